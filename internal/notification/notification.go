@@ -1,0 +1,163 @@
+// Package notification holds what consumers receive, and its JSON form.
+package notification
+
+import (
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// A Kind tells a match from the notices.
+type Kind string
+
+// The kinds.
+const (
+	Match    Kind = "match"
+	Gap      Kind = "gap"
+	End      Kind = "end"
+	CaughtUp Kind = "caught-up"
+)
+
+// A Notification is a match or a notice. Times are Unix nanoseconds. The
+// slices belong to the broker and must not be changed.
+type Notification struct {
+	Subscription   string
+	SubscriptionID string
+	Kind           Kind
+	Seq            uint64
+	Version        uint32
+	// Position is the last publication seen when the match completed, and Time
+	// the log time then.
+	Position uint64
+	Time     int64
+	// MatchTime is the match's own time; 0 if that is Time.
+	MatchTime int64
+	Events    []publication.Event
+	// Variables is a JSON object, or nil.
+	Variables []byte
+
+	// A gap stands for FirstSeq to Seq, and for the positions it names.
+	Reason                      string
+	FirstSeq                    uint64
+	FirstPosition, LastPosition uint64
+
+	Attempt int
+	// RedriveOf is the seq that the notification had as a dead letter.
+	RedriveOf uint64
+	// Error is why a dead letter's last attempt failed.
+	Error string
+	// Cursor resumes a watch after this notification.
+	Cursor string
+}
+
+// Size estimates the length of the JSON form.
+func (n *Notification) Size() int {
+	size := 256 + len(n.Subscription) + len(n.Variables)
+	for i := range n.Events {
+		size += 80 + len(n.Events[i].Data) + len(n.Events[i].Origin)
+	}
+	return size
+}
+
+// An Encoder writes notifications as JSON. It is written by hand because it is
+// on the path of every delivery, and publications must pass through unchanged.
+// The zero Encoder is ready to use.
+type Encoder struct {
+	// Neighbours mostly share a log time, which is slow to format.
+	lastTime int64
+	lastText []byte
+}
+
+// Append appends n as one line of JSON, without the line's end.
+func (e *Encoder) Append(dst []byte, n *Notification) []byte {
+	dst = append(dst, '{')
+	dst = appendText(dst, `"subscription":`, n.Subscription)
+	dst = appendText(dst, `"subscription_id":`, n.SubscriptionID)
+	dst = appendText(dst, `"kind":`, string(n.Kind))
+	dst = appendCount(dst, `"seq":`, n.Seq)
+	dst = appendCount(dst, `"version":`, uint64(n.Version))
+	dst = e.appendPlace(dst, n.Position, n.Time)
+	if n.MatchTime != 0 && n.MatchTime != n.Time {
+		dst = append(appendTime(append(dst, `"match_time":"`...), n.MatchTime), `",`...)
+	}
+	if n.Kind == Match {
+		dst = e.appendMatch(dst, n)
+	}
+	dst = appendText(dst, `"reason":`, n.Reason)
+	dst = appendCount(dst, `"first_seq":`, n.FirstSeq)
+	dst = appendCount(dst, `"first_position":`, n.FirstPosition)
+	dst = appendCount(dst, `"last_position":`, n.LastPosition)
+	dst = appendCount(dst, `"attempt":`, uint64(n.Attempt))
+	dst = appendCount(dst, `"redrive_of":`, n.RedriveOf)
+	dst = appendText(dst, `"error":`, n.Error)
+	dst = appendText(dst, `"cursor":`, n.Cursor)
+	dst[len(dst)-1] = '}' // in place of the last comma
+	return dst
+}
+
+func (e *Encoder) appendMatch(dst []byte, n *Notification) []byte {
+	dst = append(dst, `"publications":[`...)
+	for i := range n.Events {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		event := &n.Events[i]
+		dst = e.appendPlace(append(dst, '{'), event.Position, event.Time)
+		dst = append(append(append(dst, `"data":`...), event.Data...), '}')
+	}
+	if n.Variables == nil {
+		return append(dst, `],"variables":{},`...)
+	}
+	return append(append(append(dst, `],"variables":`...), n.Variables...), ',')
+}
+
+func (e *Encoder) appendPlace(dst []byte, position uint64, logTime int64) []byte {
+	if logTime != e.lastTime || e.lastText == nil {
+		e.lastTime, e.lastText = logTime, appendTime(e.lastText[:0], logTime)
+	}
+	dst = strconv.AppendUint(append(dst, `"position":`...), position, 10)
+	return append(append(append(dst, `,"time":"`...), e.lastText...), `",`...)
+}
+
+func appendTime(dst []byte, nanos int64) []byte {
+	return time.Unix(0, nanos).UTC().AppendFormat(dst, time.RFC3339Nano)
+}
+
+// appendCount leaves a zero out.
+func appendCount(dst []byte, key string, value uint64) []byte {
+	if value == 0 {
+		return dst
+	}
+	return append(strconv.AppendUint(append(dst, key...), value, 10), ',')
+}
+
+// appendText leaves empty text out.
+func appendText(dst []byte, key, value string) []byte {
+	if value == "" {
+		return dst
+	}
+	dst = append(append(dst, key...), '"')
+	for i := range len(value) {
+		if c := value[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return append(appendEscaped(append(dst, value[:i]...), value[i:]), `",`...)
+		}
+	}
+	return append(append(dst, value...), `",`...)
+}
+
+func appendEscaped(dst []byte, text string) []byte {
+	const hex = "0123456789abcdef"
+	for _, r := range text {
+		switch {
+		case r == '"' || r == '\\':
+			dst = append(dst, '\\', byte(r))
+		case r < ' ' || r >= 0x7f && r < 0xa0:
+			dst = append(dst, '\\', 'u', '0', '0', hex[r>>4], hex[r&15])
+		default:
+			dst = utf8.AppendRune(dst, r)
+		}
+	}
+	return dst
+}

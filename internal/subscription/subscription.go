@@ -1,0 +1,128 @@
+// Package subscription says what a subscription is: the terms in which the
+// front ends describe one, and in which the broker reports on it.
+package subscription
+
+// A Definition is a request for a subscription.
+type Definition struct {
+	// Name is made up by the broker if it is empty.
+	Name        string
+	From, Until Bound
+	Spec
+}
+
+// A Spec holds the three properties that may change. Each change makes a
+// version.
+type Spec struct {
+	Filter   Filter
+	Consumer Consumer
+	Policy   Policy
+}
+
+// A Filter selects publications.
+type Filter struct {
+	// Text is in the subscription language.
+	Text string
+	// Guard is a further condition on every publication, in a form that only
+	// the front end that wrote it can compile. It runs after the index.
+	Guard string
+}
+
+// A Consumer is an inbox or a webhook. With neither, it is the inbox that has
+// the subscription's name.
+type Consumer struct {
+	Inbox   string
+	Webhook *Webhook
+}
+
+// The formats of a webhook's body.
+const (
+	FormatJSON        = "json"
+	FormatCloudEvents = "cloudevents"
+	FormatSOAP        = "soap"
+)
+
+// A Webhook is an endpoint that the broker posts to. It is immutable once the
+// broker has it: a change replaces it.
+type Webhook struct {
+	URL    string
+	Secret string
+	// Batch is the most notifications in one request; 0 means 1.
+	Batch int
+	// Format is FormatJSON if it is empty.
+	Format string
+	// Reference is the rest of the address, for a format whose addresses are
+	// more than a URL.
+	Reference string
+}
+
+// Same reports whether two consumers have one address. Secret, batch size and
+// format are settings, and change with no handover.
+func (c Consumer) Same(other Consumer) bool {
+	if c.Webhook == nil || other.Webhook == nil {
+		return c == other
+	}
+	return c.Webhook.URL == other.Webhook.URL && c.Webhook.Reference == other.Webhook.Reference
+}
+
+// A Policy says how a subscription is delivered and changed.
+type Policy struct {
+	Continuity Continuity
+	// MaxAttempts is 0 for no limit.
+	MaxAttempts int
+	// Expires is the log time at which the subscription is deleted; 0 is never.
+	Expires int64
+	// Details holds the policies of a front end, which the core never reads.
+	Details string
+}
+
+// A State is a stage in a subscription's life.
+type State string
+
+// The states.
+const (
+	Active State = "active"
+	Paused State = "paused"
+	Ended  State = "ended"
+)
+
+// A Status is a subscription as it stands. Times are Unix nanoseconds.
+type Status struct {
+	// From and Until are resolved: neither is relative.
+	Definition
+	ID      string
+	Owner   string
+	Created int64
+	Version uint32
+	// Position is the last publication before this version.
+	Position uint64
+	State    State
+	// PauseReason is set if the broker, not a user, paused the subscription.
+	PauseReason string
+
+	// Acknowledged is the seq up to which all is settled.
+	Acknowledged uint64
+	// Backlog counts what is not acknowledged. While Scanning it is a lower bound.
+	Backlog  uint64
+	Scanning bool
+	InDoubt  uint64
+
+	// Attempts counts the failed tries of the next notification.
+	Attempts           int
+	LastError          string
+	NextAttempt        int64
+	DeadLetters        int
+	DeadLettersDropped uint64
+
+	// Holding counts the publications that wait for partners. The others count
+	// those left out for their event time.
+	Holding                  int
+	Late, Unreadable, Future uint64
+
+	Pending *Pending
+}
+
+// Pending is a change of consumer that waits for notifications in doubt.
+type Pending struct {
+	Spec
+	Deadline int64
+}
