@@ -1,0 +1,121 @@
+package publication
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// Everything in this file trusts its input to be validated, compact JSON.
+
+const (
+	lowBits  = 0x0101010101010101
+	highBits = 0x8080808080808080
+)
+
+// bytesEqual sets the high bit of the first byte of word that equals c. Later
+// bytes may be marked wrongly.
+func bytesEqual(word uint64, c byte) uint64 {
+	x := word ^ lowBits*uint64(c)
+	return (x - lowBits) &^ x & highBits
+}
+
+// SkipString returns the offset after the string whose opening quote is
+// data[i], and whether the string has escapes.
+func SkipString(data []byte, i int) (end int, escaped bool) {
+	for i++; ; {
+		if i+8 <= len(data) {
+			word := binary.LittleEndian.Uint64(data[i:])
+			marks := bytesEqual(word, '"') | bytesEqual(word, '\\')
+			if marks == 0 {
+				i += 8
+				continue
+			}
+			i += bits.TrailingZeros64(marks) >> 3
+		}
+		switch data[i] {
+		case '"':
+			return i + 1, escaped
+		case '\\':
+			i, escaped = i+2, true
+		default:
+			i++
+		}
+	}
+}
+
+// SkipValue returns the offset after the value that starts at data[i].
+func SkipValue(data []byte, i int) int {
+	switch data[i] {
+	case '"':
+		end, _ := SkipString(data, i)
+		return end
+	case '{', '[':
+		return skipContainer(data, i)
+	}
+	for i < len(data) && data[i] != ',' && data[i]|0x20 != '}' { // ']'|0x20 is '}'
+		i++
+	}
+	return i
+}
+
+func skipContainer(data []byte, i int) int {
+	for depth := 0; ; {
+		switch data[i] {
+		case '"':
+			i, _ = SkipString(data, i)
+			continue
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+		i++
+	}
+}
+
+// A Member is one key of an object, with its value.
+type Member struct {
+	// Key is as spelt, without its quotes. If Escaped, AppendDecoded gives its text.
+	Key     []byte
+	Escaped bool
+	Value   []byte
+}
+
+// Members iterates over an object: for m := range Members(object).
+func Members(object []byte) func(yield func(Member) bool) {
+	return func(yield func(Member) bool) {
+		for i := 1; i < len(object)-1; {
+			colon, escaped := SkipString(object, i)
+			end := SkipValue(object, colon+1)
+			if !yield(Member{Key: object[i+1 : colon-1], Escaped: escaped, Value: object[colon+1 : end]}) {
+				return
+			}
+			i = end + 1
+		}
+	}
+}
+
+// Elements iterates over an array: for raw := range Elements(array).
+func Elements(array []byte) func(yield func(raw []byte) bool) {
+	return func(yield func([]byte) bool) {
+		for i := 1; i < len(array)-1; {
+			end := SkipValue(array, i)
+			if !yield(array[i:end]) {
+				return
+			}
+			i = end + 1
+		}
+	}
+}
+
+// Field returns the JSON of the value under one literal key, or nil.
+func Field(object []byte, key string) []byte {
+	for m := range Members(object) {
+		if m.Escaped && SpellsText(m.Key, key) || !m.Escaped && string(m.Key) == key {
+			return m.Value
+		}
+	}
+	return nil
+}
