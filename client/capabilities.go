@@ -1,0 +1,22 @@
+package client
+
+import "context"
+
+// Capabilities says what a broker offers.
+type Capabilities struct {
+	// Continuity lists the levels for each of filter, consumer and policy.
+	Continuity map[string][]Level `json:"continuity"`
+	Limits     map[string]int64   `json:"limits"`
+}
+
+// Capabilities asks the broker what it offers.
+func (c *Client) Capabilities(ctx context.Context) (offered Capabilities, err error) {
+	err = c.get(ctx, "/v1/capabilities", &offered)
+	return offered, err
+}
+
+// Ready returns nil if the broker can serve. It does not wait for it to.
+func (c *Client) Ready(ctx context.Context) error {
+	once := Client{servers: c.servers, token: c.token, http: c.http}
+	return once.get(ctx, "/readyz", nil)
+}

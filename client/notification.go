@@ -1,0 +1,80 @@
+package client
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+)
+
+// A Kind tells a match from the notices. Ignore kinds that you do not know.
+type Kind string
+
+// The kinds.
+const (
+	// Match carries publications that satisfy the filter.
+	Match Kind = "match"
+	// Gap stands for notifications that were lost, and says why.
+	Gap Kind = "gap"
+	// End says that the range is over.
+	End Kind = "end"
+	// CaughtUp says, on a watch, that what follows is live.
+	CaughtUp Kind = "caught-up"
+	// Progress says, on a watch that asked, how much history has been read.
+	Progress Kind = "progress"
+)
+
+// A Notification is a match or a notice. SubscriptionID and Seq together
+// always name the same one.
+type Notification struct {
+	Subscription   string `json:"subscription,omitempty"`
+	SubscriptionID string `json:"subscription_id,omitempty"`
+	Kind           Kind   `json:"kind"`
+	Seq            uint64 `json:"seq,omitempty"`
+	Version        uint32 `json:"version,omitempty"`
+	// Position is the last publication seen when the match completed, and Time
+	// the log time then.
+	Position uint64    `json:"position"`
+	Time     time.Time `json:"time"`
+	// MatchTime is set if the match's own time differs from Time.
+	MatchTime    time.Time     `json:"match_time,omitzero"`
+	Publications []Publication `json:"publications,omitempty"`
+	// Variables is a JSON object.
+	Variables json.RawMessage `json:"variables,omitempty"`
+
+	// A gap stands for FirstSeq to Seq, and for the positions it names.
+	Reason        string `json:"reason,omitempty"`
+	FirstSeq      uint64 `json:"first_seq,omitempty"`
+	FirstPosition uint64 `json:"first_position,omitempty"`
+	LastPosition  uint64 `json:"last_position,omitempty"`
+
+	Attempt int `json:"attempt,omitempty"`
+	// RedriveOf is the seq that the notification had as a dead letter.
+	RedriveOf uint64 `json:"redrive_of,omitempty"`
+	// Error is why a dead letter's last attempt failed.
+	Error string `json:"error,omitempty"`
+	// Cursor resumes a watch after this notification.
+	Cursor string `json:"cursor,omitempty"`
+
+	// Done and Total count publications of history, in a progress notice.
+	Done  uint64 `json:"done,omitempty"`
+	Total uint64 `json:"total,omitempty"`
+
+	// Raw is the notification as the broker sent it.
+	Raw json.RawMessage `json:"-"`
+}
+
+// A Publication is a JSON object, as it was published, at its place in the journal.
+type Publication struct {
+	Position uint64          `json:"position"`
+	Time     time.Time       `json:"time"`
+	Data     json.RawMessage `json:"data"`
+}
+
+// UnmarshalJSON implements json.Unmarshaler, and fills in Raw.
+func (n *Notification) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		return nil
+	}
+	var d decoder
+	return d.one(bytes.Clone(text), n)
+}

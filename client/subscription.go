@@ -1,0 +1,253 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Level is a guarantee about notifications while a property changes.
+type Level string
+
+// The levels of continuity.
+const (
+	AtLeastOnce Level = "at-least-once"
+	AtMostOnce  Level = "at-most-once"
+	ExactlyOnce Level = "exactly-once"
+)
+
+// A Definition asks for a subscription. Only Filter is required.
+type Definition struct {
+	Name   string `json:"name,omitempty"`
+	Filter string `json:"filter"`
+	// From and Until are earliest, now, an instant, a time ago such as -15m, or
+	// a position such as @41. The default is from now on, for ever.
+	From     string   `json:"from,omitempty"`
+	Until    string   `json:"until,omitempty"`
+	Consumer Consumer `json:"consumer,omitzero"`
+	Policy   Policy   `json:"policy,omitzero"`
+}
+
+// A Consumer is an inbox, or a webhook if it has a URL. The default is the
+// inbox with the subscription's name.
+type Consumer struct {
+	Inbox string `json:"inbox,omitempty"`
+	URL   string `json:"url,omitempty"`
+	// Secret signs deliveries. The broker never repeats it.
+	Secret string `json:"secret,omitempty"`
+	// Batch is the most notifications in one request.
+	Batch int `json:"batch,omitempty"`
+	// Format is json or cloudevents.
+	Format string `json:"format,omitempty"`
+}
+
+// A Policy says how a subscription is delivered and changed.
+type Policy struct {
+	Continuity Continuity `json:"continuity,omitzero"`
+	// MaxAttempts is how often a notification is tried before it becomes a dead
+	// letter; 0 is no limit.
+	MaxAttempts int `json:"max_attempts,omitempty"`
+	// Expires is when the subscription is deleted: an instant, or in a request
+	// also a duration from now such as 24h.
+	Expires string `json:"expires,omitempty"`
+}
+
+// Continuity holds the level requested for each property.
+type Continuity struct {
+	Filter   Level `json:"filter,omitempty"`
+	Consumer Level `json:"consumer,omitempty"`
+	Policy   Level `json:"policy,omitempty"`
+}
+
+// A Subscription is a subscription as it stands.
+type Subscription struct {
+	Name   string `json:"name"`
+	ID     string `json:"id"`
+	Filter string `json:"filter"`
+	// Guard is a further condition, which a WS-Notification subscriber set.
+	Guard string `json:"guard,omitempty"`
+	From  string `json:"from,omitempty"`
+	// Until is nil if the range has no end.
+	Until    *string   `json:"until"`
+	Consumer Consumer  `json:"consumer"`
+	Policy   Policy    `json:"policy"`
+	Owner    string    `json:"owner,omitempty"`
+	Created  time.Time `json:"created"`
+	Version  uint32    `json:"version"`
+	// Position is the last publication before this version.
+	Position uint64 `json:"position"`
+	// State is active, paused or ended.
+	State string `json:"state"`
+	// PauseReason is set if the broker, not a user, paused the subscription.
+	PauseReason string `json:"pause_reason,omitempty"`
+
+	// Acknowledged is the seq up to which all is settled.
+	Acknowledged uint64 `json:"acknowledged"`
+	// Backlog counts what is not acknowledged. While Scanning it is a lower bound.
+	Backlog  uint64 `json:"backlog"`
+	Scanning bool   `json:"scanning"`
+	InDoubt  uint64 `json:"in_doubt"`
+
+	// Attempts counts the failed tries of the next notification.
+	Attempts           int       `json:"attempts"`
+	LastError          string    `json:"last_error,omitempty"`
+	NextAttempt        time.Time `json:"next_attempt,omitzero"`
+	DeadLetters        int       `json:"dead_letters"`
+	DeadLettersDropped uint64    `json:"dead_letters_dropped"`
+
+	// Holding counts the publications that wait for partners. Late, Unreadable
+	// and Future count those left out for their event time.
+	Holding    int    `json:"holding"`
+	Late       uint64 `json:"late"`
+	Unreadable uint64 `json:"unreadable"`
+	Future     uint64 `json:"future"`
+
+	Pending *PendingChange `json:"pending,omitempty"`
+}
+
+// ETag names this version of this subscription, for Change.IfMatch.
+func (s *Subscription) ETag() string {
+	return `"` + s.ID + "." + strconv.FormatUint(uint64(s.Version), 10) + `"`
+}
+
+// A PendingChange waits, until its deadline, for notifications in doubt.
+type PendingChange struct {
+	Filter   string    `json:"filter"`
+	Consumer Consumer  `json:"consumer"`
+	Policy   Policy    `json:"policy"`
+	Deadline time.Time `json:"deadline"`
+}
+
+// A Change edits a subscription. What it leaves zero stays as it is.
+type Change struct {
+	Filter   string   `json:"filter,omitempty"`
+	Consumer Consumer `json:"consumer,omitzero"`
+	Policy   Policy   `json:"policy,omitzero"`
+	// Continuity overrides the policy for this one change.
+	Continuity Level `json:"continuity,omitempty"`
+	// Wait is how long an exactly-once change of consumer waits for
+	// notifications in doubt, such as 0s or 1m. The default is 10s.
+	Wait string `json:"wait,omitempty"`
+	// Remove names fields to put back to their defaults, such as
+	// policy.expires or consumer.secret.
+	Remove []string `json:"-"`
+	// IfMatch refuses the change unless the subscription still has this ETag.
+	IfMatch string `json:"-"`
+}
+
+// A SubscriptionPage is part of the list of subscriptions. Next is the
+// argument for the following page, or nil after the last.
+type SubscriptionPage struct {
+	Subscriptions []Subscription `json:"subscriptions"`
+	Next          *string        `json:"next"`
+}
+
+// Counted is the reply of a request that does many things.
+type Counted struct {
+	Count int `json:"count"`
+}
+
+const subscriptionsPath = "/v1/subscriptions"
+
+func subscriptionPath(name string) string { return subscriptionsPath + "/" + url.PathEscape(name) }
+
+// Create makes a subscription.
+func (c *Client) Create(ctx context.Context, d Definition) (s Subscription, err error) {
+	err = c.call(ctx, request{method: http.MethodPost, path: subscriptionsPath}, d, &s)
+	return s, err
+}
+
+// CreateAll makes all the subscriptions, up to 16 MiB of them, or none.
+func (c *Client) CreateAll(ctx context.Context, definitions []Definition) error {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	for i := range definitions {
+		if err := encoder.Encode(&definitions[i]); err != nil {
+			return err
+		}
+	}
+	header := http.Header{"Content-Type": {"application/x-ndjson"}}
+	return c.call(ctx, request{http.MethodPost, subscriptionsPath, header, body.Bytes(), ifUnsent}, nil, new(Counted))
+}
+
+// Get returns a subscription.
+func (c *Client) Get(ctx context.Context, name string) (s Subscription, err error) {
+	err = c.get(ctx, subscriptionPath(name), &s)
+	return s, err
+}
+
+// List returns up to limit subscriptions whose names follow after. A limit of
+// 0 leaves the number to the broker.
+func (c *Client) List(ctx context.Context, after string, limit int) (page SubscriptionPage, err error) {
+	err = c.get(ctx, subscriptionsPath+pageQuery(after, limit), &page)
+	return page, err
+}
+
+// Subscriptions yields every subscription in order of name, or ends with an error.
+func (c *Client) Subscriptions(ctx context.Context) iter.Seq2[Subscription, error] {
+	return everyPage(func(after string) ([]Subscription, *string, error) {
+		page, err := c.List(ctx, after, largePage)
+		return page.Subscriptions, page.Next, err
+	})
+}
+
+// Update changes a subscription, whole or not at all, and returns the new version.
+func (c *Client) Update(ctx context.Context, name string, change Change) (s Subscription, err error) {
+	patch, err := change.mergePatch()
+	if err != nil {
+		return s, err
+	}
+	header := http.Header{"Content-Type": {"application/merge-patch+json"}}
+	if change.IfMatch != "" {
+		header.Set("If-Match", change.IfMatch)
+	}
+	err = c.call(ctx, request{method: http.MethodPatch, path: subscriptionPath(name), header: header}, patch, &s)
+	return s, err
+}
+
+func (c *Change) mergePatch() (patch map[string]any, err error) {
+	text, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, &patch); err != nil {
+		return nil, err
+	}
+	for _, field := range c.Remove {
+		object, steps := patch, strings.Split(field, ".")
+		for _, step := range steps[:len(steps)-1] {
+			inner, ok := object[step].(map[string]any)
+			if !ok {
+				inner = map[string]any{}
+				object[step] = inner
+			}
+			object = inner
+		}
+		object[steps[len(steps)-1]] = nil
+	}
+	return patch, nil
+}
+
+// Pause stops a subscription's deliveries. Nothing is lost until Resume.
+func (c *Client) Pause(ctx context.Context, name string) (s Subscription, err error) {
+	err = c.post(ctx, subscriptionPath(name)+"/pause", always, nil, &s)
+	return s, err
+}
+
+// Resume undoes Pause.
+func (c *Client) Resume(ctx context.Context, name string) (s Subscription, err error) {
+	err = c.post(ctx, subscriptionPath(name)+"/resume", always, nil, &s)
+	return s, err
+}
+
+// Delete ends a subscription and drops its backlog.
+func (c *Client) Delete(ctx context.Context, name string) error {
+	return c.call(ctx, request{method: http.MethodDelete, path: subscriptionPath(name)}, nil, nil)
+}
