@@ -27,13 +27,15 @@ type Pattern struct {
 	Per []int
 	// By is nil on log time.
 	By *EventTime
+
+	source string
 }
 
 // EventTime is the "by" option, with its defaults filled in.
 type EventTime struct {
 	Path publication.Path
 	Late time.Duration
-	// Idle is positive, or Never.
+	// Idle is zero or more, or Never.
 	Idle time.Duration
 }
 

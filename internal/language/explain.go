@@ -1,0 +1,263 @@
+package language
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// An Explanation says how one publication fares against a pattern.
+type Explanation struct {
+	// Match says whether the publication is a match by itself. Ranges of log
+	// time play no part.
+	Match bool `json:"match"`
+	// Predicates covers every filter, ! terms included, in text order. The "by"
+	// option is listed last if the publication has no instant there.
+	Predicates []Finding `json:"predicates"`
+}
+
+// A Finding is the result of one predicate. Its text is safe for a terminal.
+type Finding struct {
+	Text  string `json:"text"`
+	Holds bool   `json:"holds"`
+	// Reason is given if the predicate fails, or has a variable.
+	Reason string `json:"reason"`
+}
+
+// Explain evaluates each predicate of p on a publication, and says why those
+// that fail do.
+func Explain(p *Pattern, data []byte) Explanation {
+	e := Explanation{Predicates: []Finding{}}
+	for _, f := range p.Filters {
+		values := make([]publication.Value, len(p.Variables))
+		f.bind(data, values)
+		for i := range f.Predicates {
+			predicate := &f.Predicates[i]
+			holds, reason := explainPredicate(predicate, data, values)
+			e.Predicates = append(e.Predicates, Finding{harmless(predicate.String()), holds, harmless(reason)})
+		}
+	}
+	e.Match = slices.ContainsFunc(p.Root.alternatives(), func(a alternative) bool { return p.matchesAlone(a, data) })
+	if p.By != nil && !hasInstant(p.By.Path, data) {
+		e.Match = false
+		reason := describe(p.By.Path, data) + ", so the publication has no single instant and is left out"
+		e.Predicates = append(e.Predicates, Finding{Text: harmless("by " + p.TimeBasis()), Reason: harmless(reason)})
+	}
+	return e
+}
+
+func hasInstant(path publication.Path, data []byte) bool {
+	raw := path.Single(data)
+	if raw == nil {
+		return false
+	}
+	_, ok := publication.ValueOf(raw).Instant()
+	return ok
+}
+
+// bind fills in the variables that f binds and that have no value yet.
+func (f *Filter) bind(data []byte, values []publication.Value) {
+	for i := range f.Predicates {
+		if p := &f.Predicates[i]; p.Binds() && values[p.Variable.Index].Kind() == publication.Missing {
+			if value, ok := p.Bind(data); ok {
+				values[p.Variable.Index] = value
+			}
+		}
+	}
+}
+
+func (p *Pattern) matchesAlone(a alternative, data []byte) bool {
+	if a.several {
+		return false
+	}
+	values := make([]publication.Value, len(p.Variables))
+	var predicates []Predicate
+	for term, f := range p.Filters {
+		if a.present.has(term) {
+			f.bind(data, values)
+			predicates = append(predicates, f.Predicates...)
+		}
+	}
+	return allHold(predicates, data) && !slices.ContainsFunc(predicates, func(q Predicate) bool {
+		return q.Variable != nil && !q.HoldsWith(data, values[q.Variable.Index])
+	})
+}
+
+// explainPredicate takes the values of the variables that p's own filter binds.
+func explainPredicate(p *Predicate, data []byte, values []publication.Value) (holds bool, reason string) {
+	if p.Variable == nil {
+		if p.Holds(data) {
+			return true, ""
+		}
+		return false, whyNot(p, data)
+	}
+	value := values[p.Variable.Index]
+	binding := fmt.Sprintf("$%s is %s", p.Variable.Name, describeValue(value))
+	if _, ok := p.Bind(data); p.Binds() && !ok {
+		return false, whyUnbound(p, data)
+	}
+	switch {
+	case value.Kind() == publication.Missing:
+		return explainOpenComparison(p, data)
+	case p.HoldsWith(data, value):
+		return true, binding
+	}
+	return false, describe(p.Path, data) + ", and " + binding
+}
+
+var variableNeeds = [...]string{
+	AnyVariable: "text or a number", TextVariable: "text", WholeVariable: "a whole number", NumberVariable: "a number",
+}
+
+func whyUnbound(p *Predicate, data []byte) string {
+	found := describe(p.Path, data)
+	if p.Path.Single(data) == nil && isPresent(p.Path, data) {
+		return fmt.Sprintf("%s, but %s needs a single value with no array on its path", found, p.Variable)
+	}
+	return fmt.Sprintf("%s, but %s needs %s", found, p.Variable, variableNeeds[p.Variable.Type])
+}
+
+// explainOpenComparison handles a variable that another publication may bind:
+// the predicate can hold if there is a value that its operator looks at.
+func explainOpenComparison(p *Predicate, data []byte) (holds bool, reason string) {
+	p.Path.Values(data, func(raw []byte) bool {
+		v := publication.ValueOf(raw)
+		holds = AnyVariable.Admits(v) && p.test(v, v) != Ignored
+		return !holds
+	})
+	if !holds {
+		return false, fmt.Sprintf("%s, which %s cannot compare with %s", describe(p.Path, data), p.Op, p.Variable)
+	}
+	return true, fmt.Sprintf("%s; the outcome depends on the value that %s gets in a match", describe(p.Path, data), p.Variable)
+}
+
+func whyNot(p *Predicate, data []byte) string {
+	found := describe(p.Path, data)
+	values := valuesAt(p.Path, data)
+	if len(values) == 0 || p.Op == OpPresent || p.Op == OpAbsent {
+		return found
+	}
+	best, example := Ignored, values[0]
+	for _, v := range values {
+		if got := p.Test(v); got > best {
+			best, example = got, v
+		}
+	}
+	one := len(values) == 1
+	switch {
+	case best == Ignored && one:
+		return found + ", not " + looksAt(p)
+	case best == Ignored:
+		return found + ", and none is " + looksAt(p)
+	case best == Passed && one:
+		return found + ", which is ruled out"
+	case best == Passed:
+		return found + ", and " + describeValue(example) + " is ruled out"
+	case p.Op == OpHas:
+		return found + ", and no object there satisfies every predicate; in the first, " + firstFailure(p.Nested(), example.JSON())
+	case one:
+		return found + ", which is not " + demand(p)
+	}
+	return found + ", and none is " + demand(p)
+}
+
+func firstFailure(predicates []Predicate, object []byte) string {
+	i := slices.IndexFunc(predicates, func(p Predicate) bool { return !p.Holds(object) })
+	return whyNot(&predicates[i], object)
+}
+
+// looksAt names the values that the operator of a constant predicate looks at.
+func looksAt(p *Predicate) string {
+	switch p.Op {
+	case OpCIDR:
+		return "an IP address"
+	case OpBefore, OpAfter:
+		return "an instant"
+	case OpHas:
+		return "an object"
+	case OpIn:
+		first, last := p.List()[0].Kind(), p.List()[len(p.List())-1].Kind()
+		if first != last {
+			return "text or a number"
+		}
+		return kindNames[first]
+	}
+	return kindNames[p.Operand.Kind()]
+}
+
+var kindNames = [...]string{publication.Null: "null", publication.Number: "a number", publication.Text: "text"}
+
+var demands = [...]string{
+	OpEq: "%s", OpLess: "less than %s", OpLessEq: "at most %s", OpGreater: "greater than %s", OpGreaterEq: "at least %s",
+	OpTextLess: "sorted before %s", OpTextLessEq: "sorted at or before %s",
+	OpTextGreater: "sorted after %s", OpTextGreaterEq: "sorted at or after %s",
+	OpPrefix: "text that starts with %s", OpSuffix: "text that ends with %s", OpContains: "text that contains %s",
+	OpEqIgnoreCase: "%s in any letter case", OpMatches: "matched by %s", OpCIDR: "in the network %s",
+	OpBefore: "before %s", OpAfter: "after %s",
+}
+
+// demand says what a value has to be to pass a constant predicate.
+func demand(p *Predicate) string {
+	switch {
+	case p.Op == OpIn:
+		return "in the list"
+	case p.Operand.Kind() == publication.Text:
+		return fmt.Sprintf(demands[p.Op], cite(p.Operand.Text()))
+	}
+	return fmt.Sprintf(demands[p.Op], p.Operand)
+}
+
+func valuesAt(path publication.Path, data []byte) (values []publication.Value) {
+	path.Values(data, func(raw []byte) bool {
+		values = append(values, publication.ValueOf(raw))
+		return true
+	})
+	return values
+}
+
+// describe says what a publication has at a path.
+func describe(path publication.Path, data []byte) string {
+	const shown = 3
+	name := "`" + shorten(path.String(), 60) + "`"
+	values := valuesAt(path, data)
+	switch {
+	case len(values) == 1:
+		return name + " is " + describeValue(values[0])
+	case len(values) == 0 && isPresent(path, data):
+		return name + " is an empty array"
+	case len(values) == 0:
+		return name + " is missing" + similarKey(path, data)
+	}
+	var some []string
+	for _, v := range values[:min(len(values), shown)] {
+		some = append(some, shorten(v.String(), 30))
+	}
+	if len(values) > shown {
+		some = append(some, "...")
+	}
+	return fmt.Sprintf("%s has %d values (%s)", name, len(values), strings.Join(some, ", "))
+}
+
+// similarKey points out a key that differs from the path's first only in letter case.
+func similarKey(path publication.Path, data []byte) string {
+	for m := range publication.Members(data) {
+		if key := string(publication.AppendDecoded(nil, m.Key)); key != path.Steps[0] && strings.EqualFold(key, path.Steps[0]) {
+			return " (letter case counts, and there is " + cite(key) + ")"
+		}
+	}
+	return ""
+}
+
+func describeValue(v publication.Value) string {
+	switch v.Kind() {
+	case publication.Text:
+		return "the text " + cite(v.Text())
+	case publication.Number:
+		return "the number " + v.String()
+	case publication.Object:
+		return "an object"
+	}
+	return "null"
+}

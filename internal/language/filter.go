@@ -1,0 +1,127 @@
+package language
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// A name is the first part of a predicate.
+type name struct {
+	path publication.Path
+	bare string // the whole name, if no step of it is quoted
+	at   int
+}
+
+// filter reads one or more predicates at the top level of a filter.
+func (p *parser) filter(f *Filter) (err error) {
+	var h history
+	if f.Predicates, err = p.predicateList(&h); err == nil {
+		h.apply(f)
+	}
+	return err
+}
+
+// predicateList reads predicates. Under "has" there is no history to fill in.
+func (p *parser) predicateList(h *history) ([]Predicate, error) {
+	first := len(p.pending)
+	for more := true; more; more = p.accept(",") || p.peek() == '[' {
+		if !p.accept("[") {
+			return nil, p.expected(`a predicate like [name, eq, value]`)
+		}
+		if p.predicates++; p.predicates > MaxPredicates {
+			return nil, p.errorAt(p.at-1, "the subscription has more than the limit of %d predicates", MaxPredicates)
+		}
+		if err := p.bracket(h, first); err != nil {
+			return nil, err
+		}
+	}
+	list := slices.Clone(p.pending[first:])
+	clear(p.pending[first:])
+	p.pending = p.pending[:first]
+	return list, nil
+}
+
+// bracket reads what follows a "[", in a list that starts at pending[first].
+func (p *parser) bracket(h *history, first int) error {
+	n, err := p.name()
+	if err != nil {
+		return err
+	}
+	op, err := p.operator(n)
+	if err != nil {
+		return err
+	}
+	if h != nil && isHistoryAttribute(n.bare) {
+		if err := p.historyAttribute(h, n, op); err != nil {
+			return err
+		}
+		return p.closeBracket()
+	}
+	predicate := Predicate{Path: n.path, Op: op.op, Negated: op.negated}
+	if err := p.operand(&predicate, op, h == nil); err != nil {
+		return err
+	}
+	if h != nil {
+		h.notice(n, &predicate, len(p.pending)-first)
+	}
+	p.pending = append(p.pending, predicate)
+	return p.closeBracket()
+}
+
+func (p *parser) closeBracket() error {
+	switch {
+	case p.accept("]"):
+		return nil
+	case p.peek() == ',':
+		return p.errorAt(p.at, `expected "]" after the value; a value with a comma needs quotes, and a choice is written [name, in, (a, b)]`)
+	}
+	return p.expected(`"]" to close the predicate`)
+}
+
+func (p *parser) name() (name, error) {
+	at := p.next()
+	bare := strings.TrimSpace(p.upTo(']'))
+	switch {
+	case bare == "":
+		return name{}, p.expected("the name of an attribute")
+	case isQuote(bare[0]):
+	case strings.IndexByte(bare, '.') < 0:
+		p.steps = append(p.steps, bare)
+		return name{path: publication.Path{Steps: slices.Clip(p.steps[len(p.steps)-1:])}, bare: bare, at: at}, nil
+	case !strings.Contains(bare, ".'") && !strings.Contains(bare, `."`):
+		return name{path: publication.DottedPath(bare), bare: bare, at: at}, nil
+	}
+	p.at = at
+	path, err := p.path(func() string { return p.upTo('.') })
+	return name{path: path, at: at}, err
+}
+
+// path reads steps, some of which may be quoted. bareStep reads the others.
+func (p *parser) path(bareStep func() string) (publication.Path, error) {
+	var steps []string
+	for quotes := false; ; p.at++ {
+		quoted := p.at < len(p.source) && isQuote(p.source[p.at])
+		if quoted {
+			step, err := p.quoted()
+			if err != nil {
+				return publication.Path{}, err
+			}
+			steps, quotes = append(steps, step), true
+		} else {
+			steps = append(steps, bareStep())
+		}
+		if strings.HasPrefix(p.source[p.at:], ".") {
+			continue
+		}
+		if last := &steps[len(steps)-1]; !quoted {
+			*last = strings.TrimRightFunc(*last, unicode.IsSpace)
+		}
+		if !quotes {
+			return publication.DottedPath(strings.Join(steps, ".")), nil
+		}
+		return publication.Path{Steps: steps}, nil
+	}
+}

@@ -1,0 +1,200 @@
+package language
+
+import (
+	"errors"
+	"net/netip"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// operand reads whatever follows the operator into predicate.
+func (p *parser) operand(predicate *Predicate, op operator, underHas bool) (err error) {
+	if !p.accept(",") {
+		if op.op == OpPresent || op.op == OpAbsent {
+			return nil
+		}
+		return p.missingOperand(op)
+	}
+	switch op.op {
+	case OpAbsent:
+		return p.errorAt(p.next(), "isAbsent takes no value; write [name, isAbsent]")
+	case OpIn:
+		predicate.compiled, err = p.list()
+		return err
+	case OpHas:
+		predicate.compiled, err = p.nested()
+		return err
+	}
+	l, err := p.literal(']')
+	switch {
+	case err != nil:
+		return err
+	case l.missing():
+		return p.missingOperand(op)
+	}
+	if v, ok := l.variable(); ok {
+		return p.variableOperand(predicate, v, l, underHas)
+	}
+	return p.constantOperand(predicate, op, l)
+}
+
+func (p *parser) missingOperand(op operator) error {
+	return p.errorAt(p.next(), "%s needs a value to compare with, as in [name, %s, %s]", cite(op.text), op.op, exampleOperand(op.op))
+}
+
+func exampleOperand(op Op) string {
+	switch {
+	case op.comparesNumbers():
+		return "5"
+	case op == OpIn:
+		return "(a, b)"
+	case op == OpHas:
+		return "{[sku, eq, A]}"
+	case op == OpCIDR:
+		return "10.0.0.0/8"
+	case op == OpBefore || op == OpAfter:
+		return "2026-01-31T12:00:00Z"
+	}
+	return "'text'"
+}
+
+func (p *parser) constantOperand(predicate *Predicate, op operator, l literal) (err error) {
+	if op.op.takesText() {
+		l.quoted = true // digits are taken as typed
+	}
+	value := l.value()
+	predicate.Operand = value
+	switch {
+	case op.op == OpEq && op.negated && value.Kind() == publication.Null:
+		*predicate = Predicate{Path: predicate.Path, Op: OpPresent}
+	case op.op.comparesNumbers() && value.Kind() != publication.Number:
+		return p.notANumber(op, l)
+	case op.op == OpPresent && value.Kind() == publication.Null:
+		return p.errorAt(l.at, "isPresent cannot take null; write [name, eq, null] or [name, isAbsent]")
+	case op.op == OpPresent:
+		predicate.Op = OpPresentAs
+	case op.op == OpMatches:
+		predicate.compiled, err = p.regexp(l)
+	case op.op == OpCIDR:
+		predicate.compiled, err = p.network(l)
+	case op.op == OpBefore || op.op == OpAfter:
+		instant, ok := value.Instant()
+		if !ok {
+			return p.errorAt(l.at, "%s needs an instant such as 2026-01-31, 2026-01-31T12:00:00Z or unquoted Unix seconds, not %s", cite(op.text), cite(l.text))
+		}
+		predicate.compiled = instant
+	}
+	return err
+}
+
+func (p *parser) notANumber(op operator, l literal) error {
+	if publication.Unquoted(l.text).Kind() == publication.Number {
+		return p.errorAt(l.at, "%s compares numbers, and quotes make %s text; remove them, or compare text with %s",
+			cite(op.text), cite(l.text), op.op-OpLess+OpTextLess)
+	}
+	forInstants := OpAfter
+	if op.op == OpLess || op.op == OpLessEq {
+		forInstants = OpBefore
+	}
+	return p.errorAt(l.at, "%s compares numbers, and %s is not one; use %s for text or %s for instants",
+		cite(op.text), cite(l.text), op.op-OpLess+OpTextLess, forInstants)
+}
+
+func (p *parser) regexp(l literal) (*regexp.Regexp, error) {
+	if len(l.text) > maxRegexpBytes {
+		return nil, p.errorAt(l.at, "the regular expression is longer than the limit of 8 KiB")
+	}
+	tree, err := syntax.Parse(l.text, syntax.Perl)
+	if err != nil {
+		return nil, p.badRegexp(l, err)
+	}
+	if p.regexpSteps += regexpSteps(tree); p.regexpSteps > maxRegexpSteps {
+		return nil, p.errorAt(l.at, "with repetitions written out, the regular expressions are larger than the limit of 10,000 steps")
+	}
+	compiled, err := regexp.Compile(l.text)
+	if err != nil {
+		return nil, p.badRegexp(l, err)
+	}
+	return compiled, nil
+}
+
+func (p *parser) badRegexp(l literal, err error) error {
+	reason := err.Error()
+	if bad, ok := errors.AsType[*syntax.Error](err); ok {
+		reason = bad.Code.String() + " in " + cite(bad.Expr)
+	}
+	if !isQuote(p.source[l.at]) {
+		reason += `; an expression with "," or "]" needs quotes`
+	}
+	return p.errorAt(l.at, "expected a regular expression in RE2 syntax: %s", reason)
+}
+
+func (p *parser) network(l literal) (netip.Prefix, error) {
+	network, err := netip.ParsePrefix(l.text)
+	if err == nil {
+		return network.Masked(), nil
+	}
+	if address, err := netip.ParseAddr(l.text); err == nil {
+		return network, p.errorAt(l.at, "cidr needs a length; for that one address, write %s/%d", address.WithZone(""), address.BitLen())
+	}
+	return network, p.errorAt(l.at, "cidr needs a network such as 10.0.0.0/8 or 2001:db8::/32, not %s", cite(l.text))
+}
+
+func (p *parser) list() ([]publication.Value, error) {
+	if !p.accept("(") {
+		return nil, p.expected(`a list in parentheses, like (Toronto, 'New York', 3)`)
+	}
+	rest, _, _ := strings.Cut(p.source[p.at:], ")")
+	items := make([]publication.Value, 0, min(strings.Count(rest, ",")+1, MaxListItems))
+	for more := true; more; more = p.accept(",") {
+		item, err := p.listItem()
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	if !p.accept(")") {
+		return nil, p.expected(`"," or ")" in the list`)
+	}
+	slices.SortFunc(items, publication.Compare)
+	return slices.Compact(items), nil
+}
+
+func (p *parser) listItem() (publication.Value, error) {
+	l, err := p.literal(')')
+	item := l.value()
+	_, isVariable := l.variable()
+	p.listItems++
+	switch {
+	case err != nil:
+	case l.missing():
+		err = p.expected("an item of the list")
+	case isVariable:
+		err = p.errorAt(l.at, "a list cannot hold a variable; for the text %s, put it in quotes", cite(l.text))
+	case item.Kind() == publication.Null:
+		err = p.errorAt(l.at, "a list cannot hold null; write [name, eq, null], or 'null' for the text")
+	case p.listItems > MaxListItems:
+		err = p.errorAt(l.at, "the subscription has more than the limit of 10,000 list items")
+	}
+	return item, err
+}
+
+// nested reads the operand of "has".
+func (p *parser) nested() ([]Predicate, error) {
+	if p.peek() != '{' {
+		return nil, p.expected(`predicates in braces, like {[sku, eq, A][qty, >, 5]}`)
+	}
+	if err := p.openBrace(); err != nil {
+		return nil, err
+	}
+	predicates, err := p.predicateList(nil)
+	if err == nil && !p.accept("}") {
+		err = p.expected(`"}" or another predicate`)
+	}
+	p.depth--
+	return predicates, err
+}

@@ -1,0 +1,106 @@
+package language
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// An operator is the second part of a predicate.
+type operator struct {
+	op      Op
+	negated bool
+	text    string // as written
+	at      int
+}
+
+// operators holds every spelling, in lower case.
+var operators = func() map[string]operator {
+	all := map[string]operator{
+		"=": {op: OpEq}, "==": {op: OpEq}, "str-suffix": {op: OpSuffix},
+		"neq": {op: OpEq, negated: true}, "<>": {op: OpEq, negated: true}, "!=": {op: OpEq, negated: true},
+	}
+	for op, name := range opNames {
+		if Op(op) != OpPresentAs {
+			all[strings.ToLower(name)] = operator{op: Op(op)}
+		}
+	}
+	return all
+}()
+
+// foreignOperators translates what people bring from other languages. Keys are
+// in lower case, without "-", "_" or spaces.
+var foreignOperators = map[string]string{
+	"equal": "eq", "equals": "eq", "is": "eq", "===": "eq", "ne": "neq", "!==": "neq", "not": "neq", "notequal": "neq", "notequals": "neq",
+	"lt": "<", "le": "<=", "lte": "<=", "=<": "<=", "≤": "<=", "gt": ">", "ge": ">=", "gte": ">=", "=>": ">=", "≥": ">=",
+	"prefix": "str-prefix", "startswith": "str-prefix", "beginswith": "str-prefix",
+	"suffix": "str-suffix", "postfix": "str-postfix", "endswith": "str-suffix",
+	"contains": "str-contains", "includes": "str-contains", "like": "matches", "regex": "matches", "regexp": "matches",
+	"~": "matches", "=~": "matches", "!~": "not matches", "nin": "not in", "notin": "not in", "oneof": "in",
+	"exists": "isPresent", "present": "isPresent", "absent": "isAbsent", "missing": "isAbsent", "isnull": "isAbsent",
+}
+
+// operator reads the comma after a name, and the operator.
+func (p *parser) operator(n name) (operator, error) {
+	if !p.accept(",") {
+		if strings.Contains(n.bare, "[") {
+			return operator{}, p.errorAt(n.at, `a name with "[" needs quotes; arrays take no index, since items.sku reads every element`)
+		}
+		return operator{}, p.expected(`"," and an operator after the name, as in [name, eq, value]`)
+	}
+	at := p.next()
+	text := strings.TrimSpace(p.upTo(']'))
+	op, known := operators[text]
+	if !known {
+		word, not := cutNot(strings.ToLower(text))
+		if op, known = operators[word]; !known {
+			return op, p.unknownOperator(text, at)
+		}
+		if not && (op.op == OpPresent || op.op == OpAbsent) {
+			return op, p.errorAt(at, `"not" cannot stand before %s; isPresent and isAbsent are each other's opposite`, op.op)
+		}
+		op.negated = op.negated != not
+	}
+	op.text, op.at = text, at
+	return op, nil
+}
+
+func cutNot(text string) (rest string, found bool) {
+	after, found := strings.CutPrefix(text, "not")
+	if rest = strings.TrimLeftFunc(after, unicode.IsSpace); !found || rest == after {
+		return text, false
+	}
+	return rest, true
+}
+
+func (p *parser) unknownOperator(text string, at int) error {
+	if text == "" {
+		return p.expected(`an operator such as "eq"`)
+	}
+	word, not := cutNot(strings.ToLower(text))
+	suggestion := suggestOperator(word)
+	first := strings.Fields(word)[0]
+	switch _, startsWell := operators[first]; {
+	case suggestion != "" && not:
+		return p.errorAt(at, `unknown operator %s; did you mean "not %s"?`, cite(text), suggestion)
+	case suggestion != "":
+		return p.errorAt(at, `unknown operator %s; did you mean "%s"?`, cite(text), suggestion)
+	case startsWell:
+		return p.errorAt(at, `expected "," between the operator %s and its value`, cite(first))
+	case p.peek() == ']':
+		return p.errorAt(at, `unknown operator %s; to compare with that value, write [name, eq, %s]`, cite(text), shorten(text, 60))
+	}
+	return p.errorAt(at, "unknown operator %s; expected eq, neq, in, <, <=, >, >=, str-prefix, str-suffix, str-contains, "+
+		"str-lt, str-le, str-gt, str-ge, eq-ignore-case, matches, cidr, before, after, has, isPresent or isAbsent", cite(text))
+}
+
+func suggestOperator(word string) string {
+	if known, ok := foreignOperators[strings.NewReplacer("-", "", "_", "", " ", "").Replace(word)]; ok {
+		return known
+	}
+	if near := nearest(word, append(opNames[:], "neq", "str-suffix")); near != "" {
+		return near
+	}
+	return foreignOperators[nearest(word, slices.Sorted(maps.Keys(foreignOperators)))]
+}

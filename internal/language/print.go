@@ -1,0 +1,200 @@
+package language
+
+import (
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// String returns text that parses to the same pattern.
+func (p *Pattern) String() string {
+	w := printer{pattern: p}
+	if p.Root.Kind == NodeFilter {
+		w.filter(p.Filters[0])
+	} else {
+		w.node(p.Root)
+	}
+	w.options()
+	if w.tooDeep || w.brackets > MaxPredicates || w.text.Len() > MaxTextBytes {
+		// What printing adds, such as spaces and braces, would break a limit.
+		return p.source
+	}
+	return w.text.String()
+}
+
+// String returns the filter as it is written.
+func (f *Filter) String() string {
+	var w printer
+	w.filter(f)
+	return w.text.String()
+}
+
+// String returns the predicate as it is written.
+func (p *Predicate) String() string {
+	var w printer
+	w.predicate(p)
+	return w.text.String()
+}
+
+type printer struct {
+	pattern  *Pattern
+	text     strings.Builder
+	depth    int
+	brackets int
+	tooDeep  bool
+	counted  bool // a count has been printed, and implies "once"
+}
+
+func (w *printer) write(parts ...string) {
+	for _, part := range parts {
+		w.text.WriteString(part)
+	}
+}
+
+func (w *printer) braced(inner func()) {
+	w.depth++
+	w.tooDeep = w.tooDeep || w.depth > MaxBraceDepth
+	w.write("{")
+	inner()
+	w.write("}")
+	w.depth--
+}
+
+var joiners = [...]string{NodeOr: " || ", NodeAnd: " && ", NodeSequence: " -> "}
+
+func (w *printer) node(n *Node) {
+	switch n.Kind {
+	case NodeFilter:
+		w.filter(w.pattern.Filters[n.Term])
+	case NodeNot:
+		w.write("!")
+		w.braced(func() { w.node(n.Children[0]) })
+	case NodeRepeat:
+		w.braced(func() { w.node(n.Children[0]) })
+		w.write(" * ", strconv.Itoa(n.Count))
+		w.counted = true
+	default:
+		for i, child := range n.Children {
+			if i > 0 {
+				w.write(joiners[n.Kind])
+			}
+			if child.Kind == NodeNot || child.Kind == NodeRepeat {
+				w.node(child)
+			} else {
+				w.braced(func() { w.node(child) })
+			}
+		}
+	}
+}
+
+func (w *printer) filter(f *Filter) {
+	w.predicates(f.Predicates)
+	w.bound("_start_time", f.Start)
+	w.bound("_end_time", f.End)
+}
+
+func (w *printer) bound(name string, b Bound) {
+	var value string
+	switch b.Kind {
+	case BoundUnset:
+		return
+	case BoundEarliest:
+		value = "earliest"
+	case BoundInstant:
+		value = time.Unix(0, b.Nanos).UTC().Format(time.RFC3339Nano)
+	case BoundRelative:
+		value = publication.FormatDuration(time.Duration(b.Nanos))
+	}
+	w.write("[", name, ", eq, ", value, "]")
+	w.brackets++
+}
+
+func (w *printer) predicates(list []Predicate) {
+	for i := range list {
+		w.predicate(&list[i])
+	}
+}
+
+func (w *printer) predicate(p *Predicate) {
+	w.brackets++
+	w.write("[", p.Path.String(), ", ")
+	switch {
+	case p.Negated && p.Op == OpEq:
+		w.write("neq")
+	case p.Negated:
+		w.write("not ", p.Op.String())
+	default:
+		w.write(p.Op.String())
+	}
+	if p.Op != OpPresent && p.Op != OpAbsent {
+		w.write(", ")
+		w.operand(p)
+	}
+	w.write("]")
+}
+
+func (w *printer) operand(p *Predicate) {
+	switch {
+	case p.Variable != nil:
+		w.write(p.Variable.String())
+	case p.Op == OpHas:
+		w.braced(func() { w.predicates(p.Nested()) })
+	case p.Op == OpIn:
+		separator := "("
+		for _, item := range p.List() {
+			w.write(separator, constantText(item))
+			separator = ", "
+		}
+		w.write(")")
+	default:
+		w.write(constantText(p.Operand))
+	}
+}
+
+// constantText writes a value, in quotes unless it is plainly a word.
+func constantText(v publication.Value) string {
+	if v.Kind() != publication.Text {
+		return v.String()
+	}
+	text := v.Text()
+	unusual := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.:/@", r)
+	}
+	if text == "" || strings.ContainsFunc(text, unusual) || publication.Unquoted(text) != v {
+		return publication.Quote(text)
+	}
+	return text
+}
+
+func (w *printer) options() {
+	p := w.pattern
+	if p.Within > 0 {
+		w.write(" within ", publication.FormatDuration(p.Within))
+	}
+	if p.Once && !w.counted {
+		w.write(" once")
+	}
+	if p.Quiet > 0 {
+		w.write(" quiet ", publication.FormatDuration(p.Quiet))
+	}
+	separator := " per $"
+	for _, variable := range p.Per {
+		w.write(separator, p.Variables[variable])
+		separator = ", $"
+	}
+	if p.By == nil {
+		return
+	}
+	w.write(" by ", p.By.Path.String())
+	if p.By.Late != DefaultLate {
+		w.write(" late ", publication.FormatDuration(p.By.Late))
+	}
+	if p.By.Idle == Never {
+		w.write(" idle never")
+	} else if p.By.Idle != DefaultIdle {
+		w.write(" idle ", publication.FormatDuration(p.By.Idle))
+	}
+}

@@ -1,0 +1,159 @@
+package language
+
+import (
+	"slices"
+	"strings"
+)
+
+var variablePrefixes = [...]string{AnyVariable: "$", TextVariable: "$S$", WholeVariable: "$I$", NumberVariable: "$F$"}
+
+// String returns the variable as it is written.
+func (v Variable) String() string { return variablePrefixes[v.Type] + v.Name }
+
+// variable reads l as a variable, without its Index.
+func (l literal) variable() (Variable, bool) {
+	if l.quoted || !strings.HasPrefix(l.text, "$") {
+		return Variable{}, false
+	}
+	for kind, prefix := range variablePrefixes {
+		if name, ok := strings.CutPrefix(l.text, prefix); ok && isVariableName(name) {
+			return Variable{Name: name, Type: VariableType(kind)}, true
+		}
+	}
+	return Variable{}, false
+}
+
+func isVariableName(name string) bool {
+	for i, c := range []byte(name) {
+		if letter := c|0x20 >= 'a' && c|0x20 <= 'z'; !letter && c != '_' && (i == 0 || c < '0' || c > '9') {
+			return false
+		}
+	}
+	return name != ""
+}
+
+// A use is a variable in a predicate.
+type use struct {
+	term, variable, at int
+	binds              bool
+}
+
+func (p *parser) variableOperand(predicate *Predicate, v Variable, l literal, underHas bool) error {
+	switch {
+	case underHas:
+		return p.errorAt(l.at, `a variable cannot stand inside "has"; for the text %s, put it in quotes`, cite(l.text))
+	case predicate.Op == OpMatches || predicate.Op == OpCIDR:
+		return p.errorAt(l.at, "%s cannot take a variable; for the text %s, put it in quotes", predicate.Op, cite(l.text))
+	case predicate.Op == OpPresent:
+		predicate.Op = OpEq
+	}
+	if v.Index = slices.Index(p.pattern.Variables, v.Name); v.Index < 0 {
+		v.Index = len(p.pattern.Variables)
+		p.pattern.Variables = append(p.pattern.Variables, v.Name)
+	}
+	predicate.Variable = &v
+	p.uses = append(p.uses, use{term: len(p.pattern.Filters) - 1, variable: v.Index, at: l.at, binds: predicate.Binds()})
+	return nil
+}
+
+// A bitSet holds numbers of variables or of terms. A predicate has at most one
+// variable and a term at least one predicate.
+type bitSet [MaxPredicates / 64]uint64
+
+func (s *bitSet) add(n int) { s[n/64] |= 1 << (n % 64) }
+
+func (s *bitSet) has(n int) bool { return s[n/64]&(1<<(n%64)) != 0 }
+
+func (s *bitSet) addAll(other bitSet) {
+	for i := range s {
+		s[i] |= other[i]
+	}
+}
+
+// An alternative is one way through the || of a pattern.
+type alternative struct {
+	present, absent bitSet // terms
+	// several is true if one publication alone cannot complete it.
+	several bool
+}
+
+// alternatives multiplies out the || below n. It takes a repeated node once,
+// as mixing its alternatives leaves no variable unbound that repeating one binds.
+func (n *Node) alternatives() []alternative {
+	all := make([]alternative, 1)
+	switch n.Kind {
+	case NodeFilter:
+		all[0].present.add(n.Term)
+	case NodeNot:
+		for _, choice := range choices(n.Children[0]) {
+			all[0].absent.add(choice.Term)
+		}
+	case NodeOr:
+		all = nil
+		for _, child := range n.Children {
+			all = append(all, child.alternatives()...)
+		}
+	default:
+		all[0].several = n.Kind != NodeAnd
+		for _, child := range n.Children {
+			all = multiply(all, child.alternatives())
+		}
+	}
+	return all
+}
+
+func multiply(left, right []alternative) []alternative {
+	product := make([]alternative, 0, len(left)*len(right))
+	for _, a := range left {
+		for _, b := range right {
+			b.present.addAll(a.present)
+			b.absent.addAll(a.absent)
+			b.several = b.several || a.several
+			product = append(product, b)
+		}
+	}
+	return product
+}
+
+// checkVariables refuses a variable that some alternative reads but never binds.
+func (p *parser) checkVariables() error {
+	if len(p.uses) == 0 {
+		return nil
+	}
+	alternatives := p.pattern.Root.alternatives()
+	where := ""
+	if len(alternatives) > 1 {
+		where = ` in one alternative of the "||"`
+	}
+	for _, a := range alternatives {
+		if variable, at, found := p.unbound(a); found {
+			name := shorten(p.pattern.Variables[variable], 60)
+			return p.errorAt(at, `$%s gets no value%s; bind it with [name, eq, $%s] in a filter that is not under "!"`, name, where, name)
+		}
+	}
+	return nil
+}
+
+func (p *parser) unbound(a alternative) (variable, at int, found bool) {
+	var bound bitSet
+	for _, u := range p.uses {
+		if u.binds && a.present.has(u.term) {
+			bound.add(u.variable)
+		}
+	}
+	for _, u := range p.uses {
+		if bound.has(u.variable) || !a.present.has(u.term) && !a.absent.has(u.term) {
+			continue
+		}
+		local := func(other use) bool { return other.binds && other.term == u.term && other.variable == u.variable }
+		if !slices.ContainsFunc(p.uses, local) {
+			return u.variable, u.at, true
+		}
+	}
+	for i, variable := range p.pattern.Per {
+		if !bound.has(variable) {
+			return variable, p.perAt[i], true
+		}
+	}
+	return 0, 0, false
+}
