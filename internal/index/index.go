@@ -1,0 +1,104 @@
+// Package index finds the filters that a publication satisfies.
+//
+// A filter is compiled to a record of tests on columns, and stored in one leaf
+// of a tree whose edges are hash probes. Matching scans the publication into
+// columns, walks the tree, and passes each entry that it meets through a cheap
+// gate. The tree and the gates may let too much through, never too little:
+// only the record decides. docs/index.md gives the reasons.
+package index
+
+import "github.com/tidings/tidings/internal/language"
+
+// An Index holds filters. It is not safe for concurrent use, Match included.
+type Index struct {
+	// core is nil while there is no filter, so an empty index holds no memory.
+	*core
+}
+
+type core struct {
+	filters int
+	schema  schema
+	records arena[test]
+	outside outside
+	// popularity counts equality tests by a hash of their column and operand.
+	popularity [2048]uint32
+
+	root     ref
+	nodes    arena[node]
+	entries  arena[entry]
+	branches arena[branch]
+	tables   tables
+
+	// The rest is working memory, kept to avoid allocation.
+	event      event
+	drafts     []draft
+	path       []step
+	routes     []route
+	votes      []vote
+	crowded    []ref
+	queue      []ref
+	candidates []candidate
+	repeated   []candidate
+	prefetched uint32
+}
+
+// A Handle names a filter in an index, until the filter is removed.
+type Handle uint32
+
+// New returns an empty index.
+func New() *Index { return new(Index) }
+
+// Len returns the number of filters.
+func (x *Index) Len() int {
+	if x.core == nil {
+		return 0
+	}
+	return x.filters
+}
+
+// Add stores the constant predicates of f. Match reports the filter by its tag,
+// which need not be unique.
+func (x *Index) Add(f *language.Filter, tag uint64) Handle {
+	if x.core == nil {
+		x.core = &core{schema: newSchema()}
+		x.root = x.nodes.alloc(1)
+	}
+	x.filters++
+	record := x.compile(f, tag)
+	x.place(record, x.root)
+	x.splitCrowded()
+	return Handle(record)
+}
+
+// Remove takes out a filter that Add returned and that is still there.
+func (x *Index) Remove(h Handle) {
+	if x.filters--; x.filters == 0 {
+		x.core = nil
+		return
+	}
+	record := ref(h)
+	for p := record; p != 0; {
+		at := *x.placement(p)
+		x.unlist(p)
+		x.prune(at.node)
+		if p != record {
+			x.records.free(p, 1)
+		}
+		p = at.next
+	}
+	x.discard(record)
+}
+
+// Match appends the tag of each filter that a publication satisfies, once for
+// each filter and in no particular order. data must be compact and valid, as
+// publication.AppendJSON leaves it.
+func (x *Index) Match(data []byte, dst []uint64) []uint64 {
+	if x.core == nil {
+		return dst
+	}
+	x.event.read(&x.schema, data)
+	x.search()
+	dst = x.verify(dst)
+	x.event.forget()
+	return dst
+}

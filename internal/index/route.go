@@ -1,0 +1,215 @@
+package index
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+)
+
+// A kind is a way for a branch to get keys from a column.
+type kind uint8
+
+const (
+	byValue   kind = iota
+	byPrefix       // the first size bytes
+	bySuffix       // the last size bytes
+	byWindow       // any size bytes in a row
+	byCell         // the cell, 2^size wide, in which a range begins
+	byAtLeast      // the digit of a lower bound's order that begins at bit size
+	byAtMost       // the same for the complement of an upper bound's order
+	byColumn       // a rare column that the filter needs; the dimension has none
+)
+
+// A dimension is what one branch tells filters apart by.
+type dimension struct {
+	base   uint64 // for bounds: the digits above this one, which all here share
+	column uint32
+	size   int16
+	kind   kind
+}
+
+func (d dimension) compare(other dimension) int {
+	if d.column != other.column {
+		return cmp.Compare(d.column, other.column)
+	}
+	if d.kind != other.kind || d.size != other.size {
+		return (int(d.kind)-int(other.kind))<<16 + int(d.size) - int(other.size)
+	}
+	return cmp.Compare(d.base, other.base)
+}
+
+func (d dimension) isBound() bool { return d.kind == byAtLeast || d.kind == byAtMost }
+
+// A step is an edge of the tree, as the filters below it see it.
+type step struct {
+	dimension
+	key uint32
+}
+
+// A route is a step that a filter could take.
+type route struct {
+	step
+	// list, if it has items, replaces the key: the filter goes under each.
+	list list
+	// weight is what a publication saves by avoiding this filter, where passing
+	// an entry through its gate costs 1.
+	weight float32
+}
+
+const (
+	// A bound's first digit has its sign, its exponent and four bits more.
+	firstDigitShift = 48
+	digitBits       = 4
+
+	// Cell widths stay far from overflow and underflow.
+	minCellSize = -900
+	maxWidth    = 0x1p900
+
+	maxFragment = 1 << 10
+	shortWindow = 4
+
+	// A column is rare if at most one filter in this many tests it.
+	rareColumn = 128
+
+	// A gate cannot test part of a text, so the record has to be read.
+	ungatedWeight = 4
+	// A bound only ever rules out some publications, say half.
+	boundWeight = 0.4
+)
+
+// findRoutes sets x.routes to the steps that a filter may take after x.path.
+func (x *core) findRoutes(record ref) {
+	x.routes = x.routes[:0]
+	h := x.header(record)
+	rarest, nextBoundWeight := uint32(always), float32(boundWeight)
+	for ts := h.tests(); len(ts) > 0; ts = ts.next() {
+		t := &ts[0]
+		if t.negated || t.column == always {
+			continue
+		}
+		if rarest == always || x.schema.columns[t.column].tests < x.schema.columns[rarest].tests {
+			rarest = t.column
+		}
+		switch t.op {
+		case opNumber, opText:
+			x.offer(equalStep(t), 1)
+		case opList:
+			x.offerList(t.column, ts.list(), h.copies)
+		case opPrefix, opSuffix:
+			x.offerEnds(t, asText(ts.payload()))
+		case opContains:
+			x.offerWindows(t.column, asText(ts.payload()))
+		case opRange:
+			x.offer(cellStep(ts), 1)
+		case opAtLeast, opAtMost:
+			// People write the bound that matters first, and refinements after it.
+			x.offerBound(t, nextBoundWeight)
+			nextBoundWeight = boundWeight / 2
+		}
+	}
+	if rarest != always && int(x.schema.columns[rarest].tests)*rareColumn <= x.filters && !x.pathHas(dimension{kind: byColumn}) {
+		x.offer(step{dimension{kind: byColumn}, hashNumber(uint64(rarest))}, 1)
+	}
+}
+
+// offer adds a route, unless the filter has taken it already.
+func (x *core) offer(s step, weight float32) bool {
+	if slices.Contains(x.path, s) {
+		return false
+	}
+	x.routes = append(x.routes, route{step: s, weight: weight})
+	return true
+}
+
+func (x *core) pathHas(d dimension) bool {
+	return slices.ContainsFunc(x.path, func(s step) bool { return s.dimension == d })
+}
+
+func equalStep(t *test) step {
+	return step{dimension{column: t.column, kind: byValue}, equalKey(t.order, t.rest)}
+}
+
+// offerList keeps a filter's copies in proportion to its lists, where several
+// lists would otherwise multiply.
+func (x *core) offerList(column uint32, l list, copies uint32) {
+	d := dimension{column: column, kind: byValue}
+	if int(copies) <= 4*l.len && !x.pathHas(d) {
+		// Long lists weigh more, so that few have to be copied out at one split.
+		x.routes = append(x.routes, route{step{dimension: d}, l, ungatedWeight + float32(l.len)/8})
+	}
+}
+
+// offerEnds offers a prefix or suffix cut to a power of two, which lets many
+// lengths share a branch, and whole, which tells apart those that end alike.
+func (x *core) offerEnds(t *test, text string) {
+	whole := min(len(text), maxFragment)
+	if whole == 0 {
+		return
+	}
+	d := dimension{column: t.column, kind: byPrefix, size: int16(whole)}
+	if t.op == opSuffix {
+		d.kind = bySuffix
+	}
+	if x.offer(step{d, d.endKey(text)}, ungatedWeight) && whole&(whole-1) != 0 {
+		d.size = 1 << (bits.Len(uint(whole)) - 1)
+		x.offer(step{d, d.endKey(text)}, ungatedWeight)
+	}
+}
+
+// endKey returns the key of text that is long enough for the dimension.
+func (d *dimension) endKey(text string) uint32 {
+	if d.kind == byPrefix {
+		return hashText(text[:d.size])
+	}
+	return hashText(text[len(text)-int(d.size):])
+}
+
+// offerWindows likewise offers a substring whole, and by one short window of it.
+func (x *core) offerWindows(column uint32, text string) {
+	text = text[:min(len(text), maxFragment)]
+	d := dimension{column: column, kind: byWindow, size: int16(len(text))}
+	if text == "" || !x.offer(step{d, newRollingHash(text).key()}, ungatedWeight) || len(text) <= shortWindow {
+		return
+	}
+	// Choosing by hash spreads substrings that begin or end alike.
+	h := newRollingHash(text[:shortWindow])
+	chosen := h.key()
+	for i := shortWindow; i < len(text); i++ {
+		if h = h.slide(text[i-shortWindow], text[i]); hashNumber(uint64(h.key())) < hashNumber(uint64(chosen)) {
+			chosen = h.key()
+		}
+	}
+	d.size = shortWindow
+	x.offer(step{d, chosen}, ungatedWeight)
+}
+
+// cellStep puts a range in a grid whose cells are at least as wide as it is. So
+// a number can only be in the ranges of its own cell and of the one before.
+func cellStep(ts tests) step {
+	low, high := floatOf(ts[0].order), floatOf(ts[1].order)
+	_, size := math.Frexp(max(high-low, math.Abs(low)*0x1p-52))
+	d := dimension{column: ts[0].column, kind: byCell, size: int16(max(size, minCellSize))}
+	return step{d, hashNumber(uint64(d.cell(ts[0].order)))}
+}
+
+func (d *dimension) cell(order uint64) int64 {
+	const farthest = 1 << 60 // no range lies beyond 2^54
+	scale := math.Float64frombits(uint64(1023-d.size) << 52)
+	return int64(math.Floor(max(min(floatOf(order)*scale, farthest), -farthest)))
+}
+
+// offerBound offers the next digit of a bound. Digits sort as bounds do, so the
+// bounds that a number satisfies lie under the keys up to its own digit.
+func (x *core) offerBound(t *test, weight float32) {
+	d, order := dimension{column: t.column, kind: byAtLeast}, t.order
+	if t.op == opAtMost {
+		d.kind, order = byAtMost, ^order
+	}
+	for d.size = firstDigitShift; d.size >= 0; d.size -= digitBits {
+		if x.offer(step{d, uint32((order - d.base) >> d.size)}, weight) {
+			return
+		}
+		d.base = order >> d.size << d.size
+	}
+}

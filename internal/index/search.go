@@ -1,0 +1,147 @@
+package index
+
+import "math"
+
+// A candidate is an entry whose gate was open.
+type candidate struct {
+	entry  *entry
+	header *header
+}
+
+// search walks the tree and collects x.candidates. It goes a level at a time,
+// so that the cache misses of a level's nodes overlap.
+func (x *core) search() {
+	x.candidates = x.candidates[:0]
+	x.queue = append(x.queue[:0], x.root)
+	for done := 0; done < len(x.queue); {
+		level := x.queue[done:]
+		if len(level) > 1 {
+			x.prefetchNodes(level)
+		}
+		for _, at := range level {
+			x.visit(x.nodes.at(at))
+		}
+		done += len(level)
+	}
+}
+
+// prefetchNodes reads ahead with plain loads, as Go has no prefetch instruction.
+func (x *core) prefetchNodes(level []ref) {
+	var sum uint32
+	for _, at := range level {
+		if n := x.nodes.at(at); n.entries.len > 0 {
+			sum += x.entries.at(n.entries.ref).column
+		}
+	}
+	x.prefetched = sum
+}
+
+func (x *core) visit(n *node) {
+	if n.visited == x.event.number {
+		return
+	}
+	n.visited = x.event.number
+	columns := x.event.columns
+	for entries := x.entries.view(n.entries); len(entries) > 0; {
+		i := firstOpen(entries, columns)
+		if i == len(entries) {
+			break
+		}
+		x.candidates = append(x.candidates, candidate{entry: &entries[i]})
+		entries = entries[i+1:]
+	}
+	branches := x.branches.view(n.branches)
+	for i := range branches {
+		if b := &branches[i]; b.kind == byColumn {
+			x.probeColumns(b)
+		} else if columns[b.column].count > 0 {
+			x.probe(b, x.event.valuesOf(b.column))
+		}
+	}
+}
+
+// firstOpen returns the index of the first open gate, or len(entries). It is
+// the hottest loop, and on its own it keeps everything in registers.
+//
+//go:noinline
+func firstOpen(entries []entry, columns []column) int {
+	for i := range entries {
+		if entries[i].open(columns) {
+			return i
+		}
+	}
+	return len(entries)
+}
+
+// probe queues the children of a branch that may hold a filter for the values.
+func (x *core) probe(b *branch, values []value) {
+	least, greatest := values[0].order, values[len(values)-1].order
+	switch {
+	case b.kind == byAtLeast:
+		x.probeBounds(b, greatest)
+	case b.kind == byAtMost:
+		x.probeBounds(b, ^least)
+	case b.kind == byCell:
+		x.probeCells(b, b.cell(least)-1, b.cell(greatest))
+	case len(values) > minSaving*int(b.table.count):
+		x.queueAll(b)
+	case b.kind == byValue:
+		for i := range values {
+			x.queueChild(b, equalKey(values[i].order, values[i].rest))
+		}
+	default:
+		for i := range values {
+			if text := values[i].text; len(text) < int(b.size) {
+				continue
+			} else if b.kind == byWindow {
+				x.probeWindows(b, text)
+			} else {
+				x.queueChild(b, b.endKey(text))
+			}
+		}
+	}
+}
+
+func (x *core) probeBounds(b *branch, order uint64) {
+	if order >= b.base {
+		x.queue = x.tables.appendUpTo(x.queue, &b.table, uint32(min((order-b.base)>>b.size, math.MaxUint32)))
+	}
+}
+
+// probeCells takes all the cells between an array's extremes, since one value
+// may satisfy a range's lower bound, and another its upper bound.
+func (x *core) probeCells(b *branch, first, last int64) {
+	if last-first > int64(b.table.count) {
+		x.queueAll(b)
+		return
+	}
+	for cell := first; cell <= last; cell++ {
+		x.queueChild(b, hashNumber(uint64(cell)))
+	}
+}
+
+func (x *core) probeWindows(b *branch, text string) {
+	size := int(b.size)
+	h := newRollingHash(text[:size])
+	x.queueChild(b, h.key())
+	for i := size; i < len(text); i++ {
+		h = h.slide(text[i-size], text[i])
+		x.queueChild(b, h.key())
+	}
+}
+
+func (x *core) probeColumns(b *branch) {
+	for values := x.event.values; len(values) > 0; {
+		column := values[0].column
+		x.queueChild(b, hashNumber(uint64(column)))
+		values = values[x.event.columns[column].count:]
+	}
+}
+
+func (x *core) queueChild(b *branch, key uint32) {
+	if child := x.tables.find(&b.table, key); child != 0 {
+		x.queue = append(x.queue, child)
+	}
+}
+
+func (x *core) queueAll(b *branch) { x.queue = x.tables.appendUpTo(x.queue, &b.table, math.MaxUint32) }

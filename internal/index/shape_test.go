@@ -1,0 +1,178 @@
+package index
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/tidings/tidings/internal/language/languagetest"
+	"github.com/tidings/tidings/internal/testkit"
+)
+
+// work counts the nodes, branches and entries that the last Match went through.
+func (x *core) work() int {
+	total := 0
+	for _, at := range x.queue {
+		n := x.nodes.at(at)
+		total += 1 + int(n.entries.len+n.branches.len)
+	}
+	return total
+}
+
+func numbered(format string, from, to int) string {
+	items := make([]string, 0, to-from)
+	for i := from; i < to; i++ {
+		items = append(items, fmt.Sprintf(format, i))
+	}
+	return strings.Join(items, ",")
+}
+
+func TestAPublicationMeetsFewFilters(t *testing.T) {
+	const filters, mostWork = 10_000, 700
+	for _, c := range []struct {
+		filter, event string // the filter's format takes its number
+		matches       int
+	}{
+		{"[id,eq,%d]", `{"id":77}`, 1},
+		{"[id,eq,90071992550%05d]", `{"id":9007199255009001}`, 1},
+		{"[name%d,eq,1]", `{"name77":1}`, 1},
+		{"[name%d,isPresent]", `{"name77":[]}`, 1},
+		{"[a.b.c,in,(x%d,y%[1]d,%[1]d)]", `{"a":{"b":[{"c":["x7","y7",8]}]}}`, 2},
+		{"[n,>,%d]", `{"n":10}`, 10},
+		{"[n,<,1700000%06d]", `{"n":1700000009990}`, 9},
+		{"[n,>=,%d][n,<,%[1]d.5]", `{"n":77.25}`, 1},
+		{"[t,after,17000%05d]", `{"t":"2023-11-14T22:13:25Z"}`, 5},
+		{"[s,str-prefix,/a/long/common/start/%d/]", `{"s":"/a/long/common/start/77/x"}`, 1},
+		{"[s,str-suffix,.%d.a.long.common.end]", `{"s":"x.77.a.long.common.end"}`, 1},
+		{"[s,str-contains,user %d has failed]", `{"s":"the user 77 has failed again"}`, 1},
+		{"[s,eq-ignore-case,Straße%d]", `{"s":"STRAẞE77"}`, 1},
+		{`[s,matches,'(?i)\bcode-%d: \w+']`, `{"s":"a CODE-77: bad"}`, 1},
+		{"[ip,cidr,2001:%x::/32]", `{"ip":"2001:4d::1"}`, 1},
+		{"[a.items,has,{[sku,eq,%d][n,>,1]}]", `{"a":{"items":[{"sku":7,"n":2},{"sku":8,"n":1}]}}`, 1},
+	} {
+		t.Run(c.filter, func(t *testing.T) {
+			m := newModel(t)
+			for i := range filters {
+				m.add(fmt.Sprintf(c.filter, i))
+			}
+			if matches := m.check(c.event); matches != c.matches || m.work() > mostWork {
+				t.Errorf("%d matches, want %d; work %d, want at most %d", matches, c.matches, m.work(), mostWork)
+			}
+			for len(m.held) > 1 {
+				m.remove(0)
+			}
+			m.check(c.event)
+		})
+	}
+}
+
+func TestIdenticalFilters(t *testing.T) {
+	const filters = 100_000
+	x, f := New(), parse(t, "[kind,eq,same][n,>,5]")
+	handles := make([]Handle, filters)
+	for i := range handles {
+		handles[i] = x.Add(f, uint64(i))
+	}
+	if tags := x.Match([]byte(`{"kind":"other","n":6}`), nil); len(tags) > 0 || x.work() > 100 {
+		t.Errorf("%d matches, with work %d", len(tags), x.work())
+	}
+	for _, h := range handles[:filters/2] {
+		x.Remove(h)
+	}
+	if tags := x.Match([]byte(`{"kind":"same","n":6}`), nil); len(tags) != filters/2 {
+		t.Errorf("%d matches", len(tags))
+	}
+}
+
+func TestHugeArraysAndLists(t *testing.T) {
+	m := newModel(t)
+	for i := range 20 {
+		m.add("[id,in,(" + numbered("%d", 3000*i, 3000*i+9998) + ")][kind,in,(a,b)]")
+	}
+	for i := range 100 {
+		m.add(fmt.Sprintf("[id,eq,%d]", 1000*i))
+	}
+	if got := m.check(`{"kind":"a","id":9500}`); got != 4 || m.work() > 200 {
+		t.Errorf("%d matches, with work %d", got, m.work())
+	}
+	if got := m.check(`{"kind":["a","b"],"id":[` + numbered("%d", 0, 20_000) + `]}`); got != 7+20 {
+		t.Errorf("%d matches", got)
+	}
+}
+
+func TestMatchDoesNotAllocate(t *testing.T) {
+	r, m := testkit.Rand(t), newModel(t)
+	var events [][]byte
+	for _, name := range []string{"bounds", "ranges", "fragments", "lists"} {
+		for range 500 {
+			m.add(families[name].predicate(r, oneOf(r, "x", "y", "o.x")))
+			events = append(events, []byte(families[name].event(r)))
+		}
+	}
+	m.add("[x,cidr,10.0.0.0/8]")
+	m.add("[x,after,2020-01-01]")
+	events = append(events, []byte(`{"x":["10.1.2.3","::1","2021-01-01"]}`))
+	var tags []uint64
+	if n := testing.AllocsPerRun(1, func() {
+		for _, data := range events {
+			tags = m.Match(data, tags[:0])
+		}
+	}); n > 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestRemovalFreesEverything(t *testing.T) {
+	r, m := testkit.Rand(t), newModel(t)
+	m.add("[kept,eq,$X]") // or the index would simply drop its core
+	for range 5000 {
+		m.add(languagetest.Filter(r))
+	}
+	for len(m.held) > 1 {
+		m.remove(1 + r.IntN(len(m.held)-1))
+	}
+	root := m.nodes.at(m.root)
+	for what, left := range map[string]int{
+		"names":       len(m.schema.root.children),
+		"attributes":  len(m.schema.attributes),
+		"columns":     len(m.schema.columns) - len(m.schema.idle) - 1,
+		"operands":    len(m.outside.operands) - len(m.outside.idle),
+		"expressions": len(m.outside.expressions),
+		"branches":    int(root.branches.cap),
+		"entries":     int(root.entries.len) - 1,
+	} {
+		if left != 0 {
+			t.Errorf("%d %s are left", left, what)
+		}
+	}
+}
+
+func heapBytes() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+func TestMemoryIsSmallAndSurvivesChurn(t *testing.T) {
+	const filters = 10_000
+	r, handles := testkit.Rand(t), make([]Handle, filters)
+	before, x := heapBytes(), New()
+	add := func(i int) Handle {
+		// Names and values move on, so what old filters used has to be freed.
+		return x.Add(parse(t, fmt.Sprintf("[class,eq,order][tenant,eq,t%d][field%d,>,%d]", i/10, i/500, r.IntN(1000))), 0)
+	}
+	for i := range handles {
+		handles[i] = add(i)
+	}
+	fresh := heapBytes() - before
+	for i := filters; i < 11*filters; i++ {
+		x.Remove(handles[i%filters])
+		handles[i%filters] = add(i)
+	}
+	churned := heapBytes() - before
+	if fresh > 400*filters || churned > 1.25*fresh || x.Len() != filters {
+		t.Errorf("%.0f bytes a filter when fresh, and %.0f after churn", fresh/filters, churned/filters)
+	}
+}

@@ -1,0 +1,210 @@
+package index
+
+import (
+	"math"
+	"slices"
+)
+
+// A node holds the filters that took the steps leading to it. Most go on down
+// one of its branches, and those that fit none stay as its entries.
+type node struct {
+	visited  uint64 // the number of the last publication that came here
+	entries  vector
+	branches vector // ascending by dimension
+	step     step   // from the parent
+	parent   ref
+	// added is the weight of the entries that came since a split was considered.
+	added uint32
+}
+
+// A branch maps the keys of one dimension to children. It is never empty.
+type branch struct {
+	dimension
+	table table
+}
+
+// An entry is a filter in a node. Entries are scanned in sequence, and most
+// are turned away by their gate without a look at the record.
+type entry struct {
+	gate
+	placement ref
+}
+
+// A gate is a rough copy of one test. It is open if the column's values reach
+// both as high as low and as low as high, in the upper halves of their orders.
+type gate struct{ column, low, high uint32 }
+
+func (g gate) open(columns []column) bool {
+	c := &columns[g.column]
+	return (int64(c.high)-int64(g.low))|(int64(g.high)-int64(c.low)) >= 0
+}
+
+// gate returns a gate that is open whenever the first test holds.
+func (ts tests) gate() gate {
+	t := &ts[0]
+	operand := uint32(t.order >> 32)
+	switch {
+	case t.negated:
+		return gate{column: always}
+	case t.op == opNumber || t.op == opText:
+		return gate{t.column, operand, operand}
+	case t.op == opAtLeast:
+		return gate{t.column, operand, math.MaxUint32}
+	case t.op == opAtMost:
+		return gate{t.column, 0, operand}
+	case t.op == opRange:
+		return gate{t.column, operand, uint32(ts[1].order >> 32)}
+	case t.op == opList:
+		l := ts.list()
+		first, _ := l.item(0)
+		last, _ := l.item(l.len - 1)
+		return gate{t.column, uint32(first >> 32), uint32(last >> 32)}
+	}
+	return gate{t.column, 0, math.MaxUint32 - 1} // all that an empty column fails
+}
+
+// firstGate returns the gate of the first test that x.path has not dealt with.
+func (x *core) firstGate(record ref) gate {
+	var routedRange tests
+	for ts := x.header(record).tests(); len(ts) > 0; ts = ts.next() {
+		switch t := &ts[0]; {
+		case t.negated:
+		case t.op == opAtLeast || t.op == opAtMost:
+			if routedRange == nil {
+				return ts.gate()
+			}
+		case t.op == opRange:
+			if routedRange = ts; !slices.Contains(x.path, cellStep(ts)) {
+				return ts.gate()
+			}
+		case routedRange == nil && !slices.ContainsFunc(x.path, func(s step) bool { return s.column == t.column }):
+			return ts.gate()
+		}
+	}
+	if routedRange != nil {
+		// A range's cells are wider than it is, so it still rules much out.
+		return routedRange.gate()
+	}
+	return gate{column: always}
+}
+
+// place takes a placement from a node, to which x.path leads, as far down as it goes.
+func (x *core) place(p, at ref) {
+	n, record := x.nodes.at(at), x.placement(p).record
+	x.findRoutes(record)
+	if r, ok := x.bestRoute(n); ok {
+		x.follow(p, at, r)
+		return
+	}
+	where := x.placement(p)
+	where.node, where.position = at, n.entries.len
+	x.entries.push(&n.entries, entry{x.firstGate(record), p})
+	x.noteAdded(at)
+}
+
+// bestRoute returns the most selective of x.routes for which n has a branch.
+func (x *core) bestRoute(n *node) (best route, found bool) {
+	branches := x.branches.view(n.branches)
+	var bestScore float32
+	for _, r := range x.routes {
+		if i, ok := findBranch(branches, r.dimension); ok {
+			if score := x.selectivity(&r, &branches[i]); score > bestScore {
+				best, bestScore = r, score
+			}
+		}
+	}
+	return best, bestScore > 0
+}
+
+// selectivity guesses that one publication in so many follows a route, if
+// publications use names and values about as often as filters do.
+func (x *core) selectivity(r *route, b *branch) float32 {
+	keys := float32(b.table.count) / float32(max(r.list.len, 1))
+	switch {
+	case r.isBound():
+		return 1 + r.weight
+	case r.kind == byColumn:
+		return rareColumn / 2
+	}
+	return keys * max(float32(x.filters)/float32(x.schema.columns[r.column].tests), 1)
+}
+
+func findBranch(branches []branch, d dimension) (int, bool) {
+	return slices.BinarySearchFunc(branches, d, func(b branch, d dimension) int { return b.compare(d) })
+}
+
+// follow sends a placement down a route, copying it for each item of a list.
+func (x *core) follow(p, from ref, r route) {
+	if r.list.len == 0 {
+		x.descend(p, from, r.step)
+		return
+	}
+	keys := make([]uint32, r.list.len)
+	for i := range keys {
+		keys[i] = r.list.key(i)
+	}
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
+	h := x.header(x.placement(p).record)
+	h.copies += uint32(len(keys) - 1)
+	for i, key := range keys {
+		if i > 0 {
+			p = x.records.alloc(1)
+			*x.placement(p) = placement{record: h.record, next: h.next}
+			h.next = p
+		}
+		x.descend(p, from, step{r.dimension, key})
+	}
+}
+
+func (x *core) descend(p, from ref, s step) {
+	x.path = append(x.path, s)
+	x.place(p, x.child(from, s))
+	pop(&x.path)
+}
+
+// child returns the node one step below another, making it if need be.
+func (x *core) child(parent ref, s step) ref {
+	n := x.nodes.at(parent)
+	i, found := findBranch(x.branches.view(n.branches), s.dimension)
+	if !found {
+		x.branches.push(&n.branches, branch{})
+		branches := x.branches.view(n.branches)
+		copy(branches[i+1:], branches[i:])
+		branches[i] = branch{dimension: s.dimension}
+	}
+	t := &x.branches.view(n.branches)[i].table
+	child := x.tables.find(t, s.key)
+	if child == 0 {
+		child = x.nodes.alloc(1)
+		*x.nodes.at(child) = node{parent: parent, step: s}
+		x.tables.insert(t, edge{s.key, child})
+	}
+	return child
+}
+
+// unlist takes a placement's entry out of its node, by moving the last one there.
+func (x *core) unlist(p ref) {
+	where := x.placement(p)
+	n := x.nodes.at(where.node)
+	entries := x.entries.view(n.entries)
+	last := entries[len(entries)-1]
+	entries[where.position] = last
+	x.placement(last.placement).position = where.position
+	x.entries.dropLast(&n.entries)
+}
+
+// prune frees a node if it is empty, and then its ancestors likewise.
+func (x *core) prune(at ref) {
+	for n := x.nodes.at(at); at != x.root && n.entries.len == 0 && n.branches.len == 0; {
+		parent := x.nodes.at(n.parent)
+		branches := x.branches.view(parent.branches)
+		i, _ := findBranch(branches, n.step.dimension)
+		if x.tables.remove(&branches[i].table, n.step.key); branches[i].table.count == 0 {
+			copy(branches[i:], branches[i+1:])
+			x.branches.dropLast(&parent.branches)
+		}
+		x.nodes.free(at, 1)
+		at, n = n.parent, parent
+	}
+}

@@ -1,0 +1,152 @@
+package index
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"net/netip"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// A value is a number or text in one column of a publication.
+type value struct {
+	// order is, for a number, the nearest float64 as bits that sort as numbers
+	// do. For text it is a hash above the length.
+	order  uint64
+	column uint32
+	// rest is what an integer beyond 2^53 loses as a float64. So (order, rest)
+	// compares exactly.
+	rest int16
+	text string
+}
+
+func (v *value) compare(order uint64, rest int16) int {
+	if v.order != order {
+		return cmp.Compare(v.order, order)
+	}
+	return int(v.rest) - int(rest)
+}
+
+const signBit = 1 << 63
+
+func numberOrder(v publication.Value) (order uint64, rest int16) {
+	f := v.Float()
+	if n, exact := v.Int(); exact && n > 1<<53 {
+		rest = int16(uint64(n) - uint64(f)) // f may be 2^63, which is no int64
+	} else if exact {
+		rest = int16(n - int64(f))
+	}
+	raw := math.Float64bits(f)
+	return raw ^ (uint64(int64(raw)>>63) | signBit), rest
+}
+
+// floatOf undoes numberOrder.
+func floatOf(order uint64) float64 {
+	return math.Float64frombits(order ^ (uint64(int64(^order)>>63) | signBit))
+}
+
+// textOrder drops a bit of the hash, so no value is as high as an empty column's low.
+func textOrder(text string) uint64 { return uint64(hashText(text)>>1)<<32 | uint64(len(text)) }
+
+// Hashes have no random seed, since the core must be deterministic. A collision
+// only makes two keys share a child.
+const (
+	oddA = 0x9e3779b97f4a7c15
+	oddB = 0xd6e8feb86659fd93
+)
+
+func mix(x uint64) uint64 {
+	high, low := bits.Mul64(x^oddB, oddA)
+	return high ^ low
+}
+
+func hashNumber(x uint64) uint32 { return uint32(mix(x) * oddB >> 32) }
+
+// equalKey is the key of a value in a byValue branch.
+func equalKey(order uint64, rest int16) uint32 { return hashNumber(order + uint64(rest)*oddA) }
+
+func hashText(text string) uint32 {
+	b := unsafe.Slice(unsafe.StringData(text), len(text))
+	n := len(b)
+	h := uint64(n) * oddA
+	switch {
+	case n >= 8:
+		for i := 0; i+8 < n; i += 8 {
+			h = mix(h ^ binary.LittleEndian.Uint64(b[i:]))
+		}
+		h ^= binary.LittleEndian.Uint64(b[n-8:])
+	case n >= 4:
+		h ^= uint64(binary.LittleEndian.Uint32(b))<<32 | uint64(binary.LittleEndian.Uint32(b[n-4:]))
+	case n > 0:
+		h ^= uint64(b[0])<<16 | uint64(b[n/2])<<8 | uint64(b[n-1])
+	}
+	return hashNumber(h)
+}
+
+// A rollingHash is that of a window of text, and slides in constant time.
+type rollingHash struct{ sum, leaving uint64 }
+
+func newRollingHash(window string) rollingHash {
+	h := rollingHash{leaving: 1}
+	for i := range len(window) {
+		h = rollingHash{(h.sum + uint64(window[i])) * oddB, h.leaving * oddB}
+	}
+	return h
+}
+
+func (h rollingHash) slide(out, in byte) rollingHash {
+	return rollingHash{(h.sum - uint64(out)*h.leaving + uint64(in)) * oddB, h.leaving}
+}
+
+func (h rollingHash) key() uint32 { return uint32(h.sum >> 32) }
+
+// appendFolded appends text in a form that is the same exactly where
+// strings.EqualFold holds: each character as the least of its cases.
+func appendFolded(dst []byte, text string) []byte {
+	for _, r := range text {
+		switch {
+		case r >= 'a' && r <= 'z':
+			r -= 'a' - 'A'
+		case r >= utf8.RuneSelf:
+			for next := unicode.SimpleFold(r); ; r, next = next, unicode.SimpleFold(next) {
+				if next <= r { // the cases rise, and then wrap round to the least
+					r = next
+					break
+				}
+			}
+		}
+		dst = utf8.AppendRune(dst, r)
+	}
+	return dst
+}
+
+// appendAddress spells the family and leading bits of an address with one byte
+// each, so that a network is a prefix of its addresses.
+func appendAddress(dst []byte, address netip.Addr, length int) []byte {
+	octets, first := address.As16(), 128-address.BitLen()
+	dst = append(dst, byte(address.BitLen()))
+	for i := first; i < first+length; i++ {
+		dst = append(dst, octets[i/8]>>(7-i%8)&1)
+	}
+	return dst
+}
+
+// parseAddress turns most other text away before netip allocates an error for it.
+func parseAddress(text string) (netip.Addr, bool) {
+	bare, _, _ := strings.Cut(text, "%")
+	if strings.Count(bare, ".") != 3 && strings.Count(bare, ":") < 2 ||
+		strings.Trim(bare, "0123456789abcdefABCDEF.:") != "" {
+		return netip.Addr{}, false
+	}
+	address, err := netip.ParseAddr(text)
+	return address, err == nil
+}
+
+// asText returns b as a string without copying it.
+func asText(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

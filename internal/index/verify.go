@@ -1,0 +1,134 @@
+package index
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// verifyBatch is how many records are fetched together: enough for their cache
+// misses to overlap, and few enough to stay in the nearest cache.
+const verifyBatch = 64
+
+// verify appends the tags of the candidates whose records hold.
+func (x *core) verify(dst []uint64) []uint64 {
+	x.repeated = x.repeated[:0]
+	for rest := x.candidates; len(rest) > 0; {
+		batch := rest[:min(len(rest), verifyBatch)]
+		rest = rest[len(batch):]
+		x.fetchRecords(batch)
+		for _, c := range batch {
+			if x.event.repeats && c.header.copies > 1 {
+				x.repeated = append(x.repeated, c)
+			} else if x.satisfied(c) {
+				dst = append(dst, c.header.tag)
+			}
+		}
+	}
+	if len(x.repeated) == 0 {
+		return dst
+	}
+	// An array can reach a filter through several items of its list.
+	slices.SortFunc(x.repeated, func(a, b candidate) int { return cmp.Compare(a.header.record, b.header.record) })
+	for i, c := range x.repeated {
+		if (i == 0 || c.header != x.repeated[i-1].header) && x.satisfied(c) {
+			dst = append(dst, c.header.tag)
+		}
+	}
+	return dst
+}
+
+func (x *core) fetchRecords(batch []candidate) {
+	const cellsPerLine = 4
+	var sum uint32
+	for i := range batch {
+		c := &batch[i]
+		cells := x.records.from(c.entry.placement)
+		sum += cells[min(cellsPerLine, len(cells)-1)].column
+		c.header = x.header(x.placement(c.entry.placement).record)
+	}
+	x.prefetched = sum
+}
+
+// satisfied runs a candidate's tests. One that fails takes over the gate if it
+// would have closed it, so gates settle on whatever rejects real publications.
+func (x *core) satisfied(c candidate) bool {
+	for ts := c.header.tests(); len(ts) > 0; ts = ts.next() {
+		if x.some(ts) == ts[0].negated {
+			if g := ts.gate(); !g.open(x.event.columns) {
+				c.entry.gate = g
+			}
+			return false
+		}
+	}
+	return true
+}
+
+// some reports whether a value in its column satisfies the first test.
+func (x *core) some(ts tests) bool {
+	t := &ts[0]
+	values := x.event.valuesOf(t.column)
+	if len(values) == 0 {
+		return t.op == opPredicate && x.outside.operands[t.order].predicate.Holds(x.event.data)
+	}
+	least, greatest := &values[0], &values[len(values)-1]
+	switch t.op {
+	case opExists:
+		return true
+	case opNumber:
+		if least == greatest {
+			return least.order == t.order && least.rest == t.rest
+		}
+		return containsValue(values, t.order, t.rest, "")
+	case opText:
+		if least == greatest {
+			return least.order == t.order && least.text == asText(ts.payload())
+		}
+		return containsValue(values, t.order, 0, asText(ts.payload()))
+	case opAtLeast:
+		return greatest.atLeast(t)
+	case opAtMost:
+		return least.atMost(t)
+	case opRange:
+		return greatest.atLeast(t) && least.atMost(&ts[1])
+	case opList:
+		return ts.list().intersects(values)
+	}
+	for i := range values {
+		if x.textSatisfies(ts, values[i].text) {
+			return true
+		}
+	}
+	return false
+}
+
+func (v *value) atLeast(t *test) bool {
+	return v.order > t.order || v.order == t.order && v.rest >= t.rest
+}
+
+func (v *value) atMost(t *test) bool {
+	return v.order < t.order || v.order == t.order && v.rest <= t.rest
+}
+
+func (x *core) textSatisfies(ts tests, text string) bool {
+	switch ts[0].op {
+	case opPrefix:
+		return strings.HasPrefix(text, asText(ts.payload()))
+	case opSuffix:
+		return strings.HasSuffix(text, asText(ts.payload()))
+	case opContains:
+		return strings.Contains(text, asText(ts.payload()))
+	}
+	return x.outside.operands[ts[0].order].matches(text)
+}
+
+// containsValue searches the values of a column.
+func containsValue(values []value, order uint64, rest int16, text string) bool {
+	i, _ := slices.BinarySearchFunc(values, order, func(v value, order uint64) int { return v.compare(order, rest) })
+	for ; i < len(values) && values[i].compare(order, rest) == 0; i++ {
+		if values[i].text == text {
+			return true
+		}
+	}
+	return false
+}
