@@ -1,0 +1,116 @@
+package correlate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// An entry is a publication as one engine sees it.
+type entry struct {
+	seq      uint64 // its place in the order taken, from 1
+	time     int64  // on the pattern's clock
+	position uint64
+	logTime  int64
+	body     []byte // Data, then Origin
+	dataSize uint32
+	used     bool // it may cancel matches, but not be part of one
+
+	terms  string              // the numbers of the terms that it passes, a byte each
+	values []publication.Value // those of each term in turn
+
+	older, newer *entry
+}
+
+func (x *entry) data() []byte { return x.body[:x.dataSize:x.dataSize] }
+
+func (x *entry) event() publication.Event {
+	e := publication.Event{Position: x.position, Time: x.logTime, Data: x.data()}
+	if len(x.body) > len(e.Data) {
+		e.Origin = x.body[x.dataSize:]
+	}
+	return e
+}
+
+// valuesFor returns the entry's values for a term, if it passes that term.
+func (x *entry) valuesFor(pl *plan, number int) ([]publication.Value, bool) {
+	offset := 0
+	for i := range len(x.terms) {
+		t := &pl.terms[x.terms[i]]
+		end := offset + len(t.binds) + len(t.tests)
+		if int(x.terms[i]) == number {
+			return x.values[offset:end], true
+		}
+		offset = end
+	}
+	return nil, false
+}
+
+// keepTerms drops the terms that keep refuses, with their values.
+func (x *entry) keepTerms(pl *plan, keep func(t *term, values []publication.Value) bool) {
+	var buffer [16]byte
+	terms, kept, rest := buffer[:0], x.values[:0], x.values
+	for i := range len(x.terms) {
+		t := &pl.terms[x.terms[i]]
+		values := rest[:len(t.binds)+len(t.tests)]
+		rest = rest[len(values):]
+		if keep(t, values) {
+			terms, kept = append(terms, x.terms[i]), append(kept, values...)
+		}
+	}
+	if len(terms) < len(x.terms) {
+		x.terms, x.values = string(terms), kept
+	}
+}
+
+// anyTerm reports whether one of the packed terms has a property.
+func (pl *plan) anyTerm(terms string, has func(*term) bool) bool {
+	for i := range len(terms) {
+		if has(&pl.terms[terms[i]]) {
+			return true
+		}
+	}
+	return false
+}
+
+func isHeld(t *term) bool     { return t.held }
+func isNegative(t *term) bool { return t.negative }
+func canEnd(t *term) bool     { return len(t.ends) > 0 }
+func canStart(t *term) bool   { return len(t.starts) > 0 }
+
+func packTerms(terms []int) string {
+	var buffer [16]byte
+	packed := buffer[:0]
+	for _, t := range terms {
+		packed = append(packed, byte(t))
+	}
+	return string(packed)
+}
+
+// bind looks up x's values, appending them to room, and drops the terms whose
+// variable predicates cannot hold.
+func (x *entry) bind(pl *plan, in *Input, room []publication.Value) {
+	var buffer [16]byte
+	passed := buffer[:0]
+	for i := range len(x.terms) {
+		if t := &pl.terms[x.terms[i]]; t.negative || !x.used {
+			var ok bool
+			if room, ok = in.appendValues(room, t); ok {
+				passed = append(passed, x.terms[i])
+			}
+		}
+	}
+	if x.values = room; len(passed) < len(x.terms) {
+		x.terms = string(passed)
+	}
+}
+
+func bySeq(a, b *entry) int { return cmp.Compare(a.seq, b.seq) }
+
+func byTime(a, b *entry) int {
+	return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.position, b.position))
+}
+
+// compareSets orders sets of publications as matches that complete together.
+func compareSets(a, b []*entry) int { return slices.CompareFunc(a, b, bySeq) }

@@ -1,0 +1,61 @@
+package correlate
+
+import "github.com/tidings/tidings/internal/codec"
+
+// An acceptor can turn down a set that fits the pattern. It pays from steps.
+type acceptor func(set []*entry, steps *int) bool
+
+// firedSets holds, by the position of their first publication, the sets that
+// an earlier filter delivered at once and that now wait for an absence. An
+// absence that has fired needs no mark: its first publication is gone.
+type firedSets map[uint64]map[string]bool
+
+func setKey(set []*entry) string {
+	var w codec.Writer
+	for _, x := range set {
+		w.Uint(x.position)
+	}
+	return string(w)
+}
+
+func (f *firedSets) add(first uint64, key string) {
+	if *f == nil {
+		*f = firedSets{}
+	}
+	if (*f)[first] == nil {
+		(*f)[first] = map[string]bool{}
+	}
+	(*f)[first][key] = true
+}
+
+// unfired returns what keeps an absence from repeating a set that was
+// delivered with its last publication, or nil if there can be none.
+func (e *Engine) unfired() acceptor {
+	if !e.plan.closing || !e.plan.immediate && len(e.fired) == 0 {
+		return nil
+	}
+	return func(set []*entry, steps *int) bool { return !e.hasFired(set, steps) && *steps >= 0 }
+}
+
+func (e *Engine) hasFired(set []*entry, steps *int) bool {
+	if marks := e.fired[set[0].position]; marks != nil && marks[setKey(set)] {
+		return true
+	}
+	return e.plan.immediate && e.fits(set, false, steps)
+}
+
+// fits reports whether exactly these held publications fit an alternative that
+// ends in an absence, or one that does not.
+func (e *Engine) fits(set []*entry, closing bool, steps *int) bool {
+	s := newSearch(e.plan, &e.held, 1)
+	defer s.release()
+	s.only, s.cutoff, s.steps = set, set, *steps
+	s.accept = func(found []*entry, _ *int) bool { return len(found) == len(set) }
+	if closing {
+		s.run(set[0], true)
+	} else {
+		s.run(set[len(set)-1], false)
+	}
+	*steps = s.steps
+	return len(s.matches) > 0
+}

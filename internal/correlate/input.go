@@ -1,0 +1,105 @@
+package correlate
+
+import (
+	"unique"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// maxLookups bounds an Input's memory of paths, which is searched in line.
+const maxLookups = 16
+
+// An Input is one publication, shared by all the engines that it is offered
+// to. It remembers the values that they looked up, and the one copy of the
+// publication that they retain.
+type Input struct {
+	event   publication.Event
+	body    []byte // the private copy of Data then Origin, once there is one
+	lookups []lookup
+}
+
+type lookup struct {
+	path  unique.Handle[string]
+	value publication.Value
+}
+
+// Reset makes in stand for e, whose bytes must stay as they are until the last
+// Offer of in has returned.
+func (in *Input) Reset(e publication.Event) {
+	in.event, in.body, in.lookups = e, nil, in.lookups[:0]
+}
+
+// resetTo makes in stand for a publication that is already retained.
+func (in *Input) resetTo(x *entry) {
+	in.Reset(x.event())
+	in.body = x.body
+}
+
+// retain moves the publication to memory that engines may keep.
+func (in *Input) retain() []byte {
+	if in.body == nil {
+		size := len(in.event.Data)
+		in.body = make([]byte, size+len(in.event.Origin))
+		copy(in.body, in.event.Data)
+		copy(in.body[size:], in.event.Origin)
+		in.event.Data, in.lookups = in.body[:size], in.lookups[:0]
+	}
+	return in.body
+}
+
+// single returns the one value at a use's path. It is missing if there is none
+// or an array is in the way.
+func (in *Input) single(u *use) publication.Value {
+	for i := range in.lookups {
+		if in.lookups[i].path == u.path {
+			return in.lookups[i].value
+		}
+	}
+	var value publication.Value
+	if raw := u.Path.Single(in.event.Data); raw != nil {
+		value = publication.ValueOf(raw)
+	}
+	if len(in.lookups) < maxLookups {
+		in.lookups = append(in.lookups, lookup{u.path, value})
+	}
+	return value
+}
+
+// several stands for the values of a compared attribute that lie in arrays.
+var several = publication.ValueOf([]byte("[]"))
+
+// appendValues appends what a term's variable predicates need of the
+// publication, or reports that they can never hold for it.
+func (in *Input) appendValues(dst []publication.Value, t *term) ([]publication.Value, bool) {
+	start := len(dst)
+	for i := range t.binds {
+		value := in.single(&t.binds[i])
+		if !t.binds[i].Variable.Type.Admits(value) {
+			return dst[:start], false
+		}
+		dst = append(dst, value)
+	}
+	for _, p := range t.inner {
+		if !p.HoldsWith(in.event.Data, dst[start+t.column(p.Variable.Index)]) {
+			return dst[:start], false
+		}
+	}
+	for i := range t.tests {
+		value := in.single(&t.tests[i])
+		if value.Kind() == publication.Missing && hasValues(t.tests[i].Path, in.event.Data) {
+			value = several
+		} else if value.Kind() != publication.Number && value.Kind() != publication.Text {
+			return dst[:start], false
+		}
+		dst = append(dst, value)
+	}
+	return dst, true
+}
+
+func hasValues(path publication.Path, data []byte) (found bool) {
+	path.Values(data, func([]byte) bool {
+		found = true
+		return false
+	})
+	return found
+}

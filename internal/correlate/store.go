@@ -1,0 +1,187 @@
+package correlate
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"slices"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// A store holds the waiting publications twice over: in one chain in the order
+// taken, which is the order in which they expire, and in a list for each term
+// and value of its keys.
+//
+// Lists are found by hash alone, so no key is built or kept. Whoever reads a
+// list checks the values, and a collision would cost only steps.
+type store struct {
+	oldest, newest *entry
+	count          int
+	lists          map[uint64]*list
+	grown          bool // the map is worth freeing when it empties
+}
+
+// hashSeed is secret so that publishers cannot craft collisions. No output
+// depends on it.
+var hashSeed = maphash.MakeSeed()
+
+// hash mixes the values at some indexes into a key's id.
+func hash(id uint64, values []publication.Value, indexes []int) uint64 {
+	for _, i := range indexes {
+		id = (bits.RotateLeft64(id, 29) ^ maphash.Comparable(hashSeed, values[i])) * 0x9E3779B97F4A7C15
+	}
+	return id
+}
+
+// eachHash calls visit with the hash of every list that x belongs in, and its term.
+func (x *entry) eachHash(pl *plan, visit func(t *term, h uint64)) {
+	values := x.values
+	for i := range len(x.terms) {
+		t := &pl.terms[x.terms[i]]
+		for k := range t.keys {
+			visit(t, hash(t.keys[k].id, values, t.keys[k].columns))
+		}
+		values = values[len(t.binds)+len(t.tests):]
+	}
+}
+
+// add puts x after every other entry.
+func (s *store) add(pl *plan, x *entry) {
+	if x.older = s.newest; x.older == nil {
+		s.oldest = x
+	} else {
+		x.older.newer = x
+	}
+	s.newest = x
+	s.count++
+	x.eachHash(pl, func(_ *term, h uint64) { s.list(h).add(x) })
+}
+
+func (s *store) list(h uint64) *list {
+	l := s.lists[h]
+	if l == nil {
+		if s.lists == nil {
+			s.lists = map[uint64]*list{}
+		}
+		l = &list{}
+		l.entries = l.room[:0]
+		s.lists[h] = l
+		s.grown = s.grown || len(s.lists) > 8
+	}
+	return l
+}
+
+func (s *store) holds(x *entry) bool { return x.older != nil || s.oldest == x }
+
+func (s *store) remove(pl *plan, x *entry) {
+	x.eachHash(pl, func(_ *term, h uint64) { s.unlist(h, x) })
+	if x.older == nil {
+		s.oldest = x.newer
+	} else {
+		x.older.newer = x.newer
+	}
+	if x.newer == nil {
+		s.newest = x.older
+	} else {
+		x.newer.older = x.older
+	}
+	x.older, x.newer = nil, nil
+	if s.count--; s.count == 0 && s.grown {
+		s.lists, s.grown = nil, false
+	}
+}
+
+// demote leaves x only its ! terms.
+func (s *store) demote(pl *plan, x *entry) {
+	x.eachHash(pl, func(t *term, h uint64) {
+		if !t.negative {
+			s.unlist(h, x)
+		}
+	})
+	x.keepTerms(pl, func(t *term, _ []publication.Value) bool { return t.negative })
+	x.used = true
+}
+
+func (s *store) unlist(h uint64, x *entry) {
+	if l := s.lists[h]; len(l.entries) == 1 {
+		delete(s.lists, h)
+	} else {
+		l.remove(x)
+	}
+}
+
+// candidates returns the shortest list that has all the publications of a term
+// which agree with the bound variables, or nil if there is no such publication.
+func (s *store) candidates(t *term, bound []publication.Value) *list {
+	var shortest *list
+	for i := range t.keys {
+		k := &t.keys[i]
+		if !allBound(bound, k.variables) {
+			continue
+		}
+		l := s.lists[hash(k.id, bound, k.variables)]
+		if l == nil {
+			return nil
+		}
+		if shortest == nil || len(l.entries) < len(shortest.entries) {
+			shortest = l
+		}
+	}
+	return shortest
+}
+
+func allBound(bound []publication.Value, variables []int) bool {
+	for _, v := range variables {
+		if bound[v].Kind() == publication.Missing {
+			return false
+		}
+	}
+	return true
+}
+
+// A list is a slice in the order taken, so it can be counted and bisected.
+type list struct {
+	entries []*entry
+	room    [1]*entry // most keys only ever have one publication
+	removed int       // since entries was last copied
+	sieves  *sieve
+}
+
+func (l *list) add(x *entry) {
+	if l.entries = append(l.entries, x); len(l.entries) > 1 {
+		l.room[0] = nil
+	}
+}
+
+// find returns the index of the first entry whose seq is at least seq.
+func (l *list) find(seq uint64) int {
+	low, high := 0, len(l.entries)
+	if high == 0 || l.entries[0].seq >= seq {
+		return 0
+	}
+	if l.entries[high-1].seq < seq {
+		return high
+	}
+	for low < high {
+		if middle := (low + high) / 2; l.entries[middle].seq < seq {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low
+}
+
+// remove closes the gap from the nearer end, which is nearly always the gap itself.
+func (l *list) remove(x *entry) {
+	if i := l.find(x.seq); i < len(l.entries)/2 {
+		copy(l.entries[1:], l.entries[:i])
+		l.entries[0] = nil
+		l.entries = l.entries[1:]
+	} else {
+		l.entries = slices.Delete(l.entries, i, i+1)
+	}
+	if l.removed++; l.removed > 2*len(l.entries)+16 {
+		l.entries, l.removed, l.sieves = slices.Clone(l.entries), 0, nil
+	}
+}

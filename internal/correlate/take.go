@@ -1,0 +1,210 @@
+package correlate
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// A passerby is the room for a publication that is looked at and not held.
+type passerby struct {
+	entry entry
+	input Input
+}
+
+var passersby = sync.Pool{New: func() any { return new(passerby) }}
+
+// takeInput takes a publication on log time. One that no later publication
+// can need is copied only if it completes a match.
+func (e *Engine) takeInput(in *Input, arrival *entry, dst []Output) []Output {
+	if e.plan.anyTerm(arrival.terms, isHeld) {
+		x := new(entry)
+		*x = *arrival
+		x.body = in.retain()
+		x.bind(e.plan, in, nil)
+		e.enter(x)
+		return e.completeWith(x, nil, x.time, dst)
+	}
+	p := passersby.Get().(*passerby)
+	x, room := &p.entry, p.entry.values[:0]
+	*x = *arrival
+	x.body = in.event.Data
+	x.bind(e.plan, in, room)
+	e.enter(x)
+	dst = e.completeWith(x, in, x.time, dst)
+	passersby.Put(p)
+	return dst
+}
+
+// admit enters a publication that is already retained.
+func (e *Engine) admit(x *entry) {
+	e.bindRetained(x)
+	e.enter(x)
+}
+
+func (e *Engine) bindRetained(x *entry) {
+	p := passersby.Get().(*passerby)
+	p.input.resetTo(x)
+	x.bind(e.plan, &p.input, nil)
+	passersby.Put(p)
+}
+
+// enter gives x its place in the order, and holds it if it may be needed.
+func (e *Engine) enter(x *entry) {
+	e.taken++
+	x.seq = e.taken
+	if e.plan.reaped < 0 && e.plan.anyTerm(x.terms, isNegative) {
+		s := newSearch(e.plan, &e.held, 1)
+		x.keepTerms(e.plan, func(t *term, values []publication.Value) bool {
+			s.assume(t, values)
+			return !t.negative || slices.ContainsFunc(t.follows, func(before int) bool { return s.candidates(before) != nil })
+		})
+		s.undo(mark{})
+		s.release()
+	}
+	if e.plan.anyTerm(x.terms, isHeld) {
+		e.held.add(e.plan, x)
+	}
+}
+
+// completeWith delivers the matches whose last publication is x, then frees
+// what x cancels. If x's bytes are only borrowed, they come from in.
+func (e *Engine) completeWith(x *entry, in *Input, now int64, dst []Output) []Output {
+	if keep := e.wanted(x); keep > 0 {
+		s := newSearch(e.plan, &e.held, keep)
+		s.run(x, false)
+		dst = e.deliver(s, x, in, now, x.time, dst)
+		s.release()
+	}
+	e.reap(x)
+	return dst
+}
+
+// wanted returns how many of the matches that x completes need to be found.
+func (e *Engine) wanted(x *entry) int {
+	if !e.plan.anyTerm(x.terms, canEnd) {
+		return 0
+	}
+	if e.pattern.Quiet > 0 && !e.pattern.Once {
+		var buffer [128]byte
+		if key, ok := e.plan.appendSoleKey(buffer[:0], x); ok {
+			if e.silenced(key, x.time) {
+				return 0
+			}
+			return 1
+		}
+	}
+	return e.mostWanted()
+}
+
+// mostWanted is one under "once", since all of a search's matches share its
+// anchor. Otherwise it is enough to tell that there are too many.
+func (e *Engine) mostWanted() int {
+	if e.pattern.Once {
+		return 1
+	}
+	return MaxMatches + 1
+}
+
+// closeWindow drops the oldest publication, after delivering the absences that
+// it began. Nothing later than its deadline has been taken.
+func (e *Engine) closeWindow(now int64, accept acceptor, dst []Output) []Output {
+	x := e.held.oldest
+	if e.plan.anyTerm(x.terms, canStart) {
+		s := newSearch(e.plan, &e.held, e.mostWanted())
+		s.accept = accept
+		s.run(x, true)
+		dst = e.deliver(s, x, nil, now, e.deadline(x), dst)
+		s.release()
+	}
+	if e.held.holds(x) {
+		e.drop(x)
+	}
+	return dst
+}
+
+// deliver applies "quiet", "once" and the limits to what a search found.
+func (e *Engine) deliver(s *search, anchor *entry, in *Input, now, matchTime int64, dst []Output) []Output {
+	for i := range min(len(s.matches), MaxMatches) {
+		m := &s.matches[i]
+		if e.speaks(m, matchTime) {
+			if in != nil {
+				anchor.body = in.retain()
+			}
+			events := make([]publication.Event, len(m.set))
+			for j, x := range m.set {
+				events[j] = x.event()
+			}
+			dst = append(dst, Output{
+				Events: events, Variables: m.variables(e.plan, e.pattern.Variables), Time: now, MatchTime: matchTime,
+			})
+		}
+		if e.pattern.Once {
+			for _, x := range m.set {
+				e.retire(x)
+			}
+		}
+	}
+	if len(s.matches) > MaxMatches {
+		return e.lose(tooManyMatches, anchor.position, now, dst)
+	}
+	if s.exhausted() {
+		return e.lose(tooManySteps, anchor.position, now, dst)
+	}
+	return dst
+}
+
+// retire keeps x out of further matches. It still counts for !.
+func (e *Engine) retire(x *entry) {
+	switch {
+	case !e.held.holds(x):
+	case e.plan.reaped < 0 && e.plan.anyTerm(x.terms, isNegative):
+		e.held.demote(e.plan, x)
+	default:
+		e.drop(x)
+	}
+}
+
+func (e *Engine) drop(x *entry) {
+	e.held.remove(e.plan, x)
+	if len(e.fired) > 0 {
+		delete(e.fired, x.position)
+	}
+}
+
+// reap drops the waiting publications that x cancels, where the plan allows it.
+func (e *Engine) reap(x *entry) {
+	if e.plan.reaped < 0 || !e.plan.anyTerm(x.terms, isNegative) {
+		return
+	}
+	s := newSearch(e.plan, &e.held, 1)
+	for _, n := range e.plan.alternatives[0].guards[0].terms {
+		values, ok := x.valuesFor(e.plan, n)
+		if !ok {
+			continue
+		}
+		s.assume(&e.plan.terms[n], values)
+		if l := s.candidates(e.plan.reaped); l != nil {
+			s.set = append(s.set[:0], l.entries...)
+			for _, victim := range s.set {
+				if values, ok := victim.valuesFor(e.plan, e.plan.reaped); ok && victim != x && s.sharesKey(values) {
+					e.drop(victim)
+				}
+			}
+		}
+	}
+	s.undo(mark{})
+	s.release()
+}
+
+// sharesKey reports whether the values of a publication in the reaped term
+// agree with the bound variables.
+func (s *search) sharesKey(values []publication.Value) bool {
+	for i, u := range s.plan.terms[s.plan.reaped].binds {
+		if s.isBound(u.variable) && s.bound[u.variable] != values[i] {
+			return false
+		}
+	}
+	return true
+}

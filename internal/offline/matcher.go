@@ -1,0 +1,132 @@
+// Package offline matches publications against patterns with no broker.
+package offline
+
+import (
+	"slices"
+
+	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/index"
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// termBits is the room for a term's number in a tag, below its pattern's. So
+// sorted tags are grouped by pattern, with their terms in ascending order.
+const termBits = 8
+
+// A Match is a match of one pattern, or a gap. It is valid only during the
+// call that receives it.
+type Match struct {
+	// Pattern is the number that Add returned.
+	Pattern int
+	// Seq counts the pattern's matches and gaps, from 1.
+	Seq uint64
+	// Position is that of the last publication offered when it completed.
+	Position uint64
+	correlate.Output
+}
+
+// A Matcher treats its whole input as one request: the publications have
+// positions from 1, and share one log time. The time ranges of filters are
+// ignored. It is not safe for concurrent use.
+type Matcher struct {
+	now      int64
+	position uint64
+	index    *index.Index
+	patterns []pattern
+
+	// Working memory, reused so that a plain match allocates nothing.
+	tags    []uint64
+	terms   []int
+	input   correlate.Input
+	outputs []correlate.Output
+	event   [1]publication.Event
+	match   Match
+}
+
+type pattern struct {
+	engine *correlate.Engine // nil if the pattern is plain
+	seq    uint64
+}
+
+// New returns a matcher whose log time is now, in Unix nanoseconds.
+func New(now int64) *Matcher { return &Matcher{now: now, index: index.New()} }
+
+// Add adds a pattern and returns its number, counting from 0.
+func (m *Matcher) Add(p *language.Pattern) (number int) {
+	number = len(m.patterns)
+	var added pattern
+	if !p.Plain() {
+		added.engine = correlate.New(p)
+	}
+	m.patterns = append(m.patterns, added)
+	for term, f := range p.Filters {
+		m.index.Add(f, uint64(number)<<termBits|uint64(term))
+	}
+	return number
+}
+
+// Offer gives the next publication, as validated and compact JSON, to every
+// pattern. It emits what that completes, in the order of the patterns.
+func (m *Matcher) Offer(data []byte, emit func(*Match)) {
+	m.position++
+	if m.tags = m.index.Match(data, m.tags[:0]); len(m.tags) == 0 {
+		return
+	}
+	slices.Sort(m.tags)
+	m.event[0] = publication.Event{Position: m.position, Time: m.now, Data: data}
+	m.input.Reset(m.event[0])
+	for rest := m.tags; len(rest) > 0; {
+		number := int(rest[0] >> termBits)
+		for m.terms = m.terms[:0]; len(rest) > 0 && int(rest[0]>>termBits) == number; rest = rest[1:] {
+			m.terms = append(m.terms, int(rest[0]&(1<<termBits-1)))
+		}
+		if engine := m.patterns[number].engine; engine != nil {
+			m.emitAll(number, engine.Offer(&m.input, m.terms, m.outputs), emit)
+		} else {
+			m.match.Output = correlate.Output{Events: m.event[:], Time: m.now, MatchTime: m.now}
+			m.emit(number, emit)
+		}
+	}
+}
+
+// Finish ends the input, and emits the matches among the publications that
+// were waiting for their own time.
+func (m *Matcher) Finish(emit func(*Match)) {
+	for number, p := range m.patterns {
+		if p.engine != nil {
+			m.emitAll(number, p.engine.Finish(m.now, m.outputs), emit)
+		}
+	}
+}
+
+func (m *Matcher) emitAll(number int, outputs []correlate.Output, emit func(*Match)) {
+	for i := range outputs {
+		m.match.Output = outputs[i]
+		m.emit(number, emit)
+	}
+	clear(outputs)
+	m.outputs = outputs[:0]
+}
+
+func (m *Matcher) emit(number int, emit func(*Match)) {
+	p := &m.patterns[number]
+	p.seq++
+	m.match.Pattern, m.match.Seq, m.match.Position = number, p.seq, m.position
+	emit(&m.match)
+}
+
+// Stats returns the sum of the patterns' counts.
+func (m *Matcher) Stats() correlate.Stats {
+	var sum correlate.Stats
+	for _, p := range m.patterns {
+		if p.engine != nil {
+			each := p.engine.Stats()
+			sum.Holding += each.Holding
+			sum.Late += each.Late
+			sum.Unreadable += each.Unreadable
+			sum.Future += each.Future
+		}
+	}
+	return sum
+}
