@@ -57,7 +57,7 @@ var mistakes = [][2]string{
 	{"[‸items[0].sku, eq, 1]", "no index"},
 	{"[城市, ‸Toronto]", "[name, eq, Toronto]"},
 	{"[a, ‸str-prefx, 1]", `did you mean "str-prefix"`},
-	{"[a, ‸not contians, 1]", `did you mean "not str-contains"`},
+	{"[a, ‸not conntains, 1]", `did you mean "not str-contains"`},
 	{"[a, ‸gte, 1]", `did you mean ">="`},
 	{"[a, ‸> 1]", `"," between`},
 	{"[a, ‸not isPresent]", "opposite"},
