@@ -25,6 +25,9 @@ type Filter struct {
 	// Guard is a further condition on every publication, in a form that only
 	// the front end that wrote it can compile. It runs after the index.
 	Guard string
+	// Scope is a plain filter that bounds what the subscription's owner may
+	// see. The broker sets it.
+	Scope string
 }
 
 // A Consumer is an inbox or a webhook. With neither, it is the inbox that has

@@ -1,0 +1,170 @@
+package entry
+
+import (
+	"time"
+
+	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/notification"
+)
+
+// A Claim asks to hand out notifications. Its log time is its receipt.
+type Claim struct {
+	// Inbox is set for a pull, and Sender, a node's name, for a webhook.
+	Inbox, Sender string
+	Lease         time.Duration
+	Runs          []Run
+}
+
+// A Run is consecutive notifications of one subscription.
+type Run struct {
+	Number uint64
+	// Epoch counts the subscription's changes of consumer, so that a run meant
+	// for one consumer never counts for the next.
+	Epoch       uint32
+	First, Last uint64
+}
+
+// Write appends the stored form of run.
+func (run Run) Write(w *codec.Writer) {
+	w.Uint(run.Number)
+	w.Uint(uint64(run.Epoch))
+	w.Uint(run.First)
+	w.Uint(run.Last - run.First)
+}
+
+// ReadRun reads what Run.Write wrote.
+func ReadRun(r *codec.Reader) Run {
+	run := Run{Number: r.Uint(), Epoch: uint32(r.Uint()), First: r.Uint()}
+	run.Last = run.First + r.Uint()
+	return run
+}
+
+func (*Claim) kind() kind { return kindClaim }
+
+func (e *Claim) write(w *codec.Writer) {
+	w.Text(e.Inbox)
+	w.Text(e.Sender)
+	w.Int(int64(e.Lease))
+	codec.WriteList(w, e.Runs, Run.Write)
+}
+
+func readClaim(r *codec.Reader) Entry {
+	return &Claim{Inbox: r.Text(), Sender: r.Text(), Lease: time.Duration(r.Int()), Runs: codec.ReadList(r, ReadRun)}
+}
+
+// A Verdict is how an attempt ended. The numbers are stored.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Taken   Verdict = iota // acknowledged
+	Refused                // certainly not taken
+	InDoubt                // perhaps taken
+	Unsent                 // never tried, so it costs no attempt
+)
+
+// A Settle ends a claim.
+type Settle struct {
+	Receipt int64
+	Inbox   string
+	Verdict Verdict
+	// Failed lists the exceptions to Taken.
+	Failed []Failure
+
+	Error      string
+	RetryAfter time.Duration
+	// Pause pauses the subscriptions, with Error as the reason.
+	Pause bool
+}
+
+// A Failure is a notification that its consumer could not process.
+type Failure struct {
+	Subscription string
+	Seq          uint64
+	Error        string
+}
+
+func (*Settle) kind() kind { return kindSettle }
+
+func (e *Settle) write(w *codec.Writer) {
+	w.Int(e.Receipt)
+	w.Text(e.Inbox)
+	w.Uint(uint64(e.Verdict))
+	codec.WriteList(w, e.Failed, func(f Failure, w *codec.Writer) {
+		w.Text(f.Subscription)
+		w.Uint(f.Seq)
+		w.Text(f.Error)
+	})
+	w.Text(e.Error)
+	w.Int(int64(e.RetryAfter))
+	w.Bool(e.Pause)
+}
+
+func readSettle(r *codec.Reader) Entry {
+	return &Settle{
+		Receipt: r.Int(), Inbox: r.Text(), Verdict: Verdict(r.Uint()),
+		Failed: codec.ReadList(r, func(r *codec.Reader) Failure { return Failure{r.Text(), r.Uint(), r.Text()} }),
+		Error:  r.Text(), RetryAfter: time.Duration(r.Int()), Pause: r.Bool(),
+	}
+}
+
+// An Extend makes a claim's lease run for Lease from now.
+type Extend struct {
+	Receipt int64
+	Inbox   string
+	Lease   time.Duration
+}
+
+func (*Extend) kind() kind { return kindExtend }
+
+func (e *Extend) write(w *codec.Writer) {
+	w.Int(e.Receipt)
+	w.Text(e.Inbox)
+	w.Int(int64(e.Lease))
+}
+
+func readExtend(r *codec.Reader) Entry {
+	return &Extend{Receipt: r.Int(), Inbox: r.Text(), Lease: time.Duration(r.Int())}
+}
+
+// A Restart says that a node's webhook requests died with it, so that their
+// leases need not run out first.
+type Restart struct{ Sender string }
+
+func (*Restart) kind() kind              { return kindRestart }
+func (e *Restart) write(w *codec.Writer) { w.Text(e.Sender) }
+func readRestart(r *codec.Reader) Entry  { return &Restart{Sender: r.Text()} }
+
+// A Bury makes a dead letter of a notification that ran out of attempts. It
+// carries the notification, which a node that lags has not computed yet and
+// which must outlive retention.
+type Bury struct {
+	Run    Run
+	Letter *notification.Notification
+}
+
+func (*Bury) kind() kind { return kindBury }
+
+func (e *Bury) write(w *codec.Writer) {
+	e.Run.Write(w)
+	e.Letter.Write(w)
+}
+
+func readBury(r *codec.Reader) Entry { return &Bury{Run: ReadRun(r), Letter: notification.Read(r)} }
+
+// A Redrive sends dead letters again: those with the given seqs, or all.
+type Redrive struct {
+	Number uint64
+	Seqs   []uint64
+}
+
+func (*Redrive) kind() kind { return kindRedrive }
+
+func (e *Redrive) write(w *codec.Writer) {
+	w.Uint(e.Number)
+	codec.WriteList(w, e.Seqs, func(seq uint64, w *codec.Writer) { w.Uint(seq) })
+}
+
+func readRedrive(r *codec.Reader) Entry {
+	return &Redrive{Number: r.Uint(), Seqs: codec.ReadList(r, (*codec.Reader).Uint)}
+}

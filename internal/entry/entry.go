@@ -1,0 +1,91 @@
+package entry
+
+import "github.com/tidings/tidings/internal/codec"
+
+// An Entry is one command to the state machine.
+type Entry interface {
+	kind() kind
+	write(w *codec.Writer)
+}
+
+// The numbers are stored: add new kinds at the end.
+type kind uint64
+
+const (
+	kindTick kind = iota + 1
+	kindPublish
+	kindCreate
+	kindChange
+	kindPause
+	kindDelete
+	kindClaim
+	kindSettle
+	kindExtend
+	kindBury
+	kindRedrive
+	kindTrim
+	kindRestart
+	kindResource
+)
+
+var readers = map[kind]func(*codec.Reader) Entry{
+	kindTick:     func(*codec.Reader) Entry { return &Tick{} },
+	kindPublish:  readPublish,
+	kindCreate:   readCreate,
+	kindChange:   readChange,
+	kindPause:    readPause,
+	kindDelete:   readDelete,
+	kindClaim:    readClaim,
+	kindSettle:   readSettle,
+	kindExtend:   readExtend,
+	kindBury:     readBury,
+	kindRedrive:  readRedrive,
+	kindTrim:     readTrim,
+	kindRestart:  readRestart,
+	kindResource: func(r *codec.Reader) Entry { return ReadResource(r) },
+}
+
+// A Tick only moves log time on.
+type Tick struct{}
+
+func (*Tick) kind() kind          { return kindTick }
+func (*Tick) write(*codec.Writer) {}
+
+// A Trim gives up the publications through Position, whose log time is Time.
+type Trim struct {
+	Position uint64
+	Time     int64
+}
+
+func (*Trim) kind() kind { return kindTrim }
+
+func (e *Trim) write(w *codec.Writer) {
+	w.Uint(e.Position)
+	w.Int(e.Time)
+}
+
+func readTrim(r *codec.Reader) Entry { return &Trim{Position: r.Uint(), Time: r.Int()} }
+
+// A Resource is a durable value that belongs to a front end. As an entry it
+// stores the value, or removes it if Value is empty.
+type Resource struct {
+	Key, Value, Owner string
+	// Expires is the log time at which it is gone; 0 is never.
+	Expires int64
+}
+
+func (*Resource) kind() kind              { return kindResource }
+func (e *Resource) write(w *codec.Writer) { e.Write(w) }
+
+// Write appends the stored form of e.
+func (e *Resource) Write(w *codec.Writer) {
+	w.Text(e.Key)
+	w.Text(e.Value)
+	w.Text(e.Owner)
+	w.Int(e.Expires)
+}
+
+// ReadResource reads what Resource.Write wrote.
+func ReadResource(r *codec.Reader) *Resource {
+	return &Resource{Key: r.Text(), Value: r.Text(), Owner: r.Text(), Expires: r.Int()}
+}

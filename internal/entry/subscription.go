@@ -1,0 +1,87 @@
+package entry
+
+import (
+	"time"
+
+	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// A Create makes subscriptions, all or none. Each gets a number, never reused,
+// by which later entries name it.
+type Create struct {
+	Owner       string
+	Definitions []subscription.Definition
+	// Patterns is not stored. If set, it holds each filter as already parsed,
+	// which spares the apply loop that work.
+	Patterns []*language.Pattern
+}
+
+func (*Create) kind() kind { return kindCreate }
+
+func (e *Create) write(w *codec.Writer) {
+	w.Text(e.Owner)
+	codec.WriteList(w, e.Definitions, subscription.Definition.Write)
+}
+
+func readCreate(r *codec.Reader) Entry {
+	return &Create{Owner: r.Text(), Definitions: codec.ReadList(r, subscription.ReadDefinition)}
+}
+
+// A Change makes the next version of a subscription, if Base is still the
+// current one.
+type Change struct {
+	Number uint64
+	Base   uint32
+	Spec   subscription.Spec
+	// Owner is who asks, for the right to the new inbox.
+	Owner string
+	// Fresh means that the new filter inherits nothing.
+	Fresh bool
+	// Handover is the level for a change of consumer, and Wait how long an
+	// exactly-once one may take.
+	Handover subscription.Level
+	Wait     time.Duration
+}
+
+func (*Change) kind() kind { return kindChange }
+
+func (e *Change) write(w *codec.Writer) {
+	w.Uint(e.Number)
+	w.Uint(uint64(e.Base))
+	e.Spec.Write(w)
+	w.Text(e.Owner)
+	w.Bool(e.Fresh)
+	w.Uint(uint64(e.Handover))
+	w.Int(int64(e.Wait))
+}
+
+func readChange(r *codec.Reader) Entry {
+	return &Change{
+		Number: r.Uint(), Base: uint32(r.Uint()), Spec: subscription.ReadSpec(r), Owner: r.Text(),
+		Fresh: r.Bool(), Handover: subscription.Level(r.Uint()), Wait: time.Duration(r.Int()),
+	}
+}
+
+// A Pause stops or resumes the handing out of a subscription's notifications.
+type Pause struct {
+	Number uint64
+	Paused bool
+}
+
+func (*Pause) kind() kind { return kindPause }
+
+func (e *Pause) write(w *codec.Writer) {
+	w.Uint(e.Number)
+	w.Bool(e.Paused)
+}
+
+func readPause(r *codec.Reader) Entry { return &Pause{Number: r.Uint(), Paused: r.Bool()} }
+
+// A Delete removes a subscription.
+type Delete struct{ Number uint64 }
+
+func (*Delete) kind() kind              { return kindDelete }
+func (e *Delete) write(w *codec.Writer) { w.Uint(e.Number) }
+func readDelete(r *codec.Reader) Entry  { return &Delete{Number: r.Uint()} }

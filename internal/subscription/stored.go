@@ -1,0 +1,74 @@
+package subscription
+
+import "github.com/tidings/tidings/internal/codec"
+
+// Write appends the stored form of d.
+func (d Definition) Write(w *codec.Writer) {
+	w.Text(d.Name)
+	d.From.Write(w)
+	d.Until.Write(w)
+	d.Spec.Write(w)
+}
+
+// ReadDefinition reads what Definition.Write wrote.
+func ReadDefinition(r *codec.Reader) Definition {
+	return Definition{Name: r.Text(), From: ReadBound(r), Until: ReadBound(r), Spec: ReadSpec(r)}
+}
+
+// Write appends the stored form of b.
+func (b Bound) Write(w *codec.Writer) {
+	w.Uint(uint64(b.Kind))
+	w.Int(b.Value)
+}
+
+// ReadBound reads what Bound.Write wrote.
+func ReadBound(r *codec.Reader) Bound { return Bound{BoundKind(r.Uint()), r.Int()} }
+
+// Write appends the stored form of f.
+func (f Filter) Write(w *codec.Writer) {
+	w.Text(f.Text)
+	w.Text(f.Guard)
+	w.Text(f.Scope)
+}
+
+// ReadFilter reads what Filter.Write wrote.
+func ReadFilter(r *codec.Reader) Filter {
+	return Filter{Text: r.Text(), Guard: r.Text(), Scope: r.Text()}
+}
+
+// Write appends the stored form of s.
+func (s Spec) Write(w *codec.Writer) {
+	s.Filter.Write(w)
+
+	w.Text(s.Consumer.Inbox)
+	w.Bool(s.Consumer.Webhook != nil)
+	if hook := s.Consumer.Webhook; hook != nil {
+		w.Text(hook.URL)
+		w.Text(hook.Secret)
+		w.Count(hook.Batch)
+		w.Text(hook.Format)
+		w.Text(hook.Reference)
+	}
+
+	levels := s.Policy.Continuity
+	w.Uint(uint64(levels.Filter | levels.Consumer<<2 | levels.Policy<<4))
+	w.Count(s.Policy.MaxAttempts)
+	w.Int(s.Policy.Expires)
+	w.Text(s.Policy.Details)
+}
+
+// ReadSpec reads what Spec.Write wrote.
+func ReadSpec(r *codec.Reader) Spec {
+	s := Spec{Filter: ReadFilter(r), Consumer: Consumer{Inbox: r.Text()}}
+	if r.Bool() {
+		s.Consumer.Webhook = &Webhook{
+			URL: r.Text(), Secret: r.Text(), Batch: int(r.Uint()), Format: r.Text(), Reference: r.Text(),
+		}
+	}
+	levels := Level(r.Uint())
+	s.Policy = Policy{
+		Continuity:  Continuity{levels & ExactlyOnce, levels >> 2 & ExactlyOnce, levels >> 4 & ExactlyOnce},
+		MaxAttempts: int(r.Uint()), Expires: r.Int(), Details: r.Text(),
+	}
+	return s
+}
