@@ -22,6 +22,9 @@ type Run struct {
 	// for one consumer never counts for the next.
 	Epoch       uint32
 	First, Last uint64
+	// GapThrough is set if the run starts with one notice for several seqs,
+	// which can only be taken or fail together.
+	GapThrough uint64
 }
 
 // Write appends the stored form of run.
@@ -30,12 +33,13 @@ func (run Run) Write(w *codec.Writer) {
 	w.Uint(uint64(run.Epoch))
 	w.Uint(run.First)
 	w.Uint(run.Last - run.First)
+	w.Uint(run.GapThrough)
 }
 
 // ReadRun reads what Run.Write wrote.
 func ReadRun(r *codec.Reader) Run {
 	run := Run{Number: r.Uint(), Epoch: uint32(r.Uint()), First: r.Uint()}
-	run.Last = run.First + r.Uint()
+	run.Last, run.GapThrough = run.First+r.Uint(), r.Uint()
 	return run
 }
 

@@ -1,0 +1,121 @@
+package state
+
+import (
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// A pendingChange is an exactly-once change of consumer that waits until
+// nothing is in doubt.
+type pendingChange struct {
+	spec  subscription.Spec
+	fresh bool
+	// ticket is the log time of the request.
+	ticket, deadline int64
+}
+
+// A Resolution is the answer to a Change that had to wait.
+type Resolution struct {
+	// Ticket is the Time of the Change's Result.
+	Ticket int64
+	Status *subscription.Status
+	Err    error
+}
+
+func (s *State) change(e *entry.Change, result *Result) error {
+	sub, err := s.find(e.Number)
+	if err != nil {
+		return err
+	}
+	if sub.trouble != nil && sub.trouble.pending != nil {
+		return problem.New(problem.ChangePending, "a change of %q is still waiting for notifications in doubt", sub.name)
+	}
+	if sub.version != e.Base {
+		return problem.New(problem.VersionMismatch, "%q is at version %d by now", sub.name, sub.version)
+	}
+	if !e.Spec.Consumer.Same(sub.spec.Consumer) {
+		if err := s.CheckInbox(e.Spec.Consumer.Inbox, e.Owner); err != nil {
+			return err
+		}
+		if e.Handover == subscription.ExactlyOnce && sub.doubtThrough() > sub.acked {
+			if e.Wait <= 0 {
+				return errInDoubt(sub)
+			}
+			sub.troubled().pending = &pendingChange{e.Spec, e.Fresh, s.now, later(s.now, int64(e.Wait))}
+			result.Waiting = true
+			s.refresh(sub)
+			return nil
+		}
+	}
+	s.nextVersion(sub, e.Spec, e.Fresh, e.Handover)
+	s.refresh(sub)
+	result.Status = s.status(sub)
+	return nil
+}
+
+func errInDoubt(sub *sub) error {
+	first, last := sub.acked+1, sub.doubtThrough()
+	err := problem.New(problem.ContinuityUnavailable,
+		"the consumer of %q cannot change exactly once: notifications with seq %d to %d went to the old one and are "+
+			"not acknowledged. Acknowledge them, or repeat the request with \"continuity\" set to at-least-once "+
+			"(the new consumer gets them too) or at-most-once (it gets a gap notice)", sub.name, first, last)
+	err.InDoubt = [2]uint64{first, last}
+	return err
+}
+
+// nextVersion takes effect here, between two publications.
+func (s *State) nextVersion(sub *sub, spec subscription.Spec, fresh bool, handover subscription.Level) {
+	old := sub.spec
+	sub.spec, sub.version, sub.changed = spec, sub.version+1, s.head.position
+	if !spec.Consumer.Same(old.Consumer) {
+		s.handOver(sub, handover)
+	}
+	m := mark{kind: markVersion, version: sub.version}
+	if spec.Filter != old.Filter {
+		m.kind, m.filter, m.fresh = markFilter, spec.Filter, fresh
+	}
+	s.addMark(sub, m)
+}
+
+// handOver moves a subscription to the consumer in its spec. The new epoch
+// voids the old consumer's receipts, so what was in doubt goes to the new one,
+// unless a hole covers it.
+func (s *State) handOver(sub *sub, level subscription.Level) {
+	if doubt := sub.doubtThrough(); level == subscription.AtMostOnce && doubt > sub.acked {
+		h := s.widenHole(sub, doubt, s.now)
+		h.skipped = true
+		skipped := sub.queuedThrough(doubt)
+		for _, it := range sub.queue[:skipped] {
+			h.cover(it)
+		}
+		s.dequeue(sub, skipped)
+	}
+	sub.epoch++
+	sub.claim = nil
+	if t := sub.trouble; t != nil {
+		if t.pauseReason != "" {
+			sub.paused = false // the endpoint that was gone has been replaced
+		}
+		t.charges, t.batched, t.doubt, t.lastError, t.retryAt, t.pauseReason = nil, 0, 0, "", 0, ""
+	}
+	s.leaveInbox(sub)
+	s.joinInbox(sub)
+}
+
+// completeChange lets a waiting change take effect, if nothing is in doubt.
+func (s *State) completeChange(sub *sub) {
+	if p := sub.trouble.pending; p != nil && sub.doubtThrough() == sub.acked {
+		s.nextVersion(sub, p.spec, p.fresh, subscription.ExactlyOnce)
+		status := s.status(sub)
+		status.Pending = nil
+		s.resolveChange(sub, status, nil)
+	}
+}
+
+func (s *State) abandonChange(sub *sub) { s.resolveChange(sub, nil, errInDoubt(sub)) }
+
+func (s *State) resolveChange(sub *sub, status *subscription.Status, err error) {
+	s.wakeups.Resolutions = append(s.wakeups.Resolutions, Resolution{sub.trouble.pending.ticket, status, err})
+	sub.trouble.pending = nil
+}

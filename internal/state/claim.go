@@ -1,0 +1,251 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/problem"
+)
+
+// A claim is notifications that have been handed out. While it stands, their
+// subscriptions give nothing more.
+type claim struct {
+	// receipt is the log time at which it was made.
+	receipt, deadline int64
+	inbox, sender     string
+	runs              []run
+	// lapsed: kept only so that a late acknowledgement counts.
+	lapsed bool
+}
+
+type run struct {
+	entry.Run
+	sub *sub
+}
+
+// current reports whether the run still concerns its subscription's consumer.
+func (r run) current() bool { return !r.sub.deleted && r.sub.epoch == r.Epoch }
+
+// MaxLapsedRuns bounds the lapsed claims that are remembered, in subscriptions
+// per claim, summed. An acknowledgement later than that has no effect.
+const MaxLapsedRuns = 500_000
+
+// lapsedClaims holds lapsed claims, oldest first.
+type lapsedClaims struct {
+	claims []*claim
+	runs   int
+}
+
+// claimable reports whether entries allow a hand-out to the consumer now.
+func (sub *sub) claimable() bool {
+	if sub.claim != nil || sub.paused {
+		return false
+	}
+	return sub.trouble == nil || sub.trouble.retryAt == 0 && !sub.outOfAttempts()
+}
+
+// claimLimit returns the last seq that may be handed out.
+func (sub *sub) claimLimit() uint64 {
+	if t := sub.trouble; t != nil && t.pending != nil {
+		return t.doubt
+	}
+	return endless.position
+}
+
+// claim settles races between pulls, and with changes, by log order.
+func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
+	c := &claim{receipt: s.now, inbox: e.Inbox, sender: e.Sender, runs: make([]run, 0, len(e.Runs))}
+	for _, wanted := range e.Runs {
+		sub := s.byNumber[wanted.Number]
+		if sub == nil || sub.epoch != wanted.Epoch || !sub.claimable() ||
+			wanted.First != sub.acked+1 || wanted.Last > sub.claimLimit() {
+			if lost == nil {
+				lost = map[uint64]bool{}
+			}
+			lost[wanted.Number] = true
+			continue
+		}
+		s.preserve(sub)
+		sub.claim, sub.claimedThrough = c, wanted.Last
+		c.runs = append(c.runs, run{wanted, sub})
+	}
+	if len(c.runs) > 0 {
+		s.claims[c.receipt] = c
+		s.lease(c, e.Lease)
+	}
+	return lost
+}
+
+func (s *State) lease(c *claim, length time.Duration) {
+	c.deadline = later(s.now, int64(length))
+	s.leases.add(c.deadline, uint64(c.receipt), c)
+	s.wakeups.Due = true
+}
+
+func (s *State) endLease(c *claim) { s.leases.remove(c.deadline, uint64(c.receipt)) }
+
+// claimFor returns nil for a receipt that is settled: repeats are harmless.
+func (s *State) claimFor(receipt int64, inbox string) *claim {
+	if c := s.claims[receipt]; c != nil && c.inbox == inbox {
+		return c
+	}
+	return nil
+}
+
+func (s *State) extend(e *entry.Extend) error {
+	switch c := s.claimFor(e.Receipt, e.Inbox); {
+	case c == nil:
+	case c.lapsed:
+		return problem.New(problem.LeaseLapsed, "the lease has run out, and its notifications are on offer again; an acknowledgement still counts")
+	default:
+		s.endLease(c)
+		s.lease(c, e.Lease)
+	}
+	return nil
+}
+
+func (s *State) settle(e *entry.Settle) error {
+	c := s.claimFor(e.Receipt, e.Inbox)
+	if c == nil || c.lapsed && e.Verdict != entry.Taken {
+		return nil
+	}
+	failures, err := c.firstFailures(e.Failed)
+	if err != nil {
+		return err
+	}
+	s.endLease(c)
+	delete(s.claims, c.receipt)
+	for _, r := range c.runs {
+		if !r.current() {
+			continue
+		}
+		s.preserve(r.sub)
+		if r.sub.claim == c {
+			r.sub.claim = nil
+		}
+		switch {
+		case e.Verdict == entry.Taken:
+			s.settleTaken(c, r, failures[r.sub])
+		case e.Verdict != entry.Unsent:
+			s.settleFailed(r, e)
+		}
+		s.refresh(r.sub)
+	}
+	return nil
+}
+
+// firstFailures returns each subscription's earliest failure. One that is not
+// in the claim refuses the whole acknowledgement, lest a slip settle it.
+func (c *claim) firstFailures(failed []entry.Failure) (map[*sub]*entry.Failure, error) {
+	if len(failed) == 0 {
+		return nil, nil
+	}
+	byName := make(map[string]run, len(c.runs))
+	for _, r := range c.runs {
+		byName[r.sub.name] = r
+	}
+	first := map[*sub]*entry.Failure{}
+	for i, f := range failed {
+		r, found := byName[f.Subscription]
+		if !found || f.Seq < r.First || f.Seq > r.Last {
+			return nil, problem.New(problem.InvalidRequest,
+				"this receipt holds no notification of %q with seq %d; nothing was acknowledged", f.Subscription, f.Seq)
+		}
+		if earlier := first[r.sub]; earlier == nil || f.Seq < earlier.Seq {
+			first[r.sub] = &failed[i]
+		}
+	}
+	return first, nil
+}
+
+func (s *State) settleTaken(c *claim, r run, failure *entry.Failure) {
+	sub, through := r.sub, r.Last
+	if failure != nil {
+		through = failure.Seq - 1
+		if failure.Seq == r.GapThrough {
+			through = r.First - 1
+		}
+	}
+	s.stats.Acknowledged += max(through, sub.acked) - sub.acked
+	s.acknowledge(sub, through)
+	if t := sub.trouble; t != nil && len(t.charges) == 0 {
+		t.lastError = ""
+	}
+	if failure != nil && failure.Seq > sub.acked && !c.lapsed {
+		s.failAttempt(sub, failure.Seq, cmp.Or(failure.Error, "the consumer reported a failure"))
+		sub.trouble.doubt = max(sub.trouble.doubt, r.Last)
+	}
+}
+
+func (s *State) settleFailed(r run, e *entry.Settle) {
+	sub := r.sub
+	if r.Last <= sub.acked {
+		return
+	}
+	t := sub.troubled()
+	if e.Verdict == entry.InDoubt {
+		t.doubt = max(t.doubt, r.Last)
+	}
+	if e.Pause {
+		// Not charged: the notification is not at fault, and must not be buried.
+		sub.paused, t.pauseReason, t.lastError = true, e.Error, e.Error
+		return
+	}
+	s.failAttempt(sub, r.Last, e.Error)
+	if sub.spec.Consumer.Webhook != nil && r.Last > r.First {
+		t.batched = r.Last
+	}
+	if e.RetryAfter > 0 {
+		t.retryAt = later(s.now, int64(e.RetryAfter))
+	}
+}
+
+func (s *State) failAttempt(sub *sub, through uint64, reason string) {
+	t := sub.troubled()
+	t.charge(through)
+	t.lastError = reason
+	s.stats.Retries++
+}
+
+// lapse leaves a claim's notifications in doubt, and on offer again.
+func (s *State) lapse(c *claim, reason string) {
+	for _, r := range c.runs {
+		if r.sub.claim == c {
+			s.preserve(r.sub)
+			r.sub.claim = nil
+			s.settleFailed(r, &entry.Settle{Verdict: entry.InDoubt, Error: reason})
+			s.refresh(r.sub)
+		}
+	}
+	c.lapsed = true
+	s.lapsed.add(c)
+	for len(s.lapsed.claims) > 0 && (s.lapsed.runs > MaxLapsedRuns || s.spent(s.lapsed.claims[0])) {
+		oldest := s.lapsed.claims[0]
+		s.lapsed.claims[0], s.lapsed.claims = nil, s.lapsed.claims[1:]
+		s.lapsed.runs -= len(oldest.runs)
+		delete(s.claims, oldest.receipt)
+	}
+}
+
+func (l *lapsedClaims) add(c *claim) {
+	l.claims = append(l.claims, c)
+	l.runs += len(c.runs)
+}
+
+// spent reports whether a late acknowledgement of c would change nothing.
+func (s *State) spent(c *claim) bool {
+	return s.claims[c.receipt] == nil ||
+		!slices.ContainsFunc(c.runs, func(r run) bool { return r.current() && r.Last > r.sub.acked })
+}
+
+func (s *State) restart(e *entry.Restart) {
+	for _, receipt := range slices.Sorted(maps.Keys(s.claims)) {
+		if c := s.claims[receipt]; c != nil && c.sender == e.Sender && !c.lapsed {
+			s.endLease(c)
+			s.lapse(c, "the broker stopped before an answer came")
+		}
+	}
+}

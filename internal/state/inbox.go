@@ -1,0 +1,182 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/tidings/tidings/internal/problem"
+)
+
+// An inboxKey is an inbox's name, or a webhook's URL.
+type inboxKey struct {
+	name    string
+	webhook bool
+}
+
+// An inbox is the subscriptions that share a consumer. It exists while it has
+// any.
+type inbox struct {
+	key inboxKey
+	// ready holds the members with something to hand out. Entries go stale, and
+	// are checked when they come off.
+	ready            readyHeap
+	members, lagging int
+	// owners counts members by owner, but not those made with full access.
+	owners map[string]int
+}
+
+func (s *State) joinInbox(sub *sub) {
+	consumer := &sub.spec.Consumer
+	key := inboxKey{name: consumer.Inbox}
+	if consumer.Webhook != nil {
+		key = inboxKey{consumer.Webhook.URL, true}
+	}
+	box := s.inboxes[key]
+	if box == nil {
+		box = &inbox{key: key}
+		s.inboxes[key] = box
+	}
+	if !key.webhook {
+		consumer.Inbox = box.key.name // one copy of the name serves all members
+	}
+	sub.inbox = box
+	box.count(sub, +1)
+}
+
+func (s *State) leaveInbox(sub *sub) {
+	box := sub.inbox
+	box.count(sub, -1)
+	sub.inbox, sub.listed = nil, false
+	if box.members == 0 {
+		delete(s.inboxes, box.key)
+	} else if len(box.ready) > 2*box.members+64 {
+		box.dropStale()
+	}
+}
+
+func (box *inbox) count(sub *sub, change int) {
+	box.members += change
+	if sub.lag != nil {
+		box.lagging += change
+	}
+	if sub.owner == "" {
+		return
+	}
+	if box.owners == nil {
+		box.owners = map[string]int{}
+	}
+	if box.owners[sub.owner] += change; box.owners[sub.owner] == 0 {
+		delete(box.owners, sub.owner)
+	}
+}
+
+// dropStale bounds the heap of an inbox whose members change and nobody reads.
+func (box *inbox) dropStale() {
+	entries := box.ready
+	box.ready = nil
+	seen := map[*sub]bool{}
+	for _, e := range entries {
+		if e.sub.inbox == box && e.sub.listed && !seen[e.sub] {
+			seen[e.sub] = true
+			box.ready.push(e)
+		}
+	}
+}
+
+// CheckInbox refuses an owner the use of an inbox that anyone else's
+// subscription feeds. The owner "" may use all.
+func (s *State) CheckInbox(name, owner string) error {
+	if owner == "" {
+		return nil
+	}
+	if box := s.inboxes[inboxKey{name: name}]; box != nil && box.owners[owner] != box.members {
+		return problem.New(problem.Forbidden, "the inbox %q belongs to another token", name)
+	}
+	return nil
+}
+
+// list makes a subscription's next notification known to whoever should act on it.
+func (s *State) list(sub *sub) {
+	switch {
+	case sub.watch != nil:
+		s.wakeWatch(sub.watch)
+	case sub.reserved || sub.claim != nil || !s.deliverable(sub, sub.acked):
+	case sub.trouble != nil && sub.outOfAttempts():
+		s.exhausted = append(s.exhausted, sub)
+		s.wakeups.Bury = true
+	case !sub.listed && sub.claimable():
+		sub.listed = true
+		if sub.inbox.ready.push(readyEntry{position: sub.positionAfter(sub.acked), sub: sub}); len(sub.inbox.ready) == 1 {
+			s.wakeInbox(sub.inbox)
+		}
+	}
+}
+
+func (s *State) wakeInbox(box *inbox) {
+	if box.key.webhook {
+		s.wakeups.Endpoints = append(s.wakeups.Endpoints, box.key.name)
+	} else {
+		s.wakeups.Inboxes = append(s.wakeups.Inboxes, box.key.name)
+	}
+}
+
+// ReadyEndpoints returns every endpoint that may have something to send.
+func (s *State) ReadyEndpoints() []string {
+	var urls []string
+	for key, box := range s.inboxes {
+		if key.webhook && len(box.ready) > 0 {
+			urls = append(urls, key.name)
+		}
+	}
+	slices.Sort(urls)
+	return urls
+}
+
+// positionAfter returns the position of the notification that follows a seq.
+func (sub *sub) positionAfter(seq uint64) uint64 {
+	if t := sub.trouble; t != nil && t.hole.through > seq {
+		return t.hole.firstPosition
+	}
+	return sub.itemAt(seq + 1).position
+}
+
+// A readyHeap yields subscriptions by the position of their next notification,
+// which merges an inbox into log order. It is not container/heap, whose
+// interface would allocate for every match.
+type readyHeap []readyEntry
+
+type readyEntry struct {
+	position uint64
+	sub      *sub
+	// run is the subscription's place in the Offer that is being made.
+	run int
+}
+
+func (h *readyHeap) push(e readyEntry) {
+	*h = append(*h, e)
+	heap, i := *h, len(*h)-1
+	for ; i > 0 && heap[(i-1)/2].position > e.position; i = (i - 1) / 2 {
+		heap[i] = heap[(i-1)/2]
+	}
+	heap[i] = e
+}
+
+func (h *readyHeap) pop() readyEntry {
+	heap, end := *h, len(*h)-1
+	top, last := heap[0], heap[end]
+	heap[end], *h = readyEntry{}, heap[:end]
+	if end == 0 {
+		return top
+	}
+	i := 0
+	for child := 1; child < end; i, child = child, 2*child+1 {
+		if child+1 < end && heap[child+1].position < heap[child].position {
+			child++
+		}
+		if heap[child].position >= last.position {
+			break
+		}
+		heap[i] = heap[child]
+	}
+	heap[i] = last
+	return top
+}

@@ -1,0 +1,159 @@
+package state
+
+import (
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// An Offer is notifications that this node means to claim. Their subscriptions
+// are reserved until Withdraw, so that its pulls do not race each other.
+type Offer struct {
+	// Notifications are in log order. A plain match lacks its time, and the
+	// content of its one event.
+	Notifications []notification.Notification
+	// Numbers gives the subscription of each notification.
+	Numbers []uint64
+	Runs    []entry.Run
+	// Spec is set in an offer for a webhook.
+	Spec subscription.Spec
+	// More: something else is ready. Scanning: something may be soon.
+	More, Scanning bool
+
+	subs  []*sub
+	ids   []string
+	spare []publication.Event
+	bytes int
+}
+
+// reserve starts a run, and returns its place.
+func (o *Offer) reserve(sub *sub) int {
+	sub.reserved = true
+	o.subs, o.ids = append(o.subs, sub), append(o.ids, sub.id())
+	o.Runs = append(o.Runs, entry.Run{Number: sub.number, Epoch: sub.epoch, First: sub.acked + 1, Last: sub.acked})
+	return len(o.Runs) - 1
+}
+
+// grow adds a run's next notification.
+func (o *Offer) grow(place int) {
+	sub, run := o.subs[place], &o.Runs[place]
+	o.Notifications, o.Numbers = append(o.Notifications, notification.Notification{}), append(o.Numbers, sub.number)
+	n := &o.Notifications[len(o.Notifications)-1]
+	o.bytes += sub.describe(n, run.Last, &o.spare)
+	// A gap can be split, to keep within what is in doubt.
+	n.SubscriptionID, n.Seq = o.ids[place], min(n.Seq, sub.claimLimit())
+	if run.Last = n.Seq; n.Kind == notification.Gap && n.FirstSeq < n.Seq {
+		run.GapThrough = n.Seq
+	}
+}
+
+// canGrow reports whether a run has a next notification.
+func (s *State) canGrow(o *Offer, place int) bool {
+	sub, last := o.subs[place], o.Runs[place].Last
+	if limit := sub.spec.Policy.MaxAttempts; limit > 0 && sub.attempts(last+1) >= limit {
+		return false
+	}
+	return last < sub.claimLimit() && s.deliverable(sub, last)
+}
+
+// nextReady drops stale entries until the heap's first can be handed out.
+func (s *State) nextReady(box *inbox) bool {
+	for len(box.ready) > 0 {
+		sub := box.ready[0].sub
+		if sub.inbox == box && sub.listed {
+			if !sub.reserved && sub.claimable() && s.deliverable(sub, sub.acked) {
+				return true
+			}
+			sub.listed = false
+		}
+		box.ready.pop()
+	}
+	return false
+}
+
+func (box *inbox) popReady() *sub {
+	sub := box.ready.pop().sub
+	sub.listed = false
+	return sub
+}
+
+// OfferInbox reserves an inbox's next notifications: at most limit, and no
+// more once they pass maxBytes.
+func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
+	o := &Offer{}
+	box := s.inboxes[inboxKey{name: name}]
+	if box == nil {
+		return o
+	}
+	if expected := min(limit, len(box.ready)); expected > 16 {
+		o.Notifications, o.Numbers = make([]notification.Notification, 0, expected), make([]uint64, 0, expected)
+		o.Runs, o.subs, o.ids = make([]entry.Run, 0, expected), make([]*sub, 0, expected), make([]string, 0, expected)
+		o.spare = make([]publication.Event, expected)
+	}
+	var begun readyHeap // the runs that can go on
+	for {
+		fresh := s.nextReady(box)
+		o.More = fresh || len(begun) > 0
+		if !o.More || len(o.Notifications) == limit || o.bytes >= maxBytes {
+			break
+		}
+		var place int
+		if fresh && (len(begun) == 0 || box.ready[0].position <= begun[0].position) {
+			place = o.reserve(box.popReady())
+		} else {
+			place = begun.pop().run
+		}
+		if o.grow(place); s.canGrow(o, place) {
+			begun.push(readyEntry{position: o.subs[place].positionAfter(o.Runs[place].Last), run: place})
+		}
+	}
+	o.Scanning = box.lagging > 0
+	return o
+}
+
+// OfferEndpoint reserves one request's worth from each of up to limit
+// subscriptions of a webhook, and reports whether others are ready.
+func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer, more bool) {
+	box := s.inboxes[inboxKey{url, true}]
+	for box != nil && s.nextReady(box) {
+		if len(offers) == limit {
+			return offers, true
+		}
+		sub := box.popReady()
+		o := &Offer{Spec: sub.spec}
+		batch := sub.spec.Consumer.Webhook.Batch
+		if sub.attempts(sub.acked+1) > 0 {
+			batch = 1 // to find the one that the endpoint cannot take
+		}
+		for o.grow(o.reserve(sub)); len(o.Notifications) < batch && o.bytes < maxBytes && s.canGrow(o, 0); {
+			o.grow(0)
+		}
+		offers = append(offers, o)
+	}
+	return offers, false
+}
+
+// OfferBurials reserves notifications that have run out of attempts, one for
+// each run, until they pass maxBytes.
+func (s *State) OfferBurials(maxBytes int) *Offer {
+	o := &Offer{}
+	for len(s.exhausted) > 0 && o.bytes < maxBytes {
+		sub := s.exhausted[0]
+		s.exhausted[0], s.exhausted = nil, s.exhausted[1:]
+		if !sub.deleted && !sub.reserved && sub.claim == nil && sub.outOfAttempts() && s.deliverable(sub, sub.acked) {
+			o.grow(o.reserve(sub))
+		}
+	}
+	return o
+}
+
+// Withdraw ends an offer's reservations, whether or not it was claimed.
+func (s *State) Withdraw(o *Offer) {
+	for _, sub := range o.subs {
+		if sub.reserved = false; !sub.deleted {
+			s.list(sub)
+		}
+	}
+	o.subs = nil
+}

@@ -1,0 +1,138 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// How long, and how many, idempotency keys are remembered.
+const (
+	KeyLifetime = 10 * time.Minute
+	MaxKeys     = 1_000_000
+)
+
+// An answer is what the first request with a key got.
+type answer struct {
+	digest, first, last uint64
+	time                int64
+}
+
+type keyTable struct {
+	answers map[entry.Key]answer
+	// order holds the keys, oldest first.
+	order []entry.Key
+}
+
+func (t *keyTable) add(key entry.Key, a answer) {
+	t.answers[key] = a
+	t.order = append(t.order, key)
+}
+
+func (t *keyTable) forget(now int64) {
+	for len(t.order) > 0 && t.answers[t.order[0]].time+int64(KeyLifetime) < now {
+		delete(t.answers, t.order[0])
+		t.order = t.order[1:]
+	}
+}
+
+func (s *State) publish(e *entry.Publish, result *Result) error {
+	first, last := s.head.position+1, s.head.position+uint64(e.Count)
+	s.keys.forget(s.now)
+	if e.Key != (entry.Key{}) {
+		if known, err := s.Repeat(e, result); known {
+			return err
+		}
+		if len(s.keys.order) >= MaxKeys {
+			return problem.New(problem.LimitReached,
+				"the broker remembers at most %d idempotency keys, each for 10 minutes; send larger batches", MaxKeys)
+		}
+		s.keys.add(e.Key, answer{e.Digest, first, last, s.now})
+	}
+	for event := range e.Events(first, s.now) {
+		s.head = point{event.Position, event.Time}
+		s.route(&event)
+	}
+	result.First, result.Last, result.Stored = first, last, true
+	return nil
+}
+
+// Repeat reports whether e's idempotency key is known, and if so gives the
+// answer for it.
+func (s *State) Repeat(e *entry.Publish, result *Result) (bool, error) {
+	original, known := s.keys.answers[e.Key]
+	if known && original.digest != e.Digest {
+		return true, problem.New(problem.IdempotencyMismatch, "this Idempotency-Key was used for other publications")
+	}
+	result.First, result.Last = original.first, original.last
+	return known, nil
+}
+
+// A tag names a filter in the live index: a slot, a term number, and whether
+// the feed has a program. One without needs no sorting of its hits.
+const (
+	tagProgram   = 1
+	tagTermShift = 1
+	tagSlotShift = 16
+)
+
+func makeTag(slot uint32, term int) uint64 {
+	return uint64(slot)<<tagSlotShift | uint64(term)<<tagTermShift
+}
+
+// cutTerms takes the first slot's terms off sorted tags.
+func (s *State) cutTerms(tags []uint64) (slot uint32, terms []int, rest []uint64) {
+	slot, terms = uint32(tags[0]>>tagSlotShift), s.scratch.terms[:0]
+	for len(tags) > 0 && uint32(tags[0]>>tagSlotShift) == slot {
+		terms = append(terms, int(uint16(tags[0])>>tagTermShift))
+		tags = tags[1:]
+	}
+	s.scratch.terms = terms
+	return slot, terms, tags
+}
+
+// route gives a publication to every live feed that it concerns.
+func (s *State) route(event *publication.Event) {
+	s.scratch.tags = s.index.Match(event.Data, s.scratch.tags[:0])
+	programmed := s.scratch.tags[:0]
+	for _, tag := range s.scratch.tags {
+		if tag&tagProgram != 0 {
+			programmed = append(programmed, tag)
+		} else {
+			s.takeLive(s.slots[tag>>tagSlotShift], event, nil)
+		}
+	}
+	slices.Sort(programmed)
+	for len(programmed) > 0 {
+		slot, terms, rest := s.cutTerms(programmed)
+		s.takeLive(s.slots[slot], event, terms)
+		programmed = rest
+	}
+
+	for {
+		ending, due := s.positionEnds.popDue(int64(event.Position))
+		if !due {
+			break
+		}
+		s.preserve(ending)
+		s.endAtPosition(ending, s.head)
+	}
+	for _, full := range s.scratch.full {
+		s.fallBehind(full)
+	}
+	s.scratch.full = s.scratch.full[:0]
+}
+
+func (s *State) takeLive(sub *sub, event *publication.Event, terms []int) {
+	s.preserve(sub)
+	s.take(sub, event, terms)
+	if sub.engine() != nil {
+		s.reschedule(sub)
+	}
+	if s.full(sub) {
+		s.scratch.full = append(s.scratch.full, sub)
+	}
+}

@@ -1,0 +1,158 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// Restore returns the state that a snapshot holds. It keeps no part of data.
+func Restore(options Options, data []byte) (*State, error) {
+	s, r := New(options), codec.NewReader(data)
+	s.now, s.head, s.trimmed, s.trimmedAt, s.lastNumber = r.Int(), readPoint(r), readPoint(r), r.Int(), r.Uint()
+	for range r.Count() {
+		writer := r.Uint()
+		s.writers[writer] = r.Uint()
+	}
+	for range r.Count() {
+		s.keys.add(entry.Key{r.Uint(), r.Uint()}, answer{r.Uint(), r.Uint(), r.Uint(), r.Int()})
+	}
+	for _, resource := range codec.ReadList(r, entry.ReadResource) {
+		s.resources[resource.Key] = resource
+	}
+	claims := codec.ReadList(r, s.readClaim)
+	for r.More() && s.err == nil {
+		s.restoreSub(r)
+	}
+	if err := cmp.Or(r.Err(), s.err); err != nil {
+		return nil, fmt.Errorf("restore the state: %w", err)
+	}
+	for _, c := range claims {
+		if err := s.linkClaim(c); err != nil {
+			return nil, err
+		}
+	}
+	for _, sub := range s.slots {
+		s.refresh(sub)
+	}
+	return s, nil
+}
+
+func readPoint(r *codec.Reader) point { return point{r.Uint(), r.Int()} }
+
+func (s *State) readClaim(r *codec.Reader) *claim {
+	c := &claim{receipt: r.Int(), deadline: r.Int(), inbox: r.Text(), sender: r.Text(), lapsed: r.Bool()}
+	if settled := r.Bool(); !settled {
+		s.claims[c.receipt] = c
+	}
+	c.runs = codec.ReadList(r, func(r *codec.Reader) run {
+		claimed := run{Run: entry.ReadRun(r)}
+		if name := r.Text(); name != "" {
+			claimed.sub = &sub{name: name, deleted: true}
+		}
+		return claimed
+	})
+	return c
+}
+
+func (s *State) linkClaim(c *claim) error {
+	for i := range c.runs {
+		r := &c.runs[i]
+		if r.sub = cmp.Or(r.sub, s.byNumber[r.Number]); r.sub == nil {
+			return fmt.Errorf("restore the state: a claim names subscription %d, which is missing", r.Number)
+		}
+		if !c.lapsed && r.current() {
+			r.sub.claim, r.sub.claimedThrough = c, r.Last
+		}
+	}
+	if c.lapsed {
+		s.lapsed.add(c)
+	} else {
+		s.leases.add(c.deadline, uint64(c.receipt), c)
+	}
+	return nil
+}
+
+func (s *State) restoreSub(r *codec.Reader) {
+	sub := &sub{
+		number: r.Uint(), name: r.Text(), owner: r.Text(), created: readPoint(r),
+		from: subscription.ReadBound(r), until: subscription.ReadBound(r), spec: subscription.ReadSpec(r),
+		version: uint32(r.Uint()), changed: r.Uint(), epoch: uint32(r.Uint()),
+		paused: r.Bool(), ended: r.Bool(), seq: r.Uint(), acked: r.Uint(),
+	}
+	s.register(sub)
+	for range r.Count() {
+		s.push(sub, readItem(r))
+	}
+	if r.Bool() {
+		sub.trouble = s.readTrouble(r)
+	}
+	filter := sub.spec.Filter
+	if r.Bool() {
+		s.setLag(sub, readLag(r))
+		filter = sub.lag.filter
+	}
+	if r.Err() != nil {
+		return
+	}
+	pattern := s.parse(filter.Text)
+	if pattern == nil {
+		return
+	}
+	if r.Bool() {
+		p := s.compile(sub, filter, pattern)
+		p.stats = correlate.Stats{Late: r.Uint(), Unreadable: r.Uint(), Future: r.Uint()}
+		if r.Bool() {
+			var err error
+			p.engine, err = correlate.Restore(pattern, r.Bytes())
+			r.Fail(err)
+		}
+		s.setProgram(sub, p)
+	}
+	if sub.lag == nil {
+		s.addToIndex(sub, pattern)
+	}
+}
+
+func readItem(r *codec.Reader) item {
+	if r.Bool() {
+		return noticeItem(r.Int(), notification.Read(r))
+	}
+	return item{position: r.Uint(), version: uint32(r.Uint()), size: uint32(r.Uint())}
+}
+
+func (s *State) readTrouble(r *codec.Reader) *trouble {
+	t := &trouble{
+		charges: codec.ReadList(r, func(r *codec.Reader) charge { return charge{r.Uint(), int(r.Uint())} }),
+		batched: r.Uint(), doubt: r.Uint(), lastError: r.Text(), retryAt: r.Int(), pauseReason: r.Text(),
+		hole: hole{
+			through: r.Uint(), firstPosition: r.Uint(), lastPosition: r.Uint(), version: uint32(r.Uint()),
+			time: r.Int(), trimmed: r.Bool(), skipped: r.Bool(),
+		},
+		lettersDropped: r.Uint(),
+	}
+	for _, letter := range codec.ReadList(r, notification.Read) {
+		s.addLetter(t, letter)
+	}
+	if r.Bool() {
+		t.pending = &pendingChange{subscription.ReadSpec(r), r.Bool(), r.Int(), r.Int()}
+	}
+	return t
+}
+
+func readLag(r *codec.Reader) *lag {
+	return &lag{
+		position: r.Uint(), version: uint32(r.Uint()), filter: subscription.ReadFilter(r),
+		marks: codec.ReadList(r, func(r *codec.Reader) mark {
+			return mark{
+				kind: markKind(r.Uint()), at: readPoint(r), version: uint32(r.Uint()), filter: subscription.ReadFilter(r),
+				fresh: r.Bool(), letters: codec.ReadList(r, notification.Read), trimmed: r.Uint(),
+			}
+		}),
+	}
+}

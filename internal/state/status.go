@@ -1,0 +1,73 @@
+package state
+
+import (
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// A View is a subscription's status, with what the broker needs to propose an
+// entry for it.
+type View struct {
+	subscription.Status
+	Number uint64
+	// Unevaluated counts the changes that a lagging feed has yet to reach.
+	Unevaluated int
+}
+
+// Lookup finds a subscription. An owner sees only its own; "" sees all.
+func (s *State) Lookup(name, owner string) (View, error) {
+	sub, found := s.byName.Get(name)
+	if !found || owner != "" && sub.owner != owner {
+		return View{}, problem.New(problem.NotFound, "there is no subscription named %q", name)
+	}
+	view := View{Status: *s.status(sub), Number: sub.number}
+	if sub.lag != nil {
+		view.Unevaluated = len(sub.lag.marks)
+	}
+	return view, nil
+}
+
+// List returns up to limit subscriptions with names beyond after, in order.
+func (s *State) List(after string, limit int, owner string) (page []subscription.Status, more bool) {
+	s.byName.Ascend(after, func(name string, sub *sub) bool {
+		if name == after || owner != "" && sub.owner != owner {
+			return true
+		}
+		if more = len(page) == limit; !more {
+			page = append(page, *s.status(sub))
+		}
+		return !more
+	})
+	return page, more
+}
+
+func (sub *sub) backlog() uint64 { return max(sub.seq, sub.acked) - sub.acked }
+
+func (s *State) status(sub *sub) *subscription.Status {
+	status := &subscription.Status{
+		Definition: subscription.Definition{Name: sub.name, From: sub.from, Until: sub.until, Spec: sub.spec},
+		ID:         sub.id(), Owner: sub.owner, Created: sub.created.time,
+		Version: sub.version, Position: sub.changed, State: subscription.Active,
+		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,
+		InDoubt: sub.doubtThrough() - sub.acked,
+	}
+	switch {
+	case sub.paused:
+		status.State = subscription.Paused
+	case sub.ended:
+		status.State = subscription.Ended
+	}
+	if p := sub.program; p != nil {
+		status.Holding, status.Late = p.stats.Holding, p.stats.Late
+		status.Unreadable, status.Future = p.stats.Unreadable, p.stats.Future
+	}
+	if t := sub.trouble; t != nil {
+		status.PauseReason, status.LastError, status.NextAttempt = t.pauseReason, t.lastError, t.retryAt
+		status.Attempts = sub.attempts(sub.acked + 1)
+		status.DeadLetters, status.DeadLettersDropped = len(t.letters), t.lettersDropped
+		if t.pending != nil {
+			status.Pending = &subscription.Pending{Spec: t.pending.spec, Deadline: t.pending.deadline}
+		}
+	}
+	return status
+}

@@ -1,0 +1,121 @@
+package state
+
+import (
+	"math"
+
+	"github.com/tidwall/btree"
+)
+
+const never = math.MaxInt64
+
+// A schedule orders things by when they are due, then by an id, so that every
+// node takes them in the same order.
+type schedule[T any] struct{ tree *btree.BTreeG[appointment[T]] }
+
+type appointment[T any] struct {
+	due   int64
+	id    uint64
+	value T
+}
+
+func newSchedule[T any]() schedule[T] {
+	earlier := func(a, b appointment[T]) bool { return a.due < b.due || a.due == b.due && a.id < b.id }
+	return schedule[T]{btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true})}
+}
+
+func (s schedule[T]) add(due int64, id uint64, value T) { s.tree.Set(appointment[T]{due, id, value}) }
+
+func (s schedule[T]) remove(due int64, id uint64) { s.tree.Delete(appointment[T]{due: due, id: id}) }
+
+func (s schedule[T]) next() int64 {
+	if first, ok := s.tree.Min(); ok {
+		return first.due
+	}
+	return never
+}
+
+func (s schedule[T]) popDue(now int64) (value T, due bool) {
+	if s.next() > now {
+		return value, false
+	}
+	first, _ := s.tree.PopMin()
+	return first.value, true
+}
+
+// NextDue returns the log time at which an entry, if only a tick, is needed.
+func (s *State) NextDue() (int64, bool) {
+	due := min(s.timers.next(), s.leases.next())
+	return due, due != never
+}
+
+func (s *State) fireTimers() {
+	for {
+		c, due := s.leases.popDue(s.now)
+		if !due {
+			break
+		}
+		s.lapse(c, "the lease ran out")
+	}
+	for {
+		sub, due := s.timers.popDue(s.now)
+		if !due {
+			break
+		}
+		sub.timer = never
+		s.wake(sub)
+	}
+}
+
+// wake does whatever has come due for a subscription.
+func (s *State) wake(sub *sub) {
+	s.preserve(sub)
+	if expires := sub.spec.Policy.Expires; expires != 0 && expires <= s.now {
+		s.remove(sub)
+		return
+	}
+	if t := sub.trouble; t != nil {
+		if t.retryAt <= s.now {
+			t.retryAt = 0
+		}
+		if t.pending != nil && t.pending.deadline <= s.now {
+			s.abandonChange(sub)
+		}
+	}
+	if sub.lag == nil {
+		s.advance(sub, s.now, nil)
+	}
+	s.refresh(sub)
+}
+
+// reschedule keeps one timer for the earliest of a subscription's deadlines.
+func (s *State) reschedule(sub *sub) {
+	due := int64(never)
+	if expires := sub.spec.Policy.Expires; expires != 0 {
+		due = expires
+	}
+	if t := sub.trouble; t != nil {
+		if t.retryAt != 0 {
+			due = min(due, t.retryAt)
+		}
+		if t.pending != nil {
+			due = min(due, t.pending.deadline)
+		}
+	}
+	if sub.lag == nil && sub.program != nil && !sub.ended {
+		due = min(due, sub.program.due(s.head.position))
+	}
+	s.setTimer(sub, due)
+}
+
+func (s *State) setTimer(sub *sub, due int64) {
+	if due == sub.timer {
+		return
+	}
+	if sub.timer != never {
+		s.timers.remove(sub.timer, sub.number)
+	}
+	if sub.timer = due; due != never {
+		s.timers.add(due, sub.number, sub)
+		s.wakeups.Due = true
+	}
+}
