@@ -152,14 +152,14 @@ func isNumeric(cell string) bool {
 var otherFormat = regexp.MustCompile(`(?m)^\s*(\[?\{\s*"|\[\s*\{|\[.*,.*\];?\s*$)`)
 
 // refuseOtherFormats keeps text that is not CSV from passing for it.
-func (s sample) refuseOtherFormats(text string) error {
+func (s sample) refuseOtherFormats(text string, oneColumn bool) error {
 	if s.isTable() && s.header() == 0 {
 		return nil
 	}
 	if otherFormat.MatchString(text[:min(len(text), 1024)]) {
 		return errors.New("this line is not JSON or bracket text, though what follows it is; remove it, or add --format csv")
 	}
-	if !s.isTable() {
+	if !s.isTable() && !oneColumn {
 		return fmt.Errorf("expected a JSON object, bracket text such as [city, Toronto], or CSV, found %.20q; "+
 			"for CSV with one column, add --format csv", strings.TrimSpace(text))
 	}

@@ -35,6 +35,8 @@ type Options struct {
 	HeaderLine int
 	// ShortRows lets a row of CSV leave out its last cells.
 	ShortRows bool
+	// OneColumn lets sniffed text with no delimiter be CSV, as its name suggests.
+	OneColumn bool
 
 	// NoGzip refuses compressed input, for a caller that bounds its size.
 	NoGzip bool

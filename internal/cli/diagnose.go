@@ -1,0 +1,208 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// A sample is the beginning of the input, kept to explain a lack of matches.
+type sample struct {
+	publications [][]byte
+	bytes        int
+	// partial is set if the input goes on past the sample.
+	partial bool
+}
+
+const sampleCount, sampleBytes = 10_000, 8 << 20
+
+func (s *sample) add(data []byte) {
+	if s.partial = len(s.publications) == sampleCount || s.bytes > sampleBytes; !s.partial {
+		s.publications, s.bytes = append(s.publications, bytes.Clone(data)), s.bytes+len(data)
+	}
+}
+
+// diagnose says why a pattern found nothing, as far as a sample can tell.
+func (a *app) diagnose(pattern *language.Pattern, s *sample) {
+	switch count := counted(len(s.publications), "publication"); {
+	case len(s.publications) == 0:
+		a.note("No matches: there were no publications to look at.")
+		return
+	case s.partial:
+		a.note("No matches. In a sample, the first %s:", count)
+	default:
+		a.note("No matches in %s:", count)
+	}
+	var findings []string
+	for _, term := range requiredTerms(pattern.Root) {
+		findings = append(findings, s.judge(pattern.Filters[term])...)
+	}
+	switch {
+	case len(findings) > 0:
+	case pattern.Plain():
+		findings = []string{"the filter holds for some, but not within its range of time"}
+	default:
+		findings = []string{"each filter holds for some, but they never form the pattern; check its variables, order and window"}
+	}
+	for i, finding := range findings {
+		if !slices.Contains(findings[:i], finding) {
+			a.note("  %s", finding)
+		}
+	}
+	if array := s.wrappedRecords(); array != "" {
+		a.note("The input is a single object. To take the objects inside it one by one, read it with --records %q.", array)
+	}
+}
+
+// requiredTerms leaves out the ! terms, which are no worse for never holding.
+func requiredTerms(node *language.Node) (terms []int) {
+	if node.Kind == language.NodeFilter {
+		return []int{node.Term}
+	}
+	if node.Kind != language.NodeNot {
+		for _, child := range node.Children {
+			terms = append(terms, requiredTerms(child)...)
+		}
+	}
+	return terms
+}
+
+// judge returns what is wrong with a filter: nothing, if it ever holds.
+func (s *sample) judge(filter *language.Filter) (findings []string) {
+	var tallies []string
+	for i := range filter.Predicates {
+		predicate := &filter.Predicates[i]
+		held := 0
+		for _, data := range s.publications {
+			if canHold(predicate, data) {
+				held++
+			}
+		}
+		text := shorten(predicate.String(), 100)
+		if tallies = append(tallies, fmt.Sprintf("%s for %d", text, held)); held == 0 {
+			findings = append(findings, text+" never held"+s.reason(predicate))
+		}
+	}
+	if len(findings) == 0 && !slices.ContainsFunc(s.publications, filter.Matches) {
+		return []string{"each predicate held, but never all together: " + strings.Join(tallies, ", ")}
+	}
+	return findings
+}
+
+func canHold(predicate *language.Predicate, data []byte) bool {
+	if predicate.Variable == nil {
+		return predicate.Holds(data)
+	}
+	if predicate.Binds() {
+		_, bound := predicate.Bind(data)
+		return bound
+	}
+	return hasValues(predicate.Path, data)
+}
+
+func hasValues(path publication.Path, data []byte) (found bool) {
+	path.Attributes(data, func([]byte) bool {
+		found = true
+		return false
+	})
+	return found
+}
+
+// reason says what stands at the path of a predicate that never held.
+func (s *sample) reason(predicate *language.Predicate) string {
+	var values []publication.Value
+	seen, present := map[publication.Value]bool{}, false
+	for _, data := range s.publications {
+		present = present || hasValues(predicate.Path, data)
+		predicate.Path.Values(data, func(raw []byte) bool {
+			if value := publication.ValueOf(raw); !seen[value] {
+				seen[value], values = true, append(values, value)
+			}
+			return true
+		})
+	}
+	if !present {
+		reason := ": none has the attribute " + predicate.Path.String()
+		if near := nearestName(predicate.Path.String(), s.names()); near != "" {
+			reason += "; did you mean " + near + "?"
+		}
+		return reason
+	}
+	return describeValues(predicate, values)
+}
+
+func describeValues(predicate *language.Predicate, values []publication.Value) string {
+	var numbers []publication.Value
+	var texts []string
+	for _, value := range values {
+		if value.Kind() == publication.Number {
+			numbers = append(numbers, value)
+		} else if value.Kind() == publication.Text {
+			texts = append(texts, value.Text())
+		}
+	}
+	operand := predicate.Operand
+	switch {
+	case len(values) == 0:
+		return ""
+	case operand.Kind() == publication.Number && len(numbers) > 1:
+		return fmt.Sprintf(": its numbers run from %s to %s", slices.MinFunc(numbers, publication.Compare), slices.MaxFunc(numbers, publication.Compare))
+	case operand.Kind() == publication.Number && len(numbers) == 0 && len(texts) > 0:
+		return fmt.Sprintf(": its values are text, such as %.40q, not numbers", texts[0])
+	case operand.Kind() == publication.Text && len(texts) == 0 && len(numbers) > 0:
+		return fmt.Sprintf(": its values are numbers, such as %s, not text", numbers[0])
+	case operand.Kind() == publication.Text && predicate.Op == language.OpEq && !predicate.Negated:
+		if near := nearest(operand.Text(), texts); near != "" {
+			return fmt.Sprintf("; did you mean %.80q?", near)
+		}
+	}
+	var examples []string
+	for _, value := range values[:min(len(values), 3)] {
+		examples = append(examples, shorten(value.String(), 40))
+	}
+	return ": its values include " + strings.Join(examples, ", ")
+}
+
+// names lists the dotted names in the sample, in the order of first sight.
+func (s *sample) names() (names []string) {
+	const most = 5000
+	seen := map[string]bool{}
+	var walk func(prefix string, value []byte)
+	walk = func(prefix string, value []byte) {
+		if value[0] == '[' {
+			for element := range publication.Elements(value) {
+				walk(prefix, element)
+			}
+		}
+		if value[0] != '{' || len(names) >= most {
+			return
+		}
+		for member := range publication.Members(value) {
+			name := prefix + string(publication.AppendDecoded(nil, member.Key))
+			if !seen[name] && len(names) < most {
+				seen[name], names = true, append(names, name)
+			}
+			walk(name+".", member.Value)
+		}
+	}
+	for _, data := range s.publications {
+		walk("", data)
+	}
+	return names
+}
+
+// wrappedRecords names an array of objects in an input of one publication.
+func (s *sample) wrappedRecords() string {
+	if len(s.publications) == 1 {
+		for member := range publication.Members(s.publications[0]) {
+			if bytes.HasPrefix(member.Value, []byte("[{")) {
+				return string(publication.AppendDecoded(nil, member.Key))
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// A printer writes matches to standard output, and notices to standard error.
+type printer struct {
+	*app
+	out *bufio.Writer
+	// onlyCount leaves the matches out, and has finish print their number.
+	onlyCount bool
+	matches   uint64
+
+	// These choose what a terminal shows of each match.
+	showTime, showName bool
+}
+
+func (a *app) newPrinter(onlyCount bool) *printer {
+	return &printer{app: a, out: bufio.NewWriterSize(a.stdout, 64<<10), onlyCount: onlyCount}
+}
+
+func (p *printer) print(n *client.Notification) error {
+	switch {
+	case n.Kind == client.Gap:
+		return p.notice(p.warn, "%sgap%s: %s", p.prefix(n), describeGap(n), n.Reason)
+	case n.Kind != client.Match:
+		return nil
+	}
+	switch p.matches++; {
+	case p.onlyCount:
+		return nil
+	case p.stdout.terminal:
+		p.stderr.progress.clear()
+		p.show(n)
+		return p.out.Flush()
+	}
+	return p.line(n.Raw)
+}
+
+func (p *printer) line(text []byte) error {
+	_, _ = p.out.Write(text) // the writer keeps its error
+	return p.out.WriteByte('\n')
+}
+
+// notice keeps its place among the matches, where both go to one file.
+func (p *printer) notice(say func(string, ...any), format string, args ...any) error {
+	err := p.out.Flush()
+	if err == nil {
+		say(format, args...)
+	}
+	return err
+}
+
+func (p *printer) prefix(n *client.Notification) string {
+	if !p.showName {
+		return ""
+	}
+	return n.Subscription + ": "
+}
+
+func describeGap(n *client.Notification) (extent string) {
+	if n.FirstSeq != 0 {
+		extent = fmt.Sprintf(" at seq %d to %d", n.FirstSeq, n.Seq)
+	}
+	if n.LastPosition != 0 {
+		extent += fmt.Sprintf(" over positions %d to %d", n.FirstPosition, n.LastPosition)
+	}
+	return extent
+}
+
+// finish writes what is left, and the count if that was asked for.
+func (p *printer) finish() error {
+	p.stderr.progress.clear()
+	if p.onlyCount {
+		_, _ = fmt.Fprintln(p.out, p.matches)
+	}
+	return p.out.Flush()
+}
+
+// show lays a match out for a person: a plain one on a line, and a composite
+// one as a heading over its publications.
+func (p *printer) show(n *client.Notification) {
+	paint := p.stdout.paint
+	var heading []string
+	if p.showName {
+		heading = append(heading, paint(bold, harmless(n.Subscription)))
+	}
+	if n.Error != "" {
+		heading = append(heading, fmt.Sprintf("seq %d", n.Seq), paint(red, harmless(n.Error)))
+	}
+	if n.Variables != nil {
+		for member := range publication.Members(n.Variables) {
+			heading = append(heading, paint(yellow, harmless("$"+string(member.Key)+"="+string(member.Value))))
+		}
+	}
+	if len(n.Publications) == 1 && n.Error == "" {
+		_, _ = fmt.Fprintln(p.out, strings.Join(append(heading, p.describe(n.Publications[0])), " "))
+		return
+	}
+	_, _ = fmt.Fprintln(p.out, strings.Join(append([]string{paint(bold, fmt.Sprintf("match %d", p.matches))}, heading...), " "))
+	for _, part := range n.Publications {
+		_, _ = fmt.Fprintln(p.out, " ", p.describe(part))
+	}
+}
+
+func (p *printer) describe(part client.Publication) string {
+	place := fmt.Sprintf("@%d", part.Position)
+	if p.showTime {
+		place = clock(part.Time) + " " + place
+	}
+	return p.stdout.paint(faint, place) + " " + p.stdout.paintJSON(part.Data)
+}
+
+// clock gives local time, with the date unless it is today's.
+func clock(t time.Time) string {
+	if t = t.Local(); t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+		return t.Format(time.TimeOnly)
+	}
+	return t.Format(time.DateTime)
+}
+
+// paintJSON colours the keys of compact JSON, and spaces it for reading.
+func (s *screen) paintJSON(data []byte) string {
+	var painted strings.Builder
+	for i := 0; i < len(data); {
+		if data[i] != '"' {
+			if painted.WriteString(harmless(string(data[i : i+1]))); data[i] == ',' || data[i] == ':' {
+				painted.WriteByte(' ')
+			}
+			i++
+			continue
+		}
+		end, _ := publication.SkipString(data, i)
+		text := harmless(string(data[i:end]))
+		if end < len(data) && data[end] == ':' {
+			text = s.paint(cyan, text)
+		}
+		painted.WriteString(text)
+		i = end
+	}
+	return painted.String()
+}

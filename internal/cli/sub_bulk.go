@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/input"
+)
+
+// A numberedLine is a line of a file that is not blank or a comment.
+type numberedLine struct {
+	number int
+	text   string
+}
+
+// readLines reads a whole file of filters or definitions, however it was saved.
+func (a *app) readLines(ctx context.Context, path string) (name string, lines []numberedLine, err error) {
+	from, err := a.openSource(ctx, path)
+	if err != nil {
+		return "", nil, err
+	}
+	defer from.close()
+	text, err := input.ReadText(from, int(from.size), input.Options{Note: func(message string) { a.warn("%s: %s", from.name, message) }})
+	if err != nil {
+		return "", nil, from.blame(err)
+	}
+	lines = make([]numberedLine, 0, strings.Count(text, "\n")+1)
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if trimmed := strings.TrimSpace(line); trimmed != "" && trimmed[0] != '#' {
+			lines = append(lines, numberedLine{number, strings.TrimSuffix(line, "\n")})
+		}
+	}
+	return from.name, lines, nil
+}
+
+func (s *subCommands) createAll(ctx context.Context, broker *client.Client, path string, defaults client.Definition) error {
+	name, lines, err := s.readLines(ctx, path)
+	if err != nil {
+		return err
+	}
+	if len(lines) == 0 {
+		return fmt.Errorf("%s holds no subscriptions", name)
+	}
+	definitions := make([]client.Definition, len(lines))
+	for i, line := range lines {
+		if definitions[i], err = parseDefinition(strings.TrimSpace(line.text), defaults); err != nil {
+			return fmt.Errorf("%s, line %d: %w", name, line.number, err)
+		}
+	}
+	err = broker.CreateAll(ctx, definitions)
+	if refusal, ok := errors.AsType[*client.Problem](err); ok && refusal.Record > 0 && refusal.Record <= len(lines) {
+		return advise(fmt.Errorf("%s, line %d: %w", name, lines[refusal.Record-1].number, err), "None was created.")
+	}
+	if err != nil {
+		return err
+	}
+	return s.result(client.Counted{Count: len(definitions)}, "Created %s.", counted(len(definitions), "subscription"))
+}
+
+// parseDefinition reads JSON, or a name and then a filter.
+func parseDefinition(line string, defaults client.Definition) (client.Definition, error) {
+	definition := defaults
+	if rest, ok := strings.CutPrefix(line, "{"); ok && strings.HasPrefix(strings.TrimSpace(rest), `"`) {
+		definition.Consumer = client.Consumer{}
+		decoder := json.NewDecoder(strings.NewReader(line))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&definition); err != nil {
+			return definition, err
+		}
+		if decoder.InputOffset() < int64(len(line)) {
+			return definition, errors.New("expected one definition a line")
+		}
+		definition.Consumer = cmp.Or(definition.Consumer, defaults.Consumer)
+	} else {
+		end := strings.IndexFunc(line, func(r rune) bool { return unicode.IsSpace(r) || r == '[' || r == '{' })
+		if end <= 0 {
+			return definition, errors.New("expected a name and then a filter, as in: urgent [severity, >, 2]")
+		}
+		definition.Name, definition.Filter = line[:end], strings.TrimSpace(line[end:])
+	}
+	_, err := parseFilter(definition.Filter)
+	return definition, err
+}

@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/problem"
+)
+
+var levelNames = []string{string(client.AtLeastOnce), string(client.AtMostOnce), string(client.ExactlyOnce)}
+
+// addDeliveryFlags adds the flags that create and update share.
+func addDeliveryFlags(command *cobra.Command, consumer *client.Consumer, policy *client.Policy) {
+	flags := command.Flags()
+	flags.StringVar(&consumer.Inbox, "inbox", "", "deliver to the inbox `NAME`, which subscriptions may share")
+	flags.StringVar(&consumer.URL, "webhook", "", "deliver by posting to `URL`")
+	flags.StringVar(&consumer.Secret, "secret", "", "webhook: sign each request with `SECRET` (whsec_...)")
+	flags.Var(parsed(&consumer.Batch, parseCount), "batch", "webhook: post up to `N` notifications at once")
+	flags.StringVar(&consumer.Format, "webhook-format", "", "webhook: the `FORMAT` of the body: json or cloudevents")
+	flags.Var(parsed(&policy.MaxAttempts, parseCount), "max-attempts", "make a dead letter after `N` failed attempts; 0 is no limit")
+	flags.StringVar(&policy.Expires, "expires", "", "delete the subscription at `T`: an instant, 24h from now, or never")
+	command.MarkFlagsMutuallyExclusive("inbox", "webhook")
+	suggest(command, "webhook-format", "json", "cloudevents")
+	for _, property := range []struct {
+		name  string
+		level *client.Level
+	}{{"filter", &policy.Continuity.Filter}, {"consumer", &policy.Continuity.Consumer}, {"policy", &policy.Continuity.Policy}} {
+		flag := property.name + "-continuity"
+		flags.Var(parsed(property.level, parseLevel), flag, "the `LEVEL` that later changes of "+property.name+" keep")
+		suggest(command, flag, levelNames...)
+	}
+}
+
+const (
+	never     = "never"
+	levelHelp = "A LEVEL of continuity is at-least-once, at-most-once or exactly-once."
+)
+
+func (s *subCommands) create() *cobra.Command {
+	var definition client.Definition
+	var file string
+	command := &cobra.Command{
+		Use:   "create NAME FILTER",
+		Short: "Create a subscription, or many from a file",
+		Long: `Create a subscription. Its matches wait in the inbox of the same name, unless
+--inbox or --webhook says otherwise.
+
+With --file, create one for each line, all or none. A line is a name and a
+filter, or a definition in JSON. The flags fill in what a line leaves out.
+
+` + levelHelp,
+		Example: `  tidings sub create urgent '[severity, >, 2]'
+  tidings sub create audit '[class, eq, login]' --from earliest --inbox ops
+  tidings sub create orders '[class, eq, order]' --webhook https://example.com/hook --max-attempts 5
+  tidings sub create --file subscriptions.txt --inbox ops`,
+		Args:              arguments("[NAME]", "[FILTER]"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: s.run(func(ctx context.Context, broker *client.Client, args []string) error {
+			if definition.Policy.Expires == never {
+				definition.Policy.Expires = ""
+			}
+			switch {
+			case file != "" && len(args) == 0:
+				return s.createAll(ctx, broker, file, definition)
+			case file != "" || len(args) < 2:
+				return mistake("give a NAME and a FILTER, or else --file")
+			}
+			definition.Name, definition.Filter = args[0], args[1]
+			return s.createOne(ctx, broker, definition)
+		}),
+	}
+	command.Flags().StringVarP(&file, "file", "f", "", "create the subscriptions in `FILE`; - is standard input")
+	addRangeFlags(command, &definition.From, &definition.Until, "now", "never")
+	addDeliveryFlags(command, &definition.Consumer, &definition.Policy)
+	return command
+}
+
+func (s *subCommands) createOne(ctx context.Context, broker *client.Client, definition client.Definition) error {
+	if _, err := parseFilter(definition.Filter); err != nil {
+		return err
+	}
+	created, err := broker.Create(ctx, definition)
+	switch {
+	case refusedAs(err, problem.AlreadyExists):
+		return advise(err, "To change it, use \"tidings sub update %s\".", definition.Name)
+	case err != nil:
+		return err
+	case created.Consumer.URL != "":
+		return s.result(created, "Created %s. Its matches are posted to %s.", created.Name, created.Consumer.URL)
+	}
+	return s.result(created, "Created %s. Get its matches with \"tidings pull %s\".", created.Name, created.Consumer.Inbox)
+}
+
+func (s *subCommands) update() *cobra.Command {
+	var change client.Change
+	var command *cobra.Command
+	command = s.named("update", "Change a live subscription, at an exact position", func(ctx context.Context, broker *client.Client, name string) error {
+		if err := completeChange(&change, command.Flags().Changed); err != nil {
+			return err
+		}
+		updated, err := broker.Update(ctx, name, change)
+		if refusedAs(err, problem.ContinuityUnavailable) {
+			return advise(err, "Nothing was changed. --continuity asks for a weaker level for this one change.")
+		}
+		if err != nil {
+			return err
+		}
+		return s.result(updated, "Updated %s. Version %d applies after position %d.", name, updated.Version, updated.Position)
+	})
+	command.Long = `Change the filter, consumer or policy of a live subscription, whole or not at
+all. The reply gives a position: publications up to it are judged by the old
+version, and later ones by the new. What is not named stays as it is.
+
+` + levelHelp
+	command.Example = `  tidings sub update urgent --filter '[severity, >, 3]'
+  tidings sub update urgent --inbox night-shift --continuity exactly-once --wait 30s
+  tidings sub update urgent --expires never`
+	flags := command.Flags()
+	flags.StringVar(&change.Filter, "filter", "", "the new `FILTER`")
+	addDeliveryFlags(command, &change.Consumer, &change.Policy)
+	flags.Var(parsed(&change.Continuity, parseLevel), "continuity", "the `LEVEL` for this one change, in place of the policy's")
+	flags.Var(parsed(&change.Wait, parseWait), "wait", "the `DURATION` that an exactly-once change of consumer may wait (default 10s)")
+	suggest(command, "continuity", levelNames...)
+	return command
+}
+
+func parseWait(text string) (string, error) {
+	span, err := parseSpan(text)
+	return span.String(), err
+}
+
+// completeChange checks a change, and has it remove what a flag sets to nothing.
+func completeChange(change *client.Change, given func(flag string) bool) error {
+	if change.Policy.Expires == never {
+		change.Policy.Expires = ""
+	}
+	for _, setting := range []struct {
+		flag, field string
+		empty       bool
+	}{
+		{"secret", "consumer.secret", change.Consumer.Secret == ""},
+		{"batch", "consumer.batch", change.Consumer.Batch == 0},
+		{"max-attempts", "policy.max_attempts", change.Policy.MaxAttempts == 0},
+		{"expires", "policy.expires", change.Policy.Expires == ""},
+	} {
+		if given(setting.flag) && setting.empty {
+			change.Remove = append(change.Remove, setting.field)
+		}
+	}
+	if given("filter") {
+		_, err := parseFilter(change.Filter)
+		return err
+	}
+	if change.Remove == nil && change.Consumer == (client.Consumer{}) && change.Policy == (client.Policy{}) {
+		return mistake("nothing to change; give --filter, --inbox, --webhook or another setting")
+	}
+	return nil
+}
+
+func refusedAs(err error, code problem.Code) bool {
+	refusal, ok := errors.AsType[*client.Problem](err)
+	return ok && refusal.Code == string(code)
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/tidings/tidings/client"
+)
+
+func (s *subCommands) list() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the subscriptions",
+		Example: `  tidings sub list
+  tidings sub list | jq -r 'select(.backlog > 0) | .name'`,
+		Args:              arguments(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: s.run(func(ctx context.Context, broker *client.Client, _ []string) error {
+			var rows [][]string
+			for sub, err := range broker.Subscriptions(ctx) {
+				if err == nil && !s.stdout.terminal {
+					err = s.printJSON(sub)
+				}
+				if err != nil {
+					return err
+				}
+				if s.stdout.terminal {
+					rows = append(rows, []string{sub.Name, sub.State, backlog(sub), shorten(consumer(sub.Consumer), 32), shorten(oneLine(sub.Filter), 60)})
+				}
+			}
+			if len(rows) > 0 {
+				return s.table(append([][]string{{"NAME", "STATE", "BACKLOG", "CONSUMER", "FILTER"}}, rows...))
+			}
+			if s.stdout.terminal {
+				s.note(`There are no subscriptions. Make one with "tidings sub create NAME FILTER".`)
+			}
+			return nil
+		}),
+	}
+}
+
+func (s *subCommands) show() *cobra.Command {
+	return s.named("show", "Show a subscription's settings, backlog and last error", func(ctx context.Context, broker *client.Client, name string) error {
+		sub, err := broker.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		if !s.stdout.terminal {
+			return s.printJSON(sub)
+		}
+		return s.table(append(settings(sub), condition(sub)...))
+	})
+}
+
+// table aligns rows, and leaves out any whose last cell is empty.
+func (a *app) table(rows [][]string) error {
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = harmless(cell)
+		}
+		if row[len(row)-1] != "" {
+			_, _ = fmt.Fprintln(table, strings.Join(row, "\t"))
+		}
+	}
+	return table.Flush()
+}
+
+func settings(sub client.Subscription) [][]string {
+	levels := sub.Policy.Continuity
+	until := never
+	if sub.Until != nil {
+		until = *sub.Until
+	}
+	return [][]string{
+		{"Name", sub.Name},
+		{"Filter", oneLine(sub.Filter)},
+		{"Guard", oneLine(sub.Guard)},
+		{"Consumer", consumer(sub.Consumer)},
+		{"Range", "from " + cmp.Or(sub.From, "its creation") + " until " + until},
+		{"Version", fmt.Sprintf("%d, after position %d", sub.Version, sub.Position)},
+		{"Continuity", fmt.Sprintf("filter %s, consumer %s, policy %s", levels.Filter, levels.Consumer, levels.Policy)},
+		{"Max attempts", unlessZero(sub.Policy.MaxAttempts)},
+		{"Created", clock(sub.Created)},
+		{"Expires", sub.Policy.Expires},
+	}
+}
+
+func condition(sub client.Subscription) [][]string {
+	rows := [][]string{
+		{"State", sub.State},
+		{"Paused because", sub.PauseReason},
+		{"Backlog", backlog(sub)},
+		{"Acknowledged", unlessZero(sub.Acknowledged)},
+		{"In doubt", unlessZero(sub.InDoubt)},
+		{"Failed attempts", unlessZero(sub.Attempts)},
+		{"Last error", sub.LastError},
+		{"Dead letters", unlessZero(sub.DeadLetters)},
+		{"Dead letters dropped", unlessZero(sub.DeadLettersDropped)},
+		{"Waiting for partners", unlessZero(sub.Holding)},
+		{"Left out as late", unlessZero(sub.Late)},
+		{"Left out as unreadable", unlessZero(sub.Unreadable)},
+		{"Left out as future-dated", unlessZero(sub.Future)},
+	}
+	if !sub.NextAttempt.IsZero() {
+		rows = append(rows, []string{"Next attempt", clock(sub.NextAttempt)})
+	}
+	if sub.Pending != nil {
+		rows = append(rows, []string{"Changing to", consumer(sub.Pending.Consumer) + ", by " + clock(sub.Pending.Deadline)})
+	}
+	return rows
+}
+
+func backlog(sub client.Subscription) string {
+	if sub.Scanning {
+		return "at least " + humanize.Comma(int64(sub.Backlog))
+	}
+	return humanize.Comma(int64(sub.Backlog))
+}
+
+func consumer(c client.Consumer) string { return cmp.Or(c.URL, "inbox "+c.Inbox) }
+
+func unlessZero[N int | uint64](n N) string {
+	if n == 0 {
+		return ""
+	}
+	return humanize.Comma(int64(n))
+}
+
+var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
+
+func oneLine(text string) string { return lineBreaks.Replace(text) }
+
+func shorten(text string, most int) string {
+	if letters := []rune(text); len(letters) > most {
+		return string(letters[:most-1]) + "…"
+	}
+	return text
+}
