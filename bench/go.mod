@@ -1,0 +1,24 @@
+module github.com/tidings/tidings/bench
+
+go 1.26.0
+
+replace github.com/tidings/tidings => ../
+
+require (
+	github.com/echoface/be_indexer v0.2.1
+	github.com/tidings/tidings v0.0.0-00010101000000-000000000000
+	github.com/valyala/fastjson v1.6.10
+	quamina.net/go/quamina v1.5.2-0.20260219224429-4b74c3864009
+)
+
+require (
+	github.com/RoaringBitmap/roaring v0.9.4 // indirect
+	github.com/anknown/ahocorasick v0.0.0-20190904063843-d75dbd5169c0 // indirect
+	github.com/anknown/darts v0.0.0-20151216065714-83ff685239e6 // indirect
+	github.com/bits-and-blooms/bitset v1.2.0 // indirect
+	github.com/echoface/proximityhash v0.0.0-20230211105152-91366992edfe // indirect
+	github.com/mmcloughlin/geohash v0.10.0 // indirect
+	github.com/mschoch/smat v0.2.0 // indirect
+	github.com/rivo/uniseg v0.4.7 // indirect
+	google.golang.org/protobuf v1.36.12 // indirect
+)
