@@ -306,7 +306,7 @@ func (s *search) openCursors(views []view) []cursor {
 		ceiling = min(ceiling, v.list.entries[v.end-s.vacant[i]].seq, s.guardCeiling(i))
 		s.cursors = append(s.cursors, c)
 	}
-	s.steps -= (i - start) / 8
+	s.steps -= (i - start) / 32
 	cursors := s.cursors[base:]
 	for i := range cursors {
 		c := &cursors[i]

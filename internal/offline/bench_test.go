@@ -1,0 +1,161 @@
+package offline
+
+import (
+	"fmt"
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/index"
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/publication"
+)
+
+const joins = 1000
+
+// appendOrder appends the nth publication of a stream in which each of the
+// joins sees orders, and the payment for each a little later.
+func appendOrder(dst []byte, n int) []byte {
+	class, id := "order", n/(2*joins)+4
+	if n%2 == 1 {
+		class, id = "payment", id-4
+	}
+	dst = append(append(append(dst, `{"class":"`...), class...), `","shop":"s`...)
+	dst = append(strconv.AppendInt(dst, int64(n/2*7%joins), 10), `","id":`...)
+	return append(strconv.AppendInt(dst, int64(id), 10), `,"amount":129.5,"currency":"EUR","city":"Toronto","items":3}`...)
+}
+
+// joinStream returns a function that offers a batch of that stream to the joins
+// or to their filters alone, and returns how long that took.
+func joinStream(b *testing.B, joined bool, batch int) func() time.Duration {
+	var patterns []string
+	for i := range joins {
+		order, payment := fmt.Sprintf("[class,eq,order][shop,eq,s%d]", i), fmt.Sprintf("[class,eq,payment][shop,eq,s%d]", i)
+		if joined {
+			patterns = append(patterns, "{"+order+"[id,eq,$O]} && {"+payment+"[id,eq,$O]} within 20s")
+		} else {
+			patterns = append(patterns, order, payment)
+		}
+	}
+	m, n, matches := newMatcher(b, patterns...), 0, 0
+	count, data := func(*Match) { matches++ }, make([][]byte, batch)
+	return func() time.Duration {
+		for i := range data {
+			data[i] = appendOrder(data[i][:0], n)
+			n++
+		}
+		matches = 0
+		start := time.Now()
+		for _, each := range data {
+			m.now += int64(time.Millisecond)
+			m.Offer(each, count)
+		}
+		took := time.Since(start)
+		if matches < batch/4 {
+			b.Fatalf("%d publications gave only %d matches", batch, matches)
+		}
+		return took
+	}
+}
+
+// BenchmarkJoins compares 1,000 keyed two-way joins with their 2,000 filters
+// alone. Every publication passes one filter and waits, and every second one
+// completes a match.
+func BenchmarkJoins(b *testing.B) {
+	const batch = 50_000
+	filters, joined := joinStream(b, false, batch), joinStream(b, true, batch)
+	filters()
+	joined()
+	var alone, together time.Duration
+	for b.Loop() {
+		alone += filters()
+		together += joined()
+	}
+	b.ReportMetric(float64(alone)/float64(b.N*batch), "filters-ns/pub")
+	b.ReportMetric(float64(together)/float64(b.N*batch), "joins-ns/pub")
+	b.ReportMetric(float64(alone)/float64(together), "joins/filters-rate")
+}
+
+// A waitingRoom is one keyed join, with the index in front, whose window keeps
+// a constant number of publications waiting under distinct keys.
+type waitingRoom struct {
+	index   *index.Index
+	engine  *correlate.Engine
+	input   correlate.Input
+	offered int
+	data    []byte
+	tags    []uint64
+}
+
+func newWaitingRoom(t testing.TB, size int) *waitingRoom {
+	p, err := language.Parse(fmt.Sprintf("{[class,eq,order][id,eq,$O]} && {[class,eq,payment][id,eq,$O]} within %dms", size-1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := &waitingRoom{index: index.New(), engine: correlate.New(p)}
+	for term, f := range p.Filters {
+		w.index.Add(f, uint64(term))
+	}
+	if w.offer(size); w.engine.Stats().Holding != size {
+		t.Fatalf("%d are waiting, want %d", w.engine.Stats().Holding, size)
+	}
+	return w
+}
+
+func (w *waitingRoom) offer(count int) {
+	for range count {
+		w.offered++
+		w.data = strconv.AppendInt(append(w.data[:0], `{"class":"order","id":`...), int64(1e9+w.offered), 10)
+		w.data = append(w.data, `,"amount":129.5,"currency":"EUR","city":"Toronto","items":3}`...)
+		w.tags = w.index.Match(w.data, w.tags[:0])
+		w.input.Reset(publication.Event{Position: uint64(w.offered), Time: now + int64(w.offered)*int64(time.Millisecond), Data: w.data})
+		w.engine.Offer(&w.input, []int{int(w.tags[0])}, nil)
+	}
+}
+
+func heapBytes() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the first leaves what pools hold
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+// bytesPerWaiting returns what a waiting publication costs beyond its own bytes.
+func bytesPerWaiting(t testing.TB, size int) float64 {
+	before := heapBytes()
+	w := newWaitingRoom(t, size)
+	w.offer(size)
+	return (heapBytes()-before)/float64(size) - float64(len(w.data))
+}
+
+func TestAWaitingPublicationIsSmall(t *testing.T) {
+	if got := bytesPerWaiting(t, 60_000); got > 300 {
+		t.Errorf("each costs %.0f bytes beyond its own, want at most 300", got)
+	}
+}
+
+// BenchmarkWaiting compares the cost of one more publication with 1,000,000
+// waiting and with 1,000. Each makes the oldest expire, and enough of them are
+// offered to include the garbage collector's share.
+func BenchmarkWaiting(b *testing.B) {
+	const batch = 2_000_000
+	cost := func(size int) time.Duration {
+		w := newWaitingRoom(b, size)
+		runtime.GC()
+		start := time.Now()
+		w.offer(batch)
+		return time.Since(start)
+	}
+	var few, many time.Duration
+	for b.Loop() {
+		few += cost(1000)
+		many += cost(correlate.MaxHolding)
+	}
+	b.ReportMetric(float64(few)/float64(b.N*batch), "1k-ns/pub")
+	b.ReportMetric(float64(many)/float64(b.N*batch), "1M-ns/pub")
+	b.ReportMetric(float64(many)/float64(few), "1M/1k-cost")
+	b.ReportMetric(bytesPerWaiting(b, correlate.MaxHolding), "B/waiting")
+}

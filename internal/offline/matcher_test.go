@@ -1,0 +1,122 @@
+package offline
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/input"
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/testkit"
+)
+
+var now = time.Date(2026, time.June, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+
+func newMatcher(t testing.TB, patterns ...string) *Matcher {
+	t.Helper()
+	m := New(now)
+	for i, text := range patterns {
+		p, err := language.Parse(text)
+		if err != nil {
+			t.Fatalf("%s: %v", text, err)
+		}
+		if number := m.Add(p); number != i {
+			t.Fatalf("pattern %d got the number %d", i, number)
+		}
+	}
+	return m
+}
+
+func offerAll(t *testing.T, m *Matcher, body []byte, o input.Options, emit func(*Match)) {
+	t.Helper()
+	err := input.Each(body, o, func(data []byte) error {
+		m.Offer(data, emit)
+		return nil
+	})
+	if err != nil {
+		t.Fatalf("%.200s: %v", body, err)
+	}
+}
+
+func positions(m *Match) (all []uint64) {
+	for _, e := range m.Events {
+		all = append(all, e.Position)
+	}
+	return all
+}
+
+func TestConformance(t *testing.T) {
+	for _, name := range []string{"padres", "corrections", "extensions"} {
+		lines, err := os.ReadFile(filepath.Join("..", "..", "testdata", "conformance", name+".jsonl"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range bytes.Lines(lines) {
+			var c struct {
+				Filter       string
+				Publications []string
+				Matches      [][]uint64
+				Refused      bool
+			}
+			if err := json.Unmarshal(line, &c); err != nil {
+				t.Fatal(err)
+			}
+			if c.Refused {
+				continue // the parser's tests have these
+			}
+			var got [][]uint64
+			m, collect := newMatcher(t, c.Filter), func(m *Match) { got = append(got, positions(m)) }
+			for _, text := range c.Publications {
+				offerAll(t, m, []byte(text), input.Options{}, collect)
+			}
+			if m.Finish(collect); !slices.EqualFunc(got, c.Matches, slices.Equal) {
+				t.Errorf("%s on %q: got %v, want %v", c.Filter, c.Publications, got, c.Matches)
+			}
+		}
+	}
+}
+
+func TestEarthquakesNewestFirst(t *testing.T) {
+	body, err := os.ReadFile(testkit.Shared(t, "data/earthquakes.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := newMatcher(t, "{[properties.net,eq,$N][properties.mag,>=,4]} * 3 within 1h by properties.time late 8d", "[properties.mag, >=, 4.5]")
+	var counts [2]int
+	count := func(m *Match) { counts[m.Pattern]++ }
+	offerAll(t, m, body, input.Options{Records: "features"}, count)
+	if m.Finish(count); counts != [2]int{13, 85} {
+		t.Errorf("got %v matches, want 13 and 85", counts)
+	}
+}
+
+func TestPatternsShareOneInput(t *testing.T) {
+	m := newMatcher(t, "{[a,eq,$X]} -> {[b,eq,$X]} by ts", "{[a,>,0]} || {[a,<,5]}", "{[a,eq,$X][_start_time,eq,2099-01-01]}")
+	var got []string
+	collect := func(m *Match) {
+		got = append(got, fmt.Sprintf("%d.%d@%d%v%s", m.Pattern, m.Seq, m.Position, positions(m), m.Variables))
+	}
+	offerAll(t, m, []byte(`{"b":1,"ts":101} {"a":1,"ts":100} {"a":2,"ts":50} {"b":2} {"b":2,"ts":9e10}`), input.Options{}, collect)
+	if stats, want := m.Stats(), (correlate.Stats{Holding: 2, Late: 1, Unreadable: 1, Future: 1}); stats != want {
+		t.Errorf("got %+v, want %+v", stats, want)
+	}
+	m.Finish(collect)
+	want := []string{"1.1@2[2]", `2.1@2[2]{"X":1}`, "1.2@3[3]", `2.2@3[3]{"X":2}`, `0.1@5[2 1]{"X":1}`}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestPlainMatchesAllocateNothing(t *testing.T) {
+	m, matches := newMatcher(t, "[a,eq,1]", "{[a,>,0]} || {[b,eq,x]}"), 0
+	data, count := []byte(`{"a":1,"b":"x"}`), func(*Match) { matches++ }
+	if allocations := testing.AllocsPerRun(99, func() { m.Offer(data, count) }); allocations != 0 || matches != 200 {
+		t.Errorf("%d matches took %v allocations a publication, want 200 and none", matches, allocations)
+	}
+}
