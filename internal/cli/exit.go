@@ -50,9 +50,6 @@ func (a *app) finish(command *cobra.Command, err error) int {
 		return exitFailure
 	}
 	a.stderr.printf("%s %s\n", a.stderr.paint(red, "tidings:"), harmlessLines(strings.TrimSpace(err.Error())))
-	if wrong, ok := errors.AsType[*language.Error](err); ok && !strings.Contains(err.Error(), wrong.Excerpt) {
-		a.stderr.printf("%s\n", harmlessLines(wrong.Excerpt))
-	}
 	if advised, ok := errors.AsType[advisedError](err); ok {
 		a.note("%s", advised.advice)
 	}
@@ -110,7 +107,7 @@ func arguments(names ...string) cobra.PositionalArgs {
 func parseFilter(text string) (*language.Pattern, error) {
 	pattern, err := language.Parse(text)
 	if err != nil {
-		return nil, mistake("filter %w", err)
+		return nil, mistake("in the filter at %w", err)
 	}
 	return pattern, nil
 }

@@ -46,7 +46,7 @@ func (a *app) onePublication(ctx context.Context, argument string) ([]byte, erro
 	defer from.close()
 	records := a.publications(from, input.Options{})
 	data, err := records.Next()
-	if err == io.EOF { //nolint:errorlint // the reader returns it bare
+	if errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s holds no publication", from.name)
 	}
 	if err != nil {
@@ -56,7 +56,7 @@ func (a *app) onePublication(ctx context.Context, argument string) ([]byte, erro
 	switch _, err := records.Next(); {
 	case err == nil:
 		return nil, errors.New(`explain takes one publication; "tidings match" takes many`)
-	case err != io.EOF: //nolint:errorlint // the reader returns it bare
+	case !errors.Is(err, io.EOF):
 		return nil, from.blame(err)
 	}
 	return data, nil

@@ -153,7 +153,7 @@ func (u *upload) copyFrom(from *source, records *input.Reader, skip int) (int, e
 // stop ends the upload. Bad data in the first batch stores nothing, so a small
 // input is all or none; after that, all that came before it is stored.
 func (u *upload) stop(from *source, cause error) error {
-	if cause == io.EOF { //nolint:errorlint // the reader returns it bare
+	if errors.Is(cause, io.EOF) {
 		return u.flush()
 	}
 	_, sendFailed := errors.AsType[interruption](cause)

@@ -1,0 +1,249 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/index"
+	"github.com/tidings/tidings/internal/input"
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/offline"
+)
+
+type matchFlags struct {
+	input   input.Options
+	filters string
+	count   bool
+}
+
+func (a *app) matchCommand() *cobra.Command {
+	var f matchFlags
+	command := &cobra.Command{
+		Use:   "match FILTER [FILE]",
+		Short: "Run the broker's engine over a file or standard input",
+		Long: `Print the matches in a file or standard input: JSON, JSON Lines, CSV or bracket
+text. If there are none, say which predicate never held.
+
+With --filters in place of FILTER, match many filters at once, one a line. Each
+is named by its line number.
+
+The whole input has one log time, so "within" needs "by" to name the attribute
+that holds each publication's own time.`,
+		Example: `  tidings match '[Origin State, eq, Texas]' incidents.csv
+  tidings match '[properties.mag, >=, 4.5]' earthquakes.json --records features --count
+  tidings match '{[ok,eq,false][ip,eq,$IP]} * 5 within 60s by ts' logins.jsonl
+  tidings match --filters alerts.txt events.jsonl`,
+		Args: arguments("[FILTER]", "[FILE]"),
+		RunE: func(command *cobra.Command, args []string) error { return a.match(command.Context(), &f, args) },
+	}
+	command.Flags().StringVar(&f.filters, "filters", "", "read the filters from `FILE`, one a line")
+	command.Flags().BoolVarP(&f.count, "count", "c", false, "print only the number of matches")
+	addInputFlags(command, &f.input)
+	return command
+}
+
+func (a *app) match(ctx context.Context, f *matchFlags, args []string) (err error) {
+	var pattern *language.Pattern
+	switch {
+	case f.filters != "" && len(args) == 2:
+		return mistake("give a FILTER or --filters, not both")
+	case f.filters == "" && len(args) == 0:
+		return mistake("give a FILTER, or a file of them with --filters")
+	case f.filters == "":
+		if pattern, err = parseFilter(args[0]); err != nil {
+			return err
+		}
+		args = args[1:]
+	}
+	path := "-"
+	if len(args) > 0 {
+		path = args[0]
+	}
+	if path == "-" && f.filters == "-" {
+		return mistake("the filters and the publications cannot both be standard input")
+	}
+	from, err := a.openSource(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer from.close()
+
+	m := a.newMatching(f.count)
+	if pattern != nil {
+		m.add(pattern, 0)
+		m.sample = new(sample)
+	} else if err := m.addFile(ctx, f.filters); err != nil {
+		return err
+	}
+	m.warnOfTime()
+	if err := m.run(from, a.publications(from, f.input)); err != nil {
+		return err
+	}
+	m.report(pattern)
+	return nil
+}
+
+// A matching is one run of "tidings match".
+type matching struct {
+	*printer
+	matcher *offline.Matcher
+	// lines holds the line of each of the matcher's patterns; 0 for an argument.
+	lines []int
+	// tally holds the simple filters when only their matches' number is wanted,
+	// which needs them neither sorted nor told apart.
+	tally *index.Index
+	tags  []uint64
+
+	// Each holds the line of the first pattern to warn of, if there is one.
+	windowed, ranged []int
+	// sample is kept until the first match, for a single filter.
+	sample *sample
+
+	encoder notification.Encoder
+	encoded []byte
+	err     error // from writing
+}
+
+func (a *app) newMatching(onlyCount bool) *matching {
+	return &matching{printer: a.newPrinter(onlyCount), matcher: offline.New(time.Now().UnixNano()), tally: index.New()}
+}
+
+func (m *matching) add(pattern *language.Pattern, line int) {
+	if m.windowed == nil && pattern.Timed() && pattern.By == nil {
+		m.windowed = []int{line}
+	}
+	if m.ranged == nil && slices.ContainsFunc(pattern.Filters, hasRange) {
+		m.ranged = []int{line}
+	}
+	if m.onlyCount && len(pattern.Filters) == 1 && pattern.Plain() {
+		m.tally.Add(pattern.Filters[0], 0)
+		return
+	}
+	m.matcher.Add(pattern)
+	m.lines = append(m.lines, line)
+}
+
+func hasRange(f *language.Filter) bool {
+	return f.Start.Kind != language.BoundUnset || f.End.Kind != language.BoundUnset
+}
+
+func (m *matching) addFile(ctx context.Context, path string) error {
+	name, lines, err := m.readLines(ctx, path)
+	if err != nil {
+		return err
+	}
+	if m.showName = true; len(lines) == 0 {
+		m.warn("%s holds no filters", name)
+	}
+	return parseAll(ctx, name, lines, m.add)
+}
+
+func (m *matching) warnOfTime() {
+	for _, line := range m.windowed {
+		m.warn(`%sthe whole input has one log time, so "within" and "quiet" see no time pass; `+
+			`add "by NAME" to use the time in each publication`, onLine(line))
+	}
+	for _, line := range m.ranged {
+		m.warn("%sranges of log time need a broker, and are ignored here", onLine(line))
+	}
+}
+
+func onLine(line int) string {
+	if line == 0 {
+		return ""
+	}
+	return fmt.Sprintf("filter %d: ", line)
+}
+
+func (m *matching) run(from *source, records *input.Reader) error {
+	emit, tallying, matching := m.emit, m.tally.Len() > 0, len(m.lines) > 0
+	for block := range readAhead(records) {
+		start := 0
+		for _, end := range block.ends {
+			data := block.data[start:end]
+			if start = end; tallying {
+				m.tags = m.tally.Match(data, m.tags[:0])
+				m.matches += uint64(len(m.tags))
+			}
+			if matching {
+				m.matcher.Offer(data, emit)
+			}
+			if m.sample != nil && m.matches == 0 && !m.sample.partial {
+				m.sample.add(data)
+			}
+		}
+		if err := cmp.Or(m.err, m.out.Flush(), from.ctx.Err()); err != nil {
+			return err
+		}
+		if block.err != nil {
+			return from.blame(block.err)
+		}
+	}
+	m.matcher.Finish(emit)
+	return errors.Join(m.err, m.finish())
+}
+
+func (m *matching) emit(match *offline.Match) {
+	if m.onlyCount && match.Gap == "" {
+		m.matches++
+		return
+	}
+	if m.err != nil {
+		return
+	}
+	n := notification.Notification{
+		Kind: notification.Match, Seq: match.Seq, Version: 1, Position: match.Position,
+		Time: match.Time, MatchTime: match.MatchTime, Events: match.Events, Variables: match.Variables,
+	}
+	if line := m.lines[match.Pattern]; line > 0 {
+		n.Subscription = strconv.Itoa(line)
+	}
+	if match.Gap != "" {
+		n.Kind, n.Reason, n.FirstPosition, n.LastPosition = notification.Gap, match.Gap, match.FirstPosition, match.LastPosition
+	}
+	m.encoded = m.encoder.Append(m.encoded[:0], &n)
+	if match.Gap == "" && !m.stdout.terminal {
+		m.matches++
+		m.err = m.line(m.encoded)
+		return
+	}
+	var shown client.Notification
+	if m.err = json.Unmarshal(m.encoded, &shown); m.err == nil {
+		m.err = m.print(&shown)
+	}
+}
+
+// report says what the matches alone do not.
+func (m *matching) report(pattern *language.Pattern) {
+	stats := m.matcher.Stats()
+	for _, left := range []struct {
+		count uint64
+		cause string
+	}{
+		{stats.Late, `late, with a time behind the clock; if the input is out of order, allow for it as in "by ts late 1h"`},
+		{stats.Unreadable, `unreadable, with no instant at the name after "by"; write times as 2026-01-31T12:00:00Z or in Unix seconds`},
+		{stats.Future, "future-dated, with a time more than a minute from now"},
+	} {
+		if left.count > 0 {
+			m.warn("%s left out as %s", counted(left.count, "publication"), left.cause)
+		}
+	}
+	if stats.Holding > 0 {
+		m.note("%s still held when the input ended, waiting for partners or for a window to close.", counted(stats.Holding, "publication"))
+	}
+	if m.matches == 0 && pattern != nil {
+		m.diagnose(pattern, m.sample)
+	} else {
+		m.summarize(m.printer)
+	}
+}
