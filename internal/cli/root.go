@@ -55,8 +55,13 @@ func Main() int {
 	signal.Ignore(syscall.SIGPIPE)
 
 	a := &app{stdin: os.Stdin, stdout: newScreen(os.Stdout), stderr: newScreen(os.Stderr)}
-	command, err := a.rootCommand().ExecuteContextC(ctx)
-	return a.finish(command, err)
+	return a.execute(ctx, os.Args[1:])
+}
+
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	return a.finish(root.ExecuteContextC(ctx))
 }
 
 func (a *app) rootCommand() *cobra.Command {

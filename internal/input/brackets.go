@@ -11,6 +11,7 @@ import (
 // pair each until a blank line, a ";" or a repeated name.
 type bracketParser struct {
 	source *source
+	mixed  bool               // a line that begins with "{" is JSON
 	pairs  []publication.Pair // of the line being read
 
 	joined      []publication.Pair
@@ -25,11 +26,14 @@ func (p *bracketParser) next(dst []byte) ([]byte, int, error) {
 		text, length, err := s.peekLine()
 		text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte(utf8Mark)))
 		blank := len(text) == 0 || string(text) == ";"
+		isJSON := p.mixed && !blank && text[0] == '{'
 		switch {
-		case blank && len(p.joined) > 0 && (err == nil || ended(err)):
+		case (blank || isJSON) && len(p.joined) > 0 && (err == nil || ended(err)):
 			return p.takeJoined(dst)
 		case err != nil:
 			return nil, 0, err
+		case isJSON:
+			return nil, 0, errOtherFormat
 		case blank:
 			s.consume(length)
 			continue

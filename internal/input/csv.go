@@ -24,6 +24,8 @@ type csvParser struct {
 	names      []string // without the empty ones at the end
 	keys       []string // each name as JSON, with its colon
 	numbers    numberStyle
+
+	notedTotals bool
 }
 
 func newCSVParser(s *source, o *Options) (parser, error) {
@@ -53,7 +55,10 @@ func newCSVParser(s *source, o *Options) (parser, error) {
 		s.consume(sample.rows[header].offset)
 		o.note("line %d is taken as the header, and what is above it is passed over; --header-line chooses another", s.line)
 	}
-	p.numbers = newNumberStyle(o, p.delimiter, sample.rows[min(header+1, len(sample.rows)):])
+	rows := sample.rows[min(header+1, len(sample.rows)):]
+	if p.numbers = newNumberStyle(o, p.delimiter, rows); len(rows) > 0 {
+		noteSuspects(o, sample.rows[header].cells, rows)
+	}
 	return p, p.readHeader()
 }
 
@@ -150,6 +155,10 @@ func (p *csvParser) next(dst []byte) ([]byte, int, error) {
 		if p.repeatsHeader() {
 			p.options.note("line %d repeats the header, and is passed over", line)
 			continue
+		}
+		if !p.notedTotals && isTotals(p.cells) {
+			p.notedTotals = true
+			p.options.note("line %d looks like a row of totals; it is read as a record like any other", line)
 		}
 		if dst, err = p.appendRow(dst, line); err != nil {
 			return nil, 0, atLine(line, err)

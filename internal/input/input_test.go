@@ -88,6 +88,8 @@ var readable = []struct {
 	{name: "records under a dotted key", text: `{"a.\u0062":[{"a":1}]}`, want: `{"a":1}`, options: Options{Records: "a.b"}},
 
 	{name: "brackets", text: "[a,1][b,x]\n[a,2],[b,'3']; 12:00\n", want: `{"a":1,"b":"x"} {"a":2,"b":"3"}`},
+	{name: "numeric name", text: "[1,2][b,x]", want: `{"1":2,"b":"x"}`},
+	{name: "mixed", text: "{\"a\":1}\n[a,2]\n[b,2]\n{\"a\":\n3}\n\n[a,4][b,4]", want: `{"a":1} {"a":2,"b":2} {"a":3} {"a":4,"b":4}`},
 	{name: "one pair a line", text: "[a,1]\r\n[b,2]\r\n\r\n[c,3]\n[d,4];\n[e,5]\n[e,6]\n[f,7][g,8]\n[h,9]",
 		want: `{"a":1,"b":2} {"c":3,"d":4} {"e":5} {"e":6} {"f":7,"g":8} {"h":9}`},
 
@@ -160,6 +162,8 @@ var refused = []struct {
 	{text: "[\r\n{\"a\":1},\r\n{\"a\":1,\r\n\"a\":2}]", want: `line 4, record 2: the attribute "a" appears twice`},
 	{text: "{\"a\":1}\nnull\n", want: `line 2, record 2: expected "{"`},
 	{text: `[1, 2]`, want: `a publication is a JSON object`},
+	{text: "[\n\"a\",\n\"b\"]", want: `a publication is a JSON object`},
+	{text: "[a,1]\n{}", want: `line 2`, options: Options{Format: Brackets}},
 	{text: `[[{"a":1}]]`, want: `a publication is a JSON object`},
 	{text: `[{"a":1},]`, want: `no comma before`},
 	{text: `[{"a":1} {"a":2}]`, want: `expected "," or "]"`},
@@ -168,7 +172,7 @@ var refused = []struct {
 	{text: `{"rows":[{"a":1}]}`, want: `try --records "rows"`, options: Options{Records: "row"}},
 	{text: `{"rows":5}`, want: `expected an array of objects at "rows"`, options: Options{Records: "rows"}},
 	{text: `{"x":nul,"rows":[]}`, want: `expected a JSON value`, options: Options{Records: "rows"}},
-	{text: "a,b\n1,2\n", want: `not JSON`, options: Options{Records: "rows"}},
+	{text: "a,b\n1,2\n", want: `--records names an array inside JSON`, options: Options{Records: "rows"}},
 	{text: "[a,1][b,2]\n[a,1][a,2]\n", want: `line 2, record 2: the attribute "a" appears twice`},
 	{text: "[a,1]\n[b 2]\n", want: `line 2, record 1`},
 	{text: "hello", want: `--format csv`},
@@ -191,6 +195,7 @@ var refused = []struct {
 	{text: "a,b\né,1\n\xe9,2\n", want: `line 3, record 2: the text is not valid UTF-8`},
 	{text: "{\"a\":\"\xff\"}", want: `not valid UTF-8`},
 	{text: "{\"a\":\"\xe9\"}", want: `not valid UTF-8`, options: Options{StrictJSON: true}},
+	{text: "[a,1]\n{\"a\":\"\xe9\"}", want: `line 2`, options: Options{StrictJSON: true}},
 	{text: compress(`{"a":1}`), want: `gzip`, options: Options{NoGzip: true}},
 	{text: compress(`{"a":1}`)[:20], want: `cut short`},
 }
@@ -207,10 +212,14 @@ func TestRefused(t *testing.T) {
 
 func TestWhatIsAssumedIsNoted(t *testing.T) {
 	for text, want := range map[string]string{
-		"Title\na,b\n1,2\n":  "--header-line",
-		"a,b\n\xe9,2\n":      "--encoding",
-		"a,b\n\"1,234\",2\n": "--decimal",
-		"a;b\n1.234;2\n":     "--decimal",
+		"Title\na,b\n1,2\n":    "--header-line",
+		"a,b\n\xe9,2\n":        "--encoding",
+		"a,b\n\"1,234\",2\n":   "--decimal",
+		"a,b\nx,$5\n":          "not a number",
+		"a,b\nx,TRUE\n":        "eq-ignore-case",
+		"a,b\n,km\nx,1\ny,2\n": "units",
+		"a,b\nx,1\nTotal,1\n":  "totals",
+		"a;b\n1.234;2\n":       "--decimal",
 	} {
 		var notes []string
 		_, err := each(text, Options{Note: func(note string) { notes = append(notes, note) }})

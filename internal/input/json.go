@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,6 +36,7 @@ func (p jsonLines) next(dst []byte) ([]byte, int, error) {
 type jsonParser struct {
 	source *source
 	path   string
+	mixed  bool // bracket text may stand between documents
 	open   []container
 	expect expectation
 	// place is that of the value that comes next, or came last.
@@ -102,6 +104,11 @@ func (p *jsonParser) next(dst []byte) ([]byte, int, error) {
 		}
 		if mark == '{' && p.expect <= aValueOrClose && p.place.wanted() {
 			return p.take(dst)
+		}
+		if mark == '[' && p.mixed && len(p.open) == 0 {
+			if brackets, err := startsBrackets(p.source, 0); brackets || err != nil {
+				return nil, 0, cmp.Or(err, errOtherFormat)
+			}
 		}
 		if err := p.step(mark); err != nil {
 			return nil, 0, err

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"unicode/utf8"
 )
@@ -23,13 +24,15 @@ func open(s *source, o *Options) (parser, error) {
 	}
 	isJSON := format == JSON || format == JSONLines
 	if o.Records != "" && !isJSON {
-		return nil, errors.New("--records names an array inside JSON, and this input is not JSON")
+		return nil, errors.New("--records names an array inside JSON, and this input does not begin with { or [{")
 	}
 	settled := declared || isJSON && o.StrictJSON || s.err != nil && utf8.Valid(s.unread())
 	if !settled {
 		s.attach(newGuessingReader(s.detach(), o))
 	}
 	switch {
+	case o.Format == Sniff && format != CSV && o.Records == "" && (settled || !o.StrictJSON): // or JSON would be guessed at
+		return newMixture(s), nil
 	case format == JSONLines && o.Records == "":
 		return jsonLines{s}, nil
 	case isJSON:
@@ -54,15 +57,47 @@ func sniff(s *source, o *Options) (Format, error) {
 	case first != '[':
 		return CSV, nil
 	}
-	second, at := peekMark(s, at+1)
-	if at < 0 || second == '{' || second == '[' || second == ']' {
-		return JSON, nil
+	if brackets, err := startsBrackets(s, at); brackets || err != nil {
+		return Brackets, err
 	}
+	return JSON, nil
+}
+
+// startsBrackets tells bracket text from a JSON array, at the offset of a "[".
+func startsBrackets(s *source, at int) (bool, error) {
+	second, after := peekMark(s, at+1)
+	switch {
+	case after < 0 && s.noWaiting && s.err == nil:
+		return false, errWouldWait
+	case after < 0 || second == '{' || second == '[' || second == ']':
+		return false, nil
+	}
+	s.consume(at)
+	line, _, err := s.peekLine()
 	// [1, 2] could be a pair, but is far more likely an array of the wrong things.
-	if first, _, _ := bytes.Cut(s.peek(at + 2)[at:], []byte(",")); isJSONScalar(first) {
-		return JSON, nil
+	return err == nil && len(bytes.TrimSpace(line)) > 1 && !json.Valid(line), err
+}
+
+// errOtherFormat is how the parsers of a mixture hand over to each other.
+var errOtherFormat = errors.New("the next publication is in the other format")
+
+// A mixture reads JSON and bracket text, which people type by turns.
+type mixture struct{ current, other parser }
+
+func newMixture(s *source) parser {
+	objects := newJSONParser(s, "")
+	objects.mixed = true
+	return &mixture{objects, &bracketParser{source: s, mixed: true}}
+}
+
+func (m *mixture) next(dst []byte) ([]byte, int, error) {
+	for {
+		data, line, err := m.current.next(dst)
+		if err == nil || !errors.Is(err, errOtherFormat) {
+			return data, line, err
+		}
+		m.current, m.other = m.other, m.current
 	}
-	return Brackets, nil
 }
 
 // peekMark returns the first byte from an offset on that is not white space, and
@@ -74,11 +109,6 @@ func peekMark(s *source, from int) (byte, int) {
 		}
 	}
 	return 0, -1
-}
-
-func isJSONScalar(text []byte) bool {
-	text = bytes.TrimRight(text, "] \t\r\n")
-	return string(text) == "null" || len(text) > 0 && len(bytes.Trim(text, "-.0123456789")) == 0
 }
 
 func isXML(s *source) bool {
