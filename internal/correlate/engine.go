@@ -90,7 +90,7 @@ func (e *Engine) Offer(in *Input, terms []int, dst []Output) []Output {
 		dataSize: uint32(len(in.event.Data)), terms: packTerms(terms),
 	}
 	if e.pattern.By == nil {
-		dst = e.takeInput(in, &arrival, dst)
+		dst = e.takeInput(in, newEntry(&arrival), dst)
 	} else {
 		e.buffer(in, arrival)
 		dst = e.Advance(now, dst)
@@ -119,9 +119,8 @@ func (e *Engine) buffer(in *Input, x entry) {
 	if x.time < e.clock.floor {
 		e.late++
 	} else {
-		kept := x
-		kept.body = in.retain()
-		e.buffered.put(&kept)
+		x.body = in.retain()
+		e.buffered.put(newEntry(&x))
 	}
 	// Even a late publication shows that its source is not idle, and so lets
 	// the source catch up with a clock that moved on without it.

@@ -140,6 +140,38 @@ func TestChangingFromAndToAPlainFilter(t *testing.T) {
 	d.expectHolding(0)
 }
 
+func TestASetDeliveredAtOnceIsNotRepeatedAsAnAbsence(t *testing.T) {
+	d := subscribe(t, "A && B")
+	d.publish("A", "")
+	d.publish("B", "")
+	d.expect("[1 2]")
+	d.changeTo("{A && B} -> !C within 1m")
+	d.publish("B", "")
+	d.restart()
+	d.changeTo("{B && A} -> !C within 2m")
+	d.wait(time.Hour)
+	d.expect("[1 3]")
+}
+
+func TestATermJoinedInManyWays(t *testing.T) {
+	d := subscribe(t, "A(a=K,b=L,c=M,d=N,e=O,f=P,g=Q) -> B(a=K) -> B(b=L) -> B(c=M) -> B(d=N) -> B(e=O) -> B(f=P) -> B(g=Q)")
+	const members = `"a":1,"b":2,"c":3,"d":4,"e":5,"f":6,"g":%d`
+	d.publish("A", members, 0)
+	d.publish("A", members, 7)
+	for range 7 {
+		d.publish("B", members, 7)
+	}
+	d.expect("[2 3 4 5 6 7 8 9]")
+}
+
+func TestAPublicationThatEndsTwoAlternativesHasTwoQuietKeys(t *testing.T) {
+	d := subscribe(t, "{A -> C(k=K)} || {B -> C(j=K)} quiet 1m")
+	d.publish("A", "")
+	d.publish("B", "")
+	d.publish("C", `"k":1,"j":2`)
+	d.expect("[1 3] [2 3]")
+}
+
 func TestQuietPeriodsFollowTheirVariables(t *testing.T) {
 	d := subscribe(t, "A(k=K,j=J) quiet 1m")
 	d.publish("A", `"k":1,"j":2`)

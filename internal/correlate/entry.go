@@ -3,6 +3,7 @@ package correlate
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -21,6 +22,29 @@ type entry struct {
 	values []publication.Value // those of each term in turn
 
 	older, newer *entry
+}
+
+// spareEntries spares the garbage collector most of a steady stream's entries.
+var spareEntries = sync.Pool{New: func() any { return new(entry) }}
+
+// newEntry returns a copy of an entry whose values are not yet looked up.
+func newEntry(from *entry) *entry {
+	x := spareEntries.Get().(*entry)
+	room := x.values
+	*x = *from
+	x.values = room
+	return x
+}
+
+// free offers for reuse an entry that nothing refers to.
+func (x *entry) free() {
+	// Room for many values would be wasted on the next entry, which may be held for long.
+	if x.body = nil; cap(x.values) > 2 {
+		x.values = nil
+	}
+	clear(x.values[:cap(x.values)])
+	x.values = x.values[:0]
+	spareEntries.Put(x)
 }
 
 func (x *entry) data() []byte { return x.body[:x.dataSize:x.dataSize] }
@@ -88,11 +112,11 @@ func packTerms(terms []int) string {
 	return string(packed)
 }
 
-// bind looks up x's values, appending them to room, and drops the terms whose
+// bind looks up x's values, and drops the terms whose
 // variable predicates cannot hold.
-func (x *entry) bind(pl *plan, in *Input, room []publication.Value) {
+func (x *entry) bind(pl *plan, in *Input) {
 	var buffer [16]byte
-	passed := buffer[:0]
+	passed, room := buffer[:0], x.values
 	for i := range len(x.terms) {
 		if t := &pl.terms[x.terms[i]]; t.negative || !x.used {
 			var ok bool

@@ -42,10 +42,8 @@ func (f *findings) record(a *alternative, set []*entry, placed []placement) {
 
 // settle puts the matches in order, and keeps one fit of each set that is wanted.
 func (f *findings) settle() {
-	if len(f.matches) > 1 {
-		slices.SortFunc(f.matches, compareMatches)
-		f.matches = slices.CompactFunc(f.matches, func(a, b match) bool { return slices.Equal(a.set, b.set) })
-	}
+	slices.SortFunc(f.matches, compareMatches)
+	f.matches = slices.CompactFunc(f.matches, func(a, b match) bool { return slices.Equal(a.set, b.set) })
 	if len(f.matches) >= f.keep {
 		f.matches = f.matches[:f.keep]
 		f.cutoff = f.matches[f.keep-1].set
@@ -85,7 +83,7 @@ func (m *match) value(pl *plan, variable int) publication.Value {
 	return values[pl.terms[number].column(variable)]
 }
 
-// variables returns m's variables as a JSON object, spelt as published, or nil.
+// variables returns m's variables as a JSON object, or nil.
 func (m *match) variables(pl *plan, names []string) []byte {
 	var buffer [128]byte
 	object := buffer[:0]
@@ -93,7 +91,9 @@ func (m *match) variables(pl *plan, names []string) []byte {
 		if x, number := m.binder(pl, variable); x != nil {
 			t := &pl.terms[number]
 			object = append(append(append(object, `,"`...), name...), `":`...)
-			object = append(object, t.binds[t.column(variable)].Path.Single(x.data())...)
+			values, _ := x.valuesFor(pl, number)
+			column := t.column(variable)
+			object = appendVariable(object, values[column], &t.binds[column], x)
 		}
 	}
 	if len(object) == 0 {
@@ -101,4 +101,13 @@ func (m *match) variables(pl *plan, names []string) []byte {
 	}
 	object[0] = '{'
 	return slices.Clone(append(object, '}'))
+}
+
+// appendVariable goes back to the publication where a value has lost something:
+// a boolean its type, or a number that is no int64 some of its digits.
+func appendVariable(dst []byte, v publication.Value, u *use, x *entry) []byte {
+	if _, exact := v.Int(); exact || v.Kind() == publication.Text && v.Text() != "true" && v.Text() != "false" {
+		return v.AppendJSON(dst)
+	}
+	return append(dst, u.Path.Single(x.data())...)
 }

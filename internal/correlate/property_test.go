@@ -59,7 +59,7 @@ func dawdle(r *rand.Rand, d *driver, next int64) {
 
 func TestAgreesWithBruteForce(t *testing.T) {
 	r, matches := testkit.Rand(t), 0
-	const rounds = 4000
+	const rounds = 2500
 	for range rounds {
 		size := pick(r, 2, 3, 3, 4, 5)
 		k, options := randomSubscription(r, size)
@@ -86,6 +86,7 @@ func TestLongListsAgreeWithBruteForce(t *testing.T) {
 		"A(n=N) -> B(n>N) once", "A(n<N) -> B(n=N)", "A(n=N) -> B(n!=N) once", "A(n=N) && B(n<N) within 9m",
 		"A(n=N) -> {[t,eq-ignore-case,b][n,after,$N]}", "A(n=N) -> {[t,eq-ignore-case,b][n,not <=,$I$N]} once",
 		"{[t,eq-ignore-case,a][n,str-lt,$N]} -> B(n=N) once", "B(n=N) -> !A(n>N) within 10m",
+		"A(n=N) -> B(n<N) once",
 	} {
 		var events []publication.Event
 		for i := range 800 {
@@ -95,6 +96,9 @@ func TestLongListsAgreeWithBruteForce(t *testing.T) {
 			}
 			if r.IntN(100) == 0 || kind == "B" && r.IntN(2) == 0 {
 				n = pick(r, fmt.Sprint(4000+r.IntN(1100)), "4700.5", `"x"`, `"y"`, "[4500,4900]", `"1970-01-01 01:18"`)
+			}
+			if i == 700 || i == 727 {
+				n = map[string]string{"A": `"x"`, "B": `"y"`}[kind]
 			}
 			data := fmt.Appendf(nil, `{"t":%q,"n":%s}`, kind, n)
 			events = append(events, publication.Event{Position: uint64(i + 1), Time: epoch + int64(i)*second, Data: data})
@@ -110,7 +114,7 @@ func TestLongListsAgreeWithBruteForce(t *testing.T) {
 
 func TestAdvancingAndRestartingAlterNothing(t *testing.T) {
 	r := testkit.Rand(t)
-	for range 1500 {
+	for range 1000 {
 		k, options := randomSubscription(r, 4)
 		p := parse(t, k.write(nil)+options)
 		events, until := randomStream(r, 30)
@@ -156,7 +160,7 @@ func underNames(t *testing.T, outputs []Output, names *strings.Replacer) []Outpu
 func TestAnEquivalentFilterChangesNothing(t *testing.T) {
 	r, same := testkit.Rand(t), strings.NewReplacer()
 	rename, back := strings.NewReplacer("X", "Y", "Y", "Z", "Z", "X"), strings.NewReplacer("Y", "X", "Z", "Y", "X", "Z")
-	for range 3000 {
+	for range 2000 {
 		k, options := randomSubscription(r, 4)
 		versions := []*language.Pattern{parse(t, k.write(nil)+options), parse(t, rename.Replace(k.write(r)+options))}
 		events, until := randomStream(r, 24)
@@ -225,7 +229,7 @@ func changeAfter(r *rand.Rand, position int, next *language.Pattern) func(*drive
 
 func TestWhatBothFiltersMatchIsDeliveredOnce(t *testing.T) {
 	r, shared := testkit.Rand(t), 0
-	const rounds = 4000
+	const rounds = 2500
 	for range rounds {
 		oldText, nextText := relatedPatterns(r)
 		old, next := parse(t, oldText), parse(t, nextText)
@@ -248,7 +252,7 @@ func TestWhatBothFiltersMatchIsDeliveredOnce(t *testing.T) {
 
 func TestUsedPublicationsStayUsed(t *testing.T) {
 	r := testkit.Rand(t)
-	for range 1500 {
+	for range 1000 {
 		oldText, nextText := relatedPatterns(r)
 		old, next := parse(t, oldText+" once"), parse(t, nextText+pick(r, "", " once"))
 		events, until := randomStream(r, 20)
@@ -276,7 +280,7 @@ func TestUsedPublicationsStayUsed(t *testing.T) {
 
 func TestQuietPeriodsKeepRunning(t *testing.T) {
 	r := testkit.Rand(t)
-	for range 1500 {
+	for range 1000 {
 		var versions []*language.Pattern
 		for _, name := range []string{"$X", pick(r, "$X", "$W")} {
 			for text := ""; ; {

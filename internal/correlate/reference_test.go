@@ -289,7 +289,7 @@ func (r *reference) output(c completion) Output {
 	var members []string
 	for v, name := range r.pattern.Variables {
 		if b, ok := c.variables[v]; ok {
-			members = append(members, fmt.Sprintf("%q:%s", name, b.raw))
+			members = append(members, fmt.Sprintf("%q:%s", name, strings.NewReplacer("1.0", "1", `\u0031`, "1").Replace(string(b.raw))))
 		}
 	}
 	if members != nil {

@@ -10,13 +10,14 @@ import (
 )
 
 // A likeness scores two variables as being one, strongest evidence first.
-type likeness [6]int
+type likeness [7]int
 
 // A profile says where a variable is used, at three levels of detail: the
 // attribute, that in a filter, and that at a depth in the sequence.
 type profile struct {
 	name                    string
 	places, filters, fields []string
+	keysQuiet               bool
 }
 
 // matchVariables returns, for each variable of the next pattern, the variable
@@ -60,6 +61,7 @@ func (a profile) likeness(b profile) likeness {
 		countCommon(a.filters, b.filters),
 		countCommon(a.places, b.places),
 		countCommon(a.fields, b.fields),
+		score(a.keysQuiet && b.keysQuiet && countCommon(a.fields, b.fields) > 0),
 		score(a.name == b.name),
 	}
 }
@@ -90,7 +92,7 @@ func (e *Engine) profiles() []profile {
 	}
 	for i := range profiles {
 		v := &profiles[i]
-		*v = profile{e.pattern.Variables[i], sortedSet(v.places), sortedSet(v.filters), sortedSet(v.fields)}
+		*v = profile{e.pattern.Variables[i], sortedSet(v.places), sortedSet(v.filters), sortedSet(v.fields), slices.Contains(e.plan.quietBy, i)}
 	}
 	return profiles
 }

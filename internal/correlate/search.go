@@ -106,7 +106,9 @@ func (s *search) run(anchor *entry, closing bool) {
 			s.runFrom(anchor, p)
 		}
 	}
-	s.settle()
+	if len(s.matches) > 1 {
+		s.settle()
+	}
 }
 
 func (s *search) runFrom(anchor *entry, p place) {

@@ -2,8 +2,10 @@ package correlate
 
 import (
 	"hash/maphash"
+	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -28,9 +30,19 @@ var hashSeed = maphash.MakeSeed()
 // hash mixes the values at some indexes into a key's id.
 func hash(id uint64, values []publication.Value, indexes []int) uint64 {
 	for _, i := range indexes {
-		id = (bits.RotateLeft64(id, 29) ^ maphash.Comparable(hashSeed, values[i])) * 0x9E3779B97F4A7C15
+		id = (bits.RotateLeft64(id, 29) ^ hashValue(&values[i])) * 0x9E3779B97F4A7C15
 	}
 	return id
+}
+
+func hashValue(v *publication.Value) uint64 {
+	if n, ok := v.Int(); ok {
+		return maphash.Comparable(hashSeed, n)
+	}
+	if v.Kind() == publication.Text {
+		return maphash.String(hashSeed, v.Text())
+	}
+	return ^maphash.Comparable(hashSeed, math.Float64bits(v.Float()))
 }
 
 // eachHash calls visit with the hash of every list that x belongs in, and its term.
@@ -63,7 +75,7 @@ func (s *store) list(h uint64) *list {
 		if s.lists == nil {
 			s.lists = map[uint64]*list{}
 		}
-		l = &list{}
+		l = spareLists.Get().(*list)
 		l.entries = l.room[:0]
 		s.lists[h] = l
 		s.grown = s.grown || len(s.lists) > 8
@@ -105,6 +117,8 @@ func (s *store) demote(pl *plan, x *entry) {
 func (s *store) unlist(h uint64, x *entry) {
 	if l := s.lists[h]; len(l.entries) == 1 {
 		delete(s.lists, h)
+		*l = list{}
+		spareLists.Put(l)
 	} else {
 		l.remove(x)
 	}
@@ -142,14 +156,16 @@ func allBound(bound []publication.Value, variables []int) bool {
 // A list is a slice in the order taken, so it can be counted and bisected.
 type list struct {
 	entries []*entry
-	room    [1]*entry // most keys only ever have one publication
+	room    [2]*entry // most keys never have more
 	removed int       // since entries was last copied
 	sieves  *sieve
 }
 
+var spareLists = sync.Pool{New: func() any { return new(list) }}
+
 func (l *list) add(x *entry) {
-	if l.entries = append(l.entries, x); len(l.entries) > 1 {
-		l.room[0] = nil
+	if l.entries = append(l.entries, x); cap(l.entries) > len(l.room) {
+		clear(l.room[:])
 	}
 }
 

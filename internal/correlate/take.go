@@ -7,34 +7,15 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// A passerby is the room for a publication that is looked at and not held.
-type passerby struct {
-	entry entry
-	input Input
-}
-
-var passersby = sync.Pool{New: func() any { return new(passerby) }}
-
 // takeInput takes a publication on log time. One that no later publication
 // can need is copied only if it completes a match.
-func (e *Engine) takeInput(in *Input, arrival *entry, dst []Output) []Output {
-	if e.plan.anyTerm(arrival.terms, isHeld) {
-		x := new(entry)
-		*x = *arrival
+func (e *Engine) takeInput(in *Input, x *entry, dst []Output) []Output {
+	if x.body = in.event.Data; e.plan.anyTerm(x.terms, isHeld) {
 		x.body = in.retain()
-		x.bind(e.plan, in, nil)
-		e.enter(x)
-		return e.completeWith(x, nil, x.time, dst)
 	}
-	p := passersby.Get().(*passerby)
-	x, room := &p.entry, p.entry.values[:0]
-	*x = *arrival
-	x.body = in.event.Data
-	x.bind(e.plan, in, room)
+	x.bind(e.plan, in)
 	e.enter(x)
-	dst = e.completeWith(x, in, x.time, dst)
-	passersby.Put(p)
-	return dst
+	return e.completeWith(x, in, x.time, dst)
 }
 
 // admit enters a publication that is already retained.
@@ -43,11 +24,13 @@ func (e *Engine) admit(x *entry) {
 	e.enter(x)
 }
 
+var spareInputs = sync.Pool{New: func() any { return new(Input) }}
+
 func (e *Engine) bindRetained(x *entry) {
-	p := passersby.Get().(*passerby)
-	p.input.resetTo(x)
-	x.bind(e.plan, &p.input, nil)
-	passersby.Put(p)
+	in := spareInputs.Get().(*Input)
+	in.resetTo(x)
+	x.bind(e.plan, in)
+	spareInputs.Put(in)
 }
 
 // enter gives x its place in the order, and holds it if it may be needed.
@@ -69,7 +52,8 @@ func (e *Engine) enter(x *entry) {
 }
 
 // completeWith delivers the matches whose last publication is x, then frees
-// what x cancels. If x's bytes are only borrowed, they come from in.
+// what x cancels, and x unless it is held. If in is not nil, x's bytes may be
+// borrowed from it.
 func (e *Engine) completeWith(x *entry, in *Input, now int64, dst []Output) []Output {
 	if keep := e.wanted(x); keep > 0 {
 		s := newSearch(e.plan, &e.held, keep)
@@ -77,7 +61,9 @@ func (e *Engine) completeWith(x *entry, in *Input, now int64, dst []Output) []Ou
 		dst = e.deliver(s, x, in, now, x.time, dst)
 		s.release()
 	}
-	e.reap(x)
+	if e.reap(x); !e.held.holds(x) {
+		x.free()
+	}
 	return dst
 }
 
@@ -121,6 +107,7 @@ func (e *Engine) closeWindow(now int64, accept acceptor, dst []Output) []Output 
 	if e.held.holds(x) {
 		e.drop(x)
 	}
+	x.free()
 	return dst
 }
 
@@ -142,7 +129,9 @@ func (e *Engine) deliver(s *search, anchor *entry, in *Input, now, matchTime int
 		}
 		if e.pattern.Once {
 			for _, x := range m.set {
-				e.retire(x)
+				if e.retire(x); x != anchor && !e.held.holds(x) {
+					x.free()
+				}
 			}
 		}
 	}
@@ -190,6 +179,7 @@ func (e *Engine) reap(x *entry) {
 			for _, victim := range s.set {
 				if values, ok := victim.valuesFor(e.plan, e.plan.reaped); ok && victim != x && s.sharesKey(values) {
 					e.drop(victim)
+					victim.free()
 				}
 			}
 		}
