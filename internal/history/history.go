@@ -1,0 +1,189 @@
+// Package history reads publications back from the journal, by position.
+//
+// It keeps a sparse table of blocks, each a run of records, and a bounded cache
+// of decoded ones. A summary of each block lets a scan pass over it unread.
+package history
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sort"
+	"sync"
+	"time"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// ErrTrimmed is returned for a position that retention has taken.
+var ErrTrimmed = errors.New("the publications have been trimmed")
+
+// A Source is the journal.
+type Source interface {
+	Read(ctx context.Context, first, last uint64, yield func(number uint64, record []byte) error) error
+}
+
+// A block closes at the first of these bounds. Its cost to read, and how long
+// it can outlast retention, are therefore bounded too.
+const (
+	blockBytes   = 256 << 10
+	blockRecords = 512
+	blockSpan    = time.Minute
+)
+
+// A Block is the publications of consecutive records. Blocks depend on the
+// records alone, so all nodes have the same.
+type Block struct {
+	// First and Last are positions.
+	First, Last         uint64
+	FirstTime, LastTime int64
+
+	firstRecord, lastRecord uint64
+	// before is log time before the first record.
+	before int64
+	bytes  int
+	// ignored lists what the state machine did not accept, which a later read
+	// could not tell.
+	ignored []Ignored
+}
+
+// Ignored is a Publish entry that stored nothing, or a repeated record.
+type Ignored struct {
+	Record uint64
+	// Entry counts from 1. It is 0 for the whole record.
+	Entry int
+}
+
+// A History is safe for concurrent use.
+type History struct {
+	source Source
+	summaries *summaries
+
+	mu     sync.Mutex
+	blocks []Block
+	// If open, the last block is still growing, and recent holds its events.
+	open   bool
+	recent []publication.Event
+	cache  *cache
+	// closed is signalled when a block closes.
+	closed chan struct{}
+}
+
+// New returns an empty history, whose summaries live in dir.
+func New(source Source, dir string, cacheBytes int) *History {
+	return &History{
+		source: source, summaries: &summaries{dir: dir}, cache: newCache(cacheBytes), closed: make(chan struct{}, 1),
+	}
+}
+
+// A Record is what applying a record of the journal did.
+type Record struct {
+	Number uint64
+	// Before is log time before it.
+	Before int64
+	// Bytes is its size in the journal.
+	Bytes   int
+	Events  []publication.Event
+	Ignored []Ignored
+	// Trims closes the open block, so that it can be dropped.
+	Trims bool
+}
+
+// Append must see every record, in order. It keeps the events' bytes.
+func (h *History) Append(r *Record) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(r.Events) > 0 {
+		h.extend(r)
+	}
+	if !h.open {
+		return
+	}
+	block := &h.blocks[len(h.blocks)-1]
+	block.ignored = append(block.ignored, r.Ignored...)
+	if len(r.Events) == 0 {
+		block.bytes += r.Bytes / 4 // read along, but never decoded
+	}
+	if r.Trims || block.bytes >= blockBytes || r.Number-block.firstRecord >= blockRecords {
+		h.close()
+	}
+}
+
+func (h *History) extend(r *Record) {
+	first, last := &r.Events[0], &r.Events[len(r.Events)-1]
+	if h.open && last.Time-h.blocks[len(h.blocks)-1].FirstTime > int64(blockSpan) {
+		h.close()
+	}
+	if !h.open {
+		h.blocks = append(h.blocks, Block{First: first.Position, FirstTime: first.Time, firstRecord: r.Number, before: r.Before})
+		h.open = true
+	}
+	block := &h.blocks[len(h.blocks)-1]
+	block.Last, block.LastTime, block.lastRecord = last.Position, last.Time, r.Number
+	block.bytes += sizeOf(r.Events)
+	h.recent = append(h.recent, r.Events...)
+}
+
+func sizeOf(events []publication.Event) (bytes int) {
+	for i := range events {
+		bytes += len(events[i].Data) + len(events[i].Origin)
+	}
+	return bytes
+}
+
+func (h *History) close() {
+	h.cache.add(h.recent)
+	h.open, h.recent = false, make([]publication.Event, 0, min(len(h.recent), 4096))
+	select {
+	case h.closed <- struct{}{}:
+	default:
+	}
+}
+
+// find returns the index of the first block that ends at or after a position.
+func (h *History) find(position uint64) int {
+	return sort.Search(len(h.blocks), func(i int) bool { return h.blocks[i].Last >= position })
+}
+
+// BlockAt returns the block that holds a position, or failing that the next.
+func (h *History) BlockAt(position uint64) (block Block, closed, found bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	i := h.find(position)
+	if i == len(h.blocks) {
+		return Block{}, false, false
+	}
+	return h.blocks[i], !h.open || i < len(h.blocks)-1, true
+}
+
+// LastBefore returns the last block that ends before a log time.
+func (h *History) LastBefore(logTime int64) (Block, bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	i := sort.Search(len(h.blocks), func(i int) bool { return h.blocks[i].LastTime >= logTime })
+	if i == 0 {
+		return Block{}, false
+	}
+	return h.blocks[i-1], true
+}
+
+// DropThrough forgets the closed blocks that end by a position.
+func (h *History) DropThrough(position uint64) {
+	h.mu.Lock()
+	count := h.find(position + 1)
+	if h.open {
+		count = min(count, len(h.blocks)-1)
+	}
+	h.blocks = slices.Delete(h.blocks, 0, count)
+	h.mu.Unlock()
+	if count > 0 {
+		h.summaries.dropThrough(position)
+	}
+}
+
+// FirstRecord returns the first record that any block needs.
+func (h *History) FirstRecord() (uint64, bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return Table{blocks: h.blocks}.FirstRecord()
+}
