@@ -1,0 +1,112 @@
+package access
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidings/tidings/internal/problem"
+)
+
+// Secrets are kept and compared as digests, so that the time of a look-up says
+// nothing about them.
+type digest [sha256.Size]byte
+
+func digestOf(secret string) digest {
+	var short [128]byte // keeps the usual secret off the heap
+	return sha256.Sum256(append(short[:0], secret...))
+}
+
+// Options say where the tokens are.
+type Options struct {
+	// Full is a token with full access, if it is not "".
+	Full string
+	// File is the path of further tokens, if it is not "".
+	File string
+	// CheckFilter refuses a filter that cannot bound a token.
+	CheckFilter func(string) error
+}
+
+// A Keyring holds the tokens in force. It is safe for concurrent use.
+type Keyring struct {
+	options Options
+	// A nil token stands for full access.
+	tokens    atomic.Pointer[map[digest]*Token]
+	reloading sync.Mutex
+}
+
+// Load reads the tokens.
+func Load(o Options) (*Keyring, error) {
+	if o.Full != "" && !sendable(o.Full) {
+		return nil, errors.New("a token cannot hold control characters, or begin or end with a space")
+	}
+	k := &Keyring{options: o}
+	k.tokens.Store(new(map[digest]*Token))
+	return k, k.Reload()
+}
+
+// Reload reads the file again, and revokes the tokens that have changed or
+// gone. After an error, all stay as they were.
+func (k *Keyring) Reload() error {
+	k.reloading.Lock()
+	defer k.reloading.Unlock()
+	grants, err := k.read()
+	if err != nil {
+		return err
+	}
+	before, after := *k.tokens.Load(), map[digest]*Token{}
+	for key, g := range grants {
+		t := before[key]
+		if t == nil || t.grant != g {
+			t = &Token{grant: g}
+			t.life, t.revoke = context.WithCancel(context.Background())
+		}
+		after[key] = t
+	}
+	if k.options.Full != "" {
+		after[digestOf(k.options.Full)] = nil
+	}
+	k.tokens.Store(&after)
+	for key, t := range before {
+		if t != after[key] {
+			t.revoke()
+		}
+	}
+	return nil
+}
+
+func (k *Keyring) read() (map[digest]grant, error) {
+	if k.options.File == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(k.options.File)
+	if err != nil {
+		return nil, fmt.Errorf("read the tokens: %w", err)
+	}
+	grants, err := parseFile(text, k.options)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", k.options.File, err)
+	}
+	return grants, nil
+}
+
+var (
+	errNoToken    = problem.New(problem.Unauthorized, `this broker needs a token, in the header "Authorization: Bearer TOKEN"`)
+	errWrongToken = problem.New(problem.Unauthorized, "the token is not one of this broker's")
+)
+
+// Find returns the token of a secret, which is nil for the one with full access.
+func (k *Keyring) Find(secret string) (*Token, error) {
+	if secret == "" {
+		return nil, errNoToken
+	}
+	t, known := (*k.tokens.Load())[digestOf(secret)]
+	if !known {
+		return nil, errWrongToken
+	}
+	return t, nil
+}
