@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,6 +54,10 @@ func WithToken(token string) Option { return func(c *Client) { c.token = token }
 // cuts watches and long polls short.
 func WithHTTPClient(client *http.Client) Option { return func(c *Client) { c.http = client } }
 
+// WithTLS is for a broker whose certificate the system does not trust. It
+// replaces the client of an earlier WithHTTPClient.
+func WithTLS(config *tls.Config) Option { return WithHTTPClient(newHTTPClient(config)) }
+
 // WithRetryFor sets how long a failed call is retried; the default is 30
 // seconds. With 0, each server is tried once. A client that has never reached
 // a server does not wait for one to appear.
@@ -61,7 +66,7 @@ func WithRetryFor(span time.Duration) Option { return func(c *Client) { c.retryF
 // New returns a client of the servers, a comma-separated list of URLs or
 // host:port pairs. It connects at the first call.
 func New(servers string, options ...Option) (*Client, error) {
-	c := &Client{http: defaultHTTPClient(), retryFor: 30 * time.Second}
+	c := &Client{http: newHTTPClient(nil), retryFor: 30 * time.Second}
 	for server := range strings.SplitSeq(servers, ",") {
 		if server = strings.TrimSpace(server); server == "" {
 			continue
@@ -96,11 +101,12 @@ func baseURL(server string) (string, error) {
 	return strings.TrimRight(u.String(), "/"), nil
 }
 
-func defaultHTTPClient() *http.Client {
+func newHTTPClient(config *tls.Config) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         (&net.Dialer{Timeout: 5 * time.Second, KeepAlive: 10 * time.Second}).DialContext,
+			TLSClientConfig:     config.Clone(),
 			ForceAttemptHTTP2:   true,
 			TLSHandshakeTimeout: 10 * time.Second,
 			MaxIdleConnsPerHost: 128,
