@@ -1,0 +1,116 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// What depends on a node's settings or its clock is checked here, before the
+// journal, so that applying an entry never does.
+
+func invalid(format string, args ...any) error {
+	return problem.New(problem.InvalidRequest, format, args...)
+}
+
+func checkName(kind, name string) error {
+	valid := name != "" && len(name) <= maxNameBytes
+	for i := 0; valid && i < len(name); i++ {
+		c := name[i]
+		valid = 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' ||
+			i > 0 && (c == '_' || c == '-' || c == '.' || c == ':')
+	}
+	if !valid {
+		return invalid("%.140q cannot be the name of %s: use 1 to %d letters, digits and _ - . : and start with a letter or digit", name, kind, maxNameBytes)
+	}
+	return nil
+}
+
+func parseFilter(text string) (*language.Pattern, error) {
+	pattern, err := language.Parse(text)
+	if err != nil {
+		return nil, problem.New(problem.InvalidFilter, "%w", err)
+	}
+	return pattern, nil
+}
+
+func (b *Broker) admitFilter(filter subscription.Filter) (*language.Pattern, error) {
+	pattern, err := parseFilter(filter.Text)
+	if err != nil {
+		return nil, err
+	}
+	if retain := b.options.Retain; retain > 0 && pattern.By == nil && pattern.Within > retain {
+		return nil, problem.New(problem.InvalidFilter,
+			"a window of %s is longer than the %s for which this broker keeps publications; shorten it, or raise --retain",
+			publication.FormatDuration(pattern.Within), publication.FormatDuration(retain))
+	}
+	if filter.Scope != "" {
+		if err := CheckScope(filter.Scope); err != nil {
+			return nil, err
+		}
+	}
+	return pattern, b.admitGuard(filter.Guard)
+}
+
+func (b *Broker) admitGuard(guard string) error {
+	if guard == "" {
+		return nil
+	}
+	if b.options.CompileGuard == nil || len(guard) > maxOpaqueBytes {
+		return problem.New(problem.InvalidFilter, "this broker cannot run the filter's guard")
+	}
+	if _, err := b.options.CompileGuard(guard); err != nil {
+		return problem.New(problem.InvalidFilter, "%w", err)
+	}
+	return nil
+}
+
+// admitConsumer fills in the default inbox.
+func (b *Broker) admitConsumer(name string, c *subscription.Consumer) error {
+	switch hook := c.Webhook; {
+	case hook == nil && c.Inbox == "":
+		c.Inbox = name
+		return nil
+	case hook == nil:
+		return checkName("an inbox", c.Inbox)
+	case c.Inbox != "":
+		return invalid("a consumer is an inbox or a webhook, not both")
+	case hook.Batch < 0 || hook.Batch > maxWebhookBatch:
+		return invalid("a webhook's batch is from 1 to %d", maxWebhookBatch)
+	case len(hook.Reference) > maxOpaqueBytes:
+		return problem.New(problem.TooLarge, "the consumer's reference is larger than %d bytes", maxOpaqueBytes)
+	case b.options.CheckWebhook == nil:
+		return problem.New(problem.WebhookRefused, "this broker sends no webhooks")
+	default:
+		return b.options.CheckWebhook(hook)
+	}
+}
+
+// admitPolicy checks a policy that replaces old, which may be the zero Policy.
+func admitPolicy(p, old subscription.Policy) error {
+	switch {
+	case p.MaxAttempts < 0 || p.MaxAttempts > maxAttempts:
+		return invalid("max_attempts is from 1 to %d", maxAttempts)
+	case p.Expires != 0 && p.Expires != old.Expires && p.Expires <= time.Now().UnixNano():
+		return invalid("the subscription would expire at %s, which has passed", time.Unix(0, p.Expires).UTC().Format(time.RFC3339))
+	case len(p.Details) > maxOpaqueBytes:
+		return problem.New(problem.TooLarge, "the policy is larger than %d bytes", maxOpaqueBytes)
+	}
+	return nil
+}
+
+// rangesOf returns the distinct time ranges that a pattern's filters give themselves.
+func rangesOf(pattern *language.Pattern) (ranges map[[2]language.Bound]bool) {
+	for _, f := range pattern.Filters {
+		if r := [2]language.Bound{f.Start, f.End}; r != [2]language.Bound{} {
+			if ranges == nil {
+				ranges = map[[2]language.Bound]bool{}
+			}
+			ranges[r] = true
+		}
+	}
+	return ranges
+}

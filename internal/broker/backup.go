@@ -1,0 +1,104 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/journal"
+)
+
+// Backup writes all that the broker holds at this moment, while it goes on serving.
+func (b *Broker) Backup(ctx context.Context, w io.Writer) error {
+	if err := b.barrier(ctx); err != nil {
+		return err
+	}
+	b.backups.RLock()
+	defer b.backups.RUnlock()
+	err := b.journal.Backup(ctx, w)
+	b.failIfDamaged(err)
+	return err
+}
+
+// CheckBackup reads a backup to its end, and fails unless it is whole.
+func CheckBackup(r io.Reader) error {
+	backup, err := journal.OpenBackup(r)
+	if err != nil {
+		return err
+	}
+	return backup.Records(func(uint64, []byte) error { return nil })
+}
+
+// Restore fills o.Dir, which must be empty or absent, from a backup.
+func Restore(ctx context.Context, o Options, r io.Reader) error {
+	backup, err := journal.OpenBackup(r)
+	if err != nil {
+		return err
+	}
+	return journal.Restore(ctx, journal.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default())}, backup)
+}
+
+// Verified says what a sound folder holds.
+type Verified struct {
+	Records uint64
+	Stats
+}
+
+// Verify reads everything in o.Dir, which no broker may be using. Its error
+// names each damaged range. It needs o.CompileGuard, as Open does.
+func Verify(ctx context.Context, o Options) (_ Verified, err error) {
+	if !journal.Exists(o.Dir) {
+		return Verified{}, fmt.Errorf("%s is not a tidings data folder", o.Dir)
+	}
+	b, err := openJournal(ctx, o)
+	if err != nil {
+		return Verified{}, err
+	}
+	defer func() { err = errors.Join(err, b.journal.Close()) }()
+
+	first, last, extentErr := b.journal.Extent(ctx)
+	faults := b.checkRecords(ctx, first, last)
+	// A hole inside the extent has just been named, with any others.
+	if damage, ok := errors.AsType[*journal.Damage](extentErr); !ok || damage.First > last || len(faults) == 0 {
+		faults = append(faults, extentErr)
+	}
+	if err := errors.Join(faults...); err != nil {
+		return Verified{}, err
+	}
+	if err := b.loadSnapshot(ctx); err != nil {
+		return Verified{}, err
+	}
+	if err := b.replay(ctx, first, last); err != nil {
+		return Verified{}, err
+	}
+	return Verified{last + 1 - first, b.Stats()}, nil
+}
+
+// checkRecords decodes every record, and goes on after damage.
+func (b *Broker) checkRecords(ctx context.Context, first, last uint64) (faults []error) {
+	for first > 0 && first <= last {
+		err := b.journal.Read(ctx, first, last, func(number uint64, record []byte) error {
+			_, sealed, err := entry.Split(record)
+			if err == nil {
+				_, err = openGroup(sealed)
+			}
+			if err != nil {
+				return unreadable(number, err)
+			}
+			return nil
+		})
+		if err != nil {
+			faults = append(faults, err)
+		}
+		damage, damaged := errors.AsType[*journal.Damage](err)
+		if !damaged {
+			break
+		}
+		first = damage.Last + 1
+	}
+	return faults
+}

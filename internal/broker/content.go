@@ -1,0 +1,81 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/state"
+)
+
+// complete reads the publications of plain matches, which the state holds as
+// positions only. The caller has b.retained read-locked.
+func (b *Broker) complete(notifications []notification.Notification) error {
+	var block []publication.Event
+	for i := range notifications {
+		n := &notifications[i]
+		if len(n.Events) != 1 || n.Events[0].Data != nil {
+			continue
+		}
+		if len(block) == 0 || n.Position < block[0].Position || n.Position > block[len(block)-1].Position {
+			var err error
+			if block, err = b.history.From(b.healthy, n.Position); err != nil {
+				return b.errUnread(err)
+			}
+		}
+		n.Events[0] = block[n.Position-block[0].Position]
+		n.Time = n.Events[0].Time
+	}
+	return nil
+}
+
+func (b *Broker) errUnread(err error) error {
+	b.failIfDamaged(err)
+	return problem.New(problem.Unavailable, "the journal could not be read: %w", err)
+}
+
+// Latest returns the newest retained publication that a plain filter selects.
+func (b *Broker) Latest(ctx context.Context, filter string) (event publication.Event, found bool, err error) {
+	pattern, err := parsePlain(filter)
+	if err != nil {
+		return event, false, err
+	}
+	scope, err := callerOf(ctx).scope()
+	if err == nil {
+		err = b.barrier(ctx)
+	}
+	for position := b.Stats().Position; err == nil && position > 0; {
+		var events []publication.Event
+		events, position, err = b.blockBackFrom(ctx, position, pattern)
+		for i := len(events) - 1; i >= 0; i-- {
+			if data := events[i].Data; state.InScope(pattern, data) && (scope == nil || state.InScope(scope, data)) {
+				return events[i], true, nil
+			}
+		}
+	}
+	return event, false, err
+}
+
+// blockBackFrom returns the retained publications of the block that holds a
+// position, unless its summary rules them out, and the position before it.
+func (b *Broker) blockBackFrom(ctx context.Context, position uint64, pattern *language.Pattern) ([]publication.Event, uint64, error) {
+	b.retained.RLock()
+	defer b.retained.RUnlock()
+	first := b.Stats().FirstRetained
+	block, closed, found := b.history.BlockAt(position)
+	switch {
+	case ctx.Err() != nil:
+		return nil, 0, errGaveUp(ctx)
+	case !found || position < first:
+		return nil, 0, nil
+	case closed && b.history.Excludes(block, pattern.Filters):
+		return nil, block.First - 1, nil
+	}
+	events, err := b.history.From(ctx, max(block.First, first))
+	if err != nil {
+		return nil, 0, b.errUnread(err)
+	}
+	return events, block.First - 1, nil
+}

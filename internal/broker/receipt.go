@@ -1,0 +1,88 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/state"
+)
+
+// A receipt is the log time of a claim, with a checksum that catches a slip of
+// the hand or the wrong inbox, which would otherwise pass for a harmless repeat.
+func formatReceipt(claimed int64, inbox string) string {
+	sum := uint32(xxh3.HashStringSeed(inbox, uint64(claimed)))
+	return strconv.FormatInt(claimed, 36) + "-" + strconv.FormatUint(uint64(sum), 36)
+}
+
+func (b *Broker) admitReceipt(ctx context.Context, inbox, receipt string) (claimed int64, err error) {
+	if err := checkName("an inbox", inbox); err != nil {
+		return 0, err
+	}
+	text, _, _ := strings.Cut(receipt, "-")
+	if claimed, err = strconv.ParseInt(text, 36, 64); err != nil || formatReceipt(claimed, inbox) != receipt {
+		return 0, invalid("%.60q is not a receipt from the inbox %q", receipt, inbox)
+	}
+	if owner := callerOf(ctx).Owner; owner != "" {
+		err = b.read(ctx, func(s *state.State) error { return s.CheckInbox(inbox, owner) })
+	}
+	return claimed, err
+}
+
+// A Failure is a notification that its consumer could not process.
+type Failure = entry.Failure
+
+// Ack settles a receipt's notifications. Each failure, and the later ones of
+// its subscription, come again.
+func (b *Broker) Ack(ctx context.Context, inbox, receipt string, failed []Failure) error {
+	e := &entry.Settle{Inbox: inbox, Verdict: entry.Taken}
+	for _, f := range failed {
+		f.Error = shorten(f.Error)
+		e.Failed = append(e.Failed, f)
+	}
+	return b.settleReceipt(ctx, receipt, e)
+}
+
+// Release hands a receipt's notifications back, as not taken.
+func (b *Broker) Release(ctx context.Context, inbox, receipt string) error {
+	return b.settleReceipt(ctx, receipt, &entry.Settle{Inbox: inbox, Verdict: entry.Refused, Error: "the consumer released it"})
+}
+
+func (b *Broker) settleReceipt(ctx context.Context, receipt string, e *entry.Settle) (err error) {
+	if e.Receipt, err = b.admitReceipt(ctx, e.Inbox, receipt); err != nil {
+		return err
+	}
+	if _, err := b.propose(ctx, e); err != nil {
+		return err
+	}
+	return b.bury(ctx)
+}
+
+// Extend makes a receipt's lease run for this long from now; 0 is 30 seconds.
+func (b *Broker) Extend(ctx context.Context, inbox, receipt string, lease time.Duration) error {
+	lease = cmp.Or(lease, defaultLease)
+	claimed, err := b.admitReceipt(ctx, inbox, receipt)
+	if err = cmp.Or(err, checkLease(lease)); err == nil {
+		_, err = b.propose(ctx, &entry.Extend{Receipt: claimed, Inbox: inbox, Lease: lease})
+	}
+	return err
+}
+
+func checkLease(lease time.Duration) error {
+	if lease <= 0 || lease > maxLease {
+		return invalid("a lease is longer than nothing, and at most %.0f hours", maxLease.Hours())
+	}
+	return nil
+}
+
+func shorten(reason string) string {
+	if len(reason) <= maxErrorBytes {
+		return reason
+	}
+	return strings.ToValidUTF8(reason[:maxErrorBytes], "") + "…"
+}

@@ -1,0 +1,62 @@
+package broker
+
+import (
+	"math"
+	"sync/atomic"
+
+	"github.com/tidings/tidings/internal/problem"
+)
+
+const (
+	// This share of the disk, up to the size below, is kept for acknowledgements
+	// and trims, since the store hangs on a disk that is really full.
+	reserveShare    = 8
+	maxReserveBytes = 256 << 20
+	// With less than this to spare, every request asks the disk afresh.
+	ampleBytes = 64 << 20
+)
+
+// room tracks how much more may be stored.
+type room struct {
+	// spare is the free bytes beyond the reserve, less those promised since.
+	spare         atomic.Int64
+	snapshotBytes atomic.Int64
+	// refused tells upkeep to free what it can.
+	refused atomic.Bool
+}
+
+func (b *Broker) measureDisk() {
+	free, total, err := b.journal.Disk()
+	if err != nil || total == 0 { // some file systems do not say
+		b.room.spare.Store(math.MaxInt64)
+		return
+	}
+	b.room.spare.Store(free - min(total/reserveShare, maxReserveBytes) - 2*b.room.snapshotBytes.Load())
+}
+
+// takeDisk refuses an entry that would eat into the reserve.
+func (b *Broker) takeDisk(sizeBytes int) error {
+	if b.room.spare.Add(-int64(sizeBytes)) >= ampleBytes {
+		return nil
+	}
+	if b.measureDisk(); b.room.spare.Add(-int64(sizeBytes)) >= 0 {
+		return nil
+	}
+	b.room.refused.Store(true)
+	return problem.New(problem.StorageFull, "the broker's disk is nearly full; it will store more when space is freed or retention has trimmed")
+}
+
+// takeRoom is takeDisk for publications, to which Options.MaxBytes applies too.
+func (b *Broker) takeRoom(sizeBytes int) error {
+	if limit := b.options.MaxBytes; limit > 0 && max(b.journal.Bytes(), int64(sizeBytes)) >= limit {
+		b.room.refused.Store(true)
+		return problem.New(problem.StorageFull,
+			"the journal has no room under its limit of %d bytes (--max-bytes); it will take more when retention has trimmed", limit)
+	}
+	return b.takeDisk(sizeBytes)
+}
+
+func (b *Broker) hasRoomForSnapshot() bool {
+	free, total, err := b.journal.Disk()
+	return err != nil || total == 0 || free > b.room.snapshotBytes.Load()*3/2+min(total/reserveShare, maxReserveBytes)/4
+}

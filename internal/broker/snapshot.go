@@ -1,0 +1,142 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/history"
+	"github.com/tidings/tidings/internal/state"
+)
+
+// A snapshot is its format and its length before compression, as varints, and
+// then an S2 stream of the history's table and the state.
+const snapshotFormat = 1
+
+const (
+	// A snapshot is due when the tail is both this long and this many times the
+	// size of the last one, which bounds the share of work that goes into them.
+	minTailBytes    = 16 << 20
+	tailPerSnapshot = 4
+	// On a clean stop, a shorter tail is not worth one.
+	minClosingTailBytes = 1 << 20
+	// The state is locked for one piece at a time.
+	snapshotPieceBytes = 128 << 10
+)
+
+// snapshots describes the latest snapshot.
+type snapshots struct {
+	bytes int
+	// firstNeeded is the first record that it relies on.
+	firstNeeded uint64
+	// tailBytes measures what a restart would replay after it.
+	tailBytes int
+}
+
+func (s *snapshots) due() bool { return s.tailBytes >= max(minTailBytes, tailPerSnapshot*s.bytes) }
+
+// takeSnapshot is called by one goroutine at a time.
+func (b *Broker) takeSnapshot(ctx context.Context) error {
+	var (
+		number uint64
+		taken  snapshots
+		table  codec.Writer
+	)
+	b.locked(func(s *state.State) {
+		number, taken.firstNeeded, taken.tailBytes = b.applied, b.firstNeeded(), b.snapshots.tailBytes
+		b.history.Write(&table)
+		s.BeginSnapshot()
+	})
+
+	var content bytes.Buffer
+	compressor := s2.NewWriter(&content, s2.WriterConcurrency(1), s2.WriterBlockSize(256<<10))
+	taken.bytes, _ = compressor.Write(table) // Close reports any error
+	for done := false; !done; {
+		var piece []byte
+		b.locked(func(s *state.State) {
+			if done = ctx.Err() != nil; done {
+				s.AbandonSnapshot()
+			} else {
+				piece, done = s.ContinueSnapshot(snapshotPieceBytes)
+			}
+		})
+		written, _ := compressor.Write(piece)
+		taken.bytes += written
+	}
+	if err := errors.Join(ctx.Err(), b.Err(), compressor.Close()); err != nil {
+		return err
+	}
+	header := binary.AppendUvarint([]byte{snapshotFormat}, uint64(taken.bytes))
+	b.room.snapshotBytes.Store(int64(content.Len()))
+	if err := b.journal.SaveSnapshot(ctx, number, io.MultiReader(bytes.NewReader(header), &content)); err != nil {
+		return err
+	}
+	b.locked(func(*state.State) {
+		taken.tailBytes = b.snapshots.tailBytes - taken.tailBytes
+		b.snapshots = taken
+	})
+	return nil
+}
+
+func (b *Broker) snapshotOnClose() error {
+	var worthwhile bool
+	b.locked(func(*state.State) {
+		worthwhile = b.snapshots.tailBytes >= max(minClosingTailBytes, b.snapshots.bytes/4)
+	})
+	if !worthwhile || b.Err() != nil || !b.hasRoomForSnapshot() {
+		return nil
+	}
+	return b.takeSnapshot(context.Background())
+}
+
+// loadSnapshot replaces the state with the latest snapshot's, if there is one.
+// After an error nothing has changed.
+func (b *Broker) loadSnapshot(ctx context.Context) error {
+	number, content, err := b.journal.LoadSnapshot(ctx)
+	if err != nil || number == 0 {
+		return err
+	}
+	storedBytes := len(content)
+	if content, err = expandSnapshot(content); err != nil {
+		return fmt.Errorf("the snapshot after record %d: %w", number, err)
+	}
+	r := codec.NewReader(content)
+	table := history.ReadTable(r)
+	restored, err := state.Restore(b.stateOptions(), r.Rest())
+	if err = errors.Join(r.Err(), err); err == nil {
+		err = b.history.Restore(ctx, table)
+	}
+	if err != nil {
+		return fmt.Errorf("the snapshot after record %d: %w", number, err)
+	}
+	b.room.snapshotBytes.Store(int64(storedBytes))
+	b.mu.Lock()
+	defer b.unlock()
+	b.state, b.applied = restored, number
+	b.snapshots = snapshots{bytes: len(content), firstNeeded: b.firstNeeded()}
+	return nil
+}
+
+func expandSnapshot(stored []byte) ([]byte, error) {
+	r := codec.NewReader(stored)
+	format, size := r.Uint(), r.Uint()
+	if format != snapshotFormat {
+		return nil, fmt.Errorf("it has format %d, and this release reads %d", format, snapshotFormat)
+	}
+	const plausibleRatio = 64 // beyond it, memory is taken only as the content proves to be there
+	var content bytes.Buffer
+	content.Grow(int(min(size, uint64(len(stored))*plausibleRatio)) + bytes.MinRead)
+	if _, err := content.ReadFrom(s2.NewReader(bytes.NewReader(r.Rest()))); err != nil {
+		return nil, err
+	}
+	if uint64(content.Len()) != size {
+		return nil, fmt.Errorf("it holds %d bytes, not %d", content.Len(), size)
+	}
+	return content.Bytes(), nil
+}

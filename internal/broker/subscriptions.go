@@ -1,0 +1,145 @@
+package broker
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// Create makes a subscription.
+func (b *Broker) Create(ctx context.Context, d subscription.Definition) (subscription.Status, error) {
+	result, err := b.create(ctx, []subscription.Definition{d})
+	if err != nil {
+		return subscription.Status{}, problem.AtItem(err, 0)
+	}
+	return *result.Status, nil
+}
+
+// CreateAll makes all the subscriptions or none. An error's Item says which failed.
+func (b *Broker) CreateAll(ctx context.Context, definitions []subscription.Definition) error {
+	_, err := b.create(ctx, slices.Clone(definitions))
+	return err
+}
+
+func (b *Broker) create(ctx context.Context, definitions []subscription.Definition) (state.Result, error) {
+	caller := callerOf(ctx)
+	e := &entry.Create{Owner: caller.Owner, Definitions: definitions, Patterns: make([]*language.Pattern, len(definitions))}
+	names := make(map[string]struct{}, len(definitions))
+	for i := range definitions {
+		d := &definitions[i]
+		var err error
+		if e.Patterns[i], err = b.admitDefinition(d, caller); err != nil {
+			return state.Result{}, problem.AtItem(err, i+1)
+		}
+		if names[d.Name] = struct{}{}; len(names) == i {
+			return state.Result{}, problem.AtItem(problem.New(problem.AlreadyExists, "the name %q is given twice", d.Name), i+1)
+		}
+	}
+	p := newProposal(e)
+	if err := b.takeDisk(len(p.encoded)); err != nil {
+		return state.Result{}, err
+	}
+	return b.await(ctx, b.submit(p))
+}
+
+func (b *Broker) admitDefinition(d *subscription.Definition, caller Caller) (*language.Pattern, error) {
+	if d.Name == "" {
+		d.Name = "sub-" + strings.ToLower(rand.Text()[:16])
+	}
+	d.Filter.Scope = caller.Scope
+	if err := checkName("a subscription", d.Name); err != nil {
+		return nil, err
+	}
+	pattern, err := b.admitFilter(d.Filter)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.admitConsumer(d.Name, &d.Consumer); err != nil {
+		return nil, err
+	}
+	return pattern, admitPolicy(d.Policy, subscription.Policy{})
+}
+
+func (b *Broker) lookup(ctx context.Context, name string) (view state.View, err error) {
+	err = b.read(ctx, func(s *state.State) (err error) {
+		view, err = s.Lookup(name, callerOf(ctx).Owner)
+		return err
+	})
+	return view, err
+}
+
+// Get returns a subscription as it stands.
+func (b *Broker) Get(ctx context.Context, name string) (subscription.Status, error) {
+	view, err := b.lookup(ctx, name)
+	return view.Status, err
+}
+
+// List returns up to limit subscriptions with names beyond after, in order.
+func (b *Broker) List(ctx context.Context, after string, limit int) (page []subscription.Status, more bool, err error) {
+	err = b.read(ctx, func(s *state.State) error {
+		page, more = s.List(after, limit, callerOf(ctx).Owner)
+		return nil
+	})
+	return page, more, err
+}
+
+// Delete ends a subscription, with its backlog and its dead letters.
+func (b *Broker) Delete(ctx context.Context, name string) error {
+	view, err := b.lookup(ctx, name)
+	if err == nil {
+		_, err = b.propose(ctx, &entry.Delete{Number: view.Number})
+	}
+	return err
+}
+
+// Pause stops a subscription's deliveries. Its notifications wait.
+func (b *Broker) Pause(ctx context.Context, name string) (subscription.Status, error) {
+	return b.setPaused(ctx, name, true)
+}
+
+// Resume undoes Pause, and tries a failing webhook at once.
+func (b *Broker) Resume(ctx context.Context, name string) (subscription.Status, error) {
+	return b.setPaused(ctx, name, false)
+}
+
+func (b *Broker) setPaused(ctx context.Context, name string, paused bool) (subscription.Status, error) {
+	view, err := b.lookup(ctx, name)
+	if err != nil {
+		return subscription.Status{}, err
+	}
+	result, err := b.propose(ctx, &entry.Pause{Number: view.Number, Paused: paused})
+	if err != nil {
+		return subscription.Status{}, err
+	}
+	return *result.Status, nil
+}
+
+// DeadLetters returns up to limit of a subscription's dead letters beyond a seq.
+func (b *Broker) DeadLetters(ctx context.Context, name string, after uint64, limit int) (page []notification.Notification, more bool, err error) {
+	err = b.read(ctx, func(s *state.State) error {
+		view, err := s.Lookup(name, callerOf(ctx).Owner)
+		if err == nil {
+			page, more = s.DeadLetters(view.Number, after, limit, maxPullBytes)
+		}
+		return err
+	})
+	return page, more, err
+}
+
+// Redrive sends dead letters again, all if seqs is empty, and returns how many.
+func (b *Broker) Redrive(ctx context.Context, name string, seqs []uint64) (int, error) {
+	view, err := b.lookup(ctx, name)
+	if err != nil {
+		return 0, err
+	}
+	result, err := b.propose(ctx, &entry.Redrive{Number: view.Number, Seqs: seqs})
+	return result.Count, err
+}

@@ -1,0 +1,133 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"time"
+
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// A Change asks for the next version of a subscription.
+type Change struct {
+	// Edit alters a copy of the current properties. It is called again if
+	// another change comes between.
+	Edit func(*subscription.Spec) error
+	// IfMatch, if set, must accept the version that is being replaced.
+	IfMatch func(id string, version uint32) bool
+	// Continuity, if set, overrides the policy for this change.
+	Continuity subscription.Level
+	// Wait bounds an exactly-once change of consumer. The default is 10 seconds.
+	Wait *time.Duration
+}
+
+// Update changes a subscription, whole or not at all, and returns the new version.
+func (b *Broker) Update(ctx context.Context, name string, change Change) (subscription.Status, error) {
+	for {
+		view, err := b.lookup(ctx, name)
+		if err != nil {
+			return subscription.Status{}, err
+		}
+		e, err := b.admitChange(&view, change, callerOf(ctx))
+		if err != nil {
+			return subscription.Status{}, err
+		}
+		status, err := b.proposeChange(ctx, e)
+		if err == nil {
+			return *status, nil
+		}
+		if !problem.Is(err, problem.VersionMismatch) {
+			return subscription.Status{}, err
+		}
+	}
+}
+
+func (b *Broker) proposeChange(ctx context.Context, e *entry.Change) (*subscription.Status, error) {
+	p := newProposal(e)
+	p.resolved = make(chan state.Resolution, 1)
+	result, err := b.await(ctx, b.submit(p))
+	if err != nil || !result.Waiting {
+		return result.Status, err
+	}
+	select {
+	case resolution := <-p.resolved:
+		return resolution.Status, resolution.Err
+	case <-b.serving.Done():
+		return nil, problem.New(problem.Unavailable, "%v; the change is waiting, and may still take effect", context.Cause(b.serving))
+	case <-ctx.Done():
+		return nil, errGaveUp(ctx)
+	}
+}
+
+func (b *Broker) admitChange(view *state.View, change Change, caller Caller) (*entry.Change, error) {
+	old := view.Spec
+	levels := old.Policy.Continuity.WithDefaults()
+	e := &entry.Change{
+		Number: view.Number, Base: view.Version, Spec: old, Owner: caller.Owner,
+		Handover: cmp.Or(change.Continuity, levels.Consumer), Wait: defaultChangeWait,
+	}
+	if change.Wait != nil {
+		e.Wait = *change.Wait
+	}
+	switch {
+	case e.Wait < 0 || e.Wait > maxWait:
+		return nil, errWait()
+	case change.IfMatch != nil && !change.IfMatch(view.ID, view.Version):
+		return nil, problem.New(problem.VersionMismatch, "%q has changed, and is at version %d; read it again", view.Name, view.Version)
+	case view.Unevaluated >= maxUnevaluated:
+		return nil, problem.New(problem.LimitReached, "%q has %d changes that its consumer has yet to reach; let it catch up first", view.Name, view.Unevaluated)
+	}
+
+	if hook := old.Consumer.Webhook; hook != nil {
+		e.Spec.Consumer.Webhook = new(*hook)
+	}
+	if err := change.Edit(&e.Spec); err != nil {
+		return nil, err
+	}
+	e.Spec.Filter.Scope = cmp.Or(caller.Scope, old.Filter.Scope)
+	var err error
+	if e.Spec.Filter != old.Filter {
+		if e.Fresh, err = b.admitFilterChange(view, e.Spec.Filter, cmp.Or(change.Continuity, levels.Filter)); err != nil {
+			return nil, err
+		}
+	}
+	return e, cmp.Or(b.admitConsumer(view.Name, &e.Spec.Consumer), admitPolicy(e.Spec.Policy, old.Policy))
+}
+
+func errWait() error {
+	return invalid("a wait is at most %.0f minutes, and not negative", maxWait.Minutes())
+}
+
+// admitFilterChange reports whether the new filter must start empty.
+func (b *Broker) admitFilterChange(view *state.View, filter subscription.Filter, level subscription.Level) (fresh bool, err error) {
+	next, err := b.admitFilter(filter)
+	if err != nil {
+		return false, err
+	}
+	if view.State == subscription.Ended {
+		return false, problem.New(problem.SubscriptionEnded, "the range of %q is over, so a new filter would see nothing; create another subscription", view.Name)
+	}
+	current, err := parseFilter(view.Filter.Text)
+	if err != nil {
+		return false, err
+	}
+	var what string
+	switch {
+	case current.TimeBasis() != next.TimeBasis():
+		what = `"by"`
+	case !maps.Equal(rangesOf(current), rangesOf(next)):
+		what = "a filter's time range"
+	default:
+		return false, nil
+	}
+	if level != subscription.AtMostOnce {
+		return false, problem.New(problem.ContinuityUnavailable,
+			"a change of %s can inherit no match in progress, so it cannot be %s. Repeat the request with "+
+				"\"continuity\" set to at-most-once, and the new version starts empty", what, level)
+	}
+	return true, nil
+}

@@ -1,0 +1,115 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/state"
+)
+
+const (
+	upkeepInterval = time.Second
+	maxTrimStep    = time.Hour
+)
+
+// An upkeep trims, snapshots and purges, in that order, so that a record is
+// deleted only when neither a feed nor a restart can need it.
+type upkeep struct {
+	*Broker
+	nextTrim time.Time
+	// dropped is the position through which history has been forgotten, and
+	// purged the record before which the journal has been.
+	dropped, purged uint64
+	// reclaim asks for a snapshot, if that lets anything be purged.
+	reclaim bool
+}
+
+func (b *Broker) keepUp(ctx context.Context) {
+	u := &upkeep{Broker: b, purged: 1}
+	ticker := time.NewTicker(max(min(upkeepInterval, b.trimStep()/2), 10*time.Millisecond))
+	defer ticker.Stop()
+	for {
+		if err := u.round(ctx); err != nil && ctx.Err() == nil && !b.failIfDamaged(err) {
+			b.options.Logger.Warn("upkeep failed, and will be tried again", "error", err)
+			pause(ctx, upkeepInterval)
+		}
+		select {
+		case <-ticker.C:
+		case <-b.waiters.upkeep:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (b *Broker) trimStep() time.Duration {
+	if b.options.Retain == 0 {
+		return maxTrimStep
+	}
+	return min(maxTrimStep, b.options.Retain/10)
+}
+
+func (u *upkeep) round(ctx context.Context) error {
+	u.measureDisk()
+	full := u.room.refused.Swap(false)
+	if now := time.Now(); u.options.Retain > 0 && (full || now.After(u.nextTrim)) {
+		if err := u.trim(ctx, now.Add(-u.options.Retain).UnixNano()); err != nil {
+			return err
+		}
+		u.nextTrim = now.Add(u.trimStep())
+	}
+	u.dropTrimmed()
+
+	var wanted bool
+	u.locked(func(*state.State) {
+		u.reclaim = (u.reclaim || full) && u.firstNeeded() > max(u.snapshots.firstNeeded, 1)
+		wanted = u.reclaim || u.snapshots.due()
+	})
+	if wanted && u.hasRoomForSnapshot() {
+		if err := u.takeSnapshot(ctx); err != nil {
+			return err
+		}
+		u.reclaim = false
+	}
+	return u.purge(ctx)
+}
+
+// trim gives up the publications that were stored by a log time.
+func (u *upkeep) trim(ctx context.Context, through int64) error {
+	last, err := u.history.LastThrough(ctx, through)
+	var trimmed uint64
+	u.locked(func(s *state.State) { trimmed, _ = s.Trimmed() })
+	if err == nil && last.Position > trimmed {
+		_, err = u.propose(ctx, &entry.Trim{Position: last.Position, Time: last.Time})
+	}
+	return err
+}
+
+func (u *upkeep) dropTrimmed() {
+	var (
+		position uint64
+		settled  bool
+	)
+	u.locked(func(s *state.State) { position, settled = s.Trimmed() })
+	if settled && position > u.dropped {
+		u.retained.Lock()
+		defer u.retained.Unlock()
+		u.history.DropThrough(position)
+		u.dropped, u.reclaim = position, true
+	}
+}
+
+func (u *upkeep) purge(ctx context.Context) error {
+	var before uint64
+	u.locked(func(*state.State) { before = u.snapshots.firstNeeded })
+	if before <= u.purged || !u.backups.TryLock() {
+		return nil
+	}
+	defer u.backups.Unlock()
+	if err := u.journal.Purge(ctx, before); err != nil {
+		return err
+	}
+	u.purged = before
+	return nil
+}

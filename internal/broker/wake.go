@@ -1,0 +1,114 @@
+package broker
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/tidings/tidings/internal/state"
+)
+
+// A bell wakes one goroutine, which then looks for itself what there is to do.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// wait reports false if ctx ended first.
+func (b bell) wait(ctx context.Context) bool {
+	select {
+	case <-b:
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// waiters is who waits for the state to change.
+type waiters struct {
+	inboxes map[string]*inboxWaiters
+	pulls   int
+	watches map[*state.Watch]bell
+	// changes holds the callers of waiting changes, by ticket.
+	changes map[int64]chan<- state.Resolution
+	// endpoints holds those that ReadyEndpoints has yet to report.
+	endpoints map[string]struct{}
+	// plannedTick is the log time for which the clock is set.
+	plannedTick int64
+
+	sender, scanner, clock, burier, upkeep bell
+}
+
+type inboxWaiters struct {
+	count int
+	ready chan struct{}
+}
+
+func newWaiters() waiters {
+	return waiters{
+		inboxes: map[string]*inboxWaiters{}, watches: map[*state.Watch]bell{},
+		changes: map[int64]chan<- state.Resolution{}, endpoints: map[string]struct{}{}, plannedTick: math.MaxInt64,
+		sender: newBell(), scanner: newBell(), clock: newBell(), burier: newBell(), upkeep: newBell(),
+	}
+}
+
+// unlock wakes whoever the state has work for, and releases it.
+func (b *Broker) unlock() {
+	defer b.mu.Unlock()
+	if err := b.state.Err(); err != nil {
+		b.fail(err)
+	}
+	wakeups, w := b.state.TakeWakeups(), &b.waiters
+	for _, name := range wakeups.Inboxes {
+		if waiting := w.inboxes[name]; waiting != nil {
+			close(waiting.ready)
+			delete(w.inboxes, name)
+		}
+	}
+	for _, url := range wakeups.Endpoints {
+		w.endpoints[url] = struct{}{}
+		w.sender.ring()
+	}
+	for _, watch := range wakeups.Watches {
+		w.watches[watch].ring()
+	}
+	for _, resolution := range wakeups.Resolutions {
+		if caller := w.changes[resolution.Ticket]; caller != nil {
+			caller <- resolution
+			delete(w.changes, resolution.Ticket)
+		}
+	}
+	if wakeups.Scan {
+		w.scanner.ring()
+	}
+	if wakeups.Bury {
+		b.burials.wanted.Store(true)
+		w.burier.ring()
+	}
+	if wakeups.Due {
+		if due, _ := b.state.NextDue(); due < w.plannedTick {
+			w.clock.ring()
+		}
+	}
+}
+
+// retryPause is the wait before a worker tries again what the journal refused.
+const retryPause = 250 * time.Millisecond
+
+// pause reports false if ctx ended first.
+func pause(ctx context.Context, span time.Duration) bool {
+	timer := time.NewTimer(span)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

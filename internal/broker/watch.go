@@ -1,0 +1,158 @@
+package broker
+
+import (
+	"context"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+const (
+	watchBatch      = 2048
+	watchBatchBytes = 1 << 20
+)
+
+// A WatchRequest asks for a stream of notifications.
+type WatchRequest struct {
+	Filter      string
+	From, Until subscription.Bound
+	// After is a notification's cursor, which stands in for From and Until.
+	After string
+}
+
+// A Watch is a subscription that lives only while it is read, by one goroutine.
+type Watch struct {
+	broker *Broker
+	feed   *state.Watch
+	ready  bell
+}
+
+// Watch starts a watch, which must be closed.
+func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
+	filter := subscription.Filter{Text: r.Filter, Scope: callerOf(ctx).Scope}
+	pattern, err := b.admitFilter(filter)
+	if err != nil {
+		return nil, err
+	}
+	var cursor state.Cursor
+	if r.After != "" {
+		cursor, err = state.ParseCursor(r.After)
+	} else if pattern.Timed() || len(rangesOf(pattern)) > 0 {
+		// Its "now" must be the clock's, and log time stands still on an idle broker.
+		_, err = b.propose(ctx, &entry.Tick{})
+	}
+	if err != nil {
+		return nil, err
+	}
+	w := &Watch{broker: b, ready: newBell()}
+	err = b.read(ctx, func(s *state.State) (err error) {
+		if r.After == "" {
+			cursor = s.NewCursor(rand.Uint64(), onClock(r.From), onClock(r.Until))
+		}
+		if len(b.waiters.watches) >= maxWatches {
+			return problem.New(problem.LimitReached, "this broker has its limit of %d watches open", maxWatches)
+		}
+		if w.feed, err = s.OpenWatch(filter, pattern, cursor); err != nil {
+			return err
+		}
+		if scanning(s, w.feed) && b.scanningWatches(s) >= maxScanningWatches {
+			s.CloseWatch(w.feed)
+			return problem.New(problem.LimitReached, "this broker has its limit of %d watches reading history", maxScanningWatches)
+		}
+		b.waiters.watches[w.feed] = w.ready
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// onClock fixes a bound that counts from now.
+func onClock(b subscription.Bound) subscription.Bound {
+	if b.Kind != subscription.Relative {
+		return b
+	}
+	return subscription.Bound{Kind: subscription.AtTime, Value: subscription.Nanos(time.Now().Add(time.Duration(b.Value)))}
+}
+
+func scanning(s *state.State, feed *state.Watch) bool {
+	_, total := s.Progress(feed)
+	return total > 0
+}
+
+func (b *Broker) scanningWatches(s *state.State) (count int) {
+	if len(b.waiters.watches) < maxScanningWatches {
+		return 0
+	}
+	for feed := range b.waiters.watches {
+		if scanning(s, feed) {
+			count++
+		}
+	}
+	return count
+}
+
+// Next waits for notifications, and returns io.EOF after the end notice. If ctx
+// ends, nothing is lost, and it may be called again.
+func (w *Watch) Next(ctx context.Context) ([]notification.Notification, error) {
+	serving := w.broker.serving
+	for serving.Err() == nil {
+		if batch, err := w.take(); len(batch) > 0 || err != nil {
+			return batch, err
+		}
+		select {
+		case <-w.ready:
+		case <-serving.Done():
+		case <-ctx.Done():
+			return nil, errGaveUp(ctx)
+		}
+	}
+	return nil, context.Cause(serving)
+}
+
+func (w *Watch) take() (batch []notification.Notification, err error) {
+	b := w.broker
+	b.retained.RLock()
+	defer b.retained.RUnlock()
+	b.locked(func(s *state.State) {
+		if batch = s.ReadWatch(w.feed, watchBatch, watchBatchBytes); len(batch) == 0 && w.feed.Ended() {
+			err = io.EOF
+		}
+	})
+	if err == nil {
+		err = b.complete(batch)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return batch, nil
+}
+
+// Ended reports whether the end notice has been returned, by this watch or by
+// the one that it resumes.
+func (w *Watch) Ended() (ended bool) {
+	w.broker.locked(func(*state.State) { ended = w.feed.Ended() })
+	return ended
+}
+
+// Progress returns how many publications of history the watch has passed, and
+// how many there are. Both are 0 once it is live.
+func (w *Watch) Progress() (done, total uint64) {
+	w.broker.locked(func(s *state.State) { done, total = s.Progress(w.feed) })
+	return done, total
+}
+
+// Close ends the watch, and any scan for it.
+func (w *Watch) Close() {
+	w.broker.locked(func(s *state.State) {
+		s.CloseWatch(w.feed)
+		delete(w.broker.waiters.watches, w.feed)
+	})
+}

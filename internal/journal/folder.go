@@ -1,0 +1,136 @@
+package journal
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	folderFormat  = 1
+	lockFile      = "lock"
+	identityFile  = "tidings.json"
+	highWaterFile = "high-water"
+
+	modeStandalone = "standalone"
+)
+
+// An identity says what a folder holds.
+type identity struct {
+	Format int    `json:"format"`
+	Mode   string `json:"mode"`
+}
+
+// A folder is a locked data directory.
+type folder struct {
+	dir  string
+	lock *flock.Flock
+	// markFile holds mark, the highest record number seen. It is written after
+	// the record's fsync and not synced itself, so it may be low but never high.
+	markFile *os.File
+	mark     atomic.Uint64
+}
+
+func openFolder(dir string) (_ *folder, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
+	f := &folder{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	if locked, err := f.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the data folder: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("the data folder %s is in use by another tidings process", dir)
+	}
+	defer func() {
+		if err != nil {
+			_ = f.close() // the first error is the one to report
+		}
+	}()
+	if err := f.checkIdentity(identity{Format: folderFormat, Mode: modeStandalone}); err != nil {
+		return nil, err
+	}
+	return f, f.openMark()
+}
+
+func (f *folder) checkIdentity(wanted identity) error {
+	path := filepath.Join(f.dir, identityFile)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(filepath.Join(f.dir, storeFolder)); err == nil {
+			return fmt.Errorf("%s holds a store but no %s; it is not a tidings data folder, or is damaged", f.dir, identityFile)
+		}
+		text, _ := json.Marshal(wanted) // text and numbers cannot fail
+		return writeAtomically(path, append(text, '\n'))
+	}
+	var found identity
+	if err == nil {
+		err = json.Unmarshal(text, &found)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("read %s: %w", path, err)
+	case found.Format != folderFormat:
+		return fmt.Errorf("%s has format %d, and this release reads %d; use a newer one", f.dir, found.Format, folderFormat)
+	case found != wanted:
+		return fmt.Errorf("%s was made in %s mode, not %s", f.dir, found.Mode, wanted.Mode)
+	}
+	return nil
+}
+
+func writeAtomically(path string, content []byte) error {
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(path))
+}
+
+func (f *folder) openMark() (err error) {
+	if f.markFile, err = os.OpenFile(filepath.Join(f.dir, highWaterFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return err
+	}
+	sealed, err := io.ReadAll(f.markFile)
+	// A power cut may leave it torn, which says nothing about the journal.
+	if mark, intact := unseal(sealed); intact && len(mark) == 8 {
+		f.mark.Store(binary.LittleEndian.Uint64(mark))
+	}
+	return err
+}
+
+func (f *folder) highWater() uint64 { return f.mark.Load() }
+
+// raiseHighWater is called from one goroutine at a time.
+func (f *folder) raiseHighWater(number uint64) error {
+	if number <= f.mark.Load() {
+		return nil
+	}
+	f.mark.Store(number)
+	var buffer [12]byte
+	if _, err := f.markFile.WriteAt(seal(binary.LittleEndian.AppendUint64(buffer[:0], number)), 0); err != nil {
+		return fmt.Errorf("write the high-water mark: %w", err)
+	}
+	return nil
+}
+
+func (f *folder) close() error {
+	var err error
+	if f.markFile != nil {
+		err = f.markFile.Close()
+	}
+	return errors.Join(err, f.lock.Unlock())
+}

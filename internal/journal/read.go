@@ -1,0 +1,100 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Records are fetched by batched direct gets, which leave no consumer behind
+// and never send more than was asked for.
+const (
+	directGetSubject = "$JS.API.DIRECT.GET." + streamName
+	maxBatchRecords  = 1024
+	maxBatchBytes    = 4 << 20
+
+	statusEndOfBatch = "204"
+	statusNotFound   = "404"
+)
+
+type stored struct {
+	number uint64
+	sealed []byte
+}
+
+// Read calls yield with each record from first to last; it may keep them. A
+// record that is missing or altered is a *Damage, and never skipped.
+func (j *Journal) Read(ctx context.Context, first, last uint64, yield func(number uint64, record []byte) error) error {
+	for next := first; next <= last; {
+		batch, err := j.fetch(ctx, next, min(last+1-next, maxBatchRecords), requestTimeout)
+		if err != nil {
+			return fmt.Errorf("read record %d of the journal: %w", next, err)
+		}
+		if len(batch) == 0 {
+			return j.missing(ctx, next, next)
+		}
+		for _, found := range batch {
+			if found.number != next {
+				return j.missing(ctx, next, found.number-1)
+			}
+			record, intact := unseal(found.sealed)
+			if !intact {
+				return &Damage{First: next, Last: next, What: "the checksum is wrong"}
+			}
+			if err := yield(next, record); err != nil {
+				return err
+			}
+			next++
+		}
+	}
+	return nil
+}
+
+func (j *Journal) missing(ctx context.Context, first, last uint64) error {
+	damage := &Damage{First: first, Last: last, What: "they are missing or unreadable"}
+	if stream, err := j.js.Stream(ctx, streamName); err == nil {
+		damage.Leading = first < stream.CachedInfo().State.FirstSeq
+	}
+	return damage
+}
+
+// fetch returns up to count of the records that the store has from first on.
+func (j *Journal) fetch(ctx context.Context, first, count uint64, patience time.Duration) ([]stored, error) {
+	replies := make(chan *nats.Msg, count+1)
+	subscription, err := j.conn.ChanSubscribe(j.conn.NewInbox(), replies)
+	if err != nil {
+		return nil, err
+	}
+	defer subscription.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
+	request := fmt.Appendf(nil, `{"seq":%d,"batch":%d,"max_bytes":%d}`, first, count, maxBatchBytes)
+	if err := j.conn.PublishRequest(directGetSubject, subscription.Subject, request); err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var batch []stored
+	for {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case reply := <-replies:
+			switch status := reply.Header.Get("Status"); status {
+			case "":
+			case statusEndOfBatch, statusNotFound:
+				return batch, nil
+			default:
+				return nil, fmt.Errorf("the store answered %s %s", status, reply.Header.Get("Description"))
+			}
+			number, err := strconv.ParseUint(reply.Header.Get(jetstream.SequenceHeader), 10, 64)
+			if err != nil {
+				return nil, fmt.Errorf("the store gave a record no number: %w", err)
+			}
+			batch = append(batch, stored{number, reply.Data})
+		}
+	}
+}
