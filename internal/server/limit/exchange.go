@@ -1,0 +1,179 @@
+package limit
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/tidings/tidings/internal/problem"
+)
+
+const (
+	// reservePatience rides out a burst, and still refuses an overload promptly.
+	reservePatience = 500 * time.Millisecond
+	// The rest of a refused body is read for at most drainTime, and only while it keeps coming.
+	drainTime, drainPause = 10 * time.Second, time.Second
+)
+
+// Admit refuses a request that came on a connection past the limit, or for
+// whose body there is no room. A body longer than most is left to its route to refuse.
+func Admit(r *http.Request, most int64) error {
+	if c := connOf(r.Context()); c.isExcess() {
+		return problem.New(problem.Unavailable, "the broker has its limit of %d connections", c.server.options.Connections)
+	}
+	if r.ContentLength > most {
+		return nil
+	}
+	return Reserve(r.Context(), r.ContentLength)
+}
+
+// Reserve raises to size the bytes that a request holds until it is answered.
+// Its body is counted as it is read; this is for what the body expands to.
+func Reserve(ctx context.Context, size int64) error {
+	if size <= freeBytes {
+		return nil
+	}
+	if c := connOf(ctx); c != nil {
+		return c.reserve(ctx, size)
+	}
+	return nil
+}
+
+func (c *conn) reserve(ctx context.Context, size int64) error {
+	s := c.server
+	more := min(size, s.options.InFlightBytes) - c.reserved
+	if size <= freeBytes || more <= 0 {
+		return nil
+	}
+	if !s.bodies.TryAcquire(more) && !s.awaitRoom(ctx, more, c.reserved > 0) {
+		s.overloads.Add(1)
+		return problem.New(problem.LimitReached,
+			"the broker has its limit of %d bytes of requests in flight; nothing was done, so send this one again", s.options.InFlightBytes)
+	}
+	c.reserved += more
+	s.bodyBytes.Add(more)
+	return nil
+}
+
+// awaitRoom is brief for a request that holds some already: such requests may
+// all be waiting for one another.
+func (s *Server) awaitRoom(ctx context.Context, size int64, holding bool) bool {
+	patience := reservePatience
+	if holding {
+		patience /= 5
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return s.bodies.Acquire(ctx, size) == nil
+}
+
+func (c *conn) release() {
+	if c.reserved > 0 {
+		c.server.bodies.Release(c.reserved)
+		c.server.bodyBytes.Add(-c.reserved)
+		c.reserved = 0
+	}
+}
+
+// exchange serves one request. It allocates nothing.
+func (c *conn) exchange(handler http.Handler, w http.ResponseWriter, r *http.Request) {
+	if c.spent.Load() {
+		panic(http.ErrAbortHandler) // this came from what was buffered of a broken body
+	}
+	if c.reply.conn == nil {
+		c.used()
+	}
+	c.serving.Store(true)
+	raw := r.Body
+	defer func() {
+		c.release()
+		r.Body, c.body, c.reply = raw, body{}, reply{conn: c}
+		c.forgetHeader()
+		c.serving.Store(false)
+	}()
+	if c.isExcess() {
+		w.Header().Set("Connection", "close")
+	}
+	c.reply = reply{w, c}
+	if r.ContentLength == 0 {
+		handler.ServeHTTP(&c.reply, r)
+		return
+	}
+	// Otherwise net/http holds a refusal back while it reads the body, with no deadline.
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex() // HTTP/1.1 always can
+	c.body = body{ReadCloser: raw, conn: c, ctx: r.Context()}
+	r.Body = &c.body
+	handler.ServeHTTP(&c.reply, r)
+	if c.release(); !c.body.ended {
+		// What is left of a body must never be read as the next request.
+		c.spent.Store(control.Flush() != nil || !c.drain(raw))
+	}
+}
+
+// drain discards the rest of a refused body. Many clients read no reply until
+// they have sent it all, and would see only a broken connection.
+func (c *conn) drain(rest io.Reader) (ended bool) {
+	for end := time.Now().Add(drainTime); time.Now().Before(end); {
+		_ = c.SetReadDeadline(time.Now().Add(drainPause)) // a closed connection fails the read
+		if _, err := io.CopyN(io.Discard, rest, pieceBytes); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+	return false
+}
+
+// A body is counted as it arrives, and must keep coming.
+type body struct {
+	io.ReadCloser
+	conn *conn
+	ctx  context.Context
+	// When size reaches due, the client gets more time.
+	size, due int64
+	ended     bool
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	if b.ended {
+		return 0, io.EOF
+	}
+	c := b.conn
+	if b.size >= b.due {
+		b.due = b.size + pieceBytes
+		_ = c.SetReadDeadline(time.Now().Add(c.server.options.Stall)) // net/http lifts it at the body's end
+	}
+	if err := c.reserve(b.ctx, b.size); err != nil {
+		return 0, err
+	}
+	n, err := b.ReadCloser.Read(p)
+	b.size += int64(n)
+	switch {
+	case errors.Is(err, io.EOF):
+		b.ended = true
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		c.server.cutOff.Add(1)
+		c.spent.Store(true)
+		err = problem.New(problem.InvalidRequest, "the body came too slowly: less than %d KiB in %s", pieceBytes>>10, c.server.options.Stall)
+	}
+	return n, err
+}
+
+// Close leaves the rest of the body to the exchange.
+func (*body) Close() error { return nil }
+
+// A reply tells its connection how much memory a write keeps alive.
+type reply struct {
+	http.ResponseWriter
+	conn *conn
+}
+
+func (r *reply) Write(p []byte) (int, error) {
+	r.conn.replyBytes.Store(int64(len(p)))
+	defer r.conn.replyBytes.Store(0)
+	return r.ResponseWriter.Write(p)
+}
+
+func (r *reply) Unwrap() http.ResponseWriter { return r.ResponseWriter }

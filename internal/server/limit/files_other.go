@@ -1,0 +1,7 @@
+//go:build !unix
+
+package limit
+
+import "math"
+
+func spareFiles() int { return math.MaxInt32 }
