@@ -39,7 +39,8 @@ func (s *State) start(sub *sub, pattern *language.Pattern, floor point, earliest
 		}
 	}
 	if firstLost <= s.trimmed.position {
-		s.enqueueNotice(sub, s.now, &notification.Notification{
+		// It is older than what follows it, and must go with any trim that takes that.
+		s.enqueueNotice(sub, s.trimmed.time+1, &notification.Notification{
 			Kind: notification.Gap, Reason: reasonBeforeRetained,
 			Position: s.trimmed.position, Time: s.trimmed.time,
 			FirstPosition: firstLost, LastPosition: s.trimmed.position,
@@ -157,7 +158,7 @@ func (s *State) end(sub *sub, at point) {
 		s.stats.Holding -= p.stats.Holding
 		p.engine, p.stats.Holding = nil, 0
 	}
-	s.enqueueNotice(sub, at.time, &notification.Notification{Kind: notification.End, Position: at.position, Time: at.time})
+	s.enqueueNotice(sub, never, &notification.Notification{Kind: notification.End, Position: at.position, Time: at.time})
 	if sub.lag == nil {
 		s.unindex(sub)
 	}

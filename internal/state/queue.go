@@ -18,7 +18,8 @@ type item struct {
 // A notice is a notification that cannot be rebuilt from one position.
 type notice struct {
 	*notification.Notification
-	// queued is the log time from which retention counts.
+	// queued is the log time from which retention counts. It never falls along
+	// a queue, so a trim takes a first part.
 	queued int64
 }
 
@@ -57,6 +58,9 @@ func (s *State) full(sub *sub) bool { return sub.queuedBytes >= s.allowance(sub)
 func (s *State) enqueueNotice(sub *sub, queued int64, n *notification.Notification) {
 	if sub.watch != nil && sub.watch.deliveredBefore(n) {
 		return
+	}
+	if sub.ended {
+		queued = never // a dead letter, behind the end notice
 	}
 	if n.Version == 0 {
 		n.Version = sub.evaluatedVersion()

@@ -14,7 +14,7 @@ import (
 // Restore returns the state that a snapshot holds. It keeps no part of data.
 func Restore(options Options, data []byte) (*State, error) {
 	s, r := New(options), codec.NewReader(data)
-	s.now, s.head, s.trimmed, s.trimmedAt, s.lastNumber = r.Int(), readPoint(r), readPoint(r), r.Int(), r.Uint()
+	s.now, s.head, s.trimmed, s.lastNumber = r.Int(), readPoint(r), readPoint(r), r.Uint()
 	for range r.Count() {
 		writer := r.Uint()
 		s.writers[writer] = r.Uint()

@@ -25,7 +25,6 @@ func (s *State) BeginSnapshot() {
 	w.Int(s.now)
 	s.head.write(w)
 	s.trimmed.write(w)
-	w.Int(s.trimmedAt)
 	w.Uint(s.lastNumber)
 	codec.WriteList(w, slices.Sorted(maps.Keys(s.writers)), func(writer uint64, w *codec.Writer) {
 		w.Uint(writer)

@@ -44,7 +44,6 @@ type State struct {
 	now int64
 	// head is the latest publication, and trimmed the latest that retention took.
 	head, trimmed point
-	trimmedAt     int64
 	writers       map[uint64]uint64
 	keys          keyTable
 	resources     map[string]*entry.Resource

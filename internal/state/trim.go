@@ -18,8 +18,12 @@ type hole struct {
 }
 
 func (h *hole) cover(it item) {
-	if h.firstPosition == 0 || it.position < h.firstPosition {
-		h.firstPosition = it.position
+	first := it.position
+	if it.notice != nil && it.notice.FirstPosition != 0 {
+		first = it.notice.FirstPosition
+	}
+	if h.firstPosition == 0 || first < h.firstPosition {
+		h.firstPosition = first
 	}
 	h.lastPosition, h.version = max(h.lastPosition, it.position), it.version
 }
@@ -53,7 +57,7 @@ func (s *State) widenHole(sub *sub, through uint64, logTime int64) *hole {
 
 // lose puts a notification that retention took into the hole.
 func (s *State) lose(sub *sub, seq uint64, it item) {
-	h := s.widenHole(sub, seq, s.trimmedAt)
+	h := s.widenHole(sub, seq, s.trimmed.time)
 	h.trimmed = true
 	h.cover(it)
 }
@@ -63,7 +67,7 @@ func (s *State) expired(it item) bool {
 	if it.notice == nil {
 		return it.position <= s.trimmed.position
 	}
-	return it.notice.queued <= s.trimmed.time && it.notice.Kind != notification.End
+	return it.notice.queued <= s.trimmed.time
 }
 
 // unsettled reports whether a feed has yet to count what a trim cost it.
@@ -81,7 +85,7 @@ func (s *State) trim(e *entry.Trim) {
 	if e.Position <= s.trimmed.position || e.Position > s.head.position {
 		return
 	}
-	s.trimmed, s.trimmedAt, s.belowTrim = point{e.Position, e.Time}, s.now, 0
+	s.trimmed, s.belowTrim = point{e.Position, e.Time}, 0
 	for _, sub := range s.slots {
 		if sub == nil || len(sub.queue) == 0 && sub.lag == nil && sub.engine() == nil {
 			continue

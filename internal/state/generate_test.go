@@ -1,0 +1,126 @@
+package state_test
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+var addresses = []string{"a", "b", "http://one.test/", "http://two.test/"}
+
+func (w *world) publishSome() {
+	publications := make([]string, pick(w, 1, 1, 2, 3, 8))
+	for i := range publications {
+		ts := fmt.Sprint((w.header.Time + w.beats(-8, 2)) / 1e6)
+		if w.chance(5) {
+			ts = pick(w, `"soon"`, `"2100-01-01"`)
+		}
+		publications[i] = fmt.Sprintf(`{"k":%q,"u":%d,"n":%d,"ts":%s}`, pick(w, "a", "b", "c"), w.rand.IntN(2), w.rand.IntN(10), ts)
+	}
+	w.publish(publications...)
+}
+
+func (w *world) someTerm(keyed, ranged bool) string {
+	term := pick(w, "[k,eq,a]", "[k,eq,b]", "[k,eq,c]", "[n,>,3]", "[n,eq,7]")
+	if keyed {
+		term += "[u,eq,$U]"
+	}
+	instant := func(low, high int) string {
+		return time.Unix(0, w.header.Time+w.beats(low, high)).UTC().Format(time.RFC3339Nano)
+	}
+	if ranged && w.chance(50) {
+		term += "[_start_time,eq," + pick(w, "earliest", "-10s", instant(-30, 6)) + "]"
+	}
+	if ranged && w.chance(40) {
+		term += "[_end_time,eq," + pick(w, "-2s", instant(-6, 40)) + "]"
+	}
+	return "{" + term + "}"
+}
+
+func (w *world) somePlain() string {
+	ranged := w.chance(15)
+	if w.chance(25) {
+		return w.someTerm(false, ranged) + " || " + w.someTerm(false, ranged)
+	}
+	return w.someTerm(false, ranged)
+}
+
+func (w *world) someComposite() string {
+	shape := pick(w, "%s && %s", "%s -> %s", "%s * 3", "%s -> !%s", "%s -> !%s", "%s -> !%s -> %s", "%s -> %s -> !%s", "{%s -> !%s} || %s")
+	keyed, ranged := w.chance(70), w.chance(25)
+	terms := make([]any, strings.Count(shape, "%s"))
+	for i := range terms {
+		terms[i] = w.someTerm(keyed, ranged)
+	}
+	text, once := fmt.Sprintf(shape, terms...), w.chance(30)
+	if !once || strings.Contains(shape, "!") || w.chance(50) {
+		text += fmt.Sprint(" within ", time.Duration(w.beats(1, 6)))
+	}
+	if once {
+		text += " once"
+	}
+	if w.chance(20) {
+		text += fmt.Sprint(" quiet ", time.Duration(w.beats(1, 8)))
+	}
+	if w.chance(25) {
+		text += " by ts late " + pick(w, "1s", "3s") + " idle " + pick(w, "2s", "never")
+	}
+	return text
+}
+
+func (w *world) someFilter() subscription.Filter {
+	f := subscription.Filter{Text: pick(w, w.somePlain, w.someComposite)()}
+	if w.chance(10) {
+		f.Guard = "no fifth"
+	}
+	if w.chance(10) {
+		f.Scope = "[n,<,8]"
+	}
+	return f
+}
+
+func (w *world) someConsumer() subscription.Consumer {
+	to := pick(w, addresses...)
+	if isWebhook(to) {
+		return subscription.Consumer{Webhook: &subscription.Webhook{URL: to, Batch: pick(w, 0, 1, 4)}}
+	}
+	return subscription.Consumer{Inbox: to}
+}
+
+func (w *world) somePolicy() subscription.Policy {
+	policy := subscription.Policy{MaxAttempts: pick(w, 0, 0, 1, 2, 3)}
+	if w.chance(8) {
+		policy.Expires = w.header.Time + w.beats(1, 60)
+	}
+	return policy
+}
+
+func (w *world) someRange() (from, until subscription.Bound) {
+	head := uint64(len(w.events))
+	from = pick(w,
+		subscription.Bound{}, subscription.Bound{Kind: subscription.Now}, earliest, earliest,
+		subscription.Bound{Kind: subscription.AtPosition, Value: int64(w.between(0, head+5))},
+		subscription.Bound{Kind: subscription.AtTime, Value: w.header.Time + w.beats(-60, 6)},
+		subscription.Bound{Kind: subscription.Relative, Value: w.beats(-30, 4)},
+	)
+	if w.chance(30) {
+		until = pick(w,
+			subscription.Bound{Kind: subscription.Now},
+			subscription.Bound{Kind: subscription.AtPosition, Value: int64(w.between(head/2, head+60))},
+			subscription.Bound{Kind: subscription.AtTime, Value: w.header.Time + w.beats(-10, 60)},
+			subscription.Bound{Kind: subscription.Relative, Value: w.beats(-10, 60)},
+		)
+	}
+	return from, until
+}
+
+var earliest = subscription.Bound{Kind: subscription.Earliest}
+
+func (w *world) someDefinition() subscription.Definition {
+	d := subscription.Definition{Name: fmt.Sprint("s", w.created+1)}
+	d.From, d.Until = w.someRange()
+	d.Spec = subscription.Spec{Filter: w.someFilter(), Consumer: w.someConsumer(), Policy: w.somePolicy()}
+	return d
+}
