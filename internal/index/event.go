@@ -2,7 +2,6 @@ package index
 
 import (
 	"cmp"
-	"math"
 	"net/netip"
 	"slices"
 
@@ -10,21 +9,19 @@ import (
 )
 
 // A column locates the values that a publication has in one view of an attribute.
-type column struct {
-	// The upper halves of the least and greatest order, for gates.
-	low, high    uint32
-	start, count uint32
-}
-
-var emptyColumn = column{low: math.MaxUint32}
+type column struct{ start, count uint32 }
 
 // An event is the publication being matched, scanned into columns.
 type event struct {
-	data    []byte
-	number  uint64
-	columns []column
-	values  []value // those of one column lie together, ascending
-	text    []byte  // what had to be decoded or derived
+	data   []byte // the start of padded
+	padded []byte // a copy, with room to read a whole word at any offset
+	// backslash is the offset of the next one. Strings that end before it have no escapes.
+	backslash int
+	number    uint64
+	columns   []column
+	reaches   []reach // by column
+	values    []value // those of one column lie together, ascending
+	text      []byte  // what had to be decoded or derived
 	// repeats says that some column has several values.
 	repeats bool
 	// misread says that a literal key came after steps that it hides.
@@ -38,29 +35,27 @@ func (e *event) valuesOf(column uint32) []value {
 
 func (e *event) read(s *schema, data []byte) {
 	for len(e.columns) < len(s.columns) {
-		e.columns = append(e.columns, emptyColumn)
+		e.columns, e.reaches = append(e.columns, column{}), append(e.reaches, 0)
 	}
-	e.columns[always] = column{high: math.MaxUint32}
-	e.data = data
+	e.padded = append(append(e.padded[:0], data...), padding...)
+	e.data = e.padded[:len(data)]
 	e.number++
-	e.object(s.root, 0)
+	e.scan(s.root)
 	if e.misread {
-		e.forget()
-		e.data = data
-		e.object(s.root, 0)
+		e.scan(s.root)
 	}
 	if e.repeats {
 		e.group()
 	}
 }
 
-// forget empties the columns, and lets go of the caller's bytes.
+// forget empties the columns.
 func (e *event) forget() {
-	for i := range e.values {
-		v := &e.values[i]
-		e.columns[v.column], v.text = emptyColumn, ""
+	values, columns, reaches := e.values, e.columns, e.reaches
+	for i := range values {
+		columns[values[i].column], reaches[values[i].column] = column{}, 0
 	}
-	e.data, e.values, e.text = nil, e.values[:0], e.text[:0]
+	e.values, e.text = values[:0], e.text[:0]
 	e.repeats, e.misread = false, false
 }
 
@@ -72,41 +67,12 @@ func (e *event) group() {
 		return a.compare(b.order, b.rest)
 	})
 	for i := 0; i < len(e.values); {
-		c := &e.columns[e.values[i].column]
-		c.start, c.low = uint32(i), uint32(e.values[i].order>>32)
+		first := &e.values[i]
+		c := &e.columns[first.column]
+		c.start = uint32(i)
 		i += int(c.count)
-		c.high = uint32(e.values[i-1].order >> 32)
+		e.reaches[first.column] = reachOf(e.values[i-1].order, first.order)
 	}
-}
-
-// object scans the object at data[i], which is called n, and returns its end.
-func (e *event) object(n *name, i int) int {
-	data := e.data
-	if data[i+1] == '}' {
-		return i + 2
-	}
-	for data[i] != '}' {
-		colon, escaped := publication.SkipString(data, i+1)
-		key := asText(data[i+2 : colon-1])
-		if escaped {
-			key = e.decode(data[i+2 : colon-1])
-		}
-		var child *name
-		if n.lengths>>(uint(len(key))%64)&1 != 0 {
-			child = n.children[key]
-		}
-		if child == nil {
-			i = publication.SkipValue(data, colon+1)
-			continue
-		}
-		for _, a := range child.feeds {
-			if a.literal != nil || a.views&(1<<presentView) != 0 {
-				e.found(a, child, data[colon+1] != 'n')
-			}
-		}
-		i = e.value(child, colon+1)
-	}
-	return i + 1
 }
 
 // found notes that the publication has a key that feeds an attribute.
@@ -127,46 +93,6 @@ func (e *event) found(a *attribute, n *name, present bool) {
 
 func (e *event) hidden(a *attribute, n *name) bool {
 	return a.literalSeen == e.number && n != a.literal
-}
-
-// value scans the value at data[i], opening arrays, and returns its end.
-func (e *event) value(n *name, i int) int {
-	data := e.data
-	switch data[i] {
-	case '"':
-		end, escaped := publication.SkipString(data, i)
-		text := asText(data[i+1 : end-1])
-		if escaped {
-			text = e.decode(data[i+1 : end-1])
-		}
-		e.feedText(n, text)
-		return end
-	case '{':
-		if n.children == nil {
-			return publication.SkipValue(data, i)
-		}
-		return e.object(n, i)
-	case '[':
-		if data[i+1] == ']' {
-			return i + 2
-		}
-		for data[i] != ']' {
-			i = e.value(n, i+1)
-		}
-		return i + 1
-	case 't':
-		e.feedText(n, "true")
-		return i + len("true")
-	case 'f':
-		e.feedText(n, "false")
-		return i + len("false")
-	case 'n':
-		e.feedNull(n)
-		return i + len("null")
-	}
-	end := publication.SkipValue(data, i)
-	e.feedNumber(n, publication.ParseNumber(data[i:end]))
-	return end
 }
 
 func (e *event) feedText(n *name, text string) {
@@ -243,8 +169,6 @@ func (e *event) addDerived(column uint32, extended []byte) {
 	e.add(column, textOrder(text), 0, text)
 }
 
-func (e *event) decode(body []byte) string { return e.keep(publication.AppendDecoded(e.text, body)) }
-
 // keep returns what was appended to e.text.
 func (e *event) keep(extended []byte) string {
 	text := asText(extended[len(e.text):])
@@ -254,7 +178,7 @@ func (e *event) keep(extended []byte) string {
 
 func (e *event) add(to uint32, order uint64, rest int16, text string) {
 	c := &e.columns[to]
-	c.low, c.high, c.start = uint32(order>>32), uint32(order>>32), uint32(len(e.values))
+	c.start, e.reaches[to] = uint32(len(e.values)), reachOf(order, order)
 	if c.count++; c.count > 1 {
 		e.repeats = true
 	}

@@ -98,7 +98,5 @@ func (x *Index) Match(data []byte, dst []uint64) []uint64 {
 	}
 	x.event.read(&x.schema, data)
 	x.search()
-	dst = x.verify(dst)
-	x.event.forget()
-	return dst
+	return x.verify(dst)
 }

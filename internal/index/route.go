@@ -55,6 +55,13 @@ type route struct {
 	// weight is what a publication saves by avoiding this filter, where passing
 	// an entry through its gate costs 1.
 	weight float32
+	// operand tells apart, for a bound, those that later digits would.
+	operand uint32
+	// popularity is, for an equality, about how many filters have it.
+	popularity uint32
+	// outclassed marks an equality beside which the filter has a far rarer one.
+	// The filter had better wait for a branch on that.
+	outclassed bool
 }
 
 const (
@@ -76,13 +83,16 @@ const (
 	ungatedWeight = 4
 	// A bound only ever rules out some publications, say half.
 	boundWeight = 0.4
+	// An equality is outclassed by one that is this many times less popular.
+	outclassing      = 24
+	outclassedWeight = 0.25
 )
 
 // findRoutes sets x.routes to the steps that a filter may take after x.path.
 func (x *core) findRoutes(record ref) {
 	x.routes = x.routes[:0]
 	h := x.header(record)
-	rarest, nextBoundWeight := uint32(always), float32(boundWeight)
+	rarest, leastPopular, nextBoundWeight := uint32(always), uint32(math.MaxUint32), float32(boundWeight)
 	for ts := h.tests(); len(ts) > 0; ts = ts.next() {
 		t := &ts[0]
 		if t.negated || t.column == always {
@@ -93,7 +103,7 @@ func (x *core) findRoutes(record ref) {
 		}
 		switch t.op {
 		case opNumber, opText:
-			x.offer(equalStep(t), 1)
+			leastPopular = x.offerEquality(t, leastPopular)
 		case opList:
 			x.offerList(t.column, ts.list(), h.copies)
 		case opPrefix, opSuffix:
@@ -101,11 +111,13 @@ func (x *core) findRoutes(record ref) {
 		case opContains:
 			x.offerWindows(t.column, asText(ts.payload()))
 		case opRange:
-			x.offer(cellStep(ts), 1)
+			if x.offer(cellStep(ts), 1) {
+				nextBoundWeight = boundWeight / 4
+			}
 		case opAtLeast, opAtMost:
 			// People write the bound that matters first, and refinements after it.
 			x.offerBound(t, nextBoundWeight)
-			nextBoundWeight = boundWeight / 2
+			nextBoundWeight = min(nextBoundWeight, boundWeight/2)
 		}
 	}
 	if rarest != always && int(x.schema.columns[rarest].tests)*rareColumn <= x.filters && !x.pathHas(dimension{kind: byColumn}) {
@@ -126,8 +138,16 @@ func (x *core) pathHas(d dimension) bool {
 	return slices.ContainsFunc(x.path, func(s step) bool { return s.dimension == d })
 }
 
-func equalStep(t *test) step {
-	return step{dimension{column: t.column, kind: byValue}, equalKey(t.order, t.rest)}
+// offerEquality returns the least popularity among the equalities offered so far.
+func (x *core) offerEquality(t *test, least uint32) uint32 {
+	if !x.offer(step{dimension{column: t.column, kind: byValue}, equalKey(t.order, t.rest)}, 1) {
+		return least
+	}
+	r := &x.routes[len(x.routes)-1]
+	if r.popularity = *x.popularityOf(t); r.popularity/outclassing > least {
+		r.outclassed, r.weight = true, outclassedWeight
+	}
+	return min(least, r.popularity)
 }
 
 // offerList keeps a filter's copies in proportion to its lists, where several
@@ -136,7 +156,7 @@ func (x *core) offerList(column uint32, l list, copies uint32) {
 	d := dimension{column: column, kind: byValue}
 	if int(copies) <= 4*l.len && !x.pathHas(d) {
 		// Long lists weigh more, so that few have to be copied out at one split.
-		x.routes = append(x.routes, route{step{dimension: d}, l, ungatedWeight + float32(l.len)/8})
+		x.routes = append(x.routes, route{step: step{dimension: d}, list: l, weight: ungatedWeight + float32(l.len)/8})
 	}
 }
 
@@ -208,7 +228,11 @@ func (x *core) offerBound(t *test, weight float32) {
 	}
 	for d.size = firstDigitShift; d.size >= 0; d.size -= digitBits {
 		if x.offer(step{d, uint32((order - d.base) >> d.size)}, weight) {
+			x.routes[len(x.routes)-1].operand = hashNumber(order)
 			return
+		}
+		if math.Float64bits(floatOf(t.order))<<(64-d.size) == 0 {
+			return // a round number has no more digits to be told apart by
 		}
 		d.base = order >> d.size << d.size
 	}

@@ -1,10 +1,5 @@
 package index
 
-import (
-	"slices"
-	"strings"
-)
-
 // A view is one reading of an attribute. Views reduce many operators to a few:
 // eq-ignore-case is equality on folded text, cidr is a prefix of an address,
 // and "after" is a threshold on instants.
@@ -21,19 +16,6 @@ const (
 	scalarView  // text and numbers alike, as the text of Value.AppendKey
 	viewCount
 )
-
-// A name is a key that some filter steps through. Names form a tree that
-// mirrors the publication, and the scan skips whatever is not in it.
-type name struct {
-	key      string
-	parent   *name
-	children map[string]*name
-	// lengths has a bit for the length of each child's key, modulo 64. It saves
-	// looking up most keys that are not there.
-	lengths uint64
-	// feeds holds the attributes whose path ends here.
-	feeds []*attribute
-}
 
 // A source says where an attribute's values are. A dotted name has two places,
 // and literal hides stepwise in a publication that has both.
@@ -63,7 +45,7 @@ type schema struct {
 	idle       []uint32
 }
 
-// always is the column that every publication has, with every value.
+// always is a column that is never filled, for gates and tests that need none.
 const always = 0
 
 func newSchema() schema {
@@ -84,6 +66,7 @@ func (s *schema) acquire(at location, v view) uint32 {
 		a.columns[v] = pop(&s.idle)
 		a.views |= 1 << v
 		s.columns[a.columns[v]] = columnUse{attribute: a, view: v}
+		a.stepwise.refresh()
 	}
 	s.columns[a.columns[v]].tests++
 	return a.columns[v]
@@ -101,6 +84,7 @@ func (s *schema) attribute(at location) *attribute {
 		from.stepwise.feeds = append(from.stepwise.feeds, a)
 		if from.literal != nil {
 			from.literal.feeds = append(from.literal.feeds, a)
+			from.literal.refresh()
 		}
 	}
 	return a
@@ -116,38 +100,12 @@ func (s *schema) release(column uint32) {
 	a.views &^= 1 << use.view
 	*use = columnUse{}
 	s.idle = append(s.idle, column)
+	a.stepwise.refresh()
 	if a.views == 0 {
 		delete(s.attributes, a.source)
 		a.stepwise.stopFeeding(a)
 		if a.literal != nil {
 			a.literal.stopFeeding(a)
-		}
-	}
-}
-
-// descend returns the name below n, making it if need be.
-func (n *name) descend(keys []string) *name {
-	for _, key := range keys {
-		child := n.children[key]
-		if child == nil {
-			if n.children == nil {
-				n.children = map[string]*name{}
-			}
-			child = &name{key: strings.Clone(key), parent: n}
-			n.children[child.key] = child
-			n.lengths |= 1 << (len(key) % 64)
-		}
-		n = child
-	}
-	return n
-}
-
-func (n *name) stopFeeding(a *attribute) {
-	i := slices.Index(n.feeds, a)
-	n.feeds = slices.Delete(n.feeds, i, i+1)
-	for ; n.parent != nil && len(n.feeds) == 0 && n.children == nil; n = n.parent {
-		if delete(n.parent.children, n.key); len(n.parent.children) == 0 {
-			n.parent.children, n.parent.lengths = nil, 0
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (x *core) visit(n *node) {
 	n.visited = x.event.number
 	columns := x.event.columns
 	for entries := x.entries.view(n.entries); len(entries) > 0; {
-		i := firstOpen(entries, columns)
+		i := firstOpen(entries, x.event.reaches)
 		if i == len(entries) {
 			break
 		}
@@ -64,9 +64,9 @@ func (x *core) visit(n *node) {
 // the hottest loop, and on its own it keeps everything in registers.
 //
 //go:noinline
-func firstOpen(entries []entry, columns []column) int {
+func firstOpen(entries []entry, reaches []reach) int {
 	for i := range entries {
-		if entries[i].open(columns) {
+		if e := &entries[i]; reaches[e.column].covers(e.need) {
 			return i
 		}
 	}

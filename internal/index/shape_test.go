@@ -134,7 +134,7 @@ func TestRemovalFreesEverything(t *testing.T) {
 	}
 	root := m.nodes.at(m.root)
 	for what, left := range map[string]int{
-		"names":       len(m.schema.root.children),
+		"names":       m.schema.root.childCount,
 		"attributes":  len(m.schema.attributes),
 		"columns":     len(m.schema.columns) - len(m.schema.idle) - 1,
 		"operands":    len(m.outside.operands) - len(m.outside.idle),

@@ -8,7 +8,7 @@ import (
 const (
 	// minSaving is what a new branch must save a publication, in gates. Following
 	// a branch takes a few cache misses, and gates stream from memory.
-	minSaving = 48
+	minSaving = 32
 	// A split reads and moves only a node's newest entries, so none takes long.
 	maxSample = 512
 	maxMoved  = 16 * maxSample
@@ -83,7 +83,10 @@ func (x *core) bestDimension(n *node) (best dimension, bestSaving float32) {
 }
 
 func appendVotes(votes []vote, r *route) []vote {
-	if r.list.len == 0 {
+	switch {
+	case r.isBound():
+		return append(votes, vote{step{r.dimension, r.operand}, 1, r.weight})
+	case r.list.len == 0:
 		return append(votes, vote{r.step, 1, r.weight})
 	}
 	// Items are in hash order, so lists that overlap put forward the same ones.
@@ -107,9 +110,6 @@ func saving(votes []vote) float32 {
 			met += keyShares * keyWeight
 			keyShares, keyWeight = 0, 0
 		}
-	}
-	if votes[0].isBound() {
-		return weight // bounds that share a digit are told apart by the next
 	}
 	return weight - likeness*met/shares
 }

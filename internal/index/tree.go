@@ -1,7 +1,6 @@
 package index
 
 import (
-	"math"
 	"slices"
 )
 
@@ -26,67 +25,13 @@ type branch struct {
 // An entry is a filter in a node. Entries are scanned in sequence, and most
 // are turned away by their gate without a look at the record.
 type entry struct {
-	gate
+	// The gate lies here in its parts, which saves its padding.
+	need      reach
+	column    uint32
 	placement ref
 }
 
-// A gate is a rough copy of one test. It is open if the column's values reach
-// both as high as low and as low as high, in the upper halves of their orders.
-type gate struct{ column, low, high uint32 }
-
-func (g gate) open(columns []column) bool {
-	c := &columns[g.column]
-	return (int64(c.high)-int64(g.low))|(int64(g.high)-int64(c.low)) >= 0
-}
-
-// gate returns a gate that is open whenever the first test holds.
-func (ts tests) gate() gate {
-	t := &ts[0]
-	operand := uint32(t.order >> 32)
-	switch {
-	case t.negated:
-		return gate{column: always}
-	case t.op == opNumber || t.op == opText:
-		return gate{t.column, operand, operand}
-	case t.op == opAtLeast:
-		return gate{t.column, operand, math.MaxUint32}
-	case t.op == opAtMost:
-		return gate{t.column, 0, operand}
-	case t.op == opRange:
-		return gate{t.column, operand, uint32(ts[1].order >> 32)}
-	case t.op == opList:
-		l := ts.list()
-		first, _ := l.item(0)
-		last, _ := l.item(l.len - 1)
-		return gate{t.column, uint32(first >> 32), uint32(last >> 32)}
-	}
-	return gate{t.column, 0, math.MaxUint32 - 1} // all that an empty column fails
-}
-
-// firstGate returns the gate of the first test that x.path has not dealt with.
-func (x *core) firstGate(record ref) gate {
-	var routedRange tests
-	for ts := x.header(record).tests(); len(ts) > 0; ts = ts.next() {
-		switch t := &ts[0]; {
-		case t.negated:
-		case t.op == opAtLeast || t.op == opAtMost:
-			if routedRange == nil {
-				return ts.gate()
-			}
-		case t.op == opRange:
-			if routedRange = ts; !slices.Contains(x.path, cellStep(ts)) {
-				return ts.gate()
-			}
-		case routedRange == nil && !slices.ContainsFunc(x.path, func(s step) bool { return s.column == t.column }):
-			return ts.gate()
-		}
-	}
-	if routedRange != nil {
-		// A range's cells are wider than it is, so it still rules much out.
-		return routedRange.gate()
-	}
-	return gate{column: always}
-}
+func (e *entry) setGate(g gate) { e.need, e.column = g.need, g.column }
 
 // place takes a placement from a node, to which x.path leads, as far down as it goes.
 func (x *core) place(p, at ref) {
@@ -98,7 +43,8 @@ func (x *core) place(p, at ref) {
 	}
 	where := x.placement(p)
 	where.node, where.position = at, n.entries.len
-	x.entries.push(&n.entries, entry{x.firstGate(record), p})
+	g := x.firstGate(record)
+	x.entries.push(&n.entries, entry{g.need, g.column, p})
 	x.noteAdded(at)
 }
 
@@ -107,7 +53,7 @@ func (x *core) bestRoute(n *node) (best route, found bool) {
 	branches := x.branches.view(n.branches)
 	var bestScore float32
 	for _, r := range x.routes {
-		if i, ok := findBranch(branches, r.dimension); ok {
+		if i, ok := findBranch(branches, r.dimension); ok && !r.outclassed {
 			if score := x.selectivity(&r, &branches[i]); score > bestScore {
 				best, bestScore = r, score
 			}
@@ -121,6 +67,8 @@ func (x *core) bestRoute(n *node) (best route, found bool) {
 func (x *core) selectivity(r *route, b *branch) float32 {
 	keys := float32(b.table.count) / float32(max(r.list.len, 1))
 	switch {
+	case r.popularity > 0:
+		return max(float32(x.filters)/float32(r.popularity), 1)
 	case r.isBound():
 		return 1 + r.weight
 	case r.kind == byColumn:

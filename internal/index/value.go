@@ -42,17 +42,23 @@ func numberOrder(v publication.Value) (order uint64, rest int16) {
 	} else if exact {
 		rest = int16(n - int64(f))
 	}
-	raw := math.Float64bits(f)
-	return raw ^ (uint64(int64(raw)>>63) | signBit), rest
+	return floatOrder(f), rest
 }
 
-// floatOf undoes numberOrder.
+func floatOrder(f float64) uint64 {
+	raw := math.Float64bits(f)
+	return raw ^ (uint64(int64(raw)>>63) | signBit)
+}
+
+// floatOf undoes floatOrder.
 func floatOf(order uint64) float64 {
 	return math.Float64frombits(order ^ (uint64(int64(^order)>>63) | signBit))
 }
 
-// textOrder drops a bit of the hash, so no value is as high as an empty column's low.
-func textOrder(text string) uint64 { return uint64(hashText(text)>>1)<<32 | uint64(len(text)) }
+func textOrder(text string) uint64 { return digestOrder(digestOf(text), len(text)) }
+
+// digestOrder leaves the top bit clear, which gates rely on.
+func digestOrder(digest uint64, length int) uint64 { return mix(digest)>>33<<32 | uint64(length) }
 
 // Hashes have no random seed, since the core must be deterministic. A collision
 // only makes two keys share a child.
@@ -71,22 +77,20 @@ func hashNumber(x uint64) uint32 { return uint32(mix(x) * oddB >> 32) }
 // equalKey is the key of a value in a byValue branch.
 func equalKey(order uint64, rest int16) uint32 { return hashNumber(order + uint64(rest)*oddA) }
 
-func hashText(text string) uint32 {
-	b := unsafe.Slice(unsafe.StringData(text), len(text))
-	n := len(b)
-	h := uint64(n) * oddA
-	switch {
-	case n >= 8:
-		for i := 0; i+8 < n; i += 8 {
-			h = mix(h ^ binary.LittleEndian.Uint64(b[i:]))
-		}
-		h ^= binary.LittleEndian.Uint64(b[n-8:])
-	case n >= 4:
-		h ^= uint64(binary.LittleEndian.Uint32(b))<<32 | uint64(binary.LittleEndian.Uint32(b[n-4:]))
-	case n > 0:
-		h ^= uint64(b[0])<<16 | uint64(b[n/2])<<8 | uint64(b[n-1])
+func hashText(text string) uint32 { return hashNumber(digestOf(text)) }
+
+// digestOf takes eight bytes at a time, as digestToQuote does, and the two must
+// agree. Shorter text is its own digest.
+func digestOf(text string) uint64 {
+	b, h := unsafe.Slice(unsafe.StringData(text), len(text)), uint64(0)
+	for ; len(b) >= 8; b = b[8:] {
+		h = mix(h ^ binary.LittleEndian.Uint64(b))
 	}
-	return hashNumber(h)
+	var tail uint64
+	for i, c := range b {
+		tail |= uint64(c) << (8 * i & 63)
+	}
+	return h ^ tail
 }
 
 // A rollingHash is that of a window of text, and slides in constant time.

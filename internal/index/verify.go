@@ -55,8 +55,8 @@ func (x *core) fetchRecords(batch []candidate) {
 func (x *core) satisfied(c candidate) bool {
 	for ts := c.header.tests(); len(ts) > 0; ts = ts.next() {
 		if x.some(ts) == ts[0].negated {
-			if g := ts.gate(); !g.open(x.event.columns) {
-				c.entry.gate = g
+			if g := ts.gate(); !x.event.reaches[g.column].covers(g.need) {
+				c.entry.setGate(g)
 			}
 			return false
 		}

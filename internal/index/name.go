@@ -1,0 +1,105 @@
+package index
+
+import (
+	"math/bits"
+	"slices"
+	"strings"
+)
+
+// A name is a key that some filter steps through. Names form a tree that
+// mirrors the publication, and the scan skips whatever is not in it.
+type name struct {
+	key    string
+	digest uint64 // of the key
+	// sibling chains the names in one of the parent's buckets.
+	parent, sibling *name
+	buckets         []*name // a power of two, or none if there is no child
+	childCount      int
+	// feeds holds the attributes whose path ends here.
+	feeds []*attribute
+	// Most names need nothing but their text or their number put in a column,
+	// which the scan then does by a short cut. Zero is no column.
+	text, number uint32
+	involved     bool // the short cut will not do
+}
+
+func (n *name) bucket(digest uint64) **name {
+	return &n.buckets[bits.ReverseBytes64(digest*oddA)&uint64(len(n.buckets)-1)]
+}
+
+// child returns the name for a key, or nil. n must have children.
+func (n *name) child(key string, digest uint64) *name {
+	child := *n.bucket(digest)
+	for child != nil && (child.digest != digest || len(child.key) != len(key) || len(key) >= 8 && child.key != key) {
+		child = child.sibling
+	}
+	return child
+}
+
+// descend returns a name below n, making it if need be.
+func (n *name) descend(keys []string) *name {
+	for _, key := range keys {
+		if 2*n.childCount >= len(n.buckets) {
+			n.rehash(max(2*len(n.buckets), 2))
+		}
+		digest := digestOf(key)
+		child := n.child(key, digest)
+		if child == nil {
+			child = &name{key: strings.Clone(key), digest: digest, parent: n}
+			n.link(child)
+			n.childCount++
+		}
+		n = child
+	}
+	return n
+}
+
+func (n *name) link(child *name) {
+	bucket := n.bucket(child.digest)
+	child.sibling, *bucket = *bucket, child
+}
+
+func (n *name) unlink(child *name) {
+	link := n.bucket(child.digest)
+	for *link != child {
+		link = &(*link).sibling
+	}
+	*link = child.sibling
+	switch n.childCount--; {
+	case n.childCount == 0:
+		n.buckets = nil
+	case 8*n.childCount < len(n.buckets):
+		n.rehash(len(n.buckets) / 2)
+	}
+}
+
+func (n *name) rehash(size int) {
+	old := n.buckets
+	n.buckets = make([]*name, size)
+	for _, child := range old {
+		for child != nil {
+			next := child.sibling
+			n.link(child)
+			child = next
+		}
+	}
+}
+
+// refresh keeps the short cut in step with the feeds and their views.
+func (n *name) refresh() {
+	n.text, n.number, n.involved = 0, 0, false
+	for _, a := range n.feeds {
+		n.text, n.number = a.columns[textView], a.columns[numberView]
+		n.involved = n.involved || a.literal != nil || a.views&^(1<<textView|1<<numberView) != 0
+	}
+}
+
+// stopFeeding drops an attribute, and the names that only it needed.
+func (n *name) stopFeeding(a *attribute) {
+	i := slices.Index(n.feeds, a)
+	n.feeds = slices.Delete(n.feeds, i, i+1)
+	n.refresh()
+	for ; n.parent != nil && len(n.feeds) == 0 && n.childCount == 0; n = n.parent {
+		n.parent.unlink(n)
+	}
+}

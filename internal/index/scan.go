@@ -1,0 +1,200 @@
+package index
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"unsafe"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// The scan reads e.padded a word at a time. Its methods take the offset of a
+// value's first byte, and return the offset after its last.
+
+const (
+	padding  = "\x00\x00\x00\x00\x00\x00\x00\x00"
+	lowBits  = 0x0101010101010101
+	highBits = 0x8080808080808080
+)
+
+// wordAt is binary.LittleEndian.Uint64(data[i:]) in a third of the instructions.
+func wordAt(data []byte, i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(&data[i+7]), -7))[:])
+}
+
+// markFirst sets the high bit of the first byte of word that is c, and of none before it.
+func markFirst(word uint64, c byte) uint64 {
+	x := word ^ lowBits*uint64(c)
+	return (x - lowBits) &^ x & highBits
+}
+
+// nextQuote returns the offset of the first quote from i on.
+func nextQuote(data []byte, i int) int {
+	for ; ; i += 8 {
+		if marks := markFirst(wordAt(data, i), '"'); marks != 0 {
+			return i + bits.TrailingZeros64(marks)>>3
+		}
+	}
+}
+
+// digestToQuote is nextQuote, with the digest of the bytes that it passes.
+func digestToQuote(data []byte, i int) (quote int, digest uint64) {
+	for ; ; i += 8 {
+		word := wordAt(data, i)
+		if marks := markFirst(word, '"'); marks != 0 {
+			return i + bits.TrailingZeros64(marks)>>3, digest ^ word&((marks^(marks-1))>>8)
+		}
+		digest = mix(digest ^ word)
+	}
+}
+
+// between returns data[start:end], which the scan has been through, as text.
+func between(data []byte, start, end int) string { return unsafe.String(&data[start], end-start) }
+
+func (e *event) scan(root *name) {
+	e.forget()
+	if root.childCount > 0 {
+		e.findBackslash(0)
+		e.object(root, 0)
+	}
+}
+
+func (e *event) findBackslash(from int) {
+	e.backslash = len(e.data)
+	if i := bytes.IndexByte(e.data[from:], '\\'); i >= 0 {
+		e.backslash = from + i
+	}
+}
+
+// escapedString reads a string that may have escapes.
+func (e *event) escapedString(i int) (text string, end int) {
+	end, _ = publication.SkipString(e.data, i)
+	e.findBackslash(end)
+	return e.keep(publication.AppendDecoded(e.text, e.data[i+1:end-1])), end
+}
+
+// object scans an object called n, which has children.
+func (e *event) object(n *name, i int) int {
+	data := e.padded
+	if data[i+1] == '}' {
+		return i + 2
+	}
+	for data[i] != '}' {
+		quote, digest := digestToQuote(data, i+2)
+		var child *name
+		if quote < e.backslash {
+			child, i = n.child(between(data, i+2, quote), digest), quote+2
+		} else {
+			key, colon := e.escapedString(i + 1)
+			child, i = n.child(key, digestOf(key)), colon+1
+		}
+		switch first := data[i]; {
+		case child == nil:
+			i = e.skip(i)
+		case child.involved:
+			for _, a := range child.feeds {
+				e.found(a, child, first != 'n')
+			}
+			i = e.value(child, i)
+		case first == '"' && child.text != 0:
+			if quote, digest = digestToQuote(data, i+1); quote < e.backslash {
+				e.add(child.text, digestOrder(digest, quote-i-1), 0, between(data, i+1, quote))
+				i = quote + 1
+			} else {
+				i = e.value(child, i)
+			}
+		case first-'0' <= 9 && child.number != 0:
+			if f, end := shortNumber(data, i); end > 0 {
+				e.add(child.number, floatOrder(f), 0, "")
+				i = end
+			} else {
+				i = e.value(child, i)
+			}
+		default:
+			i = e.value(child, i)
+		}
+	}
+	return i + 1
+}
+
+// shortNumber reads a number with no sign or exponent, whose digits fit a
+// float64 exactly. For any other, end is 0.
+func shortNumber(data []byte, start int) (f float64, end int) {
+	const longest = 15
+	digits, scale := int64(0), int64(1)
+	for end = start; data[end]-'0' <= 9; end++ {
+		digits = digits*10 + int64(data[end]-'0')
+	}
+	if data[end] == '.' {
+		for end++; data[end]-'0' <= 9; end++ {
+			digits, scale = digits*10+int64(data[end]-'0'), scale*10
+		}
+	}
+	if end-start > longest || data[end]|0x20 == 'e' {
+		return 0, 0
+	}
+	return float64(digits) / float64(scale), end
+}
+
+// skip passes over the value of a member.
+func (e *event) skip(i int) int {
+	data := e.padded
+	switch first := data[i]; {
+	case first == '"':
+		if quote := nextQuote(data, i+1); quote < e.backslash {
+			return quote + 1
+		}
+	case first|0x20 != '{': // nor '['
+		for ; ; i += 8 {
+			word := wordAt(data, i)
+			if marks := markFirst(word, ',') | markFirst(word, '}'); marks != 0 {
+				return i + bits.TrailingZeros64(marks)>>3
+			}
+		}
+	}
+	if i = publication.SkipValue(e.data, i); e.backslash < i {
+		e.findBackslash(i)
+	}
+	return i
+}
+
+// value scans any value called n, opening arrays.
+func (e *event) value(n *name, i int) int {
+	data := e.padded
+	switch data[i] {
+	case '"':
+		end := nextQuote(data, i+1) + 1
+		text := between(data, i+1, end-1)
+		if end > e.backslash {
+			text, end = e.escapedString(i)
+		}
+		e.feedText(n, text)
+		return end
+	case '{':
+		if n.childCount == 0 {
+			return e.skip(i)
+		}
+		return e.object(n, i)
+	case '[':
+		if data[i+1] == ']' {
+			return i + 2
+		}
+		for data[i] != ']' {
+			i = e.value(n, i+1)
+		}
+		return i + 1
+	case 't':
+		e.feedText(n, "true")
+		return i + len("true")
+	case 'f':
+		e.feedText(n, "false")
+		return i + len("false")
+	case 'n':
+		e.feedNull(n)
+		return i + len("null")
+	}
+	end := publication.SkipValue(e.data, i)
+	e.feedNumber(n, publication.ParseNumber(data[i:end]))
+	return end
+}
