@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/netip"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/server"
+	"github.com/tidings/tidings/internal/server/limit"
+)
+
+const defaultData = "./tidings-data"
+
+type serveFlags struct {
+	server.Options
+	allowWebhook []string
+	logLevel     slog.Level
+	logJSON      bool
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var f serveFlags
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a broker",
+		Long: `Run a broker, with its HTTP API, its console and WS-Notification on one address.
+
+On loopback it needs no token. Any other address needs --token or --token-file.
+SIGHUP reloads the token file and the certificate. SIGTERM or Ctrl-C lets the
+requests under way finish, and exits.`,
+		Example: `  tidings serve
+  tidings serve --data /var/lib/tidings --retain 30d --max-bytes 50GB
+  tidings serve --listen :7470 --token-file tokens --tls-cert cert.pem --tls-key key.pem`,
+		Args: arguments(),
+		RunE: func(command *cobra.Command, _ []string) error { return a.serve(command.Context(), &f) },
+	}
+	f.add(command.Flags())
+	suggest(command, "log-level", "debug", "info", "warn", "error")
+	suggest(command, "log-format", "text", "json")
+	return command
+}
+
+func (f *serveFlags) add(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	f.Broker.Retain = 7 * 24 * time.Hour
+	flags.StringVar(&f.Broker.Dir, "data", defaultData, "keep everything in the folder `DIR`")
+	flags.StringVar(&f.Listen, "listen", server.DefaultListen, "serve on `HOST:PORT`; port 0 picks a free one")
+	flags.Var(parsed(&f.Broker.Retain, parseSpan), "retain", "keep publications for this `DURATION`, or with 0 for ever (default 7d)")
+	flags.Var(parsed(&f.Broker.MaxBytes, parseBytes), "max-bytes", "refuse publications once the journal has this `SIZE`, such as 50GB (default no limit)")
+
+	flags.StringVar(&f.Token, "token", "", "require a token, and give this `TOKEN` full access; TIDINGS_TOKEN hides it from ps")
+	flags.StringVar(&f.TokenFile, "token-file", "", "require a token, and read further ones, with their scopes, from `FILE`")
+	flags.BoolVar(&f.Insecure, "insecure", false, "need no token, on any address and under any host name")
+	flags.StringVar(&f.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
+	flags.StringVar(&f.KeyFile, "tls-key", "", "the PEM `FILE` of the certificate's key")
+	flags.StringSliceVar(&f.allowWebhook, "allow-webhook", nil, "let webhooks call this private `CIDR` range, or several with commas between")
+
+	flags.Var(parsed(&f.Connections, parseCount), "max-connections", fmt.Sprintf("serve `N` connections at once (default %d)", limit.DefaultConnections))
+	flags.Var(parsed(&f.InFlightBytes, parseBytes), "max-in-flight",
+		fmt.Sprintf("the `SIZE` of the request bodies that are held at once (default %dMiB)", limit.DefaultInFlightBytes>>20))
+	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "log from this `LEVEL` up: debug, info, warn or error")
+	flags.Var(parsed(&f.logJSON, parseLogFormat), "log-format", "log in this `FORMAT`: text or json (default text)")
+}
+
+func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
+	if f.Broker.Dir == "" {
+		return mistake("--data needs a folder")
+	}
+	if f.AllowWebhook, err = parseRanges(f.allowWebhook); err != nil {
+		return mistake("--allow-webhook: %w", err)
+	}
+	f.Logger, f.Version = f.newLogger(a.stderr), buildVersion()
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+
+	s, err := server.Start(ctx, f.Options)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil // it was told to stop while it waited
+	case problem.Is(err, problem.InvalidRequest):
+		return mistake("%w", err)
+	case errors.Is(err, syscall.EADDRINUSE):
+		return advise(err, "Is a broker running already? Choose another address with --listen.")
+	case err != nil:
+		return err
+	}
+	go reloadOn(hangUps, s, f.Logger)
+	f.Logger.Info("ready", "url", s.URL())
+	if a.stderr.terminal && !f.logJSON {
+		a.stderr.printf("\nTidings is running. Its console is at %s, and Ctrl-C stops it.\n", a.stderr.paint(bold, s.URL()))
+	}
+	return s.Wait(ctx)
+}
+
+func reloadOn(signals <-chan os.Signal, s *server.Server, logger *slog.Logger) {
+	for range signals {
+		if err := s.Reload(); err != nil {
+			logger.Error("reload failed; what could not be read stays as it was", "error", err)
+		} else {
+			logger.Info("reloaded")
+		}
+	}
+}
+
+func (f *serveFlags) newLogger(out *screen) *slog.Logger {
+	options := &slog.HandlerOptions{Level: f.logLevel}
+	if f.logJSON {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}
+
+func parseLogFormat(text string) (isJSON bool, err error) {
+	if text != "text" && text != "json" {
+		return false, errors.New("expected text or json")
+	}
+	return text == "json", nil
+}
+
+func parseBytes(text string) (int64, error) {
+	size, err := humanize.ParseBytes(text)
+	// The library reads 1,5GB as 15GB.
+	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") {
+		return 0, errors.New("expected a size, such as 1000000, 500MB or 1.5GiB")
+	}
+	return int64(size), nil
+}
+
+func parseRanges(texts []string) (ranges []netip.Prefix, err error) {
+	for _, text := range texts {
+		text = strings.TrimSpace(text)
+		prefix, err := netip.ParsePrefix(text)
+		if address, notOne := netip.ParseAddr(text); notOne == nil {
+			prefix, err = address.Prefix(address.BitLen())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%q is not an address or a range, such as 10.0.0.0/8", text)
+		}
+		ranges = append(ranges, prefix)
+	}
+	return ranges, nil
+}

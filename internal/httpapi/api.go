@@ -1,0 +1,138 @@
+// Package httpapi is the broker's HTTP front end. It translates requests into
+// calls of the broker, and decides nothing itself.
+package httpapi
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidings/tidings/internal/access"
+	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/problem"
+)
+
+// Options are all optional.
+type Options struct {
+	// Mount serves further handlers outside /v1/, by http.ServeMux pattern.
+	Mount map[string]http.Handler
+	// Collectors add to /metrics.
+	Collectors []prometheus.Collector
+	// Limits adds to those of /v1/capabilities.
+	Limits map[string]int64
+	// Logger gets the errors that are the broker's own fault.
+	Logger *slog.Logger
+	// Version is the program's, for /openapi.json.
+	Version string
+	// KeepAlive is the silence after which an event stream gets a comment, so
+	// that proxies keep it open. The default is 15 seconds.
+	KeepAlive time.Duration
+}
+
+type api struct {
+	Options
+	broker  *broker.Broker
+	metrics *metrics
+	mounted *http.ServeMux
+}
+
+// A handler writes a success, or returns an error having written nothing.
+type handler func(http.ResponseWriter, *http.Request) error
+
+// New returns the handler of every route.
+func New(b *broker.Broker, o Options) http.Handler {
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	o.Version = cmp.Or(o.Version, "1")
+	o.KeepAlive = cmp.Or(o.KeepAlive, 15*time.Second)
+	a := &api{Options: o, broker: b, metrics: newMetrics(b, o.Collectors), mounted: http.NewServeMux()}
+	for pattern, h := range o.Mount {
+		a.mounted.Handle(pattern, a.metrics.instrument(pattern, h))
+	}
+
+	paths := map[string]methods{}
+	for _, route := range a.routes() {
+		if paths[route.path] == nil {
+			paths[route.path] = methods{}
+		}
+		paths[route.path][route.method] = a.serve(route)
+	}
+	mux := http.NewServeMux()
+	for path, handlers := range paths {
+		if get := handlers[http.MethodGet]; get != nil {
+			handlers[http.MethodHead] = get
+		}
+		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+			if h := handlers[r.Method]; h != nil {
+				h(w, r)
+			} else {
+				a.unrouted(w, r, slices.Sorted(maps.Keys(handlers)))
+			}
+		})
+	}
+	mux.HandleFunc("/", a.elsewhere)
+	return mux
+}
+
+type methods map[string]http.HandlerFunc
+
+func (a *api) serve(route route) http.HandlerFunc {
+	meter := a.metrics.meter(route.method+" "+route.path, route.status)
+	strict := strings.HasPrefix(route.path, "/v1/")
+	return func(w http.ResponseWriter, r *http.Request) {
+		start, status := time.Now(), route.status
+		var err error
+		if route.scope != 0 {
+			err = access.Require(r.Context(), route.scope)
+		}
+		if err == nil && strict && r.URL.RawQuery != "" {
+			err = checkQuery(r, route.query)
+		}
+		if err == nil {
+			err = route.handle(w, r)
+		}
+		if err != nil {
+			document := a.explainError(r, err)
+			writeDocument(w, document)
+			status = document.Status
+		}
+		meter(status, time.Since(start))
+	}
+}
+
+// elsewhere serves what is mounted.
+func (a *api) elsewhere(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, "/v1/") {
+		a.unrouted(w, r, nil)
+		return
+	}
+	if _, pattern := a.mounted.Handler(r); pattern != "" {
+		a.mounted.ServeHTTP(w, r)
+		return
+	}
+	var allowed []string
+	probe := *r
+	for _, probe.Method = range []string{http.MethodGet, http.MethodHead, http.MethodPost} {
+		if _, pattern := a.mounted.Handler(&probe); pattern != "" {
+			allowed = append(allowed, probe.Method)
+		}
+	}
+	a.unrouted(w, r, allowed)
+}
+
+// unrouted refuses a request for a path that has only these methods, or none.
+func (a *api) unrouted(w http.ResponseWriter, r *http.Request, allowed []string) {
+	err := problem.New(problem.NotFound, "there is nothing at %.200q; /openapi.json lists the routes", r.URL.Path)
+	if len(allowed) > 0 {
+		list := strings.Join(allowed, ", ")
+		w.Header().Set("Allow", list)
+		err = problem.New(problem.MethodNotAllowed, "%.200q takes %s, not %.20s", r.URL.Path, list, r.Method)
+	}
+	WriteProblem(w, err)
+	a.metrics.count("unrouted", err.Code.Status()).Inc()
+}

@@ -1,0 +1,21 @@
+package httpapi
+
+import (
+	"maps"
+	"net/http"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+func (a *api) capabilities(w http.ResponseWriter, _ *http.Request) error {
+	offered := client.Capabilities{Continuity: map[string][]client.Level{}, Limits: maps.Clone(broker.Limits())}
+	maps.Copy(offered.Limits, a.Limits)
+	for _, property := range continuityFields {
+		for _, level := range subscription.Levels() {
+			offered.Continuity[property] = append(offered.Continuity[property], wireLevel(level))
+		}
+	}
+	return a.reply(w, http.StatusOK, offered)
+}

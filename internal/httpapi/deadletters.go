@@ -1,0 +1,56 @@
+package httpapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/tidings/tidings/client"
+)
+
+func (a *api) deadLetters(w http.ResponseWriter, r *http.Request) error {
+	query := queryOf(r)
+	limit, err := pageLimit(query)
+	if err != nil {
+		return err
+	}
+	after, err := strconv.ParseUint(cmp.Or(query.Get("after"), "0"), 10, 64)
+	if err != nil {
+		return invalid(`"after" must be a seq, not %.40q`, query.Get("after"))
+	}
+	page, more, err := a.broker.DeadLetters(r.Context(), r.PathValue("name"), after, limit)
+	if err != nil {
+		return err
+	}
+	next := "null"
+	if more && len(page) > 0 {
+		next = fmt.Sprintf(`"%d"`, page[len(page)-1].Seq)
+	}
+	buffer := newBuffer()
+	defer recycle(buffer)
+	a.replyEncoded(w, http.StatusOK, fmt.Appendf(beginNotifications(buffer, page), `,"next":%s}`+"\n", next))
+	return nil
+}
+
+func (a *api) redrive(w http.ResponseWriter, r *http.Request) error {
+	var seqs []uint64
+	err := a.readFields(w, r, []string{"seqs"}, func(list field) error {
+		if string(list.raw) == "[]" {
+			return invalid(`"seqs" is empty; leave it out to send every dead letter again`)
+		}
+		return list.elements(func(f field) error {
+			seq, err := f.seq()
+			seqs = append(seqs, seq)
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	count, err := a.broker.Redrive(r.Context(), r.PathValue("name"), seqs)
+	if err != nil {
+		return err
+	}
+	return a.reply(w, http.StatusOK, client.Counted{Count: count})
+}

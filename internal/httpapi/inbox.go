@@ -1,0 +1,117 @@
+package httpapi
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/publication"
+)
+
+var (
+	pullFields    = []string{"max", "wait", "lease", "ack"}
+	failureFields = []string{"subscription", "seq", "error"}
+)
+
+func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
+	request := broker.PullRequest{Inbox: r.PathValue("name")}
+	err := a.readFields(w, r, pullFields, func(f field) (err error) {
+		switch f.name {
+		case "max":
+			request.Max, err = f.count()
+		case "wait":
+			request.Wait, err = f.duration()
+		case "lease":
+			request.Lease, err = f.duration()
+		case "ack":
+			request.Ack, err = f.text()
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	pulled, err := a.broker.Pull(r.Context(), request)
+	if err != nil {
+		return err
+	}
+	buffer := newBuffer()
+	defer recycle(buffer)
+	text := beginNotifications(buffer, pulled.Notifications)
+	if pulled.Receipt != "" {
+		text = publication.AppendString(append(text, `,"receipt":`...), pulled.Receipt)
+	}
+	text = strconv.AppendBool(append(text, `,"caught_up":`...), pulled.CaughtUp)
+	a.replyEncoded(w, http.StatusOK, append(text, "}\n"...))
+	return nil
+}
+
+// A settlement is the body of an ack, a release or an extension.
+type settlement struct {
+	receipt string
+	failed  []broker.Failure
+	lease   time.Duration
+}
+
+func (a *api) readSettlement(w http.ResponseWriter, r *http.Request, known ...string) (s settlement, err error) {
+	err = a.readFields(w, r, known, func(f field) (err error) {
+		switch f.name {
+		case "receipt":
+			s.receipt, err = f.text()
+		case "lease":
+			s.lease, err = f.duration()
+		case "failed":
+			err = f.elements(s.addFailure)
+		}
+		return err
+	})
+	if err == nil && s.receipt == "" {
+		err = invalid(`the request needs the "receipt" that a pull returned`)
+	}
+	return s, err
+}
+
+func (s *settlement) addFailure(item field) error {
+	var failure broker.Failure
+	err := item.members(failureFields, func(f field) (err error) {
+		switch f.name {
+		case "subscription":
+			failure.Subscription, err = f.text()
+		case "seq":
+			failure.Seq, err = f.seq()
+		case "error":
+			failure.Error, err = f.text()
+		}
+		return err
+	})
+	if err == nil && (failure.Subscription == "" || failure.Seq == 0) {
+		err = invalid(`%q needs a "subscription" and a "seq"`, item.path())
+	}
+	s.failed = append(s.failed, failure)
+	return err
+}
+
+func (a *api) ack(w http.ResponseWriter, r *http.Request) error {
+	s, err := a.readSettlement(w, r, "receipt", "failed")
+	if err != nil {
+		return err
+	}
+	return noContent(w, a.broker.Ack(r.Context(), r.PathValue("name"), s.receipt, s.failed))
+}
+
+func (a *api) release(w http.ResponseWriter, r *http.Request) error {
+	s, err := a.readSettlement(w, r, "receipt")
+	if err != nil {
+		return err
+	}
+	return noContent(w, a.broker.Release(r.Context(), r.PathValue("name"), s.receipt))
+}
+
+func (a *api) extend(w http.ResponseWriter, r *http.Request) error {
+	s, err := a.readSettlement(w, r, "receipt", "lease")
+	if err != nil {
+		return err
+	}
+	return noContent(w, a.broker.Extend(r.Context(), r.PathValue("name"), s.receipt, s.lease))
+}

@@ -1,0 +1,107 @@
+package httpapi
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/tidings/tidings/internal/broker"
+)
+
+// metrics labels requests by route and status, which no client can choose.
+type metrics struct {
+	requests *prometheus.CounterVec
+	seconds  *prometheus.HistogramVec
+	handler  http.Handler
+}
+
+func newMetrics(b *broker.Broker, others []prometheus.Collector) *metrics {
+	m := &metrics{
+		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "tidings_http_requests_total", Help: "Requests that have been answered.",
+		}, []string{"route", "code"}),
+		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "tidings_http_request_duration_seconds", Help: "How long requests took, with a pull's wait and a watch's life.",
+			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60},
+		}, []string{"route"}),
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m.requests, m.seconds, brokerCollector{b},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(others...)
+	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	return m
+}
+
+func (m *metrics) serve(w http.ResponseWriter, r *http.Request) error {
+	m.handler.ServeHTTP(w, r)
+	return nil
+}
+
+func (m *metrics) count(route string, status int) prometheus.Counter {
+	return m.requests.WithLabelValues(route, strconv.Itoa(status))
+}
+
+func (m *metrics) instrument(route string, h http.Handler) http.Handler {
+	labels := prometheus.Labels{"route": route}
+	return promhttp.InstrumentHandlerDuration(m.seconds.MustCurryWith(labels),
+		promhttp.InstrumentHandlerCounter(m.requests.MustCurryWith(labels), h))
+}
+
+// meter looks one route's series up once, so that a success costs no hashing.
+func (m *metrics) meter(route string, success int) func(status int, took time.Duration) {
+	successes, seconds := m.count(route, success), m.seconds.WithLabelValues(route)
+	return func(status int, took time.Duration) {
+		if status == success {
+			successes.Inc()
+		} else {
+			m.count(route, status).Inc()
+		}
+		seconds.Observe(took.Seconds())
+	}
+}
+
+// A brokerCollector reports one reading of the broker's figures for each scrape.
+type brokerCollector struct{ *broker.Broker }
+
+func (c brokerCollector) Describe(out chan<- *prometheus.Desc) {
+	eachFigure(broker.Stats{}, func(desc *prometheus.Desc, _ prometheus.ValueType, _ float64) { out <- desc })
+}
+
+func (c brokerCollector) Collect(out chan<- prometheus.Metric) {
+	eachFigure(c.Stats(), func(desc *prometheus.Desc, kind prometheus.ValueType, value float64) {
+		out <- prometheus.MustNewConstMetric(desc, kind, value)
+	})
+}
+
+func eachFigure(s broker.Stats, report func(*prometheus.Desc, prometheus.ValueType, float64)) {
+	gauge := func(name, help string, value float64) {
+		report(prometheus.NewDesc("tidings_"+name, help, nil, nil), prometheus.GaugeValue, value)
+	}
+	counter := func(name, help string, value uint64) {
+		report(prometheus.NewDesc("tidings_"+name+"_total", help, nil, nil), prometheus.CounterValue, float64(value))
+	}
+	counter("publications", "Publications stored, which is the position of the latest.", s.Position)
+	gauge("first_retained_position", "The position of the oldest publication that is kept.", float64(s.FirstRetained))
+	gauge("journal_bytes", "The size of the journal.", float64(s.JournalBytes))
+	gauge("subscriptions", "Durable subscriptions.", float64(s.Subscriptions))
+	gauge("watches", "Watches open on this node.", float64(s.Watches))
+	gauge("scanning", "Subscriptions and watches that are reading history.", float64(s.Scanning))
+	gauge("backlog", "Notifications queued in memory; a lower bound while any subscription is scanning.", float64(s.Backlog))
+	gauge("backlog_bytes", "The memory of queued notifications.", float64(s.QueuedBytes))
+	gauge("dead_letters", "Notifications that ran out of attempts, and are kept.", float64(s.DeadLetters))
+	gauge("dead_letter_bytes", "The size of the dead letters.", float64(s.DeadLetterBytes))
+	gauge("holding", "Publications that composite filters hold while they wait for partners.", float64(s.Holding))
+	counter("notifications", "Notifications produced.", s.Notifications)
+	counter("acknowledged", "Notifications acknowledged.", s.Acknowledged)
+	counter("retries", "Attempts at delivery that failed.", s.Retries)
+	counter("gaps", "Gap notices, each of which reports a loss.", s.Gaps)
+	counter("discarded", "Notifications dropped because their subscription was deleted or expired.", s.Discarded)
+	counter("late", "Publications left out because their event time was behind the clock.", s.Late)
+	counter("unreadable", "Publications left out because their event time could not be read.", s.Unreadable)
+	counter("future", "Publications left out because their event time was too far ahead.", s.Future)
+}

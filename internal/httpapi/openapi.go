@@ -1,0 +1,206 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"net/http"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+type object = map[string]any
+
+// Stand-ins for the bodies that no one wire type describes.
+type (
+	anyPublications struct{}
+	anyCreated      struct{}
+	mergePatch      struct{}
+)
+
+// components are the wire types that the description names and refers to.
+var components = []any{
+	client.AckRequest{}, client.Capabilities{}, client.Consumer{}, client.Continuity{}, client.Counted{},
+	client.DeadLetterPage{}, client.Definition{}, client.ExplainRequest{}, client.Explanation{},
+	client.ExtendRequest{}, client.Failure{}, client.Notification{}, client.PendingChange{}, client.Policy{},
+	client.Problem{}, client.Publication{}, client.Published{}, client.PullRequest{}, client.Pulled{},
+	client.RedriveRequest{}, client.ReleaseRequest{}, client.Subscription{}, client.SubscriptionPage{}, client.Verdict{},
+}
+
+var parameterNotes = map[string]string{
+	"name":            "The name of the subscription or inbox.",
+	"after":           "Where to go on from: a page's next, or a notification's cursor.",
+	"limit":           "The most items in a page: 100 by default, and up to 10,000.",
+	"filter":          "A filter in the subscription language.",
+	"from":            "earliest, now (the default), an instant, a time ago such as -15m, or a position such as @41.",
+	"until":           "The same forms as from. By default the watch never ends.",
+	"progress":        "With true, progress notices come while history is read.",
+	"format":          "The format of the body, whatever its Content-Type says.",
+	"records":         "The dotted path of the array that holds the publications, in JSON.",
+	"encoding":        "The character encoding of the body.",
+	"delimiter":       "What separates the cells of CSV.",
+	"decimal":         "The decimal mark of numbers in CSV: point or comma.",
+	"header-line":     "The line that holds the header of CSV.",
+	"short-rows":      "With true, a row of CSV may leave out its last cells.",
+	"Idempotency-Key": "A repetition within 10 minutes gets the first answer, and stores nothing.",
+	"If-Match":        "Refuses the change unless the subscription still has this ETag.",
+	"Last-Event-ID":   "A cursor, as in after.",
+}
+
+func (a *api) openAPI(w http.ResponseWriter, _ *http.Request) error {
+	d := newDescriber()
+	paths, schemas := map[string]object{}, object{}
+	for _, route := range a.routes() {
+		if paths[route.path] == nil {
+			paths[route.path] = object{}
+		}
+		paths[route.path][strings.ToLower(route.method)] = d.operation(route)
+	}
+	for _, wire := range components {
+		schemas[reflect.TypeOf(wire).Name()] = d.define(reflect.TypeOf(wire))
+	}
+	if d.err != nil {
+		return d.err
+	}
+	return a.reply(w, http.StatusOK, object{
+		"openapi":  "3.1.0",
+		"info":     object{"title": "Tidings", "version": a.Version, "description": "A content-based publish/subscribe broker."},
+		"paths":    paths,
+		"security": []object{{}, {"token": []string{}}},
+		"components": object{
+			"schemas":         schemas,
+			"securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
+		},
+	})
+}
+
+// A describer derives schemas from Go types, and keeps the first error.
+type describer struct {
+	known map[reflect.Type]*jsonschema.Schema
+	err   error
+}
+
+func newDescriber() *describer {
+	level := &jsonschema.Schema{Type: "string"}
+	for _, l := range subscription.Levels() {
+		level.Enum = append(level.Enum, l.String())
+	}
+	d := &describer{known: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[client.Level]():    level,
+		reflect.TypeFor[client.Duration](): {Type: "string", Examples: []any{"30s"}},
+		reflect.TypeFor[time.Time]():       {Type: "string", Format: "date-time"},
+		reflect.TypeFor[json.RawMessage](): {Description: "JSON, as it was written."},
+	}}
+	for _, wire := range components {
+		t := reflect.TypeOf(wire)
+		d.known[t] = &jsonschema.Schema{Ref: "#/components/schemas/" + t.Name()}
+	}
+	return d
+}
+
+func (d *describer) derive(t reflect.Type) *jsonschema.Schema {
+	schema, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: d.known})
+	if err != nil {
+		d.err = err
+		return new(jsonschema.Schema)
+	}
+	return schema
+}
+
+// define spells a component out, where derive would refer to it.
+func (d *describer) define(t reflect.Type) *jsonschema.Schema {
+	reference := d.known[t]
+	delete(d.known, t)
+	schema := d.derive(t)
+	d.known[t] = reference
+	schema.AdditionalProperties = nil // replies may gain fields
+	for _, property := range schema.Properties {
+		if property.Ref != "" {
+			property.Type, property.Types = "", nil // a nil pointer is left out, not null
+		}
+	}
+	switch t {
+	case reflect.TypeFor[client.Definition]():
+		allowNull(schema.Properties["until"])
+	case reflect.TypeFor[client.Notification]():
+		schema.Required = []string{"kind"} // all that a progress notice shares with the rest
+	}
+	return schema
+}
+
+func (d *describer) schema(wire any) *jsonschema.Schema {
+	switch wire.(type) {
+	case anyPublications:
+		return &jsonschema.Schema{OneOf: []*jsonschema.Schema{d.schema(object{}), d.schema([]object{})}}
+	case anyCreated:
+		return &jsonschema.Schema{OneOf: []*jsonschema.Schema{d.schema(client.Subscription{}), d.schema(client.Counted{})}}
+	case mergePatch:
+		patch := (&describer{known: map[reflect.Type]*jsonschema.Schema{}}).derive(reflect.TypeFor[client.Change]())
+		patch.AdditionalProperties = nil // a reply's fields are ignored
+		for _, property := range patch.Properties {
+			allowNull(property)
+		}
+		return patch
+	default:
+		return d.derive(reflect.TypeOf(wire))
+	}
+}
+
+func allowNull(schema *jsonschema.Schema) {
+	schema.Type, schema.Types = "", []string{schema.Type, "null"}
+	for _, property := range schema.Properties {
+		allowNull(property)
+	}
+}
+
+func (d *describer) content(bodies content) object {
+	described := object{}
+	for mediaType, wire := range bodies {
+		described[mediaType] = object{"schema": d.schema(wire)}
+	}
+	return described
+}
+
+func (d *describer) operation(r route) object {
+	success := object{"description": http.StatusText(r.status)}
+	if r.reply != nil {
+		success["content"] = d.content(r.reply)
+	}
+	operation := object{
+		"operationId": r.id,
+		"summary":     r.summary,
+		"parameters":  parameters(r),
+		"responses": object{
+			strconv.Itoa(r.status): success,
+			"default":              object{"description": "A refusal", "content": d.content(content{typeProblem: client.Problem{}})},
+		},
+	}
+	if r.request != nil {
+		operation["requestBody"] = object{"required": !slices.Contains([]string{"pull", "redrive"}, r.id), "content": d.content(r.request)}
+	}
+	return operation
+}
+
+func parameters(r route) []object {
+	list := []object{}
+	add := func(in string, names ...string) {
+		for _, name := range names {
+			list = append(list, object{
+				"name": name, "in": in, "description": parameterNotes[name],
+				"required": in == "path" || name == "filter", "schema": object{"type": "string"},
+			})
+		}
+	}
+	if strings.Contains(r.path, "{name}") {
+		add("path", "name")
+	}
+	add("query", r.query...)
+	add("header", r.headers...)
+	return list
+}

@@ -1,0 +1,118 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/access"
+)
+
+// A route is both served and described from one entry, so the two cannot drift.
+type route struct {
+	method, path string
+	handle       handler
+	status       int          // of a success
+	scope        access.Scope // 0 if any token will do
+
+	id, summary    string
+	query, headers []string
+	// request and reply give a value of the wire type for each media type.
+	request, reply content
+}
+
+type content map[string]any
+
+func asJSON(wire any) content { return content{typeJSON: wire} }
+
+func (a *api) routes() []route {
+	const (
+		get, post = http.MethodGet, http.MethodPost
+		ok, empty = http.StatusOK, http.StatusNoContent
+		one       = "/v1/subscriptions/{name}"
+	)
+	subscription, page := asJSON(client.Subscription{}), []string{"after", "limit"}
+	return []route{{
+		method: post, path: "/v1/publications", handle: a.publish, status: ok, scope: access.Publish,
+		id: "publish", summary: "Store all the publications of the body, or none",
+		query: inputParameters, headers: []string{"Idempotency-Key"},
+		request: content{
+			typeJSON: anyPublications{}, typeJSONLines: object{}, "text/csv": "", "text/plain": "",
+			typeCloudEvent: object{}, typeCloudEventBatch: []object{},
+		},
+		reply: asJSON(client.Published{}),
+	}, {
+		method: post, path: "/v1/subscriptions", handle: a.create, status: http.StatusCreated, scope: access.Subscribe,
+		id: "createSubscription", summary: "Create a subscription, or with JSON Lines many, all or none",
+		request: content{typeJSON: client.Definition{}, typeJSONLines: client.Definition{}},
+		reply:   asJSON(anyCreated{}),
+	}, {
+		method: get, path: "/v1/subscriptions", handle: a.list, status: ok, scope: access.Subscribe,
+		id: "listSubscriptions", summary: "List subscriptions by name",
+		query: page, reply: asJSON(client.SubscriptionPage{}),
+	}, {
+		method: get, path: one, handle: a.named(a.broker.Get), status: ok, scope: access.Subscribe,
+		id: "getSubscription", summary: "Show a subscription", reply: subscription,
+	}, {
+		method: http.MethodPatch, path: one, handle: a.update, status: ok, scope: access.Subscribe,
+		id: "updateSubscription", summary: "Change a subscription by a JSON merge patch",
+		headers: []string{"If-Match"},
+		request: content{"application/merge-patch+json": mergePatch{}, typeJSON: mergePatch{}}, reply: subscription,
+	}, {
+		method: http.MethodDelete, path: one, handle: a.delete, status: empty, scope: access.Subscribe,
+		id: "deleteSubscription", summary: "End a subscription",
+	}, {
+		method: post, path: one + "/pause", handle: a.named(a.broker.Pause), status: ok, scope: access.Subscribe,
+		id: "pauseSubscription", summary: "Stop deliveries, and lose nothing", reply: subscription,
+	}, {
+		method: post, path: one + "/resume", handle: a.named(a.broker.Resume), status: ok, scope: access.Subscribe,
+		id: "resumeSubscription", summary: "Start deliveries again", reply: subscription,
+	}, {
+		method: get, path: one + "/dead-letters", handle: a.deadLetters, status: ok, scope: access.Subscribe,
+		id: "listDeadLetters", summary: "List the notifications that ran out of attempts",
+		query: page, reply: asJSON(client.DeadLetterPage{}),
+	}, {
+		method: post, path: one + "/redrive", handle: a.redrive, status: ok, scope: access.Subscribe,
+		id: "redrive", summary: "Send dead letters again",
+		request: asJSON(client.RedriveRequest{}), reply: asJSON(client.Counted{}),
+	}, {
+		method: post, path: "/v1/inboxes/{name}/pull", handle: a.pull, status: ok, scope: access.Subscribe,
+		id: "pull", summary: "Lease notifications from an inbox",
+		request: asJSON(client.PullRequest{}), reply: asJSON(client.Pulled{}),
+	}, {
+		method: post, path: "/v1/inboxes/{name}/ack", handle: a.ack, status: empty, scope: access.Subscribe,
+		id: "ack", summary: "Settle the notifications of a receipt", request: asJSON(client.AckRequest{}),
+	}, {
+		method: post, path: "/v1/inboxes/{name}/release", handle: a.release, status: empty, scope: access.Subscribe,
+		id: "release", summary: "Hand the notifications of a receipt back", request: asJSON(client.ReleaseRequest{}),
+	}, {
+		method: post, path: "/v1/inboxes/{name}/extend", handle: a.extend, status: empty, scope: access.Subscribe,
+		id: "extend", summary: "Lengthen the lease of a receipt", request: asJSON(client.ExtendRequest{}),
+	}, {
+		method: get, path: "/v1/watch", handle: a.watch, status: ok, scope: access.Subscribe,
+		id: "watch", summary: "Stream notifications, past and live, and store nothing",
+		query: []string{"filter", "from", "until", "after", "progress"}, headers: []string{"Last-Event-ID"},
+		reply: content{typeJSONLines: client.Notification{}, typeEventStream: ""},
+	}, {
+		method: post, path: "/v1/explain", handle: a.explain, status: ok,
+		id: "explain", summary: "Say why a publication does or does not match a filter",
+		request: asJSON(client.ExplainRequest{}), reply: asJSON(client.Explanation{}),
+	}, {
+		method: get, path: "/v1/capabilities", handle: a.capabilities, status: ok,
+		id: "capabilities", summary: "List the levels of continuity and the limits", reply: asJSON(client.Capabilities{}),
+	}, {
+		method: get, path: "/v1/backup", handle: a.backup, status: ok, scope: access.Admin,
+		id: "backup", summary: "Stream a consistent copy of everything that the broker holds", reply: content{typeBinary: ""},
+	}, {
+		method: get, path: "/healthz", handle: a.alive, status: ok,
+		id: "health", summary: "Succeed while the process lives", reply: asJSON(health{}),
+	}, {
+		method: get, path: "/readyz", handle: a.ready, status: ok,
+		id: "ready", summary: "Succeed if the broker can serve", reply: asJSON(health{}),
+	}, {
+		method: get, path: "/metrics", handle: a.metrics.serve, status: ok,
+		id: "metrics", summary: "Report to Prometheus", reply: content{"text/plain": ""},
+	}, {
+		method: get, path: "/openapi.json", handle: a.openAPI, status: ok,
+		id: "openAPI", summary: "Describe this API", reply: asJSON(object{}),
+	}}
+}

@@ -1,0 +1,188 @@
+package httpapi
+
+import (
+	"time"
+
+	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/webhook"
+)
+
+// Creating a subscription is merging a patch into an empty one, so one set of
+// functions reads both.
+
+var (
+	definitionFields = []string{"name", "filter", "from", "until", "consumer", "policy"}
+	consumerFields   = []string{"inbox", "url", "secret", "batch", "format"}
+	policyFields     = []string{"continuity", "max_attempts", "expires"}
+	continuityFields = []string{"filter", "consumer", "policy"}
+
+	errNoFilter = invalid(`a subscription needs a "filter", such as "[severity, >, 2]"`)
+)
+
+func readDefinition(root field, now time.Time, d *subscription.Definition) error {
+	hasFilter := false
+	err := root.members(definitionFields, func(f field) (err error) {
+		switch f.name {
+		case "name":
+			d.Name, err = f.filledText()
+		case "from":
+			d.From, err = readBound(f)
+		case "until":
+			d.Until, err = readBound(f)
+		default:
+			hasFilter = hasFilter || f.name == "filter"
+			err = mergeProperty(f, now, &d.Spec)
+		}
+		return err
+	})
+	if err == nil && !hasFilter {
+		return errNoFilter
+	}
+	return err
+}
+
+func readBound(f field) (subscription.Bound, error) {
+	text, err := f.instantText()
+	if err != nil {
+		return subscription.Bound{}, err
+	}
+	return parseBound(f.name, text)
+}
+
+func parseBound(name, text string) (subscription.Bound, error) {
+	bound, err := subscription.ParseBound(text)
+	if err != nil {
+		return bound, invalid("%s: %w", name, err)
+	}
+	return bound, nil
+}
+
+// mergeProperty applies filter, consumer or policy, and passes over other fields.
+func mergeProperty(f field, now time.Time, spec *subscription.Spec) (err error) {
+	switch f.name {
+	case "filter":
+		if f.null() {
+			return errNoFilter
+		}
+		spec.Filter.Text, err = f.text()
+	case "consumer":
+		err = mergeConsumer(f, &spec.Consumer)
+	case "policy":
+		err = mergePolicy(f, now, &spec.Policy)
+	}
+	return err
+}
+
+func mergeConsumer(patch field, c *subscription.Consumer) error {
+	if patch.null() {
+		*c = subscription.Consumer{}
+		return nil
+	}
+	var hook subscription.Webhook
+	if c.Webhook != nil {
+		hook = *c.Webhook
+	}
+	named := map[string]bool{}
+	err := patch.members(consumerFields, func(f field) (err error) {
+		named[f.name] = !f.null()
+		switch f.name {
+		case "inbox":
+			c.Inbox, err = f.filledText()
+		case "url":
+			err = mergeURL(f, &hook)
+		case "secret":
+			hook.Secret, err = f.filledText()
+		case "batch":
+			hook.Batch, err = f.count()
+		case "format":
+			hook.Format, err = f.text()
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case named["inbox"] && named["url"]:
+		return invalid(`a consumer has an "inbox" or a "url", not both`)
+	case !named["inbox"] && hook.URL != "":
+		*c = subscription.Consumer{Webhook: &hook}
+	case named["secret"] || named["batch"] || named["format"]:
+		return invalid(`"secret", "batch" and "format" are for a webhook, and the consumer has no "url"`)
+	default:
+		c.Webhook = nil
+	}
+	return nil
+}
+
+func mergeURL(f field, hook *subscription.Webhook) error {
+	url, err := f.filledText()
+	// A reply that is sent back lacks the URL's credentials.
+	if url != hook.URL && url != webhook.Redact(hook.URL) {
+		hook.URL, hook.Reference = url, ""
+	}
+	return err
+}
+
+func mergePolicy(patch field, now time.Time, p *subscription.Policy) error {
+	if patch.null() {
+		*p = subscription.Policy{Details: p.Details}
+		return nil
+	}
+	return patch.members(policyFields, func(f field) (err error) {
+		switch f.name {
+		case "continuity":
+			err = mergeContinuity(f, &p.Continuity)
+		case "max_attempts":
+			p.MaxAttempts, err = f.count()
+		case "expires":
+			p.Expires, err = readExpiry(f, now)
+		}
+		return err
+	})
+}
+
+func mergeContinuity(patch field, c *subscription.Continuity) error {
+	if patch.null() {
+		*c = subscription.Continuity{}
+		return nil
+	}
+	return patch.members(continuityFields, func(f field) (err error) {
+		switch f.name {
+		case "filter":
+			c.Filter, err = readLevel(f)
+		case "consumer":
+			c.Consumer, err = readLevel(f)
+		case "policy":
+			c.Policy, err = readLevel(f)
+		}
+		return err
+	})
+}
+
+func readLevel(f field) (subscription.Level, error) {
+	text, err := f.text()
+	if err != nil || f.null() {
+		return 0, err
+	}
+	level, err := subscription.ParseLevel(text)
+	if err != nil {
+		return 0, invalid("%s: %w", f.path(), err)
+	}
+	return level, nil
+}
+
+func readExpiry(f field, now time.Time) (int64, error) {
+	text, err := f.instantText()
+	if err != nil || f.null() {
+		return 0, err
+	}
+	if span, err := publication.ParseDuration(text); err == nil {
+		if span > 0 {
+			return subscription.Nanos(now.Add(span)), nil
+		}
+	} else if instant, ok := publication.ParseInstant(text); ok {
+		return subscription.Nanos(instant), nil
+	}
+	return 0, f.mustBe(`an instant, such as "2030-01-31T12:00:00Z", or a time from now, such as "24h"`)
+}

@@ -1,0 +1,69 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/webhook"
+)
+
+func (a *api) replyStatus(w http.ResponseWriter, code int, status *subscription.Status) error {
+	wire := wireStatus(status)
+	w.Header().Set("ETag", wire.ETag())
+	return a.reply(w, code, &wire)
+}
+
+func wireStatus(s *subscription.Status) client.Subscription {
+	wire := client.Subscription{
+		Name: s.Name, ID: s.ID, Owner: s.Owner, Created: wireTime(s.Created),
+		Filter: s.Filter.Text, Guard: s.Filter.Guard, From: s.From.String(),
+		Consumer: wireConsumer(s.Consumer), Policy: wirePolicy(s.Policy),
+		Version: s.Version, Position: s.Position, State: string(s.State), PauseReason: s.PauseReason,
+		Acknowledged: s.Acknowledged, Backlog: s.Backlog, Scanning: s.Scanning, InDoubt: s.InDoubt,
+		Attempts: s.Attempts, LastError: s.LastError, NextAttempt: wireTime(s.NextAttempt),
+		DeadLetters: s.DeadLetters, DeadLettersDropped: s.DeadLettersDropped,
+		Holding: s.Holding, Late: s.Late, Unreadable: s.Unreadable, Future: s.Future,
+	}
+	if until := s.Until.String(); until != "" {
+		wire.Until = &until
+	}
+	if p := s.Pending; p != nil {
+		wire.Pending = &client.PendingChange{
+			Filter: p.Filter.Text, Consumer: wireConsumer(p.Consumer), Policy: wirePolicy(p.Policy), Deadline: wireTime(p.Deadline),
+		}
+	}
+	return wire
+}
+
+// wireConsumer leaves out the secret, and the credentials in the URL.
+func wireConsumer(c subscription.Consumer) client.Consumer {
+	hook := c.Webhook
+	if hook == nil {
+		return client.Consumer{Inbox: c.Inbox}
+	}
+	return client.Consumer{URL: webhook.Redact(hook.URL), Batch: max(hook.Batch, 1), Format: cmp.Or(hook.Format, subscription.FormatJSON)}
+}
+
+func wirePolicy(p subscription.Policy) client.Policy {
+	levels := p.Continuity.WithDefaults()
+	wire := client.Policy{
+		Continuity:  client.Continuity{Filter: wireLevel(levels.Filter), Consumer: wireLevel(levels.Consumer), Policy: wireLevel(levels.Policy)},
+		MaxAttempts: p.MaxAttempts,
+	}
+	if p.Expires != 0 {
+		wire.Expires = wireTime(p.Expires).Format(time.RFC3339Nano)
+	}
+	return wire
+}
+
+func wireLevel(level subscription.Level) client.Level { return client.Level(level.String()) }
+
+func wireTime(nanos int64) time.Time {
+	if nanos == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, nanos).UTC()
+}

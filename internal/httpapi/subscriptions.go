@@ -1,0 +1,118 @@
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+func (a *api) create(w http.ResponseWriter, r *http.Request) error {
+	if contentType(r).isJSONLines() {
+		return a.createAll(w, r)
+	}
+	var definition subscription.Definition
+	if err := a.readJSON(w, r, func(root field) error { return readDefinition(root, time.Now(), &definition) }); err != nil {
+		return err
+	}
+	status, err := a.broker.Create(r.Context(), definition)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Location", "/v1/subscriptions/"+status.Name)
+	return a.replyStatus(w, http.StatusCreated, &status)
+}
+
+func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
+	body := newBuffer()
+	defer recycle(body)
+	text, err := a.readText(w, r, body)
+	if err != nil {
+		return err
+	}
+	definitions, lines, err := readDefinitions(text)
+	if err != nil {
+		return err
+	}
+	if err := a.broker.CreateAll(r.Context(), definitions); err != nil {
+		if item := problem.From(err).Item; item > 0 {
+			return at(err, lines[item-1], item)
+		}
+		return err
+	}
+	return a.reply(w, http.StatusCreated, client.Counted{Count: len(definitions)})
+}
+
+// readDefinitions reads JSON Lines, and says which line each definition is on.
+func readDefinitions(text []byte) (definitions []subscription.Definition, lines []int, err error) {
+	most := min(bytes.Count(text, []byte("\n")), len(text)/len(`{"filter":"[a,=,1]"}`)) + 1
+	definitions, lines = make([]subscription.Definition, 0, most), make([]int, 0, most)
+	var compact bytes.Buffer
+	now, number := time.Now(), 0
+	for line := range bytes.Lines(text) {
+		if number++; len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		definitions, lines = append(definitions, subscription.Definition{}), append(lines, number)
+		root, err := parseJSON(line, &compact)
+		if err == nil {
+			err = readDefinition(root, now, &definitions[len(definitions)-1])
+		}
+		if err != nil {
+			return nil, nil, at(err, number, len(definitions))
+		}
+	}
+	if len(definitions) == 0 {
+		return nil, nil, invalid("the body holds no subscription; write one JSON object a line")
+	}
+	return definitions, lines, nil
+}
+
+func (a *api) list(w http.ResponseWriter, r *http.Request) error {
+	query := queryOf(r)
+	limit, err := pageLimit(query)
+	if err != nil {
+		return err
+	}
+	statuses, more, err := a.broker.List(r.Context(), query.Get("after"), limit)
+	if err != nil {
+		return err
+	}
+	page := client.SubscriptionPage{Subscriptions: make([]client.Subscription, len(statuses))}
+	for i := range statuses {
+		page.Subscriptions[i] = wireStatus(&statuses[i])
+		if more {
+			page.Next = &statuses[i].Name
+		}
+	}
+	return a.reply(w, http.StatusOK, &page)
+}
+
+// named serves a call that takes only a subscription's name.
+func (a *api) named(call func(context.Context, string) (subscription.Status, error)) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := a.readFields(w, r, nil, nil); err != nil {
+			return err
+		}
+		status, err := call(r.Context(), r.PathValue("name"))
+		if err != nil {
+			return err
+		}
+		return a.replyStatus(w, http.StatusOK, &status)
+	}
+}
+
+func (a *api) delete(w http.ResponseWriter, r *http.Request) error {
+	return noContent(w, a.broker.Delete(r.Context(), r.PathValue("name")))
+}
+
+func noContent(w http.ResponseWriter, err error) error {
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}

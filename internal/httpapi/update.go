@@ -1,0 +1,104 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// patchFields includes those of a reply, so that one can be edited and sent back.
+var patchFields = append(jsonNames(reflect.TypeFor[client.Subscription]()), "continuity", "wait")
+
+func jsonNames(wire reflect.Type) (names []string) {
+	for f := range wire.Fields() {
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	return names
+}
+
+func (a *api) update(w http.ResponseWriter, r *http.Request) error {
+	name := r.PathValue("name")
+	return a.readJSON(w, r, func(patch field) error {
+		change, err := a.readChange(r.Context(), name, patch)
+		if err != nil {
+			return err
+		}
+		change.IfMatch = ifMatch(r.Header.Values("If-Match"))
+		status, err := a.broker.Update(r.Context(), name, change)
+		if err != nil {
+			return err
+		}
+		return a.replyStatus(w, http.StatusOK, &status)
+	})
+}
+
+func (a *api) readChange(ctx context.Context, name string, patch field) (change broker.Change, err error) {
+	now := time.Now()
+	change.Edit = func(spec *subscription.Spec) error {
+		return patch.members(patchFields, func(f field) error { return mergeProperty(f, now, spec) })
+	}
+	err = patch.members(patchFields, func(f field) (err error) {
+		switch f.name {
+		case "continuity":
+			change.Continuity, err = readLevel(f)
+		case "wait":
+			if !f.null() {
+				change.Wait = new(time.Duration)
+				*change.Wait, err = f.duration()
+			}
+		case "name":
+			if text, _ := f.text(); text != name {
+				err = cannotChange(f)
+			}
+		case "from", "until":
+			err = a.checkSameBound(ctx, name, f)
+		}
+		return err
+	})
+	return change, err
+}
+
+// checkSameBound lets a range be repeated. To ignore a different one would
+// let the caller believe that it had changed.
+func (a *api) checkSameBound(ctx context.Context, name string, f field) error {
+	bound, err := readBound(f)
+	if err != nil {
+		return err
+	}
+	status, err := a.broker.Get(ctx, name)
+	if err != nil {
+		return err
+	}
+	if f.name == "from" && bound != status.From && !f.null() || f.name == "until" && bound != status.Until {
+		return cannotChange(f)
+	}
+	return nil
+}
+
+func cannotChange(f field) error {
+	return invalid("%q cannot change: only filter, consumer and policy can; create another subscription instead", f.name)
+}
+
+func ifMatch(headers []string) func(id string, version uint32) bool {
+	if len(headers) == 0 {
+		return nil
+	}
+	return func(id string, version uint32) bool {
+		current := (&client.Subscription{ID: id, Version: version}).ETag()
+		for tag := range strings.SplitSeq(strings.Join(headers, ","), ",") {
+			// A compressing proxy marks a tag as weak, and a shell drops its quotes.
+			tag = strings.TrimPrefix(strings.TrimSpace(tag), "W/")
+			if tag == "*" || strings.Trim(tag, `"`) == strings.Trim(current, `"`) {
+				return true
+			}
+		}
+		return false
+	}
+}

@@ -1,0 +1,175 @@
+// Package server runs a broker with all its front ends behind one address.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/httpapi"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/server/limit"
+	"github.com/tidings/tidings/internal/webhook"
+)
+
+// DefaultListen is where a server listens unless it is told otherwise.
+const DefaultListen = "127.0.0.1:7470"
+
+// grace is how long requests under way may go on once the server is told to stop.
+const grace = 5 * time.Second
+
+// Options need only Broker.Dir.
+type Options struct {
+	// Broker gets its Logger and its checks from the server.
+	Broker broker.Options
+	// Listen is a host and a port, which may be 0.
+	Listen string
+	// Token has full access, and TokenFile holds further ones. With neither,
+	// Listen must be on loopback, unless Insecure is set.
+	Token, TokenFile string
+	Insecure         bool
+	// CertFile and KeyFile turn TLS on.
+	CertFile, KeyFile string
+	// AllowWebhook lists the private ranges that webhooks may call, if Listen is not on loopback.
+	AllowWebhook []netip.Prefix
+	// Connections, InFlightBytes and Stall are as in limit.Options.
+	Connections   int
+	InFlightBytes int64
+	Stall         time.Duration
+
+	Logger  *slog.Logger
+	Version string
+}
+
+// A Server is a running broker.
+type Server struct {
+	url         string
+	logger      *slog.Logger
+	gate        *gate
+	certificate *certificate
+	http        *limit.Server
+	serveErr    chan error
+	broker      *broker.Broker
+	stopSender  func()
+	closeOnce   func() error
+}
+
+// Start returns once the broker can serve. Meanwhile, which in a cluster lasts
+// until enough peers are up, the address answers 503, and ending ctx gives up.
+// Options that make no sense together are a problem.InvalidRequest.
+func Start(ctx context.Context, o Options) (*Server, error) {
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	address, err := net.ResolveTCPAddr("tcp", cmp.Or(o.Listen, DefaultListen))
+	if err != nil {
+		return nil, problem.New(problem.InvalidRequest, "--listen takes a host and a port, such as %s: %w", DefaultListen, err)
+	}
+	s := &Server{logger: o.Logger, serveErr: make(chan error, 1)}
+	if s.gate, err = newGate(&o, address.IP.IsLoopback()); err != nil {
+		return nil, err
+	}
+	if s.certificate, err = loadCertificate(o.CertFile, o.KeyFile); err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	s.url = urlOf(listener.Addr().(*net.TCPAddr), s.certificate != nil)
+	s.http = limit.NewServer(s.gate, limit.Options{
+		Connections: o.Connections, InFlightBytes: o.InFlightBytes, Stall: o.Stall,
+		TLS: s.certificate.config(), Logger: o.Logger,
+	})
+	go func() { s.serveErr <- s.http.Serve(listener) }()
+	o.Logger.Info("opening", "data", o.Broker.Dir, "listen", listener.Addr().String(), "version", o.Version)
+	if err := s.open(ctx, &o, address.IP.IsLoopback()); err != nil {
+		s.http.Shutdown(grace)
+		return nil, err
+	}
+	s.closeOnce = sync.OnceValue(s.close)
+	return s, nil
+}
+
+func (s *Server) open(ctx context.Context, o *Options, local bool) (err error) {
+	sender := webhook.New(webhook.Options{Rule: webhook.Rule{Local: local, Allow: o.AllowWebhook}, Logger: o.Logger})
+	o.Broker.Logger, o.Broker.CheckWebhook = o.Logger, sender.Check
+	if s.broker, err = broker.Open(ctx, o.Broker); err != nil {
+		return err
+	}
+	sending, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { sender.Run(sending, s.broker) })
+	s.stopSender = func() {
+		stop()
+		running.Wait()
+	}
+	api := httpapi.New(s.broker, httpapi.Options{
+		Mount:      map[string]http.Handler{},
+		Collectors: s.http.Collectors(), Limits: s.http.Limits(), Logger: o.Logger, Version: o.Version,
+	})
+	s.gate.api.Store(&api)
+	return nil
+}
+
+func urlOf(address *net.TCPAddr, secure bool) string {
+	reachable := *address
+	if address.IP.IsUnspecified() {
+		reachable.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if secure {
+		return "https://" + reachable.String()
+	}
+	return "http://" + reachable.String()
+}
+
+// URL is where this machine reaches the server.
+func (s *Server) URL() string { return s.url }
+
+// Reload reads the token file and the certificate again. What cannot be read stays as it was.
+func (s *Server) Reload() error {
+	var err error
+	if s.gate.keyring != nil {
+		err = s.gate.keyring.Reload()
+	}
+	if s.certificate != nil {
+		err = errors.Join(err, s.certificate.load())
+	}
+	return err
+}
+
+// Wait serves until ctx ends or the broker fails, and then closes the server.
+func (s *Server) Wait(ctx context.Context) error {
+	var failure error
+	select {
+	case <-ctx.Done():
+		s.logger.Info("stopping")
+	case <-s.broker.Failed():
+		failure = fmt.Errorf("the broker stopped: %w", s.broker.Err())
+		s.logger.Error("stopping", "error", s.broker.Err())
+	case err := <-s.serveErr:
+		if !errors.Is(err, http.ErrServerClosed) {
+			failure = fmt.Errorf("accept connections: %w", err)
+		}
+	}
+	return cmp.Or(failure, s.Close())
+}
+
+// Close ends watches and long polls, lets other requests and webhooks finish,
+// and closes the broker. It may be called again.
+func (s *Server) Close() error { return s.closeOnce() }
+
+func (s *Server) close() error {
+	var stopping sync.WaitGroup
+	stopping.Go(s.stopSender)
+	s.broker.Drain()
+	s.http.Shutdown(grace)
+	stopping.Wait()
+	return s.broker.Close()
+}

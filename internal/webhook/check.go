@@ -1,0 +1,85 @@
+package webhook
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+const (
+	secretPrefix   = "whsec_"
+	maxSecretBytes = 256
+	maxURLBytes    = 4096
+	redacted       = "redacted"
+)
+
+// Check refuses a webhook that could never be called. A host's name is not
+// resolved here: the rule is applied to its addresses at each connection.
+// No error repeats the URL or the secret.
+func (s *Sender) Check(hook *subscription.Webhook) error {
+	if err := s.checkURL(hook.URL); err != nil {
+		return err
+	}
+	if hook.Secret != "" {
+		_, err := standardwebhooks.NewWebhook(hook.Secret)
+		if err != nil || !strings.HasPrefix(hook.Secret, secretPrefix) || len(hook.Secret) > maxSecretBytes {
+			return problem.New(problem.InvalidRequest,
+				"a webhook's secret is %s and then base64, at most %d characters in all; `openssl rand -base64 32` makes a good one", secretPrefix, maxSecretBytes)
+		}
+	}
+	if s.formats[cmp.Or(hook.Format, subscription.FormatJSON)] == nil {
+		return problem.New(problem.InvalidRequest, "%.40q is not a webhook format; use %s",
+			hook.Format, strings.Join(slices.Sorted(maps.Keys(s.formats)), " or "))
+	}
+	return nil
+}
+
+func (s *Sender) checkURL(text string) error {
+	if len(text) > maxURLBytes {
+		return problem.New(problem.InvalidRequest, "a webhook's url is longer than the limit of %d bytes", maxURLBytes)
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || !validPort(u.Port()) || strings.Contains(u.RawQuery, " ") {
+		return problem.New(problem.InvalidRequest, "a webhook's url must be an http or https URL, such as https://example.com/hook")
+	}
+	if u.User.String() == redacted {
+		return problem.New(problem.InvalidRequest, "this url is from a reply, which hides credentials; write them again")
+	}
+	if address, err := netip.ParseAddr(u.Hostname()); err == nil {
+		if err := s.dialer.rule.check(address); err != nil {
+			return problem.New(problem.WebhookRefused, "%w", err)
+		}
+	}
+	return nil
+}
+
+func validPort(text string) bool {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return text == "" || err == nil && port != 0
+}
+
+// Redact returns a webhook's URL without its user name and password, either of
+// which may be a token.
+func Redact(text string) string {
+	if !strings.Contains(text, "@") {
+		return text
+	}
+	u, err := url.Parse(text)
+	if err != nil {
+		return redacted
+	}
+	if u.User == nil {
+		return text
+	}
+	u.User = url.User(redacted)
+	return u.String()
+}

@@ -1,0 +1,173 @@
+package webhook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+const (
+	firstBackoff      = 500 * time.Millisecond
+	lastBackoff       = 5 * time.Minute
+	longestRetryAfter = 24 * time.Hour
+
+	// A reply's body means nothing. It is read only to keep the connection.
+	mostReplyBytes = 64 << 10
+	replyPatience  = 250 * time.Millisecond
+)
+
+func newTransport(d *dialer) *http.Transport {
+	// HTTP/2 would repeat requests unasked, and make a host's endpoints share
+	// one connection's limits. A proxy would hide the address from the rule.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &http.Transport{
+		Protocols:              &protocols,
+		DialContext:            d.dial,
+		TLSHandshakeTimeout:    dialTimeout,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: mostReplyBytes,
+		MaxIdleConns:           512,
+		MaxIdleConnsPerHost:    256,
+		// Many servers close after 5 s, and a request that crosses with that is in doubt.
+		IdleConnTimeout: 4 * time.Second,
+	}
+}
+
+// post makes one attempt, and also reports whether the endpoint hung.
+func (s *Sender) post(ctx context.Context, d *broker.Delivery) (outcome broker.Outcome, hung bool) {
+	limited, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	// From the moment that there is a connection, bytes may be on their way.
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	outcome = broker.Outcome{Kind: broker.Refused, RetryAfter: backoff(d.Notifications[0].Attempt)}
+
+	request, err := s.newRequest(httptrace.WithClientTrace(limited, trace), d)
+	if err != nil {
+		outcome.Error = err.Error()
+		return outcome, false
+	}
+	// A Transport, unlike a Client, follows no redirect and keeps the URL out of its errors.
+	reply, err := s.transport.RoundTrip(request)
+	if err == nil {
+		giveUp := time.AfterFunc(replyPatience, cancel)
+		if reply.StatusCode != http.StatusSwitchingProtocols {
+			_, _ = io.CopyN(io.Discard, reply.Body, mostReplyBytes)
+		}
+		_ = reply.Body.Close()
+		giveUp.Stop()
+		return judge(reply, outcome.RetryAfter), false
+	}
+
+	if connected.Load() {
+		outcome.Kind = broker.InDoubt
+	}
+	network, ok := errors.AsType[net.Error](err)
+	hung = limited.Err() != nil || ok && network.Timeout()
+	switch {
+	case ctx.Err() != nil && !connected.Load():
+		return broker.Outcome{Kind: broker.Unsent}, false
+	case ctx.Err() != nil:
+		return broker.Outcome{Kind: broker.InDoubt, Error: "the broker stopped before the endpoint answered"}, false
+	case limited.Err() != nil:
+		outcome.Error = fmt.Sprintf("timed out: the endpoint did not answer within %s", s.timeout)
+	default:
+		outcome.Error = fmt.Sprintf("the request failed: %.300s", err)
+	}
+	return outcome, hung
+}
+
+func (s *Sender) newRequest(ctx context.Context, d *broker.Delivery) (*http.Request, error) {
+	format := s.formats[cmp.Or(d.Webhook.Format, subscription.FormatJSON)]
+	if format == nil {
+		return nil, fmt.Errorf("this broker does not know the format %.40q", d.Webhook.Format)
+	}
+	body, header := format(d)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.Webhook.URL, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("the url cannot be read")
+	}
+	request.GetBody = nil // with it, the transport may send the request again
+	if header != nil {
+		request.Header = header
+	}
+	request.Header.Set("User-Agent", "Tidings")
+	if user := request.URL.User; user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	return request, sign(request.Header, d, body)
+}
+
+func sign(header http.Header, d *broker.Delivery, body []byte) error {
+	id, now := messageID(&d.Notifications[0], &d.Notifications[len(d.Notifications)-1]), time.Now()
+	header.Set(standardwebhooks.HeaderWebhookID, id)
+	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	if d.Webhook.Secret == "" {
+		return nil
+	}
+	signer, err := standardwebhooks.NewWebhook(d.Webhook.Secret)
+	if err != nil {
+		return errors.New("the secret cannot be read")
+	}
+	signature, err := signer.Sign(id, now, body)
+	header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	return err
+}
+
+// judge reads a status. Only a 4xx or a 503 says for certain that the
+// notification was not taken: a 500 or a gateway's 504 may come after the work.
+func judge(reply *http.Response, pause time.Duration) broker.Outcome {
+	status := reply.StatusCode
+	if status/100 == 2 {
+		return broker.Outcome{Kind: broker.Taken}
+	}
+	outcome := broker.Outcome{
+		Kind:       broker.InDoubt,
+		Error:      strings.TrimSpace(fmt.Sprintf("the endpoint answered %d %s", status, http.StatusText(status))),
+		RetryAfter: max(pause, retryAfter(reply.Header.Get("Retry-After"), time.Now())),
+	}
+	switch {
+	case status == http.StatusGone:
+		outcome.Kind, outcome.Pause, outcome.RetryAfter = broker.Refused, true, 0
+	case status/100 == 4 || status == http.StatusServiceUnavailable:
+		outcome.Kind = broker.Refused
+	case status/100 == 3:
+		outcome.Error += "; redirects are not followed"
+	}
+	return outcome
+}
+
+func retryAfter(header string, now time.Time) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, longestRetryAfter)
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return min(max(date.Sub(now), 0), longestRetryAfter)
+	}
+	return 0
+}
+
+// backoff is the pause after a failed attempt, from 1. It doubles, and up to a
+// quarter is added so that subscriptions that failed together drift apart.
+func backoff(attempt int) time.Duration {
+	base := min(firstBackoff<<min(max(attempt-1, 0), 16), lastBackoff*4/5)
+	return base + rand.N(base/4)
+}

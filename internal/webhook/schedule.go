@@ -1,0 +1,201 @@
+package webhook
+
+import (
+	"net/url"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// A standing is what an endpoint's last request showed. Each standing has a
+// lane of its own, so endpoints that hang wait only for one another.
+type standing uint8
+
+const (
+	untried standing = iota
+	answering
+	hanging
+	standings
+)
+
+const (
+	// An endpoint's window is how many of its subscriptions may have a request
+	// under way. It grows with each success and halves with each failure.
+	firstWindow, widestWindow = 4, 64
+
+	laneBytes = 128 << 20
+	// remembered is how many idle endpoints, at least, keep their standing.
+	remembered = 50_000
+)
+
+// laneSlots bounds requests, and so goroutines and connections.
+var laneSlots = [standings]int{untried: 1536, answering: 1024, hanging: 512}
+
+// A schedule decides whose turn it is. It does no I/O, and is not safe for
+// concurrent use.
+type schedule struct {
+	lanes  [standings]lane
+	active map[string]*endpoint
+	// Idle endpoints are forgotten a generation at a time.
+	recent, older map[string]*endpoint
+}
+
+type endpoint struct {
+	url, host string
+	standing  standing
+	window    int
+	busy      int  // slots held
+	wanted    bool // the broker may have something for it
+	claimed   bool // it is in a queue, or its deliveries are being taken
+}
+
+// A lane serves its hosts in turn, and each host's endpoints in turn.
+type lane struct {
+	slots, busy int
+	hosts       map[string]*host
+	turns       []*host // those with a queue
+	// bytes is shared by large bodies, and is safe for concurrent use.
+	bytes *semaphore.Weighted
+}
+
+type host struct {
+	name  string
+	busy  int
+	queue []*endpoint
+}
+
+// A grant allows some requests to an endpoint.
+type grant struct {
+	*endpoint
+	lane  *lane
+	host  *host
+	slots int
+}
+
+func newSchedule(slots [standings]int) *schedule {
+	s := &schedule{active: map[string]*endpoint{}, recent: map[string]*endpoint{}}
+	for i := range s.lanes {
+		s.lanes[i] = lane{slots: slots[i], hosts: map[string]*host{}, bytes: semaphore.NewWeighted(laneBytes)}
+	}
+	return s
+}
+
+// want notes that the broker has something for an endpoint.
+func (s *schedule) want(address string) {
+	e := s.find(address)
+	s.active[address], e.wanted = e, true
+	s.review(e)
+}
+
+func (s *schedule) find(address string) *endpoint {
+	for _, known := range [...]map[string]*endpoint{s.active, s.recent, s.older} {
+		if e := known[address]; e != nil {
+			return e
+		}
+	}
+	e := &endpoint{url: address, window: firstWindow}
+	if u, err := url.Parse(address); err == nil {
+		e.host = u.Host
+	}
+	return e
+}
+
+// review queues an endpoint that can use a slot, and retires one that is idle.
+func (s *schedule) review(e *endpoint) {
+	switch {
+	case e.claimed:
+	case e.wanted && e.busy < e.window:
+		e.claimed = true
+		s.lanes[e.standing].push(e)
+	case e.busy == 0:
+		delete(s.active, e.url)
+		if len(s.recent) >= remembered {
+			s.older, s.recent = s.recent, map[string]*endpoint{}
+		}
+		s.recent[e.url] = e
+	}
+}
+
+func (l *lane) push(e *endpoint) {
+	h := l.hosts[e.host]
+	if h == nil {
+		h = &host{name: e.host}
+		l.hosts[e.host] = h
+	}
+	if h.queue = append(h.queue, e); len(h.queue) == 1 {
+		l.turns = append(l.turns, h)
+	}
+}
+
+// next returns a grant, if any endpoint can have one now.
+func (s *schedule) next() (grant, bool) {
+	for i := range s.lanes {
+		if g, ok := s.lanes[i].next(); ok {
+			return g, true
+		}
+	}
+	return grant{}, false
+}
+
+func (l *lane) next() (grant, bool) {
+	// One host leaves an eighth of the lane to the others. So at most one is
+	// ever passed over, and if it is alone there is nothing to do.
+	full := func(h *host) bool { return h.busy >= l.slots-l.slots/8 }
+	for len(l.turns) > 0 && l.busy < l.slots && (len(l.turns) > 1 || !full(l.turns[0])) {
+		h := pop(&l.turns)
+		if full(h) {
+			l.turns = append(l.turns, h)
+			continue
+		}
+		e := pop(&h.queue)
+		if len(h.queue) > 0 {
+			l.turns = append(l.turns, h)
+		}
+		// Half of the lane is kept for endpoints' first requests, and of the
+		// other half each gets only a share of what is left.
+		share := 1 + max(l.slots/2-l.busy, 0)/8
+		g := grant{e, l, h, max(min(e.window, share)-e.busy, 0)}
+		g.hold(g.slots)
+		if g.slots > 0 {
+			e.wanted = false
+			return g, true
+		}
+		e.claimed = false // it is reviewed when one of its requests ends
+	}
+	return grant{}, false
+}
+
+func pop[T any](queue *[]*T) *T {
+	first := (*queue)[0]
+	(*queue)[0], *queue = nil, (*queue)[1:]
+	return first
+}
+
+// hold takes slots, or gives them back.
+func (g grant) hold(slots int) {
+	g.busy += slots
+	g.lane.busy += slots
+	if g.host.busy += slots; g.host.busy == 0 && len(g.host.queue) == 0 {
+		delete(g.lane.hosts, g.host.name)
+	}
+}
+
+// taken notes how many of a grant's slots got a delivery.
+func (s *schedule) taken(g grant, used int, more bool) {
+	g.hold(used - g.slots)
+	g.claimed, g.wanted = false, g.wanted || more
+	s.review(g.endpoint)
+}
+
+// done gives a request's slot back, and learns from how it went.
+func (s *schedule) done(g grant, succeeded, hung bool) {
+	g.hold(-1)
+	if g.standing = answering; hung {
+		g.standing = hanging
+	}
+	if succeeded {
+		g.window = min(g.window+1, widestWindow)
+	} else {
+		g.window = max(g.window/2, firstWindow)
+	}
+	s.review(g.endpoint)
+}

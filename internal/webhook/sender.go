@@ -1,0 +1,184 @@
+// Package webhook posts notifications to the endpoints that subscribed to
+// them. Order, attempts and dead letters are the broker's business; this
+// package shares out connections, and reports honestly how each request went.
+package webhook
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+const (
+	// brokerPause is the wait before asking again a broker that could not answer.
+	brokerPause = 250 * time.Millisecond
+	// settleTime is how long, after the grace, outcomes may still be recorded.
+	settleTime = 2 * time.Second
+	// Bodies above largeBody wait for memory, but briefly enough that the
+	// request still ends within its lease.
+	largeBody, largeBodyWait = 32 << 10, 10 * time.Second
+)
+
+// Options are all optional.
+type Options struct {
+	Rule Rule
+	// Formats adds to json and cloudevents.
+	Formats map[string]Format
+	// Timeout limits one request. The default is 15 seconds.
+	Timeout time.Duration
+	// Grace is how long requests under way may go on once Run is told to stop.
+	// The default is 3 seconds.
+	Grace  time.Duration
+	Logger *slog.Logger
+}
+
+// A Sender delivers a broker's webhooks.
+type Sender struct {
+	formats        map[string]Format
+	timeout, grace time.Duration
+	logger         *slog.Logger
+	dialer         *dialer
+	transport      *http.Transport
+	slots          [standings]int
+}
+
+// New returns a sender. It is made before its broker, which needs Check.
+func New(o Options) *Sender {
+	s := &Sender{
+		formats: map[string]Format{subscription.FormatJSON: formatJSON, subscription.FormatCloudEvents: formatCloudEvents},
+		timeout: cmp.Or(o.Timeout, 15*time.Second),
+		grace:   cmp.Or(o.Grace, 3*time.Second),
+		logger:  cmp.Or(o.Logger, slog.Default()),
+		dialer:  &dialer{rule: o.Rule, lookup: net.DefaultResolver.LookupNetIP, connect: new(net.Dialer).DialContext},
+		slots:   laneSlots,
+	}
+	maps.Copy(s.formats, o.Formats)
+	s.transport = newTransport(s.dialer)
+	return s
+}
+
+// Run delivers until ctx ends. It returns once the requests under way are
+// settled, and the broker must stay open until then.
+func (s *Sender) Run(ctx context.Context, b *broker.Broker) {
+	r := &run{Sender: s, broker: b, schedule: newSchedule(s.slots), taking: ctx}
+	var stopSending, stopSettling context.CancelFunc
+	r.sending, stopSending = context.WithCancel(context.WithoutCancel(ctx))
+	r.settling, stopSettling = context.WithCancel(context.WithoutCancel(ctx))
+	defer stopSending()
+	defer stopSettling()
+
+	for ctx.Err() == nil {
+		urls, err := b.ReadyEndpoints(ctx)
+		if err != nil {
+			pause(ctx, brokerPause)
+		}
+		r.update(func() {
+			for _, url := range urls {
+				r.schedule.want(url)
+			}
+		})
+	}
+	defer time.AfterFunc(s.grace, stopSending).Stop()
+	defer time.AfterFunc(s.grace+settleTime, stopSettling).Stop()
+	r.workers.Wait()
+	s.transport.CloseIdleConnections()
+}
+
+// A run has one goroutine for each slot in use, and none for an endpoint that waits.
+type run struct {
+	*Sender
+	broker *broker.Broker
+	// On shutdown these end in this order.
+	taking, sending, settling context.Context
+	workers                   sync.WaitGroup
+
+	mu       sync.Mutex
+	schedule *schedule
+}
+
+// update changes the schedule, and starts whatever that allows.
+func (r *run) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+	for r.taking.Err() == nil {
+		g, ok := r.schedule.next()
+		if !ok {
+			return
+		}
+		r.workers.Go(func() { r.take(g) })
+	}
+}
+
+func (r *run) take(g grant) {
+	// A claim that is abandoned halfway would leave its notifications in doubt.
+	deliveries, more, err := r.broker.Take(r.sending, g.url, g.slots)
+	if err != nil {
+		pause(r.taking, brokerPause)
+	}
+	r.update(func() { r.schedule.taken(g, len(deliveries), more || err != nil) })
+	for _, d := range deliveries {
+		r.workers.Go(func() {
+			outcome, hung := r.send(g.lane, d)
+			r.settle(d, outcome)
+			r.update(func() { r.schedule.done(g, outcome.Kind == broker.Taken, hung) })
+		})
+	}
+}
+
+func (r *run) send(l *lane, d *broker.Delivery) (outcome broker.Outcome, hung bool) {
+	if size := int64(min(sizeOf(d), laneBytes)); size > largeBody {
+		limited, cancel := context.WithTimeout(r.taking, largeBodyWait)
+		defer cancel()
+		if l.bytes.Acquire(limited, size) != nil {
+			return broker.Outcome{Kind: broker.Unsent}, l == &r.schedule.lanes[hanging]
+		}
+		defer l.bytes.Release(size)
+	}
+	if r.taking.Err() != nil {
+		return broker.Outcome{Kind: broker.Unsent}, false
+	}
+	return r.post(r.sending, d)
+}
+
+// settle insists for a while, since a lost success becomes a duplicate.
+func (r *run) settle(d *broker.Delivery, outcome broker.Outcome) {
+	name := d.Notifications[0].Subscription
+	switch {
+	case outcome.Pause:
+		r.logger.Warn("webhook paused", "subscription", name, "reason", outcome.Error)
+	case outcome.Error != "":
+		r.logger.Debug("webhook failed", "subscription", name, "error", outcome.Error)
+	}
+	limited, cancel := context.WithTimeout(r.settling, 30*time.Second)
+	defer cancel()
+	for {
+		err := r.broker.Settle(limited, d, outcome)
+		if err == nil {
+			return
+		}
+		if !problem.From(err).Code.Transient() || !pause(limited, brokerPause) {
+			r.logger.Warn("webhook outcome not recorded", "subscription", name, "error", err)
+			return
+		}
+	}
+}
+
+// pause reports false if ctx ended first.
+func pause(ctx context.Context, span time.Duration) bool {
+	select {
+	case <-time.After(span):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
