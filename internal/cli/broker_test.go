@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tidings/tidings/internal/testkit"
+)
+
+var listening = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
+
+// startBroker runs "tidings serve" on a free port until the test ends.
+func startBroker(t *testing.T, flags ...string) (url string) {
+	t.Helper()
+	dir := t.TempDir()
+	log, err := os.Create(filepath.Join(dir, "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	serve := exec.Command("tidings", append([]string{"serve", "--listen", "127.0.0.1:0", "--data", filepath.Join(dir, "data")}, flags...)...)
+	serve.Stdout, serve.Stderr = log, log
+	if err := serve.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = serve.Process.Kill()
+		_ = serve.Wait()
+		_ = log.Close()
+	})
+	testkit.Eventually(t, "the broker's address", func() bool {
+		said, _ := os.ReadFile(log.Name())
+		if url = string(listening.Find(said)); url == "" && bytes.Contains(said, []byte("tidings:")) {
+			t.Fatalf("the broker did not start: %s", said)
+		}
+		return url != ""
+	})
+	return url
+}
+
+func TestWithBroker(t *testing.T) {
+	runScripts(t, "testdata/broker", func(env *testscript.Env) error {
+		env.Setenv("TIDINGS_SERVER", startBroker(t, "--token", "open-sesame"))
+		env.Setenv("TIDINGS_TOKEN", "open-sesame")
+		return nil
+	})
+}
+
+// succeed runs a command against a broker, and returns its standard output.
+func succeed(t *testing.T, url, stdin string, args ...string) string {
+	t.Helper()
+	stdout, stderr, status := runHere(t, false, stdin, append(args, "--server", url)...)
+	if status != exitOK {
+		t.Fatalf("%q: status %d: %s", args, status, stderr)
+	}
+	return stdout
+}
+
+func TestImportResumesAfterBadData(t *testing.T) {
+	url := startBroker(t)
+	const records, bad = 10_000, 9000
+	var file strings.Builder
+	for n := 1; n <= records; n++ {
+		fmt.Fprintf(&file, "{\"n\":%d,\"padding\":\"%01000d\"}\n", n, 0)
+	}
+	damaged := strings.Replace(file.String(), fmt.Sprintf(`"n":%d,`, bad), `"n":,`, 1)
+	_, stderr, status := runHere(t, false, damaged, "pub", "--server", url)
+	for _, want := range []string{"line 9000, record 9000", "Stored 8,999 records", "--skip 8999"} {
+		if status != exitFailure || !strings.Contains(stderr, want) {
+			t.Fatalf("status %d, and no %q in: %s", status, want, stderr)
+		}
+	}
+	if got := succeed(t, url, file.String(), "pub", "--skip", "8999"); got != `{"count":1001,"first":9000,"last":10000}`+"\n" {
+		t.Errorf("resuming printed %s", got)
+	}
+	seam := succeed(t, url, "", "query", "[n, in, (8999, 9000)]")
+	if !regexp.MustCompile(`\A.*"position":8999,.*"n":8999,.*\n.*"position":9000,.*"n":9000,.*\n\z`).MatchString(seam) {
+		t.Errorf("at the seam: %s", seam)
+	}
+}
+
+func TestQuietPipeIsSentAndWatched(t *testing.T) {
+	url := startBroker(t)
+	start := func(command *exec.Cmd) {
+		if err := command.Start(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	must := func(pipe io.ReadCloser, err error) *bufio.Reader {
+		if err != nil {
+			t.Fatal(err)
+		}
+		return bufio.NewReader(pipe)
+	}
+	watch := exec.CommandContext(t.Context(), "tidings", "watch", "[n, >, 0]", "--server", url)
+	matches, notices := must(watch.StdoutPipe()), must(watch.StderrPipe())
+	start(watch)
+	if notice, err := notices.ReadString('\n'); !strings.HasPrefix(notice, "Watching") {
+		t.Fatalf("watch began with %q, %v", notice, err)
+	}
+	pub := exec.CommandContext(t.Context(), "tidings", "pub", "--server", url)
+	typed, err := pub.StdinPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	start(pub)
+	for i, text := range []string{"n,x\n1,a\n", "2,b\n3", ",c\n"} {
+		_, _ = io.WriteString(typed, text)
+		if match, err := matches.ReadString('\n'); !strings.Contains(match, fmt.Sprintf(`{"n":%d,`, i+1)) {
+			t.Fatalf("after %q, watch printed %q, %v", text, match, err)
+		}
+	}
+	if _ = typed.Close(); pub.Wait() != nil {
+		t.Errorf("pub ended with %v", pub.ProcessState)
+	}
+	if runtime.GOOS == "windows" {
+		return // it has no way to send Ctrl-C to one process
+	}
+	_ = watch.Process.Signal(os.Interrupt)
+	if rest, _ := io.ReadAll(notices); watch.Wait() != nil || len(rest) > 0 {
+		t.Errorf("Ctrl-C ended watch with %v and %q", watch.ProcessState, rest)
+	}
+}
+
+func TestPullKeepsWhatItCouldNotWrite(t *testing.T) {
+	url := startBroker(t)
+	succeed(t, url, "", "sub", "create", "all", "[n, >, 0]")
+	succeed(t, url, `{"n":1} {"n":2}`, "pub")
+	nobody, closed, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer closed.Close()
+	_ = nobody.Close()
+	var stderr bytes.Buffer
+	pull := exec.Command("tidings", "pull", "all", "--server", url)
+	if pull.Stdout, pull.Stderr = closed, &stderr; pull.Run() != nil || stderr.Len() > 0 {
+		t.Errorf("pull ended with %v and %q", pull.ProcessState, &stderr)
+	}
+	if got := succeed(t, url, "", "pull", "all", "--count"); got != "2\n" {
+		t.Errorf("then pulled %q, want both", got)
+	}
+}
+
+func TestPullDrainsACatchUpScan(t *testing.T) {
+	url := startBroker(t)
+	succeed(t, url, strings.Repeat("{\"n\":0}\n{\"n\":1}\n", 3*pullBatch), "pub")
+	succeed(t, url, "", "sub", "create", "old", "[n, eq, 1]", "--from", "earliest")
+	if got, want := succeed(t, url, "", "pull", "old", "--count"), fmt.Sprintln(3*pullBatch); got != want {
+		t.Errorf("pulled %q, want %q", got, want)
+	}
+}
