@@ -35,6 +35,8 @@ type Options struct {
 	// QueueBytes bounds the memory of queued notifications. The default is 128 MiB.
 	QueueBytes int
 	Logger     *slog.Logger
+	// Cluster makes the broker one of three members. Restore reads only its Node.
+	Cluster *Cluster
 	// CheckWebhook admits a webhook. Without it, none is.
 	CheckWebhook func(*subscription.Webhook) error
 	// CompileGuard compiles subscription.Filter.Guard. Without it, none is admitted.
