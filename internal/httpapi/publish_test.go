@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	cloudevents "github.com/cloudevents/sdk-go/v2"
 
-	"github.com/tidings/tidings/internal/httpapi"
 )
 
 const (
@@ -96,6 +96,7 @@ func TestTheCloudEventsSDKCanPublish(t *testing.T) {
 	event := cloudevents.NewEvent()
 	event.SetID("1")
 	event.SetSource("shop")
+	event.SetTime(time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC))
 	event.SetType("order")
 	event.SetExtension("region", "eu")
 	must(0, event.SetData(cloudevents.ApplicationJSON, map[string]int{"amount": 7}))

@@ -10,10 +10,12 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/console"
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/server/limit"
@@ -88,7 +90,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		TLS: s.certificate.config(), Logger: o.Logger,
 	})
 	go func() { s.serveErr <- s.http.Serve(listener) }()
-	o.Logger.Info("opening", "data", o.Broker.Dir, "listen", listener.Addr().String(), "version", o.Version)
+	o.Logger.Info("opening", "data", o.Broker.Dir, "listen", listener.Addr().String(), "pid", os.Getpid(), "version", o.Version)
 	if err := s.open(ctx, &o, address.IP.IsLoopback()); err != nil {
 		s.http.Shutdown(grace)
 		return nil, err
@@ -110,8 +112,9 @@ func (s *Server) open(ctx context.Context, o *Options, local bool) (err error) {
 		stop()
 		running.Wait()
 	}
+	page := console.Handler()
 	api := httpapi.New(s.broker, httpapi.Options{
-		Mount:      map[string]http.Handler{},
+		Mount:      map[string]http.Handler{"GET /{$}": page, "GET /console/": page},
 		Collectors: s.http.Collectors(), Limits: s.http.Limits(), Logger: o.Logger, Version: o.Version,
 	})
 	s.gate.api.Store(&api)
