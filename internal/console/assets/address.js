@@ -1,0 +1,30 @@
+// The part of the address after "#" names a view and its parameters, so that
+// links, reloading and the Back button all work.
+
+/**
+ * @param {string} view
+ * @param {Record<string, string>} parameters Empty ones are left out.
+ */
+export function addressOf(view, parameters = {}) {
+  const query = queryOf(parameters);
+  return `#${view}${query && "?"}${query}`;
+}
+
+/** @param {Record<string, string>} parameters Empty ones are left out. */
+export const queryOf = (parameters) => String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)));
+
+export function currentAddress() {
+  const [view = "", ...query] = location.hash.slice(1).split("?");
+  return { view, parameters: new URLSearchParams(query.join("?")) };
+}
+
+/**
+ * Shows a view, afresh if it is the one on show.
+ * @param {string} view
+ * @param {Record<string, string>} [parameters]
+ */
+export function go(view, parameters) {
+  const address = addressOf(view, parameters);
+  if (address === location.hash) dispatchEvent(new HashChangeEvent("hashchange"));
+  else location.hash = address;
+}

@@ -1,0 +1,145 @@
+// The filter editor: a transparent text area over a coloured copy of its text.
+
+/** @import { Suggestion } from "./suggest.js" */
+import { explain, Problem } from "./api.js";
+import { byId, el, setText, span } from "./dom.js";
+import { visible } from "./format.js";
+import { suggest } from "./suggest.js";
+import { coloured } from "./syntax.js";
+import { afterLull } from "./timing.js";
+import { learnVocabulary } from "./vocabulary.js";
+
+export class FilterEditor {
+  #copy = el("pre", { "aria-hidden": "true" });
+  /** @type {Suggestion[]} */
+  #suggestions = [];
+  #active = -1;
+  #check = afterLull((signal) => this.#askBroker(signal));
+
+  /**
+   * @param {string} id Of the element to fill, which is in a form that Enter submits.
+   * @param {string} placeholder
+   */
+  constructor(id, placeholder = "[city, eq, Toronto][severity, >, 2]") {
+    this.input = el("textarea", {
+      id: `${id}-input`, rows: "1", placeholder, spellcheck: "false", autocapitalize: "off", autocomplete: "off", enterkeyhint: "go",
+      "aria-autocomplete": "list", "aria-controls": `${id}-list`, "aria-describedby": `${id}-message`,
+    });
+    this.list = el("ul", { id: `${id}-list`, role: "listbox", "aria-label": "Suggestions", tabindex: "-1", hidden: "" });
+    this.message = el("p", { id: `${id}-message`, class: "message", role: "status" });
+    byId(id).classList.add("editor");
+    byId(id).append(el("label", { for: this.input.id }, "Filter"), el("div", { class: "layers" }, this.#copy, this.input), this.message, this.list);
+
+    this.input.addEventListener("input", () => {
+      this.#changed();
+      this.#suggest();
+    });
+    this.input.addEventListener("focus", async () => {
+      const before = this.value;
+      await learnVocabulary();
+      if (this.value !== before && document.activeElement === this.input) this.#suggest();
+    });
+    this.input.addEventListener("keydown", (event) => !event.isComposing && this.#press(event) && event.preventDefault());
+    for (const type of ["blur", "click"]) this.input.addEventListener(type, () => this.#offer([]));
+    // The focus stays in the text while a suggestion is clicked.
+    this.list.addEventListener("mousedown", (event) => event.preventDefault());
+  }
+
+  get value() {
+    return this.input.value;
+  }
+
+  set value(filter) {
+    this.input.value = filter;
+    this.#changed();
+  }
+
+  #changed() {
+    this.#copy.replaceChildren(coloured(this.value));
+    this.#check();
+  }
+
+  /** @param {AbortSignal} signal */
+  async #askBroker(signal) {
+    const error = this.value.trim() && (await explain(this.value, "{}", signal).catch((thrown) => thrown));
+    if (signal.aborted) return;
+    const wrong = error instanceof Problem && error.code === "invalid_filter";
+    this.input.setAttribute("aria-invalid", String(wrong));
+    setText(this.message, wrong ? error.message : "");
+    if (wrong) this.#copy.replaceChildren(coloured(this.value, offsetOf(this.value, error)));
+  }
+
+  /**
+   * Reports whether the key was used.
+   * @param {KeyboardEvent} event
+   */
+  #press({ key, shiftKey, ctrlKey }) {
+    const count = this.#suggestions.length;
+    const chosen = this.#suggestions[this.#active];
+    if (key === " " && ctrlKey) this.#suggest();
+    else if (shiftKey) return false;
+    else if (count > 0 && key === "ArrowDown") this.#activate((this.#active + 1) % count);
+    else if (count > 0 && key === "ArrowUp") this.#activate((this.#active > 0 ? this.#active : count) - 1);
+    else if (chosen && (key === "Enter" || key === "Tab")) this.#accept(chosen);
+    else {
+      if (/^(Escape|Enter|Home|End|ArrowLeft|ArrowRight)$/.test(key)) this.#offer([]);
+      if (key !== "Enter") return false;
+      this.input.form?.requestSubmit();
+    }
+    return true;
+  }
+
+  #suggest() {
+    const caret = this.input.selectionStart;
+    const { typed, suggestions } = suggest(this.value.slice(0, caret));
+    const inWord = /^[^\s,\])]/.test(this.value.slice(caret));
+    this.#offer(inWord ? [] : suggestions);
+    // Enter must not swap a value for one that merely begins like it, 10 for 100.
+    if (typed && !inWord && suggestions[0]?.ending === ", " && caret === this.value.length) this.#activate(0);
+  }
+
+  /** @param {Suggestion[]} suggestions */
+  #offer(suggestions) {
+    this.#suggestions = suggestions;
+    this.list.hidden = suggestions.length === 0;
+    this.list.replaceChildren(
+      ...suggestions.map((s, i) => {
+        const option = el("li", { id: `${this.list.id}-${i}`, role: "option" }, el("code", {}, visible(s.text)), span("hint", visible(s.note)));
+        option.addEventListener("click", () => this.#accept(s));
+        return option;
+      }),
+    );
+    this.#activate(-1);
+  }
+
+  /** @param {number} index */
+  #activate(index) {
+    this.#active = index;
+    [...this.list.children].forEach((option, i) => option.setAttribute("aria-selected", String(i === index)));
+    const option = this.list.children[index];
+    this.input.setAttribute("aria-activedescendant", option?.id ?? "");
+    option?.scrollIntoView({ block: "nearest" });
+  }
+
+  /** @param {Suggestion} suggestion */
+  #accept({ text, ending }) {
+    const caret = this.input.selectionStart;
+    const { typed } = suggest(this.value.slice(0, caret));
+    const ended = this.value.slice(caret).trimStart().startsWith(ending.trim());
+    this.input.setRangeText(ended ? text : text + ending, caret - typed.length, caret, "end");
+    this.input.dispatchEvent(new Event("input", { bubbles: true }));
+    if (ended) this.#offer([]);
+  }
+}
+
+/**
+ * The broker counts columns in code points, and a string counts in UTF-16.
+ * @param {string} text
+ * @param {{line: number, column: number}} place
+ */
+function offsetOf(text, { line, column }) {
+  if (line === 0) return -1;
+  const lines = text.split("\n");
+  const before = [...(lines[line - 1] ?? "")].slice(0, column - 1).join("");
+  return [...lines.slice(0, line - 1), before].join("\n").length;
+}

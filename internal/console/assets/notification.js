@@ -1,0 +1,38 @@
+// Draws a notification as an item of a list.
+
+/** @import { ExactPublication, Json } from "./json.js" */
+import { el, span } from "./dom.js";
+import { counted, visible } from "./format.js";
+import { member, publicationsOf, textOf } from "./json.js";
+import { attribute, publicationRow } from "./publication.js";
+import { timeline } from "./timeline.js";
+
+const mostRows = 12;
+
+/**
+ * @param {Json} notification
+ * @param {string} by The filter's time attribute, or "".
+ * @param {(publication: ExactPublication) => HTMLElement[]} actions
+ */
+export function notificationItem(notification, by, actions) {
+  /** @param {string} key */
+  const field = (key) => textOf(member(notification, key));
+  switch (field("kind")) {
+    case "match":
+      break;
+    case "caught-up":
+      return el("li", { class: "notice" }, "History ends here; what is above came live");
+    case "gap":
+      return el("li", { class: "notice gap" }, `Matches may be missing here: ${visible(field("reason"))}`);
+    default:
+      return el("li", { class: "notice" }, "The range ends here");
+  }
+
+  const publications = publicationsOf(notification);
+  const rows = publications.slice(0, mostRows).map((p) => publicationRow(p, ...actions(p)));
+  if (publications.length > mostRows) rows.push(el("div", { class: "hint" }, `and ${counted(publications.length - mostRows, "more publication")}`));
+  const picture = timeline(publications, Date.parse(field("match_time")) || Date.parse(field("time")), by);
+  if (!picture) return el("li", { class: "match" }, ...rows);
+  const variables = member(notification, "variables").children.flatMap((v) => [attribute(v, "$"), " "]);
+  return el("li", { class: "match" }, el("div", { class: "composite" }, span("variables", ...variables), picture), ...rows);
+}

@@ -1,0 +1,60 @@
+// The shapes of the HTTP API, as far as the console reads them.
+
+/**
+ * JSON.parse may have rounded the numbers in `data`; see json.js.
+ * @typedef {{position: number, time: string, data: Record<string, unknown>}} Publication
+ */
+
+/**
+ * @typedef {object} Notification
+ * @property {string} kind
+ * @property {number} position
+ * @property {string} time
+ * @property {string} [match_time]
+ * @property {Publication[]} [publications]
+ * @property {string} [cursor]
+ * @property {number} [seq]
+ * @property {string} [reason]
+ * @property {string} [error]
+ * @property {number} [done]
+ * @property {number} [total]
+ */
+
+/** @typedef {{inbox?: string, url?: string, secret?: string}} Consumer */
+
+/**
+ * @typedef {object} Subscription
+ * @property {string} name
+ * @property {string} id
+ * @property {string} filter
+ * @property {string} [guard]
+ * @property {Consumer} consumer
+ * @property {number} version
+ * @property {number} position
+ * @property {string} state
+ * @property {string} [pause_reason]
+ * @property {number} acknowledged
+ * @property {number} backlog
+ * @property {boolean} scanning
+ * @property {number} in_doubt
+ * @property {string} [last_error]
+ * @property {string} [next_attempt]
+ * @property {number} dead_letters
+ * @property {number} holding
+ * @property {number} late
+ * @property {number} unreadable
+ * @property {number} future
+ * @property {{deadline: string}} [pending]
+ */
+
+/** @typedef {{match: boolean, predicates: {text: string, holds: boolean, reason: string}[]}} Explanation */
+
+/** @typedef {{count: number, first: number, last: number}} Published */
+
+/**
+ * A view is shown with the parameters of its address. The signal is aborted
+ * when the user goes elsewhere.
+ * @typedef {(parameters: URLSearchParams, signal: AbortSignal) => void} View
+ */
+
+export {};

@@ -1,0 +1,39 @@
+// What an empty broker offers, until something is published.
+
+import { go } from "./address.js";
+import { curlToPublish } from "./curl.js";
+import { attempt, byId, reportFailure } from "./dom.js";
+import { latestPosition } from "./journal.js";
+import { publish } from "./publish.js";
+import { sampleData } from "./sample.js";
+import { poll } from "./timing.js";
+
+const welcome = byId("welcome");
+const outcome = byId("welcome-outcome");
+const filled = new AbortController();
+
+function dismiss() {
+  welcome.hidden = true;
+  filled.abort();
+}
+
+byId("load-sample").addEventListener("click", attempt(outcome, async () => {
+  await publish(new Blob([sampleData(Date.now())]), "application/x-ndjson");
+  dismiss();
+  go("explore");
+}));
+
+export function welcomeWhileEmpty() {
+  return poll(filled.signal, async () => {
+    try {
+      if ((await latestPosition(filled.signal)) > 0) {
+        dismiss();
+      } else if (welcome.hidden && !filled.signal.aborted) {
+        byId("welcome-curl").append(curlToPublish());
+        welcome.hidden = false;
+      }
+    } catch (error) {
+      reportFailure(outcome, error);
+    }
+  });
+}
