@@ -196,7 +196,7 @@ func (s *State) settleFailed(r run, e *entry.Settle) {
 	}
 	s.failAttempt(sub, r.Last, e.Error)
 	if sub.spec.Consumer.Webhook != nil && r.Last > r.First {
-		t.batched = r.Last
+		t.batched = max(t.batched, r.Last)
 	}
 	if e.RetryAfter > 0 {
 		t.retryAt = later(s.now, int64(e.RetryAfter))

@@ -82,9 +82,12 @@ func (w *world) someFilter() subscription.Filter {
 }
 
 func (w *world) someConsumer() subscription.Consumer {
-	to := pick(w, addresses...)
+	return consumerAt(pick(w, addresses...), pick(w, 0, 1, 4))
+}
+
+func consumerAt(to string, batch int) subscription.Consumer {
 	if isWebhook(to) {
-		return subscription.Consumer{Webhook: &subscription.Webhook{URL: to, Batch: pick(w, 0, 1, 4)}}
+		return subscription.Consumer{Webhook: &subscription.Webhook{URL: to, Batch: batch}}
 	}
 	return subscription.Consumer{Inbox: to}
 }
@@ -117,6 +120,10 @@ func (w *world) someRange() (from, until subscription.Bound) {
 }
 
 var earliest = subscription.Bound{Kind: subscription.Earliest}
+
+func define(name, filter, to string) subscription.Definition {
+	return subscription.Definition{Name: name, Spec: subscription.Spec{Filter: subscription.Filter{Text: filter}, Consumer: consumerAt(to, 0)}}
+}
 
 func (w *world) someDefinition() subscription.Definition {
 	d := subscription.Definition{Name: fmt.Sprint("s", w.created+1)}

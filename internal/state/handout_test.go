@@ -83,10 +83,9 @@ func (w *world) checkOffer(o *offer, to string) {
 			if o.Numbers[i] != run.Number {
 				continue
 			}
-			n, attempts := &o.Notifications[i], 0
-			before := seq
+			n, before := &o.Notifications[i], seq
 			seq = l.receive(n, seq, l.limit(w.now))
-			if attempts = l.owed[before].attempts; n.Attempt != attempts+1 || n.Subscription != l.name {
+			if attempts := l.owed[before].attempts; n.Attempt != attempts+1 || n.Subscription != l.name {
 				failf("%s is attempt %d for %q after %d failures", describe(n), n.Attempt, n.Subscription, attempts)
 			}
 			w.seen[string(n.Kind)]++

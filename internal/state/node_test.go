@@ -125,7 +125,7 @@ func (n *node) scan() bool {
 		n.finishStep = func() { n.SkipScan(n.scanner, step, last.Position, last.Time) }
 		return true
 	}
-	events := n.scanner.Match(w.events[step.After:w.between(step.After+1, step.Through)])
+	events := n.scanner.Match(w.events[step.After:w.between(step.After+1, min(step.Through, step.After+w.blockEvents))])
 	n.reads += len(events)
 	n.finishStep = func() { n.FinishScan(n.scanner, events) }
 	return true

@@ -40,6 +40,9 @@ func Restore(options Options, data []byte) (*State, error) {
 	for _, sub := range s.slots {
 		s.refresh(sub)
 	}
+	if s.err != nil {
+		return nil, fmt.Errorf("restore the state: %w", s.err)
+	}
 	return s, nil
 }
 
@@ -85,6 +88,9 @@ func (s *State) restoreSub(r *codec.Reader) {
 		version: uint32(r.Uint()), changed: r.Uint(), epoch: uint32(r.Uint()),
 		paused: r.Bool(), ended: r.Bool(), seq: r.Uint(), acked: r.Uint(),
 	}
+	if s.byNumber[sub.number] != nil || sub.number > s.lastNumber {
+		r.Fail(codec.ErrMalformed)
+	}
 	s.register(sub)
 	for range r.Count() {
 		s.push(sub, readItem(r))
@@ -96,6 +102,9 @@ func (s *State) restoreSub(r *codec.Reader) {
 	if r.Bool() {
 		s.setLag(sub, readLag(r))
 		filter = sub.lag.filter
+	}
+	if !sub.queueIsWhole() {
+		r.Fail(codec.ErrMalformed)
 	}
 	if r.Err() != nil {
 		return
@@ -117,6 +126,16 @@ func (s *State) restoreSub(r *codec.Reader) {
 	if sub.lag == nil {
 		s.addToIndex(sub, pattern)
 	}
+}
+
+// queueIsWhole reports whether the queue has an item for every seq that is
+// computed and neither acknowledged nor in the hole.
+func (sub *sub) queueIsWhole() bool {
+	before := sub.acked
+	if sub.trouble != nil {
+		before = max(before, sub.trouble.hole.through)
+	}
+	return uint64(len(sub.queue)) == max(sub.seq, before)-before
 }
 
 func readItem(r *codec.Reader) item {

@@ -22,22 +22,26 @@ func simulate(seed uint64, tamper map[subscription.Level]subscription.Level) (se
 	w := newWorld(seed, roomyQueues, tinyQueues, 16<<10)
 	w.tamper = tamper
 	return w.seen, w.run(func() {
-		var moves []func()
-		for _, m := range w.moves() {
-			// Leaving moves out lets backlogs, lag and doubt build up.
-			moves = append(moves, slices.Repeat([]func(){m.play}, m.weight*pick(w, 0, 1, 1, 1, 2, 2)+m.weight/8)...)
-		}
-		for range 600 {
-			if w.chance(30) {
-				w.header.Time += w.beats(-1, 3)
-			}
-			if len(w.ledgers) < 3 {
-				w.create(w.someDefinition())
-			}
-			pick(w, moves...)()
-		}
+		w.play(600)
 		w.finish()
 	})
+}
+
+func (w *world) play(count int) {
+	var moves []func()
+	for _, m := range w.moves() {
+		// Making some moves rare lets backlogs, lag and doubt build up.
+		moves = append(moves, slices.Repeat([]func(){m.play}, m.weight*pick(w, 0, 1, 1, 1, 2, 2)+m.weight/8)...)
+	}
+	for range count {
+		if w.chance(30) {
+			w.header.Time += w.beats(-1, 3)
+		}
+		if len(w.ledgers) < 3 {
+			w.create(w.someDefinition())
+		}
+		pick(w, moves...)()
+	}
 }
 
 type move struct {

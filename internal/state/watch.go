@@ -177,6 +177,10 @@ func (s *State) ReadWatch(w *Watch, limit, maxBytes int) []notification.Notifica
 			w.caughtUpAt = point{}
 		} else if s.deliverable(sub, sub.acked) {
 			maxBytes -= sub.describe(&n, sub.acked, &spare)
+			if sub.trouble != nil && sub.trouble.hole.through != 0 {
+				// The gap is for all that is trimmed, so resuming must not give another.
+				n.Position, n.Time = s.trimmed.position, s.trimmed.time
+			}
 			s.acknowledge(sub, n.Seq)
 		} else {
 			break

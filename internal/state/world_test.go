@@ -33,6 +33,8 @@ type world struct {
 	header  entry.Header
 	nodes   []*node
 	story   []string
+	// blockEvents bounds one read of history.
+	blockEvents uint64
 
 	now     int64
 	events  []publication.Event
@@ -51,7 +53,7 @@ type world struct {
 }
 
 func newWorld(seed uint64, queueBytes ...int) *world {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), seen: map[string]int{}}
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), seen: map[string]int{}, blockEvents: state.MaxStepEvents}
 	w.header = entry.Header{Writer: 1, Time: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC).UnixNano()}
 	for _, size := range queueBytes {
 		w.addNode(size)
