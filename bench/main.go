@@ -1,6 +1,7 @@
 // Command bench measures Tidings beside its peers.
 //
 //	go run . match
+//	go run . broker
 //	go run . generate -workload stock -subs 100000 -out DIR
 package main
 
@@ -17,6 +18,9 @@ var commands = []struct {
 	run           func(args []string) error
 }{
 	{"match", "compare matching engines, in one thread", runMatch},
+	{"command", "time tidings match --filters on files", runCommand},
+	{"broker", "measure the whole broker, over HTTP and with fsync", runBroker},
+	{"history", "measure queries and restarts on ten million publications", runHistory},
 	{"generate", "write a workload's files", runGenerate},
 }
 

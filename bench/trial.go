@@ -1,0 +1,115 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidings/tidings/bench/rig"
+	"github.com/tidings/tidings/bench/workload"
+)
+
+// A trial is a run of measurements on real processes.
+type trial struct {
+	*rig.Rig
+	// time is how long each rate is measured, and shrink divides every size.
+	time   time.Duration
+	shrink int
+	rows   [][]string
+}
+
+// A part is one measurement, which can be chosen by name.
+type part struct {
+	name    string
+	measure func(*trial) error
+}
+
+func runParts(command string, args []string, parts []part) error {
+	var names []string
+	for _, p := range parts {
+		names = append(names, p.name)
+	}
+	t := &trial{rows: [][]string{{"Measure", "Tidings", "Compared with", "Ratio"}}}
+	flags := flag.NewFlagSet(command, flag.ExitOnError)
+	flags.DurationVar(&t.time, "time", 5*time.Second, "time to spend measuring each rate")
+	flags.IntVar(&t.shrink, "shrink", 1, "divide every size by this, for a quick check")
+	only := flags.String("only", strings.Join(names, ","), "`parts` to run")
+	err := parseFlags(flags, args)
+	if err == nil {
+		t.Rig, err = rig.New()
+	}
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	for name := range strings.SplitSeq(*only, ",") {
+		i := slices.Index(names, name)
+		if i < 0 {
+			return fmt.Errorf("-only: there is no part %q", name)
+		}
+		if err := parts[i].measure(t); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		t.Clear()
+	}
+	fmt.Print(markdownTable(t.rows))
+	return nil
+}
+
+func (t *trial) report(measure, ours, theirs string, ratio float64) {
+	t.rows = append(t.rows, []string{measure, ours, theirs, unlessZero(ratio, short(ratio)+"×")})
+	fmt.Fprintln(os.Stderr, strings.Join(t.rows[len(t.rows)-1], "; "))
+}
+
+func (t *trial) reportRates(measure string, ours float64, rival string, theirs float64) {
+	t.report(measure, short(ours)+"/s", fmt.Sprintf("%s: %s/s", rival, short(theirs)), ours/theirs)
+}
+
+func (t *trial) workload(name string, subscriptions int) (*workload.Workload, error) {
+	return workload.Generate(workload.Options{Name: name, Subscriptions: subscriptions / t.shrink, Events: 5000, Seed: 1})
+}
+
+// A loaded broker has the equality workload's subscriptions, and the usual load for them.
+type loaded struct {
+	rig.Load
+	*rig.Broker
+	urls     []string
+	bulkLoad time.Duration
+}
+
+func (t *trial) load(nodes, subscriptions int) (l loaded, err error) {
+	brokers, err := t.Serve(nodes)
+	if err != nil {
+		return l, err
+	}
+	return t.subscribe(subscriptions, brokers...)
+}
+
+func (t *trial) subscribe(subscriptions int, brokers ...*rig.Broker) (l loaded, err error) {
+	l = loaded{Load: rig.Load{Publishers: 4, PerCall: 500, Time: t.time}, Broker: brokers[0]}
+	for _, b := range brokers {
+		l.urls = append(l.urls, b.URL)
+	}
+	if l.Workload, err = t.workload("equality", subscriptions); err == nil {
+		l.bulkLoad, err = rig.Subscribe(l.URL, l.Workload)
+	}
+	return l, err
+}
+
+func (l loaded) rate() (float64, error) { return l.Deliver(l.urls...) }
+
+func (l loaded) size() string {
+	return short(float64(len(l.Workload.Subscriptions))) + " subscriptions"
+}
+
+func brief(span time.Duration) string {
+	if span < time.Second {
+		return short(span.Seconds()*1000) + " ms"
+	}
+	return short(span.Seconds()) + " s"
+}
+
+func megabytes(bytes float64) string { return fmt.Sprintf("%.0f MB", bytes/1e6) }
