@@ -52,5 +52,14 @@ func (e *Publish) write(w *codec.Writer) {
 }
 
 func readPublish(r *codec.Reader) Entry {
-	return &Publish{Key: Key{r.Uint(), r.Uint()}, Digest: r.Uint(), Count: r.Count(), Body: r.Rest()}
+	e := &Publish{Key: Key{r.Uint(), r.Uint()}, Digest: r.Uint(), Count: r.Count(), Body: r.Rest()}
+	// A wrong count would shift every later position.
+	body := codec.NewReader(e.Body)
+	for range e.Count {
+		if data, _ := body.Bytes(), body.Bytes(); data == nil {
+			body.Fail(codec.ErrMalformed)
+		}
+	}
+	r.Fail(body.Close())
+	return e
 }

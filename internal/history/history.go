@@ -56,7 +56,7 @@ type Ignored struct {
 
 // A History is safe for concurrent use.
 type History struct {
-	source Source
+	source    Source
 	summaries *summaries
 
 	mu     sync.Mutex

@@ -36,13 +36,17 @@ type Table struct {
 
 // ReadTable reads what History.Write wrote.
 func ReadTable(r *codec.Reader) Table {
-	return Table{r.Bool(), codec.ReadList(r, func(r *codec.Reader) Block {
+	t := Table{r.Bool(), codec.ReadList(r, func(r *codec.Reader) Block {
 		return Block{
 			First: r.Uint(), Last: r.Uint(), FirstTime: r.Int(), LastTime: r.Int(),
 			firstRecord: r.Uint(), lastRecord: r.Uint(), before: r.Int(), bytes: int(r.Uint()),
 			ignored: codec.ReadList(r, func(r *codec.Reader) Ignored { return Ignored{r.Uint(), int(r.Uint())} }),
 		}
 	})}
+	if t.open && len(t.blocks) == 0 {
+		r.Fail(codec.ErrMalformed)
+	}
+	return t
 }
 
 // FirstRecord returns the first record that any of the blocks needs.

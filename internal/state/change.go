@@ -1,6 +1,8 @@
 package state
 
 import (
+	"fmt"
+
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
@@ -56,10 +58,14 @@ func (s *State) change(e *entry.Change, result *Result) error {
 
 func errInDoubt(sub *sub) error {
 	first, last := sub.acked+1, sub.doubtThrough()
+	which, them := fmt.Sprintf("notifications with seq %d to %d went to the old one and are", first, last), "them"
+	if first == last {
+		which, them = fmt.Sprintf("the notification with seq %d went to the old one and is", first), "it"
+	}
 	err := problem.New(problem.ContinuityUnavailable,
-		"the consumer of %q cannot change exactly once: notifications with seq %d to %d went to the old one and are "+
-			"not acknowledged. Acknowledge them, or repeat the request with \"continuity\" set to at-least-once "+
-			"(the new consumer gets them too) or at-most-once (it gets a gap notice)", sub.name, first, last)
+		"the consumer of %q cannot change exactly once: %s not acknowledged. Acknowledge %s, or repeat the request with "+
+			"\"continuity\" set to at-least-once (the new consumer gets %[3]s too) or at-most-once (it gets a gap notice)",
+		sub.name, which, them)
 	err.InDoubt = [2]uint64{first, last}
 	return err
 }
@@ -95,7 +101,7 @@ func (s *State) handOver(sub *sub, level subscription.Level) {
 	sub.claim = nil
 	if t := sub.trouble; t != nil {
 		if t.pauseReason != "" {
-			sub.paused = false // the endpoint that was gone has been replaced
+			s.setPaused(sub, false) // the endpoint that was gone has been replaced
 		}
 		t.charges, t.batched, t.doubt, t.lastError, t.retryAt, t.pauseReason = nil, 0, 0, "", 0, ""
 	}

@@ -191,7 +191,8 @@ func (s *State) settleFailed(r run, e *entry.Settle) {
 	}
 	if e.Pause {
 		// Not charged: the notification is not at fault, and must not be buried.
-		sub.paused, t.pauseReason, t.lastError = true, e.Error, e.Error
+		s.setPaused(sub, true)
+		t.pauseReason, t.lastError = e.Error, e.Error
 		return
 	}
 	s.failAttempt(sub, r.Last, e.Error)

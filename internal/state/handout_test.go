@@ -46,8 +46,11 @@ func (w *world) offer(n *node, to string, limit, maxBytes int) (made []*offer) {
 		for _, o := range offers {
 			made = append(made, &offer{Offer: o, node: n, sender: w.nameOf(n)})
 		}
-	} else if o := n.OfferInbox(to, limit, maxBytes); len(o.Runs) > 0 {
-		made, more = append(made, &offer{Offer: o, node: n, inbox: to}), o.More
+	} else {
+		o := n.OfferInbox(to, limit, maxBytes)
+		if w.checkScanning(n, to, o.Scanning); len(o.Runs) > 0 {
+			made, more = append(made, &offer{Offer: o, node: n, inbox: to}), o.More
+		}
 	}
 	if len(made) > 0 && n.asleep[to] {
 		failf("%s has something, and was not woken", to)
@@ -64,6 +67,18 @@ func (w *world) offer(n *node, to string, limit, maxBytes int) (made []*offer) {
 		}
 	}
 	return made
+}
+
+// checkScanning is for the pull that waits until its inbox has caught up.
+func (w *world) checkScanning(n *node, inbox string, scanning bool) {
+	want := slices.ContainsFunc(w.ledgers, func(l *ledger) bool {
+		view, _ := n.Lookup(l.name, "")
+		return view.Scanning && !l.paused && l.spec.Consumer.Inbox == inbox
+	})
+	if scanning != want || !scanning && n.wasScanning[inbox] && n.asleep[inbox] {
+		failf("%s is scanning: %t, want %t; it is asleep: %t", inbox, scanning, want, n.asleep[inbox])
+	}
+	n.wasScanning[inbox] = scanning
 }
 
 func (w *world) checkOffer(o *offer, to string) {

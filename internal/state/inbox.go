@@ -18,7 +18,8 @@ type inbox struct {
 	key inboxKey
 	// ready holds the members with something to hand out. Entries go stale, and
 	// are checked when they come off.
-	ready            readyHeap
+	ready readyHeap
+	// lagging counts the members, paused ones aside, that a scan may yet give something.
 	members, lagging int
 	// owners counts members by owner, but not those made with full access.
 	owners map[string]int
@@ -40,11 +41,13 @@ func (s *State) joinInbox(sub *sub) {
 	}
 	sub.inbox = box
 	box.count(sub, +1)
+	s.countLagging(sub, +1)
 }
 
 func (s *State) leaveInbox(sub *sub) {
 	box := sub.inbox
 	box.count(sub, -1)
+	s.countLagging(sub, -1)
 	sub.inbox, sub.listed = nil, false
 	if box.members == 0 {
 		delete(s.inboxes, box.key)
@@ -55,9 +58,6 @@ func (s *State) leaveInbox(sub *sub) {
 
 func (box *inbox) count(sub *sub, change int) {
 	box.members += change
-	if sub.lag != nil {
-		box.lagging += change
-	}
 	if sub.owner == "" {
 		return
 	}
@@ -67,6 +67,23 @@ func (box *inbox) count(sub *sub, change int) {
 	if box.owners[sub.owner] += change; box.owners[sub.owner] == 0 {
 		delete(box.owners, sub.owner)
 	}
+}
+
+// countLagging wakes an inbox that has caught up.
+func (s *State) countLagging(sub *sub, change int) {
+	box := sub.inbox
+	if box == nil || sub.lag == nil || sub.paused {
+		return
+	}
+	if box.lagging += change; box.lagging == 0 && !box.key.webhook {
+		s.wakeInbox(box)
+	}
+}
+
+func (s *State) setPaused(sub *sub, paused bool) {
+	s.countLagging(sub, -1)
+	sub.paused = paused
+	s.countLagging(sub, +1)
 }
 
 // dropStale bounds the heap of an inbox whose members change and nobody reads.

@@ -129,9 +129,6 @@ func (s *State) setLag(sub *sub, l *lag) {
 	s.countLag(sub, -1)
 	sub.lag = l
 	s.countLag(sub, +1)
-	if box := sub.inbox; box != nil && box.lagging == 0 && !box.key.webhook {
-		s.wakeInbox(box)
-	}
 }
 
 func (s *State) moveLag(sub *sub, position uint64) {
@@ -146,9 +143,7 @@ func (s *State) countLag(sub *sub, change int) {
 		return
 	}
 	s.stats.Scanning += change
-	if sub.inbox != nil {
-		sub.inbox.lagging += change
-	}
+	s.countLagging(sub, change)
 	if s.unsettled(sub) {
 		s.belowTrim += change
 	}

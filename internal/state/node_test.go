@@ -25,7 +25,7 @@ type node struct {
 	scanWanted, buryDue  bool
 	reads                int
 	purged               uint64
-	asleep               map[string]bool
+	asleep, wasScanning  map[string]bool
 	wokenWatches         map[*state.Watch]bool
 	reserved             map[uint64]bool
 	resolutions          []state.Resolution
@@ -52,7 +52,8 @@ func guard(e publication.Event) bool { return e.Position%5 != 0 }
 func (n *node) restart(from *snapshot) {
 	*n = node{
 		State: state.New(n.options), world: n.world, options: n.options, scanner: state.NewScanner(), lastWritten: from,
-		asleep: map[string]bool{}, wokenWatches: map[*state.Watch]bool{}, reserved: map[uint64]bool{},
+		asleep: map[string]bool{}, wasScanning: map[string]bool{},
+		wokenWatches: map[*state.Watch]bool{}, reserved: map[uint64]bool{},
 	}
 	if from != nil {
 		restored, err := state.Restore(n.options, from.data)

@@ -132,7 +132,7 @@ func (s *State) pause(e *entry.Pause) (*subscription.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	sub.paused = e.Paused
+	s.setPaused(sub, e.Paused)
 	if t := sub.trouble; t != nil && !e.Paused {
 		t.pauseReason, t.retryAt = "", 0
 	}

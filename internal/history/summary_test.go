@@ -1,0 +1,188 @@
+package history
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/testkit"
+)
+
+func filterOf(t *testing.T, text string) *language.Filter {
+	t.Helper()
+	pattern, err := language.Parse(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pattern.Filters[0]
+}
+
+func summaryOf(t *testing.T, z *summarizer, publications []string) summary {
+	t.Helper()
+	events := make([]publication.Event, len(publications))
+	for i, text := range publications {
+		var err error
+		if events[i].Data, err = publication.AppendJSON(nil, []byte(text)); err != nil {
+			t.Fatalf("%s: %v", text, err)
+		}
+	}
+	s, ok := parseSummary(z.summarize(events))
+	if !ok {
+		t.Fatalf("the summary of %s does not parse", publications)
+	}
+	return s
+}
+
+// The pools are small, and spell each thing in several ways, so that filters often match.
+var (
+	keys    = [][]string{{`"a"`, `"\u0061"`}, {`"b"`}, {`"a.b"`, `"a\u002eb"`}, {`"b.a"`}, {`""`}, {`"a."`}, {`"é"`, `"\u00e9"`}, {`"x\"y"`}}
+	names   = []string{"a", "b", "a.b", "b.a", "a.a", "a.b.a", "'a.b'", "a.'a.b'", "'b.a'.b", "''", "'a.'", "é", "a.é", `'x"y'`}
+	numbers = []string{
+		"0", "-0", "-0.0", "1", "1.0", "1e0", "10E-1", "-1", "2.5", "100", "1e2", "0.1", "1e-400", "1e308", "-1e308", "1700000000",
+		"9007199254740992", "9007199254740993", "9007199254740992.0", "9223372036854775807", "9223372036854775808", "-9223372036854775808",
+	}
+	jsonTexts = []string{
+		`""`, `"x"`, `"\u0078"`, `"X"`, `"xy"`, `"1"`, `"true"`, `"null"`, `"é"`, `"\u00e9"`, `"\ud83d\ude00"`, `"a\\b"`, `"x\"y"`, `"a\/b"`,
+		`"10.1.2.3"`, `"2026-01-02"`, "true", "false", "null",
+	}
+	texts     = []string{"''", "x", "X", "xy", "'1'", "true", "'false'", "'null'", "é", "😀", `'a\b'`, `'x"y'`, "a/b", "10.1.2.3"}
+	operators = []string{
+		"eq", "in", "<", "<=", ">", ">=", "str-lt", "str-le", "str-gt", "str-ge", "str-prefix", "str-suffix", "str-contains",
+		"eq-ignore-case", "matches", "cidr", "before", "after", "has", "isPresent", "isAbsent",
+	}
+)
+
+type generator struct{ *rand.Rand }
+
+func (g generator) pick(items ...string) string { return items[g.IntN(len(items))] }
+
+func (g generator) object(depth int) string {
+	var members []string
+	for i, spellings := range keys {
+		if g.IntN(3+i) < 2 {
+			members = append(members, g.pick(spellings...)+":"+g.value(depth))
+		}
+	}
+	g.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+	return "{" + strings.Join(members, ",") + "}"
+}
+
+func (g generator) value(depth int) string {
+	switch choice := g.IntN(6); {
+	case choice == 0 && depth > 0:
+		return g.object(depth - 1)
+	case choice == 1 && depth > 0:
+		items := make([]string, g.IntN(4))
+		for i := range items {
+			items[i] = g.value(depth - 1)
+		}
+		return "[" + strings.Join(items, ",") + "]"
+	default:
+		return g.pick(g.pick(numbers...), g.pick(jsonTexts...))
+	}
+}
+
+func (g generator) predicate(operator string) string {
+	scalar := func() string { return g.pick(g.pick(numbers...), g.pick(texts...)) }
+	var operand string
+	switch operator {
+	case "isAbsent":
+		return "[" + g.pick(names...) + ",isAbsent]"
+	case "isPresent":
+		return "[" + g.pick(names...) + ",isPresent" + g.pick("", ",1", ",x") + "]"
+	case "eq":
+		operand = g.pick(scalar(), scalar(), scalar(), "null")
+	case "in":
+		operand = "(" + scalar() + "," + scalar() + ")"
+	case "<", "<=", ">", ">=":
+		operand = g.pick(numbers...)
+	case "matches":
+		operand = g.pick("'^x'", "'.'")
+	case "cidr":
+		operand = "10.0.0.0/8"
+	case "before", "after":
+		operand = g.pick("2025-01-01", "2027-01-01")
+	case "has":
+		operand = "{" + g.predicate(g.pick("eq", ">", "isAbsent", "isPresent", "in")) + "}"
+	default:
+		operand = g.pick(texts...)
+	}
+	return "[" + g.pick(names...) + "," + g.pick("", "", "not ") + operator + "," + operand + "]"
+}
+
+func TestASummaryNeverExcludesAMatch(t *testing.T) {
+	g := generator{testkit.Rand(t)}
+	var z summarizer
+	matched, excluded := map[string]int{}, 0
+	for range 2000 {
+		block := make([]string, 1+g.IntN(2))
+		for i := range block {
+			block[i] = g.object(3)
+		}
+		s := summaryOf(t, &z, block)
+		for range 100 {
+			operator := g.pick(g.pick(operators...), g.pick(operators[:6]...))
+			text := g.predicate(operator)
+			if g.IntN(5) == 0 {
+				text += g.predicate(g.pick(operators...))
+			}
+			f := filterOf(t, text)
+			matches := slices.ContainsFunc(block, func(data string) bool { return f.Matches([]byte(data)) })
+			switch mayHold := s.mayHold(f.Predicates); {
+			case matches && !mayHold:
+				t.Fatalf("%s is ruled out for %s", text, block)
+			case matches:
+				matched[operator]++
+			case !mayHold:
+				excluded++
+			}
+		}
+	}
+	if len(matched) != len(operators) || excluded == 0 {
+		t.Errorf("the matches are %v, and %d are excluded", matched, excluded)
+	}
+}
+
+func TestASummaryExcludesWhatIsNotThere(t *testing.T) {
+	block := make([]string, 2000)
+	for i := range block {
+		block[i] = fmt.Sprintf(`{"id":"u%d","order":{"total":%d,"items":[{"sku":"A"}]}}`, i, 100+i)
+	}
+	s := summaryOf(t, &summarizer{}, block)
+	for text, want := range map[string]bool{
+		"[order.total,>=,2099]": true, "[order.total,>,2100]": false, "[order.total,<,99]": false, "[id,>,0]": false,
+		"[order.items,has,{[sku,eq,A]}]": true, "[order.items,has,{[sku,eq,B]}]": false,
+		"[id,in,(u7,x)]": true, "[id,in,(x,y)]": false, "[id,eq,u7][city,isPresent]": false, "[city,isAbsent]": true,
+		"[city,eq,$C]": true,
+	} {
+		if got := s.mayHold(filterOf(t, text).Predicates); got != want {
+			t.Errorf("%s: got %t", text, got)
+		}
+	}
+	passed := 0
+	for i := range 2000 {
+		if s.mayHold(filterOf(t, fmt.Sprintf("[id,eq,v%d]", i)).Predicates) {
+			passed++
+		}
+	}
+	if passed > 40 {
+		t.Errorf("%d of 2000 absent values get through", passed)
+	}
+}
+
+func TestNumbersBeyondTheLastRangeAreStillFound(t *testing.T) {
+	block := make([]string, 2*maxRanges)
+	for i := range block {
+		block[i] = fmt.Sprintf(`{"n%d":%d}`, i, i)
+	}
+	s := summaryOf(t, &summarizer{}, block)
+	for i := range block {
+		if text := fmt.Sprintf("[n%d,>=,%[1]d][n%[1]d,eq,%[1]d]", i); !s.mayHold(filterOf(t, text).Predicates) {
+			t.Errorf("%s is ruled out", text)
+		}
+	}
+}
