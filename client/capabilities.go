@@ -17,6 +17,6 @@ func (c *Client) Capabilities(ctx context.Context) (offered Capabilities, err er
 
 // Ready returns nil if the broker can serve. It does not wait for it to.
 func (c *Client) Ready(ctx context.Context) error {
-	once := Client{servers: c.servers, token: c.token, http: c.http}
+	once := Client{servers: c.servers, token: c.token, http: c.http, patience: c.patience}
 	return once.get(ctx, "/readyz", nil)
 }

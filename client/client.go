@@ -17,7 +17,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -34,10 +33,13 @@ const (
 
 // A Client calls one broker, which may run on several servers.
 type Client struct {
-	servers  []string
+	servers  []*endpoint
 	token    string
 	http     *http.Client
 	retryFor time.Duration
+	// patience is how long a request runs before its server is asked whether
+	// it lives, and how long the server then has to answer.
+	patience time.Duration
 
 	current atomic.Uint32 // the server to try first
 	// reached tells a broker that is restarting from a wrong address.
@@ -66,16 +68,16 @@ func WithRetryFor(span time.Duration) Option { return func(c *Client) { c.retryF
 // New returns a client of the servers, a comma-separated list of URLs or
 // host:port pairs. It connects at the first call.
 func New(servers string, options ...Option) (*Client, error) {
-	c := &Client{http: newHTTPClient(nil), retryFor: 30 * time.Second}
+	c := &Client{http: newHTTPClient(nil), retryFor: 30 * time.Second, patience: 3 * time.Second}
 	for server := range strings.SplitSeq(servers, ",") {
 		if server = strings.TrimSpace(server); server == "" {
 			continue
 		}
-		base, err := baseURL(server)
+		e, err := newEndpoint(server)
 		if err != nil {
 			return nil, err
 		}
-		c.servers = append(c.servers, base)
+		c.servers = append(c.servers, e)
 	}
 	if len(c.servers) == 0 {
 		return nil, errors.New("no server is named; write one like http://127.0.0.1:7470")
@@ -84,21 +86,6 @@ func New(servers string, options ...Option) (*Client, error) {
 		option(c)
 	}
 	return c, nil
-}
-
-func baseURL(server string) (string, error) {
-	text := server
-	if strings.HasPrefix(text, ":") {
-		text = "127.0.0.1" + text
-	}
-	if !strings.Contains(text, "://") {
-		text = "http://" + text
-	}
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.RawQuery != "" || u.Fragment != "" {
-		return "", fmt.Errorf("%q is not a server's address; write one like http://127.0.0.1:7470", server)
-	}
-	return strings.TrimRight(u.String(), "/"), nil
 }
 
 func newHTTPClient(config *tls.Config) *http.Client {
@@ -180,9 +167,12 @@ func (c *Client) do(ctx context.Context, r request, take func(*http.Response) er
 		first := c.current.Load()
 		for i := range uint32(len(c.servers)) {
 			server := (first + i) % uint32(len(c.servers))
-			if err = c.try(ctx, c.servers[server], r, take); err == nil {
+			if err = c.try(ctx, server, r, take); err == nil {
 				c.current.Store(server)
 				return nil
+			}
+			if p, refused := errors.AsType[*Problem](err); !refused || p.Status >= http.StatusInternalServerError {
+				c.leave(server)
 			}
 			if ctx.Err() != nil || !r.retry.allows(err) {
 				return err
@@ -209,8 +199,8 @@ func (c *Client) do(ctx context.Context, r request, take func(*http.Response) er
 	}
 }
 
-func (c *Client) try(ctx context.Context, server string, r request, take func(*http.Response) error) error {
-	req, err := http.NewRequestWithContext(ctx, r.method, server+r.path, bytes.NewReader(r.body))
+func (c *Client) try(ctx context.Context, server uint32, r request, take func(*http.Response) error) error {
+	req, err := http.NewRequestWithContext(ctx, r.method, c.servers[server].base+r.path, bytes.NewReader(r.body))
 	if err != nil {
 		return err
 	}
@@ -221,7 +211,7 @@ func (c *Client) try(ctx context.Context, server string, r request, take func(*h
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	reply, err := c.http.Do(req) //nolint:bodyclose // take or readProblem closes it
+	reply, err := c.send(server, req) //nolint:bodyclose // take or readProblem closes it
 	if err == nil || broken(err) {
 		c.reached.Store(true)
 	}
@@ -262,7 +252,7 @@ func broken(err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Op == "read" || op.Op == "write" || op.Op == "readfrom"
 	}
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	return errors.Is(err, errFrozen) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 func sleep(ctx context.Context, span time.Duration) error {

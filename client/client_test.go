@@ -179,3 +179,59 @@ func TestACutStreamIsNeverTheEnd(t *testing.T) {
 		}
 	}
 }
+
+func freeze(_ http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	<-r.Context().Done()
+}
+
+func TestAFrozenServerIsLeft(t *testing.T) {
+	frozen, live := play(t, freeze), play(t, say(200, `{"count":1,"first":7,"last":7}`))
+	c := connect(t, frozen.URL+","+live.URL)
+	c.patience = 200 * time.Millisecond
+	if published, err := c.PublishBody(t.Context(), Body{Data: []byte("{}")}); err != nil || published.First != 7 || c.current.Load() != 1 {
+		t.Errorf("got %+v, %v", published, err)
+	}
+
+	c.current.Store(0)
+	if _, err := c.Create(t.Context(), Definition{}); !errors.Is(err, errFrozen) || c.current.Load() != 1 {
+		t.Errorf("a creation, which must not be repeated, ended with %v", err)
+	}
+}
+
+func TestAWatchLeavesAFrozenServer(t *testing.T) {
+	frozen := play(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, `{"kind":"caught-up","cursor":"c1"}`+"\n")
+		_ = http.NewResponseController(w).Flush()
+		freeze(w, r)
+	}, freeze)
+	live := play(t, say(200, `{"kind":"end"}`+"\n"))
+	c := connect(t, frozen.URL+","+live.URL)
+	c.patience = 500 * time.Millisecond
+	w, err := c.Watch(t.Context(), WatchRequest{Filter: "[a,=,1]"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, err := range w.All() {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := live.seen(func(r *http.Request) string { return r.URL.Query().Get("after") }); !slices.Contains(got, "c1") {
+		t.Errorf("resumed after %q", got)
+	}
+}
+
+func TestALongPollOfALiveServerIsLeftAlone(t *testing.T) {
+	probedTwice := make(chan struct{})
+	answer := sync.OnceFunc(func() { close(probedTwice) })
+	live := play(t, func(w http.ResponseWriter, r *http.Request) {
+		<-probedTwice
+		say(200, `{"notifications":[],"caught_up":true}`)(w, r)
+	}, say(200, ""), func(http.ResponseWriter, *http.Request) { answer() })
+	c := connect(t, live.URL+","+departed(t))
+	c.patience = 500 * time.Millisecond
+	if pulled, err := c.Pull(t.Context(), "x", PullRequest{}); err != nil || !pulled.CaughtUp {
+		t.Errorf("got %+v, %v", pulled, err)
+	}
+}

@@ -88,6 +88,7 @@ func replaceFile(path string, fill func(io.Writer) error) (size int64, err error
 }
 
 func (a *app) restoreCommand() *cobra.Command {
+	var member broker.Cluster
 	options := a.folderOptions()
 	command := &cobra.Command{
 		Use:   "restore FILE",
@@ -99,10 +100,14 @@ positions, subscriptions and cursors.`,
   tidings serve --data restored`,
 		Args: arguments("FILE"),
 		RunE: func(command *cobra.Command, args []string) error {
+			if member.Node != "" {
+				options.Cluster = &member
+			}
 			return a.restore(command.Context(), args[0], options)
 		},
 	}
 	command.Flags().StringVar(&options.Dir, "data", defaultData, "the folder `DIR` to fill")
+	command.Flags().StringVar(&member.Node, "node", "", "make the folder for the member `NAME` of a new cluster")
 	return command
 }
 
@@ -117,7 +122,11 @@ func (a *app) restore(ctx context.Context, path string, options broker.Options) 
 	if err := broker.Restore(ctx, options, backup); err != nil {
 		return fmt.Errorf("restore %s: %w", path, err)
 	}
-	return a.result(map[string]any{"data": options.Dir}, "Restored. Start the broker with: tidings serve --data %s", options.Dir)
+	next := "Start the broker with: tidings serve --data " + options.Dir
+	if options.Cluster != nil {
+		next = fmt.Sprintf("Start all three members: this one with --data %s --node %s, and the others with empty folders.", options.Dir, options.Cluster.Node)
+	}
+	return a.result(map[string]any{"data": options.Dir}, "Restored. %s", next)
 }
 
 func (a *app) verifyCommand() *cobra.Command {

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/server"
 	"github.com/tidings/tidings/internal/server/limit"
@@ -27,6 +28,7 @@ const defaultData = "./tidings-data"
 
 type serveFlags struct {
 	server.Options
+	cluster      broker.Cluster
 	allowWebhook []string
 	logLevel     slog.Level
 	logJSON      bool
@@ -69,6 +71,11 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.KeyFile, "tls-key", "", "the PEM `FILE` of the certificate's key")
 	flags.StringSliceVar(&f.allowWebhook, "allow-webhook", nil, "let webhooks call this private `CIDR` range, or several with commas between")
 
+	flags.StringVar(&f.cluster.Node, "node", "", "be the member of a cluster with this `NAME`")
+	flags.StringVar(&f.cluster.Listen, "cluster-listen", "", "the `HOST:PORT` on which the other members reach this one")
+	flags.StringSliceVar(&f.cluster.Peers, "peers", nil, "the cluster address of every member, this one included, as `ADDR,ADDR,ADDR`")
+	flags.StringVar(&f.cluster.Secret, "cluster-secret", "", "the `SECRET` that the members share, which also encrypts their traffic")
+
 	flags.Var(parsed(&f.Connections, parseCount), "max-connections", fmt.Sprintf("serve `N` connections at once (default %d)", limit.DefaultConnections))
 	flags.Var(parsed(&f.InFlightBytes, parseBytes), "max-in-flight",
 		fmt.Sprintf("the `SIZE` of the request bodies that are held at once (default %dMiB)", limit.DefaultInFlightBytes>>20))
@@ -82,6 +89,15 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 	}
 	if f.AllowWebhook, err = parseRanges(f.allowWebhook); err != nil {
 		return mistake("--allow-webhook: %w", err)
+	}
+	if c := &f.cluster; c.Node != "" || c.Listen != "" || c.Peers != nil || c.Secret != "" {
+		for i, peer := range c.Peers {
+			c.Peers[i] = strings.TrimSpace(peer)
+		}
+		if err := c.Check(); err != nil {
+			return mistake("%w", err)
+		}
+		f.Broker.Cluster = c
 	}
 	f.Logger, f.Version = f.newLogger(a.stderr), buildVersion()
 	// Told of its cgroup's limit, the collector works harder instead of being killed.

@@ -19,6 +19,7 @@ func TestServeRefusesMistakesBeforeItTouchesTheFolder(t *testing.T) {
 		"--max-bytes 1,5GB":          "expected a size",
 		"--allow-webhook intranet":   "an address or a range",
 		"--tls-cert cert.pem":        "--tls-key",
+		"--node a":                   "--",
 		"--log-level loud":           "--log-level",
 		"--log-format xml":           "text or json",
 		"--max-connections a-few":    "a whole number",

@@ -25,8 +25,8 @@ type download struct {
 
 func (d *download) begin() {
 	d.begun = true
+	setType(d.w, typeBinary)
 	header := d.w.Header()
-	header.Set("Content-Type", typeBinary)
 	header.Set("Content-Disposition", `attachment; filename="tidings.backup"`)
 	header.Set("Cache-Control", "no-store")
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/notification"
 )
 
 func (a *api) deadLetters(w http.ResponseWriter, r *http.Request) error {
@@ -24,12 +25,10 @@ func (a *api) deadLetters(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	next := "null"
-	if more && len(page) > 0 {
-		next = fmt.Sprintf(`"%d"`, page[len(page)-1].Seq)
+	if fit := fitting(page, (*notification.Notification).Size); (more || fit < len(page)) && fit > 0 {
+		page, next = page[:fit], fmt.Sprintf(`"%d"`, page[fit-1].Seq)
 	}
-	buffer := newBuffer()
-	defer recycle(buffer)
-	a.replyEncoded(w, http.StatusOK, fmt.Appendf(beginNotifications(buffer, page), `,"next":%s}`+"\n", next))
+	replyNotifications(w, r, page, []byte(`,"next":`+next))
 	return nil
 }
 

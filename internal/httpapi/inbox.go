@@ -36,14 +36,11 @@ func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	buffer := newBuffer()
-	defer recycle(buffer)
-	text := beginNotifications(buffer, pulled.Notifications)
+	rest := strconv.AppendBool(append(make([]byte, 0, 128), `,"caught_up":`...), pulled.CaughtUp)
 	if pulled.Receipt != "" {
-		text = publication.AppendString(append(text, `,"receipt":`...), pulled.Receipt)
+		rest = publication.AppendString(append(rest, `,"receipt":`...), pulled.Receipt)
 	}
-	text = strconv.AppendBool(append(text, `,"caught_up":`...), pulled.CaughtUp)
-	a.replyEncoded(w, http.StatusOK, append(text, "}\n"...))
+	replyNotifications(w, r, pulled.Notifications, rest)
 	return nil
 }
 

@@ -1,6 +1,8 @@
 package httpapi_test
 
 import (
+	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,4 +54,28 @@ func TestDeadLettersArePagedAndRedriven(t *testing.T) {
 	n := must(s.Pull(ctx, "s", patient)).Notifications[0]
 	equal(t, "seq and redrive_of", [2]uint64{n.Seq, n.RedriveOf}, [2]uint64{3, 2})
 	equal(t, "redriven", must(s.Redrive(ctx, "s")), 1)
+}
+
+func TestLargeRepliesAreWholeAndPagesBounded(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const count = 300
+	definitions := make([]client.Definition, count)
+	for i := range definitions {
+		definitions[i] = client.Definition{Filter: "[a,neq," + strings.Repeat("y", 60<<10) + "]", Consumer: client.Consumer{Inbox: "all"}}
+	}
+	must(0, s.CreateAll(t.Context(), definitions[:count/2]))
+	must(0, s.CreateAll(t.Context(), definitions[count/2:]))
+	s.publish(`{"a":"` + strings.Repeat("x", 20<<10) + `"}`)
+	pulled := must(s.Pull(t.Context(), "all", client.PullRequest{Max: count}))
+	equal(t, "notifications", len(pulled.Notifications), count)
+	must(0, s.Ack(t.Context(), "all", pulled.Receipt))
+
+	var first, second client.SubscriptionPage
+	must(0, json.Unmarshal([]byte(s.do("GET /v1/subscriptions?limit=10000", "").want(200).body), &first))
+	if first.Next == nil {
+		t.Fatal("18 MiB came in one page")
+	}
+	must(0, json.Unmarshal([]byte(s.do("GET /v1/subscriptions?limit=10000&after="+*first.Next, "").want(200).body), &second))
+	equal(t, "subscriptions", len(first.Subscriptions)+len(second.Subscriptions), count)
 }

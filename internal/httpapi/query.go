@@ -50,3 +50,17 @@ func pageLimit(query url.Values) (int, error) {
 	}
 	return min(limit, largestPage), nil
 }
+
+// pageBytes is about the largest page of a list, whatever its limit.
+const pageBytes = 16 << 20
+
+// fitting returns how many of the items fit in a page, which is at least one of any.
+func fitting[T any](items []T, size func(*T) int) int {
+	total := 0
+	for i := range items {
+		if total += size(&items[i]); total > pageBytes && i > 0 {
+			return i
+		}
+	}
+	return len(items)
+}

@@ -7,9 +7,19 @@ import (
 	"strconv"
 
 	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/server/limit"
 )
 
+// wholeReplyBytes is about the most of a list of notifications that is encoded at once.
+const wholeReplyBytes = 1 << 20
+
 var noSniff = []string{"nosniff"}
+
+// setType begins a reply whose length is not known.
+func setType(w http.ResponseWriter, contentType string) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header()["X-Content-Type-Options"] = noSniff
+}
 
 func setContent(w http.ResponseWriter, contentType string, length int) {
 	values := []string{contentType, strconv.Itoa(length)}
@@ -41,21 +51,38 @@ func (a *api) replyEncoded(w http.ResponseWriter, status int, body []byte) {
 	_, _ = w.Write(body) // the client has gone
 }
 
-// beginNotifications starts an object with a list of notifications, in the
-// spare room of buffer, and leaves it open for further fields.
-func beginNotifications(buffer *bytes.Buffer, list []notification.Notification) []byte {
-	size := 256
-	for i := range list {
-		size += list[i].Size()
-	}
-	buffer.Grow(size)
-	text := append(buffer.AvailableBuffer(), `{"notifications":[`...)
+// replyNotifications answers with a list of notifications, and the further
+// fields in rest, each after a comma. A long list is encoded as it is sent.
+func replyNotifications(w http.ResponseWriter, r *http.Request, list []notification.Notification, rest []byte) {
+	size := sizeOf(list)
+	limit.Replying(r.Context(), size)
+	buffer := newBuffer()
+	defer recycle(buffer)
+	buffer.Grow(min(size, wholeReplyBytes) + len(rest) + 64)
+	text, whole := append(buffer.AvailableBuffer(), `{"notifications":[`...), true
 	var encoder notification.Encoder
 	for i := range list {
 		if i > 0 {
 			text = append(text, ',')
 		}
+		if len(text)+list[i].Size() > wholeReplyBytes {
+			setType(w, typeJSON)
+			if _, err := w.Write(text); err != nil {
+				return // the client has gone
+			}
+			text, whole = text[:0], false
+		}
 		text = encoder.Append(text, &list[i])
 	}
-	return append(text, ']')
+	if text = append(append(append(text, ']'), rest...), "}\n"...); whole {
+		setContent(w, typeJSON, len(text))
+	}
+	_, _ = w.Write(text) // the client has gone
+}
+
+func sizeOf(list []notification.Notification) (size int) {
+	for i := range list {
+		size += list[i].Size()
+	}
+	return size
 }

@@ -82,6 +82,9 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if fit := fitting(statuses, func(s *subscription.Status) int { return 512 + len(s.Filter.Text) }); fit < len(statuses) {
+		statuses, more = statuses[:fit], true
+	}
 	page := client.SubscriptionPage{Subscriptions: make([]client.Subscription, len(statuses))}
 	for i := range statuses {
 		page.Subscriptions[i] = wireStatus(&statuses[i])

@@ -15,6 +15,7 @@ import (
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/server/limit"
 )
 
 const (
@@ -92,12 +93,11 @@ func (s *stream) open() error {
 	header.Set("Cache-Control", "no-store")
 	header.Set("Vary", "Accept")
 	header.Set("X-Accel-Buffering", "no") // or nginx holds the stream back
-	header["X-Content-Type-Options"] = noSniff
 	if s.events {
-		header.Set("Content-Type", typeEventStream)
+		setType(s.w, typeEventStream)
 		return s.send([]byte(": watching\n\n"))
 	}
-	header.Set("Content-Type", typeJSONLines)
+	setType(s.w, typeJSONLines)
 	return s.send(nil)
 }
 
@@ -117,7 +117,7 @@ func (s *stream) run(ctx context.Context) error {
 			return nil
 		case err != nil:
 			return err
-		case s.sendAll(list) != nil:
+		case s.sendAll(ctx, list) != nil:
 			return nil
 		}
 	}
@@ -139,7 +139,8 @@ func (s *stream) next(ctx context.Context) (list []notification.Notification, id
 	return list, err != nil && limited.Err() != nil && ctx.Err() == nil, err
 }
 
-func (s *stream) sendAll(list []notification.Notification) error {
+func (s *stream) sendAll(ctx context.Context, list []notification.Notification) error {
+	limit.Replying(ctx, sizeOf(list))
 	buffer := newBuffer()
 	defer recycle(buffer)
 	for i := range list {

@@ -178,8 +178,8 @@ func TestDamageIsNamedAndStopsTheBroker(t *testing.T) {
 	}
 }
 
-// certify writes a new self-signed certificate for 127.0.0.1, and returns a client's trust in it.
-func certify(o server.Options) client.Option {
+// certify writes a new self-signed certificate for 127.0.0.1, and returns a configuration that trusts it.
+func certify(o server.Options) *tls.Config {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key))})
@@ -187,7 +187,7 @@ func certify(o server.Options) client.Option {
 	must(0, os.WriteFile(o.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))}), 0o600))
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate)
-	return client.WithTLS(&tls.Config{RootCAs: roots})
+	return &tls.Config{RootCAs: roots}
 }
 
 func TestTLSAndItsRenewal(t *testing.T) {
@@ -200,8 +200,8 @@ func TestTLSAndItsRenewal(t *testing.T) {
 	old := certify(o)
 	s := must(server.Start(t.Context(), o))
 	defer s.Close()
-	publish := func(url string, trust client.Option) error {
-		_, err := must(client.New(url, trust)).PublishBody(t.Context(), client.Body{Data: bytes.Repeat([]byte(`{"a":1}`), 100_000)})
+	publish := func(url string, trust *tls.Config) error {
+		_, err := must(client.New(url, client.WithTLS(trust))).PublishBody(t.Context(), client.Body{Data: bytes.Repeat([]byte(`{"a":1}`), 100_000)})
 		return err
 	}
 	must(0, publish(s.URL(), old))

@@ -8,18 +8,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"net/netip"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/tidings/tidings/internal/broker"
-	"github.com/tidings/tidings/internal/console"
-	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/server/limit"
-	"github.com/tidings/tidings/internal/webhook"
 )
 
 // DefaultListen is where a server listens unless it is told otherwise.
@@ -54,13 +50,13 @@ type Options struct {
 // A Server is a running broker.
 type Server struct {
 	url         string
-	logger      *slog.Logger
+	options     Options
+	local       bool // it listens on loopback alone
 	gate        *gate
 	certificate *certificate
 	http        *limit.Server
 	serveErr    chan error
-	broker      *broker.Broker
-	stopSender  func()
+	node        *node // nil while the broker opens
 	closeOnce   func() error
 }
 
@@ -73,8 +69,8 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if err != nil {
 		return nil, problem.New(problem.InvalidRequest, "--listen takes a host and a port, such as %s: %w", DefaultListen, err)
 	}
-	s := &Server{logger: o.Logger, serveErr: make(chan error, 1)}
-	if s.gate, err = newGate(&o, address.IP.IsLoopback()); err != nil {
+	s := &Server{options: o, local: address.IP.IsLoopback(), serveErr: make(chan error, 1)}
+	if s.gate, err = newGate(&o, s.local); err != nil {
 		return nil, err
 	}
 	if s.certificate, err = loadCertificate(o.CertFile, o.KeyFile); err != nil {
@@ -91,34 +87,19 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	})
 	go func() { s.serveErr <- s.http.Serve(listener) }()
 	o.Logger.Info("opening", "data", o.Broker.Dir, "listen", listener.Addr().String(), "pid", os.Getpid(), "version", o.Version)
-	if err := s.open(ctx, &o, address.IP.IsLoopback()); err != nil {
-		s.http.Shutdown(grace)
-		return nil, err
-	}
 	s.closeOnce = sync.OnceValue(s.close)
+	if err := s.open(ctx); err != nil {
+		return nil, cmp.Or(err, s.Close())
+	}
 	return s, nil
 }
 
-func (s *Server) open(ctx context.Context, o *Options, local bool) (err error) {
-	sender := webhook.New(webhook.Options{Rule: webhook.Rule{Local: local, Allow: o.AllowWebhook}, Logger: o.Logger})
-	o.Broker.Logger, o.Broker.CheckWebhook = o.Logger, sender.Check
-	if s.broker, err = broker.Open(ctx, o.Broker); err != nil {
-		return err
+// open starts the broker, and lets requests through to it.
+func (s *Server) open(ctx context.Context) (err error) {
+	if s.node, err = openNode(ctx, s.options, s.local, s.http); err == nil {
+		s.gate.api.Store(&s.node.api)
 	}
-	sending, stop := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { sender.Run(sending, s.broker) })
-	s.stopSender = func() {
-		stop()
-		running.Wait()
-	}
-	page := console.Handler()
-	api := httpapi.New(s.broker, httpapi.Options{
-		Mount:      map[string]http.Handler{"GET /{$}": page, "GET /console/": page},
-		Collectors: s.http.Collectors(), Limits: s.http.Limits(), Logger: o.Logger, Version: o.Version,
-	})
-	s.gate.api.Store(&api)
-	return nil
+	return err
 }
 
 func urlOf(address *net.TCPAddr, secure bool) string {
@@ -148,20 +129,39 @@ func (s *Server) Reload() error {
 }
 
 // Wait serves until ctx ends or the broker fails, and then closes the server.
+// Until it returns, ctx is the only way to stop the server.
 func (s *Server) Wait(ctx context.Context) error {
-	var failure error
-	select {
-	case <-ctx.Done():
-		s.logger.Info("stopping")
-	case <-s.broker.Failed():
-		failure = fmt.Errorf("the broker stopped: %w", s.broker.Err())
-		s.logger.Error("stopping", "error", s.broker.Err())
-	case err := <-s.serveErr:
-		if !errors.Is(err, http.ErrServerClosed) {
-			failure = fmt.Errorf("accept connections: %w", err)
-		}
+	failure := s.supervise(ctx)
+	if failure != nil {
+		s.options.Logger.Error("stopping", "error", failure)
+	} else {
+		s.options.Logger.Info("stopping")
 	}
 	return cmp.Or(failure, s.Close())
+}
+
+func (s *Server) supervise(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-s.serveErr:
+			return fmt.Errorf("accept connections: %w", err)
+		case <-s.node.broker.Failed():
+		}
+		failure := s.node.broker.Err()
+		if !errors.Is(failure, broker.ErrLeftBehind) {
+			return fmt.Errorf("the broker stopped: %w", failure)
+		}
+		s.options.Logger.Warn("starting again from the cluster's latest snapshot", "reason", failure)
+		s.gate.api.Store(nil)
+		_ = s.node.close(func() {}) // if the folder is the worse for it, opening says so
+		if err := s.open(ctx); err != nil && ctx.Err() == nil {
+			return fmt.Errorf("open the broker again: %w", err)
+		} else if err != nil {
+			return nil
+		}
+	}
 }
 
 // Close ends watches and long polls, lets other requests and webhooks finish,
@@ -169,10 +169,10 @@ func (s *Server) Wait(ctx context.Context) error {
 func (s *Server) Close() error { return s.closeOnce() }
 
 func (s *Server) close() error {
-	var stopping sync.WaitGroup
-	stopping.Go(s.stopSender)
-	s.broker.Drain()
-	s.http.Shutdown(grace)
-	stopping.Wait()
-	return s.broker.Close()
+	finishRequests := func() { s.http.Shutdown(grace) }
+	if s.node == nil {
+		finishRequests()
+		return nil
+	}
+	return s.node.close(finishRequests)
 }

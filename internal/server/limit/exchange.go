@@ -42,6 +42,14 @@ func Reserve(ctx context.Context, size int64) error {
 	return nil
 }
 
+// Replying says how much memory is behind a reply that is written in pieces,
+// which counts if the client is slow to read them.
+func Replying(ctx context.Context, size int) {
+	if c := connOf(ctx); c != nil {
+		c.reply.behind = size
+	}
+}
+
 func (c *conn) reserve(ctx context.Context, size int64) error {
 	s := c.server
 	more := min(size, s.options.InFlightBytes) - c.reserved
@@ -97,7 +105,7 @@ func (c *conn) exchange(handler http.Handler, w http.ResponseWriter, r *http.Req
 	if c.isExcess() {
 		w.Header().Set("Connection", "close")
 	}
-	c.reply = reply{w, c}
+	c.reply = reply{ResponseWriter: w, conn: c}
 	if r.ContentLength == 0 {
 		handler.ServeHTTP(&c.reply, r)
 		return
@@ -167,11 +175,12 @@ func (*body) Close() error { return nil }
 // A reply tells its connection how much memory a write keeps alive.
 type reply struct {
 	http.ResponseWriter
-	conn *conn
+	conn   *conn
+	behind int
 }
 
 func (r *reply) Write(p []byte) (int, error) {
-	r.conn.replyBytes.Store(int64(len(p)))
+	r.conn.replyBytes.Store(int64(max(len(p), r.behind)))
 	defer r.conn.replyBytes.Store(0)
 	return r.ResponseWriter.Write(p)
 }

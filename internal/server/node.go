@@ -1,0 +1,47 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/console"
+	"github.com/tidings/tidings/internal/httpapi"
+	"github.com/tidings/tidings/internal/server/limit"
+	"github.com/tidings/tidings/internal/webhook"
+)
+
+// A node is an open broker with its front ends.
+type node struct {
+	broker      *broker.Broker
+	api         http.Handler
+	stopSending context.CancelFunc
+	sending     sync.WaitGroup
+}
+
+func openNode(ctx context.Context, o Options, local bool, limits *limit.Server) (*node, error) {
+	sender := webhook.New(webhook.Options{Rule: webhook.Rule{Local: local, Allow: o.AllowWebhook}, Logger: o.Logger})
+	o.Broker.Logger, o.Broker.CheckWebhook = o.Logger, sender.Check
+	b, err := broker.Open(ctx, o.Broker)
+	if err != nil {
+		return nil, err
+	}
+	page := console.Handler()
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	n := &node{broker: b, stopSending: stop, api: httpapi.New(b, httpapi.Options{
+		Mount:      map[string]http.Handler{"GET /{$}": page, "GET /console/": page},
+		Collectors: limits.Collectors(), Limits: limits.Limits(), Logger: o.Logger, Version: o.Version,
+	})}
+	n.sending.Go(func() { sender.Run(running, b) })
+	return n, nil
+}
+
+// close keeps the broker open until requests and webhooks have recorded their outcomes.
+func (n *node) close(finishRequests func()) error {
+	n.stopSending()
+	n.broker.Drain()
+	finishRequests()
+	n.sending.Wait()
+	return n.broker.Close()
+}
