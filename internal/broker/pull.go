@@ -140,13 +140,14 @@ func (b *Broker) awaitInbox(ctx context.Context, name string, waiting *inboxWait
 	})
 	timer := time.NewTimer(patience)
 	defer timer.Stop()
+	serving := b.servingNow()
 	select {
 	case <-waiting.ready:
 		return nil
 	case <-timer.C:
 		return b.barrier(ctx)
-	case <-b.serving.Done():
-		return context.Cause(b.serving)
+	case <-serving.Done():
+		return context.Cause(serving)
 	case <-ctx.Done():
 		return errGaveUp(ctx)
 	}

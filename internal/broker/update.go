@@ -53,11 +53,12 @@ func (b *Broker) proposeChange(ctx context.Context, e *entry.Change) (*subscript
 	if err != nil || !result.Waiting {
 		return result.Status, err
 	}
+	serving := b.servingNow()
 	select {
 	case resolution := <-p.resolved:
 		return resolution.Status, resolution.Err
-	case <-b.serving.Done():
-		return nil, problem.New(problem.Unavailable, "%v; the change is waiting, and may still take effect", context.Cause(b.serving))
+	case <-serving.Done():
+		return nil, problem.New(problem.Unavailable, "%v; the change is waiting, and may still take effect", context.Cause(serving))
 	case <-ctx.Done():
 		return nil, errGaveUp(ctx)
 	}

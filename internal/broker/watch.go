@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"math/rand/v2"
@@ -37,7 +38,7 @@ type Watch struct {
 func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	filter := subscription.Filter{Text: r.Filter, Scope: callerOf(ctx).Scope}
 	pattern, err := b.admitFilter(filter)
-	if err != nil {
+	if err = cmp.Or(err, context.Cause(b.serving)); err != nil {
 		return nil, err
 	}
 	var cursor state.Cursor
@@ -102,7 +103,7 @@ func (b *Broker) scanningWatches(s *state.State) (count int) {
 // Next waits for notifications, and returns io.EOF after the end notice. If ctx
 // ends, nothing is lost, and it may be called again.
 func (w *Watch) Next(ctx context.Context) ([]notification.Notification, error) {
-	serving := w.broker.serving
+	serving := w.broker.servingNow()
 	for serving.Err() == nil {
 		if batch, err := w.take(); len(batch) > 0 || err != nil {
 			return batch, err
