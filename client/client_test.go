@@ -76,7 +76,7 @@ var anything = json.RawMessage(`{}`)
 
 func TestServersAreSpeltManyWays(t *testing.T) {
 	got := connect(t, "host:1, https://host/tidings/,:7470,[::1]:2,").servers
-	if want := []string{"http://host:1", "https://host/tidings", "http://127.0.0.1:7470", "http://[::1]:2"}; !slices.Equal(got, want) {
+	if want := []string{"http://host:1", "https://host/tidings", "http://127.0.0.1:7470", "http://[::1]:2"}; !slices.EqualFunc(got, want, func(e *endpoint, base string) bool { return e.base == base }) {
 		t.Errorf("got %v", got)
 	}
 	for _, bad := range []string{"", ",", "nats://host", "http://", "host:port", "http://host?x=1"} {

@@ -125,7 +125,7 @@ func TestAStalledWatcherIsCutOffAndLosesNothing(t *testing.T) {
 	for range 32 {
 		f.want(200, "POST /v1/publications", `{"a":"`+strings.Repeat("x", 900<<10)+`"}`)
 	}
-	testkit.Eventually(t, "the watch to be cut off", func() bool { return f.broker.Stats().Watches == 0 })
+	testkit.Eventually(t, "the watch to be cut off", func() bool { return f.node.broker.Stats().Watches == 0 })
 	matches := 0
 	for n, err := range w.All() {
 		matches += len(must(n, err).Publications)
