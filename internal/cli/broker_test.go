@@ -3,14 +3,20 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"encoding/pem"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	neturl "net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -158,5 +164,73 @@ func TestPullDrainsACatchUpScan(t *testing.T) {
 	succeed(t, url, "", "sub", "create", "old", "[n, eq, 1]", "--from", "earliest")
 	if got, want := succeed(t, url, "", "pull", "old", "--count"), fmt.Sprintln(3*pullBatch); got != want {
 		t.Errorf("pulled %q, want %q", got, want)
+	}
+}
+
+func TestEmptyQueryIsExplainedFromAllOfItsRange(t *testing.T) {
+	url := startBroker(t)
+	succeed(t, url, strings.Repeat("{\"old\":1}\n", sampleCount-1)+`{"severity":1}`, "pub")
+	for _, want := range []string{"No matches in 10,000 publications", "In a sample of 10,000 publications"} {
+		_, stderr, _ := runHere(t, false, "", "query", "[sevrity, >, 0]", "--server", url)
+		if !strings.Contains(stderr, want) || !strings.Contains(stderr, "did you mean severity?") {
+			t.Errorf("want %q and a suggestion: %s", want, stderr)
+		}
+		succeed(t, url, strings.Repeat("{\"old\":1}\n", 2*sampleCount+7)+`{"severity":1}`, "pub")
+	}
+}
+
+func TestEmptyInboxIsExplained(t *testing.T) {
+	url := startBroker(t)
+	succeed(t, url, "", "sub", "create", "urgent", "[n, >, 0]", "--inbox", "ops")
+	succeed(t, url, "", "sub", "pause", "urgent")
+	for inbox, want := range map[string]string{"ops": "urgent is paused", "urgent": "delivers to inbox ops", "opps": "No subscription delivers there"} {
+		if _, stderr, _ := runHere(t, true, "", "pull", inbox, "--server", url); !strings.Contains(stderr, want) {
+			t.Errorf("pull %s said %q, want %q", inbox, stderr, want)
+		}
+	}
+}
+
+func TestDeadLettersAreShownAndRedriven(t *testing.T) {
+	url := startBroker(t)
+	var mended atomic.Bool
+	var delivered atomic.Int32
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if mended.Load() {
+			delivered.Add(1)
+		} else {
+			w.WriteHeader(http.StatusTeapot)
+		}
+	}))
+	defer endpoint.Close()
+	succeed(t, url, "", "sub", "create", "hook", "[n, >, 0]", "--webhook", endpoint.URL, "--max-attempts", "1")
+	succeed(t, url, `{"n":1} {"n":2}`, "pub")
+	letters := func() string { return succeed(t, url, "", "sub", "dead-letters", "hook") }
+	testkit.Eventually(t, "two dead letters", func() bool { return strings.Count(letters(), "answered 418") == 2 })
+
+	mended.Store(true)
+	succeed(t, url, "", "sub", "redrive", "hook", "2")
+	testkit.Eventually(t, "the redriven match", func() bool { return delivered.Load() == 1 })
+	if left := letters(); strings.Count(left, "\n") != 1 || !strings.Contains(left, `{"n":1}`) {
+		t.Errorf("what is left: %s", left)
+	}
+}
+
+func TestPrivateCertificateIsTrustedOnlyWhenNamed(t *testing.T) {
+	target, err := neturl.Parse(startBroker(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	front := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(target))
+	defer front.Close()
+	_, stderr, status := runHere(t, false, "[n, 1]", "pub", "--server", front.URL)
+	if status != exitFailure || !strings.Contains(stderr, "--tls-ca") || strings.Contains(stderr, "no answer") {
+		t.Errorf("status %d: %s", status, stderr)
+	}
+	roots := filepath.Join(t.TempDir(), "roots.pem")
+	if err := os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := succeed(t, front.URL, "[n, 1]", "pub", "--tls-ca", roots); !strings.Contains(got, `"first":1`) {
+		t.Errorf("pub printed %s", got)
 	}
 }

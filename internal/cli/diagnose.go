@@ -5,26 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 )
-
-// A sample is the beginning of the input, kept to explain a lack of matches.
-type sample struct {
-	publications [][]byte
-	bytes        int
-	// partial is set if the input goes on past the sample.
-	partial bool
-}
-
-const sampleCount, sampleBytes = 10_000, 8 << 20
-
-func (s *sample) add(data []byte) {
-	if s.partial = len(s.publications) == sampleCount || s.bytes > sampleBytes; !s.partial {
-		s.publications, s.bytes = append(s.publications, bytes.Clone(data)), s.bytes+len(data)
-	}
-}
 
 // diagnose says why a pattern found nothing, as far as a sample can tell.
 func (a *app) diagnose(pattern *language.Pattern, s *sample) {
@@ -33,7 +18,7 @@ func (a *app) diagnose(pattern *language.Pattern, s *sample) {
 		a.note("No matches: there were no publications to look at.")
 		return
 	case s.partial:
-		a.note("No matches. In a sample, the first %s:", count)
+		a.note("No matches. In a sample of %s:", count)
 	default:
 		a.note("No matches in %s:", count)
 	}
@@ -149,6 +134,8 @@ func describeValues(predicate *language.Predicate, values []publication.Value) s
 	switch {
 	case len(values) == 0:
 		return ""
+	case predicate.Op == language.OpBefore || predicate.Op == language.OpAfter:
+		return describeInstants(values)
 	case operand.Kind() == publication.Number && len(numbers) > 1:
 		return fmt.Sprintf(": its numbers run from %s to %s", slices.MinFunc(numbers, publication.Compare), slices.MaxFunc(numbers, publication.Compare))
 	case operand.Kind() == publication.Number && len(numbers) == 0 && len(texts) > 0:
@@ -165,6 +152,20 @@ func describeValues(predicate *language.Predicate, values []publication.Value) s
 		examples = append(examples, shorten(value.String(), 40))
 	}
 	return ": its values include " + strings.Join(examples, ", ")
+}
+
+func describeInstants(values []publication.Value) string {
+	var instants []time.Time
+	for _, value := range values {
+		if instant, ok := value.Instant(); ok {
+			instants = append(instants, instant.UTC())
+		}
+	}
+	if len(instants) == 0 {
+		return fmt.Sprintf(": its values, such as %s, are not instants like 2026-01-31 12:00", shorten(values[0].String(), 40))
+	}
+	return fmt.Sprintf(": its instants run from %s to %s",
+		slices.MinFunc(instants, time.Time.Compare).Format(time.RFC3339), slices.MaxFunc(instants, time.Time.Compare).Format(time.RFC3339))
 }
 
 // names lists the dotted names in the sample, in the order of first sight.

@@ -2,8 +2,11 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/http"
 	"runtime"
 	"strings"
 	"syscall"
@@ -63,12 +66,25 @@ func (a *app) finish(command *cobra.Command, err error) int {
 		return exitMistake
 	case mistaken || code == problem.InvalidFilter || code == problem.InvalidRequest:
 		return exitMistake
+	case isUntrusted(err):
+		a.note("If that is the broker's own certificate, trust it with --tls-ca FILE or TIDINGS_TLS_CA.")
 	case errors.Is(err, client.ErrUnreachable):
 		a.note(`Is a broker running? Start one with "tidings serve", or name yours with --server or TIDINGS_SERVER.`)
 	case code == problem.Unauthorized:
 		a.note("Give the broker's token with --token or TIDINGS_TOKEN.")
 	}
 	return exitFailure
+}
+
+func isUntrusted(err error) bool {
+	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
+	return untrusted
+}
+
+// neverSent reports whether a request failed before any broker could read it.
+func neverSent(err error) bool {
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	return badCertificate || errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, client.ErrUnreachable)
 }
 
 // errClosedPipe stands for a write to standard output that nobody will read. A
@@ -106,8 +122,11 @@ func arguments(names ...string) cobra.PositionalArgs {
 // parseFilter checks a filter here, so that a mistake needs no broker to show.
 func parseFilter(text string) (*language.Pattern, error) {
 	pattern, err := language.Parse(text)
-	if err != nil {
-		return nil, mistake("in the filter at %w", err)
+	switch {
+	case err == nil:
+		return pattern, nil
+	case namesFile(text):
+		return nil, mistake("expected a filter, such as '[city, eq, Toronto]', but %s is a file; the filter comes first", text)
 	}
-	return pattern, nil
+	return nil, mistake("in the filter at %w", err)
 }

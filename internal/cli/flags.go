@@ -2,7 +2,10 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -21,11 +24,26 @@ const defaultServer = "http://127.0.0.1:7470"
 type connection struct {
 	servers []string
 	token   string
+	roots   *x509.CertPool
 }
 
 func (c *connection) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVarP(&c.servers, "server", "s", []string{defaultServer}, "the broker's `URL`; for a cluster, several with commas between")
 	flags.StringVar(&c.token, "token", "", "the broker's `TOKEN`, if it has one")
+	flags.Var(parsed(&c.roots, readRoots), "tls-ca", "trust the certificates in this PEM `FILE`, in place of the system's")
+	flags.Lookup("server").DefValue = defaultServer // not as a list, in brackets
+}
+
+func readRoots(path string) (*x509.CertPool, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(text) {
+		return nil, errors.New("it holds no certificate in PEM form")
+	}
+	return roots, nil
 }
 
 // run makes a command's function of one that needs a client.
@@ -40,7 +58,11 @@ func (c *connection) run(do func(context.Context, *client.Client, []string) erro
 }
 
 func (c *connection) connect() (*client.Client, error) {
-	broker, err := client.New(strings.Join(c.servers, ","), client.WithToken(c.token))
+	options := []client.Option{client.WithToken(c.token)}
+	if c.roots != nil {
+		options = append(options, client.WithTLS(&tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12}))
+	}
+	broker, err := client.New(strings.Join(c.servers, ","), options...)
 	if err != nil {
 		return nil, mistake("--server: %w", err)
 	}

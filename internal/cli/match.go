@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/correlate"
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/input"
 	"github.com/tidings/tidings/internal/language"
@@ -226,6 +227,18 @@ func (m *matching) emit(match *offline.Match) {
 // report says what the matches alone do not.
 func (m *matching) report(pattern *language.Pattern) {
 	stats := m.matcher.Stats()
+	m.warnOfLeftOut("", stats)
+	if stats.Holding > 0 {
+		m.note("%s still held when the input ended, waiting for partners or for a window to close.", counted(stats.Holding, "publication"))
+	}
+	if m.matches == 0 && pattern != nil {
+		m.diagnose(pattern, m.sample)
+	} else {
+		m.summarize(m.printer)
+	}
+}
+
+func (a *app) warnOfLeftOut(qualifier string, stats correlate.Stats) {
 	for _, left := range []struct {
 		count uint64
 		cause string
@@ -235,15 +248,7 @@ func (m *matching) report(pattern *language.Pattern) {
 		{stats.Future, "future-dated, with a time more than a minute from now"},
 	} {
 		if left.count > 0 {
-			m.warn("%s left out as %s", counted(left.count, "publication"), left.cause)
+			a.warn("%s%s left out as %s", qualifier, counted(left.count, "publication"), left.cause)
 		}
-	}
-	if stats.Holding > 0 {
-		m.note("%s still held when the input ended, waiting for partners or for a window to close.", counted(stats.Holding, "publication"))
-	}
-	if m.matches == 0 && pattern != nil {
-		m.diagnose(pattern, m.sample)
-	} else {
-		m.summarize(m.printer)
 	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -67,12 +68,19 @@ func (p *printer) prefix(n *client.Notification) string {
 
 func describeGap(n *client.Notification) (extent string) {
 	if n.FirstSeq != 0 {
-		extent = fmt.Sprintf(" at seq %d to %d", n.FirstSeq, n.Seq)
+		extent = " at seq " + fromTo(n.FirstSeq, n.Seq)
 	}
 	if n.LastPosition != 0 {
-		extent += fmt.Sprintf(" over positions %d to %d", n.FirstPosition, n.LastPosition)
+		extent += " over position " + fromTo(n.FirstPosition, n.LastPosition)
 	}
 	return extent
+}
+
+func fromTo(first, last uint64) string {
+	if first == last {
+		return strconv.FormatUint(first, 10)
+	}
+	return fmt.Sprintf("%d to %d", first, last)
 }
 
 // finish writes what is left, and the count if that was asked for.
@@ -92,8 +100,9 @@ func (p *printer) show(n *client.Notification) {
 	if p.showName {
 		heading = append(heading, paint(bold, harmless(n.Subscription)))
 	}
+	title := fmt.Sprintf("match %d", p.matches)
 	if n.Error != "" {
-		heading = append(heading, fmt.Sprintf("seq %d", n.Seq), paint(red, harmless(n.Error)))
+		title, heading = fmt.Sprintf("seq %d", n.Seq), append(heading, paint(red, harmless(n.Error)))
 	}
 	if n.Variables != nil {
 		for member := range publication.Members(n.Variables) {
@@ -104,7 +113,7 @@ func (p *printer) show(n *client.Notification) {
 		_, _ = fmt.Fprintln(p.out, strings.Join(append(heading, p.describe(n.Publications[0])), " "))
 		return
 	}
-	_, _ = fmt.Fprintln(p.out, strings.Join(append([]string{paint(bold, fmt.Sprintf("match %d", p.matches))}, heading...), " "))
+	_, _ = fmt.Fprintln(p.out, strings.Join(append([]string{paint(bold, title)}, heading...), " "))
 	for _, part := range n.Publications {
 		_, _ = fmt.Fprintln(p.out, " ", p.describe(part))
 	}

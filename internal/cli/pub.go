@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -60,11 +61,14 @@ func (a *app) pubSource(ctx context.Context, file string, args []string) (*sourc
 		return a.openSource(ctx, file)
 	case file != "":
 		return nil, mistake("give a publication or --file, not both")
-	case args[0] == "-" || namesFile(args[0]):
+	case args[0] == "-" || namesFile(args[0]) || dataFileName.MatchString(args[0]):
 		return a.openSource(ctx, args[0])
 	}
 	return argumentSource(ctx, args[0]), nil
 }
+
+// dataFileName finds an argument that is meant as a file, even if there is none.
+var dataFileName = regexp.MustCompile(`(?i)^[^[{\n]*\.(csv|tsv|txt|json|jsonl|ndjson|gz)$`)
 
 // namesFile reports whether an argument that is no publication is a file's name.
 func namesFile(argument string) bool {
@@ -91,7 +95,7 @@ func (a *app) pub(ctx context.Context, broker *client.Client, f *pubFlags, args 
 	case errors.Is(err, context.Canceled):
 		a.note("Interrupted. %s", u.resumption(f.skip))
 		return err
-	case errors.Is(err, client.ErrUnreachable) && u.stored.Count == 0:
+	case err != nil && u.stored.Count == 0 && u.inDoubt == 0 && (neverSent(err) || from.name == argumentName):
 		return err
 	case err != nil:
 		return advise(err, "%s", u.resumption(f.skip))
@@ -194,7 +198,7 @@ func (u *upload) wait() error {
 	if u.answer = nil; got.err != nil {
 		refusal, refused := errors.AsType[*client.Problem](got.err)
 		refused = refused && (refusal.Status < http.StatusInternalServerError || refusal.Status == http.StatusInsufficientStorage)
-		if !refused && !errors.Is(got.err, client.ErrUnreachable) {
+		if !refused && !neverSent(got.err) {
 			u.inDoubt = u.sending.count
 		}
 		return got.err

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -81,9 +82,34 @@ func (a *app) pull(ctx context.Context, broker *client.Client, f *pullFlags, inb
 		request.Wait = client.Duration(min(wait, followPoll))
 	}
 	if out.matches == 0 && a.stdout.terminal && !f.count {
-		a.note("Nothing waits in %s.", inbox)
+		a.note("Nothing waits in %s.%s", inbox, whyEmpty(ctx, broker, inbox))
 	}
 	return out.finish()
+}
+
+// whyEmpty gives the reason, if it is more than a lack of matches. It looks at
+// one page of subscriptions, and says nothing if it cannot.
+func whyEmpty(ctx context.Context, broker *client.Client, inbox string) string {
+	page, err := broker.List(ctx, "", 0)
+	if err != nil {
+		return ""
+	}
+	used := page.Next != nil
+	for _, sub := range page.Subscriptions {
+		here := sub.Consumer.Inbox == inbox
+		switch used = used || here; {
+		case here && sub.State == "paused":
+			return fmt.Sprintf(" The subscription %s is paused.", sub.Name)
+		case here && sub.InDoubt > 0:
+			return fmt.Sprintf(" Another consumer has pulled matches of %s, and has not acknowledged them.", sub.Name)
+		case !here && sub.Name == inbox:
+			return fmt.Sprintf(" The subscription of that name delivers to %s.", consumer(sub.Consumer))
+		}
+	}
+	if used {
+		return ""
+	}
+	return ` No subscription delivers there; see "tidings sub list".`
 }
 
 // deliver prints what was pulled, and acknowledges it if all was written.

@@ -90,7 +90,29 @@ Every flag can also be set by a variable: --server is TIDINGS_SERVER.`,
 			root.AddCommand(command)
 		}
 	}
+	root.AddCommand(&cobra.Command{
+		Use: "version", Short: "Print the version", Example: "  tidings version", Args: arguments(),
+		Run: func(*cobra.Command, []string) { a.stdout.printf("tidings %s\n", buildVersion()) },
+	})
+	addCompletion(root)
 	return root
+}
+
+// addCompletion adds cobra's own command, with examples like every other.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, err := root.Find([]string{"completion"})
+	cobra.CheckErr(err)
+	examples := map[string]string{
+		"bash":       "  source <(tidings completion bash)",
+		"zsh":        "  source <(tidings completion zsh)",
+		"fish":       "  tidings completion fish | source",
+		"powershell": "  tidings completion powershell | Out-String | Invoke-Expression",
+	}
+	completion.Short, completion.Example = "Print the completion script for a shell", examples["bash"]
+	for _, shell := range completion.Commands() {
+		shell.Example = examples[shell.Name()]
+	}
 }
 
 // understand fills in flags from the environment, and ends the part of the run

@@ -23,12 +23,14 @@ func addInputFlags(command *cobra.Command, o *input.Options) {
 	flags.Var(parsed(&o.Encoding, parseEncoding), "encoding", "the input's `ENCODING`, such as windows-1251 (default: detected)")
 	flags.Var(parsed(&o.Delimiter, input.ParseDelimiter), "delimiter", "CSV: the `MARK` between cells: comma, semicolon, tab, pipe or any one")
 	flags.Var(parsed(&o.Decimal, input.ParseDecimal), "decimal", "CSV: the decimal `MARK`: point or comma")
+	flags.Var(parsed(&o.Dates, input.ParseDateOrder), "dates", "CSV: read dates like 01/02/2026 in this `ORDER`: day-first or month-first")
 	flags.Var(parsed(&o.HeaderLine, parseCount), "header-line", "CSV: the header is on line `N`")
 	flags.BoolVar(&o.ShortRows, "short-rows", false, "CSV: rows may leave out their last cells")
 	suggest(command, "format", "json", "jsonl", "csv", "brackets")
 	suggest(command, "encoding", "utf-8", "utf-16le", "windows-1252", "windows-1251", "macintosh", "shift_jis", "gbk", "euc-kr")
 	suggest(command, "delimiter", "comma", "semicolon", "tab", "pipe")
 	suggest(command, "decimal", "point", "comma")
+	suggest(command, "dates", string(input.DayFirst), string(input.MonthFirst))
 }
 
 func parseEncoding(name string) (string, error) { return name, input.CheckEncoding(name) }

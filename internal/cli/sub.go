@@ -31,7 +31,14 @@ They wait in an inbox for "tidings pull", or are posted to a webhook.`,
 		Example: `  tidings sub create urgent '[severity, >, 2]'
   tidings sub update urgent --filter '[severity, >, 3]'
   tidings sub list`,
-		Args: cobra.NoArgs,
+		SuggestionsMinimumDistance: 2,
+		Args: func(command *cobra.Command, args []string) error {
+			err := cobra.NoArgs(command, args)
+			if err != nil && command.SuggestionsFor(args[0]) != nil {
+				return fmt.Errorf("%w; did you mean %s?", err, command.SuggestionsFor(args[0])[0]) //nolint:staticcheck // a question
+			}
+			return err
+		},
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	s.addFlags(command.PersistentFlags())
@@ -48,6 +55,9 @@ func (s *subCommands) named(verb, short string, do func(ctx context.Context, bro
 		Args:              arguments("NAME"),
 		ValidArgsFunction: s.completeWith(func(s client.Subscription) string { return s.Name }),
 		RunE: s.run(func(ctx context.Context, broker *client.Client, args []string) error {
+			if strings.Trim(args[0], ".") == "" { // in a URL, it would name another route
+				return mistake("%q cannot be the name of a subscription", args[0])
+			}
 			return do(ctx, broker, args[0])
 		}),
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -22,7 +23,12 @@ func addDeliveryFlags(command *cobra.Command, consumer *client.Consumer, policy 
 	flags.StringVar(&consumer.Format, "webhook-format", "", "webhook: the `FORMAT` of the body: json or cloudevents")
 	flags.Var(parsed(&policy.MaxAttempts, parseCount), "max-attempts", "make a dead letter after `N` failed attempts; 0 is no limit")
 	flags.StringVar(&policy.Expires, "expires", "", "delete the subscription at `T`: an instant, 24h from now, or never")
-	command.MarkFlagsMutuallyExclusive("inbox", "webhook")
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if consumer.Inbox != "" && consumer.URL != "" {
+			return mistake("give --inbox or --webhook, not both")
+		}
+		return nil
+	}
 	suggest(command, "webhook-format", "json", "cloudevents")
 	for _, property := range []struct {
 		name  string
@@ -42,6 +48,7 @@ const (
 func (s *subCommands) create() *cobra.Command {
 	var definition client.Definition
 	var file string
+	var level client.Level
 	command := &cobra.Command{
 		Use:   "create NAME FILTER",
 		Short: "Create a subscription, or many from a file",
@@ -62,6 +69,8 @@ filter, or a definition in JSON. The flags fill in what a line leaves out.
 			if definition.Policy.Expires == never {
 				definition.Policy.Expires = ""
 			}
+			levels := &definition.Policy.Continuity
+			levels.Filter, levels.Consumer, levels.Policy = cmp.Or(levels.Filter, level), cmp.Or(levels.Consumer, level), cmp.Or(levels.Policy, level)
 			switch {
 			case file != "" && len(args) == 0:
 				return s.createAll(ctx, broker, file, definition)
@@ -75,6 +84,8 @@ filter, or a definition in JSON. The flags fill in what a line leaves out.
 	command.Flags().StringVarP(&file, "file", "f", "", "create the subscriptions in `FILE`; - is standard input")
 	addRangeFlags(command, &definition.From, &definition.Until, "now", "never")
 	addDeliveryFlags(command, &definition.Consumer, &definition.Policy)
+	command.Flags().Var(parsed(&level, parseLevel), "continuity", "the `LEVEL` that later changes of filter, consumer and policy all keep")
+	suggest(command, "continuity", levelNames...)
 	return command
 }
 
@@ -110,6 +121,12 @@ func (s *subCommands) update() *cobra.Command {
 		}
 		return s.result(updated, "Updated %s. Version %d applies after position %d.", name, updated.Version, updated.Position)
 	})
+	command.Args = func(command *cobra.Command, args []string) error {
+		if len(args) == 2 {
+			return errors.New("give the new filter with --filter")
+		}
+		return arguments("NAME")(command, args)
+	}
 	command.Long = `Change the filter, consumer or policy of a live subscription, whole or not at
 all. The reply gives a position: publications up to it are judged by the old
 version, and later ones by the new. What is not named stays as it is.

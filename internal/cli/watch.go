@@ -10,6 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/offline"
 )
 
 type watchFlags struct {
@@ -17,6 +20,8 @@ type watchFlags struct {
 	request client.WatchRequest
 	limit   int
 	count   bool
+	// last is the position at which the range ended, once it has.
+	last uint64
 }
 
 func (f *watchFlags) addTo(command *cobra.Command, fromDefault, untilDefault string) *cobra.Command {
@@ -82,14 +87,33 @@ func (a *app) query(ctx context.Context, broker *client.Client, f *watchFlags, f
 	if err := a.watch(ctx, broker, f, out, false); err != nil {
 		return err
 	}
-	if out.matches > 0 {
+	var some *sample
+	if f.last > 0 && pattern.By != nil || out.matches == 0 {
+		some = sampleRange(ctx, broker, f.request, f.last)
+	}
+	if some != nil && pattern.By != nil {
+		a.warnOfLeftOut("at least ", replay(pattern, some))
+	}
+	switch {
+	case out.matches > 0:
 		a.summarize(out)
-	} else if some, ok := sampleRange(ctx, broker, f.request); ok {
+	case some != nil:
 		a.diagnose(pattern, some)
-	} else {
+	default:
 		a.note("No matches.")
 	}
 	return nil
+}
+
+// replay tells what a pattern's own clock leaves out of a sample, since a watch
+// does not.
+func replay(pattern *language.Pattern, some *sample) correlate.Stats {
+	matcher := offline.New(time.Now().UnixNano())
+	matcher.Add(pattern)
+	for _, data := range some.publications {
+		matcher.Offer(data, func(*offline.Match) {})
+	}
+	return matcher.Stats()
 }
 
 // summarize gives a person the number of matches that scrolled by.
@@ -117,6 +141,8 @@ func (a *app) watch(ctx context.Context, broker *client.Client, f *watchFlags, o
 			return errors.Join(err, out.out.Flush())
 		case n.Kind == client.Progress:
 			bar.show("Reading history, "+counted(out.matches, "match"), int64(n.Done), int64(n.Total))
+		case n.Kind == client.End:
+			f.last = n.Position
 		case n.Kind == client.CaughtUp && announce:
 			err = out.notice(a.note, "Watching for new publications.")
 		default:
@@ -130,26 +156,4 @@ func (a *app) watch(ctx context.Context, broker *client.Client, f *watchFlags, o
 		return err
 	}
 	return out.finish()
-}
-
-// sampleRange fetches the first publications of a query's range. They serve
-// only to explain an empty result, so it gives up soon and quietly.
-func sampleRange(ctx context.Context, broker *client.Client, request client.WatchRequest) (*sample, bool) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	request.Filter, request.Progress = "{[a, isPresent]} || {[a, isAbsent]}", false
-	watch, err := broker.Watch(ctx, request)
-	if err != nil {
-		return nil, false
-	}
-	some := new(sample)
-	for n, err := range watch.All() {
-		if some.partial = some.partial || err != nil; err == nil && n.Kind == client.Match {
-			some.add(n.Publications[0].Data)
-		}
-		if some.partial {
-			break
-		}
-	}
-	return some, len(some.publications) > 0 || !some.partial
 }

@@ -183,7 +183,10 @@ func (p *csvParser) appendRow(dst []byte, line int) ([]byte, error) {
 		if cell == "" {
 			continue
 		}
-		cell, err := p.numbers.respell(cell, i, line)
+		cell, err := p.options.Dates.respell(cell)
+		if err == nil {
+			cell, err = p.numbers.respell(cell, i, line)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -201,6 +204,8 @@ func (p *csvParser) checkWidth() error {
 	switch have, want := len(p.cells), len(p.keys); {
 	case have > want && filled(p.cells[want:]) > 0:
 		advice = fmt.Sprintf("put a cell that holds %q in quotes, or name the right header with --header-line or the delimiter with --delimiter", p.delimiter)
+	case have == 1 && have < want && !p.options.ShortRows:
+		advice = fmt.Sprintf("if %.30q is a note under the table, remove it, and if it is a row, add --short-rows", p.cells[0])
 	case have < want && !p.options.ShortRows:
 		advice = "if rows leave out their last cells on purpose, add --short-rows"
 	default:

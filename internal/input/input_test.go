@@ -111,6 +111,11 @@ var readable = []struct {
 	{name: "row numbers", text: ",a\n0,x\n", want: `{"column 1":0,"a":"x"}`},
 	{name: "one column", text: "a\nx;y\nz\n", want: `{"a":"x;y"} {"a":"z"}`, options: Options{Format: CSV}},
 	{name: "short rows", text: "a,b\n1\n", want: `{"a":1}`, options: Options{ShortRows: true}},
+	{name: "day first", text: "a;b;c;d\n01.02.2026 7:05;1/2/99;31-jan-26;1.2.10\n", options: Options{Dates: DayFirst},
+		want: `{"a":"2026-02-01T07:05:00","b":"1999-02-01","c":"2026-01-31","d":"1.2.10"}`},
+	{name: "month first", text: "a,b\n1/2/2026 12:05:09.5 am,\"March 4, 2026\"\n", options: Options{Dates: MonthFirst},
+		want: `{"a":"2026-01-02T00:05:09.5","b":"2026-03-04"}`},
+	{name: "dates in no stated order", text: "a,b\n1/2/2026,x\n", want: `{"a":"1/2/2026","b":"x"}`},
 	{name: "header only", text: "a,b\n"},
 	{name: "stated encoding", text: encode(charmap.Windows1251, "a,b\nМосква,1"), want: `{"a":"Москва","b":1}`, options: Options{Encoding: "cp1251"}},
 }
@@ -175,6 +180,14 @@ var refused = []struct {
 	{text: "a,b\n1,2\n", want: `--records names an array inside JSON`, options: Options{Records: "rows"}},
 	{text: "[a,1][b,2]\n[a,1][a,2]\n", want: `line 2, record 2: the attribute "a" appears twice`},
 	{text: "[a,1]\n[b 2]\n", want: `line 2, record 1`},
+	{text: `{"a":NaN}`, want: `only null`},
+	{text: `{"a":-Infinity}`, want: `only null`, options: Options{Format: JSONLines}},
+	{text: `{"a":True}`, want: `lower case`},
+	{text: `{'a':1}`, want: `straight and double`},
+	{text: "{\n// why\n\"a\":1}", want: `JSON has no comments`},
+	{text: "{\"a\":[1,\n]}", want: `no comma before it`},
+	{text: "a,b\n1,2\nSource: us\n", want: `"Source: us" is a note`},
+	{text: "a,b\n1,1/31/2026\n", want: `line 2, record 1: "1/31/2026" is no date`, options: Options{Dates: DayFirst}},
 	{text: "hello", want: `--format csv`},
 	{text: "// today\n{\"a\":1,\"b\":2}\n{\"a\":1,\"b\":2}\n", want: `line 1, record 1: this line is not JSON`},
 	{text: "<?xml version=\"1.0\"?>\n<a/>", want: `XML`},
@@ -212,14 +225,17 @@ func TestRefused(t *testing.T) {
 
 func TestWhatIsAssumedIsNoted(t *testing.T) {
 	for text, want := range map[string]string{
-		"Title\na,b\n1,2\n":    "--header-line",
-		"a,b\n\xe9,2\n":        "--encoding",
-		"a,b\n\"1,234\",2\n":   "--decimal",
-		"a,b\nx,$5\n":          "not a number",
-		"a,b\nx,TRUE\n":        "eq-ignore-case",
-		"a,b\n,km\nx,1\ny,2\n": "units",
-		"a,b\nx,1\nTotal,1\n":  "totals",
-		"a;b\n1.234;2\n":       "--decimal",
+		"Title\na,b\n1,2\n":           "--header-line",
+		"a,b\n\xe9,2\n":               "--encoding",
+		"a,b\n\"1,234\",2\n":          "--decimal",
+		"a,b\nx,$5\n":                 "not a number",
+		"a,b\nx,TRUE\n":               "eq-ignore-case",
+		"a,b\n,km\nx,1\ny,2\n":        "units",
+		"a,b\nx,1\nTotal,1\n":         "totals",
+		"a,b\nx,1\ny,#DIV/0!\n":       "among numbers",
+		"a,b\nNA,31/01/2026\n":        "--dates",
+		"zip,Due date\n46053,46053\n": `"Due date", looks like`,
+		"a;b\n1.234;2\n":              "--decimal",
 	} {
 		var notes []string
 		_, err := each(text, Options{Note: func(note string) { notes = append(notes, note) }})

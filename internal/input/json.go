@@ -24,10 +24,11 @@ func (p jsonLines) next(dst []byte) ([]byte, int, error) {
 		return nil, 0, err
 	}
 	data, err := publication.AppendJSON(dst, line)
-	if err == nil {
-		s.consumeInLine(len(line))
+	if err != nil {
+		return nil, 0, withCause(err, line)
 	}
-	return data, s.line, err
+	s.consumeInLine(len(line))
+	return data, s.line, nil
 }
 
 // A jsonParser walks any number of JSON documents, and takes each object that it
@@ -165,7 +166,7 @@ func (p *jsonParser) take(dst []byte) ([]byte, int, error) {
 func (p *jsonParser) refuse(err error) error {
 	s := p.source
 	if syntax, ok := errors.AsType[*publication.SyntaxError](err); ok {
-		return atLine(s.line+countLines(s.unread()[:syntax.Offset]), err)
+		return atLine(s.line+countLines(s.unread()[:syntax.Offset]), withCause(err, s.unread()))
 	}
 	if errors.Is(err, publication.ErrTooLarge) && p.path == "" && len(p.open) == 0 {
 		survey := jsonParser{source: &source{buffer: s.unread(), err: err}, place: place{offPath: true}}

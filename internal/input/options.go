@@ -31,6 +31,8 @@ type Options struct {
 	Delimiter byte
 	// Decimal is the decimal mark of numbers in CSV: '.' or ','.
 	Decimal byte
+	// Dates, if set, has CSV's dates like 31/01/2026 respelt as 2026-01-31.
+	Dates DateOrder
 	// HeaderLine is the line of CSV's header. What is above it is ignored.
 	HeaderLine int
 	// ShortRows lets a row of CSV leave out its last cells.

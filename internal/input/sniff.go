@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"unicode/utf8"
 )
 
@@ -24,7 +25,7 @@ func open(s *source, o *Options) (parser, error) {
 	}
 	isJSON := format == JSON || format == JSONLines
 	if o.Records != "" && !isJSON {
-		return nil, errors.New("--records names an array inside JSON, and this input does not begin with { or [{")
+		return nil, fmt.Errorf("--records names an array inside JSON, but this input begins with %.20q, not with { or [{", bytes.TrimSpace(s.unread()))
 	}
 	settled := declared || isJSON && o.StrictJSON || s.err != nil && utf8.Valid(s.unread())
 	if !settled {
