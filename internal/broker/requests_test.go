@@ -1,0 +1,215 @@
+package broker_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/testkit"
+)
+
+func open(t *testing.T, o broker.Options) *broker.Broker {
+	o.Dir, o.Logger = t.TempDir(), slog.New(slog.DiscardHandler)
+	b := must(broker.Open(t.Context(), o))
+	t.Cleanup(func() { must(0, b.Close()) })
+	return b
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func wantCode(t *testing.T, what string, err error, code problem.Code) {
+	t.Helper()
+	if !problem.Is(err, code) {
+		t.Errorf("%s: got %v, want %s", what, err, code)
+	}
+}
+
+func batchOf(publications ...string) *broker.Batch {
+	batch := new(broker.Batch)
+	for _, data := range publications {
+		must(0, batch.Add([]byte(data), nil))
+	}
+	return batch
+}
+
+func define(name, filter, inbox string) (d subscription.Definition) {
+	d.Name, d.Filter.Text, d.Consumer.Inbox = name, filter, inbox
+	return d
+}
+
+func TestBadRequestsAreRefusedAndStoreNothing(t *testing.T) {
+	b, ctx := open(t, broker.Options{Retain: time.Hour}), t.Context()
+	must(b.Create(ctx, define("taken", "[a,eq,1]", "")))
+	expired := define("s", "[a,eq,1]", "")
+	expired.Policy.Expires = 1
+	for code, definitions := range map[problem.Code][]subscription.Definition{
+		problem.InvalidRequest: {define("-s", "[a,eq,1]", ""), define(strings.Repeat("s", 129), "[a,eq,1]", ""), define("s", "[a,eq,1]", "a b"), expired},
+		problem.InvalidFilter:  {define("s", "[a,eq", ""), define("s", "[a,eq,1] -> [a,eq,2] within 2h", "")},
+		problem.AlreadyExists:  {define("taken", "[a,eq,1]", ""), define("good", "[a,eq,1]", "")},
+	} {
+		for _, d := range definitions {
+			err := b.CreateAll(ctx, []subscription.Definition{define("good", "[a,eq,1]", ""), d})
+			if wantCode(t, fmt.Sprint(d), err, code); problem.From(err).Item != 2 {
+				t.Errorf("%v does not name the second", err)
+			}
+		}
+	}
+	for _, r := range []broker.PullRequest{{Inbox: "a/b"}, {Inbox: "a", Max: 10_001}, {Inbox: "a", Wait: time.Hour}, {Inbox: "a", Lease: -1}, {Inbox: "a", Ack: "zz-1"}} {
+		wantCode(t, fmt.Sprint(r), errorOf(b.Pull(ctx, r)), problem.InvalidRequest)
+	}
+	wantCode(t, "an empty batch", errorOf(b.Publish(ctx, batchOf(), "")), problem.InvalidPublication)
+	if stats := b.Stats(); stats.Subscriptions != 1 || stats.Position != 0 {
+		t.Errorf("something was stored: %+v", stats)
+	}
+}
+
+func TestACallerIsConfinedToItsOwnAndItsScope(t *testing.T) {
+	b, admin := open(t, broker.Options{}), t.Context()
+	red := broker.WithCaller(admin, broker.Caller{Owner: "red", Scope: "[team,eq,red]"})
+	blue := broker.WithCaller(admin, broker.Caller{Owner: "blue"})
+	must(b.Create(red, define("pairs", "[n,eq,1] -> [n,eq,2]", "")))
+	must(b.Publish(admin, batchOf(`{"team":"blue","n":1}`, `{"team":"red","n":1}`, `{"team":"red","n":2}`, `{"team":"blue","n":2}`), "key"))
+	must(0, b.PutResource(red, "point", "value", 0))
+
+	pulled := must(b.Pull(red, broker.PullRequest{Inbox: "pairs"}))
+	if n := pulled.Notifications; len(n) != 1 || n[0].Events[0].Position != 2 || n[0].Position != 3 {
+		t.Errorf("pulled %+v", n)
+	}
+	if event, _, err := b.Latest(red, "[n,eq,2]"); event.Position != 3 {
+		t.Errorf("the latest is %+v, %v", event, err)
+	}
+	wantCode(t, "publishing outside", errorOf(b.Publish(red, batchOf(`{"team":"red"}`, `{"team":"blue"}`), "")), problem.Forbidden)
+	wantCode(t, "get", errorOf(b.Get(blue, "pairs")), problem.NotFound)
+	wantCode(t, "delete", b.Delete(blue, "pairs"), problem.NotFound)
+	wantCode(t, "pull", errorOf(b.Pull(blue, broker.PullRequest{Inbox: "pairs"})), problem.Forbidden)
+	wantCode(t, "ack", b.Ack(blue, "pairs", pulled.Receipt, nil), problem.Forbidden)
+	wantCode(t, "joining the inbox", errorOf(b.Create(blue, define("", "[n,eq,1]", "pairs"))), problem.Forbidden)
+	wantCode(t, "a resource", b.PutResource(blue, "point", "", 0), problem.Forbidden)
+	if published := must(b.Publish(blue, batchOf(`{"n":3}`), "key")); published.First != 5 {
+		t.Errorf("another's idempotency key gave %+v", published)
+	}
+}
+
+func TestWorkersShareAnInboxInOrder(t *testing.T) {
+	const subscriptions, publications = 20, 500
+	// So little memory that every feed falls behind, and is scanned back.
+	b, ctx := open(t, broker.Options{QueueBytes: 1}), t.Context()
+	for i := range subscriptions {
+		must(b.Create(ctx, define(fmt.Sprint("s", i), "[n,>=,0]", "shared")))
+	}
+	var (
+		mu      sync.Mutex
+		last    = map[string]uint64{}
+		workers sync.WaitGroup
+	)
+	working, stop := context.WithCancel(ctx)
+	for range 4 {
+		workers.Go(func() {
+			for request := (broker.PullRequest{Inbox: "shared", Max: 37, Wait: time.Minute}); ; {
+				pulled, err := b.Pull(working, request)
+				if err != nil {
+					return
+				}
+				mu.Lock()
+				for _, n := range pulled.Notifications {
+					if last[n.Subscription]++; n.Seq != last[n.Subscription] || string(n.Events[0].Data) != fmt.Sprintf(`{"n":%d}`, n.Seq) {
+						t.Errorf("%s gave %+v, not seq %d", n.Subscription, n, last[n.Subscription])
+					}
+				}
+				mu.Unlock()
+				request.Ack = pulled.Receipt
+			}
+		})
+	}
+	for n := 1; n <= publications; n++ {
+		must(b.Publish(ctx, batchOf(fmt.Sprintf(`{"n":%d}`, n)), ""))
+	}
+	testkit.Eventually(t, "every acknowledgement", func() bool { return b.Stats().Acknowledged == subscriptions*publications })
+	stop()
+	workers.Wait()
+}
+
+func TestAPullWhoseClientHasGoneCostsNoAttempt(t *testing.T) {
+	b, ctx := open(t, broker.Options{}), t.Context()
+	must(b.Create(ctx, define("s", "[n,eq,1]", "")))
+	must(b.Publish(ctx, batchOf(`{"n":1}`), ""))
+	gone, cancel := context.WithCancel(ctx)
+	cancel()
+	wantCode(t, "the pull", errorOf(b.Pull(gone, broker.PullRequest{Inbox: "s"})), problem.Unavailable)
+	if n := must(b.Pull(ctx, broker.PullRequest{Inbox: "s"})).Notifications; len(n) != 1 || n[0].Attempt != 1 {
+		t.Errorf("then pulled %+v", n)
+	}
+}
+
+func TestALapsedLeaseEndsInADeadLetter(t *testing.T) {
+	b, ctx := open(t, broker.Options{}), t.Context()
+	d := define("s", "[n,>,0]", "")
+	d.Policy.MaxAttempts = 1
+	must(b.Create(ctx, d))
+	must(b.Publish(ctx, batchOf(`{"n":1}`, `{"n":2}`), ""))
+	must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Max: 1, Lease: time.Millisecond}))
+	next := must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Wait: time.Minute})).Notifications
+	letters, _, err := b.DeadLetters(ctx, "s", 0, 10)
+	if len(next) != 1 || next[0].Seq != 2 || len(letters) != 1 || string(letters[0].Events[0].Data) != `{"n":1}` {
+		t.Errorf("pulled %+v, with dead letters %+v, %v", next, letters, err)
+	}
+}
+
+func TestConcurrentChangesAllTakeEffect(t *testing.T) {
+	b, ctx := open(t, broker.Options{}), t.Context()
+	must(b.Create(ctx, define("s", "[n,>,0]", "")))
+	var changers sync.WaitGroup
+	for range 16 {
+		changers.Go(func() {
+			must(b.Update(ctx, "s", broker.Change{Edit: func(spec *subscription.Spec) error {
+				spec.Policy.MaxAttempts++
+				return nil
+			}}))
+		})
+	}
+	changers.Wait()
+	if s := must(b.Get(ctx, "s")); s.Version != 17 || s.Policy.MaxAttempts != 16 {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestReadingAnIdleBrokerWritesNothing(t *testing.T) {
+	b, ctx := open(t, broker.Options{Retain: time.Hour}), t.Context()
+	must(b.Create(ctx, define("s", "[n,eq,1] -> ![n,eq,2] within 1m", "")))
+	must(b.Publish(ctx, batchOf(`{"n":1}`), ""))
+	before := b.Stats()
+	must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Wait: 300 * time.Millisecond}))
+	watch := must(b.Watch(ctx, broker.WatchRequest{Filter: "[n,eq,1]"}))
+	must(watch.Next(ctx))
+	watch.Close()
+	if after := b.Stats(); !reflect.DeepEqual(after, before) {
+		t.Errorf("%+v became %+v", before, after)
+	}
+}
+
+func TestLatestLooksBackThroughHistory(t *testing.T) {
+	b, ctx := open(t, broker.Options{}), t.Context()
+	for n := range 20 {
+		must(b.Publish(ctx, batchOf(fmt.Sprintf(`{"n":%d,"padding":"%0100000d"}`, n, 0)), ""))
+	}
+	for filter, want := range map[string]uint64{"[n,<,2]": 2, "[n,>,2]": 20, "[n,<,0]": 0} {
+		if event, found, err := b.Latest(ctx, filter); event.Position != want || found != (want != 0) || err != nil {
+			t.Errorf("%s: position %d, %v", filter, event.Position, err)
+		}
+	}
+}
