@@ -89,7 +89,8 @@ func (b *Broker) applyGroup(header entry.Header, g *group, effect *history.Recor
 	}
 	b.history.Append(effect)
 	b.applied = effect.Number
-	if b.snapshots.tailBytes += replayBytes; b.snapshots.due() {
+	wasDue := b.snapshots.due()
+	if b.snapshots.tailBytes += replayBytes; !wasDue && b.snapshots.due() {
 		b.waiters.upkeep.ring()
 	}
 	return nil

@@ -19,7 +19,10 @@ func (b *Broker) Backup(ctx context.Context, w io.Writer) error {
 	}
 	b.backups.RLock()
 	defer b.backups.RUnlock()
-	err := b.journal.Backup(ctx, w)
+	if b.cluster != nil {
+		b.cluster.Need(0)
+	}
+	err := b.cluster.leftBehind(b.journal.Backup(ctx, w)) // a purge that was under way spoils only the backup
 	b.failIfDamaged(err)
 	return err
 }
@@ -33,8 +36,12 @@ func CheckBackup(r io.Reader) error {
 	return backup.Records(func(uint64, []byte) error { return nil })
 }
 
-// Restore fills o.Dir, which must be empty or absent, from a backup.
+// Restore fills o.Dir, which must be empty or absent, from a backup. With
+// o.Cluster it makes the folder of a member, from which a new cluster starts.
 func Restore(ctx context.Context, o Options, r io.Reader) error {
+	if o.Cluster != nil {
+		return journal.Seed(o.Dir, o.Cluster.Node, r)
+	}
 	backup, err := journal.OpenBackup(r)
 	if err != nil {
 		return err

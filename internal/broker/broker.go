@@ -58,6 +58,8 @@ type Broker struct {
 	history *history.History
 	commits committer
 	room    room
+	// cluster is nil for a broker on its own.
+	cluster *cluster
 
 	// mu guards the fields down to the blank line. Release it with unlock.
 	mu    sync.Mutex
@@ -89,20 +91,27 @@ type Broker struct {
 
 var errStopping = problem.New(problem.Unavailable, "the broker is shutting down")
 
-// Open recovers the broker in a folder, or starts a new one there.
+// Open recovers the broker in a folder, or starts a new one there. A member
+// waits until it has caught up with a majority, or ctx ends.
 func Open(ctx context.Context, o Options) (*Broker, error) {
 	b, err := openJournal(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	if err := b.recover(ctx); err != nil {
+	workers := []func(context.Context){b.keepTime, b.scan, b.buryExhausted, b.keepUp, b.summarize}
+	if b.cluster == nil {
+		err = b.recover(ctx)
+	} else {
+		err, workers = b.recoverMember(ctx), append(workers, b.relieveDead)
+	}
+	if err != nil {
 		return nil, errors.Join(err, b.journal.Close())
 	}
 	b.startCommits()
-	if _, err := b.propose(ctx, &entry.Restart{Sender: b.node}); err != nil {
+	if err := b.insist(ctx, &entry.Restart{Sender: b.node}); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
-	for _, work := range []func(context.Context){b.keepTime, b.scan, b.buryExhausted, b.keepUp, b.summarize} {
+	for _, work := range workers {
 		b.workers.Go(func() { work(b.lifetime) })
 	}
 	return b, nil
@@ -111,7 +120,7 @@ func Open(ctx context.Context, o Options) (*Broker, error) {
 // openJournal returns a broker with an empty state, and nothing running.
 func openJournal(ctx context.Context, o Options) (*Broker, error) {
 	o.Logger, o.QueueBytes = cmp.Or(o.Logger, slog.Default()), cmp.Or(o.QueueBytes, defaultQueueBytes)
-	j, err := journal.Open(ctx, journal.Options{Dir: o.Dir, Logger: o.Logger})
+	j, err := journal.Open(ctx, journal.Options{Dir: o.Dir, Logger: o.Logger, Cluster: o.Cluster})
 	if err != nil {
 		return nil, err
 	}
@@ -124,6 +133,9 @@ func openJournal(ctx context.Context, o Options) (*Broker, error) {
 	b.lifetime, b.stopWorkers = context.WithCancel(context.Background())
 	b.serving, b.drain = context.WithCancelCause(context.Background())
 	b.healthy, b.halt = context.WithCancelCause(context.Background())
+	if o.Cluster != nil {
+		b.node, b.cluster = o.Cluster.Node, b.newCluster(j.Member())
+	}
 	return b, nil
 }
 
@@ -163,6 +175,7 @@ func (b *Broker) Failed() <-chan struct{} { return b.healthy.Done() }
 func (b *Broker) Err() error { return context.Cause(b.healthy) }
 
 func (b *Broker) fail(err error) {
+	err = b.cluster.leftBehind(err)
 	if b.healthy.Err() == nil {
 		b.options.Logger.Error("the broker has stopped", "error", err)
 	}
@@ -190,9 +203,12 @@ func (b *Broker) Ready(ctx context.Context) error {
 
 // barrier returns once the state shows every request that was answered before
 // the call. A broker on its own answers only what it has applied.
-func (b *Broker) barrier(context.Context) error {
+func (b *Broker) barrier(ctx context.Context) error {
 	if b.healthy.Err() != nil {
 		return b.errFailed()
+	}
+	if b.cluster != nil {
+		return b.confirm(ctx)
 	}
 	return nil
 }
@@ -218,11 +234,13 @@ func (b *Broker) locked(do func(*state.State)) {
 type Stats struct {
 	state.Stats
 	JournalBytes int64
+	// Cluster is nil for a broker on its own.
+	Cluster *ClusterStats
 }
 
 // Stats returns the current figures.
 func (b *Broker) Stats() Stats {
-	stats := Stats{JournalBytes: b.journal.Bytes()}
+	stats := Stats{JournalBytes: b.journal.Bytes(), Cluster: b.cluster.stats()}
 	b.locked(func(s *state.State) { stats.Stats = s.Stats() })
 	return stats
 }

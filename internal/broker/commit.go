@@ -81,6 +81,9 @@ func (b *Broker) submit(p *proposal) *proposal {
 	case c.stopped:
 		p.group = refusedGroup(errStopping)
 		return p
+	case !b.cluster.inContact():
+		p.group = refusedGroup(errNoMajority)
+		return p
 	case len(p.encoded) > maxEntryBytes:
 		p.group = refusedGroup(problem.New(problem.TooLarge, "the request is too large to store; send it in parts"))
 		return p
@@ -108,6 +111,8 @@ func (b *Broker) await(ctx context.Context, p *proposal) (state.Result, error) {
 		return p.result, p.result.Err
 	case <-b.healthy.Done():
 		return state.Result{}, b.errFailed()
+	case <-b.cluster.contactLost():
+		return state.Result{}, b.abandon(p)
 	case <-ctx.Done():
 		return state.Result{}, errGaveUp(ctx)
 	}
@@ -119,7 +124,12 @@ func errGaveUp(ctx context.Context) error {
 
 func (b *Broker) startCommits() {
 	b.commits.running.Go(b.commitGroups)
-	b.commits.running.Go(b.applyCommitted)
+	if b.cluster == nil {
+		b.commits.running.Go(b.applyCommitted)
+	} else {
+		b.commits.running.Go(b.follow)
+		b.commits.running.Go(b.keepContact)
+	}
 }
 
 func (b *Broker) stopCommits() {
@@ -128,6 +138,9 @@ func (b *Broker) stopCommits() {
 	c.stopped = true
 	c.mu.Unlock()
 	c.wake.ring()
+	if b.cluster != nil {
+		b.leave()
+	}
 	c.running.Wait()
 }
 
@@ -146,6 +159,12 @@ func (b *Broker) commitGroups() {
 		record := header.Start(make([]byte, 0, g.bytes+headerAndSealBytes))
 		for _, p := range g.proposals {
 			record, p.encoded = append(record, p.encoded...), nil
+		}
+		if b.cluster != nil {
+			if !b.replicate(header, record) {
+				return
+			}
+			continue
 		}
 		number, err := b.journal.Append(b.healthy, record)
 		if err != nil {

@@ -11,15 +11,17 @@ import (
 // recover loads the latest snapshot, and applies the records after it.
 func (b *Broker) recover(ctx context.Context) error {
 	began := time.Now()
+	// In this order, a snapshot that another member takes meanwhile is never beyond the extent.
+	unusable := b.loadSnapshot(ctx)
 	first, last, err := b.journal.Extent(ctx)
 	if err != nil {
 		return err
 	}
-	if err := b.loadSnapshot(ctx); err != nil {
+	if unusable != nil {
 		if first > 1 || ctx.Err() != nil {
-			return err
+			return unusable
 		}
-		b.options.Logger.Warn("the snapshot is unusable, so the whole journal is replayed", "error", err)
+		b.options.Logger.Warn("the snapshot is unusable, so the whole journal is replayed", "error", unusable)
 	}
 	tail := last - b.applied
 	if err := b.replay(ctx, first, last); err != nil {
@@ -39,7 +41,7 @@ func (b *Broker) recover(ctx context.Context) error {
 // replay applies the records after the snapshot, given the journal's extent.
 func (b *Broker) replay(ctx context.Context, first, last uint64) error {
 	if needed := b.firstNeeded(); first > needed {
-		return &journal.Damage{First: needed, Last: first - 1, What: "the journal starts after them, and no snapshot stands in for them"}
+		return &journal.Damage{First: needed, Last: first - 1, What: "the journal starts after them, and no snapshot stands in for them", Leading: true}
 	}
 	if last < b.applied {
 		return &journal.Damage{First: last + 1, Last: b.applied, What: fmt.Sprintf("a snapshot covers them, and the journal ends at %d", last)}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -32,7 +33,9 @@ const (
 
 // snapshots describes the latest snapshot.
 type snapshots struct {
-	bytes int
+	// number is the last record that it covers.
+	number uint64
+	bytes  int
 	// firstNeeded is the first record that it relies on.
 	firstNeeded uint64
 	// tailBytes measures what a restart would replay after it.
@@ -44,12 +47,11 @@ func (s *snapshots) due() bool { return s.tailBytes >= max(minTailBytes, tailPer
 // takeSnapshot is called by one goroutine at a time.
 func (b *Broker) takeSnapshot(ctx context.Context) error {
 	var (
-		number uint64
-		taken  snapshots
-		table  codec.Writer
+		taken snapshots
+		table codec.Writer
 	)
 	b.locked(func(s *state.State) {
-		number, taken.firstNeeded, taken.tailBytes = b.applied, b.firstNeeded(), b.snapshots.tailBytes
+		taken.number, taken.firstNeeded, taken.tailBytes = b.applied, b.firstNeeded(), b.snapshots.tailBytes
 		b.history.Write(&table)
 		s.BeginSnapshot()
 	})
@@ -72,9 +74,15 @@ func (b *Broker) takeSnapshot(ctx context.Context) error {
 	if err := errors.Join(ctx.Err(), b.Err(), compressor.Close()); err != nil {
 		return err
 	}
+	if b.cluster != nil {
+		// It would replace a snapshot that works with one that does not.
+		if first, _, err := b.journal.Extent(ctx); err != nil || first > taken.firstNeeded {
+			return cmp.Or(err, errors.New("another member has purged records that a snapshot of this one would need"))
+		}
+	}
 	header := binary.AppendUvarint([]byte{snapshotFormat}, uint64(taken.bytes))
 	b.room.snapshotBytes.Store(int64(content.Len()))
-	if err := b.journal.SaveSnapshot(ctx, number, io.MultiReader(bytes.NewReader(header), &content)); err != nil {
+	if err := b.journal.SaveSnapshot(ctx, taken.number, io.MultiReader(bytes.NewReader(header), &content)); err != nil {
 		return err
 	}
 	b.locked(func(*state.State) {
@@ -89,7 +97,7 @@ func (b *Broker) snapshotOnClose() error {
 	b.locked(func(*state.State) {
 		worthwhile = b.snapshots.tailBytes >= max(minClosingTailBytes, b.snapshots.bytes/4)
 	})
-	if !worthwhile || b.Err() != nil || !b.hasRoomForSnapshot() {
+	if !worthwhile || b.cluster != nil || b.Err() != nil || !b.hasRoomForSnapshot() {
 		return nil
 	}
 	return b.takeSnapshot(context.Background())
@@ -119,7 +127,7 @@ func (b *Broker) loadSnapshot(ctx context.Context) error {
 	b.mu.Lock()
 	defer b.unlock()
 	b.state, b.applied = restored, number
-	b.snapshots = snapshots{bytes: len(content), firstNeeded: b.firstNeeded()}
+	b.snapshots = snapshots{number: number, bytes: len(content), firstNeeded: b.firstNeeded()}
 	return nil
 }
 

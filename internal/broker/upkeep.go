@@ -52,14 +52,17 @@ func (b *Broker) trimStep() time.Duration {
 
 func (u *upkeep) round(ctx context.Context) error {
 	u.measureDisk()
-	full := u.room.refused.Swap(false)
-	if now := time.Now(); u.options.Retain > 0 && (full || now.After(u.nextTrim)) {
+	full, keepsHouse := u.room.refused.Swap(false), u.cluster.keepsHouse()
+	if now := time.Now(); u.options.Retain > 0 && (full || keepsHouse && now.After(u.nextTrim)) {
 		if err := u.trim(ctx, now.Add(-u.options.Retain).UnixNano()); err != nil {
 			return err
 		}
 		u.nextTrim = now.Add(u.trimStep())
 	}
 	u.dropTrimmed()
+	if u.announceNeeds(); !keepsHouse {
+		return nil
+	}
 
 	var wanted bool
 	u.locked(func(*state.State) {
@@ -100,13 +103,37 @@ func (u *upkeep) dropTrimmed() {
 	}
 }
 
+// announceNeeds keeps the leader from purging what this node may yet read.
+func (u *upkeep) announceNeeds() {
+	if u.cluster == nil {
+		return
+	}
+	var first uint64
+	if u.backups.TryLock() {
+		u.backups.Unlock()
+		u.locked(func(*state.State) { first = u.firstNeeded() })
+	}
+	u.cluster.Need(first)
+}
+
 func (u *upkeep) purge(ctx context.Context) error {
-	var before uint64
-	u.locked(func(*state.State) { before = u.snapshots.firstNeeded })
+	var own snapshots
+	u.locked(func(*state.State) { own = u.snapshots })
+	before := own.firstNeeded
+	if u.cluster != nil {
+		before = min(before, u.cluster.Needed())
+	}
 	if before <= u.purged || !u.backups.TryLock() {
 		return nil
 	}
 	defer u.backups.Unlock()
+	if u.cluster != nil {
+		// A later snapshot, from the last leader, may rely on more; then take another.
+		if latest, err := u.journal.IsLatestSnapshot(ctx, own.number); err != nil || !latest {
+			u.locked(func(*state.State) { u.snapshots.firstNeeded, u.reclaim = 0, true })
+			return err
+		}
+	}
 	if err := u.journal.Purge(ctx, before); err != nil {
 		return err
 	}

@@ -51,6 +51,7 @@ func (b *Broker) ReadyEndpoints(ctx context.Context) (urls []string, err error) 
 		b.locked(func(*state.State) {
 			if len(b.waiters.endpoints) > 0 {
 				urls, b.waiters.endpoints = slices.Collect(maps.Keys(b.waiters.endpoints)), map[string]struct{}{}
+				urls = slices.DeleteFunc(urls, func(url string) bool { return !b.sends(url) })
 			}
 		})
 		if len(urls) > 0 {
@@ -75,21 +76,23 @@ func (b *Broker) Take(ctx context.Context, url string, most int) (deliveries []*
 		proposals[i] = b.submit(newProposal(&entry.Claim{Sender: b.node, Lease: webhookLease, Runs: offer.Runs}))
 	}
 	for i, offer := range offers {
-		result, err := b.await(ctx, proposals[i])
-		if err != nil {
-			return deliveries, more, err
-		}
-		if len(result.Lost) == 0 {
+		if result, failed := b.await(ctx, proposals[i]); failed != nil {
+			err = failed
+		} else if len(result.Lost) == 0 {
 			deliveries = append(deliveries, &Delivery{offer.Spec.Consumer.Webhook, offer.Spec.Policy, offer.Notifications, result.Time})
 		}
 	}
-	return deliveries, more, nil
+	return deliveries, more, err
 }
 
 func (b *Broker) offerEndpoint(url string, most int) (offers []*state.Offer, more bool, err error) {
 	b.retained.RLock()
 	defer b.retained.RUnlock()
-	b.locked(func(s *state.State) { offers, more = s.OfferEndpoint(url, most, maxWebhookBatchBytes) })
+	b.locked(func(s *state.State) {
+		if b.sends(url) {
+			offers, more = s.OfferEndpoint(url, most, maxWebhookBatchBytes)
+		}
+	})
 	for i := 0; err == nil && i < len(offers); i++ {
 		err = b.complete(offers[i].Notifications)
 	}

@@ -69,7 +69,7 @@ func (m *metrics) meter(route string, success int) func(status int, took time.Du
 type brokerCollector struct{ *broker.Broker }
 
 func (c brokerCollector) Describe(out chan<- *prometheus.Desc) {
-	eachFigure(broker.Stats{}, func(desc *prometheus.Desc, _ prometheus.ValueType, _ float64) { out <- desc })
+	eachFigure(c.Stats(), func(desc *prometheus.Desc, _ prometheus.ValueType, _ float64) { out <- desc })
 }
 
 func (c brokerCollector) Collect(out chan<- prometheus.Metric) {
@@ -104,4 +104,10 @@ func eachFigure(s broker.Stats, report func(*prometheus.Desc, prometheus.ValueTy
 	counter("late", "Publications left out because their event time was behind the clock.", s.Late)
 	counter("unreadable", "Publications left out because their event time could not be read.", s.Unreadable)
 	counter("future", "Publications left out because their event time was too far ahead.", s.Future)
+	if c := s.Cluster; c != nil {
+		flag := map[bool]float64{true: 1}
+		gauge("cluster_live_members", "Members that this node knows to be up, itself included.", float64(c.Live))
+		gauge("cluster_leader", "1 if this node leads the journal.", flag[c.Leader])
+		gauge("cluster_in_contact", "1 if this node is in contact with a majority.", flag[c.InContact])
+	}
 }

@@ -7,8 +7,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -100,6 +100,16 @@ func (b *Backup) Records(yield func(number uint64, record []byte) error) error {
 	return nil
 }
 
+// checksum reads the rest of the backup, and tells it from others.
+func (b *Backup) checksum() (uint32, error) {
+	sum := crc32.ChecksumIEEE(b.Snapshot)
+	err := b.Records(func(_ uint64, record []byte) error {
+		sum = crc32.Update(sum, crc32.IEEETable, record)
+		return nil
+	})
+	return sum, err
+}
+
 func (b *Backup) frame() ([]byte, error) {
 	length, err := binary.ReadUvarint(b.in)
 	var sealed bytes.Buffer // grows with what is there, not with what the length claims
@@ -121,10 +131,8 @@ func (b *Backup) frame() ([]byte, error) {
 // Restore makes a journal from a backup, in a folder that is empty or absent.
 // The folder cannot be opened until that is complete, and a failure empties it.
 func Restore(ctx context.Context, o Options, backup *Backup) error {
-	if names, err := os.ReadDir(o.Dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := checkEmpty(o.Dir); err != nil {
 		return err
-	} else if len(names) > 1 || len(names) == 1 && names[0].Name() != "lost+found" {
-		return fmt.Errorf("%s is not empty; restore into a new folder", o.Dir)
 	}
 	j, err := open(ctx, o, backup.First)
 	if err != nil {
@@ -136,11 +144,9 @@ func Restore(ctx context.Context, o Options, backup *Backup) error {
 		err = j.load(ctx, backup)
 	}
 	if err = errors.Join(err, j.Close()); err != nil {
-		for _, name := range []string{storeFolder, highWaterFile, identityFile, lockFile} {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(o.Dir, name)))
-		}
+		return errors.Join(err, empty(o.Dir))
 	}
-	return err
+	return nil
 }
 
 func (j *Journal) load(ctx context.Context, backup *Backup) error {

@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Disk returns the free and total bytes of the disk that holds the journal.
-func (j *Journal) Disk() (free, total int64, err error) {
+// disk returns the free and total bytes of the disk that holds the folder.
+func (f *folder) disk() (free, total int64, err error) {
 	var stat unix.Statfs_t
-	err = unix.Statfs(j.folder.dir, &stat)
+	err = unix.Statfs(f.dir, &stat)
 	return int64(stat.Bavail * uint64(stat.Bsize)), int64(stat.Blocks * uint64(stat.Bsize)), err
 }
 

@@ -2,9 +2,9 @@ package journal
 
 import "golang.org/x/sys/windows"
 
-// Disk returns the free and total bytes of the disk that holds the journal.
-func (j *Journal) Disk() (free, total int64, err error) {
-	dir, err := windows.UTF16PtrFromString(j.folder.dir)
+// disk returns the free and total bytes of the disk that holds the folder.
+func (f *folder) disk() (free, total int64, err error) {
+	dir, err := windows.UTF16PtrFromString(f.dir)
 	if err != nil {
 		return 0, 0, err
 	}

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -21,12 +22,21 @@ const (
 	highWaterFile = "high-water"
 
 	modeStandalone = "standalone"
+	modeCluster    = "cluster"
 )
 
 // An identity says what a folder holds.
 type identity struct {
 	Format int    `json:"format"`
 	Mode   string `json:"mode"`
+	Node   string `json:"node,omitempty"`
+}
+
+func identityOf(c *Cluster) identity {
+	if c == nil {
+		return identity{Format: folderFormat, Mode: modeStandalone}
+	}
+	return identity{Format: folderFormat, Mode: modeCluster, Node: c.Node}
 }
 
 // A folder is a locked data directory.
@@ -39,7 +49,7 @@ type folder struct {
 	mark     atomic.Uint64
 }
 
-func openFolder(dir string) (_ *folder, err error) {
+func openFolder(dir string, wanted identity) (_ *folder, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
@@ -54,7 +64,7 @@ func openFolder(dir string) (_ *folder, err error) {
 			_ = f.close() // the first error is the one to report
 		}
 	}()
-	if err := f.checkIdentity(identity{Format: folderFormat, Mode: modeStandalone}); err != nil {
+	if err := f.checkIdentity(wanted); err != nil {
 		return nil, err
 	}
 	return f, f.openMark()
@@ -79,22 +89,56 @@ func (f *folder) checkIdentity(wanted identity) error {
 		return fmt.Errorf("read %s: %w", path, err)
 	case found.Format != folderFormat:
 		return fmt.Errorf("%s has format %d, and this release reads %d; use a newer one", f.dir, found.Format, folderFormat)
+	case found.Mode == modeStandalone && wanted.Mode == modeCluster:
+		return fmt.Errorf(`%[1]s holds a standalone broker, which joining a cluster would erase. To move it into one:
+  1. start it as it was:  tidings serve --data %[1]s
+  2. save it:             tidings backup FILE, and then stop it
+  3. seed one member:     tidings restore FILE --data NEW --node %[2]s
+  4. start that member on NEW, and the other two on empty folders`, f.dir, wanted.Node)
+	case found.Mode == modeCluster && wanted.Mode == modeStandalone:
+		return fmt.Errorf(`%s belongs to the member %q of a cluster; give --node, --cluster-listen, --peers and --cluster-secret. To make a standalone broker of it:
+  1. with the cluster running:  tidings backup FILE
+  2. make a new folder:         tidings restore FILE --data NEW
+  3. start on that:             tidings serve --data NEW`, f.dir, found.Node)
 	case found != wanted:
-		return fmt.Errorf("%s was made in %s mode, not %s", f.dir, found.Mode, wanted.Mode)
+		return fmt.Errorf("%s belongs to the %s node %q, not to %q; a member keeps its name", f.dir, found.Mode, found.Node, wanted.Node)
 	}
 	return nil
 }
 
-func writeAtomically(path string, content []byte) error {
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+func checkEmpty(dir string) error {
+	names, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if len(names) > 1 || len(names) == 1 && names[0].Name() != "lost+found" {
+		return fmt.Errorf("%s is not empty; restore into a new folder", dir)
+	}
+	return nil
+}
+
+// empty undoes a restore that failed.
+func empty(dir string) (err error) {
+	for _, name := range []string{storeFolder, seedFile, highWaterFile, identityFile, lockFile} {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
+	}
+	return err
+}
+
+func writeSynced(path string, content io.Reader) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+func writeAtomically(path string, content []byte) error {
+	if err := writeSynced(path+".new", bytes.NewReader(content)); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), path); err != nil {
+	if err := os.Rename(path+".new", path); err != nil {
 		return err
 	}
 	return syncFolder(filepath.Dir(path))

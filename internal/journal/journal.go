@@ -33,6 +33,8 @@ const MaxRecordBytes = 30 << 20
 type Options struct {
 	Dir    string
 	Logger *slog.Logger
+	// Cluster is nil for a standalone journal.
+	Cluster *Cluster
 }
 
 // A Journal numbers its records 1, 2, 3, … It is safe for concurrent use.
@@ -41,12 +43,13 @@ type Journal struct {
 	server    *server.Server
 	conn      *nats.Conn
 	js        jetstream.JetStream
-	stream    jetstream.Stream
 	snapshots jetstream.ObjectStore
 	bytes     atomic.Int64
+	member    *Member
 }
 
-// Open locks a folder, making it if need be, and opens the journal in it.
+// Open locks a folder, making it if need be, and opens the journal in it. A
+// member waits for a majority of its cluster.
 func Open(ctx context.Context, o Options) (*Journal, error) {
 	return open(ctx, o, 1)
 }
@@ -59,28 +62,42 @@ func open(ctx context.Context, o Options, first uint64) (_ *Journal, err error) 
 			_ = j.Close() // the first error is the one to report
 		}
 	}()
-	if j.folder, err = openFolder(o.Dir); err != nil {
+	if o.Cluster != nil {
+		if err := o.Cluster.Check(); err != nil {
+			return nil, err
+		}
+	}
+	if j.folder, err = openFolder(o.Dir, identityOf(o.Cluster)); err != nil {
 		return nil, err
 	}
 	if err := j.startServer(o); err != nil {
 		return nil, err
 	}
-	if err := j.openStreams(ctx, first); err != nil {
+	if o.Cluster == nil {
+		err = j.openStreams(ctx, first)
+	} else if err = j.startMember(o); err == nil {
+		err = j.member.join(ctx)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("open the journal in %s: %w", o.Dir, err)
 	}
 	return j, nil
 }
 
+func streamConfig(first uint64) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{subject}, Storage: jetstream.FileStorage,
+		FirstSeq: first, AllowDirect: true, DenyDelete: true,
+	}
+}
+
 func (j *Journal) openStreams(ctx context.Context, first uint64) (err error) {
-	j.stream, err = j.js.Stream(ctx, streamName)
+	_, err = j.js.Stream(ctx, streamName)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		if mark := j.folder.highWater(); mark > 0 {
 			return &Damage{First: 1, Last: mark, What: "the store has lost them all"}
 		}
-		j.stream, err = j.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: streamName, Subjects: []string{subject}, Storage: jetstream.FileStorage,
-			FirstSeq: first, AllowDirect: true, DenyDelete: true,
-		})
+		_, err = j.js.CreateStream(ctx, streamConfig(first))
 	}
 	if err != nil {
 		return err
@@ -94,6 +111,9 @@ func (j *Journal) openStreams(ctx context.Context, first uint64) (err error) {
 
 // Close stops the store and unlocks the folder.
 func (j *Journal) Close() error {
+	if j.member != nil {
+		j.member.close()
+	}
 	if j.conn != nil {
 		j.conn.Close()
 	}
@@ -138,7 +158,9 @@ const recordOverheadBytes = 34 + len(subject)
 // Applied notes that a record has been seen, outside the store, which would
 // hand out its number again if it lost it.
 func (j *Journal) Applied(number uint64, sizeBytes int) error {
-	j.bytes.Add(int64(sizeBytes + recordOverheadBytes))
+	if j.member == nil { // a member has the size from its leader
+		j.bytes.Add(int64(sizeBytes + recordOverheadBytes))
+	}
 	return j.folder.raiseHighWater(number)
 }
 
@@ -149,6 +171,9 @@ func (j *Journal) Bytes() int64 { return j.bytes.Load() }
 // Extent returns the numbers of the first and last records. In an empty
 // journal, first is last+1. If the store has lost any, the error is a *Damage.
 func (j *Journal) Extent(ctx context.Context) (first, last uint64, err error) {
+	if j.member != nil {
+		return j.member.extent(ctx)
+	}
 	mark := j.folder.highWater()
 	stream, err := j.js.Stream(ctx, streamName)
 	if err != nil {
@@ -178,10 +203,14 @@ func (j *Journal) Purge(ctx context.Context, before uint64) error {
 	if before <= 1 { // to the store, 0 means everything
 		return nil
 	}
-	if err := j.stream.Purge(ctx, jetstream.WithPurgeSequence(before)); err != nil {
+	stream, err := j.js.Stream(ctx, streamName)
+	if err == nil {
+		err = stream.Purge(ctx, jetstream.WithPurgeSequence(before))
+	}
+	if err != nil {
 		return fmt.Errorf("purge the journal: %w", err)
 	}
-	_, _, err := j.Extent(ctx)
+	_, _, err = j.Extent(ctx)
 	return err
 }
 

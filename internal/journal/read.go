@@ -30,7 +30,7 @@ type stored struct {
 // record that is missing or altered is a *Damage, and never skipped.
 func (j *Journal) Read(ctx context.Context, first, last uint64, yield func(number uint64, record []byte) error) error {
 	for next := first; next <= last; {
-		batch, err := j.fetch(ctx, next, min(last+1-next, maxBatchRecords), requestTimeout)
+		batch, err := j.fetchBatch(ctx, next, min(last+1-next, maxBatchRecords))
 		if err != nil {
 			return fmt.Errorf("read record %d of the journal: %w", next, err)
 		}
@@ -54,9 +54,24 @@ func (j *Journal) Read(ctx context.Context, first, last uint64, yield func(numbe
 	return nil
 }
 
+func (j *Journal) fetchBatch(ctx context.Context, first, count uint64) ([]stored, error) {
+	if j.member != nil {
+		return j.member.fetch(ctx, first, count)
+	}
+	return j.fetch(ctx, first, count, requestTimeout)
+}
+
 func (j *Journal) missing(ctx context.Context, first, last uint64) error {
 	damage := &Damage{First: first, Last: last, What: "they are missing or unreadable"}
-	if stream, err := j.js.Stream(ctx, streamName); err == nil {
+	if j.member != nil {
+		leader, err := j.member.confirm(ctx)
+		if err != nil {
+			return err
+		}
+		if damage.Leading = first < leader.First; !damage.Leading {
+			damage.What += " on this node; empty its folder, and it will copy the journal from the others"
+		}
+	} else if stream, err := j.js.Stream(ctx, streamName); err == nil {
 		damage.Leading = first < stream.CachedInfo().State.FirstSeq
 	}
 	return damage

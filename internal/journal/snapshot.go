@@ -30,6 +30,8 @@ func snapshotName(number uint64) string { return fmt.Sprintf("%020d", number) }
 func (j *Journal) SaveSnapshot(ctx context.Context, number uint64, content io.Reader) error {
 	name := snapshotName(number)
 	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: snapshotChunkBytes}}
+	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
+	defer cancel()
 	if _, err := j.snapshots.Put(ctx, meta, content); err != nil {
 		return fmt.Errorf("store a snapshot: %w", err)
 	}
@@ -75,12 +77,20 @@ func (j *Journal) dropSnapshotsBefore(ctx context.Context, name string) error {
 
 // listSnapshots returns them oldest first.
 func (j *Journal) listSnapshots(ctx context.Context) ([]*jetstream.ObjectInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, j.js.Options().DefaultTimeout)
+	defer cancel()
 	objects, err := j.snapshots.List(ctx)
 	if errors.Is(err, jetstream.ErrNoObjectsFound) {
 		return nil, nil
 	}
 	slices.SortFunc(objects, func(a, b *jetstream.ObjectInfo) int { return strings.Compare(a.Name, b.Name) })
 	return objects, err
+}
+
+// IsLatestSnapshot reports whether the snapshot after a record is the one that a restart would load.
+func (j *Journal) IsLatestSnapshot(ctx context.Context, number uint64) (bool, error) {
+	objects, err := j.listSnapshots(ctx)
+	return len(objects) > 0 && objects[len(objects)-1].Name == snapshotName(number), err
 }
 
 // LoadSnapshot returns the latest snapshot and the number of the last record
