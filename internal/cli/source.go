@@ -95,7 +95,7 @@ func (a *app) publications(s *source, o input.Options) *input.Reader {
 	o.Note = func(message string) { a.warn("%s: %s", s.name, message) }
 	// Only the name tells CSV with one column from text that is not data.
 	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(s.name), ".gz"))
-	o.OneColumn = extension == ".csv" || extension == ".tsv"
+	o.NamedCSV = extension == ".csv" || extension == ".tsv"
 	return input.NewReader(s, o)
 }
 

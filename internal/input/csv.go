@@ -42,7 +42,7 @@ func newCSVParser(s *source, o *Options) (parser, error) {
 		return nil, s.err
 	}
 	if o.Format == Sniff && p.delimiter == 0 && o.HeaderLine == 0 {
-		if err := sample.refuseOtherFormats(view(s.unread()), o.OneColumn); err != nil {
+		if err := sample.refuseOtherFormats(view(s.unread()), o.NamedCSV); err != nil {
 			return nil, err
 		}
 	}

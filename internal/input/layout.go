@@ -42,6 +42,12 @@ func takeSample(text string, delimiter byte, atEnd bool) sample {
 	run, afterEmpty := 0, false
 	for offset := 0; offset < len(text) && len(s.rows) < sampleRows; {
 		cells, length, err := splitRow(nil, text[offset:], delimiter, atEnd)
+		if errors.Is(err, errAfterQuote) && len(s.rows) == 0 {
+			// A title may begin with a quotation.
+			if n := strings.IndexAny(text[offset:], "\r\n"); n > 0 && strings.IndexByte(text[offset:offset+n], delimiter) < 0 {
+				cells, length, err = []string{text[offset : offset+n]}, n+1, nil
+			}
+		}
 		if err != nil {
 			break
 		}

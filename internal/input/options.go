@@ -37,8 +37,9 @@ type Options struct {
 	HeaderLine int
 	// ShortRows lets a row of CSV leave out its last cells.
 	ShortRows bool
-	// OneColumn lets sniffed text with no delimiter be CSV, as its name suggests.
-	OneColumn bool
+	// NamedCSV says that the file's name suggests CSV, so that sniffed text may be
+	// that even if it has no delimiter, or a title in square brackets.
+	NamedCSV bool
 
 	// NoGzip refuses compressed input, for a caller that bounds its size.
 	NoGzip bool

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"unicode/utf8"
 )
 
@@ -16,6 +17,9 @@ func open(s *source, o *Options) (parser, error) {
 	declared, err := decodeDeclared(s, o)
 	if err != nil {
 		return nil, err
+	}
+	for hasPrefix(s, utf8Mark) { // one program kept the mark as text, and another added its own
+		s.consumeInLine(len(utf8Mark))
 	}
 	format := o.Format
 	if format == Sniff {
@@ -55,7 +59,7 @@ func sniff(s *source, o *Options) (Format, error) {
 		return JSON, nil
 	case first == '<' && isXML(s):
 		return 0, errors.New("this is XML or HTML; publications are JSON, CSV or bracket text")
-	case first != '[':
+	case first != '[' || o.NamedCSV && startsWithLabel(s):
 		return CSV, nil
 	}
 	if brackets, err := startsBrackets(s, at); brackets || err != nil {
@@ -77,6 +81,14 @@ func startsBrackets(s *source, at int) (bool, error) {
 	line, _, err := s.peekLine()
 	// [1, 2] could be a pair, but is far more likely an array of the wrong things.
 	return err == nil && len(bytes.TrimSpace(line)) > 1 && !json.Valid(line), err
+}
+
+// label finds a title such as [Draft], which is neither a pair nor an array.
+var label = regexp.MustCompile(`^\s*\[[^,{[\]]+\]`)
+
+func startsWithLabel(s *source) bool {
+	const longestLabel = 256
+	return label.Match(s.peek(longestLabel))
 }
 
 // errOtherFormat is how the parsers of a mixture hand over to each other.
