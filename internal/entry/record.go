@@ -51,7 +51,7 @@ func Encode(e Entry) []byte {
 	e.write(&payload)
 	compressed := len(payload) > compressAboveBytes
 	if compressed {
-		payload = s2.Encode(nil, payload)
+		payload = s2.Encode(nil, payload) //nolint:staticcheck // Superseded, but it is the stored format.
 	}
 	w := make(codec.Writer, 0, len(payload)+8)
 	w.Uint(uint64(e.kind()))

@@ -2,10 +2,12 @@ package state_test
 
 import (
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/testkit"
 )
 
 func FuzzParseCursor(f *testing.F) {
@@ -40,28 +42,53 @@ func FuzzParseCursor(f *testing.F) {
 	})
 }
 
-func FuzzRestore(f *testing.F) {
-	for seed := range uint64(8) {
+func sampleSnapshots() (samples [][]byte) {
+	for seed := range uint64(6) {
 		w := newWorld(seed, tinyQueues)
-		w.play(150)
-		f.Add(w.nodes[0].wholeSnapshot().data)
+		w.play(120)
+		samples = append(samples, w.nodes[0].wholeSnapshot().data)
+	}
+	return samples
+}
+
+// useRestored fails if damaged data gives a state that cannot be read or saved.
+func useRestored(t *testing.T, data []byte) {
+	options := state.Options{CompileGuard: compileGuard}
+	s, err := state.Restore(options, data)
+	if err != nil {
+		return
+	}
+	s.List("", 100, "")
+	s.OfferInbox("a", 100, 1<<20)
+	s.BeginSnapshot()
+	again, _ := s.ContinueSnapshot(1 << 30)
+	if _, err := state.Restore(options, again); err != nil {
+		t.Fatalf("the restored state's own snapshot: %v", err)
+	}
+}
+
+func TestADamagedSnapshotIsRefusedOrUsable(t *testing.T) {
+	r := testkit.Rand(t)
+	for _, sample := range sampleSnapshots() {
+		for range 20 * *seeds {
+			damaged := slices.Clone(sample)
+			damaged[r.IntN(len(damaged))] = byte(r.IntN(1 << r.IntN(9)))
+			useRestored(t, damaged)
+			useRestored(t, sample[:r.IntN(len(sample))])
+		}
+	}
+}
+
+func FuzzRestore(f *testing.F) {
+	for _, sample := range sampleSnapshots() {
+		f.Add(sample)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		s, err := state.Restore(state.Options{CompileGuard: compileGuard}, data)
+		useRestored(t, data)
 		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 4<<20+4096*uint64(len(data)) {
 			t.Fatalf("%d bytes take %d to restore", len(data), after.TotalAlloc-before.TotalAlloc)
-		}
-		if err != nil {
-			return
-		}
-		s.List("", 100, "")
-		s.OfferInbox("a", 100, 1<<20)
-		s.BeginSnapshot()
-		again, _ := s.ContinueSnapshot(1 << 30)
-		if _, err := state.Restore(state.Options{CompileGuard: compileGuard}, again); err != nil {
-			t.Fatalf("the restored state's own snapshot: %v", err)
 		}
 	})
 }

@@ -66,7 +66,7 @@ func (w *world) moves() []move {
 		{24, func() { someNode().scan() }},
 		{2, func() { someNode().scanAll() }},
 		{1, w.trimSome},
-		{12, func() { someNode().writeSnapshot() }},
+		{12, func() { w.snapshotSome(someNode()) }},
 		{1, func() {
 			n := someNode()
 			w.restart(n, pick(w, nil, n.lastWritten, n.lastWritten, someNode().lastWritten))
@@ -81,6 +81,17 @@ func (w *world) repeatRecord() {
 		n.applyNext()
 	}
 	w.check()
+}
+
+// snapshotSome sometimes lets a scan run ahead of the snapshot, and often
+// restarts from one that is complete.
+func (w *world) snapshotSome(n *node) {
+	if n.writing != nil && w.chance(20) {
+		n.scanAll()
+	}
+	if n.writeSnapshot(); n.writing == nil && w.chance(30) {
+		w.restart(n, n.lastWritten)
+	}
 }
 
 func (w *world) createOrDelete() {
