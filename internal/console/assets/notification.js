@@ -21,7 +21,7 @@ export function notificationItem(notification, by, actions) {
     case "match":
       break;
     case "caught-up":
-      return el("li", { class: "notice" }, "History ends here; what is above came live");
+      return el("li", { class: "notice" }, "History ends here; live matches appear above");
     case "gap":
       return el("li", { class: "notice gap" }, `Matches may be missing here: ${visible(field("reason"))}`);
     default:

@@ -1,0 +1,202 @@
+package console_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/cli"
+	"github.com/tidings/tidings/internal/testkit"
+	"github.com/tidings/tidings/internal/testkit/process"
+)
+
+func TestMain(m *testing.M) { process.Main(m, cli.Main) }
+
+const patience = 90 * time.Second
+
+// TestInChromium starts one browser, and gives each story a tab and a broker.
+func TestInChromium(t *testing.T) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testkit.Program(t, "chromium")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	allocator, release := chromedp.NewExecAllocator(t.Context(), options...)
+	defer release()
+	browser, quit := chromedp.NewContext(allocator)
+	defer quit()
+	if err := chromedp.Do(browser); err != nil {
+		t.Fatal(err)
+	}
+	for _, story := range []struct {
+		name  string
+		tell  func(*page)
+		flags []string
+	}{
+		{"first visit", firstVisit, nil},
+		{"editor", editor, nil},
+		{"past into live", pastIntoLive, nil},
+		{"flood", flood, nil},
+		{"text stays as published", textStaysAsPublished, nil},
+		{"why not", whyNot, nil},
+		{"create and change", createAndChange, nil},
+		{"dead letters", deadLetters, nil},
+		{"publish", publish, nil},
+		{"token", token, []string{"--token", secret}},
+		{"looks", looks, nil},
+	} {
+		t.Run(story.name, func(t *testing.T) { story.tell(newPage(browser, t, story.flags)) })
+	}
+}
+
+// A page is a tab on a broker of its own.
+type page struct {
+	*testing.T
+	tab    context.Context
+	broker *process.Broker
+}
+
+// newPage fails the test at any exception or breach of the security policy.
+func newPage(browser context.Context, t *testing.T, flags []string) *page {
+	p := &page{T: t, broker: process.Serve(t, "", flags...)}
+	tab, closeTab := chromedp.NewContext(browser)
+	p.tab = tab
+	messages := chromedp.Console(tab)
+	var listener sync.WaitGroup
+	listener.Go(func() {
+		for m, err := range messages {
+			if err != nil {
+				return
+			}
+			// Chromium logs each refusal by the broker, and those are part of the stories.
+			refusal := strings.HasPrefix(m.Text, "Failed to load resource") && strings.Contains(m.URL, "/v1/")
+			if (m.Type == chromedp.ConsoleException || m.Type == chromedp.ConsoleError) && !refusal {
+				t.Errorf("%s:%d: %s", m.URL, m.Line+1, m.Text)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		listener.Wait()
+	})
+	p.do(chromedp.EmulateViewport(1180, 800))
+	return p
+}
+
+func run[T any](p *page, action chromedp.Action[T]) T {
+	p.Helper()
+	ctx, cancel := context.WithTimeout(p.tab, patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	p.check(err)
+	return result
+}
+
+func (p *page) check(err error) {
+	p.Helper()
+	if err != nil {
+		p.Fatal(err)
+	}
+}
+
+func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.Helper()
+	run(p, chromedp.Steps(steps...))
+}
+
+// open loads the console afresh, at a view.
+func (p *page) open(view string) {
+	p.Helper()
+	p.do(chromedp.Navigate("about:blank"), chromedp.Navigate(p.broker.URL+"/#"+view))
+}
+
+// script fills in a JavaScript expression with quoted strings.
+func script(format string, texts ...string) string {
+	var quoted []any
+	for _, text := range texts {
+		literal, _ := json.Marshal(text) // any string will do
+		quoted = append(quoted, literal)
+	}
+	return fmt.Sprintf(format, quoted...)
+}
+
+// until waits for a JavaScript expression to be true.
+func (p *page) until(format string, texts ...string) {
+	p.Helper()
+	condition, held := script(format, texts...), false
+	defer func() {
+		if !held {
+			p.Logf("the page says: %.700q", run(p, chromedp.Evaluate[string]("document.body.innerText")))
+		}
+	}()
+	testkit.Eventually(p, condition, func() bool { return run(p, chromedp.Evaluate[bool]("!!("+condition+")")) })
+	held = true
+}
+
+// see waits for a visible element that holds the text, whatever its spacing.
+func (p *page) see(selector, text string) {
+	p.Helper()
+	p.until(`[...document.querySelectorAll(%s)].some((e) =>
+		e.checkVisibility() && (e.value ?? "").toString().concat(e.innerText).replace(/\s+/g, " ").includes(%s))`, selector, text)
+}
+
+func (p *page) miss(selector string) {
+	p.Helper()
+	p.until(`![...document.querySelectorAll(%s)].some((e) => e.checkVisibility())`, selector)
+}
+
+// keys sends each character with its key, as a keyboard does. chromedp.KeyEvent
+// sends it apart, where the page cannot prevent it.
+func (p *page) keys(keys string) {
+	p.Helper()
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := events[0], events[len(events)-1]
+		down.Text = events[1].Text
+		for _, event := range []*input.DispatchKeyEventParams{down, up} {
+			_, err := chromedp.Call(p.tab, input.DispatchKeyEvent, *event)
+			p.check(err)
+		}
+	}
+}
+
+// focus insists that the Tab key could get there.
+func (p *page) focus(selector string) {
+	p.Helper()
+	p.until(`((e) => e?.tabIndex >= 0 && (e.focus(), document.activeElement === e))(document.querySelector(%s))`, selector)
+}
+
+// press works a control by keyboard, as every story does.
+func (p *page) press(selector string) {
+	p.Helper()
+	p.focus(selector)
+	p.keys(kb.Enter)
+}
+
+// fill replaces a field's text, as pasting does.
+func (p *page) fill(selector, text string) {
+	p.Helper()
+	p.focus(selector)
+	p.until(`document.activeElement.select(), document.execCommand("insertText", false, %s)`, text)
+}
+
+func (p *page) publish(text string) {
+	p.Helper()
+	_, err := p.broker.PublishBody(p.Context(), client.Body{Data: []byte(text)})
+	p.check(err)
+}
+
+func (p *page) subscription(name string) client.Subscription {
+	p.Helper()
+	s, err := p.broker.Get(p.Context(), name)
+	p.check(err)
+	return s
+}
