@@ -1,0 +1,104 @@
+package wsn
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/wsn/xmltree"
+	"github.com/tidings/tidings/internal/wsn/xpath"
+)
+
+// A guard is a wsnt:Filter, or one of these.
+const (
+	// guardAll stands for the absence of a Filter.
+	guardAll = "wsn:all"
+	// guardDirect passes only the messages that were sent to a pull point.
+	guardDirect = "wsn:direct"
+)
+
+// The XPath of one filter gets baseSteps on a payload, and stepsPerByte for
+// each byte up to the size of the largest publication.
+const (
+	baseSteps    = 100_000
+	stepsPerByte = 8
+)
+
+// CompileGuard is the broker's Options.CompileGuard. What it returns depends on
+// the event alone, and is safe for concurrent use.
+func CompileGuard(guard string) (func(publication.Event) bool, error) {
+	f := &filter{}
+	switch guard {
+	case guardDirect:
+		return isDirect, nil
+	case guardAll:
+		return f.admits, nil
+	}
+	element, err := xmltree.Parse(guard)
+	if err == nil {
+		err = f.read(element)
+	}
+	return f.admits, err
+}
+
+func (f *filter) admits(e publication.Event) bool {
+	if isDirect(e) {
+		return false
+	}
+	if f.topics != nil {
+		t := topicOf(e)
+		for _, expression := range f.topics {
+			if !expression.Matches(t) {
+				return false
+			}
+		}
+	}
+	for _, pattern := range f.patterns {
+		if !slices.ContainsFunc(pattern.Filters, func(term *language.Filter) bool { return term.Matches(e.Data) }) {
+			return false
+		}
+	}
+	return f.content == nil || f.admitsContent(documentOf(e))
+}
+
+// admitsContent lets through what it cannot decide within the budget: the
+// consumer can discard a message, but would never learn of a lost one.
+func (f *filter) admitsContent(d *document) bool {
+	if d.root == nil {
+		return true
+	}
+	steps := (baseSteps + stepsPerByte*min(d.size, publication.MaxBytes)) / len(f.content)
+	for _, condition := range f.content {
+		if holds, err := condition.Holds(d.root, steps); !holds && !errors.Is(err, xpath.ErrBudget) {
+			return false
+		}
+	}
+	return true
+}
+
+// A document is the parsed payload of an event. Its root is nil if that is
+// past the limits of XML.
+type document struct {
+	event publication.Event
+	root  *xmltree.Node
+	size  int
+}
+
+// lastDocument lets the guards that see one event in a row share its tree.
+var lastDocument atomic.Pointer[document]
+
+func documentOf(e publication.Event) *document {
+	if d := lastDocument.Load(); d != nil && bytes.Equal(d.event.Data, e.Data) && bytes.Equal(d.event.Origin, e.Origin) {
+		return d
+	}
+	d := &document{event: e.Clone()}
+	if source, faithful := payloadOf(e); faithful {
+		d.root, _ = xmltree.Parse(string(source))
+		d.size = len(source)
+	}
+	lastDocument.Store(d)
+	return d
+}
