@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 
@@ -58,9 +57,12 @@ type Verified struct {
 // Verify reads everything in o.Dir, which no broker may be using. Its error
 // names each damaged range. It needs o.CompileGuard, as Open does.
 func Verify(ctx context.Context, o Options) (_ Verified, err error) {
-	if !journal.Exists(o.Dir) {
-		return Verified{}, fmt.Errorf("%s is not a tidings data folder", o.Dir)
+	standalone, release, err := journal.Inspect(ctx, journal.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default())})
+	if err != nil {
+		return Verified{}, err
 	}
+	defer func() { err = errors.Join(err, release()) }()
+	o.Dir, o.Cluster = standalone, nil
 	b, err := openJournal(ctx, o)
 	if err != nil {
 		return Verified{}, err

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/tidings/tidings/internal/codec"
 )
@@ -162,10 +160,4 @@ func (j *Journal) load(ctx context.Context, backup *Backup) error {
 		}
 		return err
 	})
-}
-
-// Exists reports whether a folder holds a journal.
-func Exists(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, identityFile))
-	return err == nil
 }

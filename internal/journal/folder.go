@@ -70,19 +70,23 @@ func openFolder(dir string, wanted identity) (_ *folder, err error) {
 	return f, f.openMark()
 }
 
+func readIdentity(dir string) (found identity, err error) {
+	text, err := os.ReadFile(filepath.Join(dir, identityFile))
+	if err == nil {
+		err = json.Unmarshal(text, &found)
+	}
+	return found, err
+}
+
 func (f *folder) checkIdentity(wanted identity) error {
 	path := filepath.Join(f.dir, identityFile)
-	text, err := os.ReadFile(path)
+	found, err := readIdentity(f.dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(filepath.Join(f.dir, storeFolder)); err == nil {
 			return fmt.Errorf("%s holds a store but no %s; it is not a tidings data folder, or is damaged", f.dir, identityFile)
 		}
 		text, _ := json.Marshal(wanted) // text and numbers cannot fail
 		return writeAtomically(path, append(text, '\n'))
-	}
-	var found identity
-	if err == nil {
-		err = json.Unmarshal(text, &found)
 	}
 	switch {
 	case err != nil:

@@ -1,9 +1,11 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -12,6 +14,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -44,6 +47,7 @@ func (j *Journal) startServer(o Options) (err error) {
 		return fmt.Errorf("configure the store: %w", err)
 	}
 	log := &storeLog{Logger: o.Logger.With("component", "store")}
+	log.aboutPeer.Interval, log.aboutLink.Interval = time.Minute, time.Minute
 	j.server.SetLogger(log, false, false)
 	j.server.Start()
 	for o.Cluster != nil && log.fatal.Load() == nil && j.server.ClusterAddr() == nil {
@@ -69,37 +73,47 @@ type storeLog struct {
 	*slog.Logger
 	// fatal is set by a failure to start.
 	fatal atomic.Pointer[string]
+	// The store dials a peer every second.
+	aboutPeer, aboutLink rate.Sometimes
 }
 
-// aboutNoPort reports whether a complaint is of a failure that Cluster.configure intends.
-func aboutNoPort(text string) bool {
-	return strings.Contains(text, strconv.Itoa(noPort)+": invalid port")
+// routine holds parts of the store's complaints that tell an operator nothing:
+// what it was configured to do, and what it does at every start.
+var routine = []string{
+	strconv.Itoa(noPort) + ": invalid port", "Maximum payloads over", "Waiting for routing", "Metalayer blocking snapshot",
+	"resetting first sequence", "Stream state outdated", "errored: prior state file",
+}
+
+func isRoutine(text string) bool {
+	return slices.ContainsFunc(routine, func(part string) bool { return strings.Contains(text, part) })
 }
 
 func (l *storeLog) Noticef(format string, v ...any) { l.Debug(fmt.Sprintf(format, v...)) }
-func (l *storeLog) Debugf(string, ...any)           {}
-func (l *storeLog) Tracef(string, ...any)           {}
-
 func (l *storeLog) Warnf(format string, v ...any) {
-	if !strings.HasPrefix(format, "Maximum payloads over") { // raised on purpose, so that a request is one record
-		l.Warn(fmt.Sprintf(format, v...))
-	}
+	l.complain(slog.LevelWarn, fmt.Sprintf(format, v...))
 }
-
 func (l *storeLog) Errorf(format string, v ...any) {
-	switch text := fmt.Sprintf(format, v...); {
-	case aboutNoPort(text):
-	case strings.Contains(text, "TLS route handshake") && strings.Contains(text, "certificate"):
-		l.Error("a peer was turned away; is --cluster-secret the same on all members?", "error", text)
-	case strings.HasPrefix(text, "Error trying to connect to route"):
-		l.Info("a peer cannot be reached", "error", text)
-	default:
-		l.Error(text)
-	}
+	l.complain(slog.LevelError, fmt.Sprintf(format, v...))
 }
+func (l *storeLog) Debugf(string, ...any) {}
+func (l *storeLog) Tracef(string, ...any) {}
 
 func (l *storeLog) Fatalf(format string, v ...any) {
-	if text := fmt.Sprintf(format, v...); !aboutNoPort(text) {
+	if text := fmt.Sprintf(format, v...); !isRoutine(text) {
 		l.fatal.Store(&text)
+	}
+}
+
+func (l *storeLog) complain(level slog.Level, text string) {
+	handshake := strings.Contains(text, "TLS route handshake")
+	switch {
+	case isRoutine(text):
+		l.Debug(text)
+	case handshake && strings.Contains(text, "certificate"):
+		l.aboutPeer.Do(func() { l.Error("a peer was turned away; is --cluster-secret the same on all members?", "error", text) })
+	case handshake || strings.HasPrefix(text, "Error trying to connect to route"):
+		l.aboutLink.Do(func() { l.Warn("a peer cannot be reached", "error", text) })
+	default:
+		l.Log(context.Background(), level, text)
 	}
 }

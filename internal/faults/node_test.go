@@ -1,0 +1,318 @@
+//go:build unix
+
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/cli"
+	"github.com/tidings/tidings/internal/testkit"
+	"github.com/tidings/tidings/internal/testkit/process"
+)
+
+func TestMain(m *testing.M) { process.Main(m, cli.Main) }
+
+// Ports are fixed before their processes start, so they are taken from below
+// the range that the system hands out meanwhile.
+var lastPort = func() *atomic.Int32 {
+	port := new(atomic.Int32)
+	port.Store(12000 + rand.Int32N(18000))
+	return port
+}()
+
+func freeAddress() string {
+	for {
+		address := fmt.Sprint("127.0.0.1:", lastPort.Add(1))
+		if listener, err := net.Listen("tcp", address); err == nil {
+			listener.Close()
+			return address
+		}
+	}
+}
+
+// A node is "tidings serve", which is not expected to be ready, or to stay up.
+type node struct {
+	// The client asks this node alone, once.
+	*client.Client
+	t                  *testing.T
+	name, dir, address string
+	flags              []string
+
+	logFile string
+	command *exec.Cmd
+	exited  chan struct{}
+}
+
+func newNode(t *testing.T, name string, flags ...string) *node {
+	scratch := t.TempDir()
+	n := &node{t: t, name: name, dir: filepath.Join(scratch, "data"), address: freeAddress(), flags: flags, logFile: filepath.Join(scratch, "log")}
+	n.Client = must(client.New(n.address, client.WithRetryFor(0)))
+	t.Cleanup(func() {
+		n.end(syscall.SIGKILL)
+		if log := n.log(); t.Failed() || strings.Contains(log, "DATA RACE") {
+			t.Errorf("the end of the log of %s:\n%s", name, log[max(0, len(log)-8000):])
+		}
+	})
+	return n
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (n *node) start() {
+	log := must(os.OpenFile(n.logFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))
+	defer log.Close()
+	command := process.Command(append([]string{"serve", "--data", n.dir, "--listen", n.address}, n.flags...)...)
+	command.Stdout, command.Stderr = log, log
+	if err := command.Start(); err != nil {
+		n.t.Fatal(err)
+	}
+	exited := make(chan struct{})
+	n.command, n.exited = command, exited
+	go func() {
+		_ = command.Wait() // the status stays in command
+		close(exited)
+	}()
+}
+
+func (n *node) signal(signal syscall.Signal) { _ = n.command.Process.Signal(signal) } // it may have ended
+
+func (n *node) end(signal syscall.Signal) {
+	if n.command != nil {
+		n.signal(signal)
+		testkit.Eventually(n.t, n.name+" to end", n.hasExited)
+	}
+}
+
+// stop wants a clean exit.
+func (n *node) stop() {
+	if n.end(syscall.SIGTERM); !n.command.ProcessState.Success() {
+		n.t.Fatalf("%s ended with %v", n.name, n.command.ProcessState)
+	}
+}
+
+func (n *node) wipe() {
+	if err := os.RemoveAll(n.dir); err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+func (n *node) hasExited() bool {
+	select {
+	case <-n.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+func (n *node) log() string {
+	text, _ := os.ReadFile(n.logFile) // empty before the first run
+	return string(text)
+}
+
+// get returns the status 0 if there is no answer.
+func (n *node) get(path string) (status int, body string) {
+	reply, err := (&http.Client{Timeout: 3 * time.Second}).Get("http://" + n.address + path)
+	if err != nil {
+		return 0, ""
+	}
+	defer reply.Body.Close()
+	text, _ := io.ReadAll(reply.Body) // a part fails the caller's check
+	return reply.StatusCode, string(text)
+}
+
+func (n *node) isReady() bool {
+	status, _ := n.get("/readyz")
+	return status == http.StatusOK
+}
+
+func (n *node) metric(name string) (value float64) {
+	_, text := n.get("/metrics")
+	_, rest, _ := strings.Cut(text, "\n"+name+" ")
+	_, _ = fmt.Sscan(rest, &value) // one that is absent is 0
+	return value
+}
+
+func (n *node) awaitReady() {
+	n.t.Helper()
+	testkit.Eventually(n.t, n.name+" to be ready", func() bool {
+		if n.hasExited() {
+			n.t.Fatalf("%s ended by itself: %v", n.name, n.command.ProcessState)
+		}
+		return n.isReady()
+	})
+}
+
+// awaitFailure wants the node to stop by itself, and to say these things.
+func (n *node) awaitFailure(words ...string) {
+	n.t.Helper()
+	testkit.Eventually(n.t, n.name+" to stop", n.hasExited)
+	if n.command.ProcessState.ExitCode() != 1 {
+		n.t.Fatalf("%s ended with %v", n.name, n.command.ProcessState)
+	}
+	wantWords(n.t, n.log(), words...)
+}
+
+func wantWords(t *testing.T, text string, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if !strings.Contains(text, word) {
+			t.Fatalf("%q is missing from: %s", word, text)
+		}
+	}
+}
+
+func hasStatus(err error, status int) bool {
+	p, ok := errors.AsType[*client.Problem](err)
+	return ok && p.Status == status
+}
+
+// A cluster is three nodes, each of which reaches each other through a proxy.
+type cluster struct {
+	// The client fails over between them.
+	*client.Client
+	t     *testing.T
+	nodes []*node
+	links map[[2]*node]*proxy
+}
+
+// newCluster starts nothing.
+func newCluster(t *testing.T, flags ...string) *cluster {
+	c := &cluster{t: t, links: map[[2]*node]*proxy{}}
+	listens := []string{freeAddress(), freeAddress(), freeAddress()}
+	for _, name := range []string{"a", "b", "c"} {
+		c.nodes = append(c.nodes, newNode(t, name))
+	}
+	for i, from := range c.nodes {
+		peers := slices.Clone(listens)
+		for j, to := range c.nodes {
+			if i != j {
+				link := newProxy(t, listens[j])
+				c.links[[2]*node{from, to}], peers[j] = link, link.address
+			}
+		}
+		from.flags = append([]string{
+			"--node", from.name, "--cluster-listen", listens[i], "--peers", strings.Join(peers, ","), "--cluster-secret", "open sesame",
+		}, flags...)
+	}
+	c.Client = c.clientFrom(0)
+	return c
+}
+
+func startCluster(t *testing.T, flags ...string) *cluster {
+	c := newCluster(t, flags...)
+	c.start()
+	return c
+}
+
+func (c *cluster) start() {
+	for _, n := range c.nodes {
+		n.start()
+	}
+	c.awaitReady()
+}
+
+func (c *cluster) awaitReady() {
+	c.t.Helper()
+	for _, n := range c.nodes {
+		n.awaitReady()
+	}
+}
+
+// servers lists the nodes' addresses, starting with a chosen one.
+func (c *cluster) servers(first int) string {
+	var addresses []string
+	for i := range c.nodes {
+		addresses = append(addresses, c.nodes[(first+i)%len(c.nodes)].address)
+	}
+	return strings.Join(addresses, ",")
+}
+
+func (c *cluster) clientFrom(first int) *client.Client {
+	return must(client.New(c.servers(first), client.WithRetryFor(2*time.Minute)))
+}
+
+func (c *cluster) leader() (leader *node) {
+	c.t.Helper()
+	testkit.Eventually(c.t, "a leader", func() bool {
+		i := slices.IndexFunc(c.nodes, func(n *node) bool { return n.metric("tidings_cluster_leader") == 1 })
+		leader = c.nodes[max(i, 0)]
+		return i >= 0
+	})
+	return leader
+}
+
+func (c *cluster) others(n *node) []*node {
+	return slices.DeleteFunc(slices.Clone(c.nodes), func(other *node) bool { return other == n })
+}
+
+func (c *cluster) setLinks(n *node, state linkState, others ...*node) {
+	for _, other := range others {
+		c.links[[2]*node{n, other}].set(state)
+		c.links[[2]*node{other, n}].set(state)
+	}
+}
+
+// query returns the matches in all that a broker retains, and fails on a gap.
+func query(ctx context.Context, c *client.Client, filter string) (matches []client.Notification, err error) {
+	watch, err := c.Watch(ctx, client.WatchRequest{Filter: filter, From: "earliest", Until: "now"})
+	if err != nil {
+		return nil, err
+	}
+	for n, err := range watch.All() {
+		if err != nil || n.Kind == client.Gap {
+			return nil, errors.Join(err, fmt.Errorf("the query broke off: %s", n.Raw))
+		}
+		if n.Kind == client.Match {
+			matches = append(matches, n)
+		}
+	}
+	return matches, nil
+}
+
+// query asks this node alone, until it answers.
+func (n *node) query(filter string) (matches []client.Notification) {
+	n.t.Helper()
+	testkit.Eventually(n.t, "a query on "+n.name, func() bool {
+		var err error
+		if matches, err = query(n.t.Context(), n.Client, filter); err != nil && !hasStatus(err, http.StatusServiceUnavailable) {
+			n.t.Fatalf("a query on %s: %v", n.name, err)
+		}
+		return err == nil
+	})
+	return matches
+}
+
+// create makes a subscription, though its first answer may be lost.
+func create(t *testing.T, c *client.Client, d client.Definition) client.Subscription {
+	t.Helper()
+	testkit.Eventually(t, "the creation of "+d.Name, func() bool {
+		_, err := c.Create(t.Context(), d)
+		if err != nil && !hasStatus(err, http.StatusConflict) && !hasStatus(err, http.StatusServiceUnavailable) {
+			t.Fatal(err)
+		}
+		return !hasStatus(err, http.StatusServiceUnavailable)
+	})
+	return must(c.Get(t.Context(), d.Name))
+}
