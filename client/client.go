@@ -211,7 +211,7 @@ func (c *Client) try(ctx context.Context, server uint32, r request, take func(*h
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	reply, err := c.send(server, req) //nolint:bodyclose // take or readProblem closes it
+	reply, err := c.send(server, req) // take or readProblem closes the body
 	if err == nil || broken(err) {
 		c.reached.Store(true)
 	}

@@ -26,7 +26,7 @@ func BenchmarkSixtyFourClientsPublishOneEach(b *testing.B) {
 			b.SetParallelism(max(64/runtime.GOMAXPROCS(0), 1))
 			b.RunParallel(func(pb *testing.PB) {
 				for pb.Next() {
-					response := must(c.Post(target[1], "application/json", strings.NewReader(quote)))
+					response := must(c.Post(target[1], "application/json", strings.NewReader(quote))) //nolint:bodyclose // closed below
 					must(io.Copy(io.Discard, response.Body))
 					must(0, response.Body.Close())
 					equal(b, "status", response.StatusCode, http.StatusOK)

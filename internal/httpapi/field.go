@@ -14,8 +14,12 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
 )
+
+// maxElements bounds a list in a request, which takes far more memory than its text.
+const maxElements = 100_000
 
 // A field is a value in a request. Requests are walked, not unmarshalled,
 // because encoding/json ignores case, takes the last of two equal keys, and
@@ -122,6 +126,9 @@ func (f field) elements(visit func(field) error) error {
 	}
 	i := 0
 	for raw := range publication.Elements(f.raw) {
+		if i == maxElements {
+			return problem.New(problem.TooLarge, "%q has more than the limit of %d items", f.path(), maxElements)
+		}
 		if err := visit(field{f.parent, f.name + "[" + strconv.Itoa(i) + "]", raw}); err != nil {
 			return err
 		}

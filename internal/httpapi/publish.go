@@ -15,6 +15,9 @@ import (
 	"github.com/tidings/tidings/internal/server/limit"
 )
 
+// However short a publication is, it counts as this much in flight.
+const leastPublicationBytes = 24
+
 var batches = sync.Pool{New: func() any { return new(broker.Batch) }}
 
 func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
@@ -32,7 +35,7 @@ func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
 	// CSV repeats its header in every row, so a small body can become a large batch.
 	size, reserved := 0, body.Len()
 	err := eachPublication(r, body.Bytes(), func(data []byte) error {
-		if size += len(data); size > reserved {
+		if size += max(len(data), leastPublicationBytes); size > reserved {
 			reserved = size + size/4
 			if err := limit.Reserve(r.Context(), int64(reserved)); err != nil {
 				return err

@@ -105,7 +105,7 @@ func TestTheCloudEventsSDKCanPublish(t *testing.T) {
 	if result := sdk.Send(cloudevents.WithEncodingStructured(t.Context()), event); !cloudevents.IsACK(result) {
 		t.Fatal(result)
 	}
-	batch := must(http.DefaultClient.Do(must(cloudevents.NewHTTPRequestFromEvents(t.Context(), s.URL+"/v1/publications", []cloudevents.Event{event, event}))))
+	batch := must(http.DefaultClient.Do(must(cloudevents.NewHTTPRequestFromEvents(t.Context(), s.URL+"/v1/publications", []cloudevents.Event{event, event})))) //nolint:bodyclose // closed below
 	defer batch.Body.Close()
 
 	stored := s.stored("[type, eq, order][region, eq, eu][data.amount, >, 5]")

@@ -8,8 +8,12 @@ import (
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/server/limit"
 	"github.com/tidings/tidings/internal/subscription"
 )
+
+// However short a subscription is, it counts as this much in flight.
+const leastDefinitionBytes = 128
 
 func (a *api) create(w http.ResponseWriter, r *http.Request) error {
 	if contentType(r).isJSONLines() {
@@ -34,7 +38,11 @@ func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	definitions, lines, err := readDefinitions(text)
+	most := min(bytes.Count(text, []byte("\n")), len(text)/len(`{"filter":"[a,=,1]"}`)) + 1
+	if err := limit.Reserve(r.Context(), int64(most)*leastDefinitionBytes); err != nil {
+		return err
+	}
+	definitions, lines, err := readDefinitions(text, most)
 	if err != nil {
 		return err
 	}
@@ -48,8 +56,7 @@ func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
 }
 
 // readDefinitions reads JSON Lines, and says which line each definition is on.
-func readDefinitions(text []byte) (definitions []subscription.Definition, lines []int, err error) {
-	most := min(bytes.Count(text, []byte("\n")), len(text)/len(`{"filter":"[a,=,1]"}`)) + 1
+func readDefinitions(text []byte, most int) (definitions []subscription.Definition, lines []int, err error) {
 	definitions, lines = make([]subscription.Definition, 0, most), make([]int, 0, most)
 	var compact bytes.Buffer
 	now, number := time.Now(), 0
@@ -74,11 +81,11 @@ func readDefinitions(text []byte) (definitions []subscription.Definition, lines 
 
 func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 	query := queryOf(r)
-	limit, err := pageLimit(query)
+	most, err := pageLimit(query)
 	if err != nil {
 		return err
 	}
-	statuses, more, err := a.broker.List(r.Context(), query.Get("after"), limit)
+	statuses, more, err := a.broker.List(r.Context(), query.Get("after"), most)
 	if err != nil {
 		return err
 	}

@@ -124,6 +124,7 @@ func TestTenTimesEachLimitIsRefused(t *testing.T) {
 		{"filter_count", 400, create, "", field(`{"filter":"{[a,=,1]} * %d within 1h"}`, "filter_count")},
 		{"name_bytes", 400, create, "", []string{`{"filter":"[a,=,1]","name":"`, times("name_bytes", "n"), `"}`}},
 		{"webhook_batch", 400, create, "", field(`{"filter":"[a,=,1]","consumer":{"url":"`+b.URL+`","batch":%d}}`, "webhook_batch")},
+		{"request_list_items", 413, "POST /v1/subscriptions/x/redrive", "", []string{`{"seqs":[`, times("request_list_items", "1,"), "1]}"}},
 		{"pull_notifications", 400, pull, "", field(`{"max":%d}`, "pull_notifications")},
 		{"wait_seconds", 400, pull, "", field(`{"wait":"%ds"}`, "wait_seconds")},
 		{"lease_seconds", 400, pull, "", field(`{"lease":"%ds"}`, "lease_seconds")},
