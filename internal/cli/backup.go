@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/wsn"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -155,5 +156,8 @@ name the ranges and exit with status 1.`,
 
 // folderOptions are for work on a folder that no broker is serving.
 func (a *app) folderOptions() broker.Options {
-	return broker.Options{Logger: slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))}
+	return broker.Options{
+		CompileGuard: wsn.CompileGuard,
+		Logger:       slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
+	}
 }

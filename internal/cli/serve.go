@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"net/netip"
+	"net/url"
 	"os"
 	"os/signal"
 	"strings"
@@ -61,6 +62,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	f.Broker.Retain = 7 * 24 * time.Hour
 	flags.StringVar(&f.Broker.Dir, "data", defaultData, "keep everything in the folder `DIR`")
 	flags.StringVar(&f.Listen, "listen", server.DefaultListen, "serve on `HOST:PORT`; port 0 picks a free one")
+	flags.Var(parsed(&f.PublicURL, parsePublicURL), "public-url", "the `URL` at which SOAP clients reach the broker, if it is behind a proxy")
 	flags.Var(parsed(&f.Broker.Retain, parseSpan), "retain", "keep publications for this `DURATION`, or with 0 for ever (default 7d)")
 	flags.Var(parsed(&f.Broker.MaxBytes, parseBytes), "max-bytes", "refuse publications once the journal has this `SIZE`, such as 50GB (default no limit)")
 
@@ -149,6 +151,14 @@ func parseLogFormat(text string) (isJSON bool, err error) {
 		return false, errors.New("expected text or json")
 	}
 	return text == "json", nil
+}
+
+func parsePublicURL(text string) (string, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(text, "?#") {
+		return "", errors.New("expected a URL such as https://events.example.com")
+	}
+	return strings.TrimRight(u.String(), "/"), nil
 }
 
 func parseBytes(text string) (int64, error) {

@@ -1,7 +1,6 @@
 package httpapi_test
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -50,9 +49,12 @@ func BenchmarkPublishAndPullAThousand(b *testing.B) {
 }
 
 func BenchmarkCreateAHundredThousand(b *testing.B) {
-	s := start(b)
+	definitions := manyDefinitions("s", 100_000)
 	b.ReportAllocs()
-	for round := 0; b.Loop(); round++ {
-		must(0, s.CreateAll(b.Context(), manyDefinitions(fmt.Sprint(round, "-"), 100_000)))
+	for b.Loop() {
+		b.StopTimer()
+		s := start(b)
+		b.StartTimer()
+		must(0, s.CreateAll(b.Context(), definitions))
 	}
 }

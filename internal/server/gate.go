@@ -11,6 +11,7 @@ import (
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/server/limit"
+	"github.com/tidings/tidings/internal/wsn"
 )
 
 // A gate decides which requests reach the front ends, and as whom.
@@ -106,9 +107,13 @@ func isPublic(r *http.Request) bool {
 func isSOAP(path string) bool { return path == "/wsn" || strings.HasPrefix(path, "/wsn/") }
 
 func refuse(w http.ResponseWriter, r *http.Request, err error) {
-	if isSOAP(r.URL.Path) && problem.Is(err, problem.Unauthorized) {
+	if !isSOAP(r.URL.Path) {
+		httpapi.WriteProblem(w, err)
+		return
+	}
+	if problem.Is(err, problem.Unauthorized) {
 		// Many SOAP clients send their password only when they are asked for it.
 		w.Header().Set("WWW-Authenticate", `Basic realm="tidings", charset="UTF-8"`)
 	}
-	httpapi.WriteProblem(w, err)
+	wsn.WriteFault(w, r, err)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/server/limit"
 	"github.com/tidings/tidings/internal/webhook"
+	"github.com/tidings/tidings/internal/wsn"
 )
 
 // A node is an open broker with its front ends.
@@ -21,16 +22,18 @@ type node struct {
 }
 
 func openNode(ctx context.Context, o Options, local bool, limits *limit.Server) (*node, error) {
-	sender := webhook.New(webhook.Options{Rule: webhook.Rule{Local: local, Allow: o.AllowWebhook}, Logger: o.Logger})
-	o.Broker.Logger, o.Broker.CheckWebhook = o.Logger, sender.Check
+	sender := webhook.New(webhook.Options{
+		Rule: webhook.Rule{Local: local, Allow: o.AllowWebhook}, Formats: map[string]webhook.Format{"soap": wsn.Format}, Logger: o.Logger,
+	})
+	o.Broker.Logger, o.Broker.CheckWebhook, o.Broker.CompileGuard = o.Logger, sender.Check, wsn.CompileGuard
 	b, err := broker.Open(ctx, o.Broker)
 	if err != nil {
 		return nil, err
 	}
-	page := console.Handler()
+	page, soap := console.Handler(), wsn.New(b, wsn.Options{PublicURL: o.PublicURL, Logger: o.Logger})
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	n := &node{broker: b, stopSending: stop, api: httpapi.New(b, httpapi.Options{
-		Mount:      map[string]http.Handler{"GET /{$}": page, "GET /console/": page},
+		Mount:      map[string]http.Handler{"GET /{$}": page, "GET /console/": page, "/wsn": soap, "/wsn/": soap},
 		Collectors: limits.Collectors(), Limits: limits.Limits(), Logger: o.Logger, Version: o.Version,
 	})}
 	n.sending.Go(func() { sender.Run(running, b) })

@@ -36,6 +36,8 @@ type Options struct {
 	Insecure         bool
 	// CertFile and KeyFile turn TLS on.
 	CertFile, KeyFile string
+	// PublicURL is where SOAP clients reach the server, if a proxy hides that.
+	PublicURL string
 	// AllowWebhook lists the private ranges that webhooks may call, if Listen is not on loopback.
 	AllowWebhook []netip.Prefix
 	// Connections, InFlightBytes and Stall are as in limit.Options.
