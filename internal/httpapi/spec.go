@@ -65,7 +65,11 @@ func mergeProperty(f field, now time.Time, spec *subscription.Spec) (err error) 
 		if f.null() {
 			return errNoFilter
 		}
-		spec.Filter.Text, err = f.text()
+		old := spec.Filter.Text
+		// A SOAP subscription's topics and XPath must not go on filtering behind a new filter.
+		if spec.Filter.Text, err = f.text(); spec.Filter.Text != old {
+			spec.Filter.Guard = ""
+		}
 	case "consumer":
 		err = mergeConsumer(f, &spec.Consumer)
 	case "policy":
