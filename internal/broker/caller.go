@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"sync"
 
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/problem"
@@ -27,12 +28,22 @@ func callerOf(ctx context.Context) Caller {
 	return c
 }
 
+// scopes holds each scope as parsed. Only the operator can add to them.
+var scopes sync.Map
+
 // scope returns nil if the caller has none.
 func (c Caller) scope() (*language.Pattern, error) {
 	if c.Scope == "" {
 		return nil, nil
 	}
-	return parsePlain(c.Scope)
+	if known, found := scopes.Load(c.Scope); found {
+		return known.(*language.Pattern), nil
+	}
+	pattern, err := parsePlain(c.Scope)
+	if err == nil {
+		scopes.Store(c.Scope, pattern)
+	}
+	return pattern, err
 }
 
 // CheckScope refuses text that cannot be a Caller's Scope.
