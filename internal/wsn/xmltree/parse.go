@@ -78,9 +78,9 @@ func (p *parser) element(scope *binding, depth int) *Node {
 	n.Prefix, n.Local = p.qname()
 	written := p.source[start:p.at]
 	p.attributes(n)
-	p.resolve(n)
-	if !p.take("/>") {
-		p.expect(">")
+	empty := p.take("/")
+	p.expect(">")
+	if p.resolve(n); !empty {
 		p.children(n, depth)
 		if !p.take("</") {
 			p.fail("<%.100s> is never closed", written)
