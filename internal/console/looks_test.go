@@ -23,7 +23,7 @@ const shipped = "{[class, eq, order][id, eq, $O]} -> {[class, eq, payment][order
 // looks visits each view in light, in dark and on a phone.
 func looks(p *page) {
 	p.open("")
-	p.see("#welcome", "Nothing has been published")
+	p.see("#welcome", "No publications yet")
 	p.inspect("welcome")
 	p.press("#load-sample")
 	p.see(".match", "shop sample")
@@ -36,6 +36,8 @@ func looks(p *page) {
 	for _, view := range []struct{ name, address, ready string }{
 		{"explore", "explore", ".match"},
 		{"composite", withFilter("explore", shipped), ".timeline"},
+		{"absence", withFilter("explore", "{[class, eq, order]} * 4 -> !{[ok, eq, false]} within 2m by at"), ".absence"},
+		{"many", withFilter("explore", "{[depot, eq, $D]} * 7 by at"), ".dense"},
 		{"why", withFilter("why", "[class, eq, order][amount, >, 500][citty, eq, Lima]") + "&position=1", ".predicate"},
 		{"subscriptions", "subscriptions", "#rows a"},
 		{"subscription", "subscription?name=large-orders", ".letter"},
@@ -69,7 +71,7 @@ func (p *page) inspect(view string) {
 		{"dark", "dark", "rgb(14, 20, 23)", 1180},
 		{"light", "light", "rgb(244, 246, 247)", 1180},
 	} {
-		p.do(chromedp.EmulateViewport(look.width, 800))
+		p.do(chromedp.EmulateViewport(look.width, 766))
 		_, err := chromedp.Call(p.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}},
 		})

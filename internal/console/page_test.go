@@ -48,6 +48,8 @@ func TestInChromium(t *testing.T) {
 		{"text stays as published", textStaysAsPublished, nil},
 		{"why not", whyNot, nil},
 		{"create and change", createAndChange, nil},
+		{"webhook", webhook, nil},
+		{"paging", paging, nil},
 		{"dead letters", deadLetters, nil},
 		{"publish", publish, nil},
 		{"token", token, []string{"--token", secret}},
@@ -87,7 +89,7 @@ func newPage(browser context.Context, t *testing.T, flags []string) *page {
 		closeTab()
 		listener.Wait()
 	})
-	p.do(chromedp.EmulateViewport(1180, 800))
+	p.do(chromedp.EmulateViewport(1180, 766))
 	return p
 }
 

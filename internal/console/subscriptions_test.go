@@ -1,6 +1,10 @@
 package console_test
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tidings/tidings/client"
@@ -34,9 +38,15 @@ func createAndChange(p *page) {
 		p.Errorf("the new consumer got %+v, %v; want a gap", pulled, err)
 	}
 
+	// The form follows changes made elsewhere, but never at the cost of an edit, or of theirs.
+	_, err = p.broker.Update(p.Context(), "urgent", client.Change{Filter: "[followed, isPresent]"})
+	p.check(err)
+	p.see(filter, "[followed, isPresent]")
+	p.fill(filter, "[mine, isPresent]")
 	_, err = p.broker.Update(p.Context(), "urgent", client.Change{Filter: "[theirs, isPresent]"})
 	p.check(err)
-	p.fill(filter, "[mine, isPresent]")
+	p.see("#figures", "Version 5")
+	p.see(filter, "[mine, isPresent]")
 	p.press(apply)
 	p.see("#change-outcome", "Someone changed it first")
 	p.see(filter, "[theirs, isPresent]")
@@ -54,6 +64,34 @@ func createAndChange(p *page) {
 	p.press("#delete")
 	p.press("#confirm-delete")
 	p.see("#no-subscriptions", "No subscriptions")
+}
+
+func webhook(p *page) {
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	defer receiver.Close()
+	p.open(withFilter("new", "[v, isPresent]"))
+	p.fill("#create-name", "hook")
+	p.focus("#create [name=kind]")
+	p.keys(kb.ArrowDown + kb.Tab + receiver.URL + kb.Enter)
+	p.see("#change [name=url]", receiver.URL)
+	p.publish("[v, 1]")
+	p.see("#notes .error", "404")
+}
+
+func paging(p *page) {
+	var many []client.Definition
+	for i := range 60 {
+		many = append(many, client.Definition{Name: fmt.Sprintf("s%02d", i), Filter: "[v, isPresent]"})
+	}
+	p.check(p.broker.CreateAll(p.Context(), many))
+	p.open("subscriptions")
+	p.press("#next-page")
+	p.see("#rows tr:first-child", "s50")
+	p.miss("#next-page")
+	p.fill("#wanted", "s60")
+	p.keys(kb.Enter)
+	p.see("#detail-outcome", "s60")
+	p.miss("#delete")
 }
 
 // failOnce subscribes, and makes a dead letter of the first match in history.

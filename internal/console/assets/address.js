@@ -11,7 +11,8 @@ export function addressOf(view, parameters = {}) {
 }
 
 /** @param {Record<string, string>} parameters Empty ones are left out. */
-export const queryOf = (parameters) => String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)));
+export const queryOf = (parameters) =>
+  String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)));
 
 export function currentAddress() {
   const [view = "", ...query] = location.hash.slice(1).split("?");

@@ -77,5 +77,7 @@ export const subscriptionPath = (name) => `subscriptions/${encodeURIComponent(na
  * @returns {Promise<Subscription>}
  */
 export async function togglePause(s) {
-  return (await request(`${subscriptionPath(s.name)}/${s.state === "paused" ? "resume" : "pause"}`, { method: "POST" })).json();
+  return (
+    await request(`${subscriptionPath(s.name)}/${s.state === "paused" ? "resume" : "pause"}`, { method: "POST" })
+  ).json();
 }

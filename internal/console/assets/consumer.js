@@ -4,8 +4,18 @@
 import { byId, el } from "./dom.js";
 
 export class ConsumerFields {
-  #kind = el("select", { name: "kind" }, el("option", { value: "inbox" }, "An inbox, which you pull"), el("option", { value: "webhook" }, "A webhook"));
-  #inbox = el("input", { name: "inbox", placeholder: "the subscription's name", spellcheck: "false", autocapitalize: "off" });
+  #kind = el(
+    "select",
+    { name: "kind" },
+    el("option", { value: "inbox" }, "An inbox, which you pull"),
+    el("option", { value: "webhook" }, "A webhook"),
+  );
+  #inbox = el("input", {
+    name: "inbox",
+    placeholder: "the subscription's name",
+    spellcheck: "false",
+    autocapitalize: "off",
+  });
   #url = el("input", { name: "url", type: "url", required: "", placeholder: "https://example.com/hook" });
   #secret = el("input", { name: "secret", type: "password", autocomplete: "off" });
 

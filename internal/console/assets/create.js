@@ -14,16 +14,19 @@ const outcome = byId("create-outcome");
 /** @param {string} id */
 const given = (id) => typed(id, HTMLInputElement).value.trim() || undefined;
 
-form.addEventListener("submit", attempt(outcome, async () => {
-  const { name } = await send("subscriptions", {
-    name: given("create-name"),
-    filter: editor.value.trim(),
-    from: given("create-from"),
-    consumer: consumer.value,
-    policy: { max_attempts: Number(given("create-attempts")) || undefined },
-  });
-  go("subscription", { name });
-}));
+form.addEventListener(
+  "submit",
+  attempt(outcome, async () => {
+    const { name } = await send("subscriptions", {
+      name: given("create-name"),
+      filter: editor.value.trim(),
+      from: given("create-from"),
+      consumer: consumer.value,
+      policy: { max_attempts: Number(given("create-attempts")) || undefined },
+    });
+    go("subscription", { name });
+  }),
+);
 
 /** @type {import("./types.js").View} */
 export function showCreate(parameters) {

@@ -6,7 +6,7 @@ import { attempt, byId, el, report, setText, smallButton, span } from "./dom.js"
 import { counted, figure, visible } from "./format.js";
 import { member, parseExactly, textOf } from "./json.js";
 import { notificationItem } from "./notification.js";
-import { timeAttribute } from "./syntax.js";
+import { shapeOf } from "./syntax.js";
 
 const mostShown = 20;
 const outcome = byId("redrive-outcome");
@@ -15,13 +15,14 @@ const outcome = byId("redrive-outcome");
 let shown;
 
 /** @param {number[]} [seqs] All, if left out. */
-const redrive = (seqs) => attempt(outcome, async () => {
-  if (!shown) return;
-  const { count } = await send(`${subscriptionPath(shown.name)}/redrive`, { seqs });
-  report(outcome, `${counted(count, "dead letter")} went back to the backlog.`);
-  // The button that has the focus is about to go.
-  byId("dead-heading").focus();
-});
+const redrive = (seqs) =>
+  attempt(outcome, async () => {
+    if (!shown) return;
+    const { count } = await send(`${subscriptionPath(shown.name)}/redrive`, { seqs });
+    report(outcome, `${counted(count, "dead letter")} went back to the backlog.`);
+    // The button that has the focus is about to go.
+    byId("dead-heading").focus();
+  });
 
 byId("redrive").addEventListener("click", redrive());
 
@@ -31,15 +32,23 @@ byId("redrive").addEventListener("click", redrive());
  */
 export async function showDeadLetters(s, signal) {
   const same = shown?.id === s.id;
-  if (same && shown?.dead_letters === s.dead_letters && (s.dead_letters === 0 || shown.acknowledged === s.acknowledged)) return;
+  if (
+    same &&
+    shown?.dead_letters === s.dead_letters &&
+    (s.dead_letters === 0 || shown.acknowledged === s.acknowledged)
+  ) {
+    return;
+  }
   if (!same) report(outcome);
   const response = await request(`${subscriptionPath(s.name)}/dead-letters?limit=${mostShown}`, { signal });
   const letters = member(parseExactly(await response.text()), "notifications").children;
   const items = letters.map((letter) => {
     const seq = Number(member(letter, "seq").raw);
-    const item = notificationItem(letter, timeAttribute(s.filter), () => []);
+    const item = notificationItem(letter, shapeOf(s.filter), () => []);
     const error = span("error", visible(textOf(member(letter, "error"))));
-    item.prepend(el("div", { class: "letter" }, el("b", {}, `seq ${seq}`), error, smallButton("Redrive", redrive([seq]))));
+    item.prepend(
+      el("div", { class: "letter" }, el("b", {}, `seq ${seq}`), error, smallButton("Redrive", redrive([seq]))),
+    );
     return item;
   });
   const list = byId("dead-letters");
@@ -47,5 +56,10 @@ export async function showDeadLetters(s, signal) {
   shown = s;
   byId("redrive").hidden = letters.length === 0;
   byId("dead-note").hidden = letters.length > 0 && s.dead_letters <= mostShown;
-  setText(byId("dead-note"), letters.length === 0 ? "None. A notification lands here when it has used up its attempts." : `These are the oldest of ${figure(s.dead_letters)}.`);
+  setText(
+    byId("dead-note"),
+    letters.length === 0
+      ? "None. A notification lands here when it has used up its attempts."
+      : `These are the oldest of ${figure(s.dead_letters)}.`,
+  );
 }

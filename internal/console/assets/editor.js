@@ -20,15 +20,34 @@ export class FilterEditor {
    * @param {string} id Of the element to fill, which is in a form that Enter submits.
    * @param {string} placeholder
    */
-  constructor(id, placeholder = "[city, eq, Toronto][severity, >, 2]") {
+  constructor(id, placeholder = "[severity, >, 2]") {
     this.input = el("textarea", {
-      id: `${id}-input`, rows: "1", placeholder, spellcheck: "false", autocapitalize: "off", autocomplete: "off", enterkeyhint: "go",
-      "aria-autocomplete": "list", "aria-controls": `${id}-list`, "aria-describedby": `${id}-message`,
+      id: `${id}-input`,
+      rows: "1",
+      placeholder,
+      spellcheck: "false",
+      autocapitalize: "off",
+      autocomplete: "off",
+      enterkeyhint: "go",
+      "aria-autocomplete": "list",
+      "aria-controls": `${id}-list`,
+      "aria-describedby": `${id}-message`,
     });
-    this.list = el("ul", { id: `${id}-list`, role: "listbox", "aria-label": "Suggestions", tabindex: "-1", hidden: "" });
+    this.list = el("ul", {
+      id: `${id}-list`,
+      role: "listbox",
+      "aria-label": "Suggestions",
+      tabindex: "-1",
+      hidden: "",
+    });
     this.message = el("p", { id: `${id}-message`, class: "message", role: "status" });
     byId(id).classList.add("editor");
-    byId(id).append(el("label", { for: this.input.id }, "Filter"), el("div", { class: "layers" }, this.#copy, this.input), this.message, this.list);
+    byId(id).append(
+      el("label", { for: this.input.id }, "Filter"),
+      el("div", { class: "layers" }, this.#copy, this.input),
+      this.message,
+      this.list,
+    );
 
     this.input.addEventListener("input", () => {
       this.#changed();
@@ -39,7 +58,10 @@ export class FilterEditor {
       await learnVocabulary();
       if (this.value !== before && document.activeElement === this.input) this.#suggest();
     });
-    this.input.addEventListener("keydown", (event) => !event.isComposing && this.#press(event) && event.preventDefault());
+    this.input.addEventListener(
+      "keydown",
+      (event) => !event.isComposing && this.#press(event) && event.preventDefault(),
+    );
     for (const type of ["blur", "click"]) this.input.addEventListener(type, () => this.#offer([]));
     // The focus stays in the text while a suggestion is clicked.
     this.list.addEventListener("mousedown", (event) => event.preventDefault());
@@ -104,7 +126,12 @@ export class FilterEditor {
     this.list.hidden = suggestions.length === 0;
     this.list.replaceChildren(
       ...suggestions.map((s, i) => {
-        const option = el("li", { id: `${this.list.id}-${i}`, role: "option" }, el("code", {}, visible(s.text)), span("hint", visible(s.note)));
+        const option = el(
+          "li",
+          { id: `${this.list.id}-${i}`, role: "option" },
+          el("code", {}, visible(s.text)),
+          span("hint", visible(s.note)),
+        );
         option.addEventListener("click", () => this.#accept(s));
         return option;
       }),

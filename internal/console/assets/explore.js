@@ -11,14 +11,17 @@ import { everything, watch } from "./watch.js";
 
 const defaultDepth = 10_000;
 
-const editor = new FilterEditor("explore-editor", "Everything. Type [ to begin a filter");
+const editor = new FilterEditor("explore-editor", "Everything, or type [");
 const range = typed("range", HTMLSelectElement);
 const from = typed("from", HTMLInputElement);
 const until = typed("until", HTMLInputElement);
 const outcome = byId("explore-outcome");
 
 function search() {
-  const bounds = range.value === "custom" ? { from: from.value.trim() || "earliest", until: until.value.trim() } : { from: range.value, until: "" };
+  const bounds =
+    range.value === "custom"
+      ? { from: from.value.trim() || "earliest", until: until.value.trim() }
+      : { from: range.value, until: "" };
   go("explore", { filter: editor.value.trim(), ...bounds });
 }
 
@@ -69,7 +72,9 @@ async function recentStart(signal) {
 async function showExamples() {
   const examples = byId("examples");
   if (examples.childElementCount === 0) {
-    const links = Object.entries(sampleFilters).map(([title, filter]) => el("a", { class: "chip", href: addressOf("explore", { filter }) }, title));
+    const links = Object.entries(sampleFilters).map(([title, filter]) =>
+      el("a", { class: "chip", href: addressOf("explore", { filter }) }, title),
+    );
     examples.append(span("hint", "Try"), ...links);
   }
   await learnVocabulary();

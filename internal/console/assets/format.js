@@ -45,7 +45,8 @@ export function duration(milliseconds) {
  */
 export function instantOf(value) {
   if (typeof value === "number") return new Date(value < 1e11 ? value * 1000 : value).getTime();
-  const parts = typeof value === "string" && /^(\d{4})[-/](\d\d)[-/](\d\d)(?:[T ]([\d:.]+) ?(Z|[-+][\d:]+)?)?$/i.exec(value);
+  const parts =
+    typeof value === "string" && /^(\d{4})[-/](\d\d)[-/](\d\d)(?:[T ]([\d:.]+) ?(Z|[-+][\d:]+)?)?$/i.exec(value);
   if (!parts) return NaN;
   const [, year, month, day, time = "00:00", zone = "Z"] = parts;
   return Date.parse(`${year}-${month}-${day}T${time}${zone}`);

@@ -36,7 +36,8 @@ export function parseExactly(text) {
  * @param {string} key
  * @returns {Json}
  */
-export const member = (object, key) => object.children.find((child) => child.key === key) ?? { raw: "null", key, children: [] };
+export const member = (object, key) =>
+  object.children.find((child) => child.key === key) ?? { raw: "null", key, children: [] };
 
 /** @param {Json} json */
 export const isContainer = (json) => /^[[{]/.test(json.raw);
@@ -56,7 +57,9 @@ export function indented(json, margin = "\n") {
   if (json.children.length === 0) return json.raw;
   const inner = `${margin}  `;
   const named = json.raw.startsWith("{");
-  const lines = json.children.map((child) => inner + (named ? `${JSON.stringify(child.key)}: ` : "") + indented(child, inner));
+  const lines = json.children.map(
+    (child) => inner + (named ? `${JSON.stringify(child.key)}: ` : "") + indented(child, inner),
+  );
   return json.raw.charAt(0) + lines.join(",") + margin + json.raw.slice(-1);
 }
 

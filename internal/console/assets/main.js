@@ -11,14 +11,16 @@ import { welcomeWhileEmpty } from "./welcome.js";
 import { showWhy } from "./why.js";
 
 /** @type {Map<string, import("./types.js").View>} */
-const views = new Map(Object.entries({
-  explore: showExplore,
-  why: showWhy,
-  subscriptions: showSubscriptions,
-  subscription: showSubscription,
-  new: showCreate,
-  publish: showPublish,
-}));
+const views = new Map(
+  Object.entries({
+    explore: showExplore,
+    why: showWhy,
+    subscriptions: showSubscriptions,
+    subscription: showSubscription,
+    new: showCreate,
+    publish: showPublish,
+  }),
+);
 
 let leaving = new AbortController();
 

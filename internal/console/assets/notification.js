@@ -11,10 +11,10 @@ const mostRows = 12;
 
 /**
  * @param {Json} notification
- * @param {string} by The filter's time attribute, or "".
+ * @param {import("./syntax.js").Shape} shape Of the filter.
  * @param {(publication: ExactPublication) => HTMLElement[]} actions
  */
-export function notificationItem(notification, by, actions) {
+export function notificationItem(notification, shape, actions) {
   /** @param {string} key */
   const field = (key) => textOf(member(notification, key));
   switch (field("kind")) {
@@ -30,9 +30,16 @@ export function notificationItem(notification, by, actions) {
 
   const publications = publicationsOf(notification);
   const rows = publications.slice(0, mostRows).map((p) => publicationRow(p, ...actions(p)));
-  if (publications.length > mostRows) rows.push(el("div", { class: "hint" }, `and ${counted(publications.length - mostRows, "more publication")}`));
-  const picture = timeline(publications, Date.parse(field("match_time")) || Date.parse(field("time")), by);
+  if (publications.length > mostRows) {
+    rows.push(el("div", { class: "hint" }, `and ${counted(publications.length - mostRows, "more publication")}`));
+  }
+  const picture = timeline(publications, Date.parse(field("match_time")) || Date.parse(field("time")), shape);
   if (!picture) return el("li", { class: "match" }, ...rows);
   const variables = member(notification, "variables").children.flatMap((v) => [attribute(v, "$"), " "]);
-  return el("li", { class: "match" }, el("div", { class: "composite" }, span("variables", ...variables), picture), ...rows);
+  return el(
+    "li",
+    { class: "match" },
+    el("div", { class: "composite" }, span("variables", ...variables), picture),
+    ...rows,
+  );
 }

@@ -75,5 +75,8 @@ function drawBins(bins, width) {
   const [from, until] = [clock(start), clock(start + bins.length * width)];
   const scale = `peak ${figure(peak)} per ${duration(width)}`;
   area.setAttribute("aria-label", `Matches from ${from} to ${until}, ${scale}`);
-  area.replaceChildren(el("div", { class: "bars" }, ...bars), el("div", { class: "scale" }, span("", from), span("", scale), span("", until)));
+  area.replaceChildren(
+    el("div", { class: "bars" }, ...bars),
+    el("div", { class: "scale" }, span("", from), span("", scale), span("", until)),
+  );
 }

@@ -38,6 +38,11 @@ export function publicationRow({ position, time, data }, ...actions) {
   const details = el("details", {}, el("summary", {}, ...shown));
   const showJson = () => details.append(el("pre", {}, indented(data).split("\n").map(visible).join("\n")));
   details.addEventListener("toggle", showJson, { once: true });
-  const place = span("place", el("b", {}, `@${position}`), " ", el("time", { datetime: time, title: time }, clock(time)));
+  const place = span(
+    "place",
+    el("b", {}, `@${position}`),
+    " ",
+    el("time", { datetime: time, title: time }, clock(time)),
+  );
   return el("div", { class: "publication" }, place, details, ...actions);
 }

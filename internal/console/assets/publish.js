@@ -23,7 +23,9 @@ const noFile = { name: byId("file-name").textContent, size: byId("file-size").te
  * @returns {Promise<Published>}
  */
 export async function publish(body, type, options = {}) {
-  if (body.size > mostBytes) throw new Error("That is over the 16 MiB of one request. For any size, use: tidings pub --file FILE");
+  if (body.size > mostBytes) {
+    throw new Error("That is over the 16 MiB of one request. For any size, use: tidings pub --file FILE");
+  }
   const [first, second] = new Uint8Array(await body.slice(0, 2).arrayBuffer());
   const headers = { "Content-Type": type, ...(first === 0x1f && second === 0x8b && { "Content-Encoding": "gzip" }) };
   return (await request(`publications?${queryOf(options)}`, { method: "POST", headers, body })).json();
@@ -34,7 +36,9 @@ export async function publish(body, type, options = {}) {
  * @param {string} type
  */
 async function publishAndReport(body, type) {
-  const options = Object.fromEntries([...new FormData(typed("reading-options", HTMLFormElement))].map(([name, value]) => [name, String(value)]));
+  const options = Object.fromEntries(
+    [...new FormData(typed("reading-options", HTMLFormElement))].map(([name, value]) => [name, String(value)]),
+  );
   try {
     const { count, first, last } = await publish(body, type, options);
     const where = count === 1 ? `position ${first}` : `positions ${first} to ${last}`;
@@ -44,7 +48,9 @@ async function publishAndReport(body, type) {
     if (!(error instanceof Problem)) throw error;
     if (error.message.includes("query parameter")) typed("reading", HTMLDetailsElement).open = true;
     const unknown = error.status === 0 || error.status >= 500;
-    throw new Error(`${unknown ? "It may or may not have been stored" : "Nothing was stored"}: ${error.message}`, { cause: error });
+    throw new Error(`${unknown ? "It may or may not have been stored" : "Nothing was stored"}: ${error.message}`, {
+      cause: error,
+    });
   }
 }
 
@@ -55,19 +61,25 @@ function showFile() {
   if (file) byId("send-file").focus();
 }
 
-textForm.addEventListener("submit", attempt(outcome, () => publishAndReport(new Blob([text.value]), "text/plain")));
+textForm.addEventListener(
+  "submit",
+  attempt(outcome, () => publishAndReport(new Blob([text.value]), "text/plain")),
+);
 text.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) textForm.requestSubmit();
 });
 
 picker.addEventListener("change", showFile);
-byId("publish-file").addEventListener("submit", attempt(outcome, async () => {
-  const file = picker.files?.[0];
-  if (!file) return;
-  await publishAndReport(file, /\.[ct]sv(\.gz)?$/i.test(file.name) ? "text/csv" : "application/octet-stream");
-  picker.value = "";
-  showFile();
-}));
+byId("publish-file").addEventListener(
+  "submit",
+  attempt(outcome, async () => {
+    const file = picker.files?.[0];
+    if (!file) return;
+    await publishAndReport(file, /\.[ct]sv(\.gz)?$/i.test(file.name) ? "text/csv" : "application/octet-stream");
+    picker.value = "";
+    showFile();
+  }),
+);
 
 // A file may land on any view: the browser would otherwise leave the page for it.
 for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {

@@ -8,7 +8,7 @@ import { counted } from "./format.js";
 import { parseExactly } from "./json.js";
 import { notificationItem } from "./notification.js";
 import { Plot } from "./plot.js";
-import { timeAttribute } from "./syntax.js";
+import { shapeOf } from "./syntax.js";
 
 const mostShown = 100;
 const hold = byId("hold");
@@ -30,7 +30,7 @@ export class Results {
    */
   constructor(filter, signal) {
     this.filter = filter;
-    this.by = timeAttribute(filter);
+    this.shape = shapeOf(filter);
     this.plot = new Plot(signal);
     hold.setAttribute("aria-pressed", "false");
     byId("why-none").setAttribute("href", addressOf("why", { filter }));
@@ -89,7 +89,7 @@ export class Results {
 
   /** @param {string} source */
   #item(source) {
-    return notificationItem(parseExactly(source), this.by, ({ position }) => {
+    return notificationItem(parseExactly(source), this.shape, ({ position }) => {
       const href = addressOf("why", { filter: this.filter, position: String(position) });
       return [el("a", { class: "button quiet", href, "aria-label": `Explain publication ${position}` }, "Explain")];
     });

@@ -31,19 +31,27 @@ export function sampleData(now) {
     if (random() > 0.08) {
       const paid = at + (0.3 + 4 * random()) * minute;
       events.push({ at: paid, fields: { class: "payment", order: id, method: pick(methods), amount } });
-      events.push({ at: paid + (2 + 9 * random()) * minute, fields: { class: "shipment", order: id, depot: pick(cities) } });
+      events.push({
+        at: paid + (2 + 9 * random()) * minute,
+        fields: { class: "shipment", order: id, depot: pick(cities) },
+      });
     }
     const rush = 1.6 + Math.sin((at - start) / (6 * minute));
     at += (0.8 * minute * random()) / rush;
   }
   for (const visitor of [9, 26, 41, 55]) {
     for (let i = 0; i < 3; i++) {
-      events.push({ at: start + (visitor + (i + random()) / 4) * minute, fields: { class: "login", ok: false, ip: `203.0.113.${visitor}` } });
+      events.push({
+        at: start + (visitor + (i + random()) / 4) * minute,
+        fields: { class: "login", ok: false, ip: `203.0.113.${visitor}` },
+      });
     }
   }
   return events
     .filter(({ at }) => at <= now)
     .sort((a, b) => a.at - b.at)
-    .map(({ at, fields }) => JSON.stringify({ ...fields, at: new Date(at).toISOString().replace(/\.\d+/, ""), shop: "sample" }))
+    .map(({ at, fields }) =>
+      JSON.stringify({ ...fields, at: new Date(at).toISOString().replace(/\.\d+/, ""), shop: "sample" }),
+    )
     .join("\n");
 }

@@ -3,7 +3,7 @@
 /** @import { Subscription, View } from "./types.js" */
 import { addressOf, go } from "./address.js";
 import { get, Problem, request, subscriptionPath, togglePause } from "./api.js";
-import { startChange } from "./change.js";
+import { followChange, startChange } from "./change.js";
 import { curlLine } from "./curl.js";
 import { showDeadLetters } from "./deadletters.js";
 import { attempt, byId, el, report, reportFailure, setText, typed } from "./dom.js";
@@ -40,13 +40,17 @@ function notesOf(s) {
     "A change waits until": s.pending && clock(s.pending.deadline),
     "Further condition": s.guard,
     "Waiting for partners": s.holding > 0 && figure(s.holding),
-    "Left out for their time": leftOut > 0 && `${figure(s.late)} late, ${figure(s.unreadable)} unreadable, ${figure(s.future)} in the future`,
-  }).flatMap(([label, value]) => (value ? [el("p", label === "Last error" ? { class: "error" } : {}, el("b", {}, `${label}: `), visible(value))] : []));
+    "Left out for their time":
+      leftOut > 0 && `${figure(s.late)} late, ${figure(s.unreadable)} unreadable, ${figure(s.future)} in the future`,
+  }).flatMap(([label, value]) =>
+    value ? [el("p", label === "Last error" ? { class: "error" } : {}, el("b", {}, `${label}: `), visible(value))] : [],
+  );
 }
 
 /** @param {Subscription} s */
 function show(s) {
-  if (s.id !== current?.id) startChange(s);
+  if (s.id === current?.id) followChange(s);
+  else startChange(s);
   if (s.id !== current?.id || s.version !== current.version) {
     const { inbox } = s.consumer;
     byId("pull-curl").replaceChildren(inbox ? curlLine(`inboxes/${inbox}/pull`, '{"wait": "5s"}') : "");
@@ -55,7 +59,9 @@ function show(s) {
   current = s;
   showState(s, byId("state"), byId("pause"));
   for (const [id, children] of Object.entries({ figures: figuresOf(s), notes: notesOf(s) })) {
-    if (byId(id).textContent !== children.map((child) => child.textContent).join("")) byId(id).replaceChildren(...children);
+    if (byId(id).textContent !== children.map((child) => child.textContent).join("")) {
+      byId(id).replaceChildren(...children);
+    }
   }
 }
 
@@ -64,17 +70,23 @@ function showParts(exists) {
   for (const id of ["detail", "actions", "state"]) byId(id).hidden = !exists;
 }
 
-byId("pause").addEventListener("click", attempt(outcome, async () => current && show(await togglePause(current))));
+byId("pause").addEventListener(
+  "click",
+  attempt(outcome, async () => current && show(await togglePause(current))),
+);
 
 byId("delete").addEventListener("click", () => {
   setText(byId("delete-title"), `Delete ${current?.name}?`);
   dialog.showModal();
 });
-byId("confirm-delete").addEventListener("click", attempt(outcome, async () => {
-  dialog.close();
-  if (current) await request(subscriptionPath(current.name), { method: "DELETE" });
-  go("subscriptions");
-}));
+byId("confirm-delete").addEventListener(
+  "click",
+  attempt(outcome, async () => {
+    dialog.close();
+    if (current) await request(subscriptionPath(current.name), { method: "DELETE" });
+    go("subscriptions");
+  }),
+);
 
 /** @type {View} */
 export function showSubscription(parameters, signal) {

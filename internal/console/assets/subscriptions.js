@@ -20,13 +20,26 @@ class Row {
   #rate = el("td", { class: "figure", "data-label": "Rate" });
   #dead = el("td", { class: "figure", "data-label": "Dead letters" });
   #error = el("td", { class: "error" });
-  #pause = smallButton("", attempt(outcome, async () => this.show(await togglePause(this.subscription))));
+  #pause = smallButton(
+    "",
+    attempt(outcome, async () => this.show(await togglePause(this.subscription))),
+  );
 
   /** @param {Subscription} s */
   constructor(s) {
     this.subscription = s;
     const name = el("td", {}, el("a", { href: addressOf("subscription", { name: s.name }) }, s.name), this.#filter);
-    this.element = el("tr", {}, name, el("td", {}, this.#state), this.#backlog, this.#rate, this.#dead, this.#error, el("td", {}, this.#pause));
+    this.element = el(
+      "tr",
+      {},
+      name,
+      el("td", {}, this.#state),
+      this.#backlog,
+      this.#rate,
+      this.#dead,
+      this.#error,
+      el("td", {}, this.#pause),
+    );
   }
 
   /** @param {Subscription} s */
@@ -61,7 +74,10 @@ export function showSubscriptions(parameters, signal) {
       /** @type {{subscriptions: Subscription[], next: string | null}} */
       const { subscriptions, next } = await get(`subscriptions?${queryOf({ after, limit: "50" })}`, signal);
       rows = new Map(subscriptions.map((s) => [s.id, (rows.get(s.id) ?? new Row(s)).show(s)]));
-      arrange(byId("rows"), [...rows.values()].map((row) => row.element));
+      arrange(
+        byId("rows"),
+        [...rows.values()].map((row) => row.element),
+      );
       byId("table").hidden = rows.size === 0;
       byId("no-subscriptions").hidden = rows.size > 0;
       byId("pager").hidden = !after && !next;

@@ -6,11 +6,28 @@ import { vocabulary } from "./vocabulary.js";
 /** @typedef {{text: string, note: string, ending: string}} Suggestion */
 
 const operators = Object.entries({
-  eq: "equals", neq: "differs from", ">": "number", ">=": "number", "<": "number", "<=": "number", in: "one of (a, b)",
-  "str-prefix": "starts with", "str-suffix": "ends with", "str-contains": "contains", "eq-ignore-case": "text",
-  matches: "regular expression", isPresent: "is there", isAbsent: "missing or null", before: "instant", after: "instant",
-  cidr: "address range", has: "one object of an array", "str-lt": "text order", "str-le": "text order",
-  "str-gt": "text order", "str-ge": "text order",
+  eq: "equals",
+  neq: "differs from",
+  ">": "number",
+  ">=": "number",
+  "<": "number",
+  "<=": "number",
+  in: "one of (a, b)",
+  "str-prefix": "starts with",
+  "str-suffix": "ends with",
+  "str-contains": "contains",
+  "eq-ignore-case": "text",
+  matches: "regular expression",
+  isPresent: "is there",
+  isAbsent: "missing or null",
+  before: "instant",
+  after: "instant",
+  cidr: "address range",
+  has: "one object of an array",
+  "str-lt": "text order",
+  "str-le": "text order",
+  "str-gt": "text order",
+  "str-ge": "text order",
 });
 
 /**
@@ -37,7 +54,11 @@ export function suggest(before) {
 function candidates({ part, name, inList }) {
   switch (part) {
     case 0:
-      return [...vocabulary].map(([text, values]) => ({ text, note: [...values].slice(0, 3).join(", "), ending: ", " }));
+      return [...vocabulary].map(([text, values]) => ({
+        text,
+        note: [...values].slice(0, 3).join(", "),
+        ending: ", ",
+      }));
     case 1:
       return operators.map(([text, note]) => ({ text, note, ending: text.startsWith("is") ? "]" : ", " }));
     default:

@@ -21,7 +21,7 @@ export function scan(filter) {
   const pieces = [];
   /** @type {OpenPredicate[]} */
   const open = [];
-  for (let start = 0; start < filter.length; ) {
+  for (let start = 0; start < filter.length;) {
     const pattern = open.length > 0 ? inside : between;
     pattern.lastIndex = start;
     const text = pattern.exec(filter)?.[0] ?? filter.charAt(start);
@@ -64,14 +64,22 @@ export function coloured(filter, mistakeAt = -1) {
 }
 
 /**
- * Returns the attribute after "by", which orders a filter's publications, or "".
- * @param {string} filter
+ * @typedef {object} Shape
+ * @property {boolean} composite Whether the filter joins several terms.
+ * @property {boolean} absence Whether it has a "!" term.
+ * @property {string} by The attribute that holds each publication's time, or "" for log time.
  */
-export function timeAttribute(filter) {
-  const words = scan(filter).pieces.filter(({ role }) => role === "keyword");
-  const by = words.findIndex(({ text }) => text.toLowerCase() === "by");
-  return by < 0 ? "" : (words[by + 1]?.text.replace(/['"]/g, "") ?? "");
-}
 
-/** @param {string} filter */
-export const isComposite = (filter) => scan(filter).pieces.some(({ text, role }) => role === "keyword" && /^(->|&&?|\*)$/.test(text));
+/**
+ * @param {string} filter
+ * @returns {Shape}
+ */
+export function shapeOf(filter) {
+  const words = scan(filter).pieces.flatMap(({ text, role }) => (role === "keyword" ? [text] : []));
+  const by = words.findIndex((word) => word.toLowerCase() === "by");
+  return {
+    composite: words.some((word) => /^(->|&&?|\*)$/.test(word)),
+    absence: words.includes("!"),
+    by: by < 0 ? "" : (words[by + 1]?.replace(/['"]/g, "") ?? ""),
+  };
+}

@@ -8,20 +8,25 @@ import { member, textOf } from "./json.js";
 /** @typedef {{instant: number, label: string, absence?: boolean}} Moment */
 
 // Beyond these, labels and then dots would run into one another.
-const mostLabels = 5;
+const mostLabels = 4;
 const mostDots = 24;
 
 /**
  * Returns nothing if the match is a single moment.
  * @param {ExactPublication[]} publications
  * @param {number} matchTime
- * @param {string} by The attribute that holds each one's time, or "" for log time.
+ * @param {import("./syntax.js").Shape} shape Of the filter.
  */
-export function timeline(publications, matchTime, by) {
+export function timeline(publications, matchTime, shape) {
   /** @type {Moment[]} */
-  const moments = publications.map((p) => ({ instant: (by && ownTime(p.data, by)) || Date.parse(p.time), label: labelOf(p) }));
-  // Only an absence completes a match later than its last publication.
-  if (moments.every(({ instant }) => matchTime > instant + 1)) moments.push({ instant: matchTime, label: "none by then", absence: true });
+  const moments = publications.map((p) => ({
+    instant: (shape.by && ownTime(p.data, shape.by)) || Date.parse(p.time),
+    label: labelOf(p),
+  }));
+  // A closing absence completes a match later than its last publication.
+  if (shape.absence && moments.every(({ instant }) => matchTime > instant + 1)) {
+    moments.push({ instant: matchTime, label: "none by then", absence: true });
+  }
   if (moments.length < 2) return undefined;
   if (moments.length > mostDots) moments.splice(mostDots - 1, moments.length - mostDots);
 
@@ -30,13 +35,19 @@ export function timeline(publications, matchTime, by) {
   const dots = moments.map(({ instant, label, absence }, i) => {
     const when = i === 0 ? clock(instant) : `+${duration(instant - start)}`;
     const dot = el("li", { class: absence ? "absence" : "", title: `${label}, ${when}` });
-    if (moments.length <= mostLabels || i === 0 || i === moments.length - 1) dot.append(span("label", el("b", {}, label), " ", when));
+    if (moments.length <= mostLabels || i === 0 || i === moments.length - 1) {
+      dot.append(span("label", el("b", {}, label), " ", when));
+    }
     // The line that leads to a dot grows with the time that passed.
     const wait = instant - (moments[i - 1]?.instant ?? instant);
     dot.style.flexGrow = i === 0 ? "0" : String(1 + (whole > 0 ? (100 * Math.max(wait, 0)) / whole : 0));
     return dot;
   });
-  return el("ol", { class: moments.length > mostLabels ? "timeline dense" : "timeline", "aria-label": "Timeline" }, ...dots);
+  return el(
+    "ol",
+    { class: moments.length > mostLabels ? "timeline dense" : "timeline", "aria-label": "Timeline" },
+    ...dots,
+  );
 }
 
 /**

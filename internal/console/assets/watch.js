@@ -24,7 +24,9 @@ export async function watch(query, signal, take) {
     // A browser allows six connections to a host, so hidden tabs give theirs up.
     const hiding = new AbortController();
     const connection = AbortSignal.any([signal, hiding.signal]);
-    document.addEventListener("visibilitychange", () => document.hidden && after && hiding.abort(), { signal: connection });
+    document.addEventListener("visibilitychange", () => document.hidden && after && hiding.abort(), {
+      signal: connection,
+    });
     try {
       const response = await request(`watch?${queryOf({ ...query, after })}`, { signal: connection });
       if (response.headers.has("Tidings-Ended")) return;

@@ -1,8 +1,9 @@
 // What an empty broker offers, until something is published.
 
 import { go } from "./address.js";
+import { Problem } from "./api.js";
 import { curlToPublish } from "./curl.js";
-import { attempt, byId, reportFailure } from "./dom.js";
+import { attempt, byId } from "./dom.js";
 import { latestPosition } from "./journal.js";
 import { publish } from "./publish.js";
 import { sampleData } from "./sample.js";
@@ -17,11 +18,14 @@ function dismiss() {
   filled.abort();
 }
 
-byId("load-sample").addEventListener("click", attempt(outcome, async () => {
-  await publish(new Blob([sampleData(Date.now())]), "application/x-ndjson");
-  dismiss();
-  go("explore");
-}));
+byId("load-sample").addEventListener(
+  "click",
+  attempt(outcome, async () => {
+    await publish(new Blob([sampleData(Date.now())]), "application/x-ndjson");
+    dismiss();
+    go("explore");
+  }),
+);
 
 export function welcomeWhileEmpty() {
   return poll(filled.signal, async () => {
@@ -33,7 +37,8 @@ export function welcomeWhileEmpty() {
         welcome.hidden = false;
       }
     } catch (error) {
-      reportFailure(outcome, error);
+      // A token that may not watch will not be able to in a second either.
+      if (!(error instanceof Problem && error.transient)) dismiss();
     }
   });
 }

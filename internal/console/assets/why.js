@@ -8,7 +8,7 @@ import { FilterEditor } from "./editor.js";
 import { latestPosition, latestPublications, publicationsAt } from "./journal.js";
 import { indented } from "./json.js";
 import { publicationRow } from "./publication.js";
-import { coloured, isComposite } from "./syntax.js";
+import { coloured, shapeOf } from "./syntax.js";
 import { afterLull } from "./timing.js";
 
 const editor = new FilterEditor("why-editor");
@@ -49,17 +49,34 @@ function showNoVerdict(why) {
 /** @param {Explanation} explanation */
 function showVerdict({ match, predicates }) {
   const holding = predicates.filter(({ holds }) => holds).length;
-  const partial = !match && isComposite(editor.value);
-  setText(byId("verdict"), `${match ? "It matches" : partial ? "No match by itself" : "No match"}: ${holding} of ${predicates.length} hold`);
-  showNote(partial ? "This filter looks for a pattern. A publication can take part in it by passing one of the terms." : "");
+  const partial = !match && shapeOf(editor.value).composite;
+  setText(
+    byId("verdict"),
+    `${match ? "It matches" : partial ? "No match by itself" : "No match"}: ${holding} of ${predicates.length} hold`,
+  );
+  showNote(
+    partial ? "This filter looks for a pattern. A publication can take part in it by passing one of the terms." : "",
+  );
   byId("predicates").replaceChildren(
     ...predicates.map(({ text, holds, reason }) =>
-      el("li", { class: holds ? "predicate holds" : "predicate fails" },
+      el(
+        "li",
+        { class: holds ? "predicate holds" : "predicate fails" },
         el("span", { class: "sign", role: "img", "aria-label": holds ? "holds" : "fails" }, holds ? "✓" : "✗"),
         el("code", {}, coloured(text)),
-        span("hint", reason || "holds")),
+        reasonOf(reason || "holds"),
+      ),
     ),
   );
+}
+
+/**
+ * A reason begins with an attribute's name in backticks, if it speaks of one.
+ * @param {string} reason
+ */
+function reasonOf(reason) {
+  const [, name, rest = reason] = /^`([^`]+)`( .*)/s.exec(reason) ?? [];
+  return span("hint", name ? el("code", { class: "name" }, name) : "", rest);
 }
 
 /** @param {ExactPublication} chosen */
@@ -101,10 +118,15 @@ export async function showWhy(parameters, signal) {
   }
   try {
     const latest = await latestPublications(8, signal);
-    const rows = latest.map((p) => publicationRow(p, smallButton("Try", () => {
-      choose(p);
-      byId("verdict").scrollIntoView({ block: "nearest" });
-    })));
+    const rows = latest.map((p) =>
+      publicationRow(
+        p,
+        smallButton("Try", () => {
+          choose(p);
+          byId("verdict").scrollIntoView({ block: "nearest" });
+        }),
+      ),
+    );
     byId("latest").replaceChildren(...rows.map((row) => el("li", {}, row)));
     if (latest[0] && !parameters.has("position") && !publication.value) choose(latest[0]);
   } catch (error) {
