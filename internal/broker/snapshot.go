@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/klauspost/compress/s2"
 
@@ -82,7 +81,7 @@ func (b *Broker) takeSnapshot(ctx context.Context) error {
 	}
 	header := binary.AppendUvarint([]byte{snapshotFormat}, uint64(taken.bytes))
 	b.room.snapshotBytes.Store(int64(content.Len()))
-	if err := b.journal.SaveSnapshot(ctx, taken.number, io.MultiReader(bytes.NewReader(header), &content)); err != nil {
+	if err := b.journal.SaveSnapshot(ctx, taken.number, append(header, content.Bytes()...)); err != nil {
 		return err
 	}
 	b.locked(func(*state.State) {

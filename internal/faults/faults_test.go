@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package faults
 
@@ -15,7 +15,10 @@ import (
 	"github.com/tidings/tidings/internal/testkit"
 )
 
-var faultCount = flag.Int("faults", 4, "how many faults TestFaults inflicts")
+var (
+	faultCount = flag.Int("faults", 4, "how many faults TestFaults inflicts")
+	retention  = flag.String("retain", "0", "the --retain of TestFaults, which must outlast any outage")
+)
 
 // A fault harms a cluster, and returns what mends it.
 type fault struct {
@@ -92,7 +95,7 @@ func TestFaults(t *testing.T) {
 	t.Parallel()
 	seed := testkit.Seed(t)
 	random := rand.New(rand.NewPCG(seed, 0))
-	c := startCluster(t)
+	c := startCluster(t, "--retain", *retention)
 	w := startWorkload(c, seed)
 	w.awaitWrite(time.Now())
 
@@ -111,16 +114,16 @@ func TestFaults(t *testing.T) {
 			w.awaitWrite(time.Now())
 			waits[f.name] = append(waits[f.name], time.Since(began))
 		}
-		served := time.Since(began)
 		longest := 3 * time.Second
 		if i >= len(faults) && random.IntN(3) == 0 {
 			longest = 15 * time.Second // beyond every time-out of the cluster
 		}
 		<-time.After(time.Duration(random.Int64N(int64(longest)))) // how long a fault lasts is part of it
+		mended := time.Now()
 		mend()
 		c.awaitReady()
 		w.awaitWrite(time.Now())
-		t.Logf("%d: %s (%s): went on after %.1fs, whole after %.1fs", i+1, f.name, victim.name, served.Seconds(), time.Since(began).Seconds())
+		t.Logf("%d: %s (%s) for %.1fs; all ready %.1fs later", i+1, f.name, victim.name, mended.Sub(began).Seconds(), time.Since(mended).Seconds())
 	}
 
 	h := w.finish()
@@ -142,7 +145,7 @@ func TestFaults(t *testing.T) {
 	}
 	for _, f := range faults {
 		if len(waits[f.name]) > 0 {
-			t.Logf("%s: %d times, went on after at most %.1fs", f.name, len(waits[f.name]), slices.Max(waits[f.name]).Seconds())
+			t.Logf("%s: %d times, writes went on within %.1fs", f.name, len(waits[f.name]), slices.Max(waits[f.name]).Seconds())
 		}
 	}
 }

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package faults
 
@@ -84,6 +84,7 @@ func (n *node) start() {
 	defer log.Close()
 	command := process.Command(append([]string{"serve", "--data", n.dir, "--listen", n.address}, n.flags...)...)
 	command.Stdout, command.Stderr = log, log
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a test that panics leaves none behind
 	if err := command.Start(); err != nil {
 		n.t.Fatal(err)
 	}
@@ -152,6 +153,24 @@ func (n *node) metric(name string) (value float64) {
 	_, rest, _ := strings.Cut(text, "\n"+name+" ")
 	_, _ = fmt.Sscan(rest, &value) // one that is absent is 0
 	return value
+}
+
+func (n *node) listeningPorts() (count int) {
+	const stateField, inodeField, listening = 3, 9, "0A"
+	process := fmt.Sprint("/proc/", n.command.Process.Pid)
+	sockets := map[string]bool{}
+	for _, path := range must(filepath.Glob(process + "/fd/*")) {
+		target, _ := os.Readlink(path) // it may have been closed
+		sockets[target] = true
+	}
+	for _, table := range must(filepath.Glob(process + "/net/tcp*")) {
+		for line := range strings.Lines(string(must(os.ReadFile(table)))) {
+			if fields := strings.Fields(line); fields[stateField] == listening && sockets["socket:["+fields[inodeField]+"]"] {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 func (n *node) awaitReady() {
@@ -274,15 +293,15 @@ func (c *cluster) setLinks(n *node, state linkState, others ...*node) {
 	}
 }
 
-// query returns the matches in all that a broker retains, and fails on a gap.
+// query returns the matches in all that a broker retains.
 func query(ctx context.Context, c *client.Client, filter string) (matches []client.Notification, err error) {
 	watch, err := c.Watch(ctx, client.WatchRequest{Filter: filter, From: "earliest", Until: "now"})
 	if err != nil {
 		return nil, err
 	}
 	for n, err := range watch.All() {
-		if err != nil || n.Kind == client.Gap {
-			return nil, errors.Join(err, fmt.Errorf("the query broke off: %s", n.Raw))
+		if err != nil {
+			return nil, err
 		}
 		if n.Kind == client.Match {
 			matches = append(matches, n)

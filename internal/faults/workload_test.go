@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package faults
 
@@ -137,7 +137,7 @@ func (w *workload) publish(_ context.Context, c *client.Client, random *rand.Ran
 	for i := range items {
 		items[i] = item{int(w.lastID.Add(1)), random.IntN(values)}
 		// The padding brings snapshots about.
-		texts = append(texts, fmt.Appendf(nil, `{"id":%d,"value":%d,"padding":%q}`, items[i].ID, items[i].Value, strings.Repeat("x", random.IntN(1000))))
+		texts = append(texts, fmt.Appendf(nil, `{"id":%d,"value":%d,"padding":%q}`, items[i].ID, items[i].Value, strings.Repeat("x", random.IntN(3000))))
 	}
 	began := time.Now()
 	published, err := c.Publish(w.t.Context(), texts...)
@@ -307,7 +307,12 @@ func (w *workload) finish() *history {
 	})
 	w.consumers.stop()
 	for _, n := range w.nodes {
-		w.journals["node "+n.name] = itemsOf(n.query(everything))
+		var trimmed []item
+		matches := n.query(everything)
+		for position := uint64(1); *retention != "0" && len(matches) > 0 && position < matches[0].Position; position++ {
+			trimmed = append(trimmed, w.acknowledged[position])
+		}
+		w.journals["node "+n.name] = append(trimmed, itemsOf(matches)...)
 	}
 	return &w.history
 }

@@ -149,7 +149,7 @@ func Restore(ctx context.Context, o Options, backup *Backup) error {
 
 func (j *Journal) load(ctx context.Context, backup *Backup) error {
 	if backup.SnapshotNumber > 0 {
-		if err := j.SaveSnapshot(ctx, backup.SnapshotNumber, bytes.NewReader(backup.Snapshot)); err != nil {
+		if err := j.SaveSnapshot(ctx, backup.SnapshotNumber, backup.Snapshot); err != nil {
 			return err
 		}
 	}

@@ -28,9 +28,8 @@ const (
 // returns its number. id must be unique to it. It may be stored more than once.
 // One goroutine at a time may call Append.
 func (m *Member) Append(ctx context.Context, id string, record []byte) (uint64, error) {
-	const slowBytesPerSecond = 4 << 20
 	sealed := seal(record)
-	allowance := time.Duration(len(sealed)) * time.Second / slowBytesPerSecond
+	allowance := timeToWrite(sealed)
 	began := m.now()
 	m.mu.Lock()
 	m.appendDue = began + Patience + allowance
@@ -68,7 +67,7 @@ func (m *Member) subscribeToRecords() (err error) {
 }
 
 // Follow calls yield with every record after a number, as it is committed,
-// until ctx ends, yield fails or a record proves to be missing.
+// until ctx ends, yield fails, a record proves to be missing or the disk fails.
 func (m *Member) Follow(ctx context.Context, after uint64, yield func(number uint64, record []byte) error) error {
 	m.update(func() { m.followed = after })
 	var refusal error
@@ -80,6 +79,9 @@ func (m *Member) Follow(ctx context.Context, after uint64, yield func(number uin
 		return refusal
 	}
 	for ctx.Err() == nil {
+		if err := context.Cause(m.journal.writable); err != nil {
+			return err
+		}
 		m.mu.Lock()
 		through := m.known
 		m.mu.Unlock()

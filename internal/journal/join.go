@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +31,9 @@ func (m *Member) join(ctx context.Context) error {
 	}
 	for nextReport := time.Second; ; {
 		err := m.tryToJoin(ctx, seed)
+		if broken := context.Cause(m.journal.writable); broken != nil {
+			return broken
+		}
 		if _, refused := errors.AsType[refusal](err); refused || err == nil {
 			return err
 		}
@@ -83,7 +85,10 @@ func (m *Member) tryToJoin(ctx context.Context, seed string) error {
 			return err
 		}
 	}
-	if m.journal.snapshots, err = m.journal.js.ObjectStore(ctx, bucketName); err != nil {
+	// The bucket has a leader of its own, and while it has none there is no answer.
+	probe, cancel := context.WithTimeout(ctx, Patience/2)
+	defer cancel()
+	if m.journal.snapshots, err = m.journal.js.ObjectStore(probe, bucketName); err != nil {
 		return err
 	}
 	if err := m.checkReplica(ctx); err != nil || seed == "" {
@@ -102,8 +107,7 @@ func (m *Member) found(ctx context.Context, seed string) (err error) {
 	if _, err := j.js.AccountInfo(probe); err != nil {
 		return fmt.Errorf("the members have no leader yet: %w", err)
 	}
-	j.snapshots, err = j.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucketName, Replicas: clusterSize})
-	if err != nil {
+	if err := j.createSharedBucket(ctx); err != nil {
 		return err
 	}
 	config := streamConfig(1)
@@ -115,7 +119,7 @@ func (m *Member) found(ctx context.Context, seed string) (err error) {
 			if backup.SnapshotNumber == 0 {
 				return nil
 			}
-			return j.SaveSnapshot(ctx, backup.SnapshotNumber, bytes.NewReader(backup.Snapshot))
+			return j.SaveSnapshot(ctx, backup.SnapshotNumber, backup.Snapshot)
 		})
 	}
 	if err == nil {

@@ -3,6 +3,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -46,6 +47,8 @@ type Journal struct {
 	snapshots jetstream.ObjectStore
 	bytes     atomic.Int64
 	member    *Member
+	// writable ends, with the store's complaint as its cause, when a write to disk fails.
+	writable context.Context
 }
 
 // Open locks a folder, making it if need be, and opens the journal in it. A
@@ -145,9 +148,13 @@ func unseal(sealed []byte) (data []byte, intact bool) {
 // Append returns a record's number once it is fsynced. After an error the
 // record may be stored or not. Append may use the spare capacity of record.
 func (j *Journal) Append(ctx context.Context, record []byte) (uint64, error) {
+	// After a failed write the store never answers.
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	defer context.AfterFunc(j.writable, cancel)()
 	ack, err := j.js.Publish(ctx, subject, seal(record))
 	if err != nil {
-		return 0, fmt.Errorf("append to the journal: %w", err)
+		return 0, fmt.Errorf("append to the journal: %w", cmp.Or(context.Cause(j.writable), err))
 	}
 	return ack.Sequence, nil
 }

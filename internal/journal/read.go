@@ -35,7 +35,7 @@ func (j *Journal) Read(ctx context.Context, first, last uint64, yield func(numbe
 			return fmt.Errorf("read record %d of the journal: %w", next, err)
 		}
 		if len(batch) == 0 {
-			return j.missing(ctx, next, next)
+			return j.missing(ctx, next, j.lastUnreadable(ctx, next, last))
 		}
 		for _, found := range batch {
 			if found.number != next {
@@ -59,6 +59,19 @@ func (j *Journal) fetchBatch(ctx context.Context, first, count uint64) ([]stored
 		return j.member.fetch(ctx, first, count)
 	}
 	return j.fetch(ctx, first, count, requestTimeout)
+}
+
+// lastUnreadable returns the end of a run of records that the store counts but cannot give.
+func (j *Journal) lastUnreadable(ctx context.Context, first, last uint64) uint64 {
+	const mostProbes = 1 << 16
+	for last = min(last, first+mostProbes); first < last; first++ {
+		if batch, err := j.fetch(ctx, first+1, 1, Patience); err != nil {
+			break
+		} else if len(batch) > 0 {
+			return min(batch[0].number-1, last)
+		}
+	}
+	return first
 }
 
 func (j *Journal) missing(ctx context.Context, first, last uint64) error {

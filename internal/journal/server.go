@@ -48,6 +48,7 @@ func (j *Journal) startServer(o Options) (err error) {
 	}
 	log := &storeLog{Logger: o.Logger.With("component", "store")}
 	log.aboutPeer.Interval, log.aboutLink.Interval = time.Minute, time.Minute
+	j.writable, log.writeFailed = context.WithCancelCause(context.Background())
 	j.server.SetLogger(log, false, false)
 	j.server.Start()
 	for o.Cluster != nil && log.fatal.Load() == nil && j.server.ClusterAddr() == nil {
@@ -72,7 +73,8 @@ func (j *Journal) startServer(o Options) (err error) {
 type storeLog struct {
 	*slog.Logger
 	// fatal is set by a failure to start.
-	fatal atomic.Pointer[string]
+	fatal       atomic.Pointer[string]
+	writeFailed context.CancelCauseFunc
 	// The store dials a peer every second.
 	aboutPeer, aboutLink rate.Sometimes
 }
@@ -105,10 +107,13 @@ func (l *storeLog) Fatalf(format string, v ...any) {
 }
 
 func (l *storeLog) complain(level slog.Level, text string) {
-	handshake := strings.Contains(text, "TLS route handshake")
+	handshake := strings.Contains(text, "TLS route handshake") || strings.Contains(text, "TLS handshake timeout")
 	switch {
 	case isRoutine(text):
 		l.Debug(text)
+	case strings.Contains(strings.ToLower(text), "critical write error") || strings.Contains(text, "will be DISABLED"):
+		l.Error(text)
+		l.writeFailed(fmt.Errorf("the store cannot write, and must be restarted once it can: %s", text))
 	case handshake && strings.Contains(text, "certificate"):
 		l.aboutPeer.Do(func() { l.Error("a peer was turned away; is --cluster-secret the same on all members?", "error", text) })
 	case handshake || strings.HasPrefix(text, "Error trying to connect to route"):
