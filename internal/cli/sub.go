@@ -35,7 +35,7 @@ They wait in an inbox for "tidings pull", or are posted to a webhook.`,
 		Args: func(command *cobra.Command, args []string) error {
 			err := cobra.NoArgs(command, args)
 			if err != nil && command.SuggestionsFor(args[0]) != nil {
-				return fmt.Errorf("%w; did you mean %s?", err, command.SuggestionsFor(args[0])[0]) //nolint:staticcheck // a question
+				return fmt.Errorf("%w; did you mean %s?", err, command.SuggestionsFor(args[0])[0])
 			}
 			return err
 		},
