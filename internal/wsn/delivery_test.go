@@ -20,19 +20,19 @@ func TestFilters(t *testing.T) {
 			topics("t:road//."):     "1 2",
 			topics("u:*|road//*"):   "3 6",
 			topics("road/_x0034_2"): "6",
-			topics("t://*") + topics("t:road/bridge|u:road"):                    "2",
-			content("//t:id > 2"):                                               "3 4",
-			content("/t:report[t:id = 1]"):                                      "1",
-			content("t:id = 2 or /report/id = 5"):                               "2 5",
-			topics("t://*") + content("t:id != 1"):                              "2",
-			pattern("[class, eq, report][id, >, 3]"):                            "4 5 6",
-			pattern("[id, >, 1]") + topics("t:road"):                            "",
-			pattern("[id, >, 1]") + topics("t:road//."):                         "2",
-			pattern("[id, >, 1]") + pattern("{[id, <, 3]} || {[id, eq, 6]}"):    "2 6",
-			pattern("{[id, eq, $A]} -> {[id, >, $A]}") + topics("t://*"):        "1 2",
-			topics("road") + producer("/*/c:SubscriptionContinuityPolicy"):      "5",
-			topics("road") + producer("n:FixedTopicSet = 'true'"):               "",
-			content(strings.Repeat("//*[", 30) + "0" + strings.Repeat("]", 30)): "1 2 3 4 5 6", // undecided, so not lost
+			topics("t://*") + topics("t:road/bridge|u:road"):                                    "2",
+			content("//t:id > 2"):                                                               "3 4",
+			content("/t:report[t:id = 1]"):                                                      "1",
+			content("t:id = 2 or /report/id = 5"):                                               "2 5",
+			topics("t://*") + content("t:id != 1"):                                              "2",
+			pattern("[class, eq, report][id, >, 3]"):                                            "4 5 6",
+			pattern("[id, >, 1]") + topics("t:road"):                                            "",
+			pattern("[id, >, 1]") + topics("t:road//."):                                         "2",
+			pattern("[id, >, 1]") + pattern("{[id, <, 3]} || {[id, eq, 6]}"):                    "2 6",
+			pattern("{[id, eq, $A]} -> {[id, >, $A]}") + topics("t://*"):                        "1 2",
+			topics("road") + producer("/*/c:SubscriptionContinuityPolicy"):                      "5",
+			topics("road") + producer("n:FixedTopicSet = 'true'"):                               "",
+			content(strings.Repeat("ancestor::node()//*[", 30) + "0" + strings.Repeat("]", 30)): "1 2 3 4 5 6", // undecided, so not lost
 		}
 		pullPoints := map[string]string{}
 		for parts := range cases {

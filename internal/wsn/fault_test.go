@@ -41,7 +41,7 @@ func TestSubscribeFaults(t *testing.T) {
 			{filter(`<n:MessageContent Dialect="urn:sql">a</n:MessageContent>`), "InvalidMessageContentExpression", "urn:sql"},
 			{filter(pattern("[severity, >]")), "InvalidMessageContentExpression", "1:1"},
 			{filter(pattern("[a,eq,1]"), pattern("{[a,eq,1]} -> {[a,eq,2]}")), "InvalidMessageContentExpression", "only the first"},
-			{filter("<n:ProducerProperties>a[</n:ProducerProperties>"), "InvalidProducerPropertiesExpression", "] is missing"},
+			{filter("<n:ProducerProperties>a[1</n:ProducerProperties>"), "InvalidProducerPropertiesExpression", "] is missing"},
 			{"<n:InitialTerminationTime>2001-01-01T00:00:00Z</n:InitialTerminationTime>", "UnacceptableInitialTerminationTime", "not in the future"},
 			{"<n:InitialTerminationTime>soon</n:InitialTerminationTime>", "UnacceptableInitialTerminationTime", "PT10M"},
 			{policy("<NotificationTransformPolicy/>"), "UnrecognizedPolicyRequest", "Policy>NotificationTransformPolicy<"},

@@ -2,14 +2,12 @@ package wsn
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 	"sync/atomic"
 
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
-	"github.com/tidings/tidings/internal/wsn/xpath"
 )
 
 // A guard is a wsnt:Filter, or one of these.
@@ -24,7 +22,7 @@ const (
 // each byte up to the size of the largest publication.
 const (
 	baseSteps    = 100_000
-	stepsPerByte = 8
+	stepsPerByte = 4
 )
 
 // CompileGuard is the broker's Options.CompileGuard. What it returns depends on
@@ -72,7 +70,7 @@ func (f *filter) admitsContent(d *document) bool {
 	}
 	steps := (baseSteps + stepsPerByte*min(d.size, publication.MaxBytes)) / len(f.content)
 	for _, condition := range f.content {
-		if holds, err := condition.Holds(d.root, steps); !holds && !errors.Is(err, xpath.ErrBudget) {
+		if holds, err := condition.Holds(d.root, steps); !holds && err == nil {
 			return false
 		}
 	}

@@ -57,10 +57,10 @@ func readExpiry(element *xmltree.Node, now time.Time, faultName string) (int64, 
 
 func unacceptableTime(faultName string, now time.Time, format string, args ...any) *fault {
 	f := refuse(faultName, format, args...)
-	if faultName != faultSetTime {
-		f.with(tag("wsnt:MinimumTime").Text(dateTime(now.Add(time.Second))))
+	if faultName == faultSetTime {
+		return f
 	}
-	return f
+	return f.with(tag("wsnt:MinimumTime").Text(dateTime(now.Add(time.Second))))
 }
 
 // parseDateTime reads an xs:dateTime. Without a zone it is UTC.

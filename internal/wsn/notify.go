@@ -90,7 +90,8 @@ func readMessage(element *xmltree.Node) (m message, err error) {
 	if m.payload = parts["Message"].Only(); m.payload == nil || parts["Message"].Text() != "" {
 		return m, refuse("", "a wsnt:Message is needed, with exactly one element in it and no text around that")
 	}
-	if producer := parts["ProducerReference"]; producer != nil {
+	// One without an address would make every delivery invalid.
+	if producer := parts["ProducerReference"]; producer.Child(spaceAddressing, "Address") != nil {
 		m.origin[originProducer] = string(producer.Detach())
 	}
 	named := parts["Topic"]

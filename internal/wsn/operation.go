@@ -144,7 +144,8 @@ func (q *request) operation() (operation, error) {
 	return op, nil
 }
 
-// sendsRaw reports whether the Body is a bare payload for a pull point.
+// sendsRaw reports whether the Body is a bare payload for a pull point. An
+// operation that is not offered, such as ONVIF's PullMessages, is not one.
 func (q *request) sendsRaw() bool {
 	return q.target == atPullPoint && !strings.HasPrefix(q.body.Space, oasis+"wsn/") && !strings.HasPrefix(q.body.Space, oasis+"wsrf/") &&
 		!strings.HasPrefix(q.body.Space, "http://www.onvif.org/ver10/events/wsdl")

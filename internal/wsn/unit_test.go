@@ -22,6 +22,7 @@ func TestTopicsGoThroughTheIndex(t *testing.T) {
 	const composite = `<wsnt:MessageContent Dialect="urn:tidings:filter">{[n, eq, $N]} * 2</wsnt:MessageContent>`
 	for _, c := range [][3]string{
 		{"a/b", "", "[topic, eq, 'a/b']"},
+		{"t:a/b", "", "[topic, eq, 'a/b'][topic_qname, eq, '{urn:t}a/b']"},
 		{"t:a|t:b", "", "[topic, in, ('a', 'b')][topic_qname, str-prefix, '{urn:t}']"},
 		{"a//.", "", "{[topic, eq, 'a']} || {[topic, str-prefix, 'a/']}"},
 		{"a/*/c", "<wsnt:MessageContent>n</wsnt:MessageContent>", "[topic, str-prefix, 'a/'][topic, str-suffix, 'c']"},

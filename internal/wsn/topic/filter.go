@@ -9,7 +9,11 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-const anyTopic = "[" + PathAttribute + ", isPresent]"
+const (
+	anyTopic = "[" + PathAttribute + ", isPresent]"
+	// maxFilterBytes leaves room for the braces that join filters.
+	maxFilterBytes = language.MaxTextBytes / 2
+)
 
 // escape finds the marks of a name that the attribute may spell otherwise.
 var escape = regexp.MustCompile(`_x[0-9A-F]*_`)
@@ -30,6 +34,10 @@ func (t Topic) Filter() string {
 // Filters returns plain filters for the index, one of which holds for every
 // publication that e selects. They may let more through: Matches decides.
 func (e Expression) Filters() []string {
+	// The index tells whole values apart, however long their namespaces are alike.
+	if t := e.Single(); t != nil && t[0].Space != "" && len(t.Filter()) <= maxFilterBytes {
+		return []string{t.Filter()}
+	}
 	var filters, spaces []string
 	exact := map[string][]string{}
 	for _, p := range e {
@@ -53,8 +61,7 @@ func (e Expression) Filters() []string {
 	}
 	slices.Sort(filters)
 	filters = slices.Compact(filters)
-	// Half of the language's limit leaves room for the braces that join them.
-	if len(filters) > language.MaxAlternatives || len(strings.Join(filters, "")) > language.MaxTextBytes/2 {
+	if len(filters) > language.MaxAlternatives || len(strings.Join(filters, "")) > maxFilterBytes {
 		return []string{anyTopic}
 	}
 	return filters

@@ -1,67 +1,82 @@
 // Package xpath evaluates XPath 1.0 conditions in a bounded number of steps.
-// It fences in github.com/antchfx/xpath, which sets no bound, reports errors by
-// panicking, and keeps state in a compiled expression.
+//
+// Conditions run as the journal is applied, so an answer must be the same on
+// every node and in every release. github.com/antchfx/xpath 1.4.1 cannot serve:
+// its queries keep state and move their context node, so it misjudges the likes
+// of "//a[2] = b" and "//a > (//a)[1]".
 package xpath
 
 import (
 	"errors"
 	"fmt"
 
-	engine "github.com/antchfx/xpath"
-
 	"github.com/tidings/tidings/internal/wsn/xmltree"
 )
 
 // MaxBytes bounds the text of a condition.
-const MaxBytes = 8 << 10
+const MaxBytes = 16 << 10
 
 // ErrBudget says that a condition was not decided within its steps.
 var ErrBudget = errors.New("the expression takes too many steps")
 
 // A Condition is an expression whose result is taken as a boolean. It is safe
 // for concurrent use.
-type Condition struct {
-	text   string
-	spaces map[string]string
-	// stride is the price of a step. The engine works between moves too, and
-	// more so for a long expression.
-	stride int
-}
+type Condition struct{ test expression }
 
 // Compile reads an expression, whose prefixes are those in scope at an element.
 func Compile(text string, scope *xmltree.Node) (*Condition, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the expression is longer than the limit of %d bytes", MaxBytes)
 	}
-	r := rewriter{scope: scope, spaces: map[string]string{}}
-	if err := r.rewrite(text); err != nil {
-		return nil, err
+	p := &parser{rest: xmltree.Trim(text), scope: scope}
+	test := p.expression()
+	if p.rest != "" {
+		p.unexpected("an operator")
 	}
-	// The engine ignores what follows an expression, but not inside a call.
-	c := &Condition{text: "boolean(" + r.out.String() + ")", spaces: r.spaces, stride: 1 + len(text)/256}
-	if _, err := c.Holds(scope, 1000); err != nil && !errors.Is(err, ErrBudget) {
-		return nil, err
+	if p.err != nil {
+		return nil, p.err
 	}
-	return c, nil
+	return &Condition{test}, nil
 }
 
 // Holds evaluates c with root as both the context node and the only element of
-// its document.
-func (c *Condition) Holds(root *xmltree.Node, steps int) (holds bool, err error) {
-	defer func() {
-		switch reason := recover().(type) {
-		case nil:
-		case exhausted:
-			err = ErrBudget
-		default:
-			err = fmt.Errorf("the expression cannot be evaluated: %.200v", reason)
-		}
-	}()
-	// Compiling each time keeps one evaluation, finished or not, from bearing on the next.
-	expression, err := engine.CompileWithNS(c.text, c.spaces)
-	if err != nil {
-		return false, errors.New("this is not an XPath 1.0 expression; look for a missing operand, operator or argument")
+// its document. The one possible error is ErrBudget.
+func (c *Condition) Holds(root *xmltree.Node, steps int) (bool, error) {
+	r := &run{root: root, steps: steps}
+	holds := c.test.boolean(focus{r, node{Node: root}, 1, 1})
+	if r.steps < 0 {
+		return false, ErrBudget
 	}
-	holds, _ = expression.Evaluate(&navigator{walk: &walk{root, steps / c.stride}, node: root}).(bool)
 	return holds, nil
+}
+
+const bytesPerStep = 16
+
+// A run is one evaluation. Once its steps are spent, every expression and axis
+// comes up empty, so that it unwinds at once.
+type run struct {
+	root  *xmltree.Node
+	steps int
+	// absolute remembers the paths that do not depend on the context.
+	absolute map[*path]nodeSet
+}
+
+// spend reports whether the run may go on.
+func (r *run) spend(steps int) bool {
+	r.steps -= steps
+	return r.steps >= 0
+}
+
+func (r *run) paid(text string) string {
+	if !r.spend(len(text) / bytesPerStep) {
+		return ""
+	}
+	return text
+}
+
+// A focus is the context of an expression.
+type focus struct {
+	*run
+	node           node
+	position, size int
 }

@@ -28,6 +28,9 @@ var truths = []string{
 	`concat(b, 1, '(') = 'xy1('`, `contains(b, "y")`, `starts-with(a, '1')`, `substring('12345', 1.5, 2.6) = '234'`,
 	`string-length(x:e/@k) = 2`, `normalize-space(' a  b ') = 'a b'`, `translate(b, 'xy', 'X') = 'X'`, `round(2.5) = 3`, `number(' 3 ') = 3`,
 	"boolean (\n//x:e [ @k ] )", `not(//zzz != 1)`, `count(b[not(a)]) = 1`, `string(a) = '10'`, `substring-after(b, 'x') = 'y'`,
+	`//a[2] < a`, `//a > (//a)[2]`, `count(//*[//a[2] and y:d]) = 1`, `count(//y:*//node()) = 2`, `not(id('7')/a)`, `count(@id/following::a) = 2`,
+	`string(1 div 0) = 'Infinity'`, `string(0 div 0) = 'NaN'`, `string(-0) = '0'`, `string(1000000 * 1000000) = '1000000000000'`, `round(-2.5) = -2`,
+	`number('1e3') = 1000`, `number('0x10') != number('0x10')`, `substring-before(b, 'z') = ''`, `substring('abc', 0 div 0) = ''`, `not(lang('e'))`,
 }
 
 func parts(t testing.TB) (scope, payload *xmltree.Node) {
@@ -58,7 +61,8 @@ func TestMistakesAreRefused(t *testing.T) {
 		``, `a b`, `a = 1 garbage`, `a) or (b`, `a, b`, `a[`, `a]`, `a[]`, `()`, `a >`, `a and`, `= 1`, `'open`, `1 2`, `a 'x'`, `a/`, `//`, `///a`,
 		`a (b)`, `(a)(b)`, `a | `, `@`, `a!b`, `1e3`, `z:a`, `x:`, `x:1`, `$v`, `sideways::a`, `namespace::*`, `matches(a, 'b')`, `x:f(a)`,
 		`count()`, `not(a, b)`, `concat(a,)`, `true(1)`, `a == 1`, `a && b`, `a || b`, `[a, eq, 1]`, `a; b`,
-		strings.Repeat("(", 40) + "1" + strings.Repeat(")", 40), strings.Repeat("a|", MaxBytes) + "a",
+		`count(1)`, `1 | a`, `'a'/b`, `1[1]`, `a::`, `x: a`, `/ /a`, `processing-instruction()`,
+		strings.Repeat("(", 100) + "1" + strings.Repeat(")", 100), strings.Repeat("a|", MaxBytes) + "a",
 	} {
 		if _, err := Compile(text, scope); err == nil {
 			t.Errorf("%.40q was accepted", text)
@@ -68,16 +72,21 @@ func TestMistakesAreRefused(t *testing.T) {
 
 func TestBudgetStopsAnExpensiveExpression(t *testing.T) {
 	scope, payload := parts(t)
-	c, err := Compile(strings.Repeat("//*[", 20)+"//zzz"+strings.Repeat("]", 20), scope)
+	c, err := Compile(strings.Repeat("ancestor::node()//*[", 20)+"zzz"+strings.Repeat("]", 20), scope)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if _, err := c.Holds(payload, 100_000); !errors.Is(err, ErrBudget) {
 		t.Errorf("got %v", err)
 	}
+	// A path from the root is walked once, however deep it is nested.
+	c, _ = Compile(strings.Repeat("//*[", 20)+"zzz"+strings.Repeat("]", 20), scope)
+	if holds, err := c.Holds(payload, 10_000); holds || err != nil {
+		t.Errorf("got %t, %v", holds, err)
+	}
 }
 
-// Every expression ends, and ends the same way each time.
+// A smaller budget may withhold an answer, but never changes it.
 func FuzzCondition(f *testing.F) {
 	for _, truth := range truths {
 		f.Add(truth)
@@ -88,9 +97,11 @@ func FuzzCondition(f *testing.F) {
 		if err != nil {
 			return
 		}
-		first, firstErr := c.Holds(payload, 5000)
-		if second, err := c.Holds(payload, 5000); first != second || (err == nil) != (firstErr == nil) {
-			t.Fatalf("%s gave %t, %v and then %t, %v", text, first, firstErr, second, err)
+		want, _ := c.Holds(payload, 50_000)
+		for _, steps := range []int{0, 7, 40, 300} {
+			if got, err := c.Holds(payload, steps); err == nil && got != want {
+				t.Fatalf("%s is %t in %d steps, and %t in more", text, got, steps, want)
+			}
 		}
 	})
 }
