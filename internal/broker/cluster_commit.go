@@ -27,7 +27,7 @@ func (b *Broker) recoverMember(ctx context.Context) error {
 		if !damaged {
 			began = time.Now()
 		}
-		b.options.Logger.Info("catching up with the cluster", "reason", b.cluster.leftBehind(err))
+		b.options.Logger.Warn("catching up with the cluster failed, and will be tried again", "error", b.cluster.leftBehind(err))
 		if !pause(ctx, upkeepInterval) {
 			return ctx.Err()
 		}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,7 +19,8 @@ func (b *Broker) recover(ctx context.Context) error {
 		return err
 	}
 	if unusable != nil {
-		if first > 1 || ctx.Err() != nil {
+		outOfReach := errors.Is(unusable, context.DeadlineExceeded) || errors.Is(unusable, journal.ErrNoMajority)
+		if first > 1 || ctx.Err() != nil || b.cluster != nil && outOfReach {
 			return unusable
 		}
 		b.options.Logger.Warn("the snapshot is unusable, so the whole journal is replayed", "error", unusable)

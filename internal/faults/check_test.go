@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"testing"
 
 	"github.com/tidings/tidings/client"
@@ -31,6 +32,8 @@ type feed struct {
 	// level is the guarantee over its changes of consumer.
 	level    client.Level
 	versions []version
+	// twin is set for a composite filter: a subscription that must match the same, and may be itself.
+	twin *feed
 	// deliveries are in the order of their arrival.
 	deliveries []delivery
 	// settled is the highest seq whose acknowledgement has been answered.
@@ -83,16 +86,25 @@ func (h *history) check() (breaches []error) {
 
 // expected returns the matches in order of seq, each judged by the version of its position.
 func (f *feed) expected(journal []item) (matches []delivery) {
-	number := 0
-	for i, it := range journal {
-		for number < len(f.versions) && f.versions[number].position <= uint64(i) {
-			number++
+	if f.twin != nil {
+		for _, d := range f.twin.deliveries {
+			if d.seq == uint64(len(matches)+1) {
+				matches = append(matches, delivery{version: f.versionAt(d.position), position: d.position, item: d.item})
+			}
 		}
-		if number > 0 && it.Value < f.versions[number-1].below {
-			matches = append(matches, delivery{version: uint32(number), position: uint64(i + 1), item: it})
+		return matches
+	}
+	for i, it := range journal {
+		position := uint64(i + 1)
+		if number := f.versionAt(position); number > 0 && it.Value < f.versions[number-1].below {
+			matches = append(matches, delivery{version: number, position: position, item: it})
 		}
 	}
 	return matches
+}
+
+func (f *feed) versionAt(position uint64) uint32 {
+	return uint32(sort.Search(len(f.versions), func(i int) bool { return f.versions[i].position >= position }))
 }
 
 func (f *feed) check(journal []item) error {
@@ -152,6 +164,7 @@ func TestCheckerFindsPlantedBreaches(t *testing.T) {
 		"a change out of place":  func(_ *history, f *feed) { f.versions[1].position = 1 },
 		"two consumers":          func(_ *history, f *feed) { f.deliveries[1].consumer = "new" },
 		"a repeat after its ack": func(_ *history, f *feed) { f.deliveries[1].settledBefore = 1 },
+		"twins that differ":      func(_ *history, f *feed) { f.twin = &feed{deliveries: f.deliveries[:1]} },
 		"a forbidden gap":        func(_ *history, f *feed) { f.deliveries[2].gap = true },
 	} {
 		h, f := sound()

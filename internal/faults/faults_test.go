@@ -134,9 +134,9 @@ func TestFaults(t *testing.T) {
 	for _, f := range h.subscriptions {
 		deliveries, versions = deliveries+len(f.deliveries), versions+len(f.versions)
 	}
-	for _, name := range []string{"refiltered", string(client.ExactlyOnce), string(client.AtLeastOnce), string(client.AtMostOnce)} {
-		if len(h.subscriptions[name].versions) < 2 {
-			t.Errorf("%s was never changed, so the run says nothing of its continuity", name)
+	for _, name := range []string{"refiltered", "reworded", string(client.ExactlyOnce), string(client.AtLeastOnce), string(client.AtMostOnce)} {
+		if f := h.subscriptions[name]; len(f.versions) < 2 || len(f.deliveries) == 0 {
+			t.Errorf("%s was never changed or never matched, so the run says nothing of its continuity", name)
 		}
 	}
 	t.Logf("checked %d publications, %d deliveries and %d versions", len(h.acknowledged), deliveries, versions)

@@ -5,6 +5,7 @@ package faults
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -26,7 +27,10 @@ import (
 	"github.com/tidings/tidings/internal/testkit/process"
 )
 
-func TestMain(m *testing.M) { process.Main(m, cli.Main) }
+func TestMain(m *testing.M) {
+	must(0, flag.Set("test.parallel", "4")) // these tests mostly wait
+	process.Main(m, cli.Main)
+}
 
 // Ports are fixed before their processes start, so they are taken from below
 // the range that the system hands out meanwhile.

@@ -23,6 +23,9 @@ const (
 	everything = "[value, >=, 0]"
 )
 
+// pairs are composite filters that select the same, so a change between them must not show.
+var pairs = [2]string{"{[value, eq, 0]} -> {[value, eq, 1]} within 10s once", "{[value, <, 1]} -> {[value, eq, 1]} within 10s once"}
+
 // A workload keeps a cluster busy, and writes down what its clients see.
 type workload struct {
 	*cluster
@@ -91,6 +94,15 @@ func startWorkload(c *cluster, seed uint64) *workload {
 		changes[string(level)] = move
 	}
 
+	for _, name := range []string{"pairs", "reworded"} {
+		w.subscriptions[name] = &feed{level: client.ExactlyOnce}
+		w.subscriptions[name].twin = w.subscriptions["pairs"]
+		w.note(create(w.t, w.Client, client.Definition{Name: name, Filter: pairs[0], Consumer: client.Consumer{Inbox: "right"}}))
+	}
+	changes["reworded"] = func(s *client.Subscription, _ *rand.Rand) client.Change {
+		return client.Change{Filter: pairs[s.Version%2]}
+	}
+
 	for name, change := range changes {
 		w.hire(&w.changers, 200*time.Millisecond, w.changer(name, change))
 	}
@@ -119,7 +131,7 @@ func (w *workload) subscribe(name string, level client.Level, consumer client.Co
 // note records a subscription's version, and checks that it never differs.
 func (w *workload) note(s client.Subscription) {
 	v := version{position: s.Position}
-	must(fmt.Sscanf(s.Filter, "[value, <, %d]", &v.below))
+	_, _ = fmt.Sscanf(s.Filter, "[value, <, %d]", &v.below) // a composite filter has no bound
 	w.locked(func() {
 		f := w.subscriptions[s.Name]
 		if int(s.Version) == len(f.versions)+1 {

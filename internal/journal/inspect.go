@@ -26,7 +26,7 @@ func Inspect(ctx context.Context, o Options) (dir string, release func() error, 
 	if err != nil {
 		return "", nil, err
 	}
-	defer member.close() //nolint:errcheck // nothing was written
+	defer member.close()
 	if o.Dir, err = os.MkdirTemp("", "tidings-verify-"); err != nil {
 		return "", nil, err
 	}

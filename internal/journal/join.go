@@ -54,7 +54,7 @@ func (m *Member) tryToJoin(ctx context.Context, seed string) error {
 	members := m.heard(liveFor)
 	// The founder is the first member with a seed, or else the first.
 	founds := len(members) == clusterSize && members[max(0, slices.IndexFunc(members, func(a answer) bool { return a.Seeded }))].Node == m.node
-	if !slices.ContainsFunc(members, func(a answer) bool { return a.Group != "" }) {
+	if !slices.ContainsFunc(members, func(a answer) bool { return a.Exists }) {
 		switch mark := m.journal.folder.highWater(); {
 		case len(members) < clusterSize:
 			return errors.New("no member that answers has a journal, and a new one needs them all")

@@ -41,14 +41,14 @@ type answer struct {
 
 // A replica is one member's copy of the journal.
 type replica struct {
-	// Group is empty if there is none yet.
-	Group string `json:"group"`
-	Term  uint64 `json:"term"`
-	Leads bool   `json:"leads"`
-	First uint64 `json:"first"`
-	Last  uint64 `json:"last"`
-	Count uint64 `json:"count"`
-	Bytes int64  `json:"bytes"`
+	Exists bool   `json:"exists"`
+	Group  string `json:"group"`
+	Term   uint64 `json:"term"`
+	Leads  bool   `json:"leads"`
+	First  uint64 `json:"first"`
+	Last   uint64 `json:"last"`
+	Count  uint64 `json:"count"`
+	Bytes  int64  `json:"bytes"`
 	// Seed names the backup that the journal began with, if any.
 	Seed string `json:"seed,omitempty"`
 }
@@ -73,7 +73,7 @@ func (m *Member) replica() replica {
 		leads = term > 0 && later == term && stream.RaftGroup == name
 	}
 	r := replica{
-		Group: stream.RaftGroup, Term: term, Leads: leads,
+		Exists: stream.Name != "", Group: stream.RaftGroup, Term: term, Leads: leads,
 		First: stream.State.FirstSeq, Last: stream.State.LastSeq, Count: stream.State.Msgs, Bytes: int64(stream.State.Bytes),
 	}
 	if stream.Config != nil {
