@@ -137,6 +137,8 @@ func (p *csvParser) readRow() (int, error) {
 			return 0, fmt.Errorf("%w, or a quote in it is never closed", publication.ErrTooLarge)
 		case err != nil:
 			return 0, err
+		case length > maxRowBytes: // a body in memory is never incomplete
+			return 0, publication.ErrTooLarge
 		case !utf8.ValidString(text[:length]):
 			return 0, errors.New("the text is not valid UTF-8; save it in one encoding, or name one with --encoding")
 		}

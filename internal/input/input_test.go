@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -268,6 +269,19 @@ func TestEndlessRecordsAreRefused(t *testing.T) {
 	_, err := readAll(NewReader(io.MultiReader(strings.NewReader(`{"n":1,"rows":[`), endless(`{"a":1},`)), Options{}))
 	if !errors.Is(err, publication.ErrTooLarge) || !strings.Contains(err.Error(), `--records "rows"`) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestRowOfDelimitersIsRefusedInLittleMemory(t *testing.T) {
+	for _, start := range []string{"", "a\n", "a,b\n1,2\n"} {
+		body := []byte(start + strings.Repeat(",", 16<<20))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := Each(body, Options{Format: CSV}, func([]byte) error { return nil })
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, publication.ErrTooLarge) || used > 4*uint64(len(body)) {
+			t.Errorf("%q: %v, after allocating %d bytes", start, err, used)
+		}
 	}
 }
 

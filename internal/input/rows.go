@@ -2,10 +2,17 @@ package input
 
 import (
 	"errors"
+	"fmt"
 	"strings"
+
+	"github.com/tidings/tidings/internal/publication"
 )
 
+// maxCells bounds the memory of a row, which has 16 bytes for each delimiter.
+const maxCells = 100_000
+
 var (
+	errTooManyCells  = fmt.Errorf("%w, or this row has more than 100,000 cells", publication.ErrTooLarge)
 	errRowIncomplete = errors.New("a quote in this row is never closed")
 	errAfterQuote    = errors.New(`text follows the closing quote of a cell; inside quotes, a quote is written twice ("")`)
 
@@ -45,6 +52,8 @@ func splitRow(cells []string, text string, delimiter byte, atEnd bool) ([]string
 			return cells, i, nil
 		case text[i] != delimiter:
 			return cells, i + 1, nil
+		case len(cells) == maxCells:
+			return cells, 0, errTooManyCells
 		}
 	}
 }
