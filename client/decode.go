@@ -103,6 +103,12 @@ func (d *decoder) rareField(n *Notification, key []byte) {
 		n.Reason = d.string("")
 	case "first_seq":
 		n.FirstSeq = d.count()
+	case "late":
+		n.Late = d.count()
+	case "unreadable":
+		n.Unreadable = d.count()
+	case "future":
+		n.Future = d.count()
 	case "first_position":
 		n.FirstPosition = d.count()
 	case "last_position":

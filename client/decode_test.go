@@ -13,7 +13,7 @@ const (
 	everyField = ` { "subscription" : "é\u00e9\n", "subscription_id":"2", "kind":"gap", "seq":18446744073709551615, "version":3, "position":1,
 		"time":"2030-01-01T00:00:01Z", "match_time":"2029-01-01T00:00:00Z", "new":[{"a":"]"},null], "newer":-1.5e3,
 		"publications":[{"data":{"a":"}\"\\","b":[{}]},"new":true},{"position":2,"data":{}}], "variables":{"O":17},
-		"reason":"r", "first_seq":4, "first_position":5, "last_position":6, "attempt":7, "redrive_of":8, "error":"e", "cursor":"c", "done":9, "total":10 } `
+		"reason":"r", "first_seq":4, "first_position":5,"late":11,"unreadable":12,"future":13, "last_position":6, "attempt":7, "redrive_of":8, "error":"e", "cursor":"c", "done":9, "total":10 } `
 )
 
 // reflected is Notification without its methods, so encoding/json decodes it unaided.

@@ -47,6 +47,11 @@ type Notification struct {
 	FirstPosition uint64 `json:"first_position,omitempty"`
 	LastPosition  uint64 `json:"last_position,omitempty"`
 
+	// An end counts the publications that were left out for their event time.
+	Late       uint64 `json:"late,omitempty"`
+	Unreadable uint64 `json:"unreadable,omitempty"`
+	Future     uint64 `json:"future,omitempty"`
+
 	Attempt int `json:"attempt,omitempty"`
 	// RedriveOf is the seq that the notification had as a dead letter.
 	RedriveOf uint64 `json:"redrive_of,omitempty"`

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -200,6 +202,16 @@ func TestReadingAnIdleBrokerWritesNothing(t *testing.T) {
 	if after := b.Stats(); !reflect.DeepEqual(after, before) {
 		t.Errorf("%+v became %+v", before, after)
 	}
+}
+
+func TestSubscriptionsStopShortOfTheMemoryLimit(t *testing.T) {
+	b := open(t, broker.Options{})
+	definitions := slices.Repeat([]subscription.Definition{define("", "[a,eq,1] "+strings.Repeat(" ", 60_000), "")}, 700)
+	unlimited := debug.SetMemoryLimit(128 << 20)
+	err := b.CreateAll(t.Context(), definitions)
+	debug.SetMemoryLimit(unlimited)
+	wantCode(t, "under the limit", err, problem.LimitReached)
+	must(0, b.CreateAll(t.Context(), definitions))
 }
 
 func TestLatestLooksBackThroughHistory(t *testing.T) {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"math"
+	"runtime/metrics"
 	"sync/atomic"
 
 	"github.com/tidings/tidings/internal/problem"
@@ -54,6 +55,19 @@ func (b *Broker) takeRoom(sizeBytes int) error {
 			"the journal has no room under its limit of %d bytes (--max-bytes); it will take more when retention has trimmed", limit)
 	}
 	return b.takeDisk(sizeBytes)
+}
+
+// checkMemory refuses subscriptions that the process's memory limit, if it has
+// one, could not hold along with the work of serving them.
+func checkMemory(subscriptions, textBytes int) error {
+	const bytesEach, share = 600, 0.6
+	samples := []metrics.Sample{{Name: "/gc/gomemlimit:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	limit, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+	if float64(live)+float64(subscriptions*bytesEach+2*textBytes) > share*float64(limit) {
+		return problem.New(problem.LimitReached, "the broker has no room for more subscriptions under its memory limit of %d MiB", limit>>20)
+	}
+	return nil
 }
 
 func (b *Broker) hasRoomForSnapshot() bool {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -33,8 +34,10 @@ func (b *Broker) create(ctx context.Context, definitions []subscription.Definiti
 	caller := callerOf(ctx)
 	e := &entry.Create{Owner: caller.Owner, Definitions: definitions, Patterns: make([]*language.Pattern, len(definitions))}
 	names := make(map[string]struct{}, len(definitions))
+	textBytes := 0
 	for i := range definitions {
 		d := &definitions[i]
+		textBytes += len(d.Filter.Text) + len(d.Filter.Guard)
 		var err error
 		if e.Patterns[i], err = b.admitDefinition(d, caller); err != nil {
 			return state.Result{}, problem.AtItem(err, i+1)
@@ -44,7 +47,7 @@ func (b *Broker) create(ctx context.Context, definitions []subscription.Definiti
 		}
 	}
 	p := newProposal(e)
-	if err := b.takeDisk(len(p.encoded)); err != nil {
+	if err := cmp.Or(checkMemory(len(definitions), textBytes), b.takeDisk(len(p.encoded))); err != nil {
 		return state.Result{}, err
 	}
 	return b.await(ctx, b.submit(p))

@@ -227,7 +227,7 @@ func (m *matching) emit(match *offline.Match) {
 // report says what the matches alone do not.
 func (m *matching) report(pattern *language.Pattern) {
 	stats := m.matcher.Stats()
-	m.warnOfLeftOut("", stats)
+	m.warnOfLeftOut(stats)
 	if stats.Holding > 0 {
 		m.note("%s still held when the input ended, waiting for partners or for a window to close.", counted(stats.Holding, "publication"))
 	}
@@ -238,7 +238,7 @@ func (m *matching) report(pattern *language.Pattern) {
 	}
 }
 
-func (a *app) warnOfLeftOut(qualifier string, stats correlate.Stats) {
+func (a *app) warnOfLeftOut(stats correlate.Stats) {
 	for _, left := range []struct {
 		count uint64
 		cause string
@@ -248,7 +248,7 @@ func (a *app) warnOfLeftOut(qualifier string, stats correlate.Stats) {
 		{stats.Future, "future-dated, with a time more than a minute from now"},
 	} {
 		if left.count > 0 {
-			a.warn("%s%s left out as %s", qualifier, counted(left.count, "publication"), left.cause)
+			a.warn("%s left out as %s", counted(left.count, "publication"), left.cause)
 		}
 	}
 }

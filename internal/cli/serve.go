@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -102,10 +101,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 		f.Broker.Cluster = c
 	}
 	f.Logger, f.Version = f.newLogger(a.stderr), buildVersion()
-	// Told of its cgroup's limit, the collector works harder instead of being killed.
-	if _, err := memlimit.Set(memlimit.WithRatio(0.8)); err != nil {
-		f.Logger.Debug("no memory limit", "error", err)
-	}
+	tuneCollector(f.Logger)
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 

@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/correlate"
-	"github.com/tidings/tidings/internal/language"
-	"github.com/tidings/tidings/internal/offline"
 )
 
 type watchFlags struct {
@@ -87,33 +84,14 @@ func (a *app) query(ctx context.Context, broker *client.Client, f *watchFlags, f
 	if err := a.watch(ctx, broker, f, out, false); err != nil {
 		return err
 	}
-	var some *sample
-	if f.last > 0 && pattern.By != nil || out.matches == 0 {
-		some = sampleRange(ctx, broker, f.request, f.last)
-	}
-	if some != nil && pattern.By != nil {
-		a.warnOfLeftOut("at least ", replay(pattern, some))
-	}
-	switch {
-	case out.matches > 0:
+	if out.matches > 0 {
 		a.summarize(out)
-	case some != nil:
+	} else if some := sampleRange(ctx, broker, f.request, f.last); some != nil {
 		a.diagnose(pattern, some)
-	default:
+	} else {
 		a.note("No matches.")
 	}
 	return nil
-}
-
-// replay tells what a pattern's own clock leaves out of a sample, since a watch
-// does not.
-func replay(pattern *language.Pattern, some *sample) correlate.Stats {
-	matcher := offline.New(time.Now().UnixNano())
-	matcher.Add(pattern)
-	for _, data := range some.publications {
-		matcher.Offer(data, func(*offline.Match) {})
-	}
-	return matcher.Stats()
 }
 
 // summarize gives a person the number of matches that scrolled by.
@@ -143,6 +121,7 @@ func (a *app) watch(ctx context.Context, broker *client.Client, f *watchFlags, o
 			bar.show("Reading history, "+counted(out.matches, "match"), int64(n.Done), int64(n.Total))
 		case n.Kind == client.End:
 			f.last = n.Position
+			defer a.warnOfLeftOut(correlate.Stats{Late: n.Late, Unreadable: n.Unreadable, Future: n.Future})
 		case n.Kind == client.CaughtUp && announce:
 			err = out.notice(a.note, "Watching for new publications.")
 		default:

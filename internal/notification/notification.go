@@ -43,6 +43,9 @@ type Notification struct {
 	FirstSeq                    uint64
 	FirstPosition, LastPosition uint64
 
+	// An end counts the publications that were left out for their event time.
+	Late, Unreadable, Future uint64
+
 	Attempt int
 	// RedriveOf is the seq that the notification had as a dead letter.
 	RedriveOf uint64
@@ -84,11 +87,9 @@ func (e *Encoder) Append(dst []byte, n *Notification) []byte {
 	}
 	if n.Kind == Match {
 		dst = e.appendMatch(dst, n)
+	} else {
+		dst = appendNotice(dst, n)
 	}
-	dst = appendText(dst, `"reason":`, n.Reason)
-	dst = appendCount(dst, `"first_seq":`, n.FirstSeq)
-	dst = appendCount(dst, `"first_position":`, n.FirstPosition)
-	dst = appendCount(dst, `"last_position":`, n.LastPosition)
 	dst = appendCount(dst, `"attempt":`, uint64(n.Attempt))
 	dst = appendCount(dst, `"redrive_of":`, n.RedriveOf)
 	dst = appendText(dst, `"error":`, n.Error)
@@ -111,6 +112,16 @@ func (e *Encoder) appendMatch(dst []byte, n *Notification) []byte {
 		return append(dst, `],"variables":{},`...)
 	}
 	return append(append(append(dst, `],"variables":`...), n.Variables...), ',')
+}
+
+func appendNotice(dst []byte, n *Notification) []byte {
+	dst = appendText(dst, `"reason":`, n.Reason)
+	dst = appendCount(dst, `"first_seq":`, n.FirstSeq)
+	dst = appendCount(dst, `"first_position":`, n.FirstPosition)
+	dst = appendCount(dst, `"last_position":`, n.LastPosition)
+	dst = appendCount(dst, `"late":`, n.Late)
+	dst = appendCount(dst, `"unreadable":`, n.Unreadable)
+	return appendCount(dst, `"future":`, n.Future)
 }
 
 func (e *Encoder) appendPlace(dst []byte, position uint64, logTime int64) []byte {

@@ -22,6 +22,9 @@ func (n *Notification) Write(w *codec.Writer) {
 	w.Uint(n.FirstSeq)
 	w.Uint(n.FirstPosition)
 	w.Uint(n.LastPosition)
+	w.Uint(n.Late)
+	w.Uint(n.Unreadable)
+	w.Uint(n.Future)
 	w.Count(n.Attempt)
 	w.Uint(n.RedriveOf)
 	w.Text(n.Error)
@@ -34,6 +37,7 @@ func Read(r *codec.Reader) *Notification {
 		Position: r.Uint(), Time: r.Int(), MatchTime: r.Int(),
 		Events: codec.ReadList(r, readEvent), Variables: bytes.Clone(r.Bytes()),
 		Reason: r.Text(), FirstSeq: r.Uint(), FirstPosition: r.Uint(), LastPosition: r.Uint(),
+		Late: r.Uint(), Unreadable: r.Uint(), Future: r.Uint(),
 		Attempt: int(r.Uint()), RedriveOf: r.Uint(), Error: r.Text(),
 	}
 }

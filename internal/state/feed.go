@@ -158,7 +158,11 @@ func (s *State) end(sub *sub, at point) {
 		s.stats.Holding -= p.stats.Holding
 		p.engine, p.stats.Holding = nil, 0
 	}
-	s.enqueueNotice(sub, never, &notification.Notification{Kind: notification.End, Position: at.position, Time: at.time})
+	left := sub.program.stats
+	s.enqueueNotice(sub, never, &notification.Notification{
+		Kind: notification.End, Position: at.position, Time: at.time,
+		Late: left.Late, Unreadable: left.Unreadable, Future: left.Future,
+	})
 	if sub.lag == nil {
 		s.unindex(sub)
 	}

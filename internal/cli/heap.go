@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"log/slog"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+// Go lets a heap double between collections. A small heap is then collected
+// needlessly often, and one of a million subscriptions wastes as much as it
+// holds. So a broker aims at a fixed headroom, within bounds.
+const (
+	headroomBytes              = 192 << 20
+	minGCPercent, maxGCPercent = 40, 400
+)
+
+// tuneCollector leaves alone what GOGC and GOMEMLIMIT have set.
+func tuneCollector(logger *slog.Logger) {
+	// Told of its cgroup's limit, the collector works harder instead of being killed.
+	if _, err := memlimit.Set(memlimit.WithRatio(0.8)); err != nil {
+		logger.Debug("no memory limit", "error", err)
+	}
+	if os.Getenv("GOGC") == "" {
+		keepHeadroom(struct{}{})
+	}
+}
+
+// keepHeadroom runs again after every collection.
+func keepHeadroom(struct{}) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(int(min(max(100*headroomBytes/(live[0].Value.Uint64()+1), minGCPercent), maxGCPercent)))
+	runtime.AddCleanup(new(*int), keepHeadroom, struct{}{})
+}
