@@ -107,6 +107,7 @@ func TestDamagedReplica(t *testing.T) {
 
 		victim.start()
 		testkit.Eventually(t, "recovery or a stop", func() bool { return victim.hasExited() || victim.isReady() })
+		t.Logf("it stopped: %v", victim.hasExited())
 		if victim.hasExited() {
 			victim.awaitFailure("damaged at records", "empty its folder")
 			verifyDamaged(t, victim.dir)
