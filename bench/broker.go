@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"time"
 
 	"github.com/tidings/tidings/bench/peers"
@@ -73,8 +70,10 @@ func withSingles(t *trial) error {
 	if t.Clear(); err != nil {
 		return err
 	}
-	discard := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
-	defer discard.Close()
+	discard, err := t.ServeDiscard()
+	if err != nil {
+		return err
+	}
 	theirs, err := l.Send(discard.URL)
 	t.reportRates("One publication a request, 64 clients", ours, "a Go handler that discards the body", theirs)
 	return err

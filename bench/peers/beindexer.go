@@ -35,6 +35,7 @@ type beIndexer struct {
 
 // BEIndexer loads github.com/echoface/be_indexer.
 func BEIndexer(subscriptions []workload.Subscription) (Matcher, error) {
+	be.LogLevel = be.ErrorLevel // or it prints to standard output
 	if subscriptions[0].Predicates == nil {
 		return nil, ErrUnfit
 	}

@@ -43,7 +43,7 @@ func (r *Rig) withJetStream(syncAlways bool, use func(*nats.Conn, nats.JetStream
 	defer conn.Close()
 	js, err := conn.JetStream(nats.MaxWait(time.Minute))
 	if err == nil {
-		_, err = js.AddStream(&nats.StreamConfig{Name: streamName, Subjects: []string{"e.>"}})
+		_, err = js.AddStream(&nats.StreamConfig{Name: streamName, Subjects: []string{"e.>"}, MaxConsumers: 1 << 20})
 	}
 	if err != nil {
 		return err

@@ -28,11 +28,18 @@ func New() (*Rig, error) {
 		return nil, err
 	}
 	r := &Rig{Dir: dir, binary: filepath.Join(dir, "tidings")}
-	if said, err := exec.Command("go", "build", "-C", "..", "-o", r.binary, "./cmd/tidings").CombinedOutput(); err != nil {
+	if err := build("..", "./cmd/tidings", r.binary); err != nil {
 		r.Close()
-		return nil, fmt.Errorf("build tidings: %w: %s", err, said)
+		return nil, err
 	}
 	return r, nil
+}
+
+func build(module, command, binary string) error {
+	if said, err := exec.Command("go", "build", "-C", module, "-o", binary, command).CombinedOutput(); err != nil {
+		return fmt.Errorf("build %s: %w: %s", command, err, said)
+	}
+	return nil
 }
 
 // Close ends the brokers, and deletes the folder.
@@ -93,6 +100,18 @@ func (r *Rig) Serve(nodes int) ([]*Broker, error) {
 		err = errors.Join(err, <-started)
 	}
 	return brokers, err
+}
+
+// ServeDiscard starts a process that answers every request and does nothing else.
+func (r *Rig) ServeDiscard() (*Broker, error) {
+	addresses, err := freeAddresses(1)
+	binary := filepath.Join(r.Dir, "discard")
+	if err = errors.Join(err, build(".", "./rig/discard", binary)); err != nil {
+		return nil, err
+	}
+	b := &Broker{URL: "http://" + addresses[0], dir: binary + "-data", args: []string{binary, addresses[0]}}
+	r.brokers = append(r.brokers, b)
+	return b, b.start()
 }
 
 func freeAddresses(count int) (addresses []string, err error) {

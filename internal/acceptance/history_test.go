@@ -173,7 +173,10 @@ func TestSummariesSnapshotsAndRestartsChangeNoAnswer(t *testing.T) {
 		}
 	}
 	summaries := filepath.Join(n.Dir, "summaries")
-	testkit.Eventually(t, "summaries", func() bool { return len(must(filepath.Glob(filepath.Join(summaries, "*", "*")))) >= 10 })
+	testkit.Eventually(t, "summaries", func() bool {
+		info, err := os.Stat(filepath.Join(summaries, "0"))
+		return err == nil && info.Size() > 50_000
+	})
 	want := make([][]uint64, len(filters))
 	for i := range filters {
 		if want[i] = positions(n.drain(fmt.Sprint("live-", i))); len(want[i]) == 0 {

@@ -31,6 +31,14 @@ type Pulled struct {
 	Receipt       string
 	// CaughtUp means that nothing else is ready, and no history is being read.
 	CaughtUp bool
+	offer    *state.Offer
+}
+
+// Recycle lets a later pull reuse the memory of the notifications. It is optional.
+func (p Pulled) Recycle() {
+	if p.offer != nil {
+		p.offer.Recycle()
+	}
 }
 
 // Pull leases notifications. While the receipt is out, their subscriptions
@@ -175,5 +183,5 @@ func (b *Broker) lease(ctx context.Context, r PullRequest, offer *state.Offer) (
 			}
 		}
 	}
-	return Pulled{won, formatReceipt(result.Time, r.Inbox), !offer.More && !offer.Scanning && len(result.Lost) == 0}, nil
+	return Pulled{won, formatReceipt(result.Time, r.Inbox), !offer.More && !offer.Scanning && len(result.Lost) == 0, offer}, nil
 }

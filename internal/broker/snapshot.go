@@ -20,10 +20,12 @@ import (
 const snapshotFormat = 1
 
 const (
-	// A snapshot is due when the tail is both this long and this many times the
-	// size of the last one, which bounds the share of work that goes into them.
+	// A snapshot is due when the tail is several times the size of the last one,
+	// which bounds the share of work that goes into them. With a large state it
+	// is due sooner, lest the tail take longer to replay than the state to load.
 	minTailBytes    = 16 << 20
-	tailPerSnapshot = 4
+	tailPerSnapshot = 8
+	longTailBytes   = 96 << 20
 	// On a clean stop, a shorter tail is not worth one.
 	minClosingTailBytes = 1 << 20
 	// The state is locked for one piece at a time.
@@ -41,7 +43,9 @@ type snapshots struct {
 	tailBytes int
 }
 
-func (s *snapshots) due() bool { return s.tailBytes >= max(minTailBytes, tailPerSnapshot*s.bytes) }
+func (s *snapshots) due() bool {
+	return s.tailBytes >= max(minTailBytes, min(tailPerSnapshot*s.bytes, longTailBytes+s.bytes))
+}
 
 // takeSnapshot is called by one goroutine at a time.
 func (b *Broker) takeSnapshot(ctx context.Context) error {

@@ -101,7 +101,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 		f.Broker.Cluster = c
 	}
 	f.Logger, f.Version = f.newLogger(a.stderr), buildVersion()
-	tuneCollector(f.Logger)
+	tuneRuntime(f.Logger)
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 

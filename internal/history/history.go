@@ -72,7 +72,7 @@ type History struct {
 // New returns an empty history, whose summaries live in dir.
 func New(source Source, dir string, cacheBytes int) *History {
 	return &History{
-		source: source, summaries: &summaries{dir: dir}, cache: newCache(cacheBytes), closed: make(chan struct{}, 1),
+		source: source, summaries: newSummaries(dir), cache: newCache(cacheBytes), closed: make(chan struct{}, 1),
 	}
 }
 

@@ -297,17 +297,32 @@ func TestSummariesAreBuiltAgainAndGoWithTheirBlocks(t *testing.T) {
 		t.Error("the block with the match is excluded")
 	}
 
-	// A summary of another block, like a damaged one, must not be believed.
-	if err := os.Rename(h.summaries.path(first), h.summaries.path(second)); err != nil {
+	path := h.summaries.path(first)
+	whole, err := os.ReadFile(path)
+	if err != nil {
 		t.Fatal(err)
 	}
-	if h.Excludes(first, lima) || h.Excludes(second, lima) {
-		t.Error("a block is excluded without a summary of its own")
+	flipped := slices.Clone(whole)
+	flipped[len(flipped)-1] ^= 1
+	for _, damaged := range [][]byte{flipped, whole[:len(whole)-1], slices.Repeat([]byte{0xff}, len(whole)), nil} {
+		if err := os.WriteFile(path, damaged, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if h.summaries = newSummaries(h.summaries.dir); h.Excludes(second, nil) {
+			t.Error("a damaged summary is believed")
+		}
+		summarize()
 	}
-	summarize()
+	other := first
+	if other.LastTime++; h.Excludes(other, lima) {
+		t.Error("another journal's summary is believed")
+	}
 
-	h.DropThrough(first.Last)
-	if _, err := os.Stat(h.summaries.path(first)); !errors.Is(err, os.ErrNotExist) || !h.Excludes(second, nil) {
-		t.Errorf("the dropped block's summary gives %v, or the other has gone", err)
+	if h.DropThrough(first.Last); !h.Excludes(second, nil) {
+		t.Error("a retained block's summary has gone")
+	}
+	h.DropThrough(positionsPerSegment)
+	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("the dropped blocks' summaries give %v", err)
 	}
 }

@@ -36,6 +36,7 @@ func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	defer pulled.Recycle()
 	rest := strconv.AppendBool(append(make([]byte, 0, 128), `,"caught_up":`...), pulled.CaughtUp)
 	if pulled.Receipt != "" {
 		rest = publication.AppendString(append(rest, `,"receipt":`...), pulled.Receipt)

@@ -57,9 +57,15 @@ func (sub *sub) claimLimit() uint64 {
 
 // claim settles races between pulls, and with changes, by log order.
 func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
-	c := &claim{receipt: s.now, inbox: e.Inbox, sender: e.Sender, runs: make([]run, 0, len(e.Runs))}
-	for _, wanted := range e.Runs {
-		sub := s.byNumber[wanted.Number]
+	c := &claim{receipt: s.now, inbox: e.Inbox, sender: e.Sender, runs: make([]run, len(e.Runs))}
+	// In a loop of their own, the look-ups' cache misses overlap.
+	for i, wanted := range e.Runs {
+		c.runs[i] = run{wanted, s.byNumber[wanted.Number]}
+	}
+	asked := c.runs
+	c.runs = c.runs[:0]
+	for _, r := range asked {
+		wanted, sub := r.Run, r.sub
 		if sub == nil || sub.epoch != wanted.Epoch || !sub.claimable() ||
 			wanted.First != sub.acked+1 || wanted.Last > sub.claimLimit() {
 			if lost == nil {
@@ -70,7 +76,7 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 		}
 		s.preserve(sub)
 		sub.claim, sub.claimedThrough = c, wanted.Last
-		c.runs = append(c.runs, run{wanted, sub})
+		c.runs = append(c.runs, r)
 	}
 	if len(c.runs) > 0 {
 		s.claims[c.receipt] = c

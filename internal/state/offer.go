@@ -1,6 +1,9 @@
 package state
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/publication"
@@ -21,16 +24,34 @@ type Offer struct {
 	// More: something else is ready. Scanning: something may be soon.
 	More, Scanning bool
 
-	subs  []*sub
-	ids   []string
-	spare []publication.Event
-	bytes int
+	subs    []*sub
+	ids     []string
+	events  []publication.Event
+	spare   []publication.Event // the unused end of events
+	bytes   int
+	idMaker idMaker
+}
+
+// idleOffers recycles the memory of inboxes' offers, which is most of what a busy
+// broker would otherwise allocate.
+var idleOffers = sync.Pool{New: func() any { return new(Offer) }}
+
+// Recycle gives up an offer that has been withdrawn, with all that it holds.
+func (o *Offer) Recycle() {
+	clear(o.Notifications)
+	clear(o.events)
+	clear(o.ids)
+	*o = Offer{
+		Notifications: o.Notifications[:0], Numbers: o.Numbers[:0], Runs: o.Runs[:0],
+		subs: o.subs, ids: o.ids[:0], events: o.events[:0],
+	}
+	idleOffers.Put(o)
 }
 
 // reserve starts a run, and returns its place.
 func (o *Offer) reserve(sub *sub) int {
 	sub.reserved = true
-	o.subs, o.ids = append(o.subs, sub), append(o.ids, sub.id())
+	o.subs, o.ids = append(o.subs, sub), append(o.ids, o.idMaker.of(sub))
 	o.Runs = append(o.Runs, entry.Run{Number: sub.number, Epoch: sub.epoch, First: sub.acked + 1, Last: sub.acked})
 	return len(o.Runs) - 1
 }
@@ -81,16 +102,14 @@ func (box *inbox) popReady() *sub {
 // OfferInbox reserves an inbox's next notifications: at most limit, and no
 // more once they pass maxBytes.
 func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
-	o := &Offer{}
 	box := s.inboxes[inboxKey{name: name}]
-	if box == nil {
-		return o
+	if box == nil || !s.nextReady(box) {
+		return &Offer{Scanning: box != nil && box.lagging > 0}
 	}
-	if expected := min(limit, len(box.ready)); expected > 16 {
-		o.Notifications, o.Numbers = make([]notification.Notification, 0, expected), make([]uint64, 0, expected)
-		o.Runs, o.subs, o.ids = make([]entry.Run, 0, expected), make([]*sub, 0, expected), make([]string, 0, expected)
-		o.spare = make([]publication.Event, expected)
-	}
+	o := idleOffers.Get().(*Offer)
+	expected := min(limit, len(box.ready)*2)
+	o.Notifications, o.events = slices.Grow(o.Notifications, expected), slices.Grow(o.events, expected)[:expected]
+	o.spare = o.events
 	var begun readyHeap // the runs that can go on
 	for {
 		fresh := s.nextReady(box)
@@ -155,5 +174,6 @@ func (s *State) Withdraw(o *Offer) {
 			s.list(sub)
 		}
 	}
-	o.subs = nil
+	clear(o.subs)
+	o.subs = o.subs[:0]
 }

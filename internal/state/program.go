@@ -99,10 +99,12 @@ type program struct {
 func (s *State) parse(text string) *language.Pattern {
 	pattern, err := language.Parse(text)
 	if err != nil {
-		s.fail(fmt.Errorf("a stored filter does not parse: %w", err))
+		s.fail(errStoredFilter(err))
 	}
 	return pattern
 }
+
+func errStoredFilter(err error) error { return fmt.Errorf("a stored filter does not parse: %w", err) }
 
 // compile returns a program with no engine yet.
 func (s *State) compile(sub *sub, filter subscription.Filter, pattern *language.Pattern) *program {

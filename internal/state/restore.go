@@ -7,6 +7,7 @@ import (
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/correlate"
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -26,8 +27,13 @@ func Restore(options Options, data []byte) (*State, error) {
 		s.resources[resource.Key] = resource
 	}
 	claims := codec.ReadList(r, s.readClaim)
-	for r.More() && s.err == nil {
-		s.restoreSub(r)
+	// Parsing filters takes about as long as indexing them, so the two overlap.
+	batches := make(chan []storedSub, 4)
+	go readSubs(r, batches)
+	for batch := range batches {
+		for i := 0; i < len(batch) && s.err == nil; i++ {
+			s.restoreSub(&batch[i])
+		}
 	}
 	if err := cmp.Or(r.Err(), s.err); err != nil {
 		return nil, fmt.Errorf("restore the state: %w", err)
@@ -81,50 +87,83 @@ func (s *State) linkClaim(c *claim) error {
 	return nil
 }
 
-func (s *State) restoreSub(r *codec.Reader) {
-	sub := &sub{
+// A storedSub is a subscription that has been read, and is not yet in a State.
+type storedSub struct {
+	sub     *sub
+	queue   []item
+	lag     *lag
+	filter  subscription.Filter
+	pattern *language.Pattern
+	// program has only what a filter cannot give: its counters and its engine.
+	program *program
+}
+
+func readSubs(r *codec.Reader, batches chan<- []storedSub) {
+	defer close(batches)
+	for r.More() {
+		batch := make([]storedSub, 0, 256)
+		for len(batch) < cap(batch) && r.More() {
+			if stored := readSub(r); r.Err() == nil {
+				batch = append(batch, stored)
+			}
+		}
+		batches <- batch
+	}
+}
+
+func readSub(r *codec.Reader) (stored storedSub) {
+	stored.sub = &sub{
 		number: r.Uint(), name: r.Text(), owner: r.Text(), created: readPoint(r),
 		from: subscription.ReadBound(r), until: subscription.ReadBound(r), spec: subscription.ReadSpec(r),
 		version: uint32(r.Uint()), changed: r.Uint(), epoch: uint32(r.Uint()),
 		paused: r.Bool(), ended: r.Bool(), seq: r.Uint(), acked: r.Uint(),
 	}
-	if s.byNumber[sub.number] != nil || sub.number > s.lastNumber {
-		r.Fail(codec.ErrMalformed)
-	}
-	s.register(sub)
-	for range r.Count() {
-		s.push(sub, readItem(r))
+	stored.queue, stored.filter = codec.ReadList(r, readItem), stored.sub.spec.Filter
+	if r.Bool() {
+		stored.sub.trouble = readTrouble(r)
 	}
 	if r.Bool() {
-		sub.trouble = s.readTrouble(r)
+		stored.lag = readLag(r)
+		stored.filter = stored.lag.filter
 	}
-	filter := sub.spec.Filter
-	if r.Bool() {
-		s.setLag(sub, readLag(r))
-		filter = sub.lag.filter
-	}
-	if !sub.queueIsWhole() {
-		r.Fail(codec.ErrMalformed)
-	}
-	if r.Err() != nil {
-		return
-	}
-	pattern := s.parse(filter.Text)
-	if pattern == nil {
-		return
+	var err error
+	if stored.pattern, err = language.Parse(stored.filter.Text); err != nil {
+		r.Fail(errStoredFilter(err))
 	}
 	if r.Bool() {
-		p := s.compile(sub, filter, pattern)
-		p.stats = correlate.Stats{Late: r.Uint(), Unreadable: r.Uint(), Future: r.Uint()}
-		if r.Bool() {
-			var err error
-			p.engine, err = correlate.Restore(pattern, r.Bytes())
+		stored.program = &program{stats: correlate.Stats{Late: r.Uint(), Unreadable: r.Uint(), Future: r.Uint()}}
+		if r.Bool() && r.Err() == nil {
+			stored.program.engine, err = correlate.Restore(stored.pattern, r.Bytes())
 			r.Fail(err)
 		}
+	}
+	return stored
+}
+
+func (s *State) restoreSub(stored *storedSub) {
+	sub := stored.sub
+	repeated := s.byNumber[sub.number] != nil
+	s.register(sub)
+	for _, it := range stored.queue {
+		s.push(sub, it)
+	}
+	if repeated || sub.number > s.lastNumber || !sub.queueIsWhole() {
+		s.fail(codec.ErrMalformed)
+		return
+	}
+	if sub.trouble != nil {
+		s.countLetters(sub.trouble.letters, +1)
+	}
+	if stored.lag != nil {
+		s.setLag(sub, stored.lag)
+	}
+	if stored.program != nil {
+		p := s.compile(sub, stored.filter, stored.pattern)
+		p.stats, p.engine = stored.program.stats, stored.program.engine
 		s.setProgram(sub, p)
 	}
 	if sub.lag == nil {
-		s.addToIndex(sub, pattern)
+		s.addToIndex(sub, stored.pattern)
 	}
 }
 
@@ -145,7 +184,7 @@ func readItem(r *codec.Reader) item {
 	return item{position: r.Uint(), version: uint32(r.Uint()), size: uint32(r.Uint())}
 }
 
-func (s *State) readTrouble(r *codec.Reader) *trouble {
+func readTrouble(r *codec.Reader) *trouble {
 	t := &trouble{
 		charges: codec.ReadList(r, func(r *codec.Reader) charge { return charge{r.Uint(), int(r.Uint())} }),
 		batched: r.Uint(), doubt: r.Uint(), lastError: r.Text(), retryAt: r.Int(), pauseReason: r.Text(),
@@ -153,10 +192,7 @@ func (s *State) readTrouble(r *codec.Reader) *trouble {
 			through: r.Uint(), firstPosition: r.Uint(), lastPosition: r.Uint(), version: uint32(r.Uint()),
 			time: r.Int(), trimmed: r.Bool(), skipped: r.Bool(),
 		},
-		lettersDropped: r.Uint(),
-	}
-	for _, letter := range codec.ReadList(r, notification.Read) {
-		s.addLetter(t, letter)
+		lettersDropped: r.Uint(), letters: codec.ReadList(r, notification.Read),
 	}
 	if r.Bool() {
 		t.pending = &pendingChange{subscription.ReadSpec(r), r.Bool(), r.Int(), r.Int()}

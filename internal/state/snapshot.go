@@ -53,6 +53,7 @@ func (s *State) BeginSnapshot() {
 // are to be joined, and passed to Restore.
 func (s *State) ContinueSnapshot(sizeBytes int) (piece []byte, done bool) {
 	snapshot := s.snapshot
+	snapshot.unread = slices.Grow(snapshot.unread, min(sizeBytes, len(s.slots)*256)*9/8)
 	for ; snapshot.nextSlot < len(s.slots) && len(snapshot.unread) < sizeBytes; snapshot.nextSlot++ {
 		if sub := s.slots[snapshot.nextSlot]; sub != nil {
 			s.preserve(sub)

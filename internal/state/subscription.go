@@ -2,6 +2,7 @@ package state
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/index"
@@ -54,11 +55,31 @@ type sub struct {
 	handle  index.Handle // if there is no program
 }
 
-// id is unique even among brokers, as it starts with the time of creation.
-func (sub *sub) id() string {
-	var buffer [32]byte
-	id := strconv.AppendInt(buffer[:0], sub.created.time, 36)
-	return string(strconv.AppendUint(append(id, '-'), sub.number, 36))
+func (sub *sub) id() string { return new(idMaker).of(sub) }
+
+// An idMaker makes ids, several to one allocation. An id is unique even among
+// brokers, as it starts with the time of creation.
+type idMaker struct {
+	text strings.Builder
+	// Subscriptions made in bulk share a time, which is slow to format.
+	created int64
+	prefix  string
+}
+
+func (m *idMaker) of(sub *sub) string {
+	const longest, mostShared = 27, 4096
+	if m.text.Cap()-m.text.Len() < longest {
+		size := min(4*m.text.Cap()+longest, mostShared)
+		m.text.Reset()
+		m.text.Grow(size)
+	}
+	if sub.created.time != m.created || m.prefix == "" {
+		m.created, m.prefix = sub.created.time, strconv.FormatInt(sub.created.time, 36)
+	}
+	var buffer [longest]byte
+	start := m.text.Len()
+	m.text.Write(strconv.AppendUint(append(append(buffer[:0], m.prefix...), '-'), sub.number, 36))
+	return m.text.String()[start:]
 }
 
 func (s *State) create(e *entry.Create) (*subscription.Status, error) {

@@ -18,8 +18,13 @@ const (
 	minGCPercent, maxGCPercent = 40, 400
 )
 
-// tuneCollector leaves alone what GOGC and GOMEMLIMIT have set.
-func tuneCollector(logger *slog.Logger) {
+// tuneRuntime leaves alone what GOMAXPROCS, GOGC and GOMEMLIMIT have set.
+func tuneRuntime(logger *slog.Logger) {
+	// A busy broker nearly always has a thread in fsync, which keeps its turn on
+	// a core for a while without using it.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	}
 	// Told of its cgroup's limit, the collector works harder instead of being killed.
 	if _, err := memlimit.Set(memlimit.WithRatio(0.8)); err != nil {
 		logger.Debug("no memory limit", "error", err)
