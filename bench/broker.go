@@ -13,7 +13,7 @@ import (
 func runBroker(args []string) error {
 	return runParts("broker", args, []part{
 		{"jetstream", againstJetStream}, {"scale", atScale}, {"singles", withSingles},
-		{"latency", toAWatcher}, {"changes", underChanges}, {"cluster", inACluster},
+		{"latency", toAWatcher}, {"changes", underChanges}, {"joins", withJoins}, {"cluster", inACluster},
 	})
 }
 

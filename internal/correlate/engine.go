@@ -66,7 +66,7 @@ func New(p *language.Pattern) *Engine { return &Engine{pattern: p, clock: newClo
 
 func (e *Engine) prepare() {
 	if e.plan == nil {
-		e.plan = newPlan(e.pattern)
+		e.plan = planFor(e.pattern)
 	}
 }
 

@@ -31,11 +31,16 @@ func (f *findings) reset(keep int) {
 	f.cutoff, f.keep, f.settleAt = nil, keep, keep
 }
 
-func (f *findings) record(a *alternative, set []*entry, placed []placement) {
+// add takes a match that is known to be the next in order, and placed by slot.
+func (f *findings) add(a *alternative, set []*entry, placed []placement) {
 	f.entries, f.placements = append(f.entries, set...), append(f.placements, placed...)
-	m := match{f.entries[len(f.entries)-len(set):], a, f.placements[len(f.placements)-len(placed):]}
-	slices.SortStableFunc(m.placed, func(a, b placement) int { return a.slot - b.slot })
-	if f.matches = append(f.matches, m); len(f.matches) >= f.settleAt {
+	f.matches = append(f.matches, match{f.entries[len(f.entries)-len(set):], a, f.placements[len(f.placements)-len(placed):]})
+}
+
+func (f *findings) record(a *alternative, set []*entry, placed []placement) {
+	f.add(a, set, placed)
+	slices.SortStableFunc(f.matches[len(f.matches)-1].placed, func(a, b placement) int { return a.slot - b.slot })
+	if len(f.matches) >= f.settleAt {
 		f.settle()
 	}
 }
@@ -84,10 +89,10 @@ func (m *match) value(pl *plan, variable int) publication.Value {
 }
 
 // variables returns m's variables as a JSON object, or nil.
-func (m *match) variables(pl *plan, names []string) []byte {
+func (m *match) variables(pl *plan) []byte {
 	var buffer [128]byte
 	object := buffer[:0]
-	for variable, name := range names {
+	for variable, name := range pl.variables {
 		if x, number := m.binder(pl, variable); x != nil {
 			t := &pl.terms[number]
 			object = append(append(append(object, `,"`...), name...), `":`...)

@@ -17,10 +17,11 @@ type plan struct {
 	// immediate and closing say whether some alternative completes with its
 	// last publication, and whether some waits for its window to close.
 	immediate, closing bool
+	pair               bool
 	// reaped is the term whose publications are dropped as soon as a ! term
 	// cancels them, so that cancellers need not be held; or -1.
 	reaped    int
-	variables int
+	variables []string
 	quietBy   []int // the variables whose values name a quiet period
 	stepLimit int
 }
@@ -65,7 +66,7 @@ func newPlan(p *language.Pattern) *plan {
 	pl := &plan{
 		terms:        make([]term, len(p.Filters)),
 		alternatives: expand(p.Root),
-		variables:    len(p.Variables),
+		variables:    p.Variables,
 		quietBy:      quietVariables(p),
 		stepLimit:    maxSteps,
 	}
@@ -83,7 +84,7 @@ func newPlan(p *language.Pattern) *plan {
 	for i := range pl.terms {
 		pl.terms[i].setKeys(i, keys[i])
 	}
-	pl.reaped = pl.findReaped()
+	pl.reaped, pl.pair = pl.findReaped(), pl.isPair()
 	return pl
 }
 

@@ -75,7 +75,7 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 func newSearch(pl *plan, held *store, keep int) *search {
 	s := searches.Get().(*search)
 	s.plan, s.store, s.steps = pl, held, pl.stepLimit
-	s.bound = resized(s.bound, pl.variables)
+	s.bound = resized(s.bound, len(pl.variables))
 	s.findings.reset(keep)
 	return s
 }
@@ -96,6 +96,12 @@ func (s *search) exhausted() bool { return s.steps < 0 }
 
 // run searches from each slot that the anchor can start or end a match in.
 func (s *search) run(anchor *entry, closing bool) {
+	if s.plan.pair && len(anchor.terms) == 1 && !closing && s.only == nil && s.accept == nil {
+		for _, p := range s.plan.terms[anchor.terms[0]].ends {
+			s.runPair(anchor, p)
+		}
+		return
+	}
 	for i := range len(anchor.terms) {
 		t := &s.plan.terms[anchor.terms[i]]
 		places := t.ends

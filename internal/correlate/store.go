@@ -19,8 +19,7 @@ import (
 type store struct {
 	oldest, newest *entry
 	count          int
-	lists          map[uint64]*list
-	grown          bool // the map is worth freeing when it empties
+	lists          table
 }
 
 // hashSeed is secret so that publishers cannot craft collisions. No output
@@ -70,15 +69,11 @@ func (s *store) add(pl *plan, x *entry) {
 }
 
 func (s *store) list(h uint64) *list {
-	l := s.lists[h]
+	l := s.lists.find(h)
 	if l == nil {
-		if s.lists == nil {
-			s.lists = map[uint64]*list{}
-		}
 		l = spareLists.Get().(*list)
 		l.entries = l.room[:0]
-		s.lists[h] = l
-		s.grown = s.grown || len(s.lists) > 8
+		s.lists.insert(h, l)
 	}
 	return l
 }
@@ -98,9 +93,7 @@ func (s *store) remove(pl *plan, x *entry) {
 		x.newer.older = x.older
 	}
 	x.older, x.newer = nil, nil
-	if s.count--; s.count == 0 && s.grown {
-		s.lists, s.grown = nil, false
-	}
+	s.count--
 }
 
 // demote leaves x only its ! terms.
@@ -115,8 +108,8 @@ func (s *store) demote(pl *plan, x *entry) {
 }
 
 func (s *store) unlist(h uint64, x *entry) {
-	if l := s.lists[h]; len(l.entries) == 1 {
-		delete(s.lists, h)
+	if l := s.lists.find(h); len(l.entries) == 1 {
+		s.lists.remove(h)
 		*l = list{}
 		spareLists.Put(l)
 	} else {
@@ -133,7 +126,7 @@ func (s *store) candidates(t *term, bound []publication.Value) *list {
 		if !allBound(bound, k.variables) {
 			continue
 		}
-		l := s.lists[hash(k.id, bound, k.variables)]
+		l := s.lists.find(hash(k.id, bound, k.variables))
 		if l == nil {
 			return nil
 		}

@@ -124,7 +124,7 @@ func (e *Engine) deliver(s *search, anchor *entry, in *Input, now, matchTime int
 				events[j] = x.event()
 			}
 			dst = append(dst, Output{
-				Events: events, Variables: m.variables(e.plan, e.pattern.Variables), Time: now, MatchTime: matchTime,
+				Events: events, Variables: m.variables(e.plan), Time: now, MatchTime: matchTime,
 			})
 		}
 		if e.pattern.Once {

@@ -9,6 +9,7 @@ package entry
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 
@@ -47,18 +48,33 @@ func (h Header) Start(dst []byte) []byte {
 
 // Encode returns e as it stands in a record.
 func Encode(e Entry) []byte {
-	var payload codec.Writer
-	e.write(&payload)
+	buffers := spareBuffers.Get().(*encodeBuffers)
+	buffers.plain = buffers.plain[:0]
+	e.write(&buffers.plain)
+	payload := []byte(buffers.plain)
 	compressed := len(payload) > compressAboveBytes
 	if compressed {
-		payload = s2.Encode(nil, payload) //nolint:staticcheck // Superseded, but it is the stored format.
+		buffers.packed = s2.Encode(buffers.packed[:cap(buffers.packed)], payload) //nolint:staticcheck // Superseded, but it is the stored format.
+		payload = buffers.packed
 	}
 	w := make(codec.Writer, 0, len(payload)+8)
 	w.Uint(uint64(e.kind()))
 	w.Bool(compressed)
 	w.Bytes(payload)
+	if cap(buffers.plain) <= maxSpareBytes {
+		spareBuffers.Put(buffers)
+	}
 	return w
 }
+
+type encodeBuffers struct {
+	plain  codec.Writer
+	packed []byte
+}
+
+const maxSpareBytes = 1 << 20
+
+var spareBuffers = sync.Pool{New: func() any { return new(encodeBuffers) }}
 
 // A Sealed entry is one that has not been decoded.
 type Sealed struct {

@@ -52,10 +52,14 @@ func (s *State) publish(e *entry.Publish, result *Result) error {
 		}
 		s.keys.add(e.Key, answer{e.Digest, first, last, s.now})
 	}
+	run := s.scratch.run[:0]
 	for event := range e.Events(first, s.now) {
-		s.head = point{event.Position, event.Time}
-		s.route(&event)
+		if run = append(run, event); len(run) == cap(run) || event.Position == last {
+			s.routeAll(run)
+			run = run[:0]
+		}
 	}
+	clear(s.scratch.run[:])
 	result.First, result.Last, result.Stored = first, last, true
 	return nil
 }
@@ -94,11 +98,40 @@ func (s *State) cutTerms(tags []uint64) (slot uint32, terms []int, rest []uint64
 	return slot, terms, tags
 }
 
-// route gives a publication to every live feed that it concerns.
-func (s *State) route(event *publication.Event) {
-	s.scratch.tags = s.index.Match(event.Data, s.scratch.tags[:0])
-	programmed := s.scratch.tags[:0]
-	for _, tag := range s.scratch.tags {
+const (
+	runEvents  = 16
+	maxRunTags = 1024
+)
+
+// routeAll matches a few publications ahead, and fetches their feeds together,
+// so that the cache misses overlap. A publication can take feeds off the live
+// path, but never adds one, so matching ahead finds too many at worst.
+func (s *State) routeAll(events []publication.Event) {
+	for len(events) > 0 {
+		var ends [runEvents + 1]int
+		tags, count := s.scratch.tags[:0], 0
+		for ; count < len(events) && len(tags) < maxRunTags; count++ {
+			tags = s.index.Match(events[count].Data, tags)
+			ends[count+1] = len(tags)
+		}
+		var fetched uint64
+		for _, tag := range tags[:min(len(tags), maxRunTags)] {
+			sub := s.slots[tag>>tagSlotShift]
+			fetched += sub.seq + uint64(sub.version) + sub.claimedThrough
+		}
+		s.scratch.tags, s.scratch.fetched = tags, fetched
+		for i := range count {
+			s.route(&events[i], tags[ends[i]:ends[i+1]])
+		}
+		events = events[count:]
+	}
+}
+
+// route gives a publication to the feeds whose tags it matched.
+func (s *State) route(event *publication.Event, tags []uint64) {
+	s.head = point{event.Position, event.Time}
+	programmed := tags[:0]
+	for _, tag := range tags {
 		if tag&tagProgram != 0 {
 			programmed = append(programmed, tag)
 		} else {
@@ -127,6 +160,9 @@ func (s *State) route(event *publication.Event) {
 }
 
 func (s *State) takeLive(sub *sub, event *publication.Event, terms []int) {
+	if sub.lag != nil || sub.ended {
+		return
+	}
 	s.preserve(sub)
 	s.take(sub, event, terms)
 	if sub.engine() != nil {

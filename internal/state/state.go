@@ -77,7 +77,10 @@ type State struct {
 	stats   Stats
 	wakeups Wakeups
 	scratch struct {
-		tags    []uint64
+		run  [runEvents]publication.Event
+		tags []uint64
+		// fetched keeps reads ahead from being optimized away.
+		fetched uint64
 		terms   []int
 		full    []*sub
 		outputs []correlate.Output
