@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidings/tidings/bench/peers"
 	"github.com/tidings/tidings/bench/rig"
+	"github.com/tidings/tidings/bench/workload"
 )
 
 func runBroker(args []string) error {
@@ -43,7 +44,7 @@ func atScale(t *trial) error {
 	if err != nil {
 		return err
 	}
-	bare, err := measure(medium.Workload, match, t.time/2)
+	bare, err := measure(medium.Workload, match, t.time)
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func withSingles(t *trial) error {
 	if err != nil {
 		return err
 	}
-	theirs, err := l.Send(discard.URL)
+	theirs, err := median(func() (float64, error) { return l.Send(discard.URL) })
 	t.reportRates("One publication a request, 64 clients", ours, "a Go handler that discards the body", theirs)
 	return err
 }
@@ -84,11 +85,11 @@ func toAWatcher(t *trial) error {
 	if err != nil {
 		return err
 	}
-	ours, err := rig.WatchLatency(l.URL, t.time)
+	ours, err := rig.WatchLatency(l.URL, 3*t.time)
 	if t.Clear(); err != nil {
 		return err
 	}
-	theirs, err := t.JetStreamLatency(t.time)
+	theirs, err := t.JetStreamLatency(3 * t.time)
 	describe := func(l rig.Latency) string { return fmt.Sprintf("%s (median %s)", brief(l.P99), brief(l.Median)) }
 	t.report("Publish to watcher at 1,000/s, p99", describe(ours), "JetStream with fsync: "+describe(theirs), ours.P99.Seconds()/theirs.P99.Seconds())
 	return err
@@ -125,6 +126,25 @@ func underChanges(t *trial) error {
 	})
 	t.reportRates(fmt.Sprintf("With %.0f filter changes a second", reached), with, "none", without)
 	return err
+}
+
+func withJoins(t *trial) error {
+	var rates [2]float64
+	for i := range rates {
+		brokers, err := t.Serve(1)
+		if err != nil {
+			return err
+		}
+		l, err := t.subscribe(workload.Joins(1000/t.shrink, i == 0), brokers...)
+		if err == nil {
+			rates[i], err = l.rate()
+		}
+		if t.Clear(); err != nil {
+			return err
+		}
+	}
+	t.reportRates("1,000 keyed two-way joins", rates[0], "their 2,000 filters alone", rates[1])
+	return nil
 }
 
 func inACluster(t *trial) error {

@@ -48,7 +48,7 @@ func throughTheCommand(t *trial, name string) error {
 	if err != nil {
 		return err
 	}
-	theirs, err := measure(w, match, t.time/5)
+	theirs, err := measure(w, match, t.time/2)
 	t.reportRates(name+" at "+short(float64(len(w.Subscriptions))), float64((passes-1)*len(w.Events))/(took-loading).Seconds(), rival, theirs.best)
 	return err
 }

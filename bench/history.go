@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/bench/rig"
+	"github.com/tidings/tidings/bench/workload"
 )
 
 // No summary can rule a block out for this filter, and few publications pass it.
@@ -21,10 +22,10 @@ func runHistory(args []string) error {
 // A past is a broker's history, with the same publications in a file.
 type past struct {
 	*trial
-	broker *rig.Broker
-	file   *os.File
-	events [][]byte
-	count  int
+	broker   *rig.Broker
+	file     *os.File
+	workload *workload.Workload
+	count    int
 }
 
 // pastFigures is what is measured at each length of history.
@@ -45,7 +46,7 @@ func overHistory(t *trial) error {
 	if err != nil {
 		return err
 	}
-	p := &past{trial: t, broker: brokers[0], events: w.Events}
+	p := &past{trial: t, broker: brokers[0], workload: w}
 	if p.file, err = os.Create(filepath.Join(t.Dir, "history.jsonl")); err != nil {
 		return err
 	}
@@ -69,10 +70,11 @@ func idOf(number int) string { return fmt.Sprintf("id-%x", uint64(number)*0x9e37
 // growTo publishes the workload's events over and over, each with an id of its own.
 func (p *past) growTo(count int) error {
 	var body []byte
+	events := p.workload.Events
 	for p.count < count {
 		body = body[:0]
 		for range min(2000, count-p.count) {
-			body = fmt.Appendf(body, "{\"id\":%q,%s\n", idOf(p.count), p.events[p.count%len(p.events)][1:])
+			body = fmt.Appendf(body, "{\"id\":%q,%s\n", idOf(p.count), events[p.count%len(events)][1:])
 			p.count++
 		}
 		if _, err := p.file.Write(body); err != nil {
@@ -130,7 +132,7 @@ func (p *past) compareScans(f pastFigures) error {
 }
 
 func (p *past) liveDuringScans() error {
-	l, err := p.subscribe(10_000, p.broker)
+	l, err := p.subscribe(p.workload, p.broker)
 	if err != nil {
 		return err
 	}

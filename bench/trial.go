@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -34,7 +35,7 @@ func runParts(command string, args []string, parts []part) error {
 	}
 	t := &trial{rows: [][]string{{"Measure", "Tidings", "Compared with", "Ratio"}}}
 	flags := flag.NewFlagSet(command, flag.ExitOnError)
-	flags.DurationVar(&t.time, "time", 5*time.Second, "time to spend measuring each rate")
+	flags.DurationVar(&t.time, "time", 2*time.Second, "time for each of a rate's three measurements")
 	flags.IntVar(&t.shrink, "shrink", 1, "divide every size by this, for a quick check")
 	only := flags.String("only", strings.Join(names, ","), "`parts` to run")
 	err := parseFlags(flags, args)
@@ -72,7 +73,7 @@ func (t *trial) workload(name string, subscriptions int) (*workload.Workload, er
 	return workload.Generate(workload.Options{Name: name, Subscriptions: subscriptions / t.shrink, Events: 5000, Seed: 1})
 }
 
-// A loaded broker has the equality workload's subscriptions, and the usual load for them.
+// A loaded broker has a workload's subscriptions, and the usual load for them.
 type loaded struct {
 	rig.Load
 	*rig.Broker
@@ -80,26 +81,37 @@ type loaded struct {
 	bulkLoad time.Duration
 }
 
-func (t *trial) load(nodes, subscriptions int) (l loaded, err error) {
-	brokers, err := t.Serve(nodes)
-	if err != nil {
-		return l, err
+func (t *trial) load(nodes, subscriptions int) (loaded, error) {
+	brokers, serveErr := t.Serve(nodes)
+	w, err := t.workload("equality", subscriptions)
+	if err = errors.Join(serveErr, err); err != nil {
+		return loaded{}, err
 	}
-	return t.subscribe(subscriptions, brokers...)
+	return t.subscribe(w, brokers...)
 }
 
-func (t *trial) subscribe(subscriptions int, brokers ...*rig.Broker) (l loaded, err error) {
-	l = loaded{Load: rig.Load{Publishers: 4, PerCall: 500, Time: t.time}, Broker: brokers[0]}
+func (t *trial) subscribe(w *workload.Workload, brokers ...*rig.Broker) (l loaded, err error) {
+	l = loaded{Load: rig.Load{Workload: w, Publishers: 4, PerCall: 500, Time: t.time}, Broker: brokers[0]}
 	for _, b := range brokers {
 		l.urls = append(l.urls, b.URL)
 	}
-	if l.Workload, err = t.workload("equality", subscriptions); err == nil {
-		l.bulkLoad, err = rig.Subscribe(l.URL, l.Workload)
-	}
+	l.bulkLoad, err = rig.Subscribe(l.URL, w)
 	return l, err
 }
 
-func (l loaded) rate() (float64, error) { return l.Deliver(l.urls...) }
+func (l loaded) rate() (float64, error) {
+	return median(func() (float64, error) { return l.Deliver(l.urls...) })
+}
+
+// median measures three times, as a shared machine's speed wanders.
+func median(measure func() (float64, error)) (_ float64, err error) {
+	var rates [3]float64
+	for i := 0; i < len(rates) && err == nil; i++ {
+		rates[i], err = measure()
+	}
+	slices.Sort(rates[:])
+	return rates[1], err
+}
 
 func (l loaded) size() string {
 	return short(float64(len(l.Workload.Subscriptions))) + " subscriptions"

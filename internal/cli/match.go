@@ -54,6 +54,7 @@ that holds each publication's own time.`,
 }
 
 func (a *app) match(ctx context.Context, f *matchFlags, args []string) (err error) {
+	tuneCollector()
 	var pattern *language.Pattern
 	switch {
 	case f.filters != "" && len(args) == 2:

@@ -6,13 +6,14 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 // Go lets a heap double between collections. A small heap is then collected
 // needlessly often, and one of a million subscriptions wastes as much as it
-// holds. So a broker aims at a fixed headroom, within bounds.
+// holds. So the commands that hold much aim at a fixed headroom, within bounds.
 const (
 	headroomBytes              = 192 << 20
 	minGCPercent, maxGCPercent = 40, 400
@@ -29,10 +30,14 @@ func tuneRuntime(logger *slog.Logger) {
 	if _, err := memlimit.Set(memlimit.WithRatio(0.8)); err != nil {
 		logger.Debug("no memory limit", "error", err)
 	}
+	tuneCollector()
+}
+
+var tuneCollector = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		keepHeadroom(struct{}{})
 	}
-}
+})
 
 // keepHeadroom runs again after every collection.
 func keepHeadroom(struct{}) {
