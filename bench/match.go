@@ -41,6 +41,7 @@ func runMatch(args []string) error {
 	sizeList := flags.String("subs", "10000,100000,1000000", "`numbers` of subscriptions, with commas between")
 	budget := flags.Duration("time", time.Second, "time to spend measuring each engine at each size")
 	churnUpTo := flags.Int("churn", 100_000, "measure after churn at sizes up to this")
+	withPeers := flags.Bool("peers", true, "measure the peers too")
 	chart := flags.String("chart", "", "`path` of an SVG chart to draw")
 	if err := parseFlags(flags, args); err != nil {
 		return err
@@ -53,7 +54,7 @@ func runMatch(args []string) error {
 	for _, o.Name = range chooseWorkloads(*names, o.File) {
 		for _, o.Subscriptions = range sizes {
 			fmt.Fprintf(os.Stderr, "%s at %d\n", o.Name, o.Subscriptions)
-			result, err := compare(o, *budget, o.Subscriptions <= *churnUpTo)
+			result, err := compare(o, *budget, o.Subscriptions <= *churnUpTo, *withPeers)
 			if err != nil {
 				return err
 			}
@@ -91,7 +92,7 @@ func parseSizes(list string) ([]int, error) {
 }
 
 // compare measures every engine, and fails if one gives wrong totals.
-func compare(o workload.Options, budget time.Duration, churn bool) (comparison, error) {
+func compare(o workload.Options, budget time.Duration, churn, withPeers bool) (comparison, error) {
 	c := comparison{workload: o.Name, subscriptions: o.Subscriptions, rivalRates: make([]float64, len(rivals))}
 	w, err := workload.Generate(o)
 	if err != nil {
@@ -101,6 +102,9 @@ func compare(o workload.Options, budget time.Duration, churn bool) (comparison, 
 		return c, fmt.Errorf("tidings on %s: %w", o.Name, err)
 	}
 	for i, rival := range rivals {
+		if !withPeers {
+			break
+		}
 		var s speed
 		match, err := rival.load(w.Subscriptions)
 		if err == nil {

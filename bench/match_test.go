@@ -64,7 +64,7 @@ func TestWrongTotalsAreCaught(t *testing.T) {
 }
 
 func TestComparisonIsReportedAndDrawn(t *testing.T) {
-	result, err := compare(small(t, "text"), 0, true)
+	result, err := compare(small(t, "text"), 0, true, true)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -62,17 +62,37 @@ func profileTidings(w *workload.Workload, budget time.Duration, churn bool) (p p
 		if err := p.churn(index, w, order); err != nil {
 			return p, err
 		}
-		churned, err := measure(w, index.Match, budget)
-		if err != nil {
+		p.churnedBytes = (heapBytes() - before) / float64(count) / p.bytes
+		if p.churnedSpeed, err = againstFresh(w, index, budget); err != nil {
 			return p, fmt.Errorf("after churn: %w", err)
 		}
-		p.churnedSpeed, p.churnedBytes = churned.best/p.best, (heapBytes()-before)/float64(count)/p.bytes
 	}
 	for _, id := range order {
 		p.remove.time(func() { index.Remove(uint64(id)) })
 	}
 	runtime.KeepAlive(w)
 	return p, nil
+}
+
+// againstFresh returns an index's speed as a share of a new one's. They take
+// turns, so that both meet the same moods of the machine.
+func againstFresh(w *workload.Workload, churned *match.Index, budget time.Duration) (float64, error) {
+	const turns = 5
+	fresh := new(match.Index)
+	for id, s := range w.Subscriptions {
+		if err := new(profile).subscribe(fresh, id, s); err != nil {
+			return 0, err
+		}
+	}
+	var best [2]float64
+	for turn := range 2 * turns {
+		s, err := measure(w, [...]*match.Index{churned, fresh}[turn%2].Match, budget/turns)
+		if err != nil {
+			return 0, err
+		}
+		best[turn%2] = max(best[turn%2], s.best)
+	}
+	return best[0] / best[1], nil
 }
 
 // subscribe times the adding, and not the parsing.
