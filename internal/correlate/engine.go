@@ -225,7 +225,8 @@ func (e *Engine) Finish(until int64, dst []Output) []Output {
 // a publication which stays is kept for that purpose alone.
 func (e *Engine) Trim(through uint64) {
 	survivor := false
-	for x, next := e.held.oldest, (*entry)(nil); x != nil; x = next {
+	var next *entry
+	for x := e.held.oldest; x != nil; x = next {
 		switch next = x.newer; {
 		case x.position > through && e.pattern.By == nil:
 			return

@@ -283,7 +283,8 @@ func TestQuietPeriodsKeepRunning(t *testing.T) {
 	for range 1000 {
 		var versions []*language.Pattern
 		for _, name := range []string{"$X", pick(r, "$X", "$W")} {
-			for text := ""; ; {
+			var text string
+			for {
 				k, closes := sketcher{r, true, true}.root(3)
 				text = strings.ReplaceAll(k.write(nil), "[j,eq,$X]", "") + randomWindow(r, closes) + " quiet 5s per $X"
 				if text = strings.ReplaceAll(text, "$X", name); accepted(text) {

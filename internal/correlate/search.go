@@ -76,7 +76,7 @@ func newSearch(pl *plan, held *store, keep int) *search {
 	s := searches.Get().(*search)
 	s.plan, s.store, s.steps = pl, held, pl.stepLimit
 	s.bound = resized(s.bound, len(pl.variables))
-	s.findings.reset(keep)
+	s.reset(keep)
 	return s
 }
 

@@ -57,15 +57,41 @@ func send(t *testing.T, b *process.Broker, request, headers string, body ...stri
 	return outcome{reply.StatusCode, time.Since(began)}
 }
 
-// flood makes many requests at once. Some must be refused, and the rest get the other status.
+// flood is a rush of which some must be refused.
 func flood(t *testing.T, name string, count, refusal, other int, request func() outcome) {
+	if rush(t, name, count, refusal, other, request) == 0 {
+		t.Errorf("%s: none was refused", name)
+	}
+}
+
+// fillInFlight begins bodies that take up all the room, and never sends them.
+func fillInFlight(t *testing.T, b *process.Broker, room, each int64) (release func()) {
+	var conns []net.Conn
+	for range room / each {
+		conn := must(net.Dial("tcp", strings.TrimPrefix(b.URL, "http://")))
+		conns = append(conns, conn)
+		must(fmt.Fprintf(conn, "POST /v1/publications HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", each))
+		// The broker asks for a body once it has made room for it.
+		if line := must(bufio.NewReader(conn).ReadString('\n')); !strings.Contains(line, "100 Continue") {
+			t.Fatalf("a body that fits got %s", line)
+		}
+	}
+	return func() {
+		for _, conn := range conns {
+			_ = conn.Close()
+		}
+	}
+}
+
+// rush makes many requests at once. Each must be refused, or get the other status.
+func rush(t *testing.T, name string, count, refusal, other int, request func() outcome) (refused int) {
 	outcomes := make([]outcome, count)
 	var requests sync.WaitGroup
 	for i := range outcomes {
 		requests.Go(func() { outcomes[i] = request() })
 	}
 	requests.Wait()
-	refused, slowest := 0, time.Duration(0)
+	var slowest time.Duration
 	for _, o := range outcomes {
 		if o.status == refusal {
 			refused, slowest = refused+1, max(slowest, o.took)
@@ -73,9 +99,8 @@ func flood(t *testing.T, name string, count, refusal, other int, request func() 
 			t.Errorf("%s: status %d", name, o.status)
 		}
 	}
-	if t.Logf("%-28s %d for %d of %d, the slowest in %s", name, refusal, refused, count, slowest.Round(time.Millisecond)); refused == 0 {
-		t.Errorf("%s: none was refused", name)
-	}
+	t.Logf("%-32s %d for %d of %d, the slowest in %s", name, refusal, refused, count, slowest.Round(time.Millisecond))
+	return refused
 }
 
 func compressed(text string, times int) string {
@@ -134,9 +159,24 @@ func TestTenTimesEachLimitIsRefused(t *testing.T) {
 
 	largest := slices.Repeat([]string{mebibyte}, int(limits["request_bytes"])/len(mebibyte))
 	crowd := tenfold("in_flight_bytes") / int(limits["request_bytes"])
-	flood(t, "in_flight_bytes", crowd, 429, 200, func() outcome { return send(t, b, publish, "", largest...) })
-	flood(t, "in_flight_bytes, gzip", crowd, 429, 413, func() outcome { return send(t, b, publish, "Content-Encoding: gzip\r\n", bomb) })
-	flood(t, "in_flight_bytes, from CSV", crowd, 429, 413, func() outcome { return send(t, b, publish, "Content-Type: text/csv\r\n", table) })
+	crowds := []struct {
+		name, headers string
+		body          []string
+		served        int
+	}{
+		{"in_flight_bytes", "", largest, 200},
+		{"in_flight_bytes, gzip", "Content-Encoding: gzip\r\n", []string{bomb}, 413},
+		{"in_flight_bytes, from CSV", "Content-Type: text/csv\r\n", []string{table}, 413},
+	}
+	for _, c := range crowds {
+		// How many overlap, and so are refused, is up to the scheduler.
+		rush(t, c.name, crowd, 429, c.served, func() outcome { return send(t, b, publish, c.headers, c.body...) })
+	}
+	release := fillInFlight(t, b, limits["in_flight_bytes"], limits["request_bytes"])
+	for _, c := range crowds {
+		flood(t, c.name+", full", 1, 429, 429, func() outcome { return send(t, b, publish, c.headers, c.body...) })
+	}
+	release()
 	flood(t, "connections", tenfold("connections"), 503, 200, func() outcome {
 		o := send(t, b, pull, "", `{"wait":"2s"}`)
 		if o.status == 0 {
