@@ -128,23 +128,27 @@ func underChanges(t *trial) error {
 	return err
 }
 
-func withJoins(t *trial) error {
+func withJoins(t *trial) (err error) {
+	const mostRunsASecond = 2000
 	var rates [2]float64
-	for i := range rates {
-		brokers, err := t.Serve(1)
-		if err != nil {
-			return err
-		}
-		l, err := t.subscribe(workload.Joins(1000/t.shrink, i == 0), brokers...)
-		if err == nil {
-			rates[i], err = l.rate()
-		}
-		if t.Clear(); err != nil {
-			return err
-		}
+	for i := 0; i < len(rates) && err == nil; i++ {
+		w := workload.Joins(1000/t.shrink, int(mostRunsASecond*t.time.Seconds())+20, i == 0)
+		// Each measurement has a broker of its own, which has seen none of the ids.
+		rates[i], err = median(func() (float64, error) {
+			defer t.Clear()
+			brokers, err := t.Serve(1)
+			if err != nil {
+				return 0, err
+			}
+			l, err := t.subscribe(w, brokers...)
+			if err != nil {
+				return 0, err
+			}
+			return l.Deliver(l.URL)
+		})
 	}
 	t.reportRates("1,000 keyed two-way joins", rates[0], "their 2,000 filters alone", rates[1])
-	return nil
+	return err
 }
 
 func inACluster(t *trial) error {

@@ -47,7 +47,7 @@ func (l Load) requests() (all []request) {
 	w := l.Workload
 	for first := 0; first < len(w.Events); first += l.PerCall {
 		end := min(first+l.PerCall, len(w.Events))
-		all = append(all, request{bytes.Join(w.Events[first:end], []byte("\n")), uint64(end - first), w.Expected(end).Matches - w.Expected(first).Matches})
+		all = append(all, request{bytes.Join(w.Events[first:end], []byte("\n")), uint64(end - first), w.ExpectedOf(first, end).Matches})
 	}
 	return all
 }

@@ -4,14 +4,16 @@ import "fmt"
 
 // Joins returns keyed joins of orders with their payments, one for each shop,
 // or the filters of those joins alone. Each run of 500 events is 250 orders and
-// then their payments, so runs may be sent in any order, and again.
-func Joins(shops int, joined bool) *Workload {
-	const events, run = 10_000, 500
+// then their payments, so runs may be sent in any order. Every event waits out
+// the window, and none may be sent twice within it.
+func Joins(shops, runs int, joined bool) *Workload {
+	const run = 500
+	events := runs * run
 	w := &Workload{expected: make([]Totals, events)}
 	for shop := range shops {
 		order, payment := fmt.Sprintf("[class,eq,order][shop,eq,s%d]", shop), fmt.Sprintf("[class,eq,payment][shop,eq,s%d]", shop)
 		if joined {
-			w.Subscriptions = append(w.Subscriptions, Subscription{Text: order + "[id,eq,$O] && " + payment + "[id,eq,$O] within 1m once"})
+			w.Subscriptions = append(w.Subscriptions, Subscription{Text: order + "[id,eq,$O] && " + payment + "[id,eq,$O] within 1s"})
 		} else {
 			w.Subscriptions = append(w.Subscriptions, Subscription{Text: order}, Subscription{Text: payment})
 		}

@@ -66,8 +66,11 @@ func (t *Totals) add(more Totals) {
 }
 
 // Expected returns the right totals for the first so many events.
-func (w *Workload) Expected(events int) (sum Totals) {
-	for _, t := range w.expected[:events] {
+func (w *Workload) Expected(events int) Totals { return w.ExpectedOf(0, events) }
+
+// ExpectedOf returns the right totals for the events from first up to end.
+func (w *Workload) ExpectedOf(first, end int) (sum Totals) {
+	for _, t := range w.expected[first:end] {
 		sum.add(t)
 	}
 	return sum

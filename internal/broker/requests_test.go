@@ -214,6 +214,33 @@ func TestSubscriptionsStopShortOfTheMemoryLimit(t *testing.T) {
 	must(0, b.CreateAll(t.Context(), definitions))
 }
 
+func TestWatchesAndWaitingPullsAreBounded(t *testing.T) {
+	b, limits := open(t, broker.Options{}), broker.Limits()
+	for i := range 10 * limits["watches"] {
+		_, err := b.Watch(t.Context(), broker.WatchRequest{Filter: "[n,eq,1]"})
+		if refused := problem.Is(err, problem.LimitReached); refused != (i >= limits["watches"]) {
+			t.Fatalf("watch %d: %v", i+1, err)
+		}
+	}
+	if testing.Short() {
+		return // the race detector makes this many goroutines slow
+	}
+	const excess = 1000
+	ended := make(chan error)
+	for range limits["waiting_pulls"] + excess {
+		go func() {
+			ended <- errorOf(b.Pull(t.Context(), broker.PullRequest{Inbox: "empty", Wait: 5 * time.Minute}))
+		}()
+	}
+	for range excess {
+		wantCode(t, "a pull too many", <-ended, problem.LimitReached)
+	}
+	b.Drain()
+	for range limits["waiting_pulls"] {
+		wantCode(t, "a waiting pull", <-ended, problem.Unavailable)
+	}
+}
+
 func TestLatestLooksBackThroughHistory(t *testing.T) {
 	b, ctx := open(t, broker.Options{}), t.Context()
 	for n := range 20 {

@@ -38,7 +38,8 @@ func (p *parser) predicateList(h *history) ([]Predicate, error) {
 			return nil, err
 		}
 	}
-	list := slices.Clone(p.pending[first:])
+	list := make([]Predicate, len(p.pending)-first) // never nil, whatever the parser read before
+	copy(list, p.pending[first:])
 	clear(p.pending[first:])
 	p.pending = p.pending[:first]
 	return list, nil
