@@ -18,8 +18,15 @@ func TestMain(m *testing.M) {
 func runScripts(t *testing.T, dir string, setup func(*testscript.Env) error) {
 	testscript.Run(t, testscript.Params{
 		Dir: dir, Setup: setup, RequireExplicitExec: true,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": execWithStatus},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": execWithStatus, "empty": wantEmpty},
 	})
+}
+
+// wantEmpty is "empty FOLDER".
+func wantEmpty(ts *testscript.TestScript, _ bool, args []string) {
+	if entries, err := os.ReadDir(ts.MkAbs(args[0])); err != nil || len(entries) > 0 {
+		ts.Fatalf("it holds %v, %v", entries, err)
+	}
 }
 
 // execWithStatus is "status N PROGRAM ARGUMENTS".
