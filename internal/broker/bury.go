@@ -8,6 +8,7 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const burialRoundBytes = 1 << 20
@@ -22,7 +23,7 @@ type burials struct {
 // buryExhausted buries what no request does, as when a lease lapses.
 func (b *Broker) buryExhausted(ctx context.Context) {
 	for b.waiters.burier.wait(ctx) {
-		for b.bury(ctx) != nil && pause(ctx, retryPause) {
+		for b.bury(ctx) != nil && timing.Pause(ctx, retryPause) {
 			continue
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -28,7 +29,7 @@ func (b *Broker) keepTime(ctx context.Context) {
 		now := time.Now()
 		if due <= now.UnixNano() {
 			_, _ = b.propose(ctx, &entry.Tick{}) // after a failure the deadline is still due
-			pause(ctx, minTickInterval-time.Since(now))
+			timing.Pause(ctx, minTickInterval-time.Since(now))
 			continue
 		}
 		timer.Reset(min(time.Duration(due-now.UnixNano()), maxTickWait))

@@ -14,6 +14,7 @@ import (
 	"github.com/tidings/tidings/internal/journal"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // A Cluster says how a node finds the others.
@@ -93,7 +94,7 @@ func (c *cluster) keepsHouse() bool { return c == nil || c.Leads() }
 func (b *Broker) keepContact() {
 	c := b.cluster
 	defer func() { c.contact.Load().end() }()
-	for pause(c.following, contactInterval) {
+	for timing.Pause(c.following, contactInterval) {
 		switch had, has := c.inContact(), c.InContact(); {
 		case had && !has:
 			b.options.Logger.Warn("out of step with the cluster, so requests are refused")
@@ -141,7 +142,7 @@ func senderOf(url string, senders []string) (chosen string) {
 // relieveDead ends the claims of members that have fallen silent.
 func (b *Broker) relieveDead(ctx context.Context) {
 	var relieved []string
-	for pause(ctx, retryPause) {
+	for timing.Pause(ctx, retryPause) {
 		silent := b.cluster.Silent(presumedDeadAfter)
 		relieved = slices.DeleteFunc(relieved, func(name string) bool { return !slices.Contains(silent, name) })
 		for _, name := range silent {

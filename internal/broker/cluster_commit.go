@@ -9,6 +9,7 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/journal"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 var errInDoubt = problem.New(problem.Unavailable, "%v; the request may still take effect", journal.ErrNoMajority)
@@ -28,7 +29,7 @@ func (b *Broker) recoverMember(ctx context.Context) error {
 			began = time.Now()
 		}
 		b.options.Logger.Warn("catching up with the cluster failed, and will be tried again", "error", b.cluster.leftBehind(err))
-		if !pause(ctx, upkeepInterval) {
+		if !timing.Pause(ctx, upkeepInterval) {
 			return ctx.Err()
 		}
 	}
@@ -94,7 +95,7 @@ func (b *Broker) abandon(p *proposal) error {
 func (b *Broker) insist(ctx context.Context, e entry.Entry) error {
 	for {
 		_, err := b.propose(ctx, e)
-		if !errors.Is(err, errNoMajority) && !errors.Is(err, errInDoubt) || !pause(ctx, retryPause) {
+		if !errors.Is(err, errNoMajority) && !errors.Is(err, errInDoubt) || !timing.Pause(ctx, retryPause) {
 			return err
 		}
 	}

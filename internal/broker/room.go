@@ -26,13 +26,15 @@ type room struct {
 	refused atomic.Bool
 }
 
+func reserveOf(diskBytes int64) int64 { return min(diskBytes/reserveShare, maxReserveBytes) }
+
 func (b *Broker) measureDisk() {
 	free, total, err := b.journal.Disk()
 	if err != nil || total == 0 { // some file systems do not say
 		b.room.spare.Store(math.MaxInt64)
 		return
 	}
-	b.room.spare.Store(free - min(total/reserveShare, maxReserveBytes) - 2*b.room.snapshotBytes.Load())
+	b.room.spare.Store(free - reserveOf(total) - 2*b.room.snapshotBytes.Load())
 }
 
 // takeDisk refuses an entry that would eat into the reserve.
@@ -72,5 +74,5 @@ func checkMemory(subscriptions, textBytes int) error {
 
 func (b *Broker) hasRoomForSnapshot() bool {
 	free, total, err := b.journal.Disk()
-	return err != nil || total == 0 || free > b.room.snapshotBytes.Load()*3/2+min(total/reserveShare, maxReserveBytes)/4
+	return err != nil || total == 0 || free > b.room.snapshotBytes.Load()*3/2+reserveOf(total)/4
 }

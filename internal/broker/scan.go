@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidings/tidings/internal/history"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // One step asks this many summaries at most, so that other scans get their turn.
@@ -19,7 +20,7 @@ func (b *Broker) scan(ctx context.Context) {
 		case err != nil:
 			if ctx.Err() == nil && !b.failIfDamaged(err) {
 				b.options.Logger.Warn("history could not be read, and will be tried again", "error", err)
-				pause(ctx, upkeepInterval)
+				timing.Pause(ctx, upkeepInterval)
 			}
 		case !stepped:
 			b.waiters.scanner.wait(ctx)

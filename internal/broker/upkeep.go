@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -32,7 +33,7 @@ func (b *Broker) keepUp(ctx context.Context) {
 	for {
 		if err := u.round(ctx); err != nil && ctx.Err() == nil && !b.failIfDamaged(err) {
 			b.options.Logger.Warn("upkeep failed, and will be tried again", "error", err)
-			pause(ctx, upkeepInterval)
+			timing.Pause(ctx, upkeepInterval)
 		}
 		select {
 		case <-ticker.C:

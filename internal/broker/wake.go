@@ -100,15 +100,3 @@ func (b *Broker) unlock() {
 
 // retryPause is the wait before a worker tries again what the journal refused.
 const retryPause = 250 * time.Millisecond
-
-// pause reports false if ctx ended first.
-func pause(ctx context.Context, span time.Duration) bool {
-	timer := time.NewTimer(span)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

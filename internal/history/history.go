@@ -185,5 +185,8 @@ func (h *History) DropThrough(position uint64) {
 func (h *History) FirstRecord() (uint64, bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return Table{blocks: h.blocks}.FirstRecord()
+	if len(h.blocks) == 0 {
+		return 0, false
+	}
+	return h.blocks[0].firstRecord, true
 }

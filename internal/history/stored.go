@@ -49,14 +49,6 @@ func ReadTable(r *codec.Reader) Table {
 	return t
 }
 
-// FirstRecord returns the first record that any of the blocks needs.
-func (t Table) FirstRecord() (uint64, bool) {
-	if len(t.blocks) == 0 {
-		return 0, false
-	}
-	return t.blocks[0].firstRecord, true
-}
-
 // Restore replaces the blocks with a snapshot's, and reads the open one back.
 func (h *History) Restore(ctx context.Context, t Table) (err error) {
 	var recent []publication.Event

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -48,7 +49,7 @@ func (m *Member) Append(ctx context.Context, id string, record []byte) (uint64, 
 		}
 		m.logger.Debug("an append will be tried again", "error", err)
 		// With no leader there is no use in sending it again.
-		for sleep(ctx, retryPause) {
+		for timing.Pause(ctx, retryPause) {
 			if _, err := m.confirm(ctx); err == nil {
 				break
 			}
@@ -131,7 +132,7 @@ func (m *Member) fetch(ctx context.Context, first, count uint64) ([]stored, erro
 			}
 			patience = min(2*patience, Patience/2)
 		}
-		if !sleep(ctx, retryPause/5) {
+		if !timing.Pause(ctx, retryPause/5) {
 			return nil, ctx.Err()
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // A seed is a backup that waits in a member's folder for a new cluster to load it.
@@ -44,7 +45,7 @@ func (m *Member) join(ctx context.Context) error {
 			m.logger.Info("waiting for the cluster", "node", m.node, "answering", len(m.heard(liveFor)), "members", clusterSize, "reason", err)
 			nextReport = m.now() + 10*time.Second
 		}
-		if !sleep(ctx, retryPause) {
+		if !timing.Pause(ctx, retryPause) {
 			return ctx.Err()
 		}
 	}

@@ -154,13 +154,3 @@ func (m *Member) SetServing(serving bool) { m.serving.Store(serving) }
 
 // Need keeps the records from a number on from being purged, while this node is live.
 func (m *Member) Need(first uint64) { m.needs.Store(first) }
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, span time.Duration) bool {
-	select {
-	case <-time.After(span):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

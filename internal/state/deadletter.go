@@ -26,18 +26,14 @@ func (s *State) bury(e *entry.Bury) {
 	letter := *e.Letter
 	letter.Attempt, letter.Error = sub.attempts(e.Run.First), t.lastError
 	s.acknowledge(sub, e.Run.Last)
-	s.addLetter(t, &letter)
+	letter.Subscription, letter.SubscriptionID = "", "" // as a snapshot would leave it
+	t.letters = append(t.letters, &letter)
+	s.countLetters(t.letters[len(t.letters)-1:], +1)
 	for len(t.letters) > MaxDeadLetters || len(t.letters) > 0 && s.stats.DeadLetterBytes > MaxDeadLetterBytes {
 		s.dropLetters(t, 1)
 		t.lettersDropped++
 	}
 	s.refresh(sub)
-}
-
-func (s *State) addLetter(t *trouble, letter *notification.Notification) {
-	letter.Subscription, letter.SubscriptionID = "", "" // as a snapshot would leave it
-	t.letters = append(t.letters, letter)
-	s.countLetters(t.letters[len(t.letters)-1:], +1)
 }
 
 func (s *State) dropLetters(t *trouble, oldest int) {

@@ -16,6 +16,7 @@ import (
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -79,7 +80,7 @@ func (s *Sender) Run(ctx context.Context, b *broker.Broker) {
 	for ctx.Err() == nil {
 		urls, err := b.ReadyEndpoints(ctx)
 		if err != nil {
-			pause(ctx, brokerPause)
+			timing.Pause(ctx, brokerPause)
 		}
 		r.update(func() {
 			for _, url := range urls {
@@ -123,7 +124,7 @@ func (r *run) take(g grant) {
 	// A claim that is abandoned halfway would leave its notifications in doubt.
 	deliveries, more, err := r.broker.Take(r.sending, g.url, g.slots)
 	if err != nil {
-		pause(r.taking, brokerPause)
+		timing.Pause(r.taking, brokerPause)
 	}
 	r.update(func() { r.schedule.taken(g, len(deliveries), more || err != nil) })
 	for _, d := range deliveries {
@@ -166,19 +167,9 @@ func (r *run) settle(d *broker.Delivery, outcome broker.Outcome) {
 		if err == nil {
 			return
 		}
-		if !problem.From(err).Code.Transient() || !pause(limited, brokerPause) {
+		if !problem.From(err).Code.Transient() || !timing.Pause(limited, brokerPause) {
 			r.logger.Warn("webhook outcome not recorded", "subscription", name, "error", err)
 			return
 		}
-	}
-}
-
-// pause reports false if ctx ended first.
-func pause(ctx context.Context, span time.Duration) bool {
-	select {
-	case <-time.After(span):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
