@@ -26,6 +26,7 @@ const (
 	ChangePending         Code = "change_pending"
 	SubscriptionEnded     Code = "subscription_ended"
 	LeaseLapsed           Code = "lease_lapsed"
+	UpgradePending        Code = "upgrade_pending"
 	VersionMismatch       Code = "version_mismatch"
 	TooLarge              Code = "too_large"
 	UnsupportedMediaType  Code = "unsupported_media_type"
@@ -50,6 +51,7 @@ var statuses = map[Code]int{
 	ChangePending:         http.StatusConflict,
 	SubscriptionEnded:     http.StatusConflict,
 	LeaseLapsed:           http.StatusConflict,
+	UpgradePending:        http.StatusConflict,
 	VersionMismatch:       http.StatusPreconditionFailed,
 	TooLarge:              http.StatusRequestEntityTooLarge,
 	UnsupportedMediaType:  http.StatusUnsupportedMediaType,
