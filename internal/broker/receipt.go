@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/state"
 )
 
@@ -42,7 +43,7 @@ type Failure = entry.Failure
 func (b *Broker) Ack(ctx context.Context, inbox, receipt string, failed []Failure) error {
 	e := &entry.Settle{Inbox: inbox, Verdict: entry.Taken}
 	for _, f := range failed {
-		f.Error = shorten(f.Error)
+		f.Error = prose.ShortenBytes(f.Error, maxErrorBytes)
 		e.Failed = append(e.Failed, f)
 	}
 	return b.settleReceipt(ctx, receipt, e)
@@ -78,11 +79,4 @@ func checkLease(lease time.Duration) error {
 		return invalid("a lease is longer than nothing, and at most %.0f hours", maxLease.Hours())
 	}
 	return nil
-}
-
-func shorten(reason string) string {
-	if len(reason) <= maxErrorBytes {
-		return reason
-	}
-	return strings.ToValidUTF8(reason[:maxErrorBytes], "") + "…"
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -102,7 +103,7 @@ func (b *Broker) offerEndpoint(url string, most int) (offers []*state.Offer, mor
 // Settle records how a delivery went. Repeating it is harmless.
 func (b *Broker) Settle(ctx context.Context, d *Delivery, o Outcome) error {
 	_, err := b.propose(ctx, &entry.Settle{
-		Receipt: d.receipt, Verdict: o.Kind, Error: shorten(o.Error), RetryAfter: o.RetryAfter, Pause: o.Pause,
+		Receipt: d.receipt, Verdict: o.Kind, Error: prose.ShortenBytes(o.Error, maxErrorBytes), RetryAfter: o.RetryAfter, Pause: o.Pause,
 	})
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -67,7 +68,7 @@ func (s *sample) judge(filter *language.Filter) (findings []string) {
 				held++
 			}
 		}
-		text := shorten(predicate.String(), 100)
+		text := prose.Shorten(predicate.String(), 100)
 		if tallies = append(tallies, fmt.Sprintf("%s for %d", text, held)); held == 0 {
 			findings = append(findings, text+" never held"+s.reason(predicate))
 		}
@@ -149,7 +150,7 @@ func describeValues(predicate *language.Predicate, values []publication.Value) s
 	}
 	var examples []string
 	for _, value := range values[:min(len(values), 3)] {
-		examples = append(examples, shorten(value.String(), 40))
+		examples = append(examples, prose.Shorten(value.String(), 40))
 	}
 	return ": its values include " + strings.Join(examples, ", ")
 }
@@ -162,7 +163,7 @@ func describeInstants(values []publication.Value) string {
 		}
 	}
 	if len(instants) == 0 {
-		return fmt.Sprintf(": its values, such as %s, are not instants like 2026-01-31 12:00", shorten(values[0].String(), 40))
+		return fmt.Sprintf(": its values, such as %s, are not instants like 2026-01-31 12:00", prose.Shorten(values[0].String(), 40))
 	}
 	return fmt.Sprintf(": its instants run from %s to %s",
 		slices.MinFunc(instants, time.Time.Compare).Format(time.RFC3339), slices.MaxFunc(instants, time.Time.Compare).Format(time.RFC3339))

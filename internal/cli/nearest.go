@@ -6,6 +6,8 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/tidings/tidings/internal/prose"
 )
 
 // nearestName finds the attribute that a name was probably meant for: one spelt
@@ -46,7 +48,7 @@ func nearest(text string, candidates []string) (near string) {
 		if len(candidate) > longest {
 			continue
 		}
-		if distance := editDistance(wanted, letters(candidate)); distance < least {
+		if distance := prose.EditDistance(string(wanted), string(letters(candidate))); distance < least {
 			near, least = candidate, distance
 		}
 	}
@@ -60,24 +62,4 @@ func letters(text string) (kept []rune) {
 		}
 	}
 	return kept
-}
-
-// editDistance counts insertions, deletions, changes and swaps of neighbours.
-func editDistance(a, b []rune) int {
-	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := 1; i <= len(a); i++ {
-		older, last, row = last, row, older
-		row[0] = i
-		for j := 1; j <= len(b); j++ {
-			if row[j] = min(last[j], row[j-1], last[j-1]) + 1; a[i-1] == b[j-1] {
-				row[j] = last[j-1]
-			} else if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				row[j] = min(row[j], older[j-2]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/prose"
 )
 
 func (s *subCommands) list() *cobra.Command {
@@ -32,7 +33,7 @@ func (s *subCommands) list() *cobra.Command {
 					return err
 				}
 				if s.stdout.terminal {
-					rows = append(rows, []string{sub.Name, sub.State, backlog(sub), shorten(consumer(sub.Consumer), 32), shorten(oneLine(sub.Filter), 60)})
+					rows = append(rows, []string{sub.Name, sub.State, backlog(sub), prose.Shorten(consumer(sub.Consumer), 32), prose.Shorten(oneLine(sub.Filter), 60)})
 				}
 			}
 			if len(rows) > 0 {
@@ -137,10 +138,3 @@ func unlessZero[N int | uint64](n N) string {
 var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
 
 func oneLine(text string) string { return lineBreaks.Replace(text) }
-
-func shorten(text string, most int) string {
-	if letters := []rune(text); len(letters) > most {
-		return string(letters[:most-1]) + "…"
-	}
-	return text
-}

@@ -12,9 +12,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -143,7 +142,7 @@ func hint(name string, known []string) string {
 		return "this request takes none"
 	}
 	name = strings.ToLower(name[:min(len(name), 64)])
-	distance := func(other string) int { return levenshtein.ComputeDistance(name, other) }
+	distance := func(other string) int { return prose.EditDistance(name, other) }
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 	if distance(nearest) <= min(2, len(nearest)/2) {
 		return "did you mean " + strconv.Quote(nearest) + "?"

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -41,7 +42,7 @@ func mustParse(t testing.TB, text string) *Pattern {
 	t.Helper()
 	p, err := Parse(text)
 	if err != nil {
-		t.Fatalf("%s: %v", shorten(text, 200), err)
+		t.Fatalf("%s: %v", prose.Shorten(text, 200), err)
 	}
 	return p
 }

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/rivo/uniseg"
+
+	"github.com/tidings/tidings/internal/prose"
 )
 
 // An Error is a mistake in a subscription.
@@ -38,7 +40,7 @@ func newError(source string, offset int, message string) *Error {
 		left = "..." + string(before[len(before)-excerptBefore:])
 	}
 	left = harmless(left)
-	right := harmless(shorten(strings.TrimSuffix(rest, "\r"), excerptAfter))
+	right := harmless(prose.Shorten(strings.TrimSuffix(rest, "\r"), excerptAfter))
 	return &Error{
 		Line:    1 + strings.Count(source[:start], "\n"),
 		Column:  1 + len(before),
@@ -60,48 +62,17 @@ func harmless(text string) string {
 	}, text)
 }
 
-// shorten cuts text after so many characters, and marks the cut.
-func shorten(text string, characters int) string {
-	for i := range text {
-		if characters--; characters < 0 {
-			return text[:i] + "..."
-		}
-	}
-	return text
-}
-
 // cite quotes a user's text for a message.
-func cite(text string) string { return fmt.Sprintf("%q", shorten(text, 60)) }
+func cite(text string) string { return fmt.Sprintf("%q", prose.Shorten(text, 60)) }
 
 // nearest returns the candidate that word most probably misspells, or "".
 func nearest(word string, candidates []string) string {
-	word = strings.ToLower(shorten(word, 30))
+	word = strings.ToLower(prose.Shorten(word, 30))
 	best, least := "", len(word)/3+1
 	for _, candidate := range candidates {
-		if d := editDistance(word, strings.ToLower(candidate)); d < least {
+		if d := prose.EditDistance(word, strings.ToLower(candidate)); d < least {
 			best, least = candidate, d
 		}
 	}
 	return best
-}
-
-// editDistance counts insertions, deletions, changes and swaps of neighbours.
-func editDistance(a, b string) int {
-	d := make([][]int, len(a)+1)
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
-			switch {
-			case i == 0 || j == 0:
-				d[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				d[i][j] = d[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				d[i][j] = 1 + min(d[i-2][j-2], d[i-1][j], d[i][j-1])
-			default:
-				d[i][j] = 1 + min(d[i-1][j-1], d[i-1][j], d[i][j-1])
-			}
-		}
-	}
-	return d[len(a)][len(b)]
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -220,7 +221,7 @@ func valuesAt(path publication.Path, data []byte) (values []publication.Value) {
 // describe says what a publication has at a path.
 func describe(path publication.Path, data []byte) string {
 	const shown = 3
-	name := "`" + shorten(path.String(), 60) + "`"
+	name := "`" + prose.Shorten(path.String(), 60) + "`"
 	values := valuesAt(path, data)
 	switch {
 	case len(values) == 1:
@@ -232,7 +233,7 @@ func describe(path publication.Path, data []byte) string {
 	}
 	var some []string
 	for _, v := range values[:min(len(values), shown)] {
-		some = append(some, shorten(v.String(), 30))
+		some = append(some, prose.Shorten(v.String(), 30))
 	}
 	if len(values) > shown {
 		some = append(some, "...")

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/tidings/tidings/internal/prose"
 )
 
 // An operator is the second part of a predicate.
@@ -89,7 +91,7 @@ func (p *parser) unknownOperator(text string, at int) error {
 	case startsWell:
 		return p.errorAt(at, `expected "," between the operator %s and its value`, cite(first))
 	case p.peek() == ']':
-		return p.errorAt(at, `unknown operator %s; to compare with that value, write [name, eq, %s]`, cite(text), shorten(text, 60))
+		return p.errorAt(at, `unknown operator %s; to compare with that value, write [name, eq, %s]`, cite(text), prose.Shorten(text, 60))
 	}
 	return p.errorAt(at, "unknown operator %s; expected eq, neq, in, <, <=, >, >=, str-prefix, str-suffix, str-contains, "+
 		"str-lt, str-le, str-gt, str-ge, eq-ignore-case, matches, cidr, before, after, has, isPresent or isAbsent", cite(text))

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -112,7 +113,7 @@ func (p *parser) perVariables() error {
 		}
 		index := slices.Index(p.pattern.Variables, v.Name)
 		if index < 0 {
-			return p.errorAt(p.at, "%s is not in the pattern; bind it with [name, eq, %s]", cite(word), shorten(word, 60))
+			return p.errorAt(p.at, "%s is not in the pattern; bind it with [name, eq, %s]", cite(word), prose.Shorten(word, 60))
 		}
 		if !slices.Contains(p.pattern.Per, index) {
 			p.pattern.Per, p.perAt = append(p.pattern.Per, index), append(p.perAt, p.at)

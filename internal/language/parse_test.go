@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/tidings/tidings/internal/language/languagetest"
+	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/testkit"
 )
 
@@ -130,7 +131,7 @@ func TestMistakes(t *testing.T) {
 		_, err := Parse(before + after)
 		mistake, ok := errors.AsType[*Error](err)
 		if !ok || mistake.Column != len([]rune(before))+1 || !strings.Contains(mistake.Message, c[1]) {
-			t.Errorf("%s: want %q, got %v", shorten(c[0], 80), c[1], err)
+			t.Errorf("%s: want %q, got %v", prose.Shorten(c[0], 80), c[1], err)
 		}
 	}
 }

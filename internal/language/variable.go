@@ -3,6 +3,8 @@ package language
 import (
 	"slices"
 	"strings"
+
+	"github.com/tidings/tidings/internal/prose"
 )
 
 var variablePrefixes = [...]string{AnyVariable: "$", TextVariable: "$S$", WholeVariable: "$I$", NumberVariable: "$F$"}
@@ -127,7 +129,7 @@ func (p *parser) checkVariables() error {
 	}
 	for _, a := range alternatives {
 		if variable, at, found := p.unbound(a); found {
-			name := shorten(p.pattern.Variables[variable], 60)
+			name := prose.Shorten(p.pattern.Variables[variable], 60)
 			return p.errorAt(at, `$%s gets no value%s; bind it with [name, eq, $%s] in a filter that is not under "!"`, name, where, name)
 		}
 	}
