@@ -14,6 +14,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidings/tidings/internal/entry"
@@ -34,7 +35,9 @@ type Options struct {
 	MaxBytes int64
 	// QueueBytes bounds the memory of queued notifications. The default is 128 MiB.
 	QueueBytes int
-	Logger     *slog.Logger
+	// MemoryBytes is the limit within which the process must stay; 0 is none.
+	MemoryBytes int64
+	Logger      *slog.Logger
 	// Cluster makes the broker one of three members. Restore reads only its Node.
 	Cluster *Cluster
 	// CheckWebhook admits a webhook. Without it, none is.
@@ -75,6 +78,8 @@ type Broker struct {
 	// backups is read-locked by each backup, and holds purges off.
 	backups sync.RWMutex
 	burials burials
+	// appliedLevel is a copy of the state's level, for those who do not hold mu.
+	appliedLevel atomic.Uint32
 
 	// lifetime ends the workers, which are all that runs besides commits.
 	lifetime    context.Context

@@ -3,6 +3,7 @@ package broker
 import (
 	"time"
 
+	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/state"
@@ -51,9 +52,9 @@ func Limits() map[string]int64 {
 		"filter_count":            language.MaxCount,
 		"name_bytes":              maxNameBytes,
 		"subscriptions":           state.MaxSubscriptions,
-		"idempotency_keys":        state.MaxKeys,
+		"idempotency_keys":        dedupe.MaxKeys,
 		"idempotency_key_bytes":   maxKeyBytes,
-		"idempotency_key_seconds": int64(state.KeyLifetime.Seconds()),
+		"idempotency_key_seconds": int64(dedupe.KeyLifetime.Seconds()),
 		"dead_letters":            state.MaxDeadLetters,
 		"dead_letter_bytes":       state.MaxDeadLetterBytes,
 		"pull_notifications":      maxPull,

@@ -64,6 +64,7 @@ func (b *Broker) unlock() {
 	if err := b.state.Err(); err != nil {
 		b.fail(err)
 	}
+	b.appliedLevel.Store(uint32(b.state.Level()))
 	wakeups, w := b.state.TakeWakeups(), &b.waiters
 	for _, name := range wakeups.Inboxes {
 		if waiting := w.inboxes[name]; waiting != nil {

@@ -74,11 +74,20 @@ type Settle struct {
 	Verdict Verdict
 	// Failed lists the exceptions to Taken.
 	Failed []Failure
+	// Only, unless it is empty, limits Taken to a first part of the runs that it
+	// names. All the rest is Unsent. It needs level.Isolation.
+	Only []Part
 
 	Error      string
 	RetryAfter time.Duration
 	// Pause pauses the subscriptions, with Error as the reason.
 	Pause bool
+}
+
+// A Part is the notifications of one subscription's run, up to a seq.
+type Part struct {
+	Subscription string
+	Through      uint64
 }
 
 // A Failure is a notification that its consumer could not process.
@@ -102,14 +111,24 @@ func (e *Settle) write(w *codec.Writer) {
 	w.Text(e.Error)
 	w.Int(int64(e.RetryAfter))
 	w.Bool(e.Pause)
+	if len(e.Only) > 0 {
+		codec.WriteList(w, e.Only, func(p Part, w *codec.Writer) {
+			w.Text(p.Subscription)
+			w.Uint(p.Through)
+		})
+	}
 }
 
 func readSettle(r *codec.Reader) Entry {
-	return &Settle{
+	e := &Settle{
 		Receipt: r.Int(), Inbox: r.Text(), Verdict: Verdict(r.Uint()),
 		Failed: codec.ReadList(r, func(r *codec.Reader) Failure { return Failure{r.Text(), r.Uint(), r.Text()} }),
 		Error:  r.Text(), RetryAfter: time.Duration(r.Int()), Pause: r.Bool(),
 	}
+	if r.More() {
+		e.Only = codec.ReadList(r, func(r *codec.Reader) Part { return Part{r.Text(), r.Uint()} })
+	}
+	return e
 }
 
 // An Extend makes a claim's lease run for Lease from now.

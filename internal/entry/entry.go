@@ -1,6 +1,9 @@
 package entry
 
-import "github.com/tidings/tidings/internal/codec"
+import (
+	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/level"
+)
 
 // An Entry is one command to the state machine.
 type Entry interface {
@@ -26,23 +29,28 @@ const (
 	kindTrim
 	kindRestart
 	kindResource
+	// The rest came with level.Isolation.
+	kindRaise
+	kindPublishFrom
 )
 
 var readers = map[kind]func(*codec.Reader) Entry{
-	kindTick:     func(*codec.Reader) Entry { return &Tick{} },
-	kindPublish:  readPublish,
-	kindCreate:   readCreate,
-	kindChange:   readChange,
-	kindPause:    readPause,
-	kindDelete:   readDelete,
-	kindClaim:    readClaim,
-	kindSettle:   readSettle,
-	kindExtend:   readExtend,
-	kindBury:     readBury,
-	kindRedrive:  readRedrive,
-	kindTrim:     readTrim,
-	kindRestart:  readRestart,
-	kindResource: func(r *codec.Reader) Entry { return ReadResource(r) },
+	kindTick:        func(*codec.Reader) Entry { return &Tick{} },
+	kindPublish:     readPublish,
+	kindCreate:      readCreate,
+	kindChange:      readChange,
+	kindPause:       readPause,
+	kindDelete:      readDelete,
+	kindClaim:       readClaim,
+	kindSettle:      readSettle,
+	kindExtend:      readExtend,
+	kindBury:        readBury,
+	kindRedrive:     readRedrive,
+	kindTrim:        readTrim,
+	kindRestart:     readRestart,
+	kindResource:    func(r *codec.Reader) Entry { return ReadResource(r) },
+	kindRaise:       readRaise,
+	kindPublishFrom: readPublishFrom,
 }
 
 // A Tick only moves log time on.
@@ -50,6 +58,13 @@ type Tick struct{}
 
 func (*Tick) kind() kind          { return kindTick }
 func (*Tick) write(*codec.Writer) {}
+
+// A Raise moves the journal to a later level. It is ignored if the journal is there already.
+type Raise struct{ Level level.Level }
+
+func (*Raise) kind() kind              { return kindRaise }
+func (e *Raise) write(w *codec.Writer) { w.Uint(uint64(e.Level)) }
+func readRaise(r *codec.Reader) Entry  { return &Raise{level.Read(r)} }
 
 // A Trim gives up the publications through Position, whose log time is Time.
 type Trim struct {

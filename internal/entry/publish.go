@@ -8,13 +8,28 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// A Key is the hash of an idempotency key. The zero Key is none.
+// A Key is the hash of an idempotency key or of a producer's id, with its
+// owner's name. The zero Key is none.
 type Key [2]uint64
+
+// Write appends the stored form of k.
+func (k Key) Write(w *codec.Writer) {
+	w.Uint(k[0])
+	w.Uint(k[1])
+}
+
+// ReadKey reads what Key.Write wrote.
+func ReadKey(r *codec.Reader) Key { return Key{r.Uint(), r.Uint()} }
 
 // A Publish holds the publications of one request.
 type Publish struct {
 	Key Key
-	// Digest tells whether a repeat of Key has the same publications.
+	// Owner is whose share of the tables a Key or a Producer counts against.
+	// These three need level.Isolation.
+	Owner    string
+	Producer Key
+	Sequence uint64
+	// Digest tells whether a repeat has the same publications.
 	Digest uint64
 	Count  int
 	// Body is the data and origin of each publication in turn.
@@ -40,19 +55,34 @@ func (e *Publish) Events(first uint64, logTime int64) iter.Seq[publication.Event
 	}
 }
 
-func (*Publish) kind() kind { return kindPublish }
+func (e *Publish) kind() kind {
+	if e.Owner != "" || e.Producer != (Key{}) {
+		return kindPublishFrom
+	}
+	return kindPublish
+}
 
 func (e *Publish) write(w *codec.Writer) {
-	*w = slices.Grow(*w, len(e.Body)+40)
-	w.Uint(e.Key[0])
-	w.Uint(e.Key[1])
+	*w = slices.Grow(*w, len(e.Body)+80+len(e.Owner))
+	if e.kind() == kindPublishFrom {
+		w.Text(e.Owner)
+		e.Producer.Write(w)
+		w.Uint(e.Sequence)
+	}
+	e.Key.Write(w)
 	w.Uint(e.Digest)
 	w.Count(e.Count)
 	*w = append(*w, e.Body...)
 }
 
-func readPublish(r *codec.Reader) Entry {
-	e := &Publish{Key: Key{r.Uint(), r.Uint()}, Digest: r.Uint(), Count: r.Count(), Body: r.Rest()}
+func readPublish(r *codec.Reader) Entry { return new(Publish).readBody(r) }
+
+func readPublishFrom(r *codec.Reader) Entry {
+	return (&Publish{Owner: r.Text(), Producer: ReadKey(r), Sequence: r.Uint()}).readBody(r)
+}
+
+func (e *Publish) readBody(r *codec.Reader) Entry {
+	e.Key, e.Digest, e.Count, e.Body = ReadKey(r), r.Uint(), r.Count(), r.Rest()
 	// A wrong count would shift every later position.
 	body := codec.NewReader(e.Body)
 	for range e.Count {

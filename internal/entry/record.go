@@ -98,7 +98,7 @@ func Split(record []byte) (Header, []Sealed, error) {
 }
 
 // Publishes reports whether Open would return a *Publish.
-func (s Sealed) Publishes() bool { return s.kind == kindPublish }
+func (s Sealed) Publishes() bool { return s.kind == kindPublish || s.kind == kindPublishFrom }
 
 // Open decodes the entry.
 func (s Sealed) Open() (Entry, error) {

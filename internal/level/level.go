@@ -5,7 +5,12 @@
 // therefore adds a level, and an entry raises the journal to it.
 package level
 
-import "github.com/tidings/tidings/internal/problem"
+import (
+	"fmt"
+
+	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/problem"
+)
 
 // A Level is one set of rules. The numbers are stored.
 type Level uint8
@@ -27,4 +32,13 @@ func (l Level) Require(needed Level, feature string) error {
 		return nil
 	}
 	return problem.New(problem.UpgradePending, "%s cannot be used until every member of the cluster runs this release", feature)
+}
+
+// Read reads a stored level, and fails for one that this release does not know.
+func Read(r *codec.Reader) Level {
+	stored := r.Uint()
+	if stored > uint64(Latest) {
+		r.Fail(fmt.Errorf("it has level %d, and this release knows levels up to %d; use a newer one", stored, Latest))
+	}
+	return Level(stored)
 }

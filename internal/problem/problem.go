@@ -26,6 +26,7 @@ const (
 	ChangePending         Code = "change_pending"
 	SubscriptionEnded     Code = "subscription_ended"
 	LeaseLapsed           Code = "lease_lapsed"
+	SequencePassed        Code = "sequence_passed"
 	UpgradePending        Code = "upgrade_pending"
 	VersionMismatch       Code = "version_mismatch"
 	TooLarge              Code = "too_large"
@@ -51,6 +52,7 @@ var statuses = map[Code]int{
 	ChangePending:         http.StatusConflict,
 	SubscriptionEnded:     http.StatusConflict,
 	LeaseLapsed:           http.StatusConflict,
+	SequencePassed:        http.StatusConflict,
 	UpgradePending:        http.StatusConflict,
 	VersionMismatch:       http.StatusPreconditionFailed,
 	TooLarge:              http.StatusRequestEntityTooLarge,

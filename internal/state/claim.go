@@ -122,6 +122,10 @@ func (s *State) settle(e *entry.Settle) error {
 	if err != nil {
 		return err
 	}
+	parts := make(map[string]uint64, len(e.Only))
+	for _, part := range e.Only {
+		parts[part.Subscription] = part.Through
+	}
 	s.endLease(c)
 	delete(s.claims, c.receipt)
 	for _, r := range c.runs {
@@ -132,7 +136,11 @@ func (s *State) settle(e *entry.Settle) error {
 		if r.sub.claim == c {
 			r.sub.claim = nil
 		}
+		if len(parts) > 0 {
+			r.Last = min(r.Last, parts[r.sub.name])
+		}
 		switch {
+		case r.Last < max(r.First, r.GapThrough): // none of it went out
 		case e.Verdict == entry.Taken:
 			s.settleTaken(c, r, failures[r.sub])
 		case e.Verdict != entry.Unsent:

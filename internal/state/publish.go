@@ -2,55 +2,17 @@ package state
 
 import (
 	"slices"
-	"time"
 
+	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
-	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// How long, and how many, idempotency keys are remembered.
-const (
-	KeyLifetime = 10 * time.Minute
-	MaxKeys     = 1_000_000
-)
-
-// An answer is what the first request with a key got.
-type answer struct {
-	digest, first, last uint64
-	time                int64
-}
-
-type keyTable struct {
-	answers map[entry.Key]answer
-	// order holds the keys, oldest first.
-	order []entry.Key
-}
-
-func (t *keyTable) add(key entry.Key, a answer) {
-	t.answers[key] = a
-	t.order = append(t.order, key)
-}
-
-func (t *keyTable) forget(now int64) {
-	for len(t.order) > 0 && t.answers[t.order[0]].time+int64(KeyLifetime) < now {
-		delete(t.answers, t.order[0])
-		t.order = t.order[1:]
-	}
-}
-
 func (s *State) publish(e *entry.Publish, result *Result) error {
 	first, last := s.head.position+1, s.head.position+uint64(e.Count)
-	s.keys.forget(s.now)
-	if e.Key != (entry.Key{}) {
-		if known, err := s.Repeat(e, result); known {
-			return err
-		}
-		if len(s.keys.order) >= MaxKeys {
-			return problem.New(problem.LimitReached,
-				"the broker remembers at most %d idempotency keys, each for 10 minutes; send larger batches", MaxKeys)
-		}
-		s.keys.add(e.Key, answer{e.Digest, first, last, s.now})
+	if answer, fresh, err := s.requests.Add(e, dedupe.Answer{First: first, Last: last}, s.now, s.level); !fresh {
+		result.First, result.Last = answer.First, answer.Last
+		return err
 	}
 	run := s.scratch.run[:0]
 	for event := range e.Events(first, s.now) {
@@ -64,15 +26,11 @@ func (s *State) publish(e *entry.Publish, result *Result) error {
 	return nil
 }
 
-// Repeat reports whether e's idempotency key is known, and if so gives the
-// answer for it.
+// Repeat reports whether e has been stored before, and if so gives the answer for it.
 func (s *State) Repeat(e *entry.Publish, result *Result) (bool, error) {
-	original, known := s.keys.answers[e.Key]
-	if known && original.digest != e.Digest {
-		return true, problem.New(problem.IdempotencyMismatch, "this Idempotency-Key was used for other publications")
-	}
-	result.First, result.Last = original.first, original.last
-	return known, nil
+	answer, known, err := s.requests.Lookup(e)
+	result.First, result.Last = answer.First, answer.Last
+	return known, err
 }
 
 // A tag names a filter in the live index: a slot, a term number, and whether

@@ -6,8 +6,10 @@ import (
 
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -20,9 +22,7 @@ func Restore(options Options, data []byte) (*State, error) {
 		writer := r.Uint()
 		s.writers[writer] = r.Uint()
 	}
-	for range r.Count() {
-		s.keys.add(entry.Key{r.Uint(), r.Uint()}, answer{r.Uint(), r.Uint(), r.Uint(), r.Int()})
-	}
+	s.requests = dedupe.Read(r, level.First)
 	for _, resource := range codec.ReadList(r, entry.ReadResource) {
 		s.resources[resource.Key] = resource
 	}

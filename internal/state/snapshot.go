@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tidings/tidings/internal/codec"
-	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 )
 
@@ -30,13 +30,7 @@ func (s *State) BeginSnapshot() {
 		w.Uint(writer)
 		w.Uint(s.writers[writer])
 	})
-	codec.WriteList(w, s.keys.order, func(key entry.Key, w *codec.Writer) {
-		a := s.keys.answers[key]
-		for _, v := range [...]uint64{key[0], key[1], a.digest, a.first, a.last} {
-			w.Uint(v)
-		}
-		w.Int(a.time)
-	})
+	s.requests.Snapshot(level.First)(w, func() {})
 	codec.WriteList(w, slices.Sorted(maps.Keys(s.resources)), func(key string, w *codec.Writer) {
 		s.resources[key].Write(w)
 	})

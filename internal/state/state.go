@@ -14,8 +14,10 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/index"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -45,7 +47,8 @@ type State struct {
 	// head is the latest publication, and trimmed the latest that retention took.
 	head, trimmed point
 	writers       map[uint64]uint64
-	keys          keyTable
+	level         level.Level
+	requests      *dedupe.Table
 	resources     map[string]*entry.Resource
 
 	lastNumber uint64
@@ -95,7 +98,8 @@ func New(options Options) *State {
 	return &State{
 		options:      options,
 		writers:      map[uint64]uint64{},
-		keys:         keyTable{answers: map[entry.Key]answer{}},
+		level:        level.First,
+		requests:     dedupe.New(),
 		resources:    map[string]*entry.Resource{},
 		byNumber:     map[uint64]*sub{},
 		index:        index.New(),
@@ -163,6 +167,8 @@ func (s *State) Apply(h entry.Header, e entry.Entry) Result {
 	result := Result{Time: s.now}
 	switch e := e.(type) {
 	case *entry.Tick:
+	case *entry.Raise:
+		s.level = max(s.level, e.Level)
 	case *entry.Publish:
 		result.Err = s.publish(e, &result)
 	case *entry.Create:
@@ -203,6 +209,9 @@ func (s *State) fail(err error) {
 		s.err = err
 	}
 }
+
+// Level returns the level of the journal.
+func (s *State) Level() level.Level { return s.level }
 
 // Now returns log time.
 func (s *State) Now() int64 { return s.now }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
@@ -40,7 +41,7 @@ func TestAnIdempotencyKeyLastsItsLifetime(t *testing.T) {
 		}
 		publish(5)
 		w.restart(w.nodes[1], w.nodes[0].wholeSnapshot())
-		w.header.Time += int64(state.KeyLifetime)
+		w.header.Time += int64(dedupe.KeyLifetime)
 		if r := publish(5); r.Stored || r.First != 1 || r.Last != 2 || r.Err != nil {
 			failf("a repeat gives %+v", r)
 		}

@@ -86,6 +86,7 @@ func (s *State) trim(e *entry.Trim) {
 		return
 	}
 	s.trimmed, s.belowTrim = point{e.Position, e.Time}, 0
+	s.requests.Trim(e.Time, s.now)
 	for _, sub := range s.slots {
 		if sub == nil || len(sub.queue) == 0 && sub.lag == nil && sub.engine() == nil {
 			continue

@@ -1,6 +1,9 @@
 package subscription
 
-import "github.com/tidings/tidings/internal/codec"
+import (
+	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/level"
+)
 
 // Write appends the stored form of d.
 func (d Definition) Write(w *codec.Writer) {
@@ -24,7 +27,7 @@ func (b Bound) Write(w *codec.Writer) {
 // ReadBound reads what Bound.Write wrote.
 func ReadBound(r *codec.Reader) Bound { return Bound{BoundKind(r.Uint()), r.Int()} }
 
-// Write appends the stored form of f.
+// Write appends the stored form of f, which leaves out its level.
 func (f Filter) Write(w *codec.Writer) {
 	w.Text(f.Text)
 	w.Text(f.Guard)
@@ -35,6 +38,13 @@ func (f Filter) Write(w *codec.Writer) {
 func ReadFilter(r *codec.Reader) Filter {
 	return Filter{Text: r.Text(), Guard: r.Text(), Scope: r.Text()}
 }
+
+// These bits, beside the continuity levels, say which later fields follow a
+// Spec. One with none of them set is as level.First stored it.
+const (
+	hasLevel = 1 << (6 + iota)
+	hasMaxHolding
+)
 
 // Write appends the stored form of s.
 func (s Spec) Write(w *codec.Writer) {
@@ -51,10 +61,23 @@ func (s Spec) Write(w *codec.Writer) {
 	}
 
 	levels := s.Policy.Continuity
-	w.Uint(uint64(levels.Filter | levels.Consumer<<2 | levels.Policy<<4))
+	bits := uint64(levels.Filter | levels.Consumer<<2 | levels.Policy<<4)
+	if s.Filter.Level != 0 {
+		bits |= hasLevel
+	}
+	if s.Policy.MaxHolding != 0 {
+		bits |= hasMaxHolding
+	}
+	w.Uint(bits)
 	w.Count(s.Policy.MaxAttempts)
 	w.Int(s.Policy.Expires)
 	w.Text(s.Policy.Details)
+	if bits&hasLevel != 0 {
+		w.Uint(uint64(s.Filter.Level))
+	}
+	if bits&hasMaxHolding != 0 {
+		w.Int(s.Policy.MaxHolding)
+	}
 }
 
 // ReadSpec reads what Spec.Write wrote.
@@ -65,10 +88,17 @@ func ReadSpec(r *codec.Reader) Spec {
 			URL: r.Text(), Secret: r.Text(), Batch: int(r.Uint()), Format: r.Text(), Reference: r.Text(),
 		}
 	}
-	levels := Level(r.Uint())
+	bits := r.Uint()
+	levels := Level(bits)
 	s.Policy = Policy{
 		Continuity:  Continuity{levels & ExactlyOnce, levels >> 2 & ExactlyOnce, levels >> 4 & ExactlyOnce},
 		MaxAttempts: int(r.Uint()), Expires: r.Int(), Details: r.Text(),
+	}
+	if bits&hasLevel != 0 {
+		s.Filter.Level = level.Read(r)
+	}
+	if bits&hasMaxHolding != 0 {
+		s.Policy.MaxHolding = r.Int()
 	}
 	return s
 }

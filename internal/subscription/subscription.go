@@ -2,6 +2,12 @@
 // front ends describe one, and in which the broker reports on it.
 package subscription
 
+import (
+	"time"
+
+	"github.com/tidings/tidings/internal/level"
+)
+
 // A Definition is a request for a subscription.
 type Definition struct {
 	// Name is made up by the broker if it is empty.
@@ -28,6 +34,9 @@ type Filter struct {
 	// Scope is a plain filter that bounds what the subscription's owner may
 	// see. The broker sets it.
 	Scope string
+	// Level is the journal's level when Text was given, whose rules judge it for
+	// good. It is 0 for level.First. The broker sets it.
+	Level level.Level
 }
 
 // A Consumer is an inbox or a webhook. With neither, it is the inbox that has
@@ -74,6 +83,9 @@ type Policy struct {
 	MaxAttempts int
 	// Expires is the log time at which the subscription is deleted; 0 is never.
 	Expires int64
+	// MaxHolding bounds the bytes that a pattern holds; 0 leaves that to the
+	// broker. It needs level.Isolation.
+	MaxHolding int64
 	// Details holds the policies of a front end, which the core never reads.
 	Details string
 }
@@ -108,6 +120,10 @@ type Status struct {
 	Backlog  uint64
 	Scanning bool
 	InDoubt  uint64
+	// Lag counts the publications that its feed has yet to see, and CPU is what
+	// that feed has used. Both are this node's, and CPU starts with its process.
+	Lag uint64
+	CPU time.Duration
 
 	// Attempts counts the failed tries of the next notification.
 	Attempts           int
@@ -120,6 +136,8 @@ type Status struct {
 	// those left out for their event time.
 	Holding                  int
 	Late, Unreadable, Future uint64
+	// HoldingBytes is what those that wait count against the allowance.
+	HoldingBytes int64
 
 	Pending *Pending
 }

@@ -1,0 +1,103 @@
+// Package dedupe recognises a publish request that has been stored before, by
+// its idempotency key or by its producer and sequence number. It is part of the
+// state machine, so it is told the time and does no I/O.
+package dedupe
+
+import (
+	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/level"
+)
+
+// An Answer is the positions that a request's publications got.
+type Answer struct{ First, Last uint64 }
+
+// A stored request is what is kept to recognise its repeat.
+type stored struct {
+	Answer
+	digest uint64
+	time   int64
+}
+
+// A Table remembers recent requests. It is not safe for concurrent use.
+type Table struct {
+	keys      keys
+	producers producers
+}
+
+// New returns an empty table.
+func New() *Table { return &Table{keys: newKeys(), producers: newProducers()} }
+
+// Lookup reports whether e must not be stored again, and gives its answer or its refusal.
+func (t *Table) Lookup(e *entry.Publish) (answer Answer, known bool, err error) {
+	if e.Producer != (entry.Key{}) {
+		return t.producers.lookup(e)
+	}
+	return t.keys.lookup(e)
+}
+
+// Add is Lookup at the log time now, but remembers a request that is new as
+// having the positions in next. The request is to be stored if fresh is true.
+func (t *Table) Add(e *entry.Publish, next Answer, now int64, at level.Level) (answer Answer, fresh bool, err error) {
+	t.keys.expire(now)
+	if e.Producer == (entry.Key{}) && e.Key == (entry.Key{}) {
+		return next, true, nil
+	}
+	if answer, known, err := t.Lookup(e); known {
+		return answer, false, err
+	}
+	if request := (stored{next, e.Digest, now}); e.Producer != (entry.Key{}) {
+		err = t.producers.add(e, request)
+	} else {
+		err = t.keys.add(e, request, at)
+	}
+	if err != nil {
+		return Answer{}, false, err
+	}
+	return next, true, nil
+}
+
+// Trim forgets the producers whose last request retention has taken, given the
+// log time of the last publication trimmed.
+func (t *Table) Trim(trimmed, now int64) { t.producers.trim(trimmed, now) }
+
+// Snapshot returns a function that writes the table as it is now. That may run
+// on another goroutine while the table changes, and calls flush between items.
+func (t *Table) Snapshot(at level.Level) func(w *codec.Writer, flush func()) {
+	keys := t.keys.order
+	var producers codec.Writer
+	if at >= level.Isolation {
+		t.producers.write(&producers)
+	}
+	return func(w *codec.Writer, flush func()) {
+		w.Count(len(keys))
+		for _, k := range keys {
+			k.write(w, at)
+			flush()
+		}
+		*w = append(*w, producers...)
+	}
+}
+
+// Read returns the table that Snapshot wrote at the same level.
+func Read(r *codec.Reader, at level.Level) *Table {
+	t := New()
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		t.keys.insert(readKey(r, at))
+	}
+	if at >= level.Isolation {
+		t.producers.read(r)
+	}
+	return t
+}
+
+func (s stored) write(w *codec.Writer) {
+	w.Uint(s.digest)
+	w.Uint(s.First)
+	w.Uint(s.Last)
+	w.Int(s.time)
+}
+
+func readStored(r *codec.Reader) stored {
+	return stored{digest: r.Uint(), Answer: Answer{r.Uint(), r.Uint()}, time: r.Int()}
+}
