@@ -18,11 +18,11 @@ const (
 // copies nothing, and a pointer into one stays good until it is freed.
 type arena[T any] struct {
 	chunks   [][]T
-	idle     []ref   // the places in chunks that are free
+	vacant   []ref   // the numbers of the chunks that have been freed
 	freed    [][]ref // by size class
 	next     ref     // the unused end of the newest shared chunk
 	left     uint32  // and its length
-	reserved uint32
+	reserved uint32  // the length of the next shared chunk, which doubles up to chunkSize
 }
 
 // sizeClass rounds a length up, by at most an eighth, so that blocks get reused.
@@ -59,17 +59,17 @@ func (a *arena[T]) alloc(n uint32) ref {
 }
 
 func (a *arena[T]) addChunk(n uint32) ref {
-	if len(a.idle) == 0 {
+	if len(a.vacant) == 0 {
 		if len(a.chunks) == 0 {
 			a.chunks = append(a.chunks, nil) // so that no block has the zero ref
 		}
 		if len(a.chunks) == maxChunks {
 			panic("index: out of addresses")
 		}
-		a.idle = append(a.idle, ref(len(a.chunks)))
+		a.vacant = append(a.vacant, ref(len(a.chunks)))
 		a.chunks = append(a.chunks, nil)
 	}
-	number := pop(&a.idle)
+	number := pop(&a.vacant)
 	a.chunks[number] = make([]T, n)
 	return number << chunkBits
 }
@@ -78,7 +78,7 @@ func (a *arena[T]) addChunk(n uint32) ref {
 func (a *arena[T]) free(r ref, n uint32) {
 	if n > maxShared {
 		a.chunks[r>>chunkBits] = nil
-		a.idle = append(a.idle, r>>chunkBits)
+		a.vacant = append(a.vacant, r>>chunkBits)
 		return
 	}
 	class, _ := sizeClass(n)

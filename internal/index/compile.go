@@ -13,7 +13,7 @@ import (
 type draft struct {
 	test
 	payload string
-	upper   test    // the second half of an opRange
+	upper   test    // the upper bound of an opRange
 	rank    float32 // the lowest is tested first
 }
 
@@ -28,7 +28,7 @@ var ranks = [...]float32{
 func (x *core) compile(f *language.Filter, tag uint64) ref {
 	for i := range f.Predicates {
 		if p := &f.Predicates[i]; p.Variable == nil {
-			x.lower(p)
+			x.draftPredicate(p)
 		}
 	}
 	x.pairBounds()
@@ -87,8 +87,8 @@ func (x *core) pairBounds() {
 	}
 }
 
-// lower drafts tests that all hold exactly when a predicate does.
-func (x *core) lower(p *language.Predicate) {
+// draftPredicate drafts tests that all hold exactly when a predicate does.
+func (x *core) draftPredicate(p *language.Predicate) {
 	at := location{stepwise: p.Path.Steps}
 	if p.Path.Literal != "" {
 		at.literal = []string{p.Path.Literal}
@@ -97,14 +97,14 @@ func (x *core) lower(p *language.Predicate) {
 	case p.Op == language.OpAbsent:
 		x.draft(at, presentView, test{op: opExists, negated: true}, "")
 	case needsEvaluator(p):
-		x.drafts = append(x.drafts, draft{test: test{op: opPredicate, order: x.outside.acquirePredicate(*p)}})
-		x.lowerImplied(at, p)
+		x.drafts = append(x.drafts, draft{test: test{op: opPredicate, order: x.operands.acquirePredicate(*p)}})
+		x.draftImplied(at, p)
 	case p.Negated:
 		// Negation needs a value of the kind that the operator looks at.
-		x.draft(at, lookedAt(p), test{op: opExists}, "")
-		x.lowerOperator(at, p)
+		x.draft(at, operandView(p), test{op: opExists}, "")
+		x.draftOperator(at, p)
 	default:
-		x.lowerOperator(at, p)
+		x.draftOperator(at, p)
 	}
 }
 
@@ -121,22 +121,22 @@ func needsEvaluator(p *language.Predicate) bool {
 	return false
 }
 
-// lowerImplied drafts tests that follow from a predicate, so that the tree has
+// draftImplied drafts tests that follow from a predicate, so that the tree has
 // something to go by: [a, has, {[b, eq, 1]}] implies [a.b, eq, 1].
-func (x *core) lowerImplied(at location, p *language.Predicate) {
+func (x *core) draftImplied(at location, p *language.Predicate) {
 	switch {
 	case p.Op == language.OpAbsent:
 	case !p.Negated && p.Op == language.OpHas:
 		x.draft(at, presentView, test{op: opExists}, "")
 		for _, inner := range p.Nested() {
 			if inner.Path.Literal == "" {
-				x.lowerImplied(at.below(inner.Path.Steps), &inner)
+				x.draftImplied(at.below(inner.Path.Steps), &inner)
 			}
 		}
 	case p.Negated || needsEvaluator(p):
-		x.draft(at, lookedAt(p), test{op: opExists}, "")
+		x.draft(at, operandView(p), test{op: opExists}, "")
 	default:
-		x.lowerOperator(at, p)
+		x.draftOperator(at, p)
 	}
 }
 
@@ -147,8 +147,8 @@ func (at location) below(steps []string) location {
 	return location{slices.Concat(at.stepwise, steps), at.literal}
 }
 
-// lookedAt returns the view that has a value wherever the operator looks at one.
-func lookedAt(p *language.Predicate) view {
+// operandView returns the view that has a value wherever the operator looks at one.
+func operandView(p *language.Predicate) view {
 	kind := p.Operand.Kind()
 	switch p.Op {
 	case language.OpPresent, language.OpHas:
@@ -172,7 +172,7 @@ func lookedAt(p *language.Predicate) view {
 	return textView
 }
 
-func (x *core) lowerOperator(at location, p *language.Predicate) {
+func (x *core) draftOperator(at location, p *language.Predicate) {
 	switch text := p.Operand.Text(); p.Op {
 	case language.OpEq:
 		x.draftEqual(at, p.Operand, p.Negated)
@@ -204,7 +204,7 @@ func (x *core) lowerOperator(at location, p *language.Predicate) {
 	case language.OpMatches:
 		x.draftExpression(at, p.Regexp().String(), p.Negated)
 	default: // isPresent, with an operand or without
-		x.draft(at, lookedAt(p), test{op: opExists, negated: p.Negated}, "")
+		x.draft(at, operandView(p), test{op: opExists, negated: p.Negated}, "")
 	}
 }
 
@@ -228,7 +228,7 @@ func (x *core) draftList(at location, p *language.Predicate) {
 		x.draftEqual(at, p.List()[0], p.Negated)
 		return
 	}
-	v := lookedAt(p)
+	v := operandView(p)
 	if v != textView {
 		v = scalarView
 	}
@@ -245,7 +245,7 @@ func (x *core) draftList(at location, p *language.Predicate) {
 func (x *core) draftExpression(at location, source string, negated bool) {
 	literals, whole := requiredLiterals(source)
 	if !whole {
-		x.draft(at, textView, test{op: opRegexp, order: x.outside.acquireExpression(source), negated: negated}, "")
+		x.draft(at, textView, test{op: opRegexp, order: x.operands.acquireExpression(source), negated: negated}, "")
 		if negated {
 			return
 		}

@@ -17,15 +17,16 @@ type event struct {
 	padded []byte // a copy, with room to read a whole word at any offset
 	// backslash is the offset of the next one. Strings that end before it have no escapes.
 	backslash int
-	number    uint64
+	number    uint64 // counts publications, so that marks from earlier ones need no clearing
 	columns   []column
 	reaches   []reach // by column
 	values    []value // those of one column lie together, ascending
 	text      []byte  // what had to be decoded or derived
-	// repeats says that some column has several values.
-	repeats bool
-	// misread says that a literal key came after steps that it hides.
-	misread bool
+	// multivalued says that some column has several values.
+	multivalued bool
+	// needsRescan says that a key such as "a.b" came after {"a": {"b": ...}}, which it
+	// hides. The hidden values are in the columns by then, so the scan is repeated.
+	needsRescan bool
 }
 
 func (e *event) valuesOf(column uint32) []value {
@@ -41,24 +42,25 @@ func (e *event) read(s *schema, data []byte) {
 	e.data = e.padded[:len(data)]
 	e.number++
 	e.scan(s.root)
-	if e.misread {
+	if e.needsRescan {
 		e.scan(s.root)
 	}
-	if e.repeats {
+	if e.multivalued {
 		e.group()
 	}
 }
 
-// forget empties the columns.
-func (e *event) forget() {
+// clearColumns empties the columns.
+func (e *event) clearColumns() {
 	values, columns, reaches := e.values, e.columns, e.reaches
 	for i := range values {
 		columns[values[i].column], reaches[values[i].column] = column{}, 0
 	}
 	e.values, e.text = values[:0], e.text[:0]
-	e.repeats, e.misread = false, false
+	e.multivalued, e.needsRescan = false, false
 }
 
+// group sorts the values, so that those of each column lie together.
 func (e *event) group() {
 	slices.SortFunc(e.values, func(a, b value) int {
 		if a.column != b.column {
@@ -80,7 +82,7 @@ func (e *event) found(a *attribute, n *name, present bool) {
 	switch {
 	case n == a.literal:
 		a.literalSeen = e.number
-		e.misread = e.misread || a.stepwiseSeen == e.number
+		e.needsRescan = e.needsRescan || a.stepwiseSeen == e.number
 	case e.hidden(a, n):
 		return
 	default:
@@ -91,6 +93,8 @@ func (e *event) found(a *attribute, n *name, present bool) {
 	}
 }
 
+// hidden reports whether the publication has the attribute as one dotted key, so
+// that what is found at n, by steps, does not count.
 func (e *event) hidden(a *attribute, n *name) bool {
 	return a.literalSeen == e.number && n != a.literal
 }
@@ -169,7 +173,7 @@ func (e *event) addDerived(column uint32, extended []byte) {
 	e.add(column, textOrder(text), 0, text)
 }
 
-// keep returns what was appended to e.text.
+// keep takes e.text with something appended, stores it, and returns the addition.
 func (e *event) keep(extended []byte) string {
 	text := asText(extended[len(e.text):])
 	e.text = extended
@@ -180,7 +184,7 @@ func (e *event) add(to uint32, order uint64, rest int16, text string) {
 	c := &e.columns[to]
 	c.start, e.reaches[to] = uint32(len(e.values)), reachOf(order, order)
 	if c.count++; c.count > 1 {
-		e.repeats = true
+		e.multivalued = true
 	}
 	e.values = append(e.values, value{order, to, rest, text})
 }

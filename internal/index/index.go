@@ -3,8 +3,11 @@
 // A filter is compiled to a record of tests on columns, and stored in one leaf
 // of a tree whose edges are hash probes. Matching scans the publication into
 // columns, walks the tree, and passes each entry that it meets through a cheap
-// gate. The tree and the gates may let too much through, never too little:
-// only the record decides. docs/index.md gives the reasons.
+// prefilter. The tree and the prefilters may let too much through, never too
+// little: only the record decides. docs/index.md gives the reasons.
+//
+//	Add:   filter -compile.go-> record -route.go, tree.go-> entry in a node; split.go grows the tree
+//	Match: JSON -scan.go, event.go-> columns -search.go-> candidates -verify.go-> tags
 package index
 
 import "github.com/tidings/tidings/internal/language"
@@ -16,11 +19,12 @@ type Index struct {
 }
 
 type core struct {
-	filters int
-	schema  schema
-	records arena[test]
-	outside outside
+	filters  int
+	schema   schema
+	records  arena[test]
+	operands operandTable
 	// popularity counts equality tests by a hash of their column and operand.
+	// Publications are guessed to use a value about as often as filters do.
 	popularity [2048]uint32
 
 	root     ref
@@ -35,11 +39,11 @@ type core struct {
 	path       []step
 	routes     []route
 	votes      []vote
-	crowded    []ref
-	queue      []ref
+	crowded    []ref // nodes to consider splitting
+	queue      []ref // nodes that the search has yet to visit
 	candidates []candidate
 	repeated   []candidate
-	prefetched uint32
+	prefetched uint32 // never read: storing it keeps the compiler from dropping the loads
 }
 
 // A Handle names a filter in an index, until the filter is removed.
@@ -79,7 +83,7 @@ func (x *Index) Remove(h Handle) {
 	record := ref(h)
 	for p := record; p != 0; {
 		at := *x.placement(p)
-		x.unlist(p)
+		x.removeEntry(p)
 		x.prune(at.node)
 		if p != record {
 			x.records.free(p, 1)

@@ -20,7 +20,9 @@ type name struct {
 	// Most names need nothing but their text or their number put in a column,
 	// which the scan then does by a short cut. Zero is no column.
 	text, number uint32
-	involved     bool // the short cut will not do
+	// needsFullScan says that the short cut will not do: an attribute here has another
+	// view, or a dotted name.
+	needsFullScan bool
 }
 
 func (n *name) bucket(digest uint64) **name {
@@ -87,10 +89,10 @@ func (n *name) rehash(size int) {
 
 // refresh keeps the short cut in step with the feeds and their views.
 func (n *name) refresh() {
-	n.text, n.number, n.involved = 0, 0, false
+	n.text, n.number, n.needsFullScan = 0, 0, false
 	for _, a := range n.feeds {
 		n.text, n.number = a.columns[textView], a.columns[numberView]
-		n.involved = n.involved || a.literal != nil || a.views&^(1<<textView|1<<numberView) != 0
+		n.needsFullScan = n.needsFullScan || a.literal != nil || a.views&^(1<<textView|1<<numberView) != 0
 	}
 }
 

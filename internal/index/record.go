@@ -44,7 +44,7 @@ const (
 	opNumber
 	opAtLeast
 	opAtMost
-	opRegexp    // order is a number in outside
+	opRegexp    // order is a number in the operandTable
 	opPredicate // likewise; it reads the publication, and no column
 	opRange     // an opAtLeast, with an opAtMost in the next cell
 	// From here on a test has a payload, whose length is the lower half of order.
@@ -59,7 +59,7 @@ const (
 type test struct {
 	order   uint64 // the operand, as in a value
 	column  uint32
-	rest    int16
+	rest    int16 // as in a value, and one more or less for a strict bound
 	op      op
 	negated bool
 }
@@ -100,12 +100,12 @@ func (x *core) discard(record ref) {
 			*count--
 		}
 		if t.op == opRegexp || t.op == opPredicate {
-			x.outside.release(t.order)
+			x.operands.release(t.order)
 		}
 		if t.op == opRange {
 			x.schema.release(ts[1].column)
 		}
-		if t.column != always {
+		if t.column != noColumn {
 			x.schema.release(t.column)
 		}
 	}

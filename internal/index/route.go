@@ -11,17 +11,18 @@ import (
 type kind uint8
 
 const (
-	byValue   kind = iota
-	byPrefix       // the first size bytes
-	bySuffix       // the last size bytes
-	byWindow       // any size bytes in a row
-	byCell         // the cell, 2^size wide, in which a range begins
-	byAtLeast      // the digit of a lower bound's order that begins at bit size
-	byAtMost       // the same for the complement of an upper bound's order
-	byColumn       // a rare column that the filter needs; the dimension has none
+	byValue    kind = iota
+	byPrefix        // the first size bytes
+	bySuffix        // the last size bytes
+	byWindow        // any size bytes in a row
+	byGridCell      // the cell, 2^size wide, in which a range begins
+	byAtLeast       // the digit of a lower bound's order that begins at bit size
+	byAtMost        // the same for the complement of an upper bound's order
+	byColumn        // a rare column that the filter needs; the dimension has none
 )
 
-// A dimension is what one branch tells filters apart by.
+// A dimension is what one branch tells filters apart by, such as the value of
+// "city", or the first four bytes of "path".
 type dimension struct {
 	base   uint64 // for bounds: the digits above this one, which all here share
 	column uint32
@@ -53,9 +54,10 @@ type route struct {
 	// list, if it has items, replaces the key: the filter goes under each.
 	list list
 	// weight is what a publication saves by avoiding this filter, where passing
-	// an entry through its gate costs 1.
+	// an entry through its prefilter costs 1.
 	weight float32
-	// operand tells apart, for a bound, those that later digits would.
+	// operand is, for a bound, a hash of all of it. A split votes by this and not
+	// by the key, since bounds that share this digit can be told apart by the next.
 	operand uint32
 	// popularity is, for an equality, about how many filters have it.
 	popularity uint32
@@ -70,7 +72,7 @@ const (
 	digitBits       = 4
 
 	// Cell widths stay far from overflow and underflow.
-	minCellSize = -900
+	minGridSize = -900
 	maxWidth    = 0x1p900
 
 	maxFragment = 1 << 10
@@ -79,8 +81,8 @@ const (
 	// A column is rare if at most one filter in this many tests it.
 	rareColumn = 128
 
-	// A gate cannot test part of a text, so the record has to be read.
-	ungatedWeight = 4
+	// A prefilter cannot test part of a text, so the record has to be read.
+	recordReadWeight = 4
 	// A bound only ever rules out some publications, say half.
 	boundWeight = 0.4
 	// An equality is outclassed by one that is this many times less popular.
@@ -92,13 +94,13 @@ const (
 func (x *core) findRoutes(record ref) {
 	x.routes = x.routes[:0]
 	h := x.header(record)
-	rarest, leastPopular, nextBoundWeight := uint32(always), uint32(math.MaxUint32), float32(boundWeight)
+	rarest, leastPopular, nextBoundWeight := uint32(noColumn), uint32(math.MaxUint32), float32(boundWeight)
 	for ts := h.tests(); len(ts) > 0; ts = ts.next() {
 		t := &ts[0]
-		if t.negated || t.column == always {
+		if t.negated || t.column == noColumn {
 			continue
 		}
-		if rarest == always || x.schema.columns[t.column].tests < x.schema.columns[rarest].tests {
+		if rarest == noColumn || x.schema.columns[t.column].tests < x.schema.columns[rarest].tests {
 			rarest = t.column
 		}
 		switch t.op {
@@ -111,7 +113,7 @@ func (x *core) findRoutes(record ref) {
 		case opContains:
 			x.offerWindows(t.column, asText(ts.payload()))
 		case opRange:
-			if x.offer(cellStep(ts), 1) {
+			if x.offer(gridStep(ts), 1) {
 				nextBoundWeight = boundWeight / 4
 			}
 		case opAtLeast, opAtMost:
@@ -120,7 +122,7 @@ func (x *core) findRoutes(record ref) {
 			nextBoundWeight = min(nextBoundWeight, boundWeight/2)
 		}
 	}
-	if rarest != always && int(x.schema.columns[rarest].tests)*rareColumn <= x.filters && !x.pathHas(dimension{kind: byColumn}) {
+	if rarest != noColumn && int(x.schema.columns[rarest].tests)*rareColumn <= x.filters && !x.pathHas(dimension{kind: byColumn}) {
 		x.offer(step{dimension{kind: byColumn}, hashNumber(uint64(rarest))}, 1)
 	}
 }
@@ -138,7 +140,8 @@ func (x *core) pathHas(d dimension) bool {
 	return slices.ContainsFunc(x.path, func(s step) bool { return s.dimension == d })
 }
 
-// offerEquality returns the least popularity among the equalities offered so far.
+// offerEquality offers an equality's value. least is the lowest popularity among
+// the filter's earlier equalities; the result is the lowest with this one.
 func (x *core) offerEquality(t *test, least uint32) uint32 {
 	if !x.offer(step{dimension{column: t.column, kind: byValue}, equalKey(t.order, t.rest)}, 1) {
 		return least
@@ -150,18 +153,19 @@ func (x *core) offerEquality(t *test, least uint32) uint32 {
 	return min(least, r.popularity)
 }
 
-// offerList keeps a filter's copies in proportion to its lists, where several
-// lists would otherwise multiply.
+// offerList offers to put a filter under each item of an "in" list. It declines
+// if earlier lists have made many copies already, as the copies would multiply.
 func (x *core) offerList(column uint32, l list, copies uint32) {
 	d := dimension{column: column, kind: byValue}
 	if int(copies) <= 4*l.len && !x.pathHas(d) {
 		// Long lists weigh more, so that few have to be copied out at one split.
-		x.routes = append(x.routes, route{step: step{dimension: d}, list: l, weight: ungatedWeight + float32(l.len)/8})
+		x.routes = append(x.routes, route{step: step{dimension: d}, list: l, weight: recordReadWeight + float32(l.len)/8})
 	}
 }
 
-// offerEnds offers a prefix or suffix cut to a power of two, which lets many
-// lengths share a branch, and whole, which tells apart those that end alike.
+// offerEnds offers a prefix or suffix in two ways. Cut to a power of two, it
+// shares a branch with those of other lengths. Whole, it is told apart from
+// those that differ only beyond the cut.
 func (x *core) offerEnds(t *test, text string) {
 	whole := min(len(text), maxFragment)
 	if whole == 0 {
@@ -171,9 +175,9 @@ func (x *core) offerEnds(t *test, text string) {
 	if t.op == opSuffix {
 		d.kind = bySuffix
 	}
-	if x.offer(step{d, d.endKey(text)}, ungatedWeight) && whole&(whole-1) != 0 {
+	if x.offer(step{d, d.endKey(text)}, recordReadWeight) && whole&(whole-1) != 0 {
 		d.size = 1 << (bits.Len(uint(whole)) - 1)
-		x.offer(step{d, d.endKey(text)}, ungatedWeight)
+		x.offer(step{d, d.endKey(text)}, recordReadWeight)
 	}
 }
 
@@ -189,7 +193,7 @@ func (d *dimension) endKey(text string) uint32 {
 func (x *core) offerWindows(column uint32, text string) {
 	text = text[:min(len(text), maxFragment)]
 	d := dimension{column: column, kind: byWindow, size: int16(len(text))}
-	if text == "" || !x.offer(step{d, newRollingHash(text).key()}, ungatedWeight) || len(text) <= shortWindow {
+	if text == "" || !x.offer(step{d, newRollingHash(text).key()}, recordReadWeight) || len(text) <= shortWindow {
 		return
 	}
 	// Choosing by hash spreads substrings that begin or end alike.
@@ -201,15 +205,15 @@ func (x *core) offerWindows(column uint32, text string) {
 		}
 	}
 	d.size = shortWindow
-	x.offer(step{d, chosen}, ungatedWeight)
+	x.offer(step{d, chosen}, recordReadWeight)
 }
 
-// cellStep puts a range in a grid whose cells are at least as wide as it is. So
+// gridStep puts a range in a grid whose cells are at least as wide as it is. So
 // a number can only be in the ranges of its own cell and of the one before.
-func cellStep(ts tests) step {
+func gridStep(ts tests) step {
 	low, high := floatOf(ts[0].order), floatOf(ts[1].order)
 	_, size := math.Frexp(max(high-low, math.Abs(low)*0x1p-52))
-	d := dimension{column: ts[0].column, kind: byCell, size: int16(max(size, minCellSize))}
+	d := dimension{column: ts[0].column, kind: byGridCell, size: int16(max(size, minGridSize))}
 	return step{d, hashNumber(uint64(d.cell(ts[0].order)))}
 }
 

@@ -53,7 +53,7 @@ func digestToQuote(data []byte, i int) (quote int, digest uint64) {
 func between(data []byte, start, end int) string { return unsafe.String(&data[start], end-start) }
 
 func (e *event) scan(root *name) {
-	e.forget()
+	e.clearColumns()
 	if root.childCount > 0 {
 		e.findBackslash(0)
 		e.object(root, 0)
@@ -92,7 +92,7 @@ func (e *event) object(n *name, i int) int {
 		switch first := data[i]; {
 		case child == nil:
 			i = e.skip(i)
-		case child.involved:
+		case child.needsFullScan:
 			for _, a := range child.feeds {
 				e.found(a, child, first != 'n')
 			}

@@ -17,8 +17,9 @@ const (
 	viewCount
 )
 
-// A source says where an attribute's values are. A dotted name has two places,
-// and literal hides stepwise in a publication that has both.
+// A source says where an attribute's values are. The name a.b has two places:
+// stepwise, in {"a": {"b": 1}}, and literal, in {"a.b": 1}. If a publication has
+// both, only the literal one counts.
 type source struct{ stepwise, literal *name }
 
 // An attribute is a path that filters test, with a column for each view in use.
@@ -42,14 +43,14 @@ type schema struct {
 	root       *name
 	attributes map[source]*attribute
 	columns    []columnUse
-	idle       []uint32
+	vacant     []uint32
 }
 
-// always is a column that is never filled, for gates and tests that need none.
-const always = 0
+// noColumn is a column that is never filled, for prefilters and tests that need none.
+const noColumn = 0
 
 func newSchema() schema {
-	return schema{root: new(name), attributes: map[source]*attribute{}, columns: make([]columnUse, always+1)}
+	return schema{root: new(name), attributes: map[source]*attribute{}, columns: make([]columnUse, noColumn+1)}
 }
 
 // A location is a path before it is interned. literal is nil unless it is dotted.
@@ -59,11 +60,11 @@ type location struct{ stepwise, literal []string }
 func (s *schema) acquire(at location, v view) uint32 {
 	a := s.attribute(at)
 	if a.columns[v] == 0 {
-		if len(s.idle) == 0 {
-			s.idle = append(s.idle, uint32(len(s.columns)))
+		if len(s.vacant) == 0 {
+			s.vacant = append(s.vacant, uint32(len(s.columns)))
 			s.columns = append(s.columns, columnUse{})
 		}
-		a.columns[v] = pop(&s.idle)
+		a.columns[v] = pop(&s.vacant)
 		a.views |= 1 << v
 		s.columns[a.columns[v]] = columnUse{attribute: a, view: v}
 		a.stepwise.refresh()
@@ -99,7 +100,7 @@ func (s *schema) release(column uint32) {
 	a.columns[use.view] = 0
 	a.views &^= 1 << use.view
 	*use = columnUse{}
-	s.idle = append(s.idle, column)
+	s.vacant = append(s.vacant, column)
 	a.stepwise.refresh()
 	if a.views == 0 {
 		delete(s.attributes, a.source)

@@ -2,7 +2,7 @@ package index
 
 import "math"
 
-// A candidate is an entry whose gate was open.
+// A candidate is an entry whose prefilter passed the publication.
 type candidate struct {
 	entry  *entry
 	header *header
@@ -43,7 +43,7 @@ func (x *core) visit(n *node) {
 	n.visited = x.event.number
 	columns := x.event.columns
 	for entries := x.entries.view(n.entries); len(entries) > 0; {
-		i := firstOpen(entries, x.event.reaches)
+		i := firstPassing(entries, x.event.reaches)
 		if i == len(entries) {
 			break
 		}
@@ -60,11 +60,11 @@ func (x *core) visit(n *node) {
 	}
 }
 
-// firstOpen returns the index of the first open gate, or len(entries). It is
-// the hottest loop, and on its own it keeps everything in registers.
+// firstPassing returns the index of the first entry whose prefilter passes, or len(entries). It is the
+// hottest loop, and as a function of its own it keeps everything in registers.
 //
 //go:noinline
-func firstOpen(entries []entry, reaches []reach) int {
+func firstPassing(entries []entry, reaches []reach) int {
 	for i := range entries {
 		if e := &entries[i]; reaches[e.column].covers(e.need) {
 			return i
@@ -81,9 +81,10 @@ func (x *core) probe(b *branch, values []value) {
 		x.probeBounds(b, greatest)
 	case b.kind == byAtMost:
 		x.probeBounds(b, ^least)
-	case b.kind == byCell:
-		x.probeCells(b, b.cell(least)-1, b.cell(greatest))
+	case b.kind == byGridCell:
+		x.probeGrid(b, b.cell(least)-1, b.cell(greatest))
 	case len(values) > minSaving*int(b.table.count):
+		// Visiting every child is cheaper than a probe for each of so many values.
 		x.queueAll(b)
 	case b.kind == byValue:
 		for i := range values {
@@ -108,9 +109,9 @@ func (x *core) probeBounds(b *branch, order uint64) {
 	}
 }
 
-// probeCells takes all the cells between an array's extremes, since one value
+// probeGrid takes all the cells between an array's extremes, since one value
 // may satisfy a range's lower bound, and another its upper bound.
-func (x *core) probeCells(b *branch, first, last int64) {
+func (x *core) probeGrid(b *branch, first, last int64) {
 	if last-first > int64(b.table.count) {
 		x.queueAll(b)
 		return

@@ -136,9 +136,9 @@ func TestRemovalFreesEverything(t *testing.T) {
 	for what, left := range map[string]int{
 		"names":       m.schema.root.childCount,
 		"attributes":  len(m.schema.attributes),
-		"columns":     len(m.schema.columns) - len(m.schema.idle) - 1,
-		"operands":    len(m.outside.operands) - len(m.outside.idle),
-		"expressions": len(m.outside.expressions),
+		"columns":     len(m.schema.columns) - len(m.schema.vacant) - 1,
+		"operands":    len(m.operands.byNumber) - len(m.operands.vacant),
+		"expressions": len(m.operands.expressions),
 		"branches":    int(root.branches.cap),
 		"entries":     int(root.entries.len) - 1,
 	} {

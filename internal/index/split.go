@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// minSaving is what a new branch must save a publication, in gates. Following
-	// a branch takes a few cache misses, and gates stream from memory.
+	// minSaving is what a new branch must save a publication, in prefilters. Following
+	// a branch takes a few cache misses, and prefilters stream from memory.
 	minSaving = 32
 	// A split reads and moves only a node's newest entries, so none takes long.
 	maxSample = 512
@@ -16,7 +16,8 @@ const (
 	maxItemVotes = 8
 )
 
-// A vote is one route of one entry.
+// A vote is one route of one entry. A crowded node branches on the dimension
+// whose votes promise the greatest saving.
 type vote struct {
 	step
 	// share is 1, divided among the votes of a list.
@@ -97,9 +98,10 @@ func appendVotes(votes []vote, r *route) []vote {
 	return votes
 }
 
-// saving returns the weight that a publication avoids through one dimension, if
-// its keys are spread as the votes are. Even a key that all share saves a
-// little, since some publications will have another.
+// saving estimates what a branch on one dimension saves a publication: the weight
+// of all the entries that would move, less that of those under the publication's
+// own key, which it still meets. Its key is guessed to be drawn from the votes
+// nine times in ten, so even a key that all entries share saves a little.
 func saving(votes []vote) float32 {
 	const likeness = 0.9
 	var shares, weight, met, keyShares, keyWeight float32
@@ -122,7 +124,7 @@ func (x *core) split(at ref, d dimension) {
 		p := x.entries.view(n.entries)[i].placement
 		x.findRoutes(x.placement(p).record)
 		if j := slices.IndexFunc(x.routes, func(r route) bool { return r.dimension == d }); j >= 0 {
-			x.unlist(p)
+			x.removeEntry(p)
 			x.follow(p, at, x.routes[j])
 		}
 	}

@@ -23,15 +23,15 @@ type branch struct {
 }
 
 // An entry is a filter in a node. Entries are scanned in sequence, and most
-// are turned away by their gate without a look at the record.
+// are turned away by their prefilter without a look at the record.
 type entry struct {
-	// The gate lies here in its parts, which saves its padding.
+	// need and column are a prefilter. As a field, its padding would make an entry 24 bytes.
 	need      reach
 	column    uint32
 	placement ref
 }
 
-func (e *entry) setGate(g gate) { e.need, e.column = g.need, g.column }
+func (e *entry) setPrefilter(f prefilter) { e.need, e.column = f.need, f.column }
 
 // place takes a placement from a node, to which x.path leads, as far down as it goes.
 func (x *core) place(p, at ref) {
@@ -43,8 +43,8 @@ func (x *core) place(p, at ref) {
 	}
 	where := x.placement(p)
 	where.node, where.position = at, n.entries.len
-	g := x.firstGate(record)
-	x.entries.push(&n.entries, entry{g.need, g.column, p})
+	f := x.choosePrefilter(record)
+	x.entries.push(&n.entries, entry{f.need, f.column, p})
 	x.noteAdded(at)
 }
 
@@ -131,8 +131,8 @@ func (x *core) child(parent ref, s step) ref {
 	return child
 }
 
-// unlist takes a placement's entry out of its node, by moving the last one there.
-func (x *core) unlist(p ref) {
+// removeEntry takes a placement's entry out of its node, by moving the last one there.
+func (x *core) removeEntry(p ref) {
 	where := x.placement(p)
 	n := x.nodes.at(where.node)
 	entries := x.entries.view(n.entries)

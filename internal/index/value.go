@@ -17,7 +17,7 @@ import (
 // A value is a number or text in one column of a publication.
 type value struct {
 	// order is, for a number, the nearest float64 as bits that sort as numbers
-	// do. For text it is a hash above the length.
+	// do. For text it is a hash in the upper half, and the length in the lower.
 	order  uint64
 	column uint32
 	// rest is what an integer beyond 2^53 loses as a float64. So (order, rest)
@@ -57,7 +57,7 @@ func floatOf(order uint64) float64 {
 
 func textOrder(text string) uint64 { return digestOrder(digestOf(text), len(text)) }
 
-// digestOrder leaves the top bit clear, which gates rely on.
+// digestOrder leaves the top bit clear, which prefilters rely on.
 func digestOrder(digest uint64, length int) uint64 { return mix(digest)>>33<<32 | uint64(length) }
 
 // Hashes have no random seed, since the core must be deterministic. A collision

@@ -18,7 +18,7 @@ func (x *core) verify(dst []uint64) []uint64 {
 		rest = rest[len(batch):]
 		x.fetchRecords(batch)
 		for _, c := range batch {
-			if x.event.repeats && c.header.copies > 1 {
+			if x.event.multivalued && c.header.copies > 1 {
 				x.repeated = append(x.repeated, c)
 			} else if x.satisfied(c) {
 				dst = append(dst, c.header.tag)
@@ -38,6 +38,8 @@ func (x *core) verify(dst []uint64) []uint64 {
 	return dst
 }
 
+// fetchRecords finds each candidate's header, and touches its record's second
+// cache line too, so that the misses of a batch overlap.
 func (x *core) fetchRecords(batch []candidate) {
 	const cellsPerLine = 4
 	var sum uint32
@@ -50,13 +52,14 @@ func (x *core) fetchRecords(batch []candidate) {
 	x.prefetched = sum
 }
 
-// satisfied runs a candidate's tests. One that fails takes over the gate if it
-// would have closed it, so gates settle on whatever rejects real publications.
+// satisfied runs a candidate's tests. If one fails, and a prefilter made from it
+// would have rejected the publication, that becomes the entry's prefilter. So
+// prefilters settle on the tests that reject real publications.
 func (x *core) satisfied(c candidate) bool {
 	for ts := c.header.tests(); len(ts) > 0; ts = ts.next() {
-		if x.some(ts) == ts[0].negated {
-			if g := ts.gate(); !x.event.reaches[g.column].covers(g.need) {
-				c.entry.setGate(g)
+		if x.anySatisfies(ts) == ts[0].negated {
+			if f := ts.prefilter(); !x.event.reaches[f.column].covers(f.need) {
+				c.entry.setPrefilter(f)
 			}
 			return false
 		}
@@ -64,12 +67,12 @@ func (x *core) satisfied(c candidate) bool {
 	return true
 }
 
-// some reports whether a value in its column satisfies the first test.
-func (x *core) some(ts tests) bool {
+// anySatisfies reports whether a value in its column satisfies the first test.
+func (x *core) anySatisfies(ts tests) bool {
 	t := &ts[0]
 	values := x.event.valuesOf(t.column)
 	if len(values) == 0 {
-		return t.op == opPredicate && x.outside.operands[t.order].predicate.Holds(x.event.data)
+		return t.op == opPredicate && x.operands.byNumber[t.order].predicate.Holds(x.event.data)
 	}
 	least, greatest := &values[0], &values[len(values)-1]
 	switch t.op {
@@ -119,7 +122,7 @@ func (x *core) textSatisfies(ts tests, text string) bool {
 	case opContains:
 		return strings.Contains(text, asText(ts.payload()))
 	}
-	return x.outside.operands[ts[0].order].matches(text)
+	return x.operands.byNumber[ts[0].order].matches(text)
 }
 
 // containsValue searches the values of a column.

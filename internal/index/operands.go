@@ -7,11 +7,12 @@ import (
 	"github.com/tidings/tidings/internal/language"
 )
 
-// outside holds, by number, the operands that cannot lie flat in a record.
-type outside struct {
-	operands    []*operand
-	idle        []uint64
-	expressions map[string]uint64
+// An operandTable holds the operands that contain pointers, which a record
+// cannot. A test names its operand by its number here.
+type operandTable struct {
+	byNumber    []*operand
+	vacant      []uint64
+	expressions map[string]uint64 // numbers by source, so that filters share one
 }
 
 // An operand is a predicate, or a regular expression that filters share.
@@ -21,7 +22,7 @@ type operand struct {
 	// compiled takes kilobytes, so it waits until a publication has passed all
 	// the other tests of a filter, the expression's literal parts among them.
 	compiled *regexp.Regexp
-	tests    int
+	tests    int // how many use it
 }
 
 func (o *operand) matches(text string) bool {
@@ -31,11 +32,11 @@ func (o *operand) matches(text string) bool {
 	return o.compiled.MatchString(text)
 }
 
-func (o *outside) acquirePredicate(p language.Predicate) uint64 {
+func (o *operandTable) acquirePredicate(p language.Predicate) uint64 {
 	return o.add(&operand{predicate: &p, tests: 1})
 }
 
-func (o *outside) acquireExpression(source string) uint64 {
+func (o *operandTable) acquireExpression(source string) uint64 {
 	number, known := o.expressions[source]
 	if !known {
 		if o.expressions == nil {
@@ -45,28 +46,28 @@ func (o *outside) acquireExpression(source string) uint64 {
 		number = o.add(&operand{source: source})
 		o.expressions[source] = number
 	}
-	o.operands[number].tests++
+	o.byNumber[number].tests++
 	return number
 }
 
-func (o *outside) add(added *operand) uint64 {
-	if len(o.idle) == 0 {
-		o.operands = append(o.operands, added)
-		return uint64(len(o.operands) - 1)
+func (o *operandTable) add(added *operand) uint64 {
+	if len(o.vacant) == 0 {
+		o.byNumber = append(o.byNumber, added)
+		return uint64(len(o.byNumber) - 1)
 	}
-	number := pop(&o.idle)
-	o.operands[number] = added
+	number := pop(&o.vacant)
+	o.byNumber[number] = added
 	return number
 }
 
-func (o *outside) release(number uint64) {
-	released := o.operands[number]
+func (o *operandTable) release(number uint64) {
+	released := o.byNumber[number]
 	if released.tests--; released.tests > 0 {
 		return
 	}
 	if released.predicate == nil {
 		delete(o.expressions, released.source)
 	}
-	o.operands[number] = nil
-	o.idle = append(o.idle, number)
+	o.byNumber[number] = nil
+	o.vacant = append(o.vacant, number)
 }
