@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/access/accesstest"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/httpapi"
 )
@@ -69,7 +70,7 @@ func serve() (address string, stop func()) {
 	check(err)
 	b, err := broker.Open(context.Background(), broker.Options{Dir: dir, Logger: slog.New(slog.DiscardHandler)})
 	check(err)
-	server := httptest.NewServer(httpapi.New(b, httpapi.Options{}))
+	server := httptest.NewServer(accesstest.AsOperator(httpapi.New(b, httpapi.Options{})))
 	return server.URL, func() {
 		server.Close()
 		check(b.Close())

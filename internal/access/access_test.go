@@ -2,7 +2,6 @@ package access_test
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,19 +11,12 @@ import (
 	"github.com/tidings/tidings/internal/problem"
 )
 
-func checkFilter(text string) error {
-	if !strings.HasPrefix(text, "[") {
-		return errors.New("expected a bracket")
-	}
-	return nil
-}
-
 func write(t *testing.T, path string, lines ...string) access.Options {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(strings.Join(lines, "\r\n")), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return access.Options{Full: "full-hush", File: path, CheckFilter: checkFilter}
+	return access.Options{Full: "full-hush", File: path}
 }
 
 func enter(t *testing.T, k *access.Keyring, secret string) context.Context {
@@ -32,9 +24,6 @@ func enter(t *testing.T, k *access.Keyring, secret string) context.Context {
 	token, err := k.Find(secret)
 	if err != nil {
 		t.Fatal(err)
-	}
-	if token == nil {
-		return t.Context()
 	}
 	ctx, leave := token.Enter(t.Context())
 	t.Cleanup(leave)
@@ -55,7 +44,7 @@ func TestScopes(t *testing.T) {
 	const all = access.Publish | access.Subscribe | access.Admin
 	for secret, allowed := range map[string]access.Scope{"full-hush": all, "b": all, "w": access.Publish, "r": access.Subscribe, "m": 0} {
 		for _, scope := range []access.Scope{access.Publish, access.Subscribe, access.Admin} {
-			if err := access.Require(enter(t, k, secret), scope); problem.Is(err, problem.Forbidden) != (allowed&scope == 0) {
+			if _, err := access.Require(enter(t, k, secret), scope); problem.Is(err, problem.Forbidden) != (allowed&scope == 0) {
 				t.Errorf("token %s, scope %d: %v", secret, scope, err)
 			}
 		}
@@ -81,8 +70,8 @@ func TestAReloadRevokesOnlyWhatChanged(t *testing.T) {
 		t.Fatal("a good file was refused")
 	}
 	<-reading.Done()
-	if token, _ := k.Find("r"); !problem.Is(context.Cause(reading), problem.Unauthorized) || writing.Err() != nil || token.Filter() != "[a,=,2]" {
-		t.Errorf("reader: %v, now %s; writer: %v", context.Cause(reading), token.Filter(), writing.Err())
+	if p, _ := access.Require(enter(t, k, "r"), access.Known); !problem.Is(context.Cause(reading), problem.Unauthorized) || writing.Err() != nil || p.Filter().String() != "[a,=,2]" {
+		t.Errorf("reader: %v, now %s; writer: %v", context.Cause(reading), p.Filter(), writing.Err())
 	}
 }
 
@@ -96,7 +85,7 @@ func TestMistakesNameTheirLineAndNoSecret(t *testing.T) {
 		`{"name": "a", "token": "hush"}`:                                        `"scopes"`,
 		`{"name": "a", "token": "x", "scopes": ["publish", "hush"]}`:            "scope 2",
 		`{"name": "a", "token": "hush", "scopes": [], "filter": ""}`:            "empty",
-		`{"name": "a", "token": "hush", "scopes": [], "filter": "a"}`:           "expected a bracket",
+		`{"name": "a", "token": "hush", "scopes": [], "filter": "a"}`:           "expected a filter",
 		`{"name": "a", "token": "hush", "scopes": ["admin"], "filter": "[a,]"}`: "admin",
 		`{"name": "a", "token": "w", "scopes": []}`:                             "in use",
 		`{"name": "a", "token": "full-hush", "scopes": []}`:                     "in use",

@@ -14,28 +14,28 @@ const example = `{"name": "sensors", "token": "…", "scopes": ["publish"], "fil
 
 // parseFile reads one JSON object a line. No error quotes the file, where a
 // secret may have strayed into any place.
-func parseFile(text []byte, o Options) (map[digest]grant, error) {
-	grants, number := map[digest]grant{}, 0
+func parseFile(text []byte, fullSecret string) (map[digest]*Principal, error) {
+	principals, number := map[digest]*Principal{}, 0
 	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte("\uFEFF"))) {
 		number++
 		if line = bytes.TrimSpace(line); len(line) == 0 || line[0] == '#' {
 			continue
 		}
-		secret, g, err := parseLine(line, o.CheckFilter)
-		if _, repeated := grants[digestOf(secret)]; err == nil && (repeated || secret == o.Full) {
+		secret, p, err := parseLine(line)
+		if _, repeated := principals[digestOf(secret)]; err == nil && (repeated || secret == fullSecret) {
 			err = errors.New("this token is already in use")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
-		grants[digestOf(secret)] = g
+		principals[digestOf(secret)] = p
 	}
-	return grants, nil
+	return principals, nil
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}$`)
 
-func parseLine(line []byte, checkFilter func(string) error) (secret string, g grant, err error) {
+func parseLine(line []byte) (secret string, p *Principal, err error) {
 	var fields struct {
 		Name, Token string
 		Scopes      []string
@@ -45,29 +45,31 @@ func parseLine(line []byte, checkFilter func(string) error) (secret string, g gr
 	decoder.DisallowUnknownFields()
 	switch {
 	case decoder.Decode(&fields) != nil || decoder.InputOffset() != int64(len(line)):
-		return "", g, errors.New("expected one object with no other fields than these: " + example)
+		return "", nil, errors.New("expected one object with no other fields than these: " + example)
 	case !validName.MatchString(fields.Name):
-		return "", g, errors.New(`"name" must be 1 to 64 letters, digits and _ - . : and begin with a letter or digit`)
+		return "", nil, errors.New(`"name" must be 1 to 64 letters, digits and _ - . : and begin with a letter or digit`)
 	case !sendable(fields.Token):
-		return "", g, errors.New(`"token" must be text with no control characters, and no space at either end`)
+		return "", nil, errors.New(`"token" must be text with no control characters, and no space at either end`)
 	case fields.Scopes == nil:
-		return "", g, errors.New(`"scopes" is missing; list any of publish, subscribe and admin`)
+		return "", nil, errors.New(`"scopes" is missing; list any of publish, subscribe and admin`)
 	}
-	g.name = fields.Name
-	if g.scopes, err = parseScopes(fields.Scopes); err != nil || fields.Filter == nil {
-		return fields.Token, g, err
+	scopes, err := parseScopes(fields.Scopes)
+	if err != nil || fields.Filter == nil {
+		return fields.Token, NewPrincipal(fields.Name, scopes, nil), err
 	}
 	// A filter that came out empty must not quietly mean everything.
-	if g.filter = strings.TrimSpace(*fields.Filter); g.filter == "" {
-		return "", g, errors.New(`"filter" is empty; leave it out for a token with no bound`)
+	text := strings.TrimSpace(*fields.Filter)
+	if text == "" {
+		return "", nil, errors.New(`"filter" is empty; leave it out for a token with no bound`)
 	}
-	if g.scopes&Admin != 0 {
-		return "", g, errors.New(`an admin sees everything, so it cannot have a "filter"`)
+	if scopes&Admin != 0 {
+		return "", nil, errors.New(`an admin sees everything, so it cannot have a "filter"`)
 	}
-	if err := checkFilter(g.filter); err != nil {
-		return "", g, fmt.Errorf(`"filter": %w`, err)
+	filter, err := ParseFilter(text)
+	if err != nil {
+		return "", nil, fmt.Errorf(`"filter": %w`, err)
 	}
-	return fields.Token, g, nil
+	return fields.Token, NewPrincipal(fields.Name, scopes, filter), nil
 }
 
 func parseScopes(names []string) (scopes Scope, err error) {

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -27,14 +26,14 @@ type Options struct {
 	Full string
 	// File is the path of further tokens, if it is not "".
 	File string
-	// CheckFilter refuses a filter that cannot bound a token.
-	CheckFilter func(string) error
 }
+
+// operatorToken is Options.Full. No reload can change that, so it is never revoked.
+var operatorToken = &Token{principal: operator}
 
 // A Keyring holds the tokens in force. It is safe for concurrent use.
 type Keyring struct {
-	options Options
-	// A nil token stands for full access.
+	options   Options
 	tokens    atomic.Pointer[map[digest]*Token]
 	reloading sync.Mutex
 }
@@ -54,21 +53,20 @@ func Load(o Options) (*Keyring, error) {
 func (k *Keyring) Reload() error {
 	k.reloading.Lock()
 	defer k.reloading.Unlock()
-	grants, err := k.read()
+	principals, err := k.read()
 	if err != nil {
 		return err
 	}
 	before, after := *k.tokens.Load(), map[digest]*Token{}
-	for key, g := range grants {
+	for key, p := range principals {
 		t := before[key]
-		if t == nil || t.grant != g {
-			t = &Token{grant: g}
-			t.life, t.revoke = context.WithCancel(context.Background())
+		if t == nil || !t.grants(p) {
+			t = newToken(p)
 		}
 		after[key] = t
 	}
 	if k.options.Full != "" {
-		after[digestOf(k.options.Full)] = nil
+		after[digestOf(k.options.Full)] = operatorToken
 	}
 	k.tokens.Store(&after)
 	for key, t := range before {
@@ -79,7 +77,7 @@ func (k *Keyring) Reload() error {
 	return nil
 }
 
-func (k *Keyring) read() (map[digest]grant, error) {
+func (k *Keyring) read() (map[digest]*Principal, error) {
 	if k.options.File == "" {
 		return nil, nil
 	}
@@ -87,19 +85,16 @@ func (k *Keyring) read() (map[digest]grant, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the tokens: %w", err)
 	}
-	grants, err := parseFile(text, k.options)
+	principals, err := parseFile(text, k.options.Full)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", k.options.File, err)
 	}
-	return grants, nil
+	return principals, nil
 }
 
-var (
-	errNoToken    = problem.New(problem.Unauthorized, `this broker needs a token, in the header "Authorization: Bearer TOKEN"`)
-	errWrongToken = problem.New(problem.Unauthorized, "the token is not one of this broker's")
-)
+var errWrongToken = problem.New(problem.Unauthorized, "the token is not one of this broker's")
 
-// Find returns the token of a secret, which is nil for the one with full access.
+// Find returns the token of a secret.
 func (k *Keyring) Find(secret string) (*Token, error) {
 	if secret == "" {
 		return nil, errNoToken

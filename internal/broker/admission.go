@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
@@ -37,7 +38,7 @@ func parseFilter(text string) (*language.Pattern, error) {
 	return pattern, nil
 }
 
-func (b *Broker) admitFilter(filter subscription.Filter) (*language.Pattern, error) {
+func (b *Broker) checkFilter(filter subscription.Filter) (*language.Pattern, error) {
 	pattern, err := parseFilter(filter.Text)
 	if err != nil {
 		return nil, err
@@ -47,15 +48,10 @@ func (b *Broker) admitFilter(filter subscription.Filter) (*language.Pattern, err
 			"a window of %s is longer than the %s for which this broker keeps publications; shorten it, or raise --retain",
 			publication.FormatDuration(pattern.Within), publication.FormatDuration(retain))
 	}
-	if filter.Scope != "" {
-		if err := CheckScope(filter.Scope); err != nil {
-			return nil, err
-		}
-	}
-	return pattern, b.admitGuard(filter.Guard)
+	return pattern, b.checkGuard(filter.Guard)
 }
 
-func (b *Broker) admitGuard(guard string) error {
+func (b *Broker) checkGuard(guard string) error {
 	if guard == "" {
 		return nil
 	}
@@ -68,8 +64,8 @@ func (b *Broker) admitGuard(guard string) error {
 	return nil
 }
 
-// admitConsumer fills in the default inbox.
-func (b *Broker) admitConsumer(name string, c *subscription.Consumer) error {
+// resolveConsumer checks a consumer, and fills in the default inbox.
+func (b *Broker) resolveConsumer(name string, c *subscription.Consumer) error {
 	switch hook := c.Webhook; {
 	case hook == nil && c.Inbox == "":
 		c.Inbox = name
@@ -89,8 +85,8 @@ func (b *Broker) admitConsumer(name string, c *subscription.Consumer) error {
 	}
 }
 
-// admitPolicy checks a policy that replaces old, which may be the zero Policy.
-func admitPolicy(p, old subscription.Policy) error {
+// checkPolicy checks a policy that replaces old, which may be the zero Policy.
+func (b *Broker) checkPolicy(p, old subscription.Policy) error {
 	switch {
 	case p.MaxAttempts < 0 || p.MaxAttempts > maxAttempts:
 		return invalid("max_attempts is from 1 to %d", maxAttempts)
@@ -98,8 +94,20 @@ func admitPolicy(p, old subscription.Policy) error {
 		return invalid("the subscription would expire at %s, which has passed", time.Unix(0, p.Expires).UTC().Format(time.RFC3339))
 	case len(p.Details) > maxOpaqueBytes:
 		return problem.New(problem.TooLarge, "the policy is larger than %d bytes", maxOpaqueBytes)
+	case p.MaxHolding < 0:
+		return invalid("max_holding is a number of bytes, and not negative")
+	case p.MaxHolding > 0:
+		return b.level().Require(level.Isolation, "max_holding")
 	}
 	return nil
+}
+
+// newFilterLevel returns the Level of a filter whose text is given now.
+func (b *Broker) newFilterLevel() level.Level {
+	if at := b.level(); at > level.First {
+		return at
+	}
+	return 0
 }
 
 // rangesOf returns the distinct time ranges that a pattern's filters give themselves.

@@ -7,12 +7,16 @@ import (
 	"io"
 	"log/slog"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/journal"
 )
 
 // Backup writes all that the broker holds at this moment, while it goes on serving.
 func (b *Broker) Backup(ctx context.Context, w io.Writer) error {
+	if _, err := access.Require(ctx, access.Admin); err != nil {
+		return err
+	}
 	if err := b.barrier(ctx); err != nil {
 		return err
 	}

@@ -3,11 +3,11 @@ package broker
 import (
 	"context"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
-	"github.com/tidings/tidings/internal/state"
 )
 
 // complete reads the publications of plain matches, which the state holds as
@@ -38,19 +38,20 @@ func (b *Broker) errUnread(err error) error {
 
 // Latest returns the newest retained publication that a plain filter selects.
 func (b *Broker) Latest(ctx context.Context, filter string) (event publication.Event, found bool, err error) {
-	pattern, err := parsePlain(filter)
+	caller, err := access.Require(ctx, access.Subscribe)
 	if err != nil {
 		return event, false, err
 	}
-	scope, err := callerOf(ctx).scope()
-	if err == nil {
-		err = b.barrier(ctx)
+	wanted, err := access.ParseFilter(filter)
+	if err != nil {
+		return event, false, err
 	}
+	err = b.barrier(ctx)
 	for position := b.Stats().Position; err == nil && position > 0; {
 		var events []publication.Event
-		events, position, err = b.blockBackFrom(ctx, position, pattern)
+		events, position, err = b.blockBackFrom(ctx, position, wanted.Alternatives())
 		for i := len(events) - 1; i >= 0; i-- {
-			if data := events[i].Data; state.InScope(pattern, data) && (scope == nil || state.InScope(scope, data)) {
+			if data := events[i].Data; wanted.MaySee(data) && caller.Filter().MaySee(data) {
 				return events[i], true, nil
 			}
 		}
@@ -60,7 +61,7 @@ func (b *Broker) Latest(ctx context.Context, filter string) (event publication.E
 
 // blockBackFrom returns the retained publications of the block that holds a
 // position, unless its summary rules them out, and the position before it.
-func (b *Broker) blockBackFrom(ctx context.Context, position uint64, pattern *language.Pattern) ([]publication.Event, uint64, error) {
+func (b *Broker) blockBackFrom(ctx context.Context, position uint64, filters []*language.Filter) ([]publication.Event, uint64, error) {
 	b.retained.RLock()
 	defer b.retained.RUnlock()
 	first := b.Stats().FirstRetained
@@ -70,7 +71,7 @@ func (b *Broker) blockBackFrom(ctx context.Context, position uint64, pattern *la
 		return nil, 0, errGaveUp(ctx)
 	case !found || position < first:
 		return nil, 0, nil
-	case closed && b.history.Excludes(block, pattern.Filters):
+	case closed && b.history.Excludes(block, filters):
 		return nil, block.First - 1, nil
 	}
 	events, err := b.history.From(ctx, max(block.First, first))

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/state"
 )
@@ -55,6 +56,8 @@ func Limits() map[string]int64 {
 		"idempotency_keys":        dedupe.MaxKeys,
 		"idempotency_key_bytes":   maxKeyBytes,
 		"idempotency_key_seconds": int64(dedupe.KeyLifetime.Seconds()),
+		"producers":               dedupe.MaxProducers,
+		"producer_id_bytes":       maxKeyBytes,
 		"dead_letters":            state.MaxDeadLetters,
 		"dead_letter_bytes":       state.MaxDeadLetterBytes,
 		"pull_notifications":      maxPull,
@@ -67,3 +70,6 @@ func Limits() map[string]int64 {
 		"scanning_watches":        maxScanningWatches,
 	}
 }
+
+// Level returns the level of the journal, which says what features it can store.
+func (b *Broker) Level() level.Level { return b.level() }

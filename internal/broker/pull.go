@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
@@ -44,6 +45,10 @@ func (p Pulled) Recycle() {
 // Pull leases notifications. While the receipt is out, their subscriptions
 // give nothing more.
 func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return Pulled{}, err
+	}
 	r.Max, r.Lease = cmp.Or(r.Max, defaultPull), cmp.Or(r.Lease, defaultLease)
 	if err := r.check(); err != nil {
 		return Pulled{}, err
@@ -53,7 +58,7 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 	}
 	began := time.Now()
 	for {
-		offer, waiting, err := b.offerInbox(r, callerOf(ctx).Owner, time.Since(began))
+		offer, waiting, err := b.offerInbox(r, caller.Owner(), time.Since(began))
 		switch {
 		case err != nil:
 			return Pulled{}, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/state"
@@ -21,7 +22,12 @@ func formatReceipt(claimed int64, inbox string) string {
 	return strconv.FormatInt(claimed, 36) + "-" + strconv.FormatUint(uint64(sum), 36)
 }
 
-func (b *Broker) admitReceipt(ctx context.Context, inbox, receipt string) (claimed int64, err error) {
+// checkReceipt returns the claim that a receipt names, if the caller may settle it.
+func (b *Broker) checkReceipt(ctx context.Context, inbox, receipt string) (claimed int64, err error) {
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return 0, err
+	}
 	if err := checkName("an inbox", inbox); err != nil {
 		return 0, err
 	}
@@ -29,7 +35,7 @@ func (b *Broker) admitReceipt(ctx context.Context, inbox, receipt string) (claim
 	if claimed, err = strconv.ParseInt(text, 36, 64); err != nil || formatReceipt(claimed, inbox) != receipt {
 		return 0, invalid("%.60q is not a receipt from the inbox %q", receipt, inbox)
 	}
-	if owner := callerOf(ctx).Owner; owner != "" {
+	if owner := caller.Owner(); owner != "" {
 		err = b.read(ctx, func(s *state.State) error { return s.CheckInbox(inbox, owner) })
 	}
 	return claimed, err
@@ -55,7 +61,7 @@ func (b *Broker) Release(ctx context.Context, inbox, receipt string) error {
 }
 
 func (b *Broker) settleReceipt(ctx context.Context, receipt string, e *entry.Settle) (err error) {
-	if e.Receipt, err = b.admitReceipt(ctx, e.Inbox, receipt); err != nil {
+	if e.Receipt, err = b.checkReceipt(ctx, e.Inbox, receipt); err != nil {
 		return err
 	}
 	if _, err := b.propose(ctx, e); err != nil {
@@ -67,7 +73,7 @@ func (b *Broker) settleReceipt(ctx context.Context, receipt string, e *entry.Set
 // Extend makes a receipt's lease run for this long from now; 0 is 30 seconds.
 func (b *Broker) Extend(ctx context.Context, inbox, receipt string, lease time.Duration) error {
 	lease = cmp.Or(lease, defaultLease)
-	claimed, err := b.admitReceipt(ctx, inbox, receipt)
+	claimed, err := b.checkReceipt(ctx, inbox, receipt)
 	if err = cmp.Or(err, checkLease(lease)); err == nil {
 		_, err = b.propose(ctx, &entry.Extend{Receipt: claimed, Inbox: inbox, Lease: lease})
 	}

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
@@ -23,6 +22,13 @@ func open(t *testing.T, o broker.Options) *broker.Broker {
 	b := must(broker.Open(t.Context(), o))
 	t.Cleanup(func() { must(0, b.Close()) })
 	return b
+}
+
+func operator(t *testing.T) context.Context { return access.AsOperator(t.Context()) }
+
+// tenant returns the context of a token that may publish and subscribe.
+func tenant(t *testing.T, name string, filter *access.Filter) context.Context {
+	return access.As(t.Context(), access.NewPrincipal(name, access.Publish|access.Subscribe, filter))
 }
 
 func must[T any](value T, err error) T {
@@ -44,7 +50,7 @@ func wantCode(t *testing.T, what string, err error, code problem.Code) {
 func batchOf(publications ...string) *broker.Batch {
 	batch := new(broker.Batch)
 	for _, data := range publications {
-		must(0, batch.Add([]byte(data), nil))
+		must(0, batch.Add([]byte(data)))
 	}
 	return batch
 }
@@ -55,7 +61,7 @@ func define(name, filter, inbox string) (d subscription.Definition) {
 }
 
 func TestBadRequestsAreRefusedAndStoreNothing(t *testing.T) {
-	b, ctx := open(t, broker.Options{Retain: time.Hour}), t.Context()
+	b, ctx := open(t, broker.Options{Retain: time.Hour}), operator(t)
 	must(b.Create(ctx, define("taken", "[a,eq,1]", "")))
 	expired := define("s", "[a,eq,1]", "")
 	expired.Policy.Expires = 1
@@ -74,19 +80,19 @@ func TestBadRequestsAreRefusedAndStoreNothing(t *testing.T) {
 	for _, r := range []broker.PullRequest{{Inbox: "a/b"}, {Inbox: "a", Max: 10_001}, {Inbox: "a", Wait: time.Hour}, {Inbox: "a", Lease: -1}, {Inbox: "a", Ack: "zz-1"}} {
 		wantCode(t, fmt.Sprint(r), errorOf(b.Pull(ctx, r)), problem.InvalidRequest)
 	}
-	wantCode(t, "an empty batch", errorOf(b.Publish(ctx, batchOf(), "")), problem.InvalidPublication)
+	wantCode(t, "an empty batch", errorOf(b.Publish(ctx, batchOf(), broker.RequestID{})), problem.InvalidPublication)
 	if stats := b.Stats(); stats.Subscriptions != 1 || stats.Position != 0 {
 		t.Errorf("something was stored: %+v", stats)
 	}
 }
 
 func TestACallerIsConfinedToItsOwnAndItsScope(t *testing.T) {
-	b, admin := open(t, broker.Options{}), t.Context()
-	red := broker.WithCaller(admin, broker.Caller{Owner: "red", Scope: "[team,eq,red]"})
-	blue := broker.WithCaller(admin, broker.Caller{Owner: "blue"})
+	b, admin := open(t, broker.Options{}), operator(t)
+	red := tenant(t, "red", must(access.ParseFilter("[team,eq,red]")))
+	blue := tenant(t, "blue", nil)
 	must(b.Create(red, define("pairs", "[n,eq,1] -> [n,eq,2]", "")))
-	must(b.Publish(admin, batchOf(`{"team":"blue","n":1}`, `{"team":"red","n":1}`, `{"team":"red","n":2}`, `{"team":"blue","n":2}`), "key"))
-	must(0, b.PutResource(red, "point", "value", 0))
+	must(b.Publish(admin, batchOf(`{"team":"blue","n":1}`, `{"team":"red","n":1}`, `{"team":"red","n":2}`, `{"team":"blue","n":2}`), broker.RequestID{Key: "key"}))
+	must(0, b.PutResource(red, broker.PullPoint, "point", broker.Resource{Value: "value"}))
 
 	pulled := must(b.Pull(red, broker.PullRequest{Inbox: "pairs"}))
 	if n := pulled.Notifications; len(n) != 1 || n[0].Events[0].Position != 2 || n[0].Position != 3 {
@@ -95,14 +101,14 @@ func TestACallerIsConfinedToItsOwnAndItsScope(t *testing.T) {
 	if event, _, err := b.Latest(red, "[n,eq,2]"); event.Position != 3 {
 		t.Errorf("the latest is %+v, %v", event, err)
 	}
-	wantCode(t, "publishing outside", errorOf(b.Publish(red, batchOf(`{"team":"red"}`, `{"team":"blue"}`), "")), problem.Forbidden)
+	wantCode(t, "publishing outside", errorOf(b.Publish(red, batchOf(`{"team":"red"}`, `{"team":"blue"}`), broker.RequestID{})), problem.Forbidden)
 	wantCode(t, "get", errorOf(b.Get(blue, "pairs")), problem.NotFound)
 	wantCode(t, "delete", b.Delete(blue, "pairs"), problem.NotFound)
 	wantCode(t, "pull", errorOf(b.Pull(blue, broker.PullRequest{Inbox: "pairs"})), problem.Forbidden)
 	wantCode(t, "ack", b.Ack(blue, "pairs", pulled.Receipt, nil), problem.Forbidden)
 	wantCode(t, "joining the inbox", errorOf(b.Create(blue, define("", "[n,eq,1]", "pairs"))), problem.Forbidden)
-	wantCode(t, "a resource", b.PutResource(blue, "point", "", 0), problem.Forbidden)
-	if published := must(b.Publish(blue, batchOf(`{"n":3}`), "key")); published.First != 5 {
+	wantCode(t, "a resource", b.PutResource(blue, broker.PullPoint, "point", broker.Resource{}), problem.Forbidden)
+	if published := must(b.Publish(blue, batchOf(`{"n":3}`), broker.RequestID{Key: "key"})); published.First != 5 {
 		t.Errorf("another's idempotency key gave %+v", published)
 	}
 }
@@ -110,7 +116,7 @@ func TestACallerIsConfinedToItsOwnAndItsScope(t *testing.T) {
 func TestWorkersShareAnInboxInOrder(t *testing.T) {
 	const subscriptions, publications = 20, 500
 	// So little memory that every feed falls behind, and is scanned back.
-	b, ctx := open(t, broker.Options{QueueBytes: 1}), t.Context()
+	b, ctx := open(t, broker.Options{QueueBytes: 1}), operator(t)
 	for i := range subscriptions {
 		must(b.Create(ctx, define(fmt.Sprint("s", i), "[n,>=,0]", "shared")))
 	}
@@ -139,7 +145,7 @@ func TestWorkersShareAnInboxInOrder(t *testing.T) {
 		})
 	}
 	for n := 1; n <= publications; n++ {
-		must(b.Publish(ctx, batchOf(fmt.Sprintf(`{"n":%d}`, n)), ""))
+		must(b.Publish(ctx, batchOf(fmt.Sprintf(`{"n":%d}`, n)), broker.RequestID{}))
 	}
 	testkit.Eventually(t, "every acknowledgement", func() bool { return b.Stats().Acknowledged == subscriptions*publications })
 	stop()
@@ -147,9 +153,9 @@ func TestWorkersShareAnInboxInOrder(t *testing.T) {
 }
 
 func TestAPullWhoseClientHasGoneCostsNoAttempt(t *testing.T) {
-	b, ctx := open(t, broker.Options{}), t.Context()
+	b, ctx := open(t, broker.Options{}), operator(t)
 	must(b.Create(ctx, define("s", "[n,eq,1]", "")))
-	must(b.Publish(ctx, batchOf(`{"n":1}`), ""))
+	must(b.Publish(ctx, batchOf(`{"n":1}`), broker.RequestID{}))
 	gone, cancel := context.WithCancel(ctx)
 	cancel()
 	wantCode(t, "the pull", errorOf(b.Pull(gone, broker.PullRequest{Inbox: "s"})), problem.Unavailable)
@@ -159,11 +165,11 @@ func TestAPullWhoseClientHasGoneCostsNoAttempt(t *testing.T) {
 }
 
 func TestALapsedLeaseEndsInADeadLetter(t *testing.T) {
-	b, ctx := open(t, broker.Options{}), t.Context()
+	b, ctx := open(t, broker.Options{}), operator(t)
 	d := define("s", "[n,>,0]", "")
 	d.Policy.MaxAttempts = 1
 	must(b.Create(ctx, d))
-	must(b.Publish(ctx, batchOf(`{"n":1}`, `{"n":2}`), ""))
+	must(b.Publish(ctx, batchOf(`{"n":1}`, `{"n":2}`), broker.RequestID{}))
 	must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Max: 1, Lease: time.Millisecond}))
 	next := must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Wait: time.Minute})).Notifications
 	letters, _, err := b.DeadLetters(ctx, "s", 0, 10)
@@ -173,7 +179,7 @@ func TestALapsedLeaseEndsInADeadLetter(t *testing.T) {
 }
 
 func TestConcurrentChangesAllTakeEffect(t *testing.T) {
-	b, ctx := open(t, broker.Options{}), t.Context()
+	b, ctx := open(t, broker.Options{}), operator(t)
 	must(b.Create(ctx, define("s", "[n,>,0]", "")))
 	var changers sync.WaitGroup
 	for range 16 {
@@ -191,9 +197,9 @@ func TestConcurrentChangesAllTakeEffect(t *testing.T) {
 }
 
 func TestReadingAnIdleBrokerWritesNothing(t *testing.T) {
-	b, ctx := open(t, broker.Options{Retain: time.Hour}), t.Context()
+	b, ctx := open(t, broker.Options{Retain: time.Hour}), operator(t)
 	must(b.Create(ctx, define("s", "[n,eq,1] -> ![n,eq,2] within 1m", "")))
-	must(b.Publish(ctx, batchOf(`{"n":1}`), ""))
+	must(b.Publish(ctx, batchOf(`{"n":1}`), broker.RequestID{}))
 	before := b.Stats()
 	must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Wait: 300 * time.Millisecond}))
 	watch := must(b.Watch(ctx, broker.WatchRequest{Filter: "[n,eq,1]"}))
@@ -204,20 +210,10 @@ func TestReadingAnIdleBrokerWritesNothing(t *testing.T) {
 	}
 }
 
-func TestSubscriptionsStopShortOfTheMemoryLimit(t *testing.T) {
-	b := open(t, broker.Options{})
-	definitions := slices.Repeat([]subscription.Definition{define("", "[a,eq,1] "+strings.Repeat(" ", 60_000), "")}, 700)
-	unlimited := debug.SetMemoryLimit(128 << 20)
-	err := b.CreateAll(t.Context(), definitions)
-	debug.SetMemoryLimit(unlimited)
-	wantCode(t, "under the limit", err, problem.LimitReached)
-	must(0, b.CreateAll(t.Context(), definitions))
-}
-
 func TestWatchesAndWaitingPullsAreBounded(t *testing.T) {
 	b, limits := open(t, broker.Options{}), broker.Limits()
 	for i := range 10 * limits["watches"] {
-		_, err := b.Watch(t.Context(), broker.WatchRequest{Filter: "[n,eq,1]"})
+		_, err := b.Watch(operator(t), broker.WatchRequest{Filter: "[n,eq,1]"})
 		if refused := problem.Is(err, problem.LimitReached); refused != (i >= limits["watches"]) {
 			t.Fatalf("watch %d: %v", i+1, err)
 		}
@@ -229,7 +225,7 @@ func TestWatchesAndWaitingPullsAreBounded(t *testing.T) {
 	ended := make(chan error)
 	for range limits["waiting_pulls"] + excess {
 		go func() {
-			ended <- errorOf(b.Pull(t.Context(), broker.PullRequest{Inbox: "empty", Wait: 5 * time.Minute}))
+			ended <- errorOf(b.Pull(operator(t), broker.PullRequest{Inbox: "empty", Wait: 5 * time.Minute}))
 		}()
 	}
 	for range excess {
@@ -242,9 +238,9 @@ func TestWatchesAndWaitingPullsAreBounded(t *testing.T) {
 }
 
 func TestLatestLooksBackThroughHistory(t *testing.T) {
-	b, ctx := open(t, broker.Options{}), t.Context()
+	b, ctx := open(t, broker.Options{}), operator(t)
 	for n := range 20 {
-		must(b.Publish(ctx, batchOf(fmt.Sprintf(`{"n":%d,"padding":"%0100000d"}`, n, 0)), ""))
+		must(b.Publish(ctx, batchOf(fmt.Sprintf(`{"n":%d,"padding":"%0100000d"}`, n, 0)), broker.RequestID{}))
 	}
 	for filter, want := range map[string]uint64{"[n,<,2]": 2, "[n,>,2]": 20, "[n,<,0]": 0} {
 		if event, found, err := b.Latest(ctx, filter); event.Position != want || found != (want != 0) || err != nil {

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"math"
-	"runtime/metrics"
 	"sync/atomic"
 
 	"github.com/tidings/tidings/internal/problem"
@@ -17,13 +16,14 @@ const (
 	ampleBytes = 64 << 20
 )
 
-// room tracks how much more may be stored.
+// room tracks how much more may be stored, on disk and in memory.
 type room struct {
 	// spare is the free bytes beyond the reserve, less those promised since.
 	spare         atomic.Int64
 	snapshotBytes atomic.Int64
 	// refused tells upkeep to free what it can.
 	refused atomic.Bool
+	heap    heapGauge
 }
 
 func reserveOf(diskBytes int64) int64 { return min(diskBytes/reserveShare, maxReserveBytes) }
@@ -37,8 +37,8 @@ func (b *Broker) measureDisk() {
 	b.room.spare.Store(free - reserveOf(total) - 2*b.room.snapshotBytes.Load())
 }
 
-// takeDisk refuses an entry that would eat into the reserve.
-func (b *Broker) takeDisk(sizeBytes int) error {
+// reserveDisk refuses an entry that would eat into the reserve.
+func (b *Broker) reserveDisk(sizeBytes int) error {
 	if b.room.spare.Add(-int64(sizeBytes)) >= ampleBytes {
 		return nil
 	}
@@ -49,27 +49,14 @@ func (b *Broker) takeDisk(sizeBytes int) error {
 	return problem.New(problem.StorageFull, "the broker's disk is nearly full; it will store more when space is freed or retention has trimmed")
 }
 
-// takeRoom is takeDisk for publications, to which Options.MaxBytes applies too.
-func (b *Broker) takeRoom(sizeBytes int) error {
+// reservePublishBytes finds disk for publications, to which Options.MaxBytes applies too.
+func (b *Broker) reservePublishBytes(sizeBytes int) error {
 	if limit := b.options.MaxBytes; limit > 0 && max(b.journal.Bytes(), int64(sizeBytes)) >= limit {
 		b.room.refused.Store(true)
 		return problem.New(problem.StorageFull,
 			"the journal has no room under its limit of %d bytes (--max-bytes); it will take more when retention has trimmed", limit)
 	}
-	return b.takeDisk(sizeBytes)
-}
-
-// checkMemory refuses subscriptions that the process's memory limit, if it has
-// one, could not hold along with the work of serving them.
-func checkMemory(subscriptions, textBytes int) error {
-	const bytesEach, share = 600, 0.6
-	samples := []metrics.Sample{{Name: "/gc/gomemlimit:bytes"}, {Name: "/gc/heap/live:bytes"}}
-	metrics.Read(samples)
-	limit, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-	if float64(live)+float64(subscriptions*bytesEach+2*textBytes) > share*float64(limit) {
-		return problem.New(problem.LimitReached, "the broker has no room for more subscriptions under its memory limit of %d MiB", limit>>20)
-	}
-	return nil
+	return b.reserve(growth{diskBytes: sizeBytes})
 }
 
 func (b *Broker) hasRoomForSnapshot() bool {

@@ -1,12 +1,12 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
 	"strings"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/notification"
@@ -17,7 +17,11 @@ import (
 
 // Create makes a subscription.
 func (b *Broker) Create(ctx context.Context, d subscription.Definition) (subscription.Status, error) {
-	result, err := b.create(ctx, []subscription.Definition{d})
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return subscription.Status{}, err
+	}
+	result, err := b.create(ctx, caller.Owner(), caller.Filter(), []subscription.Definition{d})
 	if err != nil {
 		return subscription.Status{}, problem.AtItem(err, 0)
 	}
@@ -26,20 +30,23 @@ func (b *Broker) Create(ctx context.Context, d subscription.Definition) (subscri
 
 // CreateAll makes all the subscriptions or none. An error's Item says which failed.
 func (b *Broker) CreateAll(ctx context.Context, definitions []subscription.Definition) error {
-	_, err := b.create(ctx, slices.Clone(definitions))
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return err
+	}
+	_, err = b.create(ctx, caller.Owner(), caller.Filter(), slices.Clone(definitions))
 	return err
 }
 
-func (b *Broker) create(ctx context.Context, definitions []subscription.Definition) (state.Result, error) {
-	caller := callerOf(ctx)
-	e := &entry.Create{Owner: caller.Owner, Definitions: definitions, Patterns: make([]*language.Pattern, len(definitions))}
+func (b *Broker) create(ctx context.Context, owner string, scope *access.Filter, definitions []subscription.Definition) (state.Result, error) {
+	e := &entry.Create{Owner: owner, Definitions: definitions, Patterns: make([]*language.Pattern, len(definitions))}
 	names := make(map[string]struct{}, len(definitions))
-	textBytes := 0
+	memoryBytes := 0
 	for i := range definitions {
 		d := &definitions[i]
-		textBytes += len(d.Filter.Text) + len(d.Filter.Guard)
+		memoryBytes += subscriptionBytes + specBytes(&d.Spec) + compiledBytes(&d.Filter)
 		var err error
-		if e.Patterns[i], err = b.admitDefinition(d, caller); err != nil {
+		if e.Patterns[i], err = b.resolveDefinition(d, scope); err != nil {
 			return state.Result{}, problem.AtItem(err, i+1)
 		}
 		if names[d.Name] = struct{}{}; len(names) == i {
@@ -47,33 +54,39 @@ func (b *Broker) create(ctx context.Context, definitions []subscription.Definiti
 		}
 	}
 	p := newProposal(e)
-	if err := cmp.Or(checkMemory(len(definitions), textBytes), b.takeDisk(len(p.encoded))); err != nil {
+	if err := b.reserve(growth{memoryBytes: memoryBytes, diskBytes: len(p.encoded)}); err != nil {
 		return state.Result{}, err
 	}
 	return b.await(ctx, b.submit(p))
 }
 
-func (b *Broker) admitDefinition(d *subscription.Definition, caller Caller) (*language.Pattern, error) {
+// resolveDefinition checks a definition, and fills in what the broker decides.
+func (b *Broker) resolveDefinition(d *subscription.Definition, scope *access.Filter) (*language.Pattern, error) {
 	if d.Name == "" {
 		d.Name = "sub-" + strings.ToLower(rand.Text()[:16])
 	}
-	d.Filter.Scope = caller.Scope
+	d.Filter.Scope, d.Filter.Level = scope.String(), b.newFilterLevel()
 	if err := checkName("a subscription", d.Name); err != nil {
 		return nil, err
 	}
-	pattern, err := b.admitFilter(d.Filter)
+	pattern, err := b.checkFilter(d.Filter)
 	if err != nil {
 		return nil, err
 	}
-	if err := b.admitConsumer(d.Name, &d.Consumer); err != nil {
+	if err := b.resolveConsumer(d.Name, &d.Consumer); err != nil {
 		return nil, err
 	}
-	return pattern, admitPolicy(d.Policy, subscription.Policy{})
+	return pattern, b.checkPolicy(d.Policy, subscription.Policy{})
 }
 
+// lookup finds a subscription that the caller may read and change.
 func (b *Broker) lookup(ctx context.Context, name string) (view state.View, err error) {
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return view, err
+	}
 	err = b.read(ctx, func(s *state.State) (err error) {
-		view, err = s.Lookup(name, callerOf(ctx).Owner)
+		view, err = s.Lookup(name, caller.Owner())
 		return err
 	})
 	return view, err
@@ -85,10 +98,29 @@ func (b *Broker) Get(ctx context.Context, name string) (subscription.Status, err
 	return view.Status, err
 }
 
+// HasSubscription reports whether a subscription of the caller's has this name
+// and id. A publisher may ask, to learn that it is the broker's own webhook.
+func (b *Broker) HasSubscription(ctx context.Context, name, id string) (has bool, err error) {
+	caller, err := access.Require(ctx, access.Publish)
+	if err != nil {
+		return false, err
+	}
+	err = b.read(ctx, func(s *state.State) error {
+		view, missing := s.Lookup(name, caller.Owner())
+		has = missing == nil && view.ID == id
+		return nil
+	})
+	return has, err
+}
+
 // List returns up to limit subscriptions with names beyond after, in order.
 func (b *Broker) List(ctx context.Context, after string, limit int) (page []subscription.Status, more bool, err error) {
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return nil, false, err
+	}
 	err = b.read(ctx, func(s *state.State) error {
-		page, more = s.List(after, limit, callerOf(ctx).Owner)
+		page, more = s.List(after, limit, caller.Owner())
 		return nil
 	})
 	return page, more, err
@@ -127,8 +159,12 @@ func (b *Broker) setPaused(ctx context.Context, name string, paused bool) (subsc
 
 // DeadLetters returns up to limit of a subscription's dead letters beyond a seq.
 func (b *Broker) DeadLetters(ctx context.Context, name string, after uint64, limit int) (page []notification.Notification, more bool, err error) {
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return nil, false, err
+	}
 	err = b.read(ctx, func(s *state.State) error {
-		view, err := s.Lookup(name, callerOf(ctx).Owner)
+		view, err := s.Lookup(name, caller.Owner())
 		if err == nil {
 			page, more = s.DeadLetters(view.Number, after, limit, maxPullBytes)
 		}
@@ -143,6 +179,10 @@ func (b *Broker) Redrive(ctx context.Context, name string, seqs []uint64) (int, 
 	if err != nil {
 		return 0, err
 	}
-	result, err := b.propose(ctx, &entry.Redrive{Number: view.Number, Seqs: seqs})
+	p := newProposal(&entry.Redrive{Number: view.Number, Seqs: seqs})
+	if err := b.reserve(growth{memoryBytes: view.DeadLetters * redrivenBytes, diskBytes: len(p.encoded)}); err != nil {
+		return 0, err
+	}
+	result, err := b.await(ctx, b.submit(p))
 	return result.Count, err
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
@@ -17,6 +18,9 @@ type Change struct {
 	// Edit alters a copy of the current properties. It is called again if
 	// another change comes between.
 	Edit func(*subscription.Spec) error
+	// WritesGuard says that Edit sets the filter's guard along with its text.
+	// Otherwise a new text removes the guard, which would go on filtering unseen.
+	WritesGuard bool
 	// IfMatch, if set, must accept the version that is being replaced.
 	IfMatch func(id string, version uint32) bool
 	// Continuity, if set, overrides the policy for this change.
@@ -27,16 +31,20 @@ type Change struct {
 
 // Update changes a subscription, whole or not at all, and returns the new version.
 func (b *Broker) Update(ctx context.Context, name string, change Change) (subscription.Status, error) {
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return subscription.Status{}, err
+	}
 	for {
 		view, err := b.lookup(ctx, name)
 		if err != nil {
 			return subscription.Status{}, err
 		}
-		e, err := b.admitChange(&view, change, callerOf(ctx))
+		e, err := b.newChange(&view, change, caller)
 		if err != nil {
 			return subscription.Status{}, err
 		}
-		status, err := b.proposeChange(ctx, e)
+		status, err := b.proposeChange(ctx, &view, e)
 		if err == nil {
 			return *status, nil
 		}
@@ -46,8 +54,11 @@ func (b *Broker) Update(ctx context.Context, name string, change Change) (subscr
 	}
 }
 
-func (b *Broker) proposeChange(ctx context.Context, e *entry.Change) (*subscription.Status, error) {
+func (b *Broker) proposeChange(ctx context.Context, view *state.View, e *entry.Change) (*subscription.Status, error) {
 	p := newProposal(e)
+	if err := b.reserve(changeGrowth(view, &e.Spec, len(p.encoded))); err != nil {
+		return nil, err
+	}
 	p.resolved = make(chan state.Resolution, 1)
 	result, err := b.await(ctx, b.submit(p))
 	if err != nil || !result.Waiting {
@@ -64,11 +75,27 @@ func (b *Broker) proposeChange(ctx context.Context, e *entry.Change) (*subscript
 	}
 }
 
-func (b *Broker) admitChange(view *state.View, change Change, caller Caller) (*entry.Change, error) {
+// changeGrowth is nothing for a change that shrinks a subscription, or what it holds.
+func changeGrowth(view *state.View, next *subscription.Spec, entryBytes int) growth {
+	before, after := specBytes(&view.Spec), specBytes(next)
+	bound, nextBound := view.Policy.MaxHolding, next.Policy.MaxHolding
+	if holdsLess := nextBound > 0 && (bound == 0 || nextBound < bound); after < before || after == before && holdsLess {
+		return growth{}
+	}
+	g := growth{memoryBytes: after - before, diskBytes: entryBytes}
+	if next.Filter != view.Filter {
+		// The old filter stays until the feed has reached the change.
+		g.memoryBytes += subscriptionBytes + 2*compiledBytes(&next.Filter)
+	}
+	return g
+}
+
+// newChange checks a change, and returns its entry.
+func (b *Broker) newChange(view *state.View, change Change, caller *access.Principal) (*entry.Change, error) {
 	old := view.Spec
 	levels := old.Policy.Continuity.WithDefaults()
 	e := &entry.Change{
-		Number: view.Number, Base: view.Version, Spec: old, Owner: caller.Owner,
+		Number: view.Number, Base: view.Version, Spec: old, Owner: caller.Owner(),
 		Handover: cmp.Or(change.Continuity, levels.Consumer), Wait: defaultChangeWait,
 	}
 	if change.Wait != nil {
@@ -89,23 +116,30 @@ func (b *Broker) admitChange(view *state.View, change Change, caller Caller) (*e
 	if err := change.Edit(&e.Spec); err != nil {
 		return nil, err
 	}
-	e.Spec.Filter.Scope = cmp.Or(caller.Scope, old.Filter.Scope)
+	filter := &e.Spec.Filter
+	filter.Scope, filter.Level = cmp.Or(caller.Filter().String(), old.Filter.Scope), old.Filter.Level
+	if filter.Text != old.Filter.Text {
+		filter.Level = b.newFilterLevel()
+		if !change.WritesGuard {
+			filter.Guard = ""
+		}
+	}
 	var err error
 	if e.Spec.Filter != old.Filter {
-		if e.Fresh, err = b.admitFilterChange(view, e.Spec.Filter, cmp.Or(change.Continuity, levels.Filter)); err != nil {
+		if e.Fresh, err = b.checkFilterChange(view, e.Spec.Filter, cmp.Or(change.Continuity, levels.Filter)); err != nil {
 			return nil, err
 		}
 	}
-	return e, cmp.Or(b.admitConsumer(view.Name, &e.Spec.Consumer), admitPolicy(e.Spec.Policy, old.Policy))
+	return e, cmp.Or(b.resolveConsumer(view.Name, &e.Spec.Consumer), b.checkPolicy(e.Spec.Policy, old.Policy))
 }
 
 func errWait() error {
 	return invalid("a wait is at most %.0f minutes, and not negative", maxWait.Minutes())
 }
 
-// admitFilterChange reports whether the new filter must start empty.
-func (b *Broker) admitFilterChange(view *state.View, filter subscription.Filter, level subscription.Level) (fresh bool, err error) {
-	next, err := b.admitFilter(filter)
+// checkFilterChange reports whether the new filter must start empty.
+func (b *Broker) checkFilterChange(view *state.View, filter subscription.Filter, level subscription.Level) (fresh bool, err error) {
+	next, err := b.checkFilter(filter)
 	if err != nil {
 		return false, err
 	}

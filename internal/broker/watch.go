@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
@@ -36,9 +37,16 @@ type Watch struct {
 
 // Watch starts a watch, which must be closed.
 func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
-	filter := subscription.Filter{Text: r.Filter, Scope: callerOf(ctx).Scope}
-	pattern, err := b.admitFilter(filter)
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return nil, err
+	}
+	filter := subscription.Filter{Text: r.Filter, Scope: caller.Filter().String()}
+	pattern, err := b.checkFilter(filter)
 	if err = cmp.Or(err, context.Cause(b.serving)); err != nil {
+		return nil, err
+	}
+	if err := b.reserve(growth{memoryBytes: watchBytes + 2*compiledBytes(&filter)}); err != nil {
 		return nil, err
 	}
 	var cursor state.Cursor

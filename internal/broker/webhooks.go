@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/prose"
@@ -48,6 +49,9 @@ type Outcome struct {
 // ReadyEndpoints waits until webhooks have something new to send, and returns
 // their URLs. One is reported again only after Take has said that it has no more.
 func (b *Broker) ReadyEndpoints(ctx context.Context) (urls []string, err error) {
+	if _, err := access.Require(ctx, access.Admin); err != nil {
+		return nil, err
+	}
 	for {
 		b.locked(func(*state.State) {
 			if len(b.waiters.endpoints) > 0 {
@@ -67,6 +71,9 @@ func (b *Broker) ReadyEndpoints(ctx context.Context) (urls []string, err error) 
 // Take claims deliveries for up to most of an endpoint's subscriptions, and
 // reports whether others are ready.
 func (b *Broker) Take(ctx context.Context, url string, most int) (deliveries []*Delivery, more bool, err error) {
+	if _, err := access.Require(ctx, access.Admin); err != nil {
+		return nil, false, err
+	}
 	offers, more, err := b.offerEndpoint(url, most)
 	defer b.withdraw(offers...)
 	if err != nil {
@@ -102,6 +109,9 @@ func (b *Broker) offerEndpoint(url string, most int) (offers []*state.Offer, mor
 
 // Settle records how a delivery went. Repeating it is harmless.
 func (b *Broker) Settle(ctx context.Context, d *Delivery, o Outcome) error {
+	if _, err := access.Require(ctx, access.Admin); err != nil {
+		return err
+	}
 	_, err := b.propose(ctx, &entry.Settle{
 		Receipt: d.receipt, Verdict: o.Kind, Error: prose.ShortenBytes(o.Error, maxErrorBytes), RetryAfter: o.RetryAfter, Pause: o.Pause,
 	})

@@ -19,9 +19,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/server"
-	"github.com/tidings/tidings/internal/server/limit"
 )
 
 const defaultData = "./tidings-data"

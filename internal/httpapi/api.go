@@ -87,8 +87,8 @@ func (a *api) serve(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		start, status := time.Now(), route.status
 		var err error
-		if route.scope != 0 {
-			err = access.Require(r.Context(), route.scope)
+		if !route.public {
+			_, err = access.Require(r.Context(), route.scope)
 		}
 		if err == nil && strict && r.URL.RawQuery != "" {
 			err = checkQuery(r, route.query)

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
-	"github.com/tidings/tidings/internal/server/limit"
 )
 
 const (

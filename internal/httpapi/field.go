@@ -29,8 +29,8 @@ type field struct {
 }
 
 // readJSON reads a request's body, whatever its media type, and hands it to
-// take, which must not keep it. No body is an empty object.
-func (a *api) readJSON(w http.ResponseWriter, r *http.Request, take func(field) error) error {
+// use, which must not keep it. No body is an empty object.
+func (a *api) readJSON(w http.ResponseWriter, r *http.Request, use func(field) error) error {
 	body, compact := newBuffer(), newBuffer()
 	defer recycle(body)
 	defer recycle(compact)
@@ -42,12 +42,12 @@ func (a *api) readJSON(w http.ResponseWriter, r *http.Request, take func(field) 
 	if err != nil {
 		return err
 	}
-	return take(root)
+	return use(root)
 }
 
 // readFields is readJSON, for a body that is an object of the known fields.
-func (a *api) readFields(w http.ResponseWriter, r *http.Request, known []string, take func(field) error) error {
-	return a.readJSON(w, r, func(root field) error { return root.members(known, take) })
+func (a *api) readFields(w http.ResponseWriter, r *http.Request, known []string, use func(field) error) error {
+	return a.readJSON(w, r, func(root field) error { return root.members(known, use) })
 }
 
 var byteOrderMark = []byte("\uFEFF")

@@ -34,23 +34,25 @@ var components = []any{
 }
 
 var parameterNotes = map[string]string{
-	"name":            "The name of the subscription or inbox.",
-	"after":           "Where to go on from: a page's next, or a notification's cursor.",
-	"limit":           "The most items in a page: 100 by default, and up to 10,000.",
-	"filter":          "A filter in the subscription language.",
-	"from":            "earliest, now (the default), an instant, a time ago such as -15m, or a position such as @41.",
-	"until":           "The same forms as from. By default the watch never ends.",
-	"progress":        "With true, progress notices come while history is read.",
-	"format":          "The format of the body, whatever its Content-Type says.",
-	"records":         "The dotted path of the array that holds the publications, in JSON.",
-	"encoding":        "The character encoding of the body.",
-	"delimiter":       "What separates the cells of CSV.",
-	"decimal":         "The decimal mark of numbers in CSV: point or comma.",
-	"header-line":     "The line that holds the header of CSV.",
-	"short-rows":      "With true, a row of CSV may leave out its last cells.",
-	"Idempotency-Key": "A repetition within 10 minutes gets the first answer, and stores nothing.",
-	"If-Match":        "Refuses the change unless the subscription still has this ETag.",
-	"Last-Event-ID":   "A cursor, as in after.",
+	"name":             "The name of the subscription or inbox.",
+	"after":            "Where to go on from: a page's next, or a notification's cursor.",
+	"limit":            "The most items in a page: 100 by default, and up to 10,000.",
+	"filter":           "A filter in the subscription language.",
+	"from":             "earliest, now (the default), an instant, a time ago such as -15m, or a position such as @41.",
+	"until":            "The same forms as from. By default the watch never ends.",
+	"progress":         "With true, progress notices come while history is read.",
+	"format":           "The format of the body, whatever its Content-Type says.",
+	"records":          "The dotted path of the array that holds the publications, in JSON.",
+	"encoding":         "The character encoding of the body.",
+	"delimiter":        "What separates the cells of CSV.",
+	"decimal":          "The decimal mark of numbers in CSV: point or comma.",
+	"header-line":      "The line that holds the header of CSV.",
+	"short-rows":       "With true, a row of CSV may leave out its last cells.",
+	"Idempotency-Key":  "A repetition within 10 minutes gets the first answer, and stores nothing.",
+	"Tidings-Producer": "Names a publisher that sends one request at a time. It goes with Tidings-Sequence, in place of Idempotency-Key.",
+	"Tidings-Sequence": "Counts the producer's requests. A higher number is stored, the same gets the first answer, and a lower one 409.",
+	"If-Match":         "Refuses the change unless the subscription still has this ETag.",
+	"Last-Event-ID":    "A cursor, as in after.",
 }
 
 func (a *api) openAPI(w http.ResponseWriter, _ *http.Request) error {
@@ -180,6 +182,9 @@ func (d *describer) operation(r route) object {
 			strconv.Itoa(r.status): success,
 			"default":              object{"description": "A refusal", "content": d.content(content{typeProblem: client.Problem{}})},
 		},
+	}
+	if r.public {
+		operation["security"] = []object{}
 	}
 	if r.request != nil {
 		operation["requestBody"] = object{"required": !slices.Contains([]string{"pull", "redrive"}, r.id), "content": d.content(r.request)}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/input"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
-	"github.com/tidings/tidings/internal/server/limit"
 )
 
 // However short a publication is, it counts as this much in flight.
@@ -21,6 +21,10 @@ const leastPublicationBytes = 24
 var batches = sync.Pool{New: func() any { return new(broker.Batch) }}
 
 func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
+	id, err := broker.ParseRequestID(r.Header.Get)
+	if err != nil {
+		return err
+	}
 	body, batch := newBuffer(), batches.Get().(*broker.Batch)
 	defer func() {
 		if body.Cap() <= mostPooled {
@@ -34,19 +38,19 @@ func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
 	}
 	// CSV repeats its header in every row, so a small body can become a large batch.
 	size, reserved := 0, body.Len()
-	err := eachPublication(r, body.Bytes(), func(data []byte) error {
+	err = eachPublication(r, body.Bytes(), func(data []byte) error {
 		if size += max(len(data), leastPublicationBytes); size > reserved {
 			reserved = size + size/4
 			if err := limit.Reserve(r.Context(), int64(reserved)); err != nil {
 				return err
 			}
 		}
-		return batch.Add(data, nil)
+		return batch.Add(data)
 	})
 	if err != nil {
 		return refusePublication(err)
 	}
-	published, err := a.broker.Publish(r.Context(), batch, r.Header.Get("Idempotency-Key"))
+	published, err := a.broker.Publish(r.Context(), batch, id)
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/notification"
-	"github.com/tidings/tidings/internal/server/limit"
 )
 
 // wholeReplyBytes is about the most of a list of notifications that is encoded at once.

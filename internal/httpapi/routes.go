@@ -11,8 +11,12 @@ import (
 type route struct {
 	method, path string
 	handle       handler
-	status       int          // of a success
-	scope        access.Scope // 0 if any token will do
+	status       int // of a success
+	// public opens the route to requests with no token. It must show no data.
+	public bool
+	// scope lets a request be refused before its body is read. The broker's own
+	// check of each command does not depend on it.
+	scope access.Scope
 
 	id, summary    string
 	query, headers []string
@@ -24,6 +28,16 @@ type content map[string]any
 
 func asJSON(wire any) content { return content{typeJSON: wire} }
 
+// PublicPatterns returns the http.ServeMux patterns of the routes that need no token.
+func PublicPatterns() (patterns []string) {
+	for _, r := range new(api).routes() {
+		if r.public {
+			patterns = append(patterns, r.method+" "+r.path)
+		}
+	}
+	return patterns
+}
+
 func (a *api) routes() []route {
 	const (
 		get, post = http.MethodGet, http.MethodPost
@@ -34,7 +48,7 @@ func (a *api) routes() []route {
 	return []route{{
 		method: post, path: "/v1/publications", handle: a.publish, status: ok, scope: access.Publish,
 		id: "publish", summary: "Store all the publications of the body, or none",
-		query: inputParameters, headers: []string{"Idempotency-Key"},
+		query: inputParameters, headers: []string{"Idempotency-Key", "Tidings-Producer", "Tidings-Sequence"},
 		request: content{
 			typeJSON: anyPublications{}, typeJSONLines: object{}, "text/csv": "", "text/plain": "",
 			typeCloudEvent: object{}, typeCloudEventBatch: []object{},
@@ -103,10 +117,10 @@ func (a *api) routes() []route {
 		method: get, path: "/v1/backup", handle: a.backup, status: ok, scope: access.Admin,
 		id: "backup", summary: "Stream a consistent copy of everything that the broker holds", reply: content{typeBinary: ""},
 	}, {
-		method: get, path: "/healthz", handle: a.alive, status: ok,
+		method: get, path: "/healthz", handle: a.alive, status: ok, public: true,
 		id: "health", summary: "Succeed while the process lives", reply: asJSON(health{}),
 	}, {
-		method: get, path: "/readyz", handle: a.ready, status: ok,
+		method: get, path: "/readyz", handle: a.ready, status: ok, public: true,
 		id: "ready", summary: "Succeed if the broker can serve", reply: asJSON(health{}),
 	}, {
 		method: get, path: "/metrics", handle: a.metrics.serve, status: ok,

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/access/accesstest"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/webhook"
@@ -31,7 +32,7 @@ func startWith(t testing.TB, options httpapi.Options) *server {
 	b := must(broker.Open(t.Context(), broker.Options{
 		Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler), CheckWebhook: webhook.New(webhook.Options{}).Check,
 	}))
-	s := &server{Server: httptest.NewServer(httpapi.New(b, options)), t: t, broker: b}
+	s := &server{Server: httptest.NewServer(accesstest.AsOperator(httpapi.New(b, options))), t: t, broker: b}
 	s.Client = must(client.New(s.URL))
 	t.Cleanup(func() {
 		b.Drain()

@@ -65,11 +65,7 @@ func mergeProperty(f field, now time.Time, spec *subscription.Spec) (err error) 
 		if f.null() {
 			return errNoFilter
 		}
-		old := spec.Filter.Text
-		// A SOAP subscription's topics and XPath must not go on filtering behind a new filter.
-		if spec.Filter.Text, err = f.text(); spec.Filter.Text != old {
-			spec.Filter.Guard = ""
-		}
+		spec.Filter.Text, err = f.text()
 	case "consumer":
 		err = mergeConsumer(f, &spec.Consumer)
 	case "policy":

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
-	"github.com/tidings/tidings/internal/server/limit"
 	"github.com/tidings/tidings/internal/subscription"
 )
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -106,7 +107,7 @@ func TestAReplyCanBeSentBackAsAPatch(t *testing.T) {
 	changed := s.do("PATCH"+path, strings.Replace(got.body, "[a,=,1]", "[a,=,2]", 1), guard).want(200, `"version":2`, "[a,=,2]")
 	s.do("PATCH"+path, got.body, guard).refused(412, "version_mismatch")
 
-	kept := must(s.broker.Get(t.Context(), "s")).Consumer.Webhook
+	kept := must(s.broker.Get(access.AsOperator(t.Context()), "s")).Consumer.Webhook
 	equal(t, "webhook", [3]any{kept.URL, kept.Secret, kept.Batch}, [3]any{url, secret, 5})
 	for _, body := range []string{got.body, changed.body, s.do("GET /v1/subscriptions", "").body} {
 		if strings.Contains(body, "whsec_") || strings.Contains(body, "hunter2") || strings.Contains(body, "ann:") {
@@ -121,7 +122,7 @@ func TestAPatchMerges(t *testing.T) {
 	must(s.Create(ctx, client.Definition{Name: "s", Filter: "[a,=,1]", Policy: client.Policy{MaxAttempts: 3, Expires: "1h"}}))
 	consumer := func(change client.Change) subscription.Consumer {
 		must(s.Update(ctx, "s", change))
-		return must(s.broker.Get(ctx, "s")).Consumer
+		return must(s.broker.Get(access.AsOperator(ctx), "s")).Consumer
 	}
 	c := consumer(client.Change{Consumer: client.Consumer{URL: "https://example.com/a", Secret: secret}})
 	equal(t, "inbox beside a url", c.Inbox, "")

@@ -14,8 +14,8 @@ import (
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/notification"
-	"github.com/tidings/tidings/internal/server/limit"
 )
 
 const (

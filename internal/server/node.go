@@ -8,7 +8,7 @@ import (
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/console"
 	"github.com/tidings/tidings/internal/httpapi"
-	"github.com/tidings/tidings/internal/server/limit"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/webhook"
 	"github.com/tidings/tidings/internal/wsn"
 )
@@ -30,11 +30,16 @@ func openNode(ctx context.Context, o Options, local bool, limits *limit.Server) 
 	if err != nil {
 		return nil, err
 	}
-	page, soap := console.Handler(), wsn.New(b, wsn.Options{PublicURL: o.PublicURL, Logger: o.Logger})
+	frontEnds := map[frontEnd]http.Handler{
+		consoleFiles: console.Handler(), soapService: wsn.New(b, wsn.Options{PublicURL: o.PublicURL, Logger: o.Logger}),
+	}
+	mounted := map[string]http.Handler{}
+	for _, m := range mounts {
+		mounted[m.pattern] = frontEnds[m.to]
+	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	n := &node{broker: b, stopSending: stop, api: httpapi.New(b, httpapi.Options{
-		Mount:      map[string]http.Handler{"GET /{$}": page, "GET /console/": page, "/wsn": soap, "/wsn/": soap},
-		Collectors: limits.Collectors(), Limits: limits.Limits(), Logger: o.Logger, Version: o.Version,
+		Mount: mounted, Collectors: limits.Collectors(), Limits: limits.Limits(), Logger: o.Logger, Version: o.Version,
 	})}
 	n.sending.Go(func() { sender.Run(running, b) })
 	return n, nil

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
-	"github.com/tidings/tidings/internal/server/limit"
 )
 
 // DefaultListen is where a server listens unless it is told otherwise.
@@ -51,15 +51,15 @@ type Options struct {
 
 // A Server is a running broker.
 type Server struct {
-	url         string
-	options     Options
-	local       bool // it listens on loopback alone
-	gate        *gate
-	certificate *certificate
-	http        *limit.Server
-	serveErr    chan error
-	node        *node // nil while the broker opens
-	closeOnce   func() error
+	url           string
+	options       Options
+	local         bool // it listens on loopback alone
+	authenticator *authenticator
+	certificate   *certificate
+	http          *limit.Server
+	serveErr      chan error
+	node          *node // nil while the broker opens
+	closeOnce     func() error
 }
 
 // Start returns once the broker can serve. Meanwhile, which in a cluster lasts
@@ -72,7 +72,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		return nil, problem.New(problem.InvalidRequest, "--listen takes a host and a port, such as %s: %w", DefaultListen, err)
 	}
 	s := &Server{options: o, local: address.IP.IsLoopback(), serveErr: make(chan error, 1)}
-	if s.gate, err = newGate(&o, s.local); err != nil {
+	if s.authenticator, err = newAuthenticator(&o, s.local); err != nil {
 		return nil, err
 	}
 	if s.certificate, err = loadCertificate(o.CertFile, o.KeyFile); err != nil {
@@ -83,9 +83,9 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		return nil, err
 	}
 	s.url = urlOf(listener.Addr().(*net.TCPAddr), s.certificate != nil)
-	s.http = limit.NewServer(s.gate, limit.Options{
+	s.http = limit.NewServer(s.authenticator, limit.Options{
 		Connections: o.Connections, InFlightBytes: o.InFlightBytes, Stall: o.Stall,
-		TLS: s.certificate.config(), Logger: o.Logger,
+		BaseContext: s.authenticator.baseContext(), TLS: s.certificate.config(), Logger: o.Logger,
 	})
 	go func() { s.serveErr <- s.http.Serve(listener) }()
 	o.Logger.Info("opening", "data", o.Broker.Dir, "listen", listener.Addr().String(), "pid", os.Getpid(), "version", o.Version)
@@ -99,7 +99,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 // open starts the broker, and lets requests through to it.
 func (s *Server) open(ctx context.Context) (err error) {
 	if s.node, err = openNode(ctx, s.options, s.local, s.http); err == nil {
-		s.gate.api.Store(&s.node.api)
+		s.authenticator.api.Store(&s.node.api)
 	}
 	return err
 }
@@ -121,8 +121,8 @@ func (s *Server) URL() string { return s.url }
 // Reload reads the token file and the certificate again. What cannot be read stays as it was.
 func (s *Server) Reload() error {
 	var err error
-	if s.gate.keyring != nil {
-		err = s.gate.keyring.Reload()
+	if s.authenticator.keyring != nil {
+		err = s.authenticator.keyring.Reload()
 	}
 	if s.certificate != nil {
 		err = errors.Join(err, s.certificate.load())
@@ -156,7 +156,7 @@ func (s *Server) supervise(ctx context.Context) error {
 			return fmt.Errorf("the broker stopped: %w", failure)
 		}
 		s.options.Logger.Warn("starting again from the cluster's latest snapshot", "reason", failure)
-		s.gate.api.Store(nil)
+		s.authenticator.api.Store(nil)
 		_ = s.node.close(func() {}) // if the folder is the worse for it, opening says so
 		if err := s.open(ctx); err != nil && ctx.Err() == nil {
 			return fmt.Errorf("open the broker again: %w", err)

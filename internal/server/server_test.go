@@ -84,19 +84,19 @@ func wantIn(t *testing.T, text string, parts ...string) {
 // The rule is tried as a function, so that no test listens beyond loopback.
 func TestOtherAddressesNeedATokenOrInsecure(t *testing.T) {
 	quiet := slog.New(slog.DiscardHandler)
-	if _, err := newGate(&Options{Logger: quiet}, false); !problem.Is(err, problem.InvalidRequest) {
+	if _, err := newAuthenticator(&Options{Logger: quiet}, false); !problem.Is(err, problem.InvalidRequest) {
 		t.Errorf("with neither: %v", err)
 	}
-	if g := must(newGate(&Options{Logger: quiet, Token: "t", Insecure: true}, false)); g.keyring == nil {
+	if g := must(newAuthenticator(&Options{Logger: quiet, Token: "t", Insecure: true}, false)); g.keyring == nil {
 		t.Error("--insecure turned the token off")
 	}
-	if g := must(newGate(&Options{Logger: quiet, Insecure: true}, false)); g.localNames {
+	if g := must(newAuthenticator(&Options{Logger: quiet, Insecure: true}, false)); g.localNames {
 		t.Error("--insecure answers to localhost alone")
 	}
 }
 
 func TestOnlyLivenessAnswersWhileTheBrokerOpens(t *testing.T) {
-	s := httptest.NewServer(must(newGate(&Options{}, true)))
+	s := httptest.NewServer(must(newAuthenticator(&Options{}, true)))
 	defer s.Close()
 	f := fixture{Server: &Server{url: s.URL}, t: t}
 	f.want(200, "GET /healthz", "")

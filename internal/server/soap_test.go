@@ -32,6 +32,21 @@ func TestTokensBoundSOAP(t *testing.T) {
 	f.want(202, soap, notify("north"), soapType, basic("north"))
 	f.want(202, soap, notify("south"), soapType, basic("writer"))
 
+	for _, body := range []string{
+		`<n:Subscribe><n:ConsumerReference><a:Address>http://127.0.0.1:1/</a:Address></n:ConsumerReference></n:Subscribe>`,
+		`<n:GetCurrentMessage><n:Topic ` + simple + `>news</n:Topic></n:GetCurrentMessage>`,
+	} {
+		f.want(403, soap, envelope(body), soapType, basic("writer"))
+	}
+	for path, operations := range map[string]string{
+		"/subscriptions/x": "Renew Unsubscribe PauseSubscription ResumeSubscription", "/pullpoints/x": "GetMessages DestroyPullPoint",
+	} {
+		for operation := range strings.FieldsSeq(operations) {
+			f.want(403, soap+path, envelope("<n:"+operation+"/>"), soapType, basic("writer"))
+		}
+	}
+	f.want(403, soap, envelope(`<RegisterPublisher xmlns="http://docs.oasis-open.org/wsn/br-2"/>`), soapType, basic("reader"))
+
 	current := envelope(`<n:GetCurrentMessage><n:Topic ` + simple + `>news</n:Topic></n:GetCurrentMessage>`)
 	for name, site := range map[string]string{"north": ">north<", "reader": ">south<"} {
 		_, latest := f.want(200, soap, current, soapType, basic(name))

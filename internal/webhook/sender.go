@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
@@ -70,6 +71,7 @@ func New(o Options) *Sender {
 // Run delivers until ctx ends. It returns once the requests under way are
 // settled, and the broker must stay open until then.
 func (s *Sender) Run(ctx context.Context, b *broker.Broker) {
+	ctx = access.AsOperator(ctx) // it sends for every owner
 	r := &run{Sender: s, broker: b, schedule: newSchedule(s.slots), taking: ctx}
 	var stopSending, stopSettling context.CancelFunc
 	r.sending, stopSending = context.WithCancel(context.WithoutCancel(ctx))
@@ -116,11 +118,11 @@ func (r *run) update(change func()) {
 		if !ok {
 			return
 		}
-		r.workers.Go(func() { r.take(g) })
+		r.workers.Go(func() { r.claimAndSend(g) })
 	}
 }
 
-func (r *run) take(g grant) {
+func (r *run) claimAndSend(g grant) {
 	// A claim that is abandoned halfway would leave its notifications in doubt.
 	deliveries, more, err := r.broker.Take(r.sending, g.url, g.slots)
 	if err != nil {
@@ -151,7 +153,7 @@ func (r *run) send(l *lane, d *broker.Delivery) (outcome broker.Outcome, hung bo
 	return r.post(r.sending, d)
 }
 
-// settle insists for a while, since a lost success becomes a duplicate.
+// settle keeps trying for a while, since a lost success becomes a duplicate.
 func (r *run) settle(d *broker.Delivery, outcome broker.Outcome) {
 	name := d.Notifications[0].Subscription
 	switch {

@@ -21,6 +21,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/access/accesstest"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/testkit"
@@ -48,7 +49,7 @@ func start(t *testing.T, dir string, options webhook.Options) *node {
 	options.Rule.Local, options.Logger = true, slog.New(slog.DiscardHandler)
 	sender := webhook.New(options)
 	b := must(broker.Open(t.Context(), broker.Options{Dir: dir, Logger: options.Logger, CheckWebhook: sender.Check}))
-	server := httptest.NewServer(httpapi.New(b, httpapi.Options{}))
+	server := httptest.NewServer(accesstest.AsOperator(httpapi.New(b, httpapi.Options{})))
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { sender.Run(ctx, b) })

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/webhook"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
@@ -49,7 +50,7 @@ func (s *service) setConsumer(q *request, c *subscription.Consumer, element *xml
 func (s *service) inboxAt(q *request, address string) (string, error) {
 	if u, err := url.Parse(address); err == nil {
 		if _, name, ok := strings.Cut(u.Path, string(atPullPoint)); ok {
-			if _, found, err := s.broker.Resource(q.Context(), atPullPoint.key(name)); found || err != nil {
+			if _, found, err := s.broker.Resource(q.Context(), broker.PullPoint, name); found || err != nil {
 				return name, err
 			}
 		}

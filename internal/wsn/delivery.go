@@ -63,7 +63,7 @@ func (d details) render(n *notification.Notification) (messages []markup) {
 		return []markup{d.wrap(n, publication.Event{}, notice(n))}
 	}
 	for _, e := range n.Events {
-		if isDirect(e) && n.Subscription != originPart(e, originRecipient) {
+		if isDirect(e) && n.Subscription != string(originPart(e, originRecipient)) {
 			e.Origin = nil // it is for one pull point's eyes
 		}
 		element, _ := payloadOf(e)
@@ -81,7 +81,7 @@ func (d details) wrap(n *notification.Notification, e publication.Event, payload
 		subscription = reference("wsnt:SubscriptionReference", atSubscription.address(d.Base, n.Subscription), "tw:seq", number(n.Seq))
 	}
 	if len(e.Data) > 0 {
-		named = d.topicElement(topicOf(e), originPart(e, originPrefix))
+		named = d.topicElement(topicOf(e), string(originPart(e, originPrefix)))
 	}
 	return tag("wsnt:NotificationMessage").With(subscription, named, markup(originPart(e, originProducer)), tag("wsnt:Message").With(payload))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/testkit"
 )
 
@@ -172,7 +173,7 @@ func TestADeliveryToItsOwnBrokerIsNotPublishedAgain(t *testing.T) {
 		subscription := w.subscribe(w.url + "?by=another-spelling")
 		w.notify(on("", report(1)))
 		testkit.Eventually(t, "a refusal", func() bool { return strings.Contains(w.status(subscription).LastError, "400") })
-		event, _, err := w.broker.Latest(context.Background(), "[id, eq, 1]")
+		event, _, err := w.broker.Latest(access.AsOperator(context.Background()), "[id, eq, 1]")
 		w.equal("the last position", []any{event.Position, err}, "[1 <nil>]")
 	})
 }

@@ -33,16 +33,16 @@ func CompileGuard(guard string) (func(publication.Event) bool, error) {
 	case guardDirect:
 		return isDirect, nil
 	case guardAll:
-		return f.admits, nil
+		return f.passes, nil
 	}
 	element, err := xmltree.Parse(guard)
 	if err == nil {
 		err = f.read(element)
 	}
-	return f.admits, err
+	return f.passes, err
 }
 
-func (f *filter) admits(e publication.Event) bool {
+func (f *filter) passes(e publication.Event) bool {
 	if isDirect(e) {
 		return false
 	}
@@ -59,12 +59,12 @@ func (f *filter) admits(e publication.Event) bool {
 			return false
 		}
 	}
-	return f.content == nil || f.admitsContent(documentOf(e))
+	return f.content == nil || f.contentPasses(documentOf(e))
 }
 
-// admitsContent lets through what it cannot decide within the budget: the
+// contentPasses lets through what it cannot decide within the budget: the
 // consumer can discard a message, but would never learn of a lost one.
-func (f *filter) admitsContent(d *document) bool {
+func (f *filter) contentPasses(d *document) bool {
 	if d.root == nil {
 		return true
 	}

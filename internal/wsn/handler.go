@@ -111,9 +111,6 @@ func (s *service) perform(q *request) (op operation, content markup, err error) 
 	if op, err = q.operation(); err != nil {
 		return op, "", err
 	}
-	if err = op.authorize(q); err != nil {
-		return op, "", err
-	}
 	content, err = op.perform(s, q)
 	return op, content, err
 }

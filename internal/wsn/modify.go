@@ -24,7 +24,7 @@ func modifier(kinds ...string) func(*service, *request) (markup, error) {
 			}
 			return "", err
 		}
-		_, err := s.broker.Update(q.Context(), q.name, broker.Change{Edit: func(spec *subscription.Spec) error {
+		_, err := s.broker.Update(q.Context(), q.name, broker.Change{WritesGuard: true, Edit: func(spec *subscription.Spec) error {
 			changes, err := readChanges(q, kinds, subscriptionProperties(spec, 0, q.base))
 			if err != nil {
 				return err

@@ -20,18 +20,21 @@ const (
 
 // notify stores all of a request's messages or none, before it is answered.
 func (s *service) notify(q *request) (markup, error) {
+	id, err := broker.ParseRequestID(q.Header.Get)
+	if err != nil {
+		return "", err
+	}
 	var batch broker.Batch
 	if err := q.readMessages(&batch); err != nil {
 		return "", err
 	}
-	var err error
 	if q.target == atPullPoint {
 		err = s.openDirect(q)
 	} else {
 		err = s.refuseLoop(q)
 	}
 	if err == nil {
-		_, err = s.broker.Publish(q.Context(), &batch, q.Header.Get("Idempotency-Key"))
+		_, err = s.broker.Publish(q.Context(), &batch, id)
 	}
 	return "", err
 }
@@ -42,7 +45,7 @@ func (s *service) refuseLoop(q *request) error {
 	if !marked {
 		return nil
 	}
-	if status, err := s.broker.Get(q.Context(), name); err == nil && status.ID == id {
+	if own, _ := s.broker.HasSubscription(q.Context(), name, id); own { // Publish reports any error
 		return refuse("", "the subscription %s delivers to its own broker, so each message would come back for ever", name)
 	}
 	return nil
@@ -50,7 +53,7 @@ func (s *service) refuseLoop(q *request) error {
 
 // A message is one that is being published.
 type message struct {
-	origin  origin
+	origin  originParts
 	topic   topic.Topic
 	payload *xmltree.Node
 }
@@ -123,7 +126,7 @@ func (m message) addTo(batch *broker.Batch, pullPoint string) error {
 	case pullPoint != "":
 		data = directStub(pullPoint)
 	}
-	return batch.Add(data, m.origin.encode())
+	return batch.AddWithOrigin(data, m.origin.encode())
 }
 
 func (s *service) currentMessage(q *request) (markup, error) {

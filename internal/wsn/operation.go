@@ -3,8 +3,6 @@ package wsn
 import (
 	"slices"
 	"strings"
-
-	"github.com/tidings/tidings/internal/access"
 )
 
 // An operation is a row of the table from which requests are dispatched and
@@ -15,8 +13,6 @@ type operation struct {
 	// port is the part of its actions between the OASIS host and its name.
 	port    string
 	targets []target
-	// scope is what a token needs. With 0, that depends on the target.
-	scope access.Scope
 	// failure is the fault for whatever has no fault of its own.
 	failure string
 	// faults lists the further ones, for the WSDL.
@@ -41,33 +37,33 @@ var (
 )
 
 var operations = []operation{
-	{notifyElement, "wsn/bw-2/NotificationConsumer", []target{atBroker, atPullPoint}, access.Publish, "", "", (*service).notify},
+	{notifyElement, "wsn/bw-2/NotificationConsumer", []target{atBroker, atPullPoint}, "", "", (*service).notify},
 	{
-		"wsnt:Subscribe", "wsn/bw-2/NotificationProducer", brokers, access.Subscribe, faultSubscribe,
+		"wsnt:Subscribe", "wsn/bw-2/NotificationProducer", brokers, faultSubscribe,
 		strings.Join([]string{topicFaults, faultInvalidFilter, faultInvalidContent, faultInvalidProducer, faultInitialTime, faultUnrecognizedPolicy, faultUnsupportedPolicy}, " "),
 		(*service).subscribe,
 	},
-	{"wsnt:GetCurrentMessage", "wsn/bw-2/NotificationProducer", brokers, access.Subscribe, "", topicFaults + " " + faultManyTopics + " " + faultNoMessage, (*service).currentMessage},
-	{"wsnt:CreatePullPoint", "wsn/bw-2/CreatePullPoint", brokers, access.Subscribe, "wsnt:UnableToCreatePullPoint", "", (*service).createPullPoint},
-	{"br:RegisterPublisher", "wsn/brw-2/RegisterPublisher", brokers, access.Publish, faultRegistration, faultInvalidTopic + " " + faultInitialTime + " " + faultRejected, (*service).register},
+	{"wsnt:GetCurrentMessage", "wsn/bw-2/NotificationProducer", brokers, "", topicFaults + " " + faultManyTopics + " " + faultNoMessage, (*service).currentMessage},
+	{"wsnt:CreatePullPoint", "wsn/bw-2/CreatePullPoint", brokers, "wsnt:UnableToCreatePullPoint", "", (*service).createPullPoint},
+	{"br:RegisterPublisher", "wsn/brw-2/RegisterPublisher", brokers, faultRegistration, faultInvalidTopic + " " + faultInitialTime + " " + faultRejected, (*service).register},
 
-	{"wsnt:Renew", "wsn/bw-2/SubscriptionManager", subscriptions, 0, "", faultRenewalTime, (*service).renew},
-	{"wsnt:Unsubscribe", "wsn/bw-2/SubscriptionManager", subscriptions, 0, "wsnt:UnableToDestroySubscription", "", (*service).unsubscribe},
-	{"wsnt:PauseSubscription", "wsn/bw-2/SubscriptionManager", subscriptions, 0, "wsnt:PauseFailed", "", (*service).pause},
-	{"wsnt:ResumeSubscription", "wsn/bw-2/SubscriptionManager", subscriptions, 0, "wsnt:ResumeFailed", "", (*service).resume},
-	{"rl:Destroy", "wsrf/rlw-2/ImmediateResourceTermination", subscriptions, 0, "rl:ResourceNotDestroyed", "", (*service).unsubscribe},
-	{"rl:SetTerminationTime", "wsrf/rlw-2/ScheduledResourceTermination", subscriptions, 0, faultSetTime, "", (*service).setTerminationTime},
+	{"wsnt:Renew", "wsn/bw-2/SubscriptionManager", subscriptions, "", faultRenewalTime, (*service).renew},
+	{"wsnt:Unsubscribe", "wsn/bw-2/SubscriptionManager", subscriptions, "wsnt:UnableToDestroySubscription", "", (*service).unsubscribe},
+	{"wsnt:PauseSubscription", "wsn/bw-2/SubscriptionManager", subscriptions, "wsnt:PauseFailed", "", (*service).pause},
+	{"wsnt:ResumeSubscription", "wsn/bw-2/SubscriptionManager", subscriptions, "wsnt:ResumeFailed", "", (*service).resume},
+	{"rl:Destroy", "wsrf/rlw-2/ImmediateResourceTermination", subscriptions, "rl:ResourceNotDestroyed", "", (*service).unsubscribe},
+	{"rl:SetTerminationTime", "wsrf/rlw-2/ScheduledResourceTermination", subscriptions, faultSetTime, "", (*service).setTerminationTime},
 
-	{"wsnt:GetMessages", "wsn/bw-2/PullPoint", pullPoints, 0, faultGetMessages, "", (*service).getMessages},
-	{"wsnt:DestroyPullPoint", "wsn/bw-2/PullPoint", pullPoints, 0, "wsnt:UnableToDestroyPullPoint", "", (*service).destroyPullPoint},
-	{"br:DestroyRegistration", "wsn/brw-2/PublisherRegistrationManager", []target{atRegistration}, 0, "br:ResourceNotDestroyed", "", (*service).destroyResource},
+	{"wsnt:GetMessages", "wsn/bw-2/PullPoint", pullPoints, faultGetMessages, "", (*service).getMessages},
+	{"wsnt:DestroyPullPoint", "wsn/bw-2/PullPoint", pullPoints, "wsnt:UnableToDestroyPullPoint", "", (*service).destroyPullPoint},
+	{"br:DestroyRegistration", "wsn/brw-2/PublisherRegistrationManager", []target{atRegistration}, "br:ResourceNotDestroyed", "", (*service).destroyResource},
 
-	{"rp:GetResourceProperty", "wsrf/rpw-2/GetResourceProperty", resources, 0, faultUnavailable, faultInvalidProperty, (*service).getProperty},
-	{"rp:GetMultipleResourceProperties", "wsrf/rpw-2/GetMultipleResourceProperties", resources, 0, faultUnavailable, faultInvalidProperty, (*service).getProperties},
-	{"rp:SetResourceProperties", "wsrf/rpw-2/SetResourceProperties", resources, 0, "rp:SetResourcePropertyRequestFailed", writeFaults, modifier("Insert", "Update", "Delete")},
-	{"rp:UpdateResourceProperties", "wsrf/rpw-2/UpdateResourceProperties", resources, 0, "rp:UpdateResourcePropertiesRequestFailed", writeFaults, modifier("Update")},
-	{"rp:InsertResourceProperties", "wsrf/rpw-2/InsertResourceProperties", resources, 0, "rp:InsertResourcePropertiesRequestFailed", writeFaults, modifier("Insert")},
-	{"rp:DeleteResourceProperties", "wsrf/rpw-2/DeleteResourceProperties", resources, 0, "rp:DeleteResourcePropertiesRequestFailed", writeFaults, modifier("Delete")},
+	{"rp:GetResourceProperty", "wsrf/rpw-2/GetResourceProperty", resources, faultUnavailable, faultInvalidProperty, (*service).getProperty},
+	{"rp:GetMultipleResourceProperties", "wsrf/rpw-2/GetMultipleResourceProperties", resources, faultUnavailable, faultInvalidProperty, (*service).getProperties},
+	{"rp:SetResourceProperties", "wsrf/rpw-2/SetResourceProperties", resources, "rp:SetResourcePropertyRequestFailed", writeFaults, modifier("Insert", "Update", "Delete")},
+	{"rp:UpdateResourceProperties", "wsrf/rpw-2/UpdateResourceProperties", resources, "rp:UpdateResourcePropertiesRequestFailed", writeFaults, modifier("Update")},
+	{"rp:InsertResourceProperties", "wsrf/rpw-2/InsertResourceProperties", resources, "rp:InsertResourcePropertiesRequestFailed", writeFaults, modifier("Insert")},
+	{"rp:DeleteResourceProperties", "wsrf/rpw-2/DeleteResourceProperties", resources, "rp:DeleteResourcePropertiesRequestFailed", writeFaults, modifier("Delete")},
 }
 
 // Name is the operation's in the WSDL.
@@ -108,19 +104,6 @@ func (op operation) report(f *fault) *fault {
 		return changeFailure(f, op.failure)
 	}
 	return f
-}
-
-func (op operation) authorize(q *request) error {
-	switch {
-	case op.scope != 0:
-		return access.Require(q.Context(), op.scope)
-	case q.target == atBroker: // its properties say only what is offered
-		return nil
-	case q.target == atRegistration:
-		return access.Require(q.Context(), access.Publish)
-	default:
-		return access.Require(q.Context(), access.Subscribe)
-	}
 }
 
 // operation goes by the Body's element, because clients omit or invent actions.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
+	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -13,7 +14,7 @@ const pullPointPrefix = "pullpoint-"
 
 func (s *service) createPullPoint(q *request) (markup, error) {
 	name := newName(pullPointPrefix)
-	err := s.broker.PutResource(q.Context(), atPullPoint.key(name), dateTime(present()), 0)
+	err := s.broker.PutResource(q.Context(), broker.PullPoint, name, broker.Resource{Value: dateTime(present())})
 	return reference("wsnt:PullPoint", atPullPoint.address(q.base, name)), err
 }
 
@@ -41,16 +42,10 @@ func directStub(pullPoint string) []byte {
 
 // openDirect makes that subscription, at the first such message.
 func (s *service) openDirect(q *request) error {
-	if _, err := s.resource(q); err != nil {
-		return err
+	stubs := subscription.Filter{Text: "[pull_point, eq, '" + directKey(q.name) + "']", Guard: guardDirect}
+	found, err := s.broker.OpenPullPoint(q.Context(), q.name, stubs)
+	if err == nil && !found {
+		return unknownResource(q)
 	}
-	if _, err := s.broker.Get(q.Context(), q.name); !problem.Is(err, problem.NotFound) {
-		return err
-	}
-	d := subscription.Definition{Name: q.name}
-	d.Filter = subscription.Filter{Text: "[pull_point, eq, '" + directKey(q.name) + "']", Guard: guardDirect}
-	if _, err := s.broker.Create(q.Context(), d); !problem.Is(err, problem.AlreadyExists) {
-		return err
-	}
-	return nil
+	return err
 }

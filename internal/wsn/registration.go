@@ -3,6 +3,7 @@ package wsn
 import (
 	"strings"
 
+	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
 )
 
@@ -11,14 +12,23 @@ const (
 	faultRejected     = "br:PublisherRegistrationRejected"
 )
 
-// key is that of a pull point or a registration among the broker's resources.
-func (t target) key(name string) string { return string(t) + name }
+// resourceKind is for the address of a pull point or a registration.
+func (t target) resourceKind() broker.ResourceKind {
+	if t == atRegistration {
+		return broker.Registration
+	}
+	return broker.PullPoint
+}
+
+func unknownResource(q *request) error {
+	return refuse(faultUnknownResource, "there is nothing at %.200q: it never existed, has expired or was destroyed", q.URL.Path)
+}
 
 // resource returns the stored value of the pull point or registration addressed.
 func (s *service) resource(q *request) (string, error) {
-	stored, found, err := s.broker.Resource(q.Context(), q.target.key(q.name))
+	stored, found, err := s.broker.Resource(q.Context(), q.target.resourceKind(), q.name)
 	if err == nil && !found {
-		err = refuse(faultUnknownResource, "there is nothing at %.200q: it never existed, has expired or was destroyed", q.URL.Path)
+		err = unknownResource(q)
 	}
 	return stored.Value, err
 }
@@ -27,7 +37,7 @@ func (s *service) destroyResource(q *request) (markup, error) {
 	if _, err := s.resource(q); err != nil {
 		return "", err
 	}
-	return "", s.broker.PutResource(q.Context(), q.target.key(q.name), "", 0)
+	return "", s.broker.PutResource(q.Context(), q.target.resourceKind(), q.name, broker.Resource{})
 }
 
 // register stores the time, a space, and the request.
@@ -42,7 +52,7 @@ func (s *service) register(q *request) (markup, error) {
 	if err != nil {
 		return "", err
 	}
-	err = s.broker.PutResource(q.Context(), atRegistration.key(name), dateTime(now)+" "+string(q.body.Detach()), expires)
+	err = s.broker.PutResource(q.Context(), broker.Registration, name, broker.Resource{Value: dateTime(now) + " " + string(q.body.Detach()), Expires: expires})
 	return reference("br:PublisherRegistrationReference", atRegistration.address(q.base, name)) +
 		reference("br:ConsumerReference", atBroker.address(q.base, "")), err
 }

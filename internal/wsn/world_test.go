@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tidings/tidings/internal/access"
+	"github.com/tidings/tidings/internal/access/accesstest"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/subscription"
@@ -75,7 +77,7 @@ func (w *world) open() {
 	b, err := broker.Open(context.Background(), broker.Options{Dir: w.dir, Logger: logger, CheckWebhook: sender.Check, CompileGuard: wsn.CompileGuard})
 	w.check(err)
 	front := wsn.New(b, wsn.Options{})
-	w.handler.Store(httpapi.New(b, httpapi.Options{Mount: map[string]http.Handler{"/wsn": front, "/wsn/": front}}))
+	w.handler.Store(accesstest.AsOperator(httpapi.New(b, httpapi.Options{Mount: map[string]http.Handler{"/wsn": front, "/wsn/": front}})))
 	ctx, cancel := context.WithCancel(context.Background())
 	var sending sync.WaitGroup
 	sending.Go(func() { sender.Run(ctx, b) })
@@ -364,7 +366,7 @@ func idsOf(messages []*message) (ids []string) {
 
 func (w *world) status(address string) subscription.Status {
 	w.t.Helper()
-	status, err := w.broker.Get(context.Background(), path.Base(address))
+	status, err := w.broker.Get(access.AsOperator(context.Background()), path.Base(address))
 	w.check(err)
 	return status
 }

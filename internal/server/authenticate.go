@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -9,13 +10,14 @@ import (
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/httpapi"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
-	"github.com/tidings/tidings/internal/server/limit"
 	"github.com/tidings/tidings/internal/wsn"
 )
 
-// A gate decides which requests reach the front ends, and as whom.
-type gate struct {
+// An authenticator decides which requests reach the front ends, and as whom.
+// What each may then do is for the broker to say.
+type authenticator struct {
 	// keyring is nil if no token is needed.
 	keyring *access.Keyring
 	// localNames holds if only being on this machine stands in for a token.
@@ -24,35 +26,44 @@ type gate struct {
 	api atomic.Pointer[http.Handler]
 }
 
-func newGate(o *Options, local bool) (g *gate, err error) {
-	g = new(gate)
+func newAuthenticator(o *Options, local bool) (a *authenticator, err error) {
+	a = new(authenticator)
 	switch {
 	case o.Token != "" || o.TokenFile != "":
-		g.keyring, err = access.Load(access.Options{Full: o.Token, File: o.TokenFile, CheckFilter: broker.CheckScope})
+		a.keyring, err = access.Load(access.Options{Full: o.Token, File: o.TokenFile})
 		if !local && o.CertFile == "" {
 			o.Logger.Warn("tokens travel unencrypted; use --tls-cert and --tls-key, or a proxy that adds TLS")
 		}
 	case o.Insecure:
 		o.Logger.Warn("no token is needed: whoever can connect has full access")
 	case local:
-		g.localNames = true
+		a.localNames = true
 	default:
 		err = problem.New(problem.InvalidRequest,
 			"other machines could reach %q, so it needs --token or --token-file; or --insecure, to give them all full access", o.Listen)
 	}
-	return g, err
+	return a, err
+}
+
+// baseContext is what requests start from. It has no principal, unless the
+// broker needs no token; setting that here costs a request no allocation.
+func (a *authenticator) baseContext() context.Context {
+	if a.keyring == nil {
+		return access.AsOperator(context.Background())
+	}
+	return context.Background()
 }
 
 var errOpening = problem.New(problem.Unavailable, "the broker is starting: it reads its journal, and in a cluster waits for its peers")
 
-func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	token, err := g.identify(r)
+func (a *authenticator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	token, err := a.identify(r)
 	// A broker that is busy or still opening is alive, and must not be restarted for it.
 	probe := r.URL.Path == "/healthz"
 	if err == nil && !probe {
-		err = limit.Admit(r, broker.MaxRequestBytes)
+		err = limit.CheckRequest(r, broker.MaxRequestBytes)
 	}
-	switch api := g.api.Load(); {
+	switch api := a.api.Load(); {
 	case err != nil:
 		refuse(w, r, err)
 	case api == nil && probe:
@@ -63,51 +74,47 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case token == nil:
 		(*api).ServeHTTP(w, r)
 	default:
-		ctx, leave := token.Enter(broker.WithCaller(r.Context(), broker.Caller{Owner: token.Owner(), Scope: token.Filter()}))
+		ctx, leave := token.Enter(r.Context())
 		defer leave()
 		(*api).ServeHTTP(w, r.WithContext(ctx))
 	}
 }
 
-// identify returns the token that limits a request, or nil if none does.
-func (g *gate) identify(r *http.Request) (*access.Token, error) {
-	if g.localNames {
+// identify returns a request's token. With nil, the request goes on with only
+// the rights of baseContext.
+func (a *authenticator) identify(r *http.Request) (*access.Token, error) {
+	if a.localNames {
 		if err := checkHost(r.Host); err != nil {
 			return nil, err
 		}
 	}
-	if g.keyring == nil {
+	if a.keyring == nil {
 		return nil, checkOrigin(r)
 	}
-	if isPublic(r) {
+	token, err := a.findToken(r)
+	if err != nil && publicRoutes.has(r) {
 		return nil, nil
 	}
+	return token, err
+}
+
+func (a *authenticator) findToken(r *http.Request) (*access.Token, error) {
 	// A browser adds a remembered password to any page's request, but never a bearer token.
 	if _, password, basic := r.BasicAuth(); basic {
 		if err := checkOrigin(r); err != nil {
 			return nil, err
 		}
-		return g.keyring.Find(password)
+		return a.keyring.Find(password)
 	}
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		secret = ""
 	}
-	return g.keyring.Find(strings.TrimSpace(secret))
+	return a.keyring.Find(strings.TrimSpace(secret))
 }
-
-// isPublic picks out the probes and the console's files, which hold no data.
-// A path that is not in its plainest form is only ever redirected.
-func isPublic(r *http.Request) bool {
-	path := r.URL.Path
-	return (r.Method == http.MethodGet || r.Method == http.MethodHead) &&
-		!strings.HasPrefix(path, "/v1/") && !isSOAP(path) && path != "/metrics" && path != "/openapi.json"
-}
-
-func isSOAP(path string) bool { return path == "/wsn" || strings.HasPrefix(path, "/wsn/") }
 
 func refuse(w http.ResponseWriter, r *http.Request, err error) {
-	if !isSOAP(r.URL.Path) {
+	if !soapRoutes.has(r) {
 		httpapi.WriteProblem(w, err)
 		return
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -78,6 +79,54 @@ func TestEveryRouteWithDataNeedsAToken(t *testing.T) {
 	f.want(403, list, "", basic("full"), "Origin: https://example.com")
 	challenge, _ := f.want(401, "POST /wsn", "")
 	wantIn(t, challenge.Get("WWW-Authenticate"), "Basic")
+}
+
+func TestARouteIsPrivateUnlessItsTableSaysOtherwise(t *testing.T) {
+	f, _ := startWithTokens(t)
+	var description struct{ Paths map[string]map[string]any }
+	_, text := f.want(200, "GET /openapi.json", "", bearer("monitor"))
+	must(0, json.Unmarshal([]byte(text), &description))
+	requests := []string{"GET /unknown", "GET /v2/subscriptions", "POST /healthz", "POST /console/main.js", "GET /wsn/pullpoints/x?wsdl"}
+	for path, methods := range description.Paths {
+		for method := range methods {
+			requests = append(requests, strings.ToUpper(method)+" "+strings.ReplaceAll(path, "{name}", "x"))
+		}
+	}
+	// Even past the authenticator, a request has no rights that it was not given.
+	bare := httptest.NewServer(f.node.api)
+	defer bare.Close()
+	unguarded := fixture{Server: &Server{url: bare.URL}, t: t}
+	for i, request := range requests {
+		status := http.StatusUnauthorized
+		if request == "GET /healthz" || request == "GET /readyz" {
+			status = http.StatusOK
+		}
+		if f.want(status, request, ""); i >= 5 {
+			unguarded.want(status, request, "")
+		}
+	}
+	unguarded.want(401, soap, notify("north"), soapType)
+	f.want(200, "GET /console/main.js", "", bearer("wrong"))
+}
+
+func TestNoFormatGetsASecondTenantPastAFilter(t *testing.T) {
+	f, _ := startWithTokens(t)
+	const event = `"specversion":"1.0","id":"1","source":"s","type":"t"`
+	for contentType, body := range map[string]string{
+		"application/json":                   `{"site":["north","south"]}`,
+		"application/x-ndjson":               `{"site":"north"}` + "\n" + `{"site":[["south"],"north"]}`,
+		"application/cloudevents+json":       `{` + event + `,"site":["north","south"]}`,
+		"application/cloudevents-batch+json": `[{` + event + `,"site":["north",7]}]`,
+	} {
+		_, refusal := f.want(403, publish, body, "Content-Type: "+contentType, bearer("north"))
+		wantIn(t, refusal, "every value")
+	}
+	binary := []string{"Ce-Specversion: 1.0", "Ce-Id: 1", "Ce-Source: s", "Ce-Type: t", "Ce-Site: north", bearer("north")}
+	f.want(400, publish, "", append(binary, "Ce-Site: south")...)
+	f.want(403, soap, notify("north</site><site>south"), soapType, basic("north"))
+	f.want(403, soap, strings.Replace(notify("north"), "<report>", `<report site="south">`, 1), soapType, basic("north"))
+	_, first := f.want(200, publish, "", binary...)
+	wantIn(t, first, `"first":1`)
 }
 
 func TestScopesOpenRoutes(t *testing.T) {

@@ -49,9 +49,11 @@ type Options struct {
 	// the replies that wait for a slow client.
 	InFlightBytes int64
 	// Stall is how long a client may take over each 256 KiB of a body or a reply.
-	Stall  time.Duration
-	TLS    *tls.Config
-	Logger *slog.Logger
+	Stall time.Duration
+	// BaseContext is what every request's context derives from.
+	BaseContext context.Context
+	TLS         *tls.Config
+	Logger      *slog.Logger
 }
 
 // A Server serves one listener.
@@ -66,7 +68,7 @@ type Server struct {
 	turnedAway, overloads, cutOff                         atomic.Uint64
 }
 
-// NewServer returns a server of the handler, which must call Admit for any
+// NewServer returns a server of the handler, which must call CheckRequest for any
 // request that is not trivial.
 func NewServer(handler http.Handler, o Options) *Server {
 	o.Connections = min(cmp.Or(o.Connections, DefaultConnections), spareFiles())
@@ -75,7 +77,8 @@ func NewServer(handler http.Handler, o Options) *Server {
 	stopping, stop := context.WithCancel(context.Background())
 	s := &Server{options: o, bodies: semaphore.NewWeighted(o.InFlightBytes), stopping: stopping}
 	s.http = &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { connOf(r.Context()).exchange(handler, w, r) }),
+		Handler:     http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { connOf(r.Context()).exchange(handler, w, r) }),
+		BaseContext: func(net.Listener) context.Context { return cmp.Or(o.BaseContext, context.Background()) },
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			if secure, ok := c.(*tls.Conn); ok {
 				c = secure.NetConn()

@@ -20,7 +20,7 @@ const mostBody = 4 << 20
 
 // respond reads the body, waits if asked to, and replies with as many bytes as the path says.
 func respond(w http.ResponseWriter, r *http.Request) {
-	err := Admit(r, mostBody)
+	err := CheckRequest(r, mostBody)
 	if err == nil && r.ContentLength > mostBody {
 		err = problem.New(problem.TooLarge, "too large")
 	}

@@ -38,7 +38,7 @@ func checkOrigin(r *http.Request) error {
 	case "", "same-origin", "none":
 		return nil
 	}
-	if isPublic(r) && r.Header.Get("Sec-Fetch-Dest") == "document" {
+	if r.Header.Get("Sec-Fetch-Dest") == "document" && publicRoutes.has(r) {
 		return nil
 	}
 	return errOtherSite

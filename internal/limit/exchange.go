@@ -18,13 +18,14 @@ const (
 	drainTime, drainPause = 10 * time.Second, time.Second
 )
 
-// Admit refuses a request that came on a connection past the limit, or for
-// whose body there is no room. A body longer than most is left to its route to refuse.
-func Admit(r *http.Request, most int64) error {
+// CheckRequest refuses a request that came on a connection past the limit, or for
+// whose body there is no room. A body longer than maxBodyBytes is left
+// to its route to refuse.
+func CheckRequest(r *http.Request, maxBodyBytes int64) error {
 	if c := connOf(r.Context()); c != nil && c.isExcess() {
 		return problem.New(problem.Unavailable, "the broker has its limit of %d connections", c.server.options.Connections)
 	}
-	if r.ContentLength > most {
+	if r.ContentLength > maxBodyBytes {
 		return nil
 	}
 	return Reserve(r.Context(), r.ContentLength)

@@ -1,0 +1,81 @@
+// Package access knows who a request acts for, and what they may do.
+//
+// The server finds a request's principal and puts it in the context. Each
+// command of the broker then calls Require, so no front end can forget a check.
+package access
+
+import (
+	"context"
+
+	"github.com/tidings/tidings/internal/problem"
+)
+
+// A Scope is a set of things that a principal may do.
+type Scope uint8
+
+// The scopes. Admin includes all the others.
+const (
+	Publish Scope = 1 << iota
+	Subscribe
+	Admin
+
+	// Known is the empty set: it asks only that the principal is not the zero one.
+	Known Scope = 0
+)
+
+var scopeNames = map[Scope]string{Publish: "publish", Subscribe: "subscribe", Admin: "admin"}
+
+// A Principal is who a request acts for. The zero Principal may do nothing.
+type Principal struct {
+	known  bool
+	name   string
+	scopes Scope
+	filter *Filter
+}
+
+// NewPrincipal returns a principal with these rights. The filter may be nil.
+func NewPrincipal(name string, scopes Scope, filter *Filter) *Principal {
+	return &Principal{known: true, name: name, scopes: scopes, filter: filter}
+}
+
+// Name is that of the principal's token. The operator's is "".
+func (p *Principal) Name() string { return p.name }
+
+// Owner is whose subscriptions and inboxes the principal touches; "" is everyone's.
+func (p *Principal) Owner() string {
+	if p.scopes&Admin != 0 {
+		return ""
+	}
+	return p.name
+}
+
+// Filter bounds what the principal may publish and see. It is nil if nothing does.
+func (p *Principal) Filter() *Filter { return p.filter }
+
+type principalKey struct{}
+
+// As returns a context that acts for p.
+func As(ctx context.Context, p *Principal) context.Context {
+	return context.WithValue(ctx, principalKey{}, p)
+}
+
+var operator = NewPrincipal("", Admin, nil)
+
+// AsOperator returns a context with full access: that of --token, of a broker
+// that needs no token, and of the broker's own workers.
+func AsOperator(ctx context.Context) context.Context { return As(ctx, operator) }
+
+var errNoToken = problem.New(problem.Unauthorized, `this broker needs a token, in the header "Authorization: Bearer TOKEN"`)
+
+// Require returns the context's principal, or refuses if that lacks the scope.
+// There is no other way to get it, so whatever uses a principal has checked it.
+func Require(ctx context.Context, scope Scope) (*Principal, error) {
+	p, _ := ctx.Value(principalKey{}).(*Principal)
+	switch {
+	case p == nil || !p.known:
+		return nil, errNoToken
+	case p.scopes&Admin == 0 && p.scopes&scope != scope:
+		return nil, problem.New(problem.Forbidden, "this needs the scope %q, which the token %q lacks", scopeNames[scope], p.name)
+	}
+	return p, nil
+}
