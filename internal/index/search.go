@@ -60,7 +60,7 @@ func (x *core) visit(n *node) {
 	}
 }
 
-// firstPassing returns the index of the first entry whose prefilter passes, or len(entries). It is the
+// firstPassing returns the index of the first entry that passes, or len(entries). It is the
 // hottest loop, and as a function of its own it keeps everything in registers.
 //
 //go:noinline
