@@ -22,36 +22,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tidings/tidings/internal/testkit"
+	"github.com/tidings/tidings/internal/testkit/process"
 )
-
-var listening = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
 
 // startBroker runs "tidings serve" on a free port until the test ends.
 func startBroker(t *testing.T, flags ...string) (url string) {
 	t.Helper()
-	dir := t.TempDir()
-	log, err := os.Create(filepath.Join(dir, "log"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	serve := exec.Command("tidings", append([]string{"serve", "--listen", "127.0.0.1:0", "--data", filepath.Join(dir, "data")}, flags...)...)
-	serve.Stdout, serve.Stderr = log, log
-	if err := serve.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		_ = serve.Process.Kill()
-		_ = serve.Wait()
-		_ = log.Close()
-	})
-	testkit.Eventually(t, "the broker's address", func() bool {
-		said, _ := os.ReadFile(log.Name())
-		if url = string(listening.Find(said)); url == "" && bytes.Contains(said, []byte("tidings:")) {
-			t.Fatalf("the broker did not start: %s", said)
-		}
-		return url != ""
-	})
-	return url
+	return process.Binary("tidings").Serve(t, "", flags...).URL // testscript has put it on the PATH
 }
 
 func TestWithBroker(t *testing.T) {

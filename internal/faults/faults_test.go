@@ -126,7 +126,7 @@ func TestFaults(t *testing.T) {
 		t.Logf("%d: %s (%s) for %.1fs; all ready %.1fs later", i+1, f.name, victim.name, mended.Sub(began).Seconds(), time.Since(mended).Seconds())
 	}
 
-	h := w.finish()
+	h := w.finish(*retention != "0")
 	for _, breach := range h.check() {
 		t.Error(breach)
 	}

@@ -8,15 +8,12 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -32,24 +29,6 @@ func TestMain(m *testing.M) {
 	process.Main(m, cli.Main)
 }
 
-// Ports are fixed before their processes start, so they are taken from below
-// the range that the system hands out meanwhile.
-var lastPort = func() *atomic.Int32 {
-	port := new(atomic.Int32)
-	port.Store(12000 + rand.Int32N(18000))
-	return port
-}()
-
-func freeAddress() string {
-	for {
-		address := fmt.Sprint("127.0.0.1:", lastPort.Add(1))
-		if listener, err := net.Listen("tcp", address); err == nil {
-			listener.Close()
-			return address
-		}
-	}
-}
-
 // A node is "tidings serve", which is not expected to be ready, or to stay up.
 type node struct {
 	// The client asks this node alone, once.
@@ -57,6 +36,7 @@ type node struct {
 	t                  *testing.T
 	name, dir, address string
 	flags              []string
+	binary             process.Binary
 
 	logFile string
 	command *exec.Cmd
@@ -65,7 +45,7 @@ type node struct {
 
 func newNode(t *testing.T, name string, flags ...string) *node {
 	scratch := t.TempDir()
-	n := &node{t: t, name: name, dir: filepath.Join(scratch, "data"), address: freeAddress(), flags: flags, logFile: filepath.Join(scratch, "log")}
+	n := &node{t: t, name: name, dir: filepath.Join(scratch, "data"), address: process.FreeAddress(), flags: flags, binary: process.Tested(), logFile: filepath.Join(scratch, "log")}
 	n.Client = must(client.New(n.address, client.WithRetryFor(0)))
 	t.Cleanup(func() {
 		n.end(syscall.SIGKILL)
@@ -86,7 +66,7 @@ func must[T any](value T, err error) T {
 func (n *node) start() {
 	log := must(os.OpenFile(n.logFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))
 	defer log.Close()
-	command := process.Command(append([]string{"serve", "--data", n.dir, "--listen", n.address}, n.flags...)...)
+	command := n.binary.Command(append([]string{"serve", "--data", n.dir, "--listen", n.address}, n.flags...)...)
 	command.Stdout, command.Stderr = log, log
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a test that panics leaves none behind
 	if err := command.Start(); err != nil {
@@ -223,7 +203,7 @@ type cluster struct {
 // newCluster starts nothing.
 func newCluster(t *testing.T, flags ...string) *cluster {
 	c := &cluster{t: t, links: map[[2]*node]*proxy{}}
-	listens := []string{freeAddress(), freeAddress(), freeAddress()}
+	listens := []string{process.FreeAddress(), process.FreeAddress(), process.FreeAddress()}
 	for _, name := range []string{"a", "b", "c"} {
 		c.nodes = append(c.nodes, newNode(t, name))
 	}

@@ -142,14 +142,20 @@ func (w *workload) note(s client.Subscription) {
 	})
 }
 
-// publish sees a request through even when the crew stops, so that none is left in doubt.
 func (w *workload) publish(_ context.Context, c *client.Client, random *rand.Rand) {
 	items := make([]item, 1+random.IntN(4))
-	var texts []json.RawMessage
 	for i := range items {
 		items[i] = item{int(w.lastID.Add(1)), random.IntN(values)}
-		// The padding brings snapshots about.
-		texts = append(texts, fmt.Appendf(nil, `{"id":%d,"value":%d,"padding":%q}`, items[i].ID, items[i].Value, strings.Repeat("x", random.IntN(3000))))
+	}
+	w.store(c, items, random.IntN(3000))
+}
+
+// store sees a request through even when the crew stops, so that none is left
+// in doubt. The padding brings snapshots about.
+func (w *workload) store(c *client.Client, items []item, paddingBytes int) {
+	var texts []json.RawMessage
+	for _, it := range items {
+		texts = append(texts, fmt.Appendf(nil, `{"id":%d,"value":%d,"padding":%q}`, it.ID, it.Value, strings.Repeat("x", paddingBytes)))
 	}
 	began := time.Now()
 	published, err := c.Publish(w.t.Context(), texts...)
@@ -302,8 +308,9 @@ func (w *workload) awaitWrite(after time.Time) {
 	})
 }
 
-// finish lets the consumers drain, and adds what each node holds.
-func (w *workload) finish() *history {
+// finish lets the consumers drain, and adds what each node holds. If the nodes
+// trim, what precedes a node's first publication is taken on trust.
+func (w *workload) finish(trims bool) *history {
 	w.publishers.stop()
 	w.changers.stop()
 	for name := range w.subscriptions {
@@ -321,7 +328,7 @@ func (w *workload) finish() *history {
 	for _, n := range w.nodes {
 		var trimmed []item
 		matches := n.query(everything)
-		for position := uint64(1); *retention != "0" && len(matches) > 0 && position < matches[0].Position; position++ {
+		for position := uint64(1); trims && len(matches) > 0 && position < matches[0].Position; position++ {
 			trimmed = append(trimmed, w.acknowledged[position])
 		}
 		w.journals["node "+n.name] = append(trimmed, itemsOf(matches)...)

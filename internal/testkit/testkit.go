@@ -36,12 +36,15 @@ func Rand(t testing.TB) *rand.Rand {
 	return rand.New(rand.NewPCG(Seed(t), 0))
 }
 
+// Patience is how long a test waits for anything before it fails.
+var Patience = 90 * time.Second
+
 // Eventually waits for a condition, and fails the test if it never holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	poll := time.NewTicker(5 * time.Millisecond)
 	defer poll.Stop()
-	for deadline := time.Now().Add(90 * time.Second); !holds(); <-poll.C {
+	for deadline := time.Now().Add(Patience); !holds(); <-poll.C {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -1,0 +1,50 @@
+package process
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidings/tidings/internal/testkit"
+)
+
+// Ports that are fixed before their processes start are taken from below the
+// range that the system hands out meanwhile.
+var lastPort = func() *atomic.Int32 {
+	port := new(atomic.Int32)
+	port.Store(12000 + rand.Int32N(18000))
+	return port
+}()
+
+// FreeAddress returns a loopback address on which nothing listens.
+func FreeAddress() string {
+	for {
+		address := fmt.Sprint("127.0.0.1:", lastPort.Add(1))
+		if listener, err := net.Listen("tcp", address); err == nil {
+			listener.Close()
+			return address
+		}
+	}
+}
+
+// ServeCluster starts the members a, b and c, in folders of those names under dir.
+func (b Binary) ServeCluster(t testing.TB, dir string, flags ...string) (members []*Broker) {
+	t.Helper()
+	peers := []string{FreeAddress(), FreeAddress(), FreeAddress()}
+	for i, name := range []string{"a", "b", "c"} {
+		member := b.NewBroker(t, filepath.Join(dir, name), append([]string{
+			"--node", name, "--cluster-listen", peers[i], "--peers", strings.Join(peers, ","), "--cluster-secret", "open sesame",
+		}, flags...)...)
+		member.launch()
+		members = append(members, member)
+	}
+	for _, member := range members {
+		member.awaitReady()
+		testkit.Eventually(t, "a member to serve", func() bool { return member.Ready(t.Context()) == nil })
+	}
+	return members
+}
