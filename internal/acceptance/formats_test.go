@@ -1,7 +1,6 @@
 package acceptance
 
 import (
-	"archive/zip"
 	"flag"
 	"io"
 	"net/http"
@@ -49,16 +48,14 @@ func (n node) finishWork(prefix string) {
 // Every archive in testdata/folders is what some release stored.
 func TestDataOfEveryReleaseOpens(t *testing.T) {
 	if *writeFolder != "" {
-		writeRelease(t, filepath.Join("testdata", "folders", *writeFolder+".zip"))
+		writeFormat(t, filepath.Join("testdata", "folders", *writeFolder+".zip"))
 	}
 	archives := must(filepath.Glob("testdata/folders/*.zip"))
 	if len(archives) == 0 {
 		t.Fatal("there are none")
 	}
 	for _, path := range archives {
-		archive, dir := must(zip.OpenReader(path)), t.TempDir()
-		must(0, os.CopyFS(dir, archive))
-		must(0, archive.Close())
+		dir := unzip(t, path)
 		process.Run(t, "", "restore", filepath.Join(dir, "backup"), "--data", filepath.Join(dir, "restored"))
 		for _, folder := range []string{"data", "restored"} {
 			t.Run(filepath.Base(path)+"/"+folder, func(t *testing.T) {
@@ -74,7 +71,7 @@ func TestDataOfEveryReleaseOpens(t *testing.T) {
 	}
 }
 
-func writeRelease(t *testing.T, path string) {
+func writeFormat(t *testing.T, path string) {
 	dir := t.TempDir()
 	n := node{process.Serve(t, filepath.Join(dir, "data")), t}
 	n.leaveWorkUnfinished("snapshot-")
@@ -94,11 +91,5 @@ func writeRelease(t *testing.T, path string) {
 	must(0, os.WriteFile(filepath.Join(dir, "cursor"), []byte(cursor), 0o600))
 	n.Run("", "backup", filepath.Join(dir, "backup"))
 	n.Kill()
-
-	must(0, os.MkdirAll(filepath.Dir(path), 0o755))
-	file := must(os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)) // an archive is never replaced
-	archive := zip.NewWriter(file)
-	must(0, archive.AddFS(os.DirFS(dir)))
-	must(0, archive.Close())
-	must(0, file.Close())
+	zipFolder(dir, path)
 }
