@@ -4,73 +4,47 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidings/tidings/internal/commit"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/history"
 	"github.com/tidings/tidings/internal/journal"
 )
 
-// applyCommitted is the only goroutine that applies records, once recovery is over.
-func (b *Broker) applyCommitted() {
-	for c := range b.commits.committed {
-		var err error
-		if c.number <= b.applied {
-			err = &journal.Damage{First: c.number, Last: b.applied, What: "the store has lost them, and gave out their numbers again"}
-		} else if err = b.journal.Read(b.healthy, b.applied+1, c.number-1, b.applyRecord); err == nil {
-			err = b.applyRecord(c.number, c.record)
-		}
-		if err != nil {
-			b.fail(err)
-			return
+// applyRecord is called from one goroutine at a time, with each record in turn.
+func (b *Broker) applyRecord(r commit.Record[*proposal]) (err error) {
+	if r.Proposals == nil {
+		if r.Proposals, err = decodeEntries(r.Sealed); err != nil {
+			return unreadable(r.Number, err)
 		}
 	}
-}
-
-// applyRecord takes the record that follows the last one applied.
-func (b *Broker) applyRecord(number uint64, record []byte) error {
-	header, sealed, err := entry.Split(record)
-	if err != nil {
-		return unreadable(number, err)
-	}
-	g := b.commits.takeGroup(header)
-	if g == nil {
-		if g, err = openGroup(sealed); err != nil {
-			return unreadable(number, err)
-		}
-	}
-	if err := b.journal.Applied(number, len(record)); err != nil {
+	if err := b.journal.Applied(r.Number, r.Bytes); err != nil {
 		return err
 	}
-	if err := b.applyGroup(header, g, &history.Record{Number: number, Bytes: len(record)}); err != nil {
-		return err
-	}
-	if g.done != nil {
-		close(g.done)
-	}
-	return nil
+	return b.applyGroup(r.Header, r.Proposals, &history.Record{Number: r.Number, Bytes: r.Bytes})
 }
 
 func unreadable(number uint64, err error) error {
 	return &journal.Damage{First: number, Last: number, What: err.Error()}
 }
 
-// openGroup decodes a record that nobody here waits for.
-func openGroup(sealed []entry.Sealed) (*group, error) {
-	g := &group{proposals: make([]*proposal, len(sealed))}
+// decodeEntries makes proposals that nobody waits for.
+func decodeEntries(sealed []entry.Sealed) ([]*proposal, error) {
+	proposals := make([]*proposal, len(sealed))
 	for i := range sealed {
 		e, err := sealed[i].Open()
 		if err != nil {
 			return nil, err
 		}
-		g.proposals[i] = &proposal{entry: e}
+		proposals[i] = &proposal{entry: e}
 	}
-	return g, nil
+	return proposals, nil
 }
 
 // applyGroup holds the lock throughout, so that the state, history and
 // snapshots are only ever seen between records.
-func (b *Broker) applyGroup(header entry.Header, g *group, effect *history.Record) error {
+func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *history.Record) error {
 	b.mu.Lock()
-	defer b.unlock()
+	defer b.unlockAndWake()
 	effect.Before = b.state.Now()
 	isNew, err := b.state.Admit(header)
 	if err != nil {
@@ -78,7 +52,7 @@ func (b *Broker) applyGroup(header entry.Header, g *group, effect *history.Recor
 	}
 	replayBytes := effect.Bytes
 	if isNew {
-		for i, p := range g.proposals {
+		for i, p := range proposals {
 			replayBytes += b.applyEntry(header, i+1, p, effect)
 		}
 	} else {

@@ -10,6 +10,7 @@ import (
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/journal"
+	"github.com/tidings/tidings/internal/store"
 )
 
 // Backup writes all that the broker holds at this moment, while it goes on serving.
@@ -22,10 +23,8 @@ func (b *Broker) Backup(ctx context.Context, w io.Writer) error {
 	}
 	b.backups.RLock()
 	defer b.backups.RUnlock()
-	if b.cluster != nil {
-		b.cluster.Need(0)
-	}
-	err := b.cluster.leftBehind(b.journal.Backup(ctx, w)) // a purge that was under way spoils only the backup
+	b.log.Need(0)
+	err := b.log.AsLeftBehind(b.journal.Backup(ctx, w)) // a purge that was under way spoils only the backup
 	b.failIfDamaged(err)
 	return err
 }
@@ -43,13 +42,13 @@ func CheckBackup(r io.Reader) error {
 // o.Cluster it makes the folder of a member, from which a new cluster starts.
 func Restore(ctx context.Context, o Options, r io.Reader) error {
 	if o.Cluster != nil {
-		return journal.Seed(o.Dir, o.Cluster.Node, r)
+		return journal.Seed(o.Dir, o.Cluster.Node, store.DefaultSpace, r)
 	}
 	backup, err := journal.OpenBackup(r)
 	if err != nil {
 		return err
 	}
-	return journal.Restore(ctx, journal.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default())}, backup)
+	return journal.Restore(ctx, store.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default())}, store.DefaultSpace, backup)
 }
 
 // Verified says what a sound folder holds.
@@ -58,10 +57,10 @@ type Verified struct {
 	Stats
 }
 
-// Verify reads everything in o.Dir, which no broker may be using. Its error
-// names each damaged range. It needs o.CompileGuard, as Open does.
+// Verify reads everything in o.Dir, which no broker may be using, through a
+// temporary copy. Its error names each damaged range. It needs o.CompileGuard, as Open does.
 func Verify(ctx context.Context, o Options) (_ Verified, err error) {
-	standalone, release, err := journal.Inspect(ctx, journal.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default())})
+	standalone, release, err := journal.Inspect(ctx, store.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default())}, store.DefaultSpace)
 	if err != nil {
 		return Verified{}, err
 	}
@@ -71,7 +70,7 @@ func Verify(ctx context.Context, o Options) (_ Verified, err error) {
 	if err != nil {
 		return Verified{}, err
 	}
-	defer func() { err = errors.Join(err, b.journal.Close()) }()
+	defer func() { err = errors.Join(err, b.closeJournal()) }()
 
 	first, last, extentErr := b.journal.Extent(ctx)
 	faults := b.checkRecords(ctx, first, last)
@@ -97,7 +96,7 @@ func (b *Broker) checkRecords(ctx context.Context, first, last uint64) (faults [
 		err := b.journal.Read(ctx, first, last, func(number uint64, record []byte) error {
 			_, sealed, err := entry.Split(record)
 			if err == nil {
-				_, err = openGroup(sealed)
+				_, err = decodeEntries(sealed)
 			}
 			if err != nil {
 				return unreadable(number, err)

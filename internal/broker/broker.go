@@ -11,18 +11,17 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/tidings/tidings/internal/commit"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/history"
 	"github.com/tidings/tidings/internal/journal"
-	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/store"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -49,22 +48,35 @@ type Options struct {
 const (
 	defaultQueueBytes = 128 << 20
 	historyCacheBytes = 32 << 20
-	summariesFolder   = "summaries"
-	standaloneNode    = "standalone"
 )
+
+type (
+	// A Cluster says how a node finds the others.
+	Cluster = store.Cluster
+	// ClusterStats is how a member sees its cluster.
+	ClusterStats = commit.ClusterStats
+	// A SettingError says what is wrong with a Cluster.
+	SettingError = store.SettingError
+	// A ModeError refuses a standalone folder to a member, or the reverse.
+	ModeError = store.ModeError
+)
+
+// ErrLeftBehind is in the chain of Err when the cluster has purged records that
+// this node still needed. Opening the broker again loads a later snapshot.
+var ErrLeftBehind = commit.ErrLeftBehind
 
 // A Broker is safe for concurrent use.
 type Broker struct {
 	options Options
-	node    string
+	// journal is for reading records and for snapshots. Entries go through
+	// commits, and log tells of the other nodes, if there are any.
 	journal *journal.Journal
+	log     commit.Log
+	commits *commit.Committer[*proposal]
 	history *history.History
-	commits committer
 	room    room
-	// cluster is nil for a broker on its own.
-	cluster *cluster
 
-	// mu guards the fields down to the blank line. Release it with unlock.
+	// mu guards the fields down to the blank line. Release it with unlockAndWake.
 	mu    sync.Mutex
 	state *state.State
 	// applied is the number of the last record that the state has seen.
@@ -76,8 +88,8 @@ type Broker struct {
 	// have been read, so that retention cannot take them in between.
 	retained sync.RWMutex
 	// backups is read-locked by each backup, and holds purges off.
-	backups sync.RWMutex
-	burials burials
+	backups       sync.RWMutex
+	deadLettering deadLettering
 	// appliedLevel is a copy of the state's level, for those who do not hold mu.
 	appliedLevel atomic.Uint32
 
@@ -94,8 +106,6 @@ type Broker struct {
 	closing sync.Once
 }
 
-var errStopping = problem.New(problem.Unavailable, "the broker is shutting down")
-
 // Open recovers the broker in a folder, or starts a new one there. A member
 // waits until it has caught up with a majority, or ctx ends.
 func Open(ctx context.Context, o Options) (*Broker, error) {
@@ -103,20 +113,16 @@ func Open(ctx context.Context, o Options) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	workers := []func(context.Context){b.keepTime, b.scan, b.buryExhausted, b.keepUp, b.summarize}
-	if b.cluster == nil {
-		err = b.recover(ctx)
-	} else {
-		err, workers = b.recoverMember(ctx), append(workers, b.relieveDead)
+	if err := b.recover(ctx); err != nil {
+		return nil, errors.Join(err, b.closeJournal())
 	}
-	if err != nil {
-		return nil, errors.Join(err, b.journal.Close())
-	}
-	b.startCommits()
-	if err := b.insist(ctx, &entry.Restart{Sender: b.node}); err != nil {
+	b.commits.Start(b.applied)
+	if err := b.proposeUntilApplied(ctx, &entry.Restart{Sender: b.log.Node()}); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
-	for _, work := range workers {
+	for _, work := range []func(context.Context){
+		b.keepTime, b.scan, b.deadLetterInBackground, b.keepUp, b.summarize, b.shareEndpoints, b.releaseSilentSenders,
+	} {
 		b.workers.Go(func() { work(b.lifetime) })
 	}
 	return b, nil
@@ -125,23 +131,30 @@ func Open(ctx context.Context, o Options) (*Broker, error) {
 // openJournal returns a broker with an empty state, and nothing running.
 func openJournal(ctx context.Context, o Options) (*Broker, error) {
 	o.Logger, o.QueueBytes = cmp.Or(o.Logger, slog.Default()), cmp.Or(o.QueueBytes, defaultQueueBytes)
-	j, err := journal.Open(ctx, journal.Options{Dir: o.Dir, Logger: o.Logger, Cluster: o.Cluster})
+	s, err := store.Open(store.Options{Dir: o.Dir, Logger: o.Logger, Cluster: o.Cluster})
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{
-		options: o, node: standaloneNode, journal: j,
-		history: history.New(j, filepath.Join(o.Dir, summariesFolder), historyCacheBytes),
-		commits: newCommitter(rand.Uint64()), waiters: newWaiters(),
+	j, err := journal.Open(ctx, s, store.DefaultSpace)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
-	b.state = state.New(b.stateOptions())
+	b := &Broker{
+		options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(),
+		history: history.New(j, s.SpaceFile(store.DefaultSpace, store.SummariesFolder), historyCacheBytes),
+	}
+	b.state, b.waiters.senders = state.New(b.stateOptions()), b.log.Serving()
 	b.lifetime, b.stopWorkers = context.WithCancel(context.Background())
 	b.serving, b.drain = context.WithCancelCause(context.Background())
 	b.healthy, b.halt = context.WithCancelCause(context.Background())
-	if o.Cluster != nil {
-		b.node, b.cluster = o.Cluster.Node, b.newCluster(j.Member())
-	}
+	b.commits = commit.New(commit.Options[*proposal]{
+		Log: b.log, Logger: o.Logger, Apply: b.applyRecord, Fail: b.fail, Healthy: b.healthy, Serving: b.serving,
+	})
 	return b, nil
+}
+
+func (b *Broker) closeJournal() error {
+	return errors.Join(b.journal.Close(), b.journal.Store().Close())
 }
 
 func (b *Broker) stateOptions() state.Options {
@@ -158,7 +171,7 @@ func (b *Broker) summarize(ctx context.Context) {
 
 // Drain ends the pulls, watches and changes that are waiting, now and from now
 // on. Everything else goes on until Close.
-func (b *Broker) Drain() { b.drain(errStopping) }
+func (b *Broker) Drain() { b.drain(commit.ErrStopping) }
 
 // Close commits what has been proposed, and releases the folder.
 func (b *Broker) Close() (err error) {
@@ -166,31 +179,27 @@ func (b *Broker) Close() (err error) {
 		b.Drain()
 		b.stopWorkers()
 		b.workers.Wait()
-		b.stopCommits()
-		err = errors.Join(b.snapshotOnClose(), b.journal.Close())
+		b.commits.Stop()
+		err = errors.Join(b.snapshotOnClose(), b.closeJournal())
 	})
 	return err
 }
 
 // Failed is closed when the broker has stopped rather than go on with damaged
-// data. Err says why.
+// data or a store that cannot write. Err says why.
 func (b *Broker) Failed() <-chan struct{} { return b.healthy.Done() }
 
 // Err returns the fault that stopped the broker, or nil.
 func (b *Broker) Err() error { return context.Cause(b.healthy) }
 
 func (b *Broker) fail(err error) {
-	err = b.cluster.leftBehind(err)
+	err = b.log.AsLeftBehind(err)
 	if b.healthy.Err() == nil {
 		b.options.Logger.Error("the broker has stopped", "error", err)
 	}
 	b.halt(err)
-	b.drain(b.errFailed())
+	b.drain(commit.Halted(b.Err()))
 	b.stopWorkers()
-}
-
-func (b *Broker) errFailed() error {
-	return problem.New(problem.Unavailable, "the broker has stopped: %v", b.Err())
 }
 
 func (b *Broker) failIfDamaged(err error) bool {
@@ -206,32 +215,20 @@ func (b *Broker) Ready(ctx context.Context) error {
 	return cmp.Or(context.Cause(b.serving), b.barrier(ctx))
 }
 
-// barrier returns once the state shows every request that was answered before
-// the call. A broker on its own answers only what it has applied.
-func (b *Broker) barrier(ctx context.Context) error {
-	if b.healthy.Err() != nil {
-		return b.errFailed()
-	}
-	if b.cluster != nil {
-		return b.confirm(ctx)
-	}
-	return nil
-}
-
 // read runs look on an up-to-date state.
 func (b *Broker) read(ctx context.Context, look func(*state.State) error) error {
 	if err := b.barrier(ctx); err != nil {
 		return err
 	}
 	b.mu.Lock()
-	defer b.unlock()
+	defer b.unlockAndWake()
 	return look(b.state)
 }
 
 // locked runs do with the state as it is.
 func (b *Broker) locked(do func(*state.State)) {
 	b.mu.Lock()
-	defer b.unlock()
+	defer b.unlockAndWake()
 	do(b.state)
 }
 
@@ -245,7 +242,7 @@ type Stats struct {
 
 // Stats returns the current figures.
 func (b *Broker) Stats() Stats {
-	stats := Stats{JournalBytes: b.journal.Bytes(), Cluster: b.cluster.stats()}
+	stats := Stats{JournalBytes: b.journal.Bytes(), Cluster: b.log.ClusterStats()}
 	b.locked(func(s *state.State) { stats.Stats = s.Stats() })
 	return stats
 }

@@ -100,7 +100,7 @@ func (b *Broker) beginPull(ctx context.Context, r PullRequest) error {
 	if err := b.barrier(ctx); err != nil {
 		return err
 	}
-	return b.bury(ctx)
+	return b.deadLetter(ctx)
 }
 
 // offerInbox reserves and completes what is ready. If there is nothing and the

@@ -67,7 +67,7 @@ func (b *Broker) settleReceipt(ctx context.Context, receipt string, e *entry.Set
 	if _, err := b.propose(ctx, e); err != nil {
 		return err
 	}
-	return b.bury(ctx)
+	return b.deadLetter(ctx)
 }
 
 // Extend makes a receipt's lease run for this long from now; 0 is 30 seconds.

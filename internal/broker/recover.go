@@ -1,16 +1,32 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/tidings/tidings/internal/journal"
+	"github.com/tidings/tidings/internal/membership"
 )
 
-// recover loads the latest snapshot, and applies the records after it.
+// recover brings an empty state up to the end of the journal.
 func (b *Broker) recover(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(b.healthy, cancel)() // a state that has failed is not tried again
+	if err := b.log.Recover(ctx, b.loadAndReplay); err != nil {
+		return cmp.Or(b.Err(), err)
+	}
+	// This comes before any entry is proposed, as the disk may be full of a
+	// snapshot that the last run was writing.
+	b.sweepSnapshots(ctx)
+	return nil
+}
+
+// loadAndReplay loads the latest snapshot, and applies the records after it.
+func (b *Broker) loadAndReplay(ctx context.Context) error {
 	began := time.Now()
 	// In this order, a snapshot that another member takes meanwhile is never beyond the extent.
 	unusable := b.loadSnapshot(ctx)
@@ -19,8 +35,8 @@ func (b *Broker) recover(ctx context.Context) error {
 		return err
 	}
 	if unusable != nil {
-		outOfReach := errors.Is(unusable, context.DeadlineExceeded) || errors.Is(unusable, journal.ErrNoMajority)
-		if first > 1 || ctx.Err() != nil || b.cluster != nil && outOfReach {
+		outOfReach := errors.Is(unusable, membership.ErrNoMajority)
+		if first > 1 || ctx.Err() != nil || outOfReach {
 			return unusable
 		}
 		b.options.Logger.Warn("the snapshot is unusable, so the whole journal is replayed", "error", unusable)
@@ -48,7 +64,7 @@ func (b *Broker) replay(ctx context.Context, first, last uint64) error {
 	if last < b.applied {
 		return &journal.Damage{First: last + 1, Last: b.applied, What: fmt.Sprintf("a snapshot covers them, and the journal ends at %d", last)}
 	}
-	if err := b.journal.Read(ctx, b.applied+1, last, b.applyRecord); err != nil {
+	if err := b.journal.Read(ctx, b.applied+1, last, b.commits.Replay); err != nil {
 		return err
 	}
 	_, _, err := b.journal.Extent(ctx) // applying counted the tail's bytes a second time

@@ -1,17 +1,20 @@
 package broker
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/klauspost/compress/s2"
 
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/history"
+	"github.com/tidings/tidings/internal/journal"
 	"github.com/tidings/tidings/internal/state"
 )
 
@@ -77,17 +80,19 @@ func (b *Broker) takeSnapshot(ctx context.Context) error {
 	if err := errors.Join(ctx.Err(), b.Err(), compressor.Close()); err != nil {
 		return err
 	}
-	if b.cluster != nil {
-		// It would replace a snapshot that works with one that does not.
-		if first, _, err := b.journal.Extent(ctx); err != nil || first > taken.firstNeeded {
-			return cmp.Or(err, errors.New("another member has purged records that a snapshot of this one would need"))
-		}
+	// If records that it needs are gone, it would replace a snapshot that works with one that does not.
+	if first, _, err := b.journal.Extent(ctx); err != nil || first > taken.firstNeeded {
+		return cmp.Or(err, errors.New("another member has purged records that a snapshot of this one would need"))
 	}
-	header := binary.AppendUvarint([]byte{snapshotFormat}, uint64(taken.bytes))
-	b.room.snapshotBytes.Store(int64(content.Len()))
-	if err := b.journal.SaveSnapshot(ctx, taken.number, append(header, content.Bytes()...)); err != nil {
+	storedBytes, err := b.journal.SaveSnapshot(ctx, taken.number, func(w io.Writer) error {
+		// Format 1 starts with its length, so the content has to be complete first.
+		_, err := io.Copy(w, io.MultiReader(bytes.NewReader(binary.AppendUvarint([]byte{snapshotFormat}, uint64(taken.bytes))), &content))
+		return err
+	})
+	if err != nil {
 		return err
 	}
+	b.room.snapshotBytes.Store(storedBytes)
 	b.locked(func(*state.State) {
 		taken.tailBytes = b.snapshots.tailBytes - taken.tailBytes
 		b.snapshots = taken
@@ -100,22 +105,40 @@ func (b *Broker) snapshotOnClose() error {
 	b.locked(func(*state.State) {
 		worthwhile = b.snapshots.tailBytes >= max(minClosingTailBytes, b.snapshots.bytes/4)
 	})
-	if !worthwhile || b.cluster != nil || b.Err() != nil || !b.hasRoomForSnapshot() {
+	if !worthwhile || !b.log.IsLeader() || b.Err() != nil || !b.hasRoomForSnapshot() {
 		return nil
 	}
-	return b.takeSnapshot(context.Background())
+	if err := b.takeSnapshot(context.Background()); !errors.Is(err, journal.ErrNoRoom) {
+		return err
+	}
+	return nil // the next start replays a longer tail
+}
+
+// sweepSnapshots frees the room of snapshots that are unfinished or replaced.
+func (b *Broker) sweepSnapshots(ctx context.Context) {
+	if !b.log.IsLeader() {
+		return
+	}
+	if err := b.journal.SweepSnapshots(ctx); err != nil && ctx.Err() == nil {
+		b.options.Logger.Warn("a sweep failed, and will be tried again", "error", err)
+	}
 }
 
 // loadSnapshot replaces the state with the latest snapshot's, if there is one.
 // After an error nothing has changed.
 func (b *Broker) loadSnapshot(ctx context.Context) error {
-	number, content, err := b.journal.LoadSnapshot(ctx)
-	if err != nil || number == 0 {
+	stored, err := b.journal.LoadSnapshot(ctx)
+	if err != nil {
 		return err
 	}
-	storedBytes := len(content)
-	if content, err = expandSnapshot(content); err != nil {
-		return fmt.Errorf("the snapshot after record %d: %w", number, err)
+	defer stored.Close()
+	number := stored.Number
+	if number == 0 {
+		return nil
+	}
+	content, err := expandSnapshot(bufio.NewReader(stored), stored.StoredBytes)
+	if err != nil {
+		return fmt.Errorf("load the snapshot after record %d: %w", number, err)
 	}
 	r := codec.NewReader(content)
 	table := history.ReadTable(r)
@@ -126,24 +149,30 @@ func (b *Broker) loadSnapshot(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the snapshot after record %d: %w", number, err)
 	}
-	b.room.snapshotBytes.Store(int64(storedBytes))
+	b.room.snapshotBytes.Store(stored.StoredBytes)
 	b.mu.Lock()
-	defer b.unlock()
+	defer b.unlockAndWake()
 	b.state, b.applied = restored, number
 	b.snapshots = snapshots{number: number, bytes: len(content), firstNeeded: b.firstNeeded()}
 	return nil
 }
 
-func expandSnapshot(stored []byte) ([]byte, error) {
-	r := codec.NewReader(stored)
-	format, size := r.Uint(), r.Uint()
+func expandSnapshot(stored *bufio.Reader, storedBytes int64) ([]byte, error) {
+	format, err := binary.ReadUvarint(stored)
+	if err != nil {
+		return nil, err
+	}
 	if format != snapshotFormat {
 		return nil, fmt.Errorf("it has format %d, and this release reads %d", format, snapshotFormat)
 	}
+	size, err := binary.ReadUvarint(stored)
+	if err != nil {
+		return nil, err
+	}
 	const plausibleRatio = 64 // beyond it, memory is taken only as the content proves to be there
 	var content bytes.Buffer
-	content.Grow(int(min(size, uint64(len(stored))*plausibleRatio)) + bytes.MinRead)
-	if _, err := content.ReadFrom(s2.NewReader(bytes.NewReader(r.Rest()))); err != nil {
+	content.Grow(int(min(size, uint64(storedBytes)*plausibleRatio)) + bytes.MinRead)
+	if _, err := content.ReadFrom(s2.NewReader(stored)); err != nil {
 		return nil, err
 	}
 	if uint64(content.Len()) != size {

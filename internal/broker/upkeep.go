@@ -2,9 +2,11 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/journal"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/timing"
 )
@@ -12,13 +14,18 @@ import (
 const (
 	upkeepInterval = time.Second
 	maxTrimStep    = time.Hour
+	sweepInterval  = 10 * time.Second
+	// After a snapshot fails, the next waits twice as long as the last did, up to
+	// this. If it did not fit, the wait is also ten times what the attempt took.
+	maxSnapshotBackoff = time.Minute
 )
 
 // An upkeep trims, snapshots and purges, in that order, so that a record is
 // deleted only when neither a feed nor a restart can need it.
 type upkeep struct {
 	*Broker
-	nextTrim time.Time
+	nextTrim, nextSweep, nextSnapshot time.Time
+	snapshotBackoff                   time.Duration
 	// dropped is the position through which history has been forgotten, and
 	// purged the record before which the journal has been.
 	dropped, purged uint64
@@ -53,16 +60,21 @@ func (b *Broker) trimStep() time.Duration {
 
 func (u *upkeep) round(ctx context.Context) error {
 	u.measureDisk()
-	full, keepsHouse := u.room.refused.Swap(false), u.cluster.keepsHouse()
-	if now := time.Now(); u.options.Retain > 0 && (full || keepsHouse && now.After(u.nextTrim)) {
+	full, isLeader := u.room.refused.Swap(false), u.log.IsLeader()
+	if now := time.Now(); u.options.Retain > 0 && (full || isLeader && now.After(u.nextTrim)) {
 		if err := u.trim(ctx, now.Add(-u.options.Retain).UnixNano()); err != nil {
 			return err
 		}
 		u.nextTrim = now.Add(u.trimStep())
 	}
 	u.dropTrimmed()
-	if u.announceNeeds(); !keepsHouse {
+	u.announceNeeds()
+	if !isLeader {
 		return nil
+	}
+	if full || time.Now().After(u.nextSweep) {
+		u.sweepSnapshots(ctx)
+		u.nextSweep = time.Now().Add(sweepInterval)
 	}
 
 	var wanted bool
@@ -70,13 +82,28 @@ func (u *upkeep) round(ctx context.Context) error {
 		u.reclaim = (u.reclaim || full) && u.firstNeeded() > max(u.snapshots.firstNeeded, 1)
 		wanted = u.reclaim || u.snapshots.due()
 	})
-	if wanted && u.hasRoomForSnapshot() {
-		if err := u.takeSnapshot(ctx); err != nil {
+	if wanted && time.Now().After(u.nextSnapshot) && u.hasRoomForSnapshot() {
+		if err := u.snapshotOrBackOff(ctx); err != nil {
 			return err
 		}
-		u.reclaim = false
 	}
 	return u.purge(ctx)
+}
+
+// snapshotOrBackOff keeps a snapshot that cannot fit from being written over and over.
+func (u *upkeep) snapshotOrBackOff(ctx context.Context) error {
+	began := time.Now()
+	if err := u.takeSnapshot(ctx); err != nil {
+		u.snapshotBackoff = min(max(2*u.snapshotBackoff, upkeepInterval), maxSnapshotBackoff)
+		wait := u.snapshotBackoff
+		if errors.Is(err, journal.ErrNoRoom) {
+			wait = max(wait, 10*time.Since(began))
+		}
+		u.nextSnapshot = time.Now().Add(wait)
+		return err
+	}
+	u.reclaim, u.snapshotBackoff = false, 0
+	return nil
 }
 
 // trim gives up the publications that were stored by a log time.
@@ -106,34 +133,27 @@ func (u *upkeep) dropTrimmed() {
 
 // announceNeeds keeps the leader from purging what this node may yet read.
 func (u *upkeep) announceNeeds() {
-	if u.cluster == nil {
-		return
-	}
 	var first uint64
 	if u.backups.TryLock() {
 		u.backups.Unlock()
 		u.locked(func(*state.State) { first = u.firstNeeded() })
 	}
-	u.cluster.Need(first)
+	u.log.Need(first)
 }
 
 func (u *upkeep) purge(ctx context.Context) error {
 	var own snapshots
 	u.locked(func(*state.State) { own = u.snapshots })
-	before := own.firstNeeded
-	if u.cluster != nil {
-		before = min(before, u.cluster.Needed())
-	}
+	before := min(own.firstNeeded, u.log.Needed())
 	if before <= u.purged || !u.backups.TryLock() {
 		return nil
 	}
 	defer u.backups.Unlock()
-	if u.cluster != nil {
-		// A later snapshot, from the last leader, may rely on more; then take another.
-		if latest, err := u.journal.IsLatestSnapshot(ctx, own.number); err != nil || !latest {
-			u.locked(func(*state.State) { u.snapshots.firstNeeded, u.reclaim = 0, true })
-			return err
-		}
+	// A later snapshot, from a previous leader, may rely on more records. If there
+	// is one, nothing is purged until this node has taken another.
+	if latest, err := u.journal.IsLatestSnapshot(ctx, own.number); err != nil || !latest {
+		u.locked(func(*state.State) { u.snapshots.firstNeeded, u.reclaim = 0, true })
+		return err
 	}
 	if err := u.journal.Purge(ctx, before); err != nil {
 		return err

@@ -39,10 +39,12 @@ type waiters struct {
 	changes map[int64]chan<- state.Resolution
 	// endpoints holds those that ReadyEndpoints has yet to report.
 	endpoints map[string]struct{}
+	// senders names the nodes that share the endpoints.
+	senders []string
 	// plannedTick is the log time for which the clock is set.
 	plannedTick int64
 
-	sender, scanner, clock, burier, upkeep bell
+	sender, scanner, clock, deadLetterer, upkeep bell
 }
 
 type inboxWaiters struct {
@@ -54,12 +56,12 @@ func newWaiters() waiters {
 	return waiters{
 		inboxes: map[string]*inboxWaiters{}, watches: map[*state.Watch]bell{},
 		changes: map[int64]chan<- state.Resolution{}, endpoints: map[string]struct{}{}, plannedTick: math.MaxInt64,
-		sender: newBell(), scanner: newBell(), clock: newBell(), burier: newBell(), upkeep: newBell(),
+		sender: newBell(), scanner: newBell(), clock: newBell(), deadLetterer: newBell(), upkeep: newBell(),
 	}
 }
 
-// unlock wakes whoever the state has work for, and releases it.
-func (b *Broker) unlock() {
+// unlockAndWake wakes whoever the state has work for, and releases b.mu.
+func (b *Broker) unlockAndWake() {
 	defer b.mu.Unlock()
 	if err := b.state.Err(); err != nil {
 		b.fail(err)
@@ -89,8 +91,8 @@ func (b *Broker) unlock() {
 		w.scanner.ring()
 	}
 	if wakeups.Bury {
-		b.burials.wanted.Store(true)
-		w.burier.ring()
+		b.deadLettering.wanted.Store(true)
+		w.deadLetterer.ring()
 	}
 	if wakeups.Due {
 		if due, _ := b.state.NextDue(); due < w.plannedTick {

@@ -56,7 +56,7 @@ func (b *Broker) ReadyEndpoints(ctx context.Context) (urls []string, err error) 
 		b.locked(func(*state.State) {
 			if len(b.waiters.endpoints) > 0 {
 				urls, b.waiters.endpoints = slices.Collect(maps.Keys(b.waiters.endpoints)), map[string]struct{}{}
-				urls = slices.DeleteFunc(urls, func(url string) bool { return !b.sends(url) })
+				urls = slices.DeleteFunc(urls, func(url string) bool { return !b.isSenderOf(url) })
 			}
 		})
 		if len(urls) > 0 {
@@ -81,7 +81,7 @@ func (b *Broker) Take(ctx context.Context, url string, most int) (deliveries []*
 	}
 	proposals := make([]*proposal, len(offers))
 	for i, offer := range offers {
-		proposals[i] = b.submit(newProposal(&entry.Claim{Sender: b.node, Lease: webhookLease, Runs: offer.Runs}))
+		proposals[i] = b.submit(newProposal(&entry.Claim{Sender: b.log.Node(), Lease: webhookLease, Runs: offer.Runs}))
 	}
 	for i, offer := range offers {
 		if result, failed := b.await(ctx, proposals[i]); failed != nil {
@@ -97,7 +97,7 @@ func (b *Broker) offerEndpoint(url string, most int) (offers []*state.Offer, mor
 	b.retained.RLock()
 	defer b.retained.RUnlock()
 	b.locked(func(s *state.State) {
-		if b.sends(url) {
+		if b.isSenderOf(url) {
 			offers, more = s.OfferEndpoint(url, most, maxWebhookBatchBytes)
 		}
 	})

@@ -121,7 +121,7 @@ func (a *app) restore(ctx context.Context, path string, options broker.Options) 
 		defer backup.Close()
 	}
 	if err := broker.Restore(ctx, options, backup); err != nil {
-		return fmt.Errorf("restore %s: %w", path, err)
+		return fmt.Errorf("restore %s: %w", path, inTermsOfFlags(err))
 	}
 	next := "Start the broker with: tidings serve --data " + options.Dir
 	if options.Cluster != nil {
@@ -136,7 +136,8 @@ func (a *app) verifyCommand() *cobra.Command {
 		Use:   "verify",
 		Short: "Read all of a data folder, and name any damage",
 		Long: `Read all of a data folder, which no broker may be using. If any of it is damaged,
-name the ranges and exit with status 1.`,
+name the ranges and exit with status 1. It works through a copy in the temporary
+directory, so any user who can read the folder may run it.`,
 		Example: `  tidings verify --data /var/lib/tidings`,
 		Args:    arguments(),
 		RunE: func(command *cobra.Command, _ []string) error {

@@ -96,7 +96,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 			c.Peers[i] = strings.TrimSpace(peer)
 		}
 		if err := c.Check(); err != nil {
-			return mistake("%w", err)
+			return mistake("%w", inTermsOfFlags(err))
 		}
 		f.Broker.Cluster = c
 	}
@@ -114,7 +114,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return advise(err, "Is a broker running already? Choose another address with --listen.")
 	case err != nil:
-		return err
+		return inTermsOfFlags(err)
 	}
 	go reloadOn(hangUps, s, f.Logger)
 	f.Logger.Info("ready", "url", s.URL())

@@ -218,7 +218,7 @@ func TestCutOffNode(t *testing.T) {
 	victim.stop()
 	victim.flags = append(victim.flags, "--cluster-secret", "another")
 	victim.start()
-	testkit.Eventually(t, "a complaint", func() bool { return strings.Contains(victim.log(), "is --cluster-secret the same") })
+	testkit.Eventually(t, "a complaint", func() bool { return strings.Contains(victim.log(), "is the cluster secret the same") })
 	if victim.isReady() || strings.Contains(victim.log()+leader.log(), "sesame") {
 		t.Error("it joined with a wrong secret, or the secret was logged")
 	}

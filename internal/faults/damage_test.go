@@ -17,6 +17,7 @@ import (
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/journal"
+	"github.com/tidings/tidings/internal/store"
 	"github.com/tidings/tidings/internal/testkit"
 	"github.com/tidings/tidings/internal/testkit/process"
 )
@@ -132,12 +133,14 @@ func TestClockSetBack(t *testing.T) {
 	n.stop()
 
 	before := time.Now().Add(time.Hour)
-	j := must(journal.Open(t.Context(), journal.Options{Dir: n.dir, Logger: slog.New(slog.DiscardHandler)}))
+	s := must(store.Open(store.Options{Dir: n.dir, Logger: slog.New(slog.DiscardHandler)}))
+	j := must(journal.Open(t.Context(), s, store.DefaultSpace))
 	var early entry.Publish
 	items = append(items, item{4, 4})
 	early.Add(must(json.Marshal(items[3])), nil)
 	must(j.Append(t.Context(), append(entry.Header{Writer: 1, Counter: 1, Time: before.UnixNano()}.Start(nil), entry.Encode(&early)...)))
 	must(0, j.Close())
+	must(0, s.Close())
 
 	n.start()
 	n.awaitReady()

@@ -2,53 +2,51 @@ package journal
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 
 	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/store"
 )
 
-// A backup is a line that names its format, then frames:
+// A backup is a line that names its format, then frames that hold:
 //
-//	frame    = length content checksum
-//	contents = (first last snapshotNumber) snapshot record…
+//	(first last snapshotNumber) snapshot record…
 const backupMagic = "tidings backup 1\n"
 
 // Backup writes the latest snapshot and the records up to now. Nothing may be
 // purged meanwhile.
 func (j *Journal) Backup(ctx context.Context, w io.Writer) error {
-	snapshotNumber, snapshot, err := j.LoadSnapshot(ctx)
+	snapshot, err := j.LoadSnapshot(ctx)
 	if err != nil {
 		return err
 	}
+	defer snapshot.Close()
 	first, last, err := j.Extent(ctx)
 	if err != nil {
 		return err
 	}
-	if first > snapshotNumber+1 {
+	if first > snapshot.Number+1 {
 		return errors.New("the journal was trimmed as the backup began; try again")
-	}
-	out := bufio.NewWriterSize(w, 1<<16)
-	writeFrame := func(_ uint64, content []byte) error {
-		sealed := seal(content)
-		_, _ = out.Write(binary.AppendUvarint(out.AvailableBuffer(), uint64(len(sealed)))) // errors stick
-		_, err := out.Write(sealed)
-		return err
 	}
 	var header codec.Writer
 	header.Uint(first)
 	header.Uint(last)
-	header.Uint(snapshotNumber)
-	_, err = out.WriteString(backupMagic)
-	if err := errors.Join(err, writeFrame(0, header), writeFrame(0, snapshot)); err != nil {
+	header.Uint(snapshot.Number)
+
+	out := bufio.NewWriterSize(w, 1<<16)
+	_, _ = out.WriteString(backupMagic) // errors stick
+	if err := writeFrame(out, header); err != nil {
 		return err
 	}
-	if err := j.Read(ctx, first, last, writeFrame); err != nil {
+	if err := copyFrame(out, snapshot, snapshot.StoredBytes); err != nil {
+		return err
+	}
+	_ = snapshot.Close() // it cannot fail, and a newer snapshot may now replace this one
+	if err := j.Read(ctx, first, last, func(_ uint64, record []byte) error { return writeFrame(out, record) }); err != nil {
 		return err
 	}
 	return out.Flush()
@@ -58,33 +56,46 @@ func (j *Journal) Backup(ctx context.Context, w io.Writer) error {
 type Backup struct {
 	// First and Last number its records, and SnapshotNumber is 0 if it has no snapshot.
 	First, Last, SnapshotNumber uint64
-	Snapshot                    []byte
-	in                          *bufio.Reader
+	// snapshot comes before the records, and can be read once.
+	snapshot *frameReader
+	in       *bufio.Reader
 }
 
-// OpenBackup reads a backup up to its records.
+// OpenBackup reads a backup up to its snapshot.
 func OpenBackup(r io.Reader) (*Backup, error) {
 	b := &Backup{in: bufio.NewReaderSize(r, 1<<16)}
 	magic := make([]byte, len(backupMagic))
 	if _, err := io.ReadFull(b.in, magic); err != nil || string(magic) != backupMagic {
 		return nil, errors.New("this is not a tidings backup, or is one from a newer release")
 	}
-	frame, err := b.frame()
+	frame, err := readFrame(b.in)
 	if err != nil {
 		return nil, fmt.Errorf("the backup's header: %w", err)
 	}
 	header := codec.NewReader(frame)
 	b.First, b.Last, b.SnapshotNumber = header.Uint(), header.Uint(), header.Uint()
-	if b.Snapshot, err = b.frame(); err != nil {
+	if b.snapshot, err = openFrame(b.in); err != nil {
 		return nil, fmt.Errorf("the backup's snapshot: %w", err)
 	}
 	return b, header.Close()
 }
 
-// Records calls yield with each record in turn, and fails unless all are intact.
+// copySnapshot writes what is unread of the snapshot, and fails unless it is intact.
+func (b *Backup) copySnapshot(w io.Writer) error {
+	if _, err := io.Copy(w, b.snapshot); err != nil {
+		return fmt.Errorf("the backup's snapshot: %w", err)
+	}
+	return nil
+}
+
+// Records calls yield with each record in turn. It fails unless all of them,
+// and the snapshot, are intact.
 func (b *Backup) Records(yield func(number uint64, record []byte) error) error {
+	if err := b.copySnapshot(io.Discard); err != nil {
+		return err
+	}
 	for number := b.First; number <= b.Last; number++ {
-		record, err := b.frame()
+		record, err := readFrame(b.in)
 		if err != nil {
 			return fmt.Errorf("the backup's record %d of %d: %w", number, b.Last, err)
 		}
@@ -100,58 +111,45 @@ func (b *Backup) Records(yield func(number uint64, record []byte) error) error {
 
 // checksum reads the rest of the backup, and tells it from others.
 func (b *Backup) checksum() (uint32, error) {
-	sum := crc32.ChecksumIEEE(b.Snapshot)
+	sum := crc32.NewIEEE()
+	if err := b.copySnapshot(sum); err != nil {
+		return 0, err
+	}
 	err := b.Records(func(_ uint64, record []byte) error {
-		sum = crc32.Update(sum, crc32.IEEETable, record)
-		return nil
+		_, err := sum.Write(record)
+		return err
 	})
-	return sum, err
+	return sum.Sum32(), err
 }
 
-func (b *Backup) frame() ([]byte, error) {
-	length, err := binary.ReadUvarint(b.in)
-	var sealed bytes.Buffer // grows with what is there, not with what the length claims
-	if err == nil {
-		_, err = io.CopyN(&sealed, b.in, int64(min(length, 1<<62)))
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, errors.New("the file is cut short")
-	} else if err != nil {
-		return nil, err
-	}
-	content, intact := unseal(sealed.Bytes())
-	if !intact {
-		return nil, errors.New("the checksum is wrong")
-	}
-	return content, nil
-}
-
-// Restore makes a journal from a backup, in a folder that is empty or absent.
-// The folder cannot be opened until that is complete, and a failure empties it.
-func Restore(ctx context.Context, o Options, backup *Backup) error {
-	if err := checkEmpty(o.Dir); err != nil {
+// Restore makes a standalone store with one space from a backup, in a folder
+// that is empty or absent. The journal cannot be opened until that is complete,
+// and a failure empties the folder.
+func Restore(ctx context.Context, o store.Options, space string, backup *Backup) error {
+	if err := store.CheckEmpty(o.Dir); err != nil {
 		return err
 	}
-	j, err := open(ctx, o, backup.First)
+	s, err := store.Open(o)
 	if err != nil {
 		return err
 	}
-	// With the mark raised first, a restore that is killed reads as damage.
-	err = errors.Join(j.folder.raiseHighWater(backup.Last), j.folder.markFile.Sync())
+	j, err := open(ctx, s, space, backup.First)
 	if err == nil {
-		err = j.load(ctx, backup)
+		err = errors.Join(j.load(ctx, backup), j.Close())
 	}
-	if err = errors.Join(err, j.Close()); err != nil {
-		return errors.Join(err, empty(o.Dir))
+	if err = errors.Join(err, s.Close()); err != nil {
+		return errors.Join(err, store.Empty(o.Dir))
 	}
 	return nil
 }
 
 func (j *Journal) load(ctx context.Context, backup *Backup) error {
-	if backup.SnapshotNumber > 0 {
-		if err := j.SaveSnapshot(ctx, backup.SnapshotNumber, backup.Snapshot); err != nil {
-			return err
-		}
+	// With the mark raised first, a restore that is killed reads as damage.
+	if err := errors.Join(j.mark.raise(backup.Last), j.mark.sync()); err != nil {
+		return err
+	}
+	if err := j.loadBackupSnapshot(ctx, backup); err != nil {
+		return err
 	}
 	return backup.Records(func(number uint64, record []byte) error {
 		stored, err := j.Append(ctx, record)
@@ -160,4 +158,14 @@ func (j *Journal) load(ctx context.Context, backup *Backup) error {
 		}
 		return err
 	})
+}
+
+// loadBackupSnapshot leaves no room on the disk to spare: a journal that is
+// still being made has nobody to serve.
+func (j *Journal) loadBackupSnapshot(ctx context.Context, backup *Backup) error {
+	if backup.SnapshotNumber == 0 {
+		return nil
+	}
+	_, err := j.storeSnapshot(ctx, backup.SnapshotNumber, 0, backup.copySnapshot)
+	return err
 }

@@ -6,52 +6,53 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
-	"github.com/nats-io/nats-server/v2/server"
+	"github.com/tidings/tidings/internal/store"
 )
 
-// Inspect returns a folder that opens as a standalone journal with the content
-// of o.Dir, until release is called. For a member, whose store would wait for
-// the others, that is a temporary copy.
-func Inspect(ctx context.Context, o Options) (dir string, release func() error, err error) {
-	found, err := readIdentity(o.Dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil, fmt.Errorf("%s is not a tidings data folder", o.Dir)
-	}
-	if found.Mode != modeCluster { // Open reports any other error
-		return o.Dir, func() error { return nil }, nil
-	}
-	member, err := openFolder(o.Dir, identityOf(&Cluster{Node: found.Node}))
+// Inspect returns a temporary folder that opens as a standalone store, with the
+// journal that a space has in o.Dir. Until release is called, o.Dir stays locked.
+func Inspect(ctx context.Context, o store.Options, space string) (dir string, release func() error, err error) {
+	original, err := store.InspectFolder(o.Dir)
 	if err != nil {
 		return "", nil, err
 	}
-	defer member.close()
 	if o.Dir, err = os.MkdirTemp("", "tidings-verify-"); err != nil {
-		return "", nil, err
+		return "", nil, errors.Join(err, original.Close())
 	}
-	release = func() error { return os.RemoveAll(o.Dir) }
-	if member.hasSeed() {
-		err = member.withSeed(func(backup *Backup) error { return Restore(ctx, o, backup) })
-	} else {
-		err = member.copyReplicas(o.Dir)
-	}
-	if err != nil {
+	release = func() error { return errors.Join(os.RemoveAll(o.Dir), original.Close()) }
+	if err := copyJournal(ctx, original, o, space); err != nil {
 		return "", nil, errors.Join(err, release())
 	}
 	return o.Dir, release, nil
 }
 
-// copyReplicas leaves the high-water mark behind: after a crash, a replica's
-// last records may be in its Raft log alone.
-func (f *folder) copyReplicas(dir string) error {
-	streams := filepath.Join(storeFolder, server.DEFAULT_GLOBAL_ACCOUNT, "streams")
-	if _, err := os.Stat(filepath.Join(f.dir, streams, streamName)); err != nil {
-		return fmt.Errorf("%s holds no copy of the cluster's journal: %w", f.dir, err)
+func copyJournal(ctx context.Context, original *store.Folder, to store.Options, space string) error {
+	if original.Node() == "" {
+		return copyStandalone(original, to.Dir, space)
 	}
-	copied, err := openFolder(dir, identityOf(nil))
+	if seed := seedOf(original, space); seed.exists() {
+		return seed.read(func(backup *Backup) error { return Restore(ctx, to, space, backup) })
+	}
+	if !original.HasStream(namesOf(space).stream) {
+		return fmt.Errorf("%s holds no copy of the cluster's journal", original.Dir())
+	}
+	// A member's high-water mark is left behind: after a crash, its last records
+	// may be in its Raft log alone.
+	return original.CopyStreams(to.Dir)
+}
+
+func copyStandalone(original *store.Folder, dir, space string) error {
+	if err := original.CopyStreams(dir); err != nil {
+		return err
+	}
+	copied, err := store.InspectFolder(dir)
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.CopyFS(filepath.Join(dir, streams), os.DirFS(filepath.Join(f.dir, streams))), copied.close())
+	err = store.CopyFile(original.SpaceFile(space, store.HighWaterFile), copied.SpaceFile(space, store.HighWaterFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return errors.Join(err, copied.Close())
 }

@@ -4,35 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/tidings/tidings/internal/timing"
-)
 
-// A seed is a backup that waits in a member's folder for a new cluster to load it.
-const (
-	seedFile = "seed.backup"
-	// seedKey names it in the journal's metadata, as "last checksum".
-	seedKey = "tidings.seed"
+	"github.com/tidings/tidings/internal/membership"
+	"github.com/tidings/tidings/internal/store"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // A refusal is an error that waiting will not mend.
 type refusal struct{ error }
 
 // join waits until the cluster has a journal, and makes one if that falls to this node.
-func (m *Member) join(ctx context.Context) error {
-	seed, err := m.journal.folder.seedName()
+func (r *Replica) join(ctx context.Context) error {
+	s := r.journal.store
+	seedName, err := r.seed.name()
 	if err != nil {
-		return fmt.Errorf("read %s: %w", filepath.Join(m.journal.folder.dir, seedFile), err)
+		return fmt.Errorf("read %s: %w", r.seed, err)
 	}
 	for nextReport := time.Second; ; {
-		err := m.tryToJoin(ctx, seed)
-		if broken := context.Cause(m.journal.writable); broken != nil {
+		err := r.tryToJoin(ctx, seedName)
+		if broken := s.Err(); broken != nil {
 			return broken
 		}
 		if _, refused := errors.AsType[refusal](err); refused || err == nil {
@@ -41,9 +36,9 @@ func (m *Member) join(ctx context.Context) error {
 		if _, damaged := errors.AsType[*Damage](err); damaged {
 			return err
 		}
-		if m.now() > nextReport {
-			m.logger.Info("waiting for the cluster", "node", m.node, "answering", len(m.heard(liveFor)), "members", clusterSize, "reason", err)
-			nextReport = m.now() + 10*time.Second
+		if r.now() > nextReport {
+			s.Logger().Info("waiting for the cluster", "node", s.Node(), "answering", len(r.roll.Live()), "members", store.ClusterSize, "reason", err)
+			nextReport = r.now() + 10*time.Second
 		}
 		if !timing.Pause(ctx, retryPause) {
 			return ctx.Err()
@@ -51,76 +46,83 @@ func (m *Member) join(ctx context.Context) error {
 	}
 }
 
-func (m *Member) tryToJoin(ctx context.Context, seed string) error {
-	members := m.heard(liveFor)
-	// The founder is the first member with a seed, or else the first.
-	founds := len(members) == clusterSize && members[max(0, slices.IndexFunc(members, func(a answer) bool { return a.Seeded }))].Node == m.node
-	if !slices.ContainsFunc(members, func(a answer) bool { return a.Exists }) {
-		switch mark := m.journal.folder.highWater(); {
-		case len(members) < clusterSize:
+func (r *Replica) tryToJoin(ctx context.Context, seedName string) error {
+	j, members := r.journal, r.roll.Live()
+	isFounder := len(members) == store.ClusterSize && founderOf(members) == j.store.Node()
+	if !slices.ContainsFunc(members, func(a membership.Answer) bool { return a.Exists }) {
+		switch mark := j.mark.get(); {
+		case len(members) < store.ClusterSize:
 			return errors.New("no member that answers has a journal, and a new one needs them all")
-		case mark > 0 && m.now() > 2*Patience: // by now a replica would have shown itself
+		case mark > 0 && r.now() > 2*store.Patience: // by now a replica would have shown itself
 			return &Damage{First: 1, Last: mark, What: "no member has them"}
-		case mark > 0 || !founds:
+		case mark > 0 || !isFounder:
 			return errors.New("no member has a journal yet")
 		}
-		if err := m.found(ctx, seed); err != nil {
+		if err := r.createStreams(ctx, seedName); err != nil {
 			return err
 		}
 	}
-	leader, err := m.confirm(ctx)
+	leader, err := r.roll.Confirm(ctx)
 	if err != nil {
 		return err
 	}
-	if seed != "" && seed != leader.Seed {
+	if seedName != "" && seedName != leader.Seed {
 		return refusal{fmt.Errorf("%s was restored from a backup, but the cluster has another journal already; "+
-			"to restore, stop all members and start the others on empty folders; to join, empty this one", m.journal.folder.dir)}
+			"to restore, stop all members and start the others on empty folders; to join, empty this one", j.store.Dir())}
 	}
 	var seededThrough uint64
 	_, _ = fmt.Sscan(leader.Seed, &seededThrough) // without a seed it stays 0
 	if leader.Last < seededThrough {
-		if seed == "" || !founds {
+		if seedName == "" || !isFounder {
 			return fmt.Errorf("a backup is being loaded, and is at record %d of %d", leader.Last, seededThrough)
 		}
-		if err := m.loadSeed(ctx, leader.Last); err != nil {
+		if err := r.loadSeed(ctx, leader.Last); err != nil {
 			return err
 		}
 	}
-	// The bucket has a leader of its own, and while it has none there is no answer.
-	probe, cancel := context.WithTimeout(ctx, Patience/2)
+	// The stream of snapshots has a leader of its own, and while it has none there is no answer.
+	probe, cancel := context.WithTimeout(ctx, store.Patience/2)
 	defer cancel()
-	if m.journal.snapshots, err = m.journal.js.ObjectStore(probe, bucketName); err != nil {
+	if _, err := j.js.Stream(probe, j.names.snapshotStream); err != nil {
 		return err
 	}
-	if err := m.checkReplica(ctx); err != nil || seed == "" {
+	if err := r.checkForHoles(ctx); err != nil || seedName == "" {
 		return err
 	}
-	m.seeded.Store(false)
-	return os.Remove(filepath.Join(m.journal.folder.dir, seedFile))
+	r.seeded.Store(false)
+	return os.Remove(string(r.seed))
 }
 
-// found makes the journal last, so that where it exists a seed's snapshot does.
-func (m *Member) found(ctx context.Context, seed string) (err error) {
-	j := m.journal
+// founderOf names the member that makes a new journal: the first with a seed, or else the first.
+func founderOf(members []membership.Answer) string {
+	return members[max(0, slices.IndexFunc(members, func(a membership.Answer) bool { return a.Seeded }))].Node
+}
+
+// createStreams makes the stream of records last, so that a member that sees it
+// can rely on the seed's snapshot being stored.
+func (r *Replica) createStreams(ctx context.Context, seedName string) error {
+	j := r.journal
 	// Until the members have elected a leader, a request gets no answer at all.
 	probe, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	if _, err := j.js.AccountInfo(probe); err != nil {
 		return fmt.Errorf("the members have no leader yet: %w", err)
 	}
-	if err := j.createSharedBucket(ctx); err != nil {
+	// Unlike a plain object store it allows no direct gets, so only its leader answers reads.
+	_, err := j.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: j.names.snapshotStream, Subjects: []string{j.names.chunkPrefix + ">", j.names.descriptionPrefix + ">"},
+		Storage: jetstream.FileStorage, Replicas: store.ClusterSize, Discard: jetstream.DiscardNew, AllowRollup: true,
+	})
+	if err != nil {
 		return err
 	}
-	config := streamConfig(1)
-	config.Replicas, config.Duplicates = clusterSize, duplicateWindow
-	config.RePublish = &jetstream.RePublish{Source: subject, Destination: storedSubject}
-	if seed != "" {
-		err = j.folder.withSeed(func(backup *Backup) error {
-			config.FirstSeq, config.Metadata = backup.First, map[string]string{seedKey: seed}
-			if backup.SnapshotNumber == 0 {
-				return nil
-			}
-			return j.SaveSnapshot(ctx, backup.SnapshotNumber, backup.Snapshot)
+	config := j.streamConfig(1)
+	config.Replicas, config.Duplicates = store.ClusterSize, duplicateWindow
+	config.RePublish = &jetstream.RePublish{Source: j.names.records, Destination: j.names.stored}
+	if seedName != "" {
+		err = r.seed.read(func(backup *Backup) error {
+			config.FirstSeq, config.Metadata = backup.First, map[string]string{seedKey: seedName}
+			return j.loadBackupSnapshot(ctx, backup)
 		})
 	}
 	if err == nil {
@@ -130,15 +132,16 @@ func (m *Member) found(ctx context.Context, seed string) (err error) {
 }
 
 // loadSeed appends the seed's records after a number.
-func (m *Member) loadSeed(ctx context.Context, after uint64) error {
-	return m.journal.folder.withSeed(func(backup *Backup) error {
-		m.logger.Info("loading a backup into the cluster", "from_record", after+1, "to_record", backup.Last)
+func (r *Replica) loadSeed(ctx context.Context, after uint64) error {
+	j := r.journal
+	return r.seed.read(func(backup *Backup) error {
+		j.store.Logger().Info("loading a backup into the cluster", "from_record", after+1, "to_record", backup.Last)
 		return backup.Records(func(number uint64, record []byte) error {
 			if number <= after {
 				return nil
 			}
 			// Here a repeat would renumber the rest, so an error starts over from the journal's end.
-			ack, err := m.journal.js.Publish(ctx, subject, seal(record), jetstream.WithMsgID(fmt.Sprint("seed.", number)))
+			ack, err := j.js.Publish(ctx, j.names.records, seal(record), jetstream.WithMsgID(fmt.Sprint("seed.", number)))
 			if err == nil && ack.Sequence != number {
 				err = refusal{fmt.Errorf("the backup's record %d was stored as %d; empty all the folders, and restore again", number, ack.Sequence)}
 			}
@@ -147,66 +150,16 @@ func (m *Member) loadSeed(ctx context.Context, after uint64) error {
 	})
 }
 
-// checkReplica looks for a hole in this node's copy, which the others would never fill.
-func (m *Member) checkReplica(ctx context.Context) error {
-	r := m.replica()
-	if r.Count == 0 || r.Count == r.Last+1-r.First {
+// checkForHoles looks for records missing from this node's copy, which the
+// others would never fill in.
+func (r *Replica) checkForHoles(ctx context.Context) error {
+	local := r.journal.store.Replica(r.journal.names.stream)
+	if local.Count == 0 || local.Count == local.Last+1-local.First {
 		return nil
 	}
-	err := m.journal.Read(ctx, r.First, r.Last, func(uint64, []byte) error { return nil })
+	err := r.journal.Read(ctx, local.First, local.Last, func(uint64, []byte) error { return nil })
 	if damage, ok := errors.AsType[*Damage](err); ok && damage.Leading {
 		return errors.New("the replica is catching up")
 	}
 	return err
-}
-
-func (f *folder) hasSeed() bool {
-	_, err := os.Stat(filepath.Join(f.dir, seedFile))
-	return err == nil
-}
-
-func (f *folder) withSeed(use func(*Backup) error) error {
-	file, err := os.Open(filepath.Join(f.dir, seedFile))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	backup, err := OpenBackup(file)
-	if err != nil {
-		return err
-	}
-	return use(backup)
-}
-
-// seedName checks the whole seed, and returns "" if there is none.
-func (f *folder) seedName() (name string, err error) {
-	if !f.hasSeed() {
-		return "", nil
-	}
-	err = f.withSeed(func(backup *Backup) error {
-		sum, err := backup.checksum()
-		name = fmt.Sprintf("%d %08x", backup.Last, sum)
-		return err
-	})
-	return name, err
-}
-
-// Seed makes a member's folder, in one that is empty or absent, from a backup.
-// A new cluster that has this member starts with the backup's journal.
-func Seed(dir, node string, backup io.Reader) error {
-	if err := errors.Join(checkNodeName(node), checkEmpty(dir)); err != nil {
-		return err
-	}
-	f, err := openFolder(dir, identityOf(&Cluster{Node: node}))
-	if err != nil {
-		return err
-	}
-	// Written in place, a seed that is cut short stops the node; absent, it would not.
-	if err = writeSynced(filepath.Join(dir, seedFile), backup); err == nil {
-		_, err = f.seedName()
-	}
-	if err = errors.Join(err, syncFolder(dir), f.close()); err != nil {
-		return errors.Join(err, empty(dir))
-	}
-	return nil
 }

@@ -1,5 +1,5 @@
-// Package journal is the broker's ordered, durable log of records, with its
-// snapshots. It runs on an embedded NATS JetStream, and no other package knows.
+// Package journal is one space's ordered, durable log of records, with its
+// snapshots and backups. It keeps them in two streams of the process's store.
 package journal
 
 import (
@@ -9,125 +9,100 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"log/slog"
 	"sync/atomic"
 
-	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-)
 
-// Everything is named after a space, so that a store can one day hold several
-// journals.
-const (
-	space       = "default"
-	streamName  = "journal-" + space
-	subject     = "tidings." + space + ".journal"
-	bucketName  = "snapshots-" + space
-	storeFolder = "jetstream"
+	"github.com/tidings/tidings/internal/store"
 )
 
 // MaxRecordBytes bounds one record.
-const MaxRecordBytes = 30 << 20
-
-// Options say where a journal lives.
-type Options struct {
-	Dir    string
-	Logger *slog.Logger
-	// Cluster is nil for a standalone journal.
-	Cluster *Cluster
-}
+const MaxRecordBytes = store.MaxMessageBytes - 1<<20
 
 // A Journal numbers its records 1, 2, 3, … It is safe for concurrent use.
 type Journal struct {
-	folder    *folder
-	server    *server.Server
-	conn      *nats.Conn
-	js        jetstream.JetStream
-	snapshots jetstream.ObjectStore
-	bytes     atomic.Int64
-	member    *Member
-	// writable ends, with the store's complaint as its cause, when a write to disk fails.
-	writable context.Context
+	store *store.Store
+	js    jetstream.JetStream
+	names names
+	mark  *highWater
+	bytes atomic.Int64
+	inUse snapshotsInUse
+	// replica is nil in a standalone store.
+	replica *Replica
 }
 
-// Open locks a folder, making it if need be, and opens the journal in it. A
-// member waits for a majority of its cluster.
-func Open(ctx context.Context, o Options) (*Journal, error) {
-	return open(ctx, o, 1)
+// Open opens a space's journal, or makes it. On a member of a cluster it waits
+// for a majority. A store can have each space open once.
+func Open(ctx context.Context, s *store.Store, space string) (*Journal, error) {
+	return open(ctx, s, space, 1)
 }
 
 // open starts a new journal at the record numbered first.
-func open(ctx context.Context, o Options, first uint64) (_ *Journal, err error) {
-	j := &Journal{}
-	defer func() {
-		if err != nil {
-			_ = j.Close() // the first error is the one to report
-		}
-	}()
-	if o.Cluster != nil {
-		if err := o.Cluster.Check(); err != nil {
-			return nil, err
-		}
-	}
-	if j.folder, err = openFolder(o.Dir, identityOf(o.Cluster)); err != nil {
+func open(ctx context.Context, s *store.Store, space string, first uint64) (_ *Journal, err error) {
+	j := &Journal{store: s, js: s.JetStream(), names: namesOf(space)}
+	if j.mark, err = openHighWater(s.SpaceFile(space, store.HighWaterFile)); err != nil {
 		return nil, err
 	}
-	if err := j.startServer(o); err != nil {
-		return nil, err
-	}
-	if o.Cluster == nil {
+	if s.Node() == "" {
 		err = j.openStreams(ctx, first)
-	} else if err = j.startMember(o); err == nil {
-		err = j.member.join(ctx)
+	} else if err = j.startReplica(); err == nil {
+		err = j.replica.join(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open the journal in %s: %w", o.Dir, err)
+		_ = j.Close() // the first error is the one to report
+		return nil, fmt.Errorf("open the journal in %s: %w", s.Dir(), cmp.Or(s.Err(), err))
 	}
 	return j, nil
 }
 
-func streamConfig(first uint64) jetstream.StreamConfig {
+func (j *Journal) streamConfig(first uint64) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{subject}, Storage: jetstream.FileStorage,
+		Name: j.names.stream, Subjects: []string{j.names.records}, Storage: jetstream.FileStorage,
 		FirstSeq: first, AllowDirect: true, DenyDelete: true,
 	}
 }
 
-func (j *Journal) openStreams(ctx context.Context, first uint64) (err error) {
-	_, err = j.js.Stream(ctx, streamName)
+func (j *Journal) openStreams(ctx context.Context, first uint64) error {
+	_, err := j.js.Stream(ctx, j.names.stream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		if mark := j.folder.highWater(); mark > 0 {
+		if mark := j.mark.get(); mark > 0 {
 			return &Damage{First: 1, Last: mark, What: "the store has lost them all"}
 		}
-		_, err = j.js.CreateStream(ctx, streamConfig(first))
+		_, err = j.js.CreateStream(ctx, j.streamConfig(first))
 	}
 	if err != nil {
 		return err
 	}
-	j.snapshots, err = j.js.ObjectStore(ctx, bucketName)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		j.snapshots, err = j.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucketName})
+	_, err = j.js.Stream(ctx, j.names.snapshotStream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		_, err = j.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: j.names.bucket})
 	}
 	return err
 }
 
-// Close stops the store and unlocks the folder.
+// Close leaves the store open.
 func (j *Journal) Close() error {
-	if j.member != nil {
-		j.member.close()
+	if j.replica != nil {
+		j.replica.close()
 	}
-	if j.conn != nil {
-		j.conn.Close()
+	return j.mark.close()
+}
+
+// Store returns the store that holds the journal.
+func (j *Journal) Store() *store.Store { return j.store }
+
+// Disk returns the free and total bytes of the disk that holds the journal: in
+// a cluster, of the live member's that has least free.
+func (j *Journal) Disk() (free, total int64, err error) {
+	if free, total, err = j.store.Disk(); err != nil || j.replica == nil {
+		return free, total, err
 	}
-	if j.server != nil {
-		j.server.Shutdown()
-		j.server.WaitForShutdown()
+	for _, member := range j.replica.roll.Live() {
+		if member.Total > 0 && member.Free < free {
+			free, total = member.Free, member.Total
+		}
 	}
-	if j.folder == nil {
-		return nil
-	}
-	return j.folder.close()
+	return free, total, nil
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -149,26 +124,25 @@ func unseal(sealed []byte) (data []byte, intact bool) {
 // record may be stored or not. Append may use the spare capacity of record.
 func (j *Journal) Append(ctx context.Context, record []byte) (uint64, error) {
 	// After a failed write the store never answers.
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, store.RequestTimeout)
 	defer cancel()
-	defer context.AfterFunc(j.writable, cancel)()
-	ack, err := j.js.Publish(ctx, subject, seal(record))
+	defer context.AfterFunc(j.store.Working(), cancel)()
+	ack, err := j.js.Publish(ctx, j.names.records, seal(record))
 	if err != nil {
-		return 0, fmt.Errorf("append to the journal: %w", cmp.Or(context.Cause(j.writable), err))
+		return 0, fmt.Errorf("append to the journal: %w", cmp.Or(j.store.Err(), err))
 	}
 	return ack.Sequence, nil
 }
 
-// recordOverheadBytes is what the store adds to a record.
-const recordOverheadBytes = 34 + len(subject)
+// messageOverheadBytes is what the store adds to a record, besides its subject.
+const messageOverheadBytes = 34
 
-// Applied notes that a record has been seen, outside the store, which would
-// hand out its number again if it lost it.
+// Applied raises the high-water mark to a record, and counts its size.
 func (j *Journal) Applied(number uint64, sizeBytes int) error {
-	if j.member == nil { // a member has the size from its leader
-		j.bytes.Add(int64(sizeBytes + recordOverheadBytes))
+	if j.replica == nil { // a member has the size from its leader
+		j.bytes.Add(int64(sizeBytes + messageOverheadBytes + len(j.names.records)))
 	}
-	return j.folder.raiseHighWater(number)
+	return j.mark.raise(number)
 }
 
 // Bytes returns the size of the records, as of the last Extent and what has
@@ -178,11 +152,11 @@ func (j *Journal) Bytes() int64 { return j.bytes.Load() }
 // Extent returns the numbers of the first and last records. In an empty
 // journal, first is last+1. If the store has lost any, the error is a *Damage.
 func (j *Journal) Extent(ctx context.Context) (first, last uint64, err error) {
-	if j.member != nil {
-		return j.member.extent(ctx)
+	if j.replica != nil {
+		return j.replica.extent(ctx)
 	}
-	mark := j.folder.highWater()
-	stream, err := j.js.Stream(ctx, streamName)
+	mark := j.mark.get()
+	stream, err := j.js.Stream(ctx, j.names.stream)
 	if err != nil {
 		return 0, 0, fmt.Errorf("ask about the journal: %w", err)
 	}
@@ -210,7 +184,7 @@ func (j *Journal) Purge(ctx context.Context, before uint64) error {
 	if before <= 1 { // to the store, 0 means everything
 		return nil
 	}
-	stream, err := j.js.Stream(ctx, streamName)
+	stream, err := j.js.Stream(ctx, j.names.stream)
 	if err == nil {
 		err = stream.Purge(ctx, jetstream.WithPurgeSequence(before))
 	}
@@ -225,7 +199,7 @@ func (j *Journal) Purge(ctx context.Context, before uint64) error {
 type Damage struct {
 	First, Last uint64
 	What        string
-	// Leading: the journal starts after them, as it would after a purge.
+	// Leading means that the journal starts after them, as it would after a purge.
 	Leading bool
 }
 

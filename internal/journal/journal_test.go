@@ -7,14 +7,15 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/tidings/tidings/internal/testkit"
+	"github.com/tidings/tidings/internal/store"
 )
 
-func options(dir string) Options { return Options{Dir: dir, Logger: slog.New(slog.DiscardHandler)} }
+func options(dir string) store.Options {
+	return store.Options{Dir: dir, Logger: slog.New(slog.DiscardHandler)}
+}
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -30,12 +31,25 @@ func wantError(t *testing.T, err error, words string) {
 	}
 }
 
+func openStore(t *testing.T, o store.Options) *store.Store {
+	t.Helper()
+	s, err := store.Open(o)
+	check(t, err)
+	t.Cleanup(func() { _ = s.Close() }) // the test may have closed it
+	return s
+}
+
 func mustOpen(t *testing.T, dir string) *Journal {
 	t.Helper()
-	j, err := Open(t.Context(), options(dir))
+	j, err := Open(t.Context(), openStore(t, options(dir)), store.DefaultSpace)
 	check(t, err)
 	t.Cleanup(func() { _ = j.Close() }) // the test may have closed it
 	return j
+}
+
+func shut(t *testing.T, j *Journal) {
+	t.Helper()
+	check(t, errors.Join(j.Close(), j.store.Close()))
 }
 
 func text(number uint64) []byte { return fmt.Appendf(nil, "record %d.", number) }
@@ -80,7 +94,7 @@ func TestRecordsOutliveARestartAndAPurge(t *testing.T) {
 	check(t, j.Purge(t.Context(), 0))
 	wantRecords(t, j, 1, 30)
 	check(t, j.Purge(t.Context(), 11))
-	check(t, j.Close())
+	shut(t, j)
 
 	j = mustOpen(t, dir)
 	wantRecords(t, j, 11, 30)
@@ -88,7 +102,7 @@ func TestRecordsOutliveARestartAndAPurge(t *testing.T) {
 		t.Fatalf("a read of purged records gave %+v", damage)
 	}
 	check(t, j.Purge(t.Context(), 31))
-	check(t, j.Close())
+	shut(t, j)
 
 	j = mustOpen(t, dir)
 	fill(t, j, 31, 32)
@@ -110,62 +124,36 @@ func TestLargestRecord(t *testing.T) {
 	}
 }
 
-func TestFolderIsGuarded(t *testing.T) {
+func TestALostStoreIsDamage(t *testing.T) {
 	dir := t.TempDir()
 	j := mustOpen(t, dir)
 	fill(t, j, 1, 3)
-	_, err := Open(t.Context(), options(dir))
-	wantError(t, err, "in use")
-	check(t, j.Close())
-
-	_, err = openFolder(dir, identityOf(&Cluster{Node: "a"}))
-	wantError(t, err, "tidings restore FILE --data NEW --node a")
-
-	check(t, os.RemoveAll(filepath.Join(dir, storeFolder)))
-	_, err = Open(t.Context(), options(dir))
+	shut(t, j)
+	check(t, os.RemoveAll(filepath.Join(dir, "jetstream")))
+	_, err := Open(t.Context(), openStore(t, options(dir)), store.DefaultSpace)
 	wantError(t, err, "damaged at records 1 to 3")
-
-	member, err := openFolder(t.TempDir(), identityOf(&Cluster{Node: "a"}))
-	check(t, err)
-	check(t, member.close())
-	_, err = openFolder(member.dir, identityOf(&Cluster{Node: "b"}))
-	wantError(t, err, "a member keeps its name")
 }
 
-func TestOnlyTheLatestSnapshotIsKept(t *testing.T) {
-	dir, random := t.TempDir(), testkit.Rand(t)
-	j := mustOpen(t, dir)
-	content := make([]byte, 5*snapshotChunkBytes/2)
-	for _, number := range []uint64{9, 10, 10, 11} {
-		for i := range content {
-			content[i] = byte(random.Uint32())
-		}
-		check(t, j.SaveSnapshot(t.Context(), number, content))
-		gotNumber, got, err := j.LoadSnapshot(t.Context())
-		if check(t, err); gotNumber != number || !bytes.Equal(got, content) {
-			t.Fatalf("snapshot %d came back as %d, with %d bytes", number, gotNumber, len(got))
-		}
-	}
-	s, err := j.openShelf(t.Context())
-	if check(t, err); len(s.snapshots) != 1 || s.state.Bytes > uint64(len(content))+4096 {
-		t.Fatalf("%d snapshots are kept, in %d bytes", len(s.snapshots), s.state.Bytes)
-	}
-
-	check(t, j.SaveSnapshot(t.Context(), 5, []byte("from a leader that was slow")))
-	latest, err := j.IsLatestSnapshot(t.Context(), 11)
-	if check(t, err); !latest {
-		t.Fatal("an earlier snapshot replaced a later one")
-	}
-
-	check(t, s.stream.DeleteMsg(t.Context(), s.state.FirstSeq+1))
-	_, _, err = j.LoadSnapshot(t.Context())
-	wantError(t, err, "the snapshot after record 11 cannot be read")
+func TestSpacesShareAStoreAndNothingElse(t *testing.T) {
+	first := mustOpen(t, t.TempDir())
+	second, err := Open(t.Context(), first.store, "eu")
+	check(t, err)
+	defer second.Close()
+	fill(t, first, 1, 5)
+	fill(t, second, 1, 2)
+	save(t, first, 5, []byte("first"))
+	save(t, second, 1, []byte("second"))
+	check(t, first.Purge(t.Context(), 4))
+	wantRecords(t, first, 4, 5)
+	wantRecords(t, second, 1, 2)
+	wantSnapshot(t, first, 5, []byte("first"))
+	wantSnapshot(t, second, 1, []byte("second"))
 }
 
 func TestBackupAndRestore(t *testing.T) {
 	j := mustOpen(t, t.TempDir())
 	fill(t, j, 1, 9)
-	check(t, j.SaveSnapshot(t.Context(), 6, []byte("the state")))
+	save(t, j, 6, []byte("the state"))
 	check(t, j.Purge(t.Context(), 5))
 	var file bytes.Buffer
 	check(t, j.Backup(t.Context(), &file))
@@ -174,7 +162,7 @@ func TestBackupAndRestore(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		return Restore(t.Context(), options(dir), backup)
+		return Restore(t.Context(), options(dir), store.DefaultSpace, backup)
 	}
 
 	// Each failure must leave the folder fit for another try.
@@ -187,7 +175,7 @@ func TestBackupAndRestore(t *testing.T) {
 		"something else, and long enough":                   "not a tidings backup",
 	} {
 		wantError(t, restore(dir, []byte(spoiled)), words)
-		wantError(t, Seed(dir, "a", strings.NewReader(spoiled)), words)
+		wantError(t, Seed(dir, "a", store.DefaultSpace, strings.NewReader(spoiled)), words)
 	}
 	check(t, restore(dir, whole))
 	wantError(t, restore(dir, whole), "not empty")
@@ -195,47 +183,5 @@ func TestBackupAndRestore(t *testing.T) {
 	restored := mustOpen(t, dir)
 	fill(t, restored, 10, 10)
 	wantRecords(t, restored, 5, 10)
-	number, content, err := restored.LoadSnapshot(t.Context())
-	if check(t, err); number != 6 || string(content) != "the state" {
-		t.Fatalf("the snapshot is %d, %q", number, content)
-	}
-}
-
-func TestClusterSettings(t *testing.T) {
-	good := Cluster{Node: "a", Listen: ":7471", Peers: []string{"a:7471", "b:7471", "[::1]:7471"}, Secret: "s"}
-	check(t, good.Check())
-	for words, spoil := range map[string]func(*Cluster){
-		"needs all of":     func(c *Cluster) { c.Secret = "" },
-		"--node takes":     func(c *Cluster) { c.Node = "a b" },
-		"fixed port":       func(c *Cluster) { c.Listen = "127.0.0.1:0" },
-		"hosts with ports": func(c *Cluster) { c.Peers[1] = "http://b:7471" },
-		"twice":            func(c *Cluster) { c.Peers[1] = c.Peers[0] },
-		"this one":         func(c *Cluster) { c.Peers = c.Peers[1:] },
-	} {
-		c := good
-		c.Peers = slices.Clone(good.Peers)
-		spoil(&c)
-		wantError(t, c.Check(), words)
-	}
-}
-
-func TestALeaderNeedsASecondInItsTerm(t *testing.T) {
-	leader := answer{Node: "a", Call: 20, replica: replica{Group: "g", Term: 3, Leads: true, Last: 7}}
-	for name, test := range map[string]struct {
-		other answer
-		call  int
-	}{
-		"a follower":                {answer{Call: 30, replica: replica{Group: "g", Term: 3}}, 20},
-		"one that was asked before": {answer{Call: 10, replica: replica{Group: "g", Term: 3}}, 10},
-		"one in a later term":       {answer{Call: 30, replica: replica{Group: "g", Term: 4}}, 0},
-		"a later leader":            {answer{Call: 30, replica: replica{Group: "g", Term: 4, Leads: true}}, 0},
-		"one with an empty folder":  {answer{Call: 30}, 0},
-		"one with another journal":  {answer{Call: 30, replica: replica{Group: "h", Term: 3}}, 0},
-	} {
-		test.other.Node = "b"
-		got, found := confirmedLeader(map[string]answer{"a": leader, "b": test.other})
-		if found != (test.call > 0) || int(got.Call) != test.call {
-			t.Errorf("with %s: %+v, %v", name, got, found)
-		}
-	}
+	wantSnapshot(t, restored, 6, []byte("the state"))
 }

@@ -8,14 +8,15 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tidings/tidings/internal/store"
 )
 
 // Records are fetched by batched direct gets, which leave no consumer behind
 // and never send more than was asked for.
 const (
-	directGetSubject = "$JS.API.DIRECT.GET." + streamName
-	maxBatchRecords  = 1024
-	maxBatchBytes    = 4 << 20
+	maxBatchRecords = 1024
+	maxBatchBytes   = 4 << 20
 
 	statusEndOfBatch = "204"
 	statusNotFound   = "404"
@@ -55,17 +56,17 @@ func (j *Journal) Read(ctx context.Context, first, last uint64, yield func(numbe
 }
 
 func (j *Journal) fetchBatch(ctx context.Context, first, count uint64) ([]stored, error) {
-	if j.member != nil {
-		return j.member.fetch(ctx, first, count)
+	if j.replica != nil {
+		return j.replica.fetch(ctx, first, count)
 	}
-	return j.fetch(ctx, first, count, requestTimeout)
+	return j.fetch(ctx, first, count, store.RequestTimeout)
 }
 
 // lastUnreadable returns the end of a run of records that the store counts but cannot give.
 func (j *Journal) lastUnreadable(ctx context.Context, first, last uint64) uint64 {
 	const mostProbes = 1 << 16
 	for last = min(last, first+mostProbes); first < last; first++ {
-		if batch, err := j.fetch(ctx, first+1, 1, Patience); err != nil {
+		if batch, err := j.fetch(ctx, first+1, 1, store.Patience); err != nil {
 			break
 		} else if len(batch) > 0 {
 			return min(batch[0].number-1, last)
@@ -74,17 +75,18 @@ func (j *Journal) lastUnreadable(ctx context.Context, first, last uint64) uint64
 	return first
 }
 
+// missing returns the *Damage for records that could not be read.
 func (j *Journal) missing(ctx context.Context, first, last uint64) error {
 	damage := &Damage{First: first, Last: last, What: "they are missing or unreadable"}
-	if j.member != nil {
-		leader, err := j.member.confirm(ctx)
+	if j.replica != nil {
+		leader, err := j.replica.roll.Confirm(ctx)
 		if err != nil {
 			return err
 		}
 		if damage.Leading = first < leader.First; !damage.Leading {
 			damage.What += " on this node; empty its folder, and it will copy the journal from the others"
 		}
-	} else if stream, err := j.js.Stream(ctx, streamName); err == nil {
+	} else if stream, err := j.js.Stream(ctx, j.names.stream); err == nil {
 		damage.Leading = first < stream.CachedInfo().State.FirstSeq
 	}
 	return damage
@@ -93,13 +95,13 @@ func (j *Journal) missing(ctx context.Context, first, last uint64) error {
 // fetch returns up to count of the records that the store has from first on.
 func (j *Journal) fetch(ctx context.Context, first, count uint64, patience time.Duration) ([]stored, error) {
 	replies := make(chan *nats.Msg, count+1)
-	subscription, err := j.conn.ChanSubscribe(j.conn.NewInbox(), replies)
+	subscription, err := j.store.Conn().ChanSubscribe(j.store.Conn().NewInbox(), replies)
 	if err != nil {
 		return nil, err
 	}
 	defer subscription.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
 	request := fmt.Appendf(nil, `{"seq":%d,"batch":%d,"max_bytes":%d}`, first, count, maxBatchBytes)
-	if err := j.conn.PublishRequest(directGetSubject, subscription.Subject, request); err != nil {
+	if err := j.store.Conn().PublishRequest(store.DirectGetPrefix+j.names.stream, subscription.Subject, request); err != nil {
 		return nil, err
 	}
 

@@ -1,6 +1,6 @@
 //go:build unix
 
-package journal
+package store
 
 import (
 	"errors"
@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// disk returns the free and total bytes of the disk that holds the folder.
-func (f *folder) disk() (free, total int64, err error) {
+// diskOf returns the free and total bytes of the disk that holds a folder.
+func diskOf(dir string) (free, total int64, err error) {
 	var stat unix.Statfs_t
-	err = unix.Statfs(f.dir, &stat)
+	err = unix.Statfs(dir, &stat)
 	return int64(stat.Bavail * uint64(stat.Bsize)), int64(stat.Blocks * uint64(stat.Bsize)), err
 }
 

@@ -1,12 +1,12 @@
-package journal
+package store
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/pbkdf2"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"math/big"
 	"net"
@@ -19,8 +19,13 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
+// ClusterSize is the number of members of a cluster.
+const ClusterSize = 3
+
+// Patience is how long a member waits for the others before it refuses requests.
+const Patience = 4 * time.Second
+
 const (
-	clusterSize = 3
 	clusterName = "tidings"
 	// noPort cannot be listened on or dialled.
 	noPort = 65536
@@ -40,31 +45,55 @@ type Cluster struct {
 
 var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
+// A SettingError says what is wrong with one field of a Cluster.
+type SettingError struct {
+	// Setting is the name of the field.
+	Setting string
+	// Problem goes on from that name to make a sentence. It is empty if the
+	// setting is missing.
+	Problem string
+}
+
+func (e *SettingError) Error() string {
+	return fmt.Sprintf("the cluster setting %s %s", e.Setting, cmp.Or(e.Problem, "is missing"))
+}
+
+func badSetting(setting, format string, args ...any) error {
+	return &SettingError{setting, fmt.Sprintf(format, args...)}
+}
+
 func checkNodeName(name string) error {
 	if !nodeName.MatchString(name) {
-		return fmt.Errorf("--node takes a name of 1 to 64 letters, digits, '_', '-' and '.', not %q", name)
+		return badSetting("Node", "takes a name of 1 to 64 letters, digits, '_', '-' and '.', not %q", name)
 	}
 	return nil
 }
 
-// Check says what is wrong with the settings, in terms of their flags.
+// Check returns a *SettingError if a member could not start with these settings.
 func (c *Cluster) Check() error {
-	if c.Node == "" || c.Listen == "" || len(c.Peers) == 0 || c.Secret == "" {
-		return errors.New("a member of a cluster needs all of --node, --cluster-listen, --peers and --cluster-secret")
+	switch {
+	case c.Node == "":
+		return &SettingError{Setting: "Node"}
+	case c.Listen == "":
+		return &SettingError{Setting: "Listen"}
+	case len(c.Peers) == 0:
+		return &SettingError{Setting: "Peers"}
+	case c.Secret == "":
+		return &SettingError{Setting: "Secret"}
 	}
 	if _, _, ok := splitAddress(c.Listen); !ok {
-		return fmt.Errorf("--cluster-listen takes a host and a fixed port, such as 10.0.0.1:7471, not %q", c.Listen)
+		return badSetting("Listen", "takes a host and a fixed port, such as 10.0.0.1:7471, not %q", c.Listen)
 	}
 	for i, peer := range c.Peers {
 		if host, _, ok := splitAddress(peer); !ok || host == "" {
-			return fmt.Errorf("--peers takes hosts with ports, such as 10.0.0.1:7471, not %q", peer)
+			return badSetting("Peers", "takes hosts with ports, such as 10.0.0.1:7471, not %q", peer)
 		}
 		if slices.Contains(c.Peers[:i], peer) {
-			return fmt.Errorf("--peers names %s twice", peer)
+			return badSetting("Peers", "names %s twice", peer)
 		}
 	}
-	if len(c.Peers) != clusterSize {
-		return fmt.Errorf("--peers takes the addresses of all %d members, this one included, and has %d", clusterSize, len(c.Peers))
+	if len(c.Peers) != ClusterSize {
+		return badSetting("Peers", "takes the addresses of all %d members, this one included, and has %d", ClusterSize, len(c.Peers))
 	}
 	return checkNodeName(c.Node)
 }
@@ -86,7 +115,7 @@ func (c *Cluster) configure(o *server.Options) error {
 	o.ServerName, o.DontListen, o.Host, o.Port = c.Node, false, "127.0.0.1", noPort
 	// Reads stay on this node's replica: they never wait for a dead node, and
 	// damage stops the node that has it.
-	local := &server.SubjectPermission{Deny: []string{directGetSubject}}
+	local := &server.SubjectPermission{Deny: []string{DirectGetPrefix + "*"}}
 	host, port, _ := splitAddress(c.Listen)
 	o.Cluster = server.ClusterOpts{
 		Name: clusterName, Host: host, Port: port, PoolSize: -1,

@@ -11,44 +11,45 @@ import (
 	"github.com/tidings/tidings/internal/timing"
 )
 
-const burialRoundBytes = 1 << 20
+const deadLetterRoundBytes = 1 << 20
 
-// burials turns notifications that have run out of attempts into dead letters.
-type burials struct {
+// deadLettering turns notifications that have run out of attempts into dead letters.
+type deadLettering struct {
 	wanted atomic.Bool
-	// mu makes a request wait for the burials under way, so that it sees them.
+	// mu makes a request wait for the round under way, so that it sees its dead letters.
 	mu sync.Mutex
 }
 
-// buryExhausted buries what no request does, as when a lease lapses.
-func (b *Broker) buryExhausted(ctx context.Context) {
-	for b.waiters.burier.wait(ctx) {
-		for b.bury(ctx) != nil && timing.Pause(ctx, retryPause) {
+// deadLetterInBackground handles what no request is there to, as when a lease lapses.
+func (b *Broker) deadLetterInBackground(ctx context.Context) {
+	for b.waiters.deadLetterer.wait(ctx) {
+		for b.deadLetter(ctx) != nil && timing.Pause(ctx, retryPause) {
 			continue
 		}
 	}
 }
 
-func (b *Broker) bury(ctx context.Context) error {
-	if !b.burials.wanted.Load() {
+// deadLetter returns once every notification that is out of attempts is a dead letter.
+func (b *Broker) deadLetter(ctx context.Context) error {
+	if !b.deadLettering.wanted.Load() {
 		return nil
 	}
-	b.burials.mu.Lock()
-	defer b.burials.mu.Unlock()
-	for b.burials.wanted.Load() {
-		if err := b.buryRound(ctx); err != nil {
+	b.deadLettering.mu.Lock()
+	defer b.deadLettering.mu.Unlock()
+	for b.deadLettering.wanted.Load() {
+		if err := b.deadLetterRound(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *Broker) buryRound(ctx context.Context) error {
+func (b *Broker) deadLetterRound(ctx context.Context) error {
 	var offer *state.Offer
 	b.retained.RLock()
 	b.locked(func(s *state.State) {
-		offer = s.OfferBurials(burialRoundBytes)
-		b.burials.wanted.Store(len(offer.Runs) > 0)
+		offer = s.OfferBurials(deadLetterRoundBytes)
+		b.deadLettering.wanted.Store(len(offer.Runs) > 0)
 	})
 	defer b.withdraw(offer)
 	err := b.complete(offer.Notifications)
