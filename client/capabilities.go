@@ -6,12 +6,18 @@ import "context"
 type Capabilities struct {
 	// Continuity lists the levels for each of filter, consumer and policy.
 	Continuity map[string][]Level `json:"continuity"`
-	Limits     map[string]int64   `json:"limits"`
+	// Limits has "producers" only if the broker knows Tidings-Producer.
+	Limits map[string]int64 `json:"limits"`
+	// Level numbers the rules of the broker's journal. A cluster raises it once
+	// all its members are upgraded. It is 0 from a release that has no levels.
+	Level int `json:"level"`
 }
+
+const capabilitiesPath = "/v1/capabilities"
 
 // Capabilities asks the broker what it offers.
 func (c *Client) Capabilities(ctx context.Context) (offered Capabilities, err error) {
-	err = c.get(ctx, "/v1/capabilities", &offered)
+	err = c.get(ctx, capabilitiesPath, &offered)
 	return offered, err
 }
 

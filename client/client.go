@@ -44,6 +44,9 @@ type Client struct {
 	current atomic.Uint32 // the server to try first
 	// reached tells a broker that is restarting from a wrong address.
 	reached atomic.Bool
+
+	producers       producerPool
+	producerSupport producerSupport
 }
 
 // An Option changes a default of New.
@@ -69,6 +72,7 @@ func WithRetryFor(span time.Duration) Option { return func(c *Client) { c.retryF
 // host:port pairs. It connects at the first call.
 func New(servers string, options ...Option) (*Client, error) {
 	c := &Client{http: newHTTPClient(nil), retryFor: 30 * time.Second, patience: 3 * time.Second}
+	c.producerSupport.turn = make(chan struct{}, 1)
 	for server := range strings.SplitSeq(servers, ",") {
 		if server = strings.TrimSpace(server); server == "" {
 			continue
@@ -118,6 +122,8 @@ type request struct {
 	header       http.Header
 	body         []byte
 	retry        retry
+	// oneRound tries each server once, and waits for none.
+	oneRound bool
 }
 
 // call sends in as JSON, unless it is nil, and decodes the reply into out.
@@ -155,9 +161,9 @@ func readBody(reply *http.Response) ([]byte, error) {
 	return body.Bytes(), err
 }
 
-// do sends a request until a server accepts it, and hands take the reply to
+// do sends a request until a server accepts it, and hands read the reply to
 // read and close.
-func (c *Client) do(ctx context.Context, r request, take func(*http.Response) error) error {
+func (c *Client) do(ctx context.Context, r request, read func(*http.Response) error) error {
 	var (
 		deadline time.Time
 		sent     bool
@@ -167,7 +173,7 @@ func (c *Client) do(ctx context.Context, r request, take func(*http.Response) er
 		first := c.current.Load()
 		for i := range uint32(len(c.servers)) {
 			server := (first + i) % uint32(len(c.servers))
-			if err = c.try(ctx, server, r, take); err == nil {
+			if err = c.try(ctx, server, r, read); err == nil {
 				c.current.Store(server)
 				return nil
 			}
@@ -183,7 +189,7 @@ func (c *Client) do(ctx context.Context, r request, take func(*http.Response) er
 			deadline = time.Now().Add(c.retryFor)
 		}
 		left := time.Until(deadline)
-		if left <= 0 || !c.reached.Load() {
+		if left <= 0 || r.oneRound || !c.reached.Load() {
 			if !sent {
 				return fmt.Errorf("%w: %w", ErrUnreachable, err)
 			}
@@ -199,7 +205,7 @@ func (c *Client) do(ctx context.Context, r request, take func(*http.Response) er
 	}
 }
 
-func (c *Client) try(ctx context.Context, server uint32, r request, take func(*http.Response) error) error {
+func (c *Client) try(ctx context.Context, server uint32, r request, read func(*http.Response) error) error {
 	req, err := http.NewRequestWithContext(ctx, r.method, c.servers[server].base+r.path, bytes.NewReader(r.body))
 	if err != nil {
 		return err
@@ -211,7 +217,7 @@ func (c *Client) try(ctx context.Context, server uint32, r request, take func(*h
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	reply, err := c.send(server, req) // take or readProblem closes the body
+	reply, err := c.send(server, req) // read or readProblem closes the body
 	if err == nil || broken(err) {
 		c.reached.Store(true)
 	}
@@ -221,7 +227,7 @@ func (c *Client) try(ctx context.Context, server uint32, r request, take func(*h
 	case reply.StatusCode/100 != 2:
 		return readProblem(reply)
 	default:
-		return take(reply)
+		return read(reply)
 	}
 }
 

@@ -20,13 +20,20 @@ type script struct {
 	*httptest.Server
 	mu       sync.Mutex
 	requests []*http.Request
+	// capabilities is the answer to that route, which takes no step.
+	capabilities string
 }
 
 // play answers each request with the next step, and repeats the last.
 func play(t *testing.T, steps ...http.HandlerFunc) *script {
-	s := new(script)
+	s := &script{capabilities: "{}"}
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
+		if r.URL.Path == capabilitiesPath {
+			defer s.mu.Unlock()
+			say(200, s.capabilities)(w, r)
+			return
+		}
 		step := steps[min(len(s.requests), len(steps)-1)]
 		s.requests = append(s.requests, r)
 		s.mu.Unlock()

@@ -2,6 +2,7 @@ package client
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -36,6 +37,11 @@ type SeqRange struct {
 }
 
 func (p *Problem) Error() string { return p.Detail }
+
+func hasCode(err error, code string) bool {
+	p, ok := errors.AsType[*Problem](err)
+	return ok && p.Code == code
+}
 
 func readProblem(reply *http.Response) *Problem {
 	defer reply.Body.Close()

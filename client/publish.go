@@ -1,11 +1,13 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
 )
 
 // Published says where the publications of one request were stored.
@@ -44,19 +46,40 @@ type Body struct {
 	ContentType string
 	Data        []byte
 	// IdempotencyKey makes a repetition within 10 minutes harmless, even from
-	// another process. If it is empty, a random one covers this call's retries.
+	// another process. This call's own retries are harmless without it.
 	IdempotencyKey string
 }
 
 // PublishBody is Publish for publications that are already encoded.
-func (c *Client) PublishBody(ctx context.Context, body Body) (published Published, err error) {
+func (c *Client) PublishBody(ctx context.Context, body Body) (Published, error) {
 	if body.IdempotencyKey == "" {
+		offered, err := c.offersProducers(ctx)
+		if err != nil {
+			return Published{}, err
+		}
+		if offered {
+			// A broker that refuses producers has stored nothing from this one, so a key can take over.
+			if published, err := c.publishAsProducer(ctx, body); !hasCode(err, "upgrade_pending") {
+				return published, err
+			}
+		}
 		body.IdempotencyKey = rand.Text()
 	}
-	if body.ContentType == "" {
-		body.ContentType = "text/plain"
+	return c.publish(ctx, body, http.Header{"Idempotency-Key": {body.IdempotencyKey}})
+}
+
+func (c *Client) publishAsProducer(ctx context.Context, body Body) (Published, error) {
+	p := c.producers.next()
+	published, err := c.publish(ctx, body, http.Header{"Tidings-Producer": {p.id}, "Tidings-Sequence": {strconv.FormatUint(p.sequence, 10)}})
+	// These two mean that something else uses the id, as the copy of a process would.
+	if !hasCode(err, "sequence_passed") && !hasCode(err, "idempotency_mismatch") {
+		c.producers.put(p)
 	}
-	header := http.Header{"Content-Type": {body.ContentType}, "Idempotency-Key": {body.IdempotencyKey}}
-	err = c.call(ctx, request{http.MethodPost, "/v1/publications", header, body.Data, always}, nil, &published)
+	return published, err
+}
+
+func (c *Client) publish(ctx context.Context, body Body, header http.Header) (published Published, err error) {
+	header.Set("Content-Type", cmp.Or(body.ContentType, "text/plain"))
+	err = c.call(ctx, request{method: http.MethodPost, path: "/v1/publications", header: header, body: body.Data, retry: always}, nil, &published)
 	return published, err
 }

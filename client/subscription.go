@@ -56,6 +56,9 @@ type Policy struct {
 	// Expires is when the subscription is deleted: an instant, or in a request
 	// also a duration from now such as 24h.
 	Expires string `json:"expires,omitempty"`
+	// MaxHolding bounds, in bytes, the publications that a pattern holds while
+	// they wait for partners; 0 leaves that to the broker.
+	MaxHolding int64 `json:"max_holding,omitempty"`
 }
 
 // Continuity holds the level requested for each property.
@@ -93,6 +96,11 @@ type Subscription struct {
 	Backlog  uint64 `json:"backlog"`
 	Scanning bool   `json:"scanning"`
 	InDoubt  uint64 `json:"in_doubt"`
+	// Lag counts the publications that the subscription has yet to be matched
+	// with. CPUSeconds is what its matching has used since the server started.
+	// Both are those of the server that answered.
+	Lag        uint64  `json:"lag"`
+	CPUSeconds float64 `json:"cpu_seconds"`
 
 	// Attempts counts the failed tries of the next notification.
 	Attempts           int       `json:"attempts"`
@@ -107,6 +115,8 @@ type Subscription struct {
 	Late       uint64 `json:"late"`
 	Unreadable uint64 `json:"unreadable"`
 	Future     uint64 `json:"future"`
+	// HoldingBytes is the size of the publications that Holding counts.
+	HoldingBytes int64 `json:"holding_bytes"`
 
 	Pending *PendingChange `json:"pending,omitempty"`
 }
@@ -174,7 +184,7 @@ func (c *Client) CreateAll(ctx context.Context, definitions []Definition) error 
 		}
 	}
 	header := http.Header{"Content-Type": {"application/x-ndjson"}}
-	return c.call(ctx, request{http.MethodPost, subscriptionsPath, header, body.Bytes(), ifUnsent}, nil, new(Counted))
+	return c.call(ctx, request{method: http.MethodPost, path: subscriptionsPath, header: header, body: body.Bytes()}, nil, new(Counted))
 }
 
 // Get returns a subscription.

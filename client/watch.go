@@ -61,7 +61,7 @@ func (w *Watch) connect() error {
 	if w.request.Progress {
 		query.Set("progress", "true")
 	}
-	r := request{http.MethodGet, "/v1/watch?" + query.Encode(), http.Header{"Accept": {"application/x-ndjson"}}, nil, always}
+	r := request{method: http.MethodGet, path: "/v1/watch?" + query.Encode(), header: http.Header{"Accept": {"application/x-ndjson"}}, retry: always}
 	return w.client.do(w.ctx, r, func(reply *http.Response) error {
 		w.body = reply.Body
 		w.lines.Reset(reply.Body)

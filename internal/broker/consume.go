@@ -29,6 +29,10 @@ func (b *Broker) Consume(ctx context.Context, inbox string, maxMessages int, sen
 	if err != nil {
 		return err
 	}
+	return b.consume(ctx, b.level(), caller.Owner(), inbox, maxMessages, send)
+}
+
+func (b *Broker) consume(ctx context.Context, at level.Level, owner, inbox string, maxMessages int, send func([]notification.Notification) int) error {
 	for most := maxMessages; most > 0; {
 		pulled, err := b.Pull(ctx, PullRequest{Inbox: inbox, Max: most})
 		if err != nil {
@@ -38,7 +42,7 @@ func (b *Broker) Consume(ctx context.Context, inbox string, maxMessages int, sen
 			send(nil)
 			return nil
 		}
-		h := handout{broker: b, owner: caller.Owner(), inbox: inbox, Pulled: pulled}
+		h := handout{broker: b, owner: owner, inbox: inbox, Pulled: pulled}
 		h.fit(maxMessages)
 		sent := send(h.fitting)
 		// Once notifications are leased, a client that leaves must not strand them.
@@ -48,7 +52,7 @@ func (b *Broker) Consume(ctx context.Context, inbox string, maxMessages int, sen
 			return cmp.Or(h.handBack(through), errGaveUp(ctx))
 		case h.splitAt > 0:
 			return h.keepPlace(through)
-		case sent == len(pulled.Notifications) || b.level() >= level.Isolation:
+		case sent == len(pulled.Notifications) || at >= level.Isolation:
 			return h.acknowledge(through, sent)
 		}
 		// At this level a receipt is acknowledged whole, so ask again for what fits.

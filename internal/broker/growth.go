@@ -1,11 +1,11 @@
 package broker
 
 import (
-	"runtime"
-	"runtime/metrics"
 	"sync"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
+	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
@@ -16,8 +16,8 @@ import (
 //	4  publications that patterns hold, bounded by their allowances
 //	2  queued notifications, bounded by the state
 //	6  everything else that is live, bounded here
-//	1  more for idempotency keys and producers alone, so that a client that
-//	   fills the broker with subscriptions does not stop the publishers
+//	1  more for idempotency keys and producers alone, shared among tokens, so
+//	   that a client that fills the rest does not stop the publishers
 //	3  garbage
 const (
 	generalSixteenths    = 6
@@ -36,7 +36,8 @@ const (
 // A growth is what a command would add to the state.
 type growth struct {
 	memoryBytes, diskBytes int
-	forPublishing          bool
+	// publisher is set to draw on the share that is kept for publishers.
+	publisher *access.Principal
 }
 
 // reserve is the one check of every command that makes the state larger.
@@ -56,7 +57,7 @@ func (b *Broker) reserve(g growth) error {
 func (b *Broker) reserveMemory(g growth) error {
 	limit, heap := b.options.MemoryBytes, &b.room.heap
 	ceiling := limit / 16 * generalSixteenths
-	if g.forPublishing {
+	if g.publisher != nil && b.room.publishers.draw(g.publisher.Name(), int64(g.memoryBytes), limit/16) {
 		ceiling = limit / 16 * publishingSixteenths
 	}
 	if heap.promise(int64(g.memoryBytes), ceiling) {
@@ -86,55 +87,26 @@ func specBytes(s *subscription.Spec) int {
 // compiledBytes estimates a filter's parsed form, and its part of the index.
 func compiledBytes(f *subscription.Filter) int { return len(f.Text) + len(f.Guard) }
 
-const heapSampleAge = 10 * time.Millisecond
-
-// A heapGauge estimates the live heap. The runtime measures that only when it
-// collects, so what has been promised since then is added to its figure.
-type heapGauge struct {
+// A publishersShare counts what each token has drawn lately from the memory that is kept for publishers.
+type publishersShare struct {
 	mu sync.Mutex
-	// samples holds the live bytes, and the number of collections.
-	samples       [2]metrics.Sample
-	sampled       time.Time
-	collections   uint64
-	promisedBytes int64
-	// collecting is set from the start of a forced collection until another may start.
-	collecting bool
+	// since is when the counts began. They last as long as a key does.
+	since time.Time
+	drawn map[string]int64
+	total int64
 }
 
-// promise counts more bytes, unless they would take the heap past a ceiling.
-func (h *heapGauge) promise(bytes, ceilingBytes int64) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if time.Since(h.sampled) > heapSampleAge {
-		h.samples[0].Name, h.samples[1].Name, h.sampled = "/gc/heap/live:bytes", "/gc/cycles/total:gc-cycles", time.Now()
-		metrics.Read(h.samples[:])
-		if collections := h.samples[1].Value.Uint64(); collections != h.collections {
-			h.collections, h.promisedBytes = collections, 0
-		}
+// draw lets a token have half as much as is left, so the largest user is refused first.
+func (p *publishersShare) draw(name string, bytes, shareBytes int64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.since) > dedupe.KeyLifetime {
+		p.since, p.drawn, p.total = time.Now(), map[string]int64{}, 0
 	}
-	if int64(h.samples[0].Value.Uint64())+h.promisedBytes+bytes > ceilingBytes {
+	if p.drawn[name] >= (shareBytes-p.total)/2 {
 		return false
 	}
-	h.promisedBytes += bytes
+	p.drawn[name] += bytes
+	p.total += bytes
 	return true
-}
-
-// collectSoon brings the estimate up to date for a client's next try. An idle
-// broker would otherwise go on refusing for minutes after memory was freed.
-// These collections take at most a tenth of the time.
-func (h *heapGauge) collectSoon() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.collecting {
-		return
-	}
-	h.collecting = true
-	go func() {
-		began := time.Now()
-		runtime.GC()
-		time.Sleep(max(9*time.Since(began), time.Second))
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.collecting = false
-	}()
 }

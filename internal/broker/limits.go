@@ -56,8 +56,6 @@ func Limits() map[string]int64 {
 		"idempotency_keys":        dedupe.MaxKeys,
 		"idempotency_key_bytes":   maxKeyBytes,
 		"idempotency_key_seconds": int64(dedupe.KeyLifetime.Seconds()),
-		"producers":               dedupe.MaxProducers,
-		"producer_id_bytes":       maxKeyBytes,
 		"dead_letters":            state.MaxDeadLetters,
 		"dead_letter_bytes":       state.MaxDeadLetterBytes,
 		"pull_notifications":      maxPull,
@@ -69,6 +67,15 @@ func Limits() map[string]int64 {
 		"watches":                 maxWatches,
 		"scanning_watches":        maxScanningWatches,
 	}
+}
+
+// LimitsAt is Limits with those of the features that came by a level.
+func LimitsAt(at level.Level) map[string]int64 {
+	limits := Limits()
+	if at >= level.Isolation {
+		limits["producers"], limits["producer_id_bytes"] = dedupe.MaxProducers, maxKeyBytes
+	}
+	return limits
 }
 
 // Level returns the level of the journal, which says what features it can store.

@@ -21,6 +21,12 @@ func (b *Broker) Publish(ctx context.Context, batch *Batch, id RequestID) (Publi
 	if err != nil {
 		return Published{}, err
 	}
+	if id.Producer != "" && b.level() < level.Isolation {
+		// Another member may have offered producers, and this one not yet have applied the raise.
+		if err := b.barrier(ctx); err != nil {
+			return Published{}, err
+		}
+	}
 	e, err := newPublish(batch, id, caller, b.level())
 	if err != nil {
 		return Published{}, err
@@ -28,7 +34,7 @@ func (b *Broker) Publish(ctx context.Context, batch *Batch, id RequestID) (Publi
 	p := newProposal(e)
 	refusal := b.reservePublishBytes(len(p.encoded))
 	if refusal == nil && id.isSet() {
-		refusal = b.reserveRequestID(e)
+		refusal = b.reserveRequestID(e, caller)
 	}
 	if refusal != nil {
 		return b.repeatOr(ctx, e, refusal)
@@ -65,17 +71,19 @@ func newPublish(batch *Batch, id RequestID, caller *access.Principal, at level.L
 
 // reserveRequestID finds the memory to remember a request by. A producer that
 // is known already needs none, so it goes on publishing at the memory limit.
-func (b *Broker) reserveRequestID(e *entry.Publish) error {
-	err := b.reserve(growth{memoryBytes: requestIDBytes, forPublishing: true})
-	if err != nil && e.Producer != (entry.Key{}) {
-		b.locked(func(s *state.State) {
-			// No sequence number is below 0, so this is a repeat for any producer that is known.
-			if known, _ := s.Repeat(&entry.Publish{Producer: e.Producer}, new(state.Result)); known {
-				err = nil
-			}
-		})
+func (b *Broker) reserveRequestID(e *entry.Publish, caller *access.Principal) error {
+	if b.reserve(growth{memoryBytes: requestIDBytes}) == nil {
+		return nil
 	}
-	return err
+	known := false
+	if e.Producer != (entry.Key{}) {
+		// No sequence number is below 0, so this is a repeat for any producer that is known.
+		b.locked(func(s *state.State) { known, _ = s.Repeat(&entry.Publish{Producer: e.Producer}, new(state.Result)) })
+	}
+	if known {
+		return nil
+	}
+	return b.reserve(growth{memoryBytes: requestIDBytes, publisher: caller})
 }
 
 // repeatOr lets a retry learn that it was stored, even when nothing more can be.

@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"reflect"
 	"slices"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -83,5 +86,35 @@ func TestEachKindOfResourceHasItsScope(t *testing.T) {
 	must(b.Publish(writer, batchOf(`{"to":"p"}`), broker.RequestID{}))
 	if pulled := must(b.Pull(reader, broker.PullRequest{Inbox: "p"})); len(pulled.Notifications) != 1 {
 		t.Errorf("the owner pulled %+v", pulled)
+	}
+}
+
+func TestAProducerBelongsToItsTokensName(t *testing.T) {
+	b := openRaised(t, broker.Options{})
+	boss := access.As(t.Context(), access.NewPrincipal("boss", access.Admin, nil))
+	id := broker.RequestID{Producer: "p", Sequence: 5}
+	got := fmt.Sprint(
+		must(b.Publish(operator(t), batchOf(`{}`), id)), must(b.Publish(boss, batchOf(`{}`), id)),
+		must(b.Publish(tenant(t, "red", nil), batchOf(`{}`), id)), must(b.Publish(tenant(t, "red", nil), batchOf(`{}`), id)))
+	if got != "{1 1} {2 2} {3 3} {3 3}" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAFilterKeepsItsLevelAndItsGuardUntilItsTextChanges(t *testing.T) {
+	passAll := func(string) (func(publication.Event) bool, error) {
+		return func(publication.Event) bool { return true }, nil
+	}
+	b, ctx := openRaised(t, broker.Options{CompileGuard: passAll}), operator(t)
+	d := define("s", "[n,>,0]", "")
+	d.Filter.Guard = "guard"
+	guarded := setFilter("[n,>,1]")
+	guarded.WritesGuard = true
+	for i, status := range []subscription.Status{
+		must(b.Create(ctx, d)), must(b.Update(ctx, "s", setFilter("[n,>,0]"))), must(b.Update(ctx, "s", guarded)), must(b.Update(ctx, "s", setFilter("[n,>,2]"))),
+	} {
+		if status.Filter.Level != level.Latest || (status.Filter.Guard == "") != (i == 3) {
+			t.Errorf("version %d has %+v", i+1, status.Filter)
+		}
 	}
 }

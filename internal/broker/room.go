@@ -22,8 +22,9 @@ type room struct {
 	spare         atomic.Int64
 	snapshotBytes atomic.Int64
 	// refused tells upkeep to free what it can.
-	refused atomic.Bool
-	heap    heapGauge
+	refused    atomic.Bool
+	heap       heapGauge
+	publishers publishersShare
 }
 
 func reserveOf(diskBytes int64) int64 { return min(diskBytes/reserveShare, maxReserveBytes) }

@@ -63,7 +63,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Listen, "listen", server.DefaultListen, "serve on `HOST:PORT`; port 0 picks a free one")
 	flags.Var(parsed(&f.PublicURL, parsePublicURL), "public-url", "the `URL` at which SOAP clients reach the broker, if it is behind a proxy")
 	flags.Var(parsed(&f.Broker.Retain, parseSpan), "retain", "keep publications for this `DURATION`, or with 0 for ever (default 7d)")
-	flags.Var(parsed(&f.Broker.MaxBytes, parseBytes), "max-bytes", "refuse publications once the journal has this `SIZE`, such as 50GB (default no limit)")
+	flags.Var(parsed(&f.Broker.MaxBytes, limit.ParseBytes), "max-bytes", "refuse publications once the journal has this `SIZE`, such as 50GB (default no limit)")
 
 	flags.StringVar(&f.Token, "token", "", "require a token, and give this `TOKEN` full access; TIDINGS_TOKEN hides it from ps")
 	flags.StringVar(&f.TokenFile, "token-file", "", "require a token, and read further ones, with their scopes, from `FILE`")
@@ -78,7 +78,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.cluster.Secret, "cluster-secret", "", "the `SECRET` that the members share, which also encrypts their traffic")
 
 	flags.Var(parsed(&f.Connections, parseCount), "max-connections", fmt.Sprintf("serve `N` connections at once (default %d)", limit.DefaultConnections))
-	flags.Var(parsed(&f.InFlightBytes, parseBytes), "max-in-flight",
+	flags.Var(parsed(&f.InFlightBytes, limit.ParseBytes), "max-in-flight",
 		fmt.Sprintf("the `SIZE` of the request bodies that are held at once (default %dMiB)", limit.DefaultInFlightBytes>>20))
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "log from this `LEVEL` up: debug, info, warn or error")
 	flags.Var(parsed(&f.logJSON, parseLogFormat), "log-format", "log in this `FORMAT`: text or json (default text)")
@@ -101,6 +101,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 		f.Broker.Cluster = c
 	}
 	f.Logger, f.Version = f.newLogger(a.stderr), buildVersion()
+	f.Broker.MemoryBytes = memoryLimit()
 	tuneRuntime(f.Logger)
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
@@ -155,15 +156,6 @@ func parsePublicURL(text string) (string, error) {
 		return "", errors.New("expected a URL such as https://events.example.com")
 	}
 	return strings.TrimRight(u.String(), "/"), nil
-}
-
-func parseBytes(text string) (int64, error) {
-	size, err := humanize.ParseBytes(text)
-	// The library reads 1,5GB as 15GB.
-	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") {
-		return 0, errors.New("expected a size, such as 1000000, 500MB or 1.5GiB")
-	}
-	return int64(size), nil
 }
 
 func parseRanges(texts []string) (ranges []netip.Prefix, err error) {

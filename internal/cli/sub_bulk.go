@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/input"
+	"github.com/tidings/tidings/internal/limit"
 )
 
 // A numberedLine is a line of a file that is not blank or a comment.
@@ -72,7 +73,7 @@ func parseDefinition(line string, defaults client.Definition) (client.Definition
 		definition.Consumer = client.Consumer{}
 		decoder := json.NewDecoder(strings.NewReader(line))
 		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&definition); err != nil {
+		if err := decoder.Decode(withSizes(&definition)); err != nil {
 			return definition, err
 		}
 		if decoder.InputOffset() < int64(len(line)) {
@@ -88,4 +89,28 @@ func parseDefinition(line string, defaults client.Definition) (client.Definition
 	}
 	_, err := parseFilter(definition.Filter)
 	return definition, err
+}
+
+// withSizes returns what to decode a definition into, so that its max_holding
+// may be a size such as "64MiB", as it may in a request.
+func withSizes(d *client.Definition) any {
+	type policy struct {
+		*client.Policy
+		MaxHolding *jsonSize `json:"max_holding"`
+	}
+	return &struct {
+		*client.Definition
+		Policy policy `json:"policy"`
+	}{d, policy{&d.Policy, (*jsonSize)(&d.Policy.MaxHolding)}}
+}
+
+type jsonSize int64
+
+func (s *jsonSize) UnmarshalJSON(text []byte) error {
+	size, err := limit.ParseBytes(strings.Trim(string(text), `"`))
+	if err != nil {
+		return fmt.Errorf("max_holding: %w", err)
+	}
+	*s = jsonSize(size)
+	return nil
 }

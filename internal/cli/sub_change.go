@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
 )
 
@@ -23,6 +24,7 @@ func addDeliveryFlags(command *cobra.Command, consumer *client.Consumer, policy 
 	flags.StringVar(&consumer.Format, "webhook-format", "", "webhook: the `FORMAT` of the body: json or cloudevents")
 	flags.Var(parsed(&policy.MaxAttempts, parseCount), "max-attempts", "make a dead letter after `N` failed attempts; 0 is no limit")
 	flags.StringVar(&policy.Expires, "expires", "", "delete the subscription at `T`: an instant, 24h from now, or never")
+	flags.Var(parsed(&policy.MaxHolding, limit.ParseBytes), "max-holding", "let a pattern hold publications up to this `SIZE`, such as 64MiB; 0 leaves it to the broker")
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if consumer.Inbox != "" && consumer.URL != "" {
 			return mistake("give --inbox or --webhook, not both")
@@ -161,6 +163,7 @@ func completeChange(change *client.Change, given func(flag string) bool) error {
 		{"secret", "consumer.secret", change.Consumer.Secret == ""},
 		{"batch", "consumer.batch", change.Consumer.Batch == 0},
 		{"max-attempts", "policy.max_attempts", change.Policy.MaxAttempts == 0},
+		{"max-holding", "policy.max_holding", change.Policy.MaxHolding == 0},
 		{"expires", "policy.expires", change.Policy.Expires == ""},
 	} {
 		if given(setting.flag) && setting.empty {

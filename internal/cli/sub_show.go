@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -24,7 +25,8 @@ func (s *subCommands) list() *cobra.Command {
 		Args:              arguments(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: s.run(func(ctx context.Context, broker *client.Client, _ []string) error {
-			var rows [][]string
+			rows := [][]string{{"NAME", "STATE", "BACKLOG", "LAG", "CPU", "HOLDING", "CONSUMER", "FILTER"}}
+			anyCostly := false
 			for sub, err := range broker.Subscriptions(ctx) {
 				if err == nil && !s.stdout.terminal {
 					err = s.printJSON(sub)
@@ -33,11 +35,20 @@ func (s *subCommands) list() *cobra.Command {
 					return err
 				}
 				if s.stdout.terminal {
-					rows = append(rows, []string{sub.Name, sub.State, backlog(sub), prose.Shorten(consumer(sub.Consumer), 32), prose.Shorten(oneLine(sub.Filter), 60)})
+					anyCostly = anyCostly || sub.Lag > 0 || sub.CPUSeconds >= 1 || sub.HoldingBytes >= 1<<20
+					rows = append(rows, []string{
+						sub.Name, sub.State, backlog(sub), unlessZero(sub.Lag), cpuTime(sub), sizeUnlessZero(sub.HoldingBytes),
+						prose.Shorten(consumer(sub.Consumer), 32), prose.Shorten(oneLine(sub.Filter), 60),
+					})
 				}
 			}
-			if len(rows) > 0 {
-				return s.table(append([][]string{{"NAME", "STATE", "BACKLOG", "CONSUMER", "FILTER"}}, rows...))
+			if !anyCostly { // the filters have more use for the width
+				for i := range rows {
+					rows[i] = slices.Delete(rows[i], 3, 6)
+				}
+			}
+			if len(rows) > 1 {
+				return s.table(rows)
 			}
 			if s.stdout.terminal {
 				s.note(`There are no subscriptions. Make one with "tidings sub create NAME FILTER".`)
@@ -89,6 +100,7 @@ func settings(sub client.Subscription) [][]string {
 		{"Version", fmt.Sprintf("%d, after position %d", sub.Version, sub.Position)},
 		{"Continuity", fmt.Sprintf("filter %s, consumer %s, policy %s", levels.Filter, levels.Consumer, levels.Policy)},
 		{"Max attempts", unlessZero(sub.Policy.MaxAttempts)},
+		{"Max holding", sizeUnlessZero(sub.Policy.MaxHolding)},
 		{"Created", clock(sub.Created)},
 		{"Expires", sub.Policy.Expires},
 	}
@@ -99,6 +111,8 @@ func condition(sub client.Subscription) [][]string {
 		{"State", sub.State},
 		{"Paused because", sub.PauseReason},
 		{"Backlog", backlog(sub)},
+		{"Lag", unlessZero(sub.Lag)},
+		{"CPU time", cpuTime(sub)},
 		{"Acknowledged", unlessZero(sub.Acknowledged)},
 		{"In doubt", unlessZero(sub.InDoubt)},
 		{"Failed attempts", unlessZero(sub.Attempts)},
@@ -106,6 +120,7 @@ func condition(sub client.Subscription) [][]string {
 		{"Dead letters", unlessZero(sub.DeadLetters)},
 		{"Dead letters dropped", unlessZero(sub.DeadLettersDropped)},
 		{"Waiting for partners", unlessZero(sub.Holding)},
+		{"Holding", sizeUnlessZero(sub.HoldingBytes)},
 		{"Left out as late", unlessZero(sub.Late)},
 		{"Left out as unreadable", unlessZero(sub.Unreadable)},
 		{"Left out as future-dated", unlessZero(sub.Future)},
@@ -133,6 +148,21 @@ func unlessZero[N int | uint64](n N) string {
 		return ""
 	}
 	return humanize.Comma(int64(n))
+}
+
+func sizeUnlessZero(bytes int64) string {
+	if bytes == 0 {
+		return ""
+	}
+	return humanize.IBytes(uint64(bytes))
+}
+
+// cpuTime is empty for less than 10 ms.
+func cpuTime(sub client.Subscription) string {
+	if sub.CPUSeconds < 0.01 {
+		return ""
+	}
+	return fmt.Sprintf("%.2fs", sub.CPUSeconds)
 }
 
 var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")

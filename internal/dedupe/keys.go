@@ -9,7 +9,8 @@ import (
 	"github.com/tidings/tidings/internal/problem"
 )
 
-// How long, and how many, idempotency keys are remembered.
+// How long idempotency keys are remembered, and how many: for one owner (see
+// withinShare for several), or at level.First in all.
 const (
 	KeyLifetime = 10 * time.Minute
 	MaxKeys     = 1_000_000
@@ -29,6 +30,8 @@ type keys struct {
 	numbers map[entry.Key]int
 	expired int
 	byOwner map[string]int
+	// peak is the most keys that order and numbers have had to hold.
+	peak int
 }
 
 func newKeys() keys { return keys{numbers: map[entry.Key]int{}, byOwner: map[string]int{}} }
@@ -46,11 +49,13 @@ func (t *keys) lookup(e *entry.Publish) (Answer, bool, error) {
 }
 
 func (t *keys) add(e *entry.Publish, request stored, at level.Level) error {
-	// An owner may have sixteen times what is still free, so the largest stops first.
-	free := MaxKeys - len(t.order)
-	if free <= 0 || at >= level.Isolation && t.byOwner[e.Owner] >= 16*free {
+	switch owned := t.byOwner[e.Owner]; {
+	case at < level.Isolation && len(t.order) >= MaxKeys:
 		return problem.New(problem.LimitReached,
 			"the broker remembers at most %d idempotency keys, each for 10 minutes; send larger batches", MaxKeys)
+	case !withinShare(owned, len(t.order), MaxKeys):
+		return problem.New(problem.LimitReached,
+			"this token has used its share of idempotency keys, %d in 10 minutes; send Tidings-Producer instead, or larger batches", owned)
 	}
 	t.insert(key{e.Key, request, e.Owner})
 	return nil
@@ -60,6 +65,7 @@ func (t *keys) insert(k key) {
 	t.numbers[k.id] = t.expired + len(t.order)
 	t.order = append(t.order, k)
 	t.byOwner[k.owner]++
+	t.peak = max(t.peak, len(t.order))
 }
 
 func (t *keys) expire(now int64) {
@@ -70,6 +76,14 @@ func (t *keys) expire(now int64) {
 			delete(t.byOwner, oldest.owner)
 		}
 		t.order, t.expired = t.order[1:], t.expired+1
+	}
+	// Neither a map nor a slice gives memory back, so after a burst they are made afresh.
+	if t.peak > 4096 && len(t.order) < t.peak/8 {
+		rest := t.order
+		*t = newKeys()
+		for _, k := range rest {
+			t.insert(k)
+		}
 	}
 }
 

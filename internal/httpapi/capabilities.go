@@ -10,7 +10,8 @@ import (
 )
 
 func (a *api) capabilities(w http.ResponseWriter, _ *http.Request) error {
-	offered := client.Capabilities{Continuity: map[string][]client.Level{}, Limits: maps.Clone(broker.Limits())}
+	at := a.broker.Level()
+	offered := client.Capabilities{Continuity: map[string][]client.Level{}, Limits: broker.LimitsAt(at), Level: int(at)}
 	offered.Limits["request_list_items"], offered.Limits["page_bytes"] = maxElements, pageBytes
 	maps.Copy(offered.Limits, a.Limits)
 	for _, property := range continuityFields {

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
@@ -216,4 +217,21 @@ func (f field) duration() (time.Duration, error) {
 		return 0, f.mustBe(`a duration, in quotes and not negative, such as "500ms" or "30s"`)
 	}
 	return span, nil
+}
+
+func (f field) size() (int64, error) {
+	if f.null() {
+		return 0, nil
+	}
+	text := string(f.raw)
+	if f.raw[0] == '"' {
+		text = decodeText(f.raw)
+	} else if n, err := strconv.ParseFloat(text, 64); err == nil {
+		text = strconv.FormatFloat(n, 'f', -1, 64) // without an exponent
+	}
+	size, err := limit.ParseBytes(text)
+	if err != nil || f.raw[0] != '"' && strings.Contains(text, ".") {
+		return 0, f.mustBe(`a whole number of bytes, or a size in quotes such as "64MiB"`)
+	}
+	return size, nil
 }

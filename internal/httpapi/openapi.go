@@ -130,6 +130,8 @@ func (d *describer) define(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[client.Definition]():
 		allowNull(schema.Properties["until"])
+	case reflect.TypeFor[client.Policy]():
+		allowSize(schema)
 	case reflect.TypeFor[client.Notification]():
 		schema.Required = []string{"kind"} // all that a progress notice shares with the rest
 	}
@@ -148,9 +150,17 @@ func (d *describer) schema(wire any) *jsonschema.Schema {
 		for _, property := range patch.Properties {
 			allowNull(property)
 		}
+		allowSize(patch.Properties["policy"])
 		return patch
 	default:
 		return d.derive(reflect.TypeOf(wire))
+	}
+}
+
+// allowSize lets a policy's max_holding be text, as it may be in a request.
+func allowSize(policy *jsonschema.Schema) {
+	policy.Properties["max_holding"] = &jsonschema.Schema{
+		Types: []string{"integer", "string", "null"}, Description: "Bytes. A request may also give a size such as 64MiB.",
 	}
 }
 

@@ -112,7 +112,7 @@ func (a *api) routes() []route {
 		request: asJSON(client.ExplainRequest{}), reply: asJSON(client.Explanation{}),
 	}, {
 		method: get, path: "/v1/capabilities", handle: a.capabilities, status: ok,
-		id: "capabilities", summary: "List the levels of continuity and the limits", reply: asJSON(client.Capabilities{}),
+		id: "capabilities", summary: "List the levels of continuity, the limits and the journal's level", reply: asJSON(client.Capabilities{}),
 	}, {
 		method: get, path: "/v1/backup", handle: a.backup, status: ok, scope: access.Admin,
 		id: "backup", summary: "Stream a consistent copy of everything that the broker holds", reply: content{typeBinary: ""},

@@ -14,7 +14,7 @@ import (
 var (
 	definitionFields = []string{"name", "filter", "from", "until", "consumer", "policy"}
 	consumerFields   = []string{"inbox", "url", "secret", "batch", "format"}
-	policyFields     = []string{"continuity", "max_attempts", "expires"}
+	policyFields     = []string{"continuity", "max_attempts", "expires", "max_holding"}
 	continuityFields = []string{"filter", "consumer", "policy"}
 
 	errNoFilter = invalid(`a subscription needs a "filter", such as "[severity, >, 2]"`)
@@ -137,6 +137,8 @@ func mergePolicy(patch field, now time.Time, p *subscription.Policy) error {
 			p.MaxAttempts, err = f.count()
 		case "expires":
 			p.Expires, err = readExpiry(f, now)
+		case "max_holding":
+			p.MaxHolding, err = f.size()
 		}
 		return err
 	})

@@ -26,6 +26,7 @@ func wireStatus(s *subscription.Status) client.Subscription {
 		Attempts: s.Attempts, LastError: s.LastError, NextAttempt: wireTime(s.NextAttempt),
 		DeadLetters: s.DeadLetters, DeadLettersDropped: s.DeadLettersDropped,
 		Holding: s.Holding, Late: s.Late, Unreadable: s.Unreadable, Future: s.Future,
+		Lag: s.Lag, CPUSeconds: s.CPU.Seconds(), HoldingBytes: s.HoldingBytes,
 	}
 	if until := s.Until.String(); until != "" {
 		wire.Until = &until
@@ -51,7 +52,7 @@ func wirePolicy(p subscription.Policy) client.Policy {
 	levels := p.Continuity.WithDefaults()
 	wire := client.Policy{
 		Continuity:  client.Continuity{Filter: wireLevel(levels.Filter), Consumer: wireLevel(levels.Consumer), Policy: wireLevel(levels.Policy)},
-		MaxAttempts: p.MaxAttempts,
+		MaxAttempts: p.MaxAttempts, MaxHolding: p.MaxHolding,
 	}
 	if p.Expires != 0 {
 		wire.Expires = wireTime(p.Expires).Format(time.RFC3339Nano)
