@@ -81,7 +81,7 @@ func (w *Watch) Next() (n Notification, err error) {
 			if len(bytes.TrimSpace(line)) == 0 {
 				continue
 			}
-			if err = w.take(line, &n); err == nil {
+			if err = w.decodeLine(line, &n); err == nil {
 				return n, nil
 			}
 		}
@@ -90,7 +90,7 @@ func (w *Watch) Next() (n Notification, err error) {
 	return Notification{}, w.err
 }
 
-func (w *Watch) take(line []byte, n *Notification) error {
+func (w *Watch) decodeLine(line []byte, n *Notification) error {
 	if err := w.decoder.one(line, n); err != nil {
 		return fmt.Errorf("%w: %w", errNotTidings, err)
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/broker"
-	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/testkit"

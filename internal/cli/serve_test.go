@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/tidings/tidings/internal/limit"
 )
 
 func TestServeRefusesMistakesBeforeItTouchesTheFolder(t *testing.T) {
@@ -35,7 +37,7 @@ func TestServeRefusesMistakesBeforeItTouchesTheFolder(t *testing.T) {
 
 func TestSizesAndRanges(t *testing.T) {
 	for text, want := range map[string]int64{"1000": 1000, "500MB": 500e6, "1.5GiB": 3 << 29, "2 kb": 2000} {
-		if got, err := parseBytes(text); got != want {
+		if got, err := limit.ParseBytes(text); got != want {
 			t.Errorf("%s: got %d, %v", text, got, err)
 		}
 	}

@@ -179,8 +179,8 @@ func (g grant) hold(slots int) {
 	}
 }
 
-// taken notes how many of a grant's slots got a delivery.
-func (s *schedule) taken(g grant, used int, more bool) {
+// claimed notes how many of a grant's slots got a delivery.
+func (s *schedule) claimed(g grant, used int, more bool) {
 	g.hold(used - g.slots)
 	g.claimed, g.wanted = false, g.wanted || more
 	s.review(g.endpoint)

@@ -15,7 +15,7 @@ func startAll(s *schedule, more bool) (requests []grant) {
 		if more {
 			used = g.slots
 		}
-		s.taken(g, used, more)
+		s.claimed(g, used, more)
 		requests = append(requests, slices.Repeat([]grant{g}, used)...)
 	}
 	return requests
@@ -94,7 +94,7 @@ func TestTheScheduleServesEverythingWithinItsBounds(t *testing.T) {
 			g := pick(&taking)
 			used := min(g.slots, waiting[g.url])
 			waiting[g.url] -= used
-			s.taken(g, used, waiting[g.url] > 0)
+			s.claimed(g, used, waiting[g.url] > 0)
 			sending = append(sending, slices.Repeat([]grant{g}, used)...)
 		case len(sending) > 0:
 			s.done(pick(&sending), choice > 5, choice == 4)

@@ -128,7 +128,7 @@ func (r *run) claimAndSend(g grant) {
 	if err != nil {
 		timing.Pause(r.taking, brokerPause)
 	}
-	r.update(func() { r.schedule.taken(g, len(deliveries), more || err != nil) })
+	r.update(func() { r.schedule.claimed(g, len(deliveries), more || err != nil) })
 	for _, d := range deliveries {
 		r.workers.Go(func() {
 			outcome, hung := r.send(g.lane, d)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path"
 	"strings"
 	"testing"
 
@@ -102,6 +103,8 @@ func TestGetMessagesKeepsToItsMaximum(t *testing.T) {
 		for range 2 {
 			w.call(subscription, "<n:PauseSubscription/>").ok()
 		}
+		// With one attempt each, a message that was charged without being sent would never come.
+		w.json(http.MethodPatch, "/v1/subscriptions/"+path.Base(subscription), `{"policy": {"max_attempts": 1}}`)
 		for id := range 11 {
 			w.notify(on("", report(id+1)))
 		}
@@ -112,6 +115,7 @@ func TestGetMessagesKeepsToItsMaximum(t *testing.T) {
 		for _, step := range [][2]string{{"0", "[]"}, {"1", "[1]"}, {"3", "[2]"}, {"4", "[3 4 5]"}, {"1", "[6]"}, {"1", "[7]"}, {"99999999999999999999", "[8 9 10 11]"}, {"5", "[]"}} {
 			w.equal("at most "+step[0], w.get(pullPoint, step[0]).ok().values("id"), step[1])
 		}
+		w.equal("dead letters", w.status(subscription).DeadLetters, 0)
 		w.get(pullPoint, -1).fault("UnableToGetMessages")
 		w.call(pullPoint, "<n:DestroyPullPoint/>").ok()
 		w.get(pullPoint).fault("ResourceUnknown")

@@ -197,7 +197,7 @@ func (p path) matches(t Topic) bool {
 		}
 		var next uint64
 		for i := range t {
-			if reached>>i&1 != 0 && s.admits(t, i) {
+			if reached>>i&1 != 0 && s.matches(t, i) {
 				next |= 2 << i
 			}
 		}
@@ -208,7 +208,7 @@ func (p path) matches(t Topic) bool {
 	return reached>>len(t)&1 != 0
 }
 
-func (s step) admits(t Topic, i int) bool {
+func (s step) matches(t Topic, i int) bool {
 	switch {
 	case s.Local == "*":
 		return true

@@ -31,7 +31,7 @@ func Parse(source string) (*Node, error) {
 	}
 	p := &parser{scanner: scanner{source: source}}
 	p.checkCharacters()
-	if p.space(); p.take("<?xml ") || p.take("<?xml\n") || p.take("<?xml\t") {
+	if p.space(); p.accept("<?xml ") || p.accept("<?xml\n") || p.accept("<?xml\t") {
 		p.until("?>")
 	}
 	p.skipMiscellany()
@@ -52,9 +52,9 @@ func Parse(source string) (*Node, error) {
 func (p *parser) skipMiscellany() {
 	for {
 		switch p.space(); {
-		case p.take("<!--"):
+		case p.accept("<!--"):
 			p.comment()
-		case p.take("<?"):
+		case p.accept("<?"):
 			p.instruction()
 		default:
 			return
@@ -78,11 +78,11 @@ func (p *parser) element(scope *binding, depth int) *Node {
 	n.Prefix, n.Local = p.qname()
 	written := p.source[start:p.at]
 	p.attributes(n)
-	empty := p.take("/")
+	empty := p.accept("/")
 	p.expect(">")
 	if p.resolve(n); !empty {
 		p.children(n, depth)
-		if !p.take("</") {
+		if !p.accept("</") {
 			p.fail("<%.100s> is never closed", written)
 		}
 		endStart := p.at
@@ -177,15 +177,15 @@ func (p *parser) children(n *Node, depth int) {
 	}
 	for !p.done() && !strings.HasPrefix(p.rest(), "</") {
 		switch {
-		case !p.take("<"):
+		case !p.accept("<"):
 			p.count()
 			run = append(run, p.text())
-		case p.take("![CDATA["):
+		case p.accept("![CDATA["):
 			p.count()
 			run = append(run, p.until("]]>"))
-		case p.take("?"):
+		case p.accept("?"):
 			p.instruction()
-		case p.take("!--"):
+		case p.accept("!--"):
 			endRun()
 			p.count()
 			add(&Node{Kind: Comment, Order: p.nodes, content: p.comment()})

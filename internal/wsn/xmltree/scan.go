@@ -28,7 +28,7 @@ func (s *scanner) rest() string { return s.source[s.at:] }
 
 func (s *scanner) done() bool { return s.at == len(s.source) }
 
-func (s *scanner) take(token string) bool {
+func (s *scanner) accept(token string) bool {
 	found := strings.HasPrefix(s.rest(), token)
 	if found {
 		s.at += len(token)
@@ -37,7 +37,7 @@ func (s *scanner) take(token string) bool {
 }
 
 func (s *scanner) expect(token string) {
-	if !s.take(token) {
+	if !s.accept(token) {
 		s.unexpected(strconv.Quote(token))
 	}
 }
@@ -77,7 +77,7 @@ func (s *scanner) name() string {
 }
 
 func (s *scanner) qname() (prefix, local string) {
-	if local = s.name(); s.take(":") {
+	if local = s.name(); s.accept(":") {
 		return local, s.name()
 	}
 	return "", local
@@ -100,7 +100,7 @@ func (s *scanner) checkCharacters() {
 
 func (s *scanner) comment() string {
 	text := s.until("--")
-	if !s.take(">") {
+	if !s.accept(">") {
 		s.fail("a comment cannot hold --")
 	}
 	return text
@@ -110,7 +110,7 @@ func (s *scanner) instruction() {
 	if strings.EqualFold(s.name(), "xml") {
 		s.fail("the XML declaration must come first")
 	}
-	if !s.take("?>") {
+	if !s.accept("?>") {
 		if !s.space() {
 			s.expect("?>")
 		}
@@ -132,8 +132,8 @@ var attributeSpaces = strings.NewReplacer("\n", " ", "\t", " ")
 
 func (s *scanner) attributeValue() string {
 	quote := `"`
-	if !s.take(quote) {
-		if quote = "'"; !s.take(quote) {
+	if !s.accept(quote) {
+		if quote = "'"; !s.accept(quote) {
 			s.unexpected("a value in quotes")
 		}
 	}

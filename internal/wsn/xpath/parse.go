@@ -44,7 +44,7 @@ func (p *parser) unexpected(wanted string) {
 
 func (p *parser) skip(length int) { p.rest = xmltree.Trim(p.rest[length:]) }
 
-func (p *parser) take(token string) bool {
+func (p *parser) accept(token string) bool {
 	found := strings.HasPrefix(p.rest, token) && (!xmltree.IsName(token) || xmltree.NameLength(p.rest) == len(token))
 	if found {
 		p.skip(len(token))
@@ -53,7 +53,7 @@ func (p *parser) take(token string) bool {
 }
 
 func (p *parser) expect(token string) {
-	if !p.take(token) {
+	if !p.accept(token) {
 		p.unexpected(token)
 	}
 }
@@ -86,7 +86,7 @@ func (p *parser) operation(levels [][]string) expression {
 	}
 	left := p.operation(levels[1:])
 	for {
-		i := slices.IndexFunc(levels[0], p.take)
+		i := slices.IndexFunc(levels[0], p.accept)
 		if i < 0 {
 			return left
 		}
@@ -95,11 +95,11 @@ func (p *parser) operation(levels [][]string) expression {
 }
 
 func (p *parser) unary() expression {
-	if p.take("-") {
+	if p.accept("-") {
 		return binary("*", constant(-1.0), p.unary())
 	}
 	left := p.path()
-	for p.take("|") {
+	for p.accept("|") {
 		first, second := left, p.path()
 		p.needNodes(first, "|")
 		p.needNodes(second, "|")
@@ -121,9 +121,9 @@ func (p *parser) path() expression {
 	}
 	for {
 		switch {
-		case p.take("//"):
+		case p.accept("//"):
 			w.steps = append(w.steps, anyDepth, p.step())
-		case !p.take("/"):
+		case !p.accept("/"):
 			return expression{w.evaluate, true}
 		case w.absolute && w.steps == nil && xmltree.NameLength(p.rest) == 0 && strings.IndexAny(p.rest, ".@*") != 0:
 			return expression{w.evaluate, true} // the document itself
@@ -147,11 +147,11 @@ func (p *parser) primary() (e expression, found bool) {
 			p.fail("a closing quote is missing")
 		}
 		return constant(text), true
-	case p.take("("):
+	case p.accept("("):
 		e = p.expression()
 		p.expect(")")
 		return e, true
-	case p.take("$"):
+	case p.accept("$"):
 		p.fail("no variables are defined")
 	case called != "" && nodeTests[called] == nil:
 		return p.call(called), true
@@ -166,8 +166,8 @@ func (p *parser) call(name string) expression {
 	}
 	p.expect("(")
 	var arguments []expression
-	if !p.take(")") {
-		for arguments = append(arguments, p.expression()); p.take(","); {
+	if !p.accept(")") {
+		for arguments = append(arguments, p.expression()); p.accept(","); {
 			arguments = append(arguments, p.expression())
 		}
 		p.expect(")")
@@ -190,7 +190,7 @@ func (p *parser) call(name string) expression {
 }
 
 func (p *parser) predicates() (predicates []expression) {
-	for p.take("[") {
+	for p.accept("[") {
 		predicates = append(predicates, p.expression())
 		p.expect("]")
 	}
@@ -200,11 +200,11 @@ func (p *parser) predicates() (predicates []expression) {
 func (p *parser) step() step {
 	along := p.nameBefore("::")
 	switch {
-	case p.take(".."):
+	case p.accept(".."):
 		return step{axis: parent, test: anyNode}
-	case p.take("."):
+	case p.accept("."):
 		return step{axis: self, test: anyNode}
-	case p.take("@"):
+	case p.accept("@"):
 		along = "attribute"
 	case along == "":
 		along = "child"
@@ -238,7 +238,7 @@ func (p *parser) nodeTest(ofAttributes bool) func(node) bool {
 	local := p.rest[:xmltree.NameLength(p.rest)]
 	if local != "" {
 		p.skip(len(local))
-	} else if !p.take("*") {
+	} else if !p.accept("*") {
 		p.unexpected("a name or a value")
 	}
 	return func(n node) bool {
