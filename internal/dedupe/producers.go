@@ -119,7 +119,7 @@ func (t *producers) write(w *codec.Writer) {
 			p.id.Write(w)
 			w.Text(p.owner)
 			w.Uint(p.sequence)
-			p.stored.write(w)
+			p.write(w)
 		}
 	}
 }
