@@ -41,14 +41,15 @@ func CheckBackup(r io.Reader) error {
 // Restore fills o.Dir, which must be empty or absent, from a backup. With
 // o.Cluster it makes the folder of a member, from which a new cluster starts.
 func Restore(ctx context.Context, o Options, r io.Reader) error {
+	target := store.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default()), Cluster: o.Cluster}
 	if o.Cluster != nil {
-		return journal.Seed(o.Dir, o.Cluster.Node, store.DefaultSpace, r)
+		return journal.Seed(target, store.DefaultSpace, r)
 	}
 	backup, err := journal.OpenBackup(r)
 	if err != nil {
 		return err
 	}
-	return journal.Restore(ctx, store.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default())}, store.DefaultSpace, backup)
+	return journal.Restore(ctx, target, store.DefaultSpace, backup)
 }
 
 // Verified says what a sound folder holds.

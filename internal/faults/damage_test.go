@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -80,6 +81,11 @@ func TestDamageStopsANodeLoudly(t *testing.T) {
 				publish(t, n.Client, 1, 20)
 				n.end(signal)
 				n.harmJournal(test.harm)
+
+				before := survey(n.dir)
+				if verifyDamaged(t, n.dir); !maps.Equal(survey(n.dir), before) {
+					t.Error("verify changed the damaged folder")
+				}
 
 				// The store tidies up as it opens, and that must not hide the loss next time.
 				for range 2 {

@@ -38,6 +38,9 @@ type node struct {
 	flags              []string
 	binary             process.Binary
 
+	// user is nil for the test's own.
+	user *syscall.Credential
+
 	logFile string
 	command *exec.Cmd
 	exited  chan struct{}
@@ -68,7 +71,7 @@ func (n *node) start() {
 	defer log.Close()
 	command := n.binary.Command(append([]string{"serve", "--data", n.dir, "--listen", n.address}, n.flags...)...)
 	command.Stdout, command.Stderr = log, log
-	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a test that panics leaves none behind
+	command.SysProcAttr = &syscall.SysProcAttr{Credential: n.user, Pdeathsig: syscall.SIGKILL} // a test that panics leaves none behind
 	if err := command.Start(); err != nil {
 		n.t.Fatal(err)
 	}

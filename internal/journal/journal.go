@@ -52,6 +52,8 @@ func open(ctx context.Context, s *store.Store, space string, first uint64) (_ *J
 		_ = j.Close() // the first error is the one to report
 		return nil, fmt.Errorf("open the journal in %s: %w", s.Dir(), cmp.Or(s.Err(), err))
 	}
+	s.Watch(j.names.stream)
+	s.Watch(j.names.snapshotStream)
 	return j, nil
 }
 
@@ -82,6 +84,8 @@ func (j *Journal) openStreams(ctx context.Context, first uint64) error {
 
 // Close leaves the store open.
 func (j *Journal) Close() error {
+	j.store.Unwatch(j.names.stream)
+	j.store.Unwatch(j.names.snapshotStream)
 	if j.replica != nil {
 		j.replica.close()
 	}

@@ -167,6 +167,8 @@ func TestBackupAndRestore(t *testing.T) {
 
 	// Each failure must leave the folder fit for another try.
 	dir, whole := t.TempDir(), file.Bytes()
+	member := options(dir)
+	member.Cluster = &store.Cluster{Node: "a"}
 	for spoiled, words := range map[string]string{
 		string(whole[:len(whole)-3]):                        "cut short",
 		strings.Replace(string(whole), "d 7.", "d 8.", 1):   "record 7 of 9: the checksum is wrong",
@@ -175,7 +177,7 @@ func TestBackupAndRestore(t *testing.T) {
 		"something else, and long enough":                   "not a tidings backup",
 	} {
 		wantError(t, restore(dir, []byte(spoiled)), words)
-		wantError(t, Seed(dir, "a", store.DefaultSpace, strings.NewReader(spoiled)), words)
+		wantError(t, Seed(member, store.DefaultSpace, strings.NewReader(spoiled)), words)
 	}
 	check(t, restore(dir, whole))
 	wantError(t, restore(dir, whole), "not empty")

@@ -52,11 +52,12 @@ func (s seed) name() (name string, err error) {
 
 // Seed makes a member's folder, in one that is empty or absent, from a backup.
 // A new cluster that has this member starts the space with the backup's journal.
-func Seed(dir, node, space string, backup io.Reader) error {
-	if err := store.CheckEmpty(dir); err != nil {
+// Of o.Cluster it reads only the Node.
+func Seed(o store.Options, space string, backup io.Reader) error {
+	if err := store.CheckEmpty(o.Dir); err != nil {
 		return err
 	}
-	f, err := store.OpenFolder(dir, node)
+	f, err := store.OpenFolder(o.Dir, o.Cluster.Node, o.Logger)
 	if err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func Seed(dir, node, space string, backup io.Reader) error {
 		_, err = s.name()
 	}
 	if err = errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, store.Empty(dir))
+		return errors.Join(err, store.Empty(o.Dir))
 	}
 	return nil
 }

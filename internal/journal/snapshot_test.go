@@ -2,9 +2,20 @@ package journal
 
 import (
 	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidings/tidings/internal/store"
+	"github.com/tidings/tidings/internal/testkit"
+	"github.com/tidings/tidings/internal/testkit/process"
 )
 
 func noise(sizeBytes int) []byte {
@@ -66,4 +77,190 @@ func TestOnlyTheLatestSnapshotIsKept(t *testing.T) {
 	check(t, err)
 	_, err = io.Copy(io.Discard, snapshot)
 	wantError(t, err, "the snapshot after record 11 cannot be read")
+}
+
+// leaveOrphan stores chunks as a process does that dies before their description.
+func leaveOrphan(t *testing.T, j *Journal, id string) {
+	t.Helper()
+	for range 3 {
+		_, err := j.js.Publish(t.Context(), j.names.chunkPrefix+id, noise(snapshotChunkBytes))
+		check(t, err)
+	}
+}
+
+func wantMessages(t *testing.T, j *Journal, when string, want uint64) {
+	t.Helper()
+	if s := mustOpenShelf(t, j); s.state.Msgs != want {
+		t.Fatalf("%s, the store has %d chunks and descriptions, not %d: %v", when, s.state.Msgs, want, s.state.Subjects)
+	}
+}
+
+// The first release writes with the object store's client, and reads what that writes.
+func TestSnapshotsAreObjects(t *testing.T) {
+	j := mustOpen(t, t.TempDir())
+	objects, err := j.js.ObjectStore(t.Context(), "snapshots-default")
+	check(t, err)
+	content := noise(2 * snapshotChunkBytes)
+	_, err = objects.PutBytes(t.Context(), "00000000000000000007", content)
+	check(t, err)
+	wantSnapshot(t, j, 7, content)
+
+	save(t, j, 8, content)
+	got, err := objects.GetBytes(t.Context(), "00000000000000000008")
+	if check(t, err); !bytes.Equal(got, content) {
+		t.Fatalf("the object has %d other bytes", len(got))
+	}
+}
+
+func TestAFailedSnapshotIsFreedAtOnce(t *testing.T) {
+	j := mustOpen(t, t.TempDir())
+	save(t, j, 1, []byte("kept"))
+	for _, cancelled := range []bool{false, true} {
+		ctx, cancel := context.WithCancel(t.Context())
+		_, err := j.SaveSnapshot(ctx, 2, func(w io.Writer) error {
+			_, err := w.Write(noise(5 * snapshotChunkBytes / 2))
+			check(t, err)
+			wantMessages(t, j, "while it is written", 4)
+			if cancelled {
+				cancel()
+				return nil
+			}
+			return errors.New("the state could not be written")
+		})
+		if cancel(); err == nil {
+			t.Fatal("it succeeded")
+		}
+		wantMessages(t, j, "after the failure", 2)
+	}
+	wantSnapshot(t, j, 1, []byte("kept"))
+}
+
+func TestASweepFreesOrphansAndNothingInUse(t *testing.T) {
+	j := mustOpen(t, t.TempDir())
+	leaveOrphan(t, j, "alone")
+	check(t, j.SweepSnapshots(t.Context()))
+	wantMessages(t, j, "with no snapshot", 0)
+
+	first := noise(3 * snapshotChunkBytes)
+	save(t, j, 1, first)
+	reading, err := j.LoadSnapshot(t.Context())
+	check(t, err)
+	_, err = j.SaveSnapshot(t.Context(), 2, func(w io.Writer) error {
+		_, err := w.Write(noise(snapshotChunkBytes))
+		leaveOrphan(t, j, "between")
+		return errors.Join(err, j.SweepSnapshots(t.Context()))
+	})
+	check(t, err)
+	wantMessages(t, j, "with one being read and one just written", 4+2)
+	got, err := io.ReadAll(reading)
+	if check(t, errors.Join(err, reading.Close())); !bytes.Equal(got, first) {
+		t.Fatal("the snapshot changed under its reader")
+	}
+	check(t, j.SweepSnapshots(t.Context()))
+	wantMessages(t, j, "once it is closed", 2)
+	wantSnapshot(t, j, 2, noise(snapshotChunkBytes))
+}
+
+func TestASnapshotWhoseChunksWereSweptReplacesNothing(t *testing.T) {
+	j := mustOpen(t, t.TempDir())
+	save(t, j, 1, []byte("kept"))
+	_, err := j.SaveSnapshot(t.Context(), 2, func(w io.Writer) error {
+		_, err := w.Write(noise(3 * snapshotChunkBytes / 2))
+		w.(*chunkWriter).discard()
+		return err
+	})
+	wantError(t, err, "the store has 1 of its 2 chunks")
+
+	late := &chunkWriter{ctx: t.Context(), journal: j, id: "late", digest: sha256.New(), sentChunks: 2}
+	check(t, late.describe(snapshotName(2)))
+	wantSnapshot(t, j, 1, []byte("kept"))
+	check(t, j.SweepSnapshots(t.Context()))
+	wantMessages(t, j, "after a sweep", 2)
+}
+
+// A heapWatcher discards what it is given, and notes the most memory that was live meanwhile.
+type heapWatcher struct {
+	untilLook int
+	peakBytes uint64
+}
+
+func (h *heapWatcher) Write(p []byte) (int, error) {
+	if h.untilLook -= len(p); h.untilLook < 0 {
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		h.untilLook, h.peakBytes = 8<<20, max(h.peakBytes, stats.HeapAlloc)
+	}
+	return len(p), nil
+}
+
+func TestSnapshotsAndBackupsAreStreamed(t *testing.T) {
+	const sizeBytes = 96 << 20
+	j := mustOpen(t, t.TempDir())
+	fill(t, j, 1, 1)
+	var before, during heapWatcher
+	_, _ = before.Write([]byte{0})
+	_, err := j.SaveSnapshot(t.Context(), 1, func(w io.Writer) error {
+		_, err := io.CopyN(io.MultiWriter(w, &during), rand.NewChaCha8([32]byte{}), sizeBytes)
+		return err
+	})
+	check(t, err)
+
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() { w.CloseWithError(j.Backup(t.Context(), w)) }()
+	backup, err := OpenBackup(io.TeeReader(r, &during))
+	check(t, err)
+	check(t, Restore(t.Context(), options(t.TempDir()), store.DefaultSpace, backup))
+	// Each of the two stores may be holding a block of 8 MiB, and buffers for the next.
+	if grownBytes := during.peakBytes - before.peakBytes; grownBytes > 2*sizeBytes/3 {
+		t.Errorf("a snapshot of %d MiB took %d MiB of memory", sizeBytes>>20, grownBytes>>20)
+	} else {
+		t.Logf("the heap grew by %d MiB", grownBytes>>20)
+	}
+}
+
+func openCluster(t *testing.T) []*Journal {
+	var peers []string
+	for range store.ClusterSize {
+		peers = append(peers, process.FreeAddress())
+	}
+	members := make([]*Journal, len(peers))
+	var joining errgroup.Group
+	for i, address := range peers {
+		o := options(t.TempDir())
+		o.Cluster = &store.Cluster{Node: fmt.Sprint("n", i), Listen: address, Peers: peers, Secret: "s"}
+		s := openStore(t, o)
+		joining.Go(func() (err error) {
+			if members[i], err = Open(t.Context(), s, store.DefaultSpace); err == nil {
+				t.Cleanup(func() { _ = members[i].Close() }) // the test may have closed it
+			}
+			return err
+		})
+	}
+	check(t, joining.Wait())
+	return members
+}
+
+func TestASweepSparesWhatOtherMembersMayBeWriting(t *testing.T) {
+	t.Parallel()
+	members := openCluster(t)
+	sweeper, writer := members[0], members[1]
+	_, err := writer.SaveSnapshot(t.Context(), 1, func(w io.Writer) error {
+		_, err := w.Write(noise(2 * snapshotChunkBytes))
+		leaveOrphan(t, writer, "dead")
+		testkit.Eventually(t, "the orphan to be freed", func() bool {
+			check(t, sweeper.SweepSnapshots(t.Context()))
+			s := mustOpenShelf(t, sweeper)
+			return s.chunkCount("dead") == 0
+		})
+		return err
+	})
+	check(t, err)
+	wantSnapshot(t, sweeper, 1, noise(2*snapshotChunkBytes))
+
+	leaveOrphan(t, writer, "perhaps-alive")
+	check(t, writer.Close())
+	check(t, sweeper.SweepSnapshots(t.Context()))
+	wantMessages(t, sweeper, "with a member silent", 3+3)
 }

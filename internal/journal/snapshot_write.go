@@ -182,9 +182,9 @@ func (w *chunkWriter) discard() {
 	j := w.journal
 	ctx, cancel := context.WithTimeout(j.store.Working(), store.Patience)
 	defer cancel()
-	stream, err := j.js.Stream(ctx, j.names.snapshotStream)
+	s, err := j.openShelf(ctx)
 	if err == nil {
-		err = stream.Purge(ctx, jetstream.WithPurgeSubject(w.subject()))
+		err = s.delete(ctx, []string{w.id})
 	}
 	if err != nil {
 		j.store.Logger().Debug("a failed snapshot stays until the next sweep", "error", err)

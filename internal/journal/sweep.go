@@ -117,7 +117,8 @@ func (s *shelf) delete(ctx context.Context, ids []string) error {
 	}
 
 	// Cutting off the start of the stream unlinks whole files, which is quick and
-	// needs next to no room. Purging a subject reads them, and may rewrite some.
+	// needs next to no room. Purging a subject reads them, and leaves the first
+	// for the store to compact a few seconds later.
 	end := s.state.LastSeq + 1
 	keepFrom := end
 	for subject := range s.state.Subjects {
@@ -130,8 +131,13 @@ func (s *shelf) delete(ctx context.Context, ids []string) error {
 		}
 		keepFrom = min(keepFrom, first.Sequence)
 	}
-	if keepFrom > max(s.state.FirstSeq, 1) {
-		if err := s.stream.Purge(ctx, jetstream.WithPurgeSequence(keepFrom)); err != nil {
+	// To empty a stream the store first makes a new file, so on a disk that is
+	// quite full the last message has to go separately.
+	for _, before := range slices.Compact([]uint64{min(keepFrom, end-1), keepFrom}) {
+		if before <= max(s.state.FirstSeq, 1) {
+			continue
+		}
+		if err := s.stream.Purge(ctx, jetstream.WithPurgeSequence(before)); err != nil {
 			return err
 		}
 	}

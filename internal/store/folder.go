@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,28 +29,24 @@ const (
 	SummariesFolder = "summaries"
 )
 
-// ownEntries lists what is ours in a folder, which may hold other things too.
-func ownEntries(dir string) (names []string, err error) {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if slices.ContainsFunc([]string{lockFile, identityFile, serverFolder, HighWaterFile, SeedFile, SummariesFolder}, func(own string) bool {
-			return entry.Name() == own || strings.HasPrefix(entry.Name(), own+".")
-		}) {
-			names = append(names, entry.Name())
-		}
-	}
-	return names, err
+// isOwnEntry tells the names above from whatever else is in a folder.
+func isOwnEntry(name string) bool {
+	return slices.ContainsFunc([]string{lockFile, identityFile, serverFolder, HighWaterFile, SeedFile, SummariesFolder}, func(own string) bool {
+		return name == own || strings.HasPrefix(name, own+".")
+	})
 }
 
 // A Folder is a locked data folder.
 type Folder struct {
 	dir, node string
-	lock      *flock.Flock
+	// Either of these may be nil in a folder that is only inspected.
+	lock             *flock.Flock
+	stopKeepingOwner func()
 }
 
 // OpenFolder locks a folder, making it if need be. node is the member that it
 // must belong to, or empty for a standalone store.
-func OpenFolder(dir, node string) (*Folder, error) {
+func OpenFolder(dir, node string, logger *slog.Logger) (*Folder, error) {
 	if node != "" {
 		if err := checkNodeName(node); err != nil {
 			return nil, err
@@ -58,11 +55,14 @@ func OpenFolder(dir, node string) (*Folder, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
+	if err := checkUsable(dir); err != nil {
+		return nil, err
+	}
 	lock, err := lockFolder(dir)
 	if err != nil {
 		return nil, err
 	}
-	f := &Folder{dir: dir, node: node, lock: lock}
+	f := &Folder{dir: dir, node: node, lock: lock, stopKeepingOwner: keepOwner(dir, logger)}
 	if err := ensureIdentity(dir, identityOf(node)); err != nil {
 		_ = f.Close() // the first error is the one to report
 		return nil, err
@@ -82,6 +82,9 @@ func lockFolder(dir string) (*flock.Flock, error) {
 
 // Close unlocks the folder.
 func (f *Folder) Close() error {
+	if f.stopKeepingOwner != nil {
+		f.stopKeepingOwner()
+	}
 	if f.lock == nil {
 		return nil
 	}
@@ -119,9 +122,11 @@ func CheckEmpty(dir string) error {
 
 // Empty deletes all that a store has put in a folder. It undoes a restore that failed.
 func Empty(dir string) error {
-	names, err := ownEntries(dir)
-	for _, name := range names {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if isOwnEntry(entry.Name()) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
 	}
 	return err
 }

@@ -28,6 +28,9 @@ func (s *Store) startServer(o Options) (err error) {
 	options := &server.Options{
 		ServerName: "tidings", DontListen: true, NoSigs: true, DisableJetStreamBanner: true,
 		JetStream: true, StoreDir: o.Dir, SyncAlways: true,
+		// With every write synced, this only sets how soon blocks that are mostly
+		// deleted get compacted. Each failed snapshot leaves one.
+		SyncInterval: 5 * time.Second,
 		// The broker watches the disk itself; the store's own limit would refuse
 		// acknowledgements and trims as well.
 		JetStreamMaxStore: 1 << 62, JetStreamMaxMemory: 1 << 20,

@@ -33,6 +33,7 @@ type Store struct {
 	working context.Context
 	fail    context.CancelCauseFunc
 
+	watched      watched
 	stopWatching context.CancelFunc
 	watching     sync.WaitGroup
 }
@@ -47,8 +48,8 @@ func Open(o Options) (_ *Store, err error) {
 		}
 		node = o.Cluster.Node
 	}
-	s := &Store{logger: o.Logger}
-	if s.Folder, err = OpenFolder(o.Dir, node); err != nil {
+	s := &Store{logger: o.Logger, watched: watched{failures: map[string]int{}}}
+	if s.Folder, err = OpenFolder(o.Dir, node, o.Logger); err != nil {
 		return nil, err
 	}
 	s.working, s.fail = context.WithCancelCause(context.Background())

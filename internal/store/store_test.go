@@ -8,7 +8,9 @@ import (
 	"testing"
 )
 
-func options(dir string) Options { return Options{Dir: dir, Logger: slog.New(slog.DiscardHandler)} }
+var quiet = slog.New(slog.DiscardHandler)
+
+func options(dir string) Options { return Options{Dir: dir, Logger: quiet} }
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -41,15 +43,15 @@ func TestFolderIsGuarded(t *testing.T) {
 	wantError(t, err, "in use")
 	check(t, s.Close())
 
-	_, err = OpenFolder(dir, "a")
+	_, err = OpenFolder(dir, "a", quiet)
 	if mode, ok := errors.AsType[*ModeError](err); !ok || *mode != (ModeError{Dir: dir, Node: "a"}) {
 		t.Fatalf("a member on a standalone folder got %v", err)
 	}
 
-	member, err := OpenFolder(t.TempDir(), "a")
+	member, err := OpenFolder(t.TempDir(), "a", quiet)
 	check(t, err)
 	check(t, member.Close())
-	_, err = OpenFolder(member.dir, "b")
+	_, err = OpenFolder(member.dir, "b", quiet)
 	wantError(t, err, "a member keeps its name")
 	_, err = Open(options(member.dir))
 	wantError(t, err, `belongs to the member "a"`)
