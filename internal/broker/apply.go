@@ -46,7 +46,7 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	b.mu.Lock()
 	defer b.unlockAndWake()
 	effect.Before = b.state.Now()
-	isNew, err := b.state.Admit(header)
+	isNew, err := b.state.BeginRecord(header)
 	if err != nil {
 		return &journal.Damage{First: effect.Number - 1, Last: effect.Number, What: "between them, " + err.Error()}
 	}

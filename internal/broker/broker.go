@@ -3,7 +3,8 @@
 //
 // A command becomes an entry. One goroutine commits entries in groups, another
 // applies them, and the caller is answered from the result. One mutex guards
-// the state; parsing, compressing, reading history and encoding happen outside it.
+// the state; parsing, compressing, reading history, running lagging feeds and
+// encoding happen outside it.
 package broker
 
 import (
@@ -19,7 +20,7 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/history"
 	"github.com/tidings/tidings/internal/journal"
-	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/store"
 	"github.com/tidings/tidings/internal/subscription"
@@ -32,7 +33,8 @@ type Options struct {
 	Retain time.Duration
 	// MaxBytes is the size of journal at which publishing is refused; 0 is none.
 	MaxBytes int64
-	// QueueBytes bounds the memory of queued notifications. The default is 128 MiB.
+	// QueueBytes bounds the memory of queued notifications. The default is 128 MiB,
+	// or an eighth of MemoryBytes if that is less.
 	QueueBytes int
 	// MemoryBytes is the limit within which the process must stay; 0 is none.
 	MemoryBytes int64
@@ -42,11 +44,10 @@ type Options struct {
 	// CheckWebhook admits a webhook. Without it, none is.
 	CheckWebhook func(*subscription.Webhook) error
 	// CompileGuard compiles subscription.Filter.Guard. Without it, none is admitted.
-	CompileGuard func(guard string) (func(publication.Event) bool, error)
+	CompileGuard func(guard string) (subscription.Guard, error)
 }
 
 const (
-	defaultQueueBytes = 128 << 20
 	historyCacheBytes = 32 << 20
 )
 
@@ -75,6 +76,13 @@ type Broker struct {
 	commits *commit.Committer[*proposal]
 	history *history.History
 	room    room
+	lanes   [state.Lanes]*lane
+
+	// Everyone but the goroutine that applies records queues here for mu, so a
+	// publisher waits behind one of them at most. Watches queue once more, so that
+	// thousands of them count as one.
+	turn      sync.Mutex
+	watchTurn chan struct{}
 
 	// mu guards the fields down to the blank line. Release it with unlockAndWake.
 	mu    sync.Mutex
@@ -117,11 +125,15 @@ func Open(ctx context.Context, o Options) (*Broker, error) {
 		return nil, errors.Join(err, b.closeJournal())
 	}
 	b.commits.Start(b.applied)
-	if err := b.proposeUntilApplied(ctx, &entry.Restart{Sender: b.log.Node()}); err != nil {
+	if err = b.proposeUntilApplied(ctx, &entry.Restart{Sender: b.log.Node()}); err == nil && b.level() < level.Latest {
+		err = b.raiseLevel(ctx, b.log.AwaitAgreedLevel(ctx))
+	}
+	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	for _, work := range []func(context.Context){
-		b.keepTime, b.scan, b.deadLetterInBackground, b.keepUp, b.summarize, b.shareEndpoints, b.releaseSilentSenders,
+		b.lanes[state.OrdinaryLane].run, b.lanes[state.CostlyLane].run, b.keepAllowances,
+		b.keepTime, b.deadLetterInBackground, b.keepUp, b.summarize, b.shareEndpoints, b.releaseSilentSenders,
 	} {
 		b.workers.Go(func() { work(b.lifetime) })
 	}
@@ -130,7 +142,7 @@ func Open(ctx context.Context, o Options) (*Broker, error) {
 
 // openJournal returns a broker with an empty state, and nothing running.
 func openJournal(ctx context.Context, o Options) (*Broker, error) {
-	o.Logger, o.QueueBytes = cmp.Or(o.Logger, slog.Default()), cmp.Or(o.QueueBytes, defaultQueueBytes)
+	o.Logger = cmp.Or(o.Logger, slog.Default())
 	s, err := store.Open(store.Options{Dir: o.Dir, Logger: o.Logger, Cluster: o.Cluster})
 	if err != nil {
 		return nil, err
@@ -140,10 +152,13 @@ func openJournal(ctx context.Context, o Options) (*Broker, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	b := &Broker{
-		options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(),
+		options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(), watchTurn: make(chan struct{}, 1),
 		history: history.New(j, s.SpaceFile(store.DefaultSpace, store.SummariesFolder), historyCacheBytes),
 	}
-	b.state, b.waiters.senders = state.New(b.stateOptions()), b.log.Serving()
+	for which := range state.Lanes {
+		b.lanes[which] = newLane(b, which)
+	}
+	b.state, b.waiters.senders = state.New(o.forState()), b.log.Serving()
 	b.lifetime, b.stopWorkers = context.WithCancel(context.Background())
 	b.serving, b.drain = context.WithCancelCause(context.Background())
 	b.healthy, b.halt = context.WithCancelCause(context.Background())
@@ -155,10 +170,6 @@ func openJournal(ctx context.Context, o Options) (*Broker, error) {
 
 func (b *Broker) closeJournal() error {
 	return errors.Join(b.journal.Close(), b.journal.Store().Close())
-}
-
-func (b *Broker) stateOptions() state.Options {
-	return state.Options{QueueBytes: b.options.QueueBytes, CompileGuard: b.options.CompileGuard}
 }
 
 func (b *Broker) summarize(ctx context.Context) {
@@ -216,17 +227,17 @@ func (b *Broker) Ready(ctx context.Context) error {
 }
 
 // read runs look on an up-to-date state.
-func (b *Broker) read(ctx context.Context, look func(*state.State) error) error {
-	if err := b.barrier(ctx); err != nil {
-		return err
+func (b *Broker) read(ctx context.Context, look func(*state.State) error) (err error) {
+	if err = b.barrier(ctx); err == nil {
+		b.locked(func(s *state.State) { err = look(s) })
 	}
-	b.mu.Lock()
-	defer b.unlockAndWake()
-	return look(b.state)
+	return err
 }
 
 // locked runs do with the state as it is.
 func (b *Broker) locked(do func(*state.State)) {
+	b.turn.Lock()
+	defer b.turn.Unlock()
 	b.mu.Lock()
 	defer b.unlockAndWake()
 	do(b.state)

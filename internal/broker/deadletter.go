@@ -48,7 +48,7 @@ func (b *Broker) deadLetterRound(ctx context.Context) error {
 	var offer *state.Offer
 	b.retained.RLock()
 	b.locked(func(s *state.State) {
-		offer = s.OfferBurials(deadLetterRoundBytes)
+		offer = s.OfferDeadLetters(deadLetterRoundBytes)
 		b.deadLettering.wanted.Store(len(offer.Runs) > 0)
 	})
 	defer b.withdraw(offer)
@@ -59,7 +59,9 @@ func (b *Broker) deadLetterRound(ctx context.Context) error {
 	}
 	proposals := make([]*proposal, len(offer.Runs))
 	for i, run := range offer.Runs {
-		proposals[i] = b.submit(newProposal(&entry.Bury{Run: run, Letter: letterFor(offer.Notifications[i])}))
+		proposals[i] = b.submit(newProposal(&entry.Bury{
+			Run: run, Letter: letterFor(offer.Notifications[i]), AsOf: offer.AsOf, BudgetBytes: b.options.deadLetterBudget(offer.AsOf),
+		}))
 	}
 	for _, p := range proposals {
 		if _, err := b.await(ctx, p); err != nil {

@@ -73,7 +73,7 @@ func (b *Broker) reserveMemory(g growth) error {
 		"the broker is too near its memory limit of %d MiB to keep this; delete subscriptions, or give it more memory", limit>>20)
 }
 
-func bytesWithOwnShare(stats state.Stats) int64 { return int64(stats.QueuedBytes) }
+func bytesWithOwnShare(stats state.Stats) int64 { return int64(stats.QueuedBytes) + stats.HoldingBytes }
 
 // specBytes returns the size of a subscription's texts.
 func specBytes(s *subscription.Spec) int {

@@ -170,7 +170,7 @@ func (b *Broker) awaitInbox(ctx context.Context, name string, waiting *inboxWait
 func (b *Broker) lease(ctx context.Context, r PullRequest, offer *state.Offer) (Pulled, error) {
 	// The claim is seen through, so that it can be handed back if the client has gone.
 	through := context.WithoutCancel(ctx)
-	result, err := b.propose(through, &entry.Claim{Inbox: r.Inbox, Lease: r.Lease, Runs: offer.Runs})
+	result, err := b.propose(through, &entry.Claim{Inbox: r.Inbox, Lease: r.Lease, Runs: offer.Runs, AsOf: offer.AsOf})
 	b.withdraw(offer)
 	if err != nil {
 		return Pulled{}, err

@@ -14,7 +14,9 @@ import (
 const (
 	upkeepInterval = time.Second
 	maxTrimStep    = time.Hour
-	sweepInterval  = 10 * time.Second
+	// A cut is ignored for a subscription that has just changed, which must not keep a round going.
+	maxCutsPerRound = 16
+	sweepInterval   = 10 * time.Second
 	// After a snapshot fails, the next waits twice as long as the last did, up to
 	// this. If it did not fit, the wait is also ten times what the attempt took.
 	maxSnapshotBackoff = time.Minute
@@ -25,7 +27,9 @@ const (
 type upkeep struct {
 	*Broker
 	nextTrim, nextSweep, nextSnapshot time.Time
-	snapshotBackoff                   time.Duration
+	// cutAt is when the feeds that are behind the trim will be cut; zero if none is.
+	cutAt           time.Time
+	snapshotBackoff time.Duration
 	// dropped is the position through which history has been forgotten, and
 	// purged the record before which the journal has been.
 	dropped, purged uint64
@@ -61,7 +65,14 @@ func (b *Broker) trimStep() time.Duration {
 func (u *upkeep) round(ctx context.Context) error {
 	u.measureDisk()
 	full, isLeader := u.room.refused.Swap(false), u.log.IsLeader()
-	if now := time.Now(); u.options.Retain > 0 && (full || isLeader && now.After(u.nextTrim)) {
+	if err := u.raiseLevel(ctx, u.log.AgreedLevel()); err != nil {
+		return err
+	}
+	trims := u.options.Retain > 0 && (full || isLeader && time.Now().After(u.nextTrim))
+	if err := u.cutLaggards(ctx, trims); err != nil {
+		return err
+	}
+	if now := time.Now(); trims {
 		if err := u.trim(ctx, now.Add(-u.options.Retain).UnixNano()); err != nil {
 			return err
 		}
@@ -115,6 +126,36 @@ func (u *upkeep) trim(ctx context.Context, through int64) error {
 		_, err = u.propose(ctx, &entry.Trim{Position: last.Position, Time: last.Time})
 	}
 	return err
+}
+
+// cutLaggards cuts the feeds that are still behind the latest trim, if the next
+// is about to be made. A node that does not make trims waits as long as there
+// is between two.
+func (u *upkeep) cutLaggards(ctx context.Context, trims bool) error {
+	var settled bool
+	u.locked(func(s *state.State) { _, settled = s.Trimmed() })
+	switch {
+	case settled:
+		u.cutAt = time.Time{}
+		return nil
+	case u.cutAt.IsZero():
+		u.cutAt = time.Now().Add(u.trimStep())
+	}
+	if !trims && time.Now().Before(u.cutAt) {
+		return nil
+	}
+	for range maxCutsPerRound {
+		var e *entry.Cut
+		if u.locked(func(s *state.State) { e = s.PlanCut() }); e == nil {
+			break
+		}
+		if _, err := u.propose(ctx, e); err != nil {
+			return err
+		}
+	}
+	u.cutAt = time.Time{}
+	u.dropTrimmed()
+	return nil
 }
 
 func (u *upkeep) dropTrimmed() {

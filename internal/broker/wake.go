@@ -30,6 +30,19 @@ func (b bell) wait(ctx context.Context) bool {
 	}
 }
 
+// acquire takes a place in a semaphore, and reports false if ctx ended first.
+func acquire(ctx context.Context, semaphore chan struct{}) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	select {
+	case semaphore <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // waiters is who waits for the state to change.
 type waiters struct {
 	inboxes map[string]*inboxWaiters
@@ -44,7 +57,7 @@ type waiters struct {
 	// plannedTick is the log time for which the clock is set.
 	plannedTick int64
 
-	sender, scanner, clock, deadLetterer, upkeep bell
+	sender, allower, clock, deadLetterer, upkeep bell
 }
 
 type inboxWaiters struct {
@@ -56,7 +69,7 @@ func newWaiters() waiters {
 	return waiters{
 		inboxes: map[string]*inboxWaiters{}, watches: map[*state.Watch]bell{},
 		changes: map[int64]chan<- state.Resolution{}, endpoints: map[string]struct{}{}, plannedTick: math.MaxInt64,
-		sender: newBell(), scanner: newBell(), clock: newBell(), deadLetterer: newBell(), upkeep: newBell(),
+		sender: newBell(), allower: newBell(), clock: newBell(), deadLetterer: newBell(), upkeep: newBell(),
 	}
 }
 
@@ -88,9 +101,14 @@ func (b *Broker) unlockAndWake() {
 		}
 	}
 	if wakeups.Scan {
-		w.scanner.ring()
+		for _, l := range b.lanes {
+			l.wanted.ring()
+		}
 	}
-	if wakeups.Bury {
+	if wakeups.Allow {
+		w.allower.ring()
+	}
+	if wakeups.Exhausted {
 		b.deadLettering.wanted.Store(true)
 		w.deadLetterer.ring()
 	}

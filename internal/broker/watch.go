@@ -70,7 +70,7 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 		if w.feed, err = s.OpenWatch(filter, pattern, cursor); err != nil {
 			return err
 		}
-		if scanning(s, w.feed) && b.scanningWatches(s) >= maxScanningWatches {
+		if w.feed.InHistory() && b.waiters.watchesInHistory() >= maxScanningWatches {
 			s.CloseWatch(w.feed)
 			return problem.New(problem.LimitReached, "this broker has its limit of %d watches reading history", maxScanningWatches)
 		}
@@ -91,17 +91,12 @@ func onClock(b subscription.Bound) subscription.Bound {
 	return subscription.Bound{Kind: subscription.AtTime, Value: subscription.Nanos(time.Now().Add(time.Duration(b.Value)))}
 }
 
-func scanning(s *state.State, feed *state.Watch) bool {
-	_, total := s.Progress(feed)
-	return total > 0
-}
-
-func (b *Broker) scanningWatches(s *state.State) (count int) {
-	if len(b.waiters.watches) < maxScanningWatches {
+func (w *waiters) watchesInHistory() (count int) {
+	if len(w.watches) < maxScanningWatches {
 		return 0
 	}
-	for feed := range b.waiters.watches {
-		if scanning(s, feed) {
+	for watch := range w.watches {
+		if watch.InHistory() {
 			count++
 		}
 	}
@@ -113,7 +108,11 @@ func (b *Broker) scanningWatches(s *state.State) (count int) {
 func (w *Watch) Next(ctx context.Context) ([]notification.Notification, error) {
 	serving := w.broker.servingNow()
 	for serving.Err() == nil {
-		if batch, err := w.take(); len(batch) > 0 || err != nil {
+		if !acquire(ctx, w.broker.watchTurn) {
+			return nil, errGaveUp(ctx)
+		}
+		batch, err := w.readQueue()
+		if len(batch) > 0 || err != nil {
 			return batch, err
 		}
 		select {
@@ -126,15 +125,19 @@ func (w *Watch) Next(ctx context.Context) ([]notification.Notification, error) {
 	return nil, context.Cause(serving)
 }
 
-func (w *Watch) take() (batch []notification.Notification, err error) {
+// readQueue gives up the watches' turn as soon as it has been in the state.
+func (w *Watch) readQueue() (batch []notification.Notification, err error) {
 	b := w.broker
 	b.retained.RLock()
 	defer b.retained.RUnlock()
 	b.locked(func(s *state.State) {
 		if batch = s.ReadWatch(w.feed, watchBatch, watchBatchBytes); len(batch) == 0 && w.feed.Ended() {
 			err = io.EOF
+		} else if len(batch) == 0 {
+			err = w.feed.Err()
 		}
 	})
+	<-b.watchTurn
 	if err == nil {
 		err = b.complete(batch)
 	}

@@ -81,7 +81,7 @@ func (b *Broker) Take(ctx context.Context, url string, most int) (deliveries []*
 	}
 	proposals := make([]*proposal, len(offers))
 	for i, offer := range offers {
-		proposals[i] = b.submit(newProposal(&entry.Claim{Sender: b.log.Node(), Lease: webhookLease, Runs: offer.Runs}))
+		proposals[i] = b.submit(newProposal(&entry.Claim{Sender: b.log.Node(), Lease: webhookLease, Runs: offer.Runs, AsOf: offer.AsOf}))
 	}
 	for i, offer := range offers {
 		if result, failed := b.await(ctx, proposals[i]); failed != nil {

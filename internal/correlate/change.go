@@ -13,19 +13,20 @@ import (
 // the quiet periods, the clock and the counts.
 //
 // The two patterns must have one time basis. The caller has advanced e to now,
-// and drops it. The function terms says which of next's filters a publication
+// and must not use it again. The function terms says which of next's filters a publication
 // passes, as for Offer but possibly none.
 func (e *Engine) Change(next *language.Pattern, now int64, terms func(publication.Event) []int, dst []Output) (*Engine, []Output) {
 	dst = e.Advance(now, dst)
 	e.clock.set(e.pattern.By, now)
-	n := New(next)
-	n.clock, n.losses = e.clock, e.losses
+	defer e.Close()
+	n := New(next, e.memory.pool)
+	n.clock, n.losses, n.doneAt = e.clock, e.losses, max(e.doneAt, now)
 	n.late, n.unreadable, n.future = e.late, e.unreadable, e.future
 	n.clock.set(next.By, now)
 	if e.holding() > 0 || e.quiet != nil {
 		e.prepare()
 		n.prepare()
-		n.quiet = e.inheritedPeriods(n)
+		n.setPeriods(e.inheritedPeriods(n))
 		h := handover{old: e, next: n, now: n.clock.setAt, terms: terms, steps: e.plan.stepLimit + stepsPerMember*e.held.count}
 		dst = h.run(dst)
 	}
@@ -66,10 +67,10 @@ func (h *handover) run(dst []Output) []Output {
 	}
 	for _, x := range old.buffered {
 		if y := h.copyOf(x); y.terms != "" {
-			n.buffered.put(y)
+			n.addToBuffer(y)
 		}
 	}
-	n.quiet = restorePeriods(n.quiet.all()) // what fired at the change began in the past
+	n.setPeriods(restorePeriods(n.quiet.all())) // what fired at the change began in the past
 	return dst
 }
 
@@ -82,7 +83,7 @@ func (h *handover) copyOf(x *entry) *entry {
 
 func (h *handover) replay(x *entry, dst []Output) []Output {
 	n, y := h.next, h.copyOf(x)
-	n.admit(y)
+	n.enterRetained(y)
 	h.originals = append(h.originals, x)
 	if marks := h.old.fired[x.position]; marks != nil && n.held.holds(y) {
 		for key := range marks {
@@ -101,10 +102,10 @@ func (h *handover) replay(x *entry, dst []Output) []Output {
 // search runs a search in the next engine, out of the handover's steps.
 func (h *handover) search(keep int, accept acceptor, anchor *entry, closing bool) *search {
 	s := newSearch(h.next.plan, &h.next.held, keep)
-	granted := min(s.steps, h.steps)
-	s.accept, s.steps = accept, granted
+	s.accept = accept
+	s.grant(min(s.steps, h.steps))
 	s.run(anchor, closing)
-	h.steps -= granted - s.steps
+	h.steps -= s.granted - s.steps
 	return s
 }
 

@@ -102,5 +102,5 @@ func (b *buffer) Pop() any {
 	return x
 }
 
-func (b *buffer) put(x *entry) { heap.Push(b, x) }
-func (b *buffer) take() *entry { return heap.Pop(b).(*entry) }
+func (b *buffer) push(x *entry) { heap.Push(b, x) }
+func (b *buffer) pop() *entry   { return heap.Pop(b).(*entry) }

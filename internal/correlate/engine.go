@@ -11,6 +11,7 @@ package correlate
 import (
 	"slices"
 
+	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -43,6 +44,8 @@ type Output struct {
 type Stats struct {
 	Holding                  int
 	Late, Unreadable, Future uint64
+	// HoldingBytes counts what is held in full, even if other engines share it.
+	HoldingBytes int64
 }
 
 // An Engine evaluates one pattern. It is not safe for concurrent use.
@@ -57,12 +60,18 @@ type Engine struct {
 	quiet    *periods
 	fired    firedSets
 	losses   *losses
+	memory   account
+	// doneAt is the log time of the last thing that it did.
+	doneAt int64
 
 	late, unreadable, future uint64
 }
 
-// New returns an engine that has seen nothing.
-func New(p *language.Pattern) *Engine { return &Engine{pattern: p, clock: newClock()} }
+// New returns an engine that has seen nothing. With a pool, which may be nil,
+// it shares what it holds with other engines, and must be closed.
+func New(p *language.Pattern, pool *bodies.Pool) *Engine {
+	return &Engine{pattern: p, clock: newClock(), memory: account{pool: pool}}
+}
 
 func (e *Engine) prepare() {
 	if e.plan == nil {
@@ -72,7 +81,17 @@ func (e *Engine) prepare() {
 
 // Stats returns the engine's counts.
 func (e *Engine) Stats() Stats {
-	return Stats{Holding: e.holding(), Late: e.late, Unreadable: e.unreadable, Future: e.future}
+	return Stats{Holding: e.holding(), Late: e.late, Unreadable: e.unreadable, Future: e.future, HoldingBytes: e.memory.total()}
+}
+
+// HoldingBytes is that of Stats.
+func (e *Engine) HoldingBytes() int64 { return e.memory.total() }
+
+// TakeSteps returns the steps spent since the last call. A step is about one
+// candidate looked at.
+func (e *Engine) TakeSteps() (steps int) {
+	steps, e.held.steps = e.held.steps, 0
+	return steps
 }
 
 func (e *Engine) holding() int { return e.held.count + len(e.buffered) }
@@ -81,23 +100,28 @@ func (e *Engine) holding() int { return e.held.count + len(e.buffered) }
 // and appends what follows. The terms are the numbers, ascending, of the
 // filters whose constant predicates it passes.
 func (e *Engine) Offer(in *Input, terms []int, dst []Output) []Output {
+	dst = e.Accept(in, terms, e.Advance(in.event.Time, dst))
+	if e.pattern.By == nil && e.holding() <= MaxHolding && !e.memory.overLimit() {
+		return dst // nothing else can have fallen due
+	}
+	return e.Advance(e.clock.setAt, dst)
+}
+
+// Accept is Offer for a caller that calls Step itself, before and after, until
+// nothing is due at the publication's log time. It runs one search at most.
+func (e *Engine) Accept(in *Input, terms []int, dst []Output) []Output {
 	e.prepare()
-	dst = e.Advance(in.event.Time, dst)
 	e.clock.set(e.pattern.By, in.event.Time)
 	now := e.clock.setAt
+	e.doneAt = max(e.doneAt, now)
 	arrival := entry{
 		time: now, position: in.event.Position, logTime: in.event.Time,
 		dataSize: uint32(len(in.event.Data)), terms: packTerms(terms),
 	}
 	if e.pattern.By == nil {
-		dst = e.takeInput(in, newEntry(&arrival), dst)
-	} else {
-		e.buffer(in, arrival)
-		dst = e.Advance(now, dst)
+		return e.acceptNow(in, newEntry(&arrival), dst)
 	}
-	for e.holding() > MaxHolding {
-		dst = e.lose(tooManyHeld, e.evict().position, now, dst)
-	}
+	e.buffer(in, arrival)
 	return dst
 }
 
@@ -119,20 +143,22 @@ func (e *Engine) buffer(in *Input, x entry) {
 	if x.time < e.clock.floor {
 		e.late++
 	} else {
-		x.body = in.retain()
-		e.buffered.put(newEntry(&x))
+		x.body = in.retain(e.memory.pool)
+		e.addToBuffer(newEntry(&x))
 	}
 	// Even a late publication shows that its source is not idle, and so lets
 	// the source catch up with a clock that moved on without it.
 	e.clock.see(e.pattern.By, x.time)
 }
 
-func (e *Engine) evict() *entry {
-	x := e.held.oldest
-	if x == nil {
-		return e.buffered.take()
-	}
-	e.drop(x)
+func (e *Engine) addToBuffer(x *entry) {
+	e.memory.hold(x)
+	e.buffered.push(x)
+}
+
+func (e *Engine) unbuffer() *entry {
+	x := e.buffered.pop()
+	e.memory.release(x)
 	return x
 }
 
@@ -142,14 +168,19 @@ type chore int
 
 const (
 	noChore chore = iota
+	shrinkToLimit
 	closeWindow
 	endQuiet
 	takeBuffered
 	reportGap
+	evictOldest
 )
 
 // nextChore returns the first chore, and the log time at which it is due.
 func (e *Engine) nextChore() (next chore, at int64) {
+	if e.memory.overLimit() {
+		return shrinkToLimit, e.doneAt
+	}
 	consider := func(c chore, reading int64) {
 		if next == noChore || reading < at {
 			next, at = c, reading
@@ -173,6 +204,9 @@ func (e *Engine) nextChore() (next chore, at int64) {
 	if _, due, ok := e.losses.next(); ok {
 		consider(reportGap, due)
 	}
+	if e.holding() > MaxHolding {
+		consider(evictOldest, e.clock.setAt)
+	}
 	return next, at
 }
 
@@ -188,37 +222,64 @@ func (e *Engine) Due() (at int64, ok bool) {
 // time at which it was due, so neither the outputs nor the state depend on
 // when or how often Advance is called.
 func (e *Engine) Advance(now int64, dst []Output) []Output {
-	for {
-		next, at := e.nextChore()
-		if next == noChore || at > now {
-			return dst
-		}
-		switch next {
-		case closeWindow:
-			dst = e.closeWindow(at, e.unfired(), dst)
-		case endQuiet:
-			e.endPeriod()
-		case takeBuffered:
-			x := e.buffered.take()
-			e.admit(x)
-			dst = e.completeWith(x, nil, at, dst)
-		default:
-			c, _, _ := e.losses.next()
-			dst = e.losses.report(c, at, dst)
-		}
+	for did := true; did; {
+		dst, did = e.Step(now, dst)
 	}
+	return dst
+}
+
+// Step does the first thing that Advance would, which is one search at most,
+// and reports whether there was any.
+func (e *Engine) Step(now int64, dst []Output) (_ []Output, did bool) {
+	next, at := e.nextChore()
+	if next == noChore || at > now {
+		return dst, false
+	}
+	e.doneAt = max(e.doneAt, at)
+	switch next {
+	case shrinkToLimit:
+		dst = e.shrink(dst)
+	case closeWindow:
+		dst = e.closeWindow(at, e.unfired(), dst)
+	case endQuiet:
+		e.endPeriod()
+	case takeBuffered:
+		// It leaves the pool last, so that the body stays there if it is held.
+		x := e.buffered.pop()
+		e.enterRetained(x)
+		e.memory.release(x)
+		dst = e.completeWith(x, nil, at, dst)
+	case evictOldest:
+		dst = e.lose(tooManyHeld, e.evict().position, at, dst)
+	default:
+		c, _, _ := e.losses.next()
+		dst = e.losses.report(c, at, dst)
+	}
+	return dst, true
 }
 
 // Finish tells the engine that its input ended at log time until. All that is
 // buffered is taken, and absences that are not yet decided stay unreported.
 func (e *Engine) Finish(until int64, dst []Output) []Output {
 	dst = e.Advance(until, dst)
-	e.clock.set(e.pattern.By, until)
-	if e.clock.started {
+	e.EndInput(until)
+	return e.losses.reportAll(e.clock.setAt, e.Advance(e.clock.setAt, dst))
+}
+
+// EndInput makes all that is buffered due at until, to which the engine has
+// been advanced. It lets a caller do most of Finish with Step.
+func (e *Engine) EndInput(until int64) {
+	if e.clock.set(e.pattern.By, until); e.clock.started {
 		e.clock.floor = max(e.clock.floor, e.clock.greatest)
-		dst = e.Advance(e.clock.setAt, dst)
 	}
-	return e.losses.reportAll(e.clock.setAt, dst)
+}
+
+// MayTrim reports whether Trim might have anything to do.
+func (e *Engine) MayTrim(through uint64) bool {
+	if e.pattern.By != nil {
+		return e.holding() > 0
+	}
+	return e.held.oldest != nil && e.held.oldest.position <= through
 }
 
 // Trim forgets the publications up to a position. Under "by", one that cancels
@@ -245,6 +306,8 @@ func (e *Engine) Trim(through uint64) {
 			survivor, kept = true, append(kept, x)
 		} else if survivor && e.plan.anyTerm(x.terms, isNegative) {
 			x.used, kept = true, append(kept, x)
+		} else {
+			e.memory.release(x)
 		}
 	}
 	clear(e.buffered[len(kept):])

@@ -302,14 +302,14 @@ func TestDamagedStateIsRefusedOrHarmless(t *testing.T) {
 		for _, e := range events[:12] {
 			d.offer(e)
 		}
-		state := d.engine.AppendState(nil)
-		if _, err := Restore(p, state[:r.IntN(len(state))]); err == nil {
+		state := d.engine.AppendState(nil, nil)
+		if _, err := Restore(p, state[:r.IntN(len(state))], nil, nil); err == nil {
 			t.Fatalf("%s: a truncated state was accepted", p)
 		}
 		for range 50 {
 			damaged := append([]byte(nil), state...)
 			damaged[r.IntN(len(damaged))] ^= 1 << r.IntN(8)
-			if restored, err := Restore(p, damaged); err == nil {
+			if restored, err := Restore(p, damaged, nil, nil); err == nil {
 				d.engine = restored
 				for _, e := range events[12:] {
 					d.offer(e)
@@ -329,7 +329,7 @@ func TestStoredStateKeepsItsFormat(t *testing.T) {
 	d.publish("B", `"k":1,"ts":2`)
 	d.publish("B", `"k":1,"ts":9`)
 	d.publish("B", `"k":1`)
-	if got := fmt.Sprintf("%x", d.engine.AppendState(nil)); got != stored {
+	if got := fmt.Sprintf("%x", d.engine.AppendState(nil, nil)); got != stored {
 		t.Errorf("got %s", got)
 	}
 }

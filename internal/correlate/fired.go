@@ -49,7 +49,8 @@ func (e *Engine) hasFired(set []*entry, steps *int) bool {
 func (e *Engine) fits(set []*entry, closing bool, steps *int) bool {
 	s := newSearch(e.plan, &e.held, 1)
 	defer s.release()
-	s.only, s.cutoff, s.steps = set, set, *steps
+	s.only, s.cutoff = set, set
+	s.grant(*steps)
 	s.accept = func(found []*entry, _ *int) bool { return len(found) == len(set) }
 	if closing {
 		s.run(set[0], true)

@@ -61,7 +61,7 @@ type driver struct {
 }
 
 func newDriver(t testing.TB, p *language.Pattern) *driver {
-	return &driver{TB: t, engine: New(p), pattern: p, now: epoch}
+	return &driver{TB: t, engine: New(p, nil), pattern: p, now: epoch}
 }
 
 func subscribe(t testing.TB, text string) *driver {
@@ -120,8 +120,8 @@ func (d *driver) changeTo(text string) {
 
 func (d *driver) restart() {
 	d.Helper()
-	state := d.engine.AppendState(nil)
-	restored, err := Restore(d.pattern, state)
+	state := d.engine.AppendState(nil, nil)
+	restored, err := Restore(d.pattern, state, nil, nil)
 	if err != nil {
 		d.Fatal(err)
 	}

@@ -3,6 +3,7 @@ package correlate
 import (
 	"unique"
 
+	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -36,13 +37,10 @@ func (in *Input) resetTo(x *entry) {
 }
 
 // retain moves the publication to memory that engines may keep.
-func (in *Input) retain() []byte {
+func (in *Input) retain(pool *bodies.Pool) []byte {
 	if in.body == nil {
-		size := len(in.event.Data)
-		in.body = make([]byte, size+len(in.event.Origin))
-		copy(in.body, in.event.Data)
-		copy(in.body[size:], in.event.Origin)
-		in.event.Data, in.lookups = in.body[:size], in.lookups[:0]
+		body := pool.Share(&in.event)
+		in.body, in.event.Data, in.lookups = body.Bytes, body.Bytes[:body.DataSize], in.lookups[:0]
 	}
 	return in.body
 }

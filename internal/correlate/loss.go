@@ -15,6 +15,7 @@ const (
 	tooManyHeld cause = iota
 	tooManyMatches
 	tooManySteps
+	tooManyBytes
 	causes
 )
 
@@ -25,6 +26,8 @@ var reasons = [causes]string{
 		"join the filters by a variable, or add within or once",
 	tooManySteps: "the search for a publication's matches reached its limit of steps, so some may be missing; " +
 		"join the filters by a variable, or shorten the window with within",
+	tooManyBytes: "the subscription has used its allowance of memory for waiting publications, so the oldest were dropped; " +
+		"shorten its window with within, or raise its max_holding",
 }
 
 // A loss is what one cause has cost since its last gap.

@@ -123,7 +123,7 @@ func TestAdvancingAndRestartingAlterNothing(t *testing.T) {
 			if due, ok := d.engine.Due(); ok && due <= next {
 				d.advance(next)
 			}
-			states = append(states, d.engine.AppendState(nil))
+			states = append(states, d.engine.AppendState(nil, nil))
 		})
 		got := play(t, p, events, until, func(d *driver, next int64) {
 			for range 2 {
@@ -131,7 +131,7 @@ func TestAdvancingAndRestartingAlterNothing(t *testing.T) {
 					d.restart()
 				}
 			}
-			if d.advance(next); !bytes.Equal(d.engine.AppendState(nil), states[0]) {
+			if d.advance(next); !bytes.Equal(d.engine.AppendState(nil, nil), states[0]) {
 				t.Fatalf("%s\n%sthe state differs after %d", p, describe(events), d.position)
 			}
 			states = states[1:]

@@ -101,8 +101,8 @@ func (e *Engine) silenced(key []byte, at int64) bool {
 	return e.quiet.silences(key, subtract(at, int64(e.pattern.Quiet)))
 }
 
-// speaks reports whether a match is delivered, and if so starts its quiet period.
-func (e *Engine) speaks(m *match, at int64) bool {
+// outsideQuietPeriod reports whether a match is delivered, and if so starts its quiet period.
+func (e *Engine) outsideQuietPeriod(m *match, at int64) bool {
 	if e.pattern.Quiet == 0 {
 		return true
 	}
@@ -119,6 +119,7 @@ func (e *Engine) speaks(m *match, at int64) bool {
 	}
 	started := period{string(key), at}
 	e.quiet.queue, e.quiet.starts[started.key] = append(e.quiet.queue, started), at
+	e.memory.chargeQuiet(started.bytes())
 	if len(e.quiet.queue) > maxPeriods {
 		e.endPeriod()
 	}
@@ -128,6 +129,7 @@ func (e *Engine) speaks(m *match, at int64) bool {
 // endPeriod ends the oldest quiet period.
 func (e *Engine) endPeriod() {
 	p := e.quiet
+	e.memory.chargeQuiet(-p.queue[0].bytes())
 	delete(p.starts, p.queue[0].key)
 	p.queue[0] = period{}
 	if p.queue = p.queue[1:]; len(p.queue) == 0 {

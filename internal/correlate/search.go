@@ -33,9 +33,10 @@ const (
 type search struct {
 	bindings
 	findings
-	plan  *plan
-	store *store
-	only  []*entry // if set, the slots draw on these alone
+	plan    *plan
+	store   *store
+	granted int      // the steps that it began with
+	only    []*entry // if set, the slots draw on these alone
 
 	alternative *alternative
 	anchor      *entry
@@ -74,13 +75,17 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 // newSearch returns a search for the earliest keep matches. Release it afterwards.
 func newSearch(pl *plan, held *store, keep int) *search {
 	s := searches.Get().(*search)
-	s.plan, s.store, s.steps = pl, held, pl.stepLimit
+	s.plan, s.store = pl, held
+	s.grant(pl.stepLimit)
 	s.bound = resized(s.bound, len(pl.variables))
 	s.reset(keep)
 	return s
 }
 
+func (s *search) grant(steps int) { s.granted, s.steps = steps, steps }
+
 func (s *search) release() {
+	s.store.steps += s.granted - s.steps
 	s.plan, s.store, s.only, s.accept = nil, nil, nil, nil
 	searches.Put(s)
 }

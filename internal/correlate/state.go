@@ -5,60 +5,77 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/language"
-	"github.com/tidings/tidings/internal/publication"
 )
 
-const stateVersion = 1
+// Version 1 has its publications in place. Version 2 refers to them, and adds
+// what an allowance needs.
+const (
+	inPlaceVersion = iota + 1
+	byReferenceVersion
+)
 
 // AppendState appends all that Restore needs besides the pattern. In order:
 // the version, the clock, the counts, the publications held and those
 // buffered, the quiet periods, the fired sets and the losses.
-func (e *Engine) AppendState(dst []byte) []byte {
-	w := codec.Writer(dst)
-	w.Uint(stateVersion)
+func (e *Engine) AppendState(dst []byte, refs *bodies.References) []byte {
+	w, stored := codec.Writer(dst), causes
+	if refs == nil {
+		w.Uint(inPlaceVersion)
+		stored = tooManyBytes
+	} else {
+		w.Uint(byReferenceVersion)
+		w.Int(e.doneAt)
+	}
 	e.clock.write(&w)
 	w.Uint(e.late)
 	w.Uint(e.unreadable)
 	w.Uint(e.future)
 	w.Count(e.held.count)
 	for x := e.held.oldest; x != nil; x = x.newer {
-		x.write(&w)
+		x.write(&w, refs)
 	}
-	codec.WriteList(&w, slices.SortedFunc(slices.Values(e.buffered), byTime), (*entry).write)
+	codec.WriteList(&w, slices.SortedFunc(slices.Values(e.buffered), byTime), func(x *entry, w *codec.Writer) { x.write(w, refs) })
 	codec.WriteList(&w, e.quiet.all(), func(p period, w *codec.Writer) {
 		w.Text(p.key)
 		w.Int(p.start)
 	})
 	e.fired.write(&w)
-	e.losses.write(&w)
+	e.losses.write(&w, stored)
 	return w
 }
 
 // Restore returns the engine whose AppendState gave state, which it does not retain.
-func Restore(p *language.Pattern, state []byte) (*Engine, error) {
-	r := codec.NewReader(state)
-	if version := r.Uint(); version != stateVersion {
+func Restore(p *language.Pattern, state []byte, pool *bodies.Pool, table *bodies.Table) (*Engine, error) {
+	e, r, stored := New(p, pool), codec.NewReader(state), causes
+	switch version := r.Uint(); version {
+	case inPlaceVersion:
+		stored = tooManyBytes
+	case byReferenceVersion:
+		e.doneAt = r.Int()
+	default:
 		r.Fail(fmt.Errorf("unknown version %d", version))
 	}
-	e := New(p)
 	e.clock.read(r)
 	e.late, e.unreadable, e.future = r.Uint(), r.Uint(), r.Uint()
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
-		if x := e.readEntry(r); r.Err() == nil {
+		if x := e.readEntry(r, table); r.Err() == nil {
 			e.taken++
 			x.seq = e.taken
 			e.bindRetained(x)
-			e.held.add(e.plan, x)
+			e.hold(x)
 		}
 	}
-	e.buffered = codec.ReadList(r, e.readEntry)
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		e.addToBuffer(e.readEntry(r, table))
+	}
 	if all := codec.ReadList(r, e.readPeriod); r.Err() == nil {
-		e.quiet = restorePeriods(all)
+		e.setPeriods(restorePeriods(all))
 	}
 	e.fired.read(r)
-	e.losses = readLosses(r)
+	e.losses = readLosses(r, stored)
 	if err := r.Close(); err != nil {
 		return nil, fmt.Errorf("restore correlation state: %w", err)
 	}
@@ -80,25 +97,22 @@ func (c *clock) read(r *codec.Reader) {
 	}
 }
 
-func (x *entry) write(w *codec.Writer) {
+func (x *entry) write(w *codec.Writer, refs *bodies.References) {
 	w.Uint(x.position)
 	w.Int(x.logTime)
 	w.Int(x.time - x.logTime)
 	w.Bool(x.used)
 	w.Text(x.terms)
-	w.Bytes(x.data())
-	w.Bytes(x.body[x.dataSize:])
+	event := x.event()
+	refs.Write(&event, w)
 }
 
-func (e *Engine) readEntry(r *codec.Reader) *entry {
+func (e *Engine) readEntry(r *codec.Reader, table *bodies.Table) *entry {
 	e.prepare()
 	x := &entry{position: r.Uint(), logTime: r.Int()}
 	x.time, x.used, x.terms = x.logTime+r.Int(), r.Bool(), r.Text()
-	// Lookups trust their JSON, so it is checked as it is copied.
-	data, origin := r.Bytes(), r.Bytes()
-	body, err := publication.AppendJSON(make([]byte, 0, len(data)+len(origin)), data)
-	r.Fail(err)
-	x.body, x.dataSize = append(body, origin...), uint32(len(body))
+	body := table.Read(x.position, r)
+	x.body, x.dataSize = body.Bytes, body.DataSize
 	for i := range len(x.terms) {
 		if int(x.terms[i]) >= len(e.plan.terms) || i > 0 && x.terms[i] <= x.terms[i-1] {
 			r.Fail(codec.ErrMalformed)
@@ -132,11 +146,11 @@ func (f *firedSets) read(r *codec.Reader) {
 	}
 }
 
-func (all *losses) write(w *codec.Writer) {
+func (all *losses) write(w *codec.Writer, stored cause) {
 	if w.Bool(all != nil); all == nil {
 		return
 	}
-	for _, l := range all {
+	for _, l := range all[:stored] {
 		w.Bool(l.unreported)
 		w.Uint(l.first)
 		w.Uint(l.last)
@@ -144,13 +158,13 @@ func (all *losses) write(w *codec.Writer) {
 	}
 }
 
-func readLosses(r *codec.Reader) *losses {
+func readLosses(r *codec.Reader, stored cause) *losses {
 	if !r.Bool() {
 		return nil
 	}
-	var all losses
-	for c := range all {
+	all := newLosses()
+	for c := range stored {
 		all[c] = loss{unreported: r.Bool(), first: r.Uint(), last: r.Uint(), notBefore: r.Int()}
 	}
-	return &all
+	return all
 }

@@ -20,6 +20,8 @@ type store struct {
 	oldest, newest *entry
 	count          int
 	lists          table
+	// steps counts what searches have spent here, until it is taken.
+	steps int
 }
 
 // hashSeed is secret so that publishers cannot craft collisions. No output
@@ -148,10 +150,10 @@ func allBound(bound []publication.Value, variables []int) bool {
 
 // A list is a slice in the order taken, so it can be counted and bisected.
 type list struct {
-	entries []*entry
-	room    [2]*entry // most keys never have more
-	removed int       // since entries was last copied
-	sieves  *sieve
+	entries      []*entry
+	room         [2]*entry // most keys never have more
+	removed      int       // since entries was last copied
+	rangeIndexes *rangeIndex
 }
 
 var spareLists = sync.Pool{New: func() any { return new(list) }}
@@ -191,6 +193,6 @@ func (l *list) remove(x *entry) {
 		l.entries = slices.Delete(l.entries, i, i+1)
 	}
 	if l.removed++; l.removed > 2*len(l.entries)+16 {
-		l.entries, l.removed, l.sieves = slices.Clone(l.entries), 0, nil
+		l.entries, l.removed, l.rangeIndexes = slices.Clone(l.entries), 0, nil
 	}
 }

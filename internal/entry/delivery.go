@@ -13,6 +13,9 @@ type Claim struct {
 	Inbox, Sender string
 	Lease         time.Duration
 	Runs          []Run
+	// AsOf is the log time at which the runs were chosen, so that a cut since
+	// then voids them. It is 0 at level.First, which stores no positions either.
+	AsOf int64
 }
 
 // A Run is consecutive notifications of one subscription.
@@ -25,9 +28,20 @@ type Run struct {
 	// GapThrough is set if the run starts with one notice for several seqs,
 	// which can only be taken or fail together.
 	GapThrough uint64
+	// Position is the greatest of its notifications'. Exact says that the last of
+	// them is a match at that position, which every replay must find too.
+	Position uint64
+	Exact    bool
 }
 
-// Write appends the stored form of run.
+func (run *Run) writePosition(w *codec.Writer) {
+	w.Uint(run.Position)
+	w.Bool(run.Exact)
+}
+
+func (run *Run) readPosition(r *codec.Reader) { run.Position, run.Exact = r.Uint(), r.Bool() }
+
+// Write appends the stored form of run, which leaves out its position.
 func (run Run) Write(w *codec.Writer) {
 	w.Uint(run.Number)
 	w.Uint(uint64(run.Epoch))
@@ -50,10 +64,23 @@ func (e *Claim) write(w *codec.Writer) {
 	w.Text(e.Sender)
 	w.Int(int64(e.Lease))
 	codec.WriteList(w, e.Runs, Run.Write)
+	if e.AsOf != 0 {
+		w.Int(e.AsOf)
+		for i := range e.Runs {
+			e.Runs[i].writePosition(w)
+		}
+	}
 }
 
 func readClaim(r *codec.Reader) Entry {
-	return &Claim{Inbox: r.Text(), Sender: r.Text(), Lease: time.Duration(r.Int()), Runs: codec.ReadList(r, ReadRun)}
+	e := &Claim{Inbox: r.Text(), Sender: r.Text(), Lease: time.Duration(r.Int()), Runs: codec.ReadList(r, ReadRun)}
+	if r.More() {
+		e.AsOf = r.Int()
+		for i := range e.Runs {
+			e.Runs[i].readPosition(r)
+		}
+	}
+	return e
 }
 
 // A Verdict is how an attempt ended. The numbers are stored.
@@ -164,16 +191,30 @@ func readRestart(r *codec.Reader) Entry  { return &Restart{Sender: r.Text()} }
 type Bury struct {
 	Run    Run
 	Letter *notification.Notification
+	// AsOf is as in a Claim. With it comes BudgetBytes, for all dead letters together.
+	AsOf        int64
+	BudgetBytes int
 }
 
 func (*Bury) kind() kind { return kindBury }
 
 func (e *Bury) write(w *codec.Writer) {
 	e.Run.Write(w)
-	e.Letter.Write(w)
+	if e.Letter.Write(w, nil); e.AsOf != 0 {
+		w.Int(e.AsOf)
+		w.Count(e.BudgetBytes)
+		e.Run.writePosition(w)
+	}
 }
 
-func readBury(r *codec.Reader) Entry { return &Bury{Run: ReadRun(r), Letter: notification.Read(r)} }
+func readBury(r *codec.Reader) Entry {
+	e := &Bury{Run: ReadRun(r), Letter: notification.Read(r, nil)}
+	if r.More() {
+		e.AsOf, e.BudgetBytes = r.Int(), int(r.Uint())
+		e.Run.readPosition(r)
+	}
+	return e
+}
 
 // A Redrive sends dead letters again: those with the given seqs, or all.
 type Redrive struct {

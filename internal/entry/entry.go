@@ -32,6 +32,8 @@ const (
 	// The rest came with level.Isolation.
 	kindRaise
 	kindPublishFrom
+	kindAllow
+	kindCut
 )
 
 var readers = map[kind]func(*codec.Reader) Entry{
@@ -51,6 +53,8 @@ var readers = map[kind]func(*codec.Reader) Entry{
 	kindResource:    func(r *codec.Reader) Entry { return ReadResource(r) },
 	kindRaise:       readRaise,
 	kindPublishFrom: readPublishFrom,
+	kindAllow:       readAllow,
+	kindCut:         readCut,
 }
 
 // A Tick only moves log time on.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
@@ -49,6 +50,10 @@ func samples() []Entry {
 			Events: []publication.Event{{Position: 8, Time: 9, Data: []byte(`{}`), Origin: []byte("<a/>")}},
 		}},
 		&Redrive{Number: 1, Seqs: []uint64{2, 3}},
+		&Raise{Level: level.Latest},
+		&Allow{Grants: []Grant{{1, Allowance{2, false}, Allowance{3, true}}}},
+		&Cut{AsOf: 1, Trimmed: 2, Feeds: []CutFeed{{3, 4, 5, []byte("marks")}}},
+		&Publish{Owner: "ann", Producer: Key{4, 5}, Sequence: 6, Count: small.Count, Body: small.Body},
 		&Trim{Position: 1, Time: 2},
 		&Restart{Sender: "node"},
 		&Resource{Key: "k", Value: "v", Owner: "ann", Expires: 1},
@@ -87,6 +92,20 @@ func TestEveryKindSurvivesARecord(t *testing.T) {
 		if !slices.ContainsFunc(want, func(e Entry) bool { return e.kind() == k }) {
 			t.Errorf("kind %d has no sample", k)
 		}
+	}
+}
+
+// An entry of the first level is a first part of the same entry with these fields.
+func TestTheLaterFieldsOfAnEntrySurviveARecord(t *testing.T) {
+	run := Run{Number: 1, First: 3, Last: 9, Position: 12, Exact: true}
+	want := []Entry{
+		&Claim{Inbox: "inbox", Runs: []Run{run, run}, AsOf: 7},
+		&Settle{Receipt: 1, Only: []Part{{"s", 4}}},
+		&Bury{Run: run, Letter: &notification.Notification{Kind: notification.Gap}, AsOf: 7, BudgetBytes: 8},
+		&Change{Spec: subscription.Spec{Filter: subscription.Filter{Level: level.Latest}, Policy: subscription.Policy{MaxHolding: 9}}},
+	}
+	if _, got, err := openAll(record(want...)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 

@@ -202,7 +202,7 @@ func (x *core) draftOperator(at location, p *language.Predicate) {
 		network := p.Network()
 		x.draftText(at, addressView, opPrefix, asText(appendAddress(nil, network.Addr(), network.Bits())), p.Negated)
 	case language.OpMatches:
-		x.draftExpression(at, p.Regexp().String(), p.Negated)
+		x.draftExpression(at, p)
 	default: // isPresent, with an operand or without
 		x.draft(at, operandView(p), test{op: opExists, negated: p.Negated}, "")
 	}
@@ -242,10 +242,11 @@ func (x *core) draftList(at location, p *language.Predicate) {
 	x.draft(at, v, test{op: opList, order: order, negated: p.Negated}, payload)
 }
 
-func (x *core) draftExpression(at location, source string, negated bool) {
+func (x *core) draftExpression(at location, p *language.Predicate) {
+	source, negated := p.Operand.Text(), p.Negated
 	literals, whole := requiredLiterals(source)
 	if !whole {
-		x.draft(at, textView, test{op: opRegexp, order: x.operands.acquireExpression(source), negated: negated}, "")
+		x.draft(at, textView, test{op: opRegexp, order: x.operands.acquireExpression(source, p.WorkPerByte()), negated: negated}, "")
 		if negated {
 			return
 		}

@@ -33,6 +33,10 @@ type core struct {
 	branches arena[branch]
 	tables   tables
 
+	// meter and meterAll are set during MatchMetered.
+	meter    Meter
+	meterAll bool
+
 	// The rest is working memory, kept to avoid allocation.
 	event      event
 	drafts     []draft

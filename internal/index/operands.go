@@ -21,8 +21,9 @@ type operand struct {
 	source    string
 	// compiled takes kilobytes, so it waits until a publication has passed all
 	// the other tests of a filter, the expression's literal parts among them.
-	compiled *regexp.Regexp
-	tests    int // how many use it
+	compiled    *regexp.Regexp
+	workPerByte int
+	tests       int // how many use it
 }
 
 func (o *operand) matches(text string) bool {
@@ -33,17 +34,17 @@ func (o *operand) matches(text string) bool {
 }
 
 func (o *operandTable) acquirePredicate(p language.Predicate) uint64 {
-	return o.add(&operand{predicate: &p, tests: 1})
+	return o.add(&operand{predicate: &p, workPerByte: p.WorkPerByte(), tests: 1})
 }
 
-func (o *operandTable) acquireExpression(source string) uint64 {
+func (o *operandTable) acquireExpression(source string, workPerByte int) uint64 {
 	number, known := o.expressions[source]
 	if !known {
 		if o.expressions == nil {
 			o.expressions = map[string]uint64{}
 		}
 		source = strings.Clone(source)
-		number = o.add(&operand{source: source})
+		number = o.add(&operand{source: source, workPerByte: workPerByte})
 		o.expressions[source] = number
 	}
 	o.byNumber[number].tests++

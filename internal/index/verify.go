@@ -56,7 +56,13 @@ func (x *core) fetchRecords(batch []candidate) {
 // would have rejected the publication, that becomes the entry's prefilter. So
 // prefilters settle on the tests that reject real publications.
 func (x *core) satisfied(c candidate) bool {
+	if x.meterAll && !x.meter.Allow(c.header.tag, CandidateWork) {
+		return false
+	}
 	for ts := c.header.tests(); len(ts) > 0; ts = ts.next() {
+		if x.meter != nil && slowOps>>ts[0].op&1 != 0 && !x.allowed(c.header.tag, ts) {
+			return false
+		}
 		if x.anySatisfies(ts) == ts[0].negated {
 			if f := ts.prefilter(); !x.event.reaches[f.column].covers(f.need) {
 				c.entry.setPrefilter(f)

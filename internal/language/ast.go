@@ -159,7 +159,13 @@ func (p *Predicate) List() []publication.Value { return p.compiled.([]publicatio
 func (p *Predicate) Nested() []Predicate { return p.compiled.([]Predicate) }
 
 // Regexp returns the expression of an OpMatches.
-func (p *Predicate) Regexp() *regexp.Regexp { return p.compiled.(*regexp.Regexp) }
+func (p *Predicate) Regexp() *regexp.Regexp { return p.compiled.(expression).Regexp }
+
+// An expression is compiled, and has about as many instructions as steps.
+type expression struct {
+	*regexp.Regexp
+	steps int
+}
 
 // Network returns the masked network of an OpCIDR.
 func (p *Predicate) Network() netip.Prefix { return p.compiled.(netip.Prefix) }

@@ -13,6 +13,11 @@ import (
 // Those with variables are ignored.
 func (f *Filter) Matches(data []byte) bool { return allHold(f.Predicates, data) }
 
+// Selects reports whether a publication satisfies a plain pattern.
+func (p *Pattern) Selects(data []byte) bool {
+	return slices.ContainsFunc(p.Filters, func(f *Filter) bool { return f.Matches(data) })
+}
+
 func allHold(predicates []Predicate, object []byte) bool {
 	for i := range predicates {
 		if p := &predicates[i]; p.Variable == nil && !p.Holds(object) {

@@ -104,7 +104,7 @@ func (p *parser) notANumber(op operator, l literal) error {
 		cite(op.text), cite(l.text), op.op-OpLess+OpTextLess, forInstants)
 }
 
-func (p *parser) regexp(l literal) (*regexp.Regexp, error) {
+func (p *parser) regexp(l literal) (any, error) {
 	if len(l.text) > maxRegexpBytes {
 		return nil, p.errorAt(l.at, "the regular expression is longer than the limit of 8 KiB")
 	}
@@ -112,14 +112,15 @@ func (p *parser) regexp(l literal) (*regexp.Regexp, error) {
 	if err != nil {
 		return nil, p.badRegexp(l, err)
 	}
-	if p.regexpSteps += regexpSteps(tree); p.regexpSteps > maxRegexpSteps {
+	steps := regexpSteps(tree)
+	if p.regexpSteps += steps; p.regexpSteps > maxRegexpSteps {
 		return nil, p.errorAt(l.at, "with repetitions written out, the regular expressions are larger than the limit of 10,000 steps")
 	}
 	compiled, err := regexp.Compile(l.text)
 	if err != nil {
 		return nil, p.badRegexp(l, err)
 	}
-	return compiled, nil
+	return expression{compiled, steps}, nil
 }
 
 func (p *parser) badRegexp(l literal, err error) error {

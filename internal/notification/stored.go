@@ -3,20 +3,26 @@ package notification
 import (
 	"bytes"
 
+	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/publication"
 )
 
 // Write appends the stored form of n, which leaves out the subscription and
-// the cursor.
-func (n *Notification) Write(w *codec.Writer) {
+// the cursor. With nil refs it includes the publications.
+func (n *Notification) Write(w *codec.Writer, refs *bodies.References) {
 	w.Text(string(n.Kind))
 	w.Uint(n.Seq)
 	w.Uint(uint64(n.Version))
 	w.Uint(n.Position)
 	w.Int(n.Time)
 	w.Int(n.MatchTime)
-	codec.WriteList(w, n.Events, writeEvent)
+	w.Count(len(n.Events))
+	for i := range n.Events {
+		w.Uint(n.Events[i].Position)
+		w.Int(n.Events[i].Time)
+		refs.Write(&n.Events[i], w)
+	}
 	w.Bytes(n.Variables)
 	w.Text(n.Reason)
 	w.Uint(n.FirstSeq)
@@ -31,7 +37,12 @@ func (n *Notification) Write(w *codec.Writer) {
 }
 
 // Read reads what Write wrote. The result shares no memory with the input.
-func Read(r *codec.Reader) *Notification {
+func Read(r *codec.Reader, table *bodies.Table) *Notification {
+	readEvent := func(r *codec.Reader) publication.Event {
+		e := publication.Event{Position: r.Uint(), Time: r.Int()}
+		e.Data, e.Origin = table.Read(e.Position, r).Split()
+		return e
+	}
 	return &Notification{
 		Kind: Kind(r.Text()), Seq: r.Uint(), Version: uint32(r.Uint()),
 		Position: r.Uint(), Time: r.Int(), MatchTime: r.Int(),
@@ -40,15 +51,4 @@ func Read(r *codec.Reader) *Notification {
 		Late: r.Uint(), Unreadable: r.Uint(), Future: r.Uint(),
 		Attempt: int(r.Uint()), RedriveOf: r.Uint(), Error: r.Text(),
 	}
-}
-
-func writeEvent(e publication.Event, w *codec.Writer) {
-	w.Uint(e.Position)
-	w.Int(e.Time)
-	w.Bytes(e.Data)
-	w.Bytes(e.Origin)
-}
-
-func readEvent(r *codec.Reader) publication.Event {
-	return publication.Event{Position: r.Uint(), Time: r.Int(), Data: r.Bytes(), Origin: r.Bytes()}.Clone()
 }

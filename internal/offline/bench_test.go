@@ -94,7 +94,7 @@ func newWaitingRoom(t testing.TB, size int) *waitingRoom {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &waitingRoom{index: index.New(), engine: correlate.New(p)}
+	w := &waitingRoom{index: index.New(), engine: correlate.New(p, nil)}
 	for term, f := range p.Filters {
 		w.index.Add(f, uint64(term))
 	}

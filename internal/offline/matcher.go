@@ -57,7 +57,7 @@ func (m *Matcher) Add(p *language.Pattern) (number int) {
 	number = len(m.patterns)
 	var added pattern
 	if !p.Plain() {
-		added.engine = correlate.New(p)
+		added.engine = correlate.New(p, nil)
 	}
 	m.patterns = append(m.patterns, added)
 	for term, f := range p.Filters {

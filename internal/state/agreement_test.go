@@ -87,7 +87,7 @@ func (n *node) query(filter subscription.Filter, cursor state.Cursor) (all []not
 	for {
 		n.scanAll()
 		batch := n.ReadWatch(watch, 1000, 1<<20)
-		if n.fill(batch); len(batch) == 0 {
+		if n.fill(batch); len(batch) == 0 && !n.scan() {
 			return all
 		}
 		all = append(all, batch...)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -13,6 +15,8 @@ import (
 type pendingChange struct {
 	spec  subscription.Spec
 	fresh bool
+	// owner is who asked. It is "" for a change from before level.Isolation.
+	owner string
 	// ticket is the log time of the request.
 	ticket, deadline int64
 }
@@ -30,7 +34,7 @@ func (s *State) change(e *entry.Change, result *Result) error {
 	if err != nil {
 		return err
 	}
-	if sub.trouble != nil && sub.trouble.pending != nil {
+	if sub.delivery != nil && sub.delivery.pending != nil {
 		return problem.New(problem.ChangePending, "a change of %q is still waiting for notifications in doubt", sub.name)
 	}
 	if sub.version != e.Base {
@@ -44,7 +48,11 @@ func (s *State) change(e *entry.Change, result *Result) error {
 			if e.Wait <= 0 {
 				return errInDoubt(sub)
 			}
-			sub.troubled().pending = &pendingChange{e.Spec, e.Fresh, s.now, later(s.now, int64(e.Wait))}
+			pending := &pendingChange{spec: e.Spec, fresh: e.Fresh, ticket: s.now, deadline: feed.Later(s.now, int64(e.Wait))}
+			if s.level >= level.Isolation {
+				pending.owner = e.Owner
+			}
+			sub.ensureDeliveryState().pending = pending
 			result.Waiting = true
 			s.refresh(sub)
 			return nil
@@ -72,16 +80,16 @@ func errInDoubt(sub *sub) error {
 
 // nextVersion takes effect here, between two publications.
 func (s *State) nextVersion(sub *sub, spec subscription.Spec, fresh bool, handover subscription.Level) {
-	old := sub.spec
-	sub.spec, sub.version, sub.changed = spec, sub.version+1, s.head.position
+	old, before := sub.spec, sub.settings()
+	sub.spec, sub.version, sub.changed = spec, sub.version+1, s.head.Position
 	if !spec.Consumer.Same(old.Consumer) {
 		s.handOver(sub, handover)
 	}
-	m := mark{kind: markVersion, version: sub.version}
-	if spec.Filter != old.Filter {
-		m.kind, m.filter, m.fresh = markFilter, spec.Filter, fresh
+	m := feed.Mark{Kind: feed.MarkFilter, Settings: sub.settings(), Fresh: fresh}
+	if spec.Filter == old.Filter {
+		m.Kind, m.Filter, m.Fresh = feed.MarkVersion, subscription.Filter{}, false
 	}
-	s.addMark(sub, m)
+	s.addLedgerMark(sub, m, before)
 }
 
 // handOver moves a subscription to the consumer in its spec. The new epoch
@@ -92,14 +100,14 @@ func (s *State) handOver(sub *sub, level subscription.Level) {
 		h := s.widenHole(sub, doubt, s.now)
 		h.skipped = true
 		skipped := sub.queuedThrough(doubt)
-		for _, it := range sub.queue[:skipped] {
+		for _, it := range sub.items[:skipped] {
 			h.cover(it)
 		}
 		s.dequeue(sub, skipped)
 	}
 	sub.epoch++
 	sub.claim = nil
-	if t := sub.trouble; t != nil {
+	if t := sub.delivery; t != nil {
 		if t.pauseReason != "" {
 			s.setPaused(sub, false) // the endpoint that was gone has been replaced
 		}
@@ -111,17 +119,24 @@ func (s *State) handOver(sub *sub, level subscription.Level) {
 
 // completeChange lets a waiting change take effect, if nothing is in doubt.
 func (s *State) completeChange(sub *sub) {
-	if p := sub.trouble.pending; p != nil && sub.doubtThrough() == sub.acked {
-		s.nextVersion(sub, p.spec, p.fresh, subscription.ExactlyOnce)
-		status := s.status(sub)
-		status.Pending = nil
-		s.resolveChange(sub, status, nil)
+	p := sub.delivery.pending
+	if p == nil || sub.doubtThrough() != sub.acked {
+		return
 	}
+	// Someone else may have taken the inbox meanwhile, and would be locked out of it.
+	if err := s.CheckInbox(p.spec.Consumer.Inbox, p.owner); err != nil {
+		s.resolveChange(sub, nil, err)
+		return
+	}
+	s.nextVersion(sub, p.spec, p.fresh, subscription.ExactlyOnce)
+	status := s.status(sub)
+	status.Pending = nil
+	s.resolveChange(sub, status, nil)
 }
 
 func (s *State) abandonChange(sub *sub) { s.resolveChange(sub, nil, errInDoubt(sub)) }
 
 func (s *State) resolveChange(sub *sub, status *subscription.Status, err error) {
-	s.wakeups.Resolutions = append(s.wakeups.Resolutions, Resolution{sub.trouble.pending.ticket, status, err})
-	sub.trouble.pending = nil
+	s.wakeups.Resolutions = append(s.wakeups.Resolutions, Resolution{sub.delivery.pending.ticket, status, err})
+	sub.delivery.pending = nil
 }

@@ -6,7 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"math"
+
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
 )
 
@@ -40,19 +44,19 @@ type lapsedClaims struct {
 }
 
 // claimable reports whether entries allow a hand-out to the consumer now.
-func (sub *sub) claimable() bool {
-	if sub.claim != nil || sub.paused {
+func (l *ledger) claimable() bool {
+	if l.claim != nil || l.paused {
 		return false
 	}
-	return sub.trouble == nil || sub.trouble.retryAt == 0 && !sub.outOfAttempts()
+	return l.delivery == nil || l.delivery.retryAt == 0 && !l.outOfAttempts()
 }
 
 // claimLimit returns the last seq that may be handed out.
-func (sub *sub) claimLimit() uint64 {
-	if t := sub.trouble; t != nil && t.pending != nil {
+func (l *ledger) claimLimit() uint64 {
+	if t := l.delivery; t != nil && t.pending != nil {
 		return t.doubt
 	}
-	return endless.position
+	return math.MaxUint64
 }
 
 // claim settles races between pulls, and with changes, by log order.
@@ -66,7 +70,7 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 	c.runs = c.runs[:0]
 	for _, r := range asked {
 		wanted, sub := r.Run, r.sub
-		if sub == nil || sub.epoch != wanted.Epoch || !sub.claimable() ||
+		if sub == nil || sub.epoch != wanted.Epoch || !sub.claimable() || sub.cutSince(e.AsOf) ||
 			wanted.First != sub.acked+1 || wanted.Last > sub.claimLimit() {
 			if lost == nil {
 				lost = map[uint64]bool{}
@@ -74,8 +78,10 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 			lost[wanted.Number] = true
 			continue
 		}
-		s.preserve(sub)
+		s.snapshotBeforeWrite(sub)
 		sub.claim, sub.claimedThrough = c, wanted.Last
+		s.recordHandOut(sub, wanted, e.AsOf)
+		s.markRead(&sub.inbox.demand)
 		c.runs = append(c.runs, r)
 	}
 	if len(c.runs) > 0 {
@@ -85,8 +91,23 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 	return lost
 }
 
+// recordHandOut notes how far delivery has come, for a cut and for checkReplay.
+func (s *State) recordHandOut(sub *sub, r entry.Run, asOf int64) {
+	out := &sub.handedOut
+	if s.level < level.Isolation || r.Last <= out.seq {
+		return
+	}
+	if asOf == 0 { // it was offered before the level rose
+		r.Position, r.Exact = s.head.Position, false
+	}
+	*out = handedOut{r.Last, max(out.position, r.Position), r.Exact && r.Position >= out.position}
+	if sub.has(r.Last) {
+		s.checkReplay(sub, sub.itemAt(r.Last))
+	}
+}
+
 func (s *State) lease(c *claim, length time.Duration) {
-	c.deadline = later(s.now, int64(length))
+	c.deadline = feed.Later(s.now, int64(length))
 	s.leases.add(c.deadline, uint64(c.receipt), c)
 	s.wakeups.Due = true
 }
@@ -132,7 +153,7 @@ func (s *State) settle(e *entry.Settle) error {
 		if !r.current() {
 			continue
 		}
-		s.preserve(r.sub)
+		s.snapshotBeforeWrite(r.sub)
 		if r.sub.claim == c {
 			r.sub.claim = nil
 		}
@@ -146,6 +167,7 @@ func (s *State) settle(e *entry.Settle) error {
 		case e.Verdict != entry.Unsent:
 			s.settleFailed(r, e)
 		}
+		s.markRead(&r.sub.inbox.demand)
 		s.refresh(r.sub)
 	}
 	return nil
@@ -177,6 +199,9 @@ func (c *claim) firstFailures(failed []entry.Failure) (map[*sub]*entry.Failure, 
 
 func (s *State) settleTaken(c *claim, r run, failure *entry.Failure) {
 	sub, through := r.sub, r.Last
+	if failure != nil && failure.Seq > r.Last { // it is in the part that was not sent
+		failure = nil
+	}
 	if failure != nil {
 		through = failure.Seq - 1
 		if failure.Seq == r.GapThrough {
@@ -185,12 +210,12 @@ func (s *State) settleTaken(c *claim, r run, failure *entry.Failure) {
 	}
 	s.stats.Acknowledged += max(through, sub.acked) - sub.acked
 	s.acknowledge(sub, through)
-	if t := sub.trouble; t != nil && len(t.charges) == 0 {
+	if t := sub.delivery; t != nil && len(t.charges) == 0 {
 		t.lastError = ""
 	}
 	if failure != nil && failure.Seq > sub.acked && !c.lapsed {
 		s.failAttempt(sub, failure.Seq, cmp.Or(failure.Error, "the consumer reported a failure"))
-		sub.trouble.doubt = max(sub.trouble.doubt, r.Last)
+		sub.delivery.doubt = max(sub.delivery.doubt, r.Last)
 	}
 }
 
@@ -199,12 +224,12 @@ func (s *State) settleFailed(r run, e *entry.Settle) {
 	if r.Last <= sub.acked {
 		return
 	}
-	t := sub.troubled()
+	t := sub.ensureDeliveryState()
 	if e.Verdict == entry.InDoubt {
 		t.doubt = max(t.doubt, r.Last)
 	}
 	if e.Pause {
-		// Not charged: the notification is not at fault, and must not be buried.
+		// Not charged: the notification is not at fault, and must not become a dead letter.
 		s.setPaused(sub, true)
 		t.pauseReason, t.lastError = e.Error, e.Error
 		return
@@ -214,12 +239,12 @@ func (s *State) settleFailed(r run, e *entry.Settle) {
 		t.batched = max(t.batched, r.Last)
 	}
 	if e.RetryAfter > 0 {
-		t.retryAt = later(s.now, int64(e.RetryAfter))
+		t.retryAt = feed.Later(s.now, int64(e.RetryAfter))
 	}
 }
 
 func (s *State) failAttempt(sub *sub, through uint64, reason string) {
-	t := sub.troubled()
+	t := sub.ensureDeliveryState()
 	t.charge(through)
 	t.lastError = reason
 	s.stats.Retries++
@@ -229,7 +254,7 @@ func (s *State) failAttempt(sub *sub, through uint64, reason string) {
 func (s *State) lapse(c *claim, reason string) {
 	for _, r := range c.runs {
 		if r.sub.claim == c {
-			s.preserve(r.sub)
+			s.snapshotBeforeWrite(r.sub)
 			r.sub.claim = nil
 			s.settleFailed(r, &entry.Settle{Verdict: entry.InDoubt, Error: reason})
 			s.refresh(r.sub)

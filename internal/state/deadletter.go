@@ -4,48 +4,110 @@ import (
 	"slices"
 	"sort"
 
+	"cmp"
+
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
 )
 
-// Past either bound, a subscription's new dead letter pushes out its oldest,
-// and the subscription counts that.
+// Past MaxDeadLetters, a subscription's new dead letter pushes out its oldest.
+// Past the budget of bytes, which is at most MaxDeadLetterBytes, the oldest of the
+// largest subscription of the largest owner goes. Whichever loses one counts it.
 const (
-	MaxDeadLetters     = 100_000 // for each subscription
+	MaxDeadLetters     = 100_000
 	MaxDeadLetterBytes = 256 << 20
 )
 
-func (s *State) bury(e *entry.Bury) {
+// A letterOwner is the subscriptions of one owner that have dead letters.
+type letterOwner struct {
+	bytes int
+	// subs are due in order of size, the largest first.
+	subs schedule[*sub]
+}
+
+func (s *State) deadLetter(e *entry.Bury) {
 	sub := s.byNumber[e.Run.Number]
-	if sub == nil || sub.epoch != e.Run.Epoch || sub.claim != nil || e.Run.First != sub.acked+1 || !sub.outOfAttempts() {
+	if sub == nil || sub.epoch != e.Run.Epoch || sub.claim != nil || e.Run.First != sub.acked+1 || !sub.outOfAttempts() || sub.cutSince(e.AsOf) {
 		return
 	}
-	s.preserve(sub)
-	t := sub.trouble
+	s.snapshotBeforeWrite(sub)
+	s.recordHandOut(sub, e.Run, e.AsOf)
+	d := sub.delivery
 	letter := *e.Letter
-	letter.Attempt, letter.Error = sub.attempts(e.Run.First), t.lastError
+	letter.Attempt, letter.Error = sub.attempts(e.Run.First), d.lastError
 	s.acknowledge(sub, e.Run.Last)
 	letter.Subscription, letter.SubscriptionID = "", "" // as a snapshot would leave it
-	t.letters = append(t.letters, &letter)
-	s.countLetters(t.letters[len(t.letters)-1:], +1)
-	for len(t.letters) > MaxDeadLetters || len(t.letters) > 0 && s.stats.DeadLetterBytes > MaxDeadLetterBytes {
-		s.dropLetters(t, 1)
-		t.lettersDropped++
+	d.letters = append(d.letters, &letter)
+	s.countLetters(sub, d.letters[len(d.letters)-1:], +1)
+	if len(d.letters) > MaxDeadLetters {
+		s.pushOutLetter(sub)
 	}
+	for budget := cmp.Or(e.BudgetBytes, MaxDeadLetterBytes); s.stats.DeadLetterBytes > budget; {
+		if s.level >= level.Isolation {
+			s.pushOutLetter(s.largestLetterHolder())
+		} else if len(d.letters) > 0 {
+			s.pushOutLetter(sub)
+		} else {
+			break
+		}
+	}
+	s.markRead(&sub.inbox.demand)
 	s.refresh(sub)
 }
 
-func (s *State) dropLetters(t *trouble, oldest int) {
-	s.countLetters(t.letters[:oldest], -1)
-	clear(t.letters[:oldest])
-	t.letters = t.letters[oldest:]
+func (s *State) largestLetterHolder() *sub {
+	var largest *letterOwner
+	var largestName string
+	for name, owner := range s.letterOwners {
+		// The name breaks ties, so the map's order does not matter.
+		if largest == nil || owner.bytes > largest.bytes || owner.bytes == largest.bytes && name < largestName {
+			largest, largestName = owner, name
+		}
+	}
+	first, _ := largest.subs.tree.Min()
+	return first.value
 }
 
-func (s *State) countLetters(letters []*notification.Notification, sign int) {
+func (s *State) pushOutLetter(sub *sub) {
+	s.snapshotBeforeWrite(sub)
+	s.dropLetters(sub, 1)
+	sub.delivery.lettersDropped++
+}
+
+func (s *State) dropLetters(sub *sub, oldest int) {
+	d := sub.delivery
+	s.countLetters(sub, d.letters[:oldest], -1)
+	clear(d.letters[:oldest])
+	d.letters = d.letters[oldest:]
+}
+
+func newLetterOwner() *letterOwner { return &letterOwner{subs: newSchedule[*sub]()} }
+
+func (s *State) countLetters(sub *sub, letters []*notification.Notification, sign int) {
+	if len(letters) == 0 {
+		return
+	}
+	bytes := 0
 	for _, letter := range letters {
-		s.stats.DeadLetters += sign
-		s.stats.DeadLetterBytes += sign * letter.Size()
+		bytes += sign * letter.Size()
+	}
+	s.stats.DeadLetters += sign * len(letters)
+	s.stats.DeadLetterBytes += bytes
+
+	d, owner := sub.delivery, s.letterOwners[sub.owner]
+	if owner == nil {
+		owner = newLetterOwner()
+		s.letterOwners[sub.owner] = owner
+	}
+	owner.subs.remove(-int64(d.letterBytes), sub.number)
+	if d.letterBytes += bytes; d.letterBytes > 0 {
+		owner.subs.add(-int64(d.letterBytes), sub.number, sub)
+	}
+	if owner.bytes += bytes; owner.bytes == 0 {
+		delete(s.letterOwners, sub.owner)
 	}
 }
 
@@ -61,28 +123,28 @@ func (s *State) redrive(e *entry.Redrive) (int, error) {
 		}
 		chosen[seq] = true
 	}
-	if sub.trouble == nil || len(sub.trouble.letters) == 0 {
+	if sub.delivery == nil || len(sub.delivery.letters) == 0 {
 		return 0, nil
 	}
 	var letters []*notification.Notification
-	sub.trouble.letters = slices.DeleteFunc(sub.trouble.letters, func(letter *notification.Notification) bool {
+	sub.delivery.letters = slices.DeleteFunc(sub.delivery.letters, func(letter *notification.Notification) bool {
 		goes := len(chosen) == 0 || chosen[letter.Seq]
 		if goes {
 			letters = append(letters, letter)
 		}
 		return goes
 	})
-	s.countLetters(letters, -1)
-	s.addMark(sub, mark{kind: markRedrive, letters: letters})
+	s.countLetters(sub, letters, -1)
+	s.addLedgerMark(sub, feed.Mark{Kind: feed.MarkRedrive, Letters: letters}, sub.settings())
 	s.refresh(sub)
 	return len(letters), nil
 }
 
 func (sub *sub) lettersAfter(seq uint64) []*notification.Notification {
-	if sub.trouble == nil {
+	if sub.delivery == nil {
 		return nil
 	}
-	letters := sub.trouble.letters
+	letters := sub.delivery.letters
 	return letters[sort.Search(len(letters), func(i int) bool { return letters[i].Seq > seq }):]
 }
 

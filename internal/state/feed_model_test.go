@@ -57,7 +57,7 @@ func (w *world) newFeed(filter subscription.Filter, from, until subscription.Bou
 		created: publication.Event{Position: uint64(len(w.events)), Time: w.now}, position: w.trimmed.Position,
 	}
 	if !f.pattern.Plain() {
-		f.engine = correlate.New(f.pattern)
+		f.engine = correlate.New(f.pattern, nil)
 	}
 	if w.trimmed.Position > 0 && slices.ContainsFunc(f.pattern.Filters, func(term *language.Filter) bool {
 		start := f.bound(term.Start, from)
@@ -214,7 +214,7 @@ func (f *feed) change(filter subscription.Filter, fresh bool, now int64) {
 	}
 	f.filter, f.pattern = filter, parse(filter.Text)
 	if f.engine == nil || fresh {
-		f.engine = correlate.New(f.pattern)
+		f.engine = correlate.New(f.pattern, nil)
 	} else {
 		var fired []correlate.Output
 		f.engine, fired = f.engine.Change(f.pattern, now, f.terms, nil)

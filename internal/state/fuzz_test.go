@@ -5,6 +5,9 @@ import (
 	"slices"
 	"testing"
 
+	"bytes"
+
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/testkit"
@@ -42,51 +45,56 @@ func FuzzParseCursor(f *testing.F) {
 	})
 }
 
-func sampleSnapshots() (samples [][]byte) {
+func sampleSnapshots() (samples []*snapshot) {
 	for seed := range uint64(6) {
-		w := newWorld(seed, tinyQueues)
+		w := [...]func(uint64, ...int) *world{newWorld, newOldWorld}[seed%2](seed, tinyQueues)
 		w.play(120)
-		samples = append(samples, w.nodes[0].wholeSnapshot().data)
+		samples = append(samples, w.nodes[0].wholeSnapshot())
 	}
 	return samples
 }
 
 // useRestored fails if damaged data gives a state that cannot be read or saved.
-func useRestored(t *testing.T, data []byte) {
+func useRestored(t *testing.T, at level.Level, data []byte) {
 	options := state.Options{CompileGuard: compileGuard}
-	s, err := state.Restore(options, data)
+	s, err := (&snapshot{data: *bytes.NewBuffer(data), level: at}).restore(options)
 	if err != nil {
 		return
 	}
 	s.List("", 100, "")
 	s.OfferInbox("a", 100, 1<<20)
 	s.BeginSnapshot()
-	again, _ := s.ContinueSnapshot(1 << 30)
-	if _, err := state.Restore(options, again); err != nil {
+	again := &snapshot{level: s.Level()}
+	piece, _ := s.ContinueSnapshot(1 << 30)
+	if _, err = piece.WriteTo(&again.data); err == nil {
+		_, err = again.restore(options)
+	}
+	if err != nil {
 		t.Fatalf("the restored state's own snapshot: %v", err)
 	}
 }
 
 func TestADamagedSnapshotIsRefusedOrUsable(t *testing.T) {
 	r := testkit.Rand(t)
-	for _, sample := range sampleSnapshots() {
+	for _, stored := range sampleSnapshots() {
+		sample := stored.data.Bytes()
 		for range 20 * *seeds {
 			damaged := slices.Clone(sample)
 			damaged[r.IntN(len(damaged))] = byte(r.IntN(1 << r.IntN(9)))
-			useRestored(t, damaged)
-			useRestored(t, sample[:r.IntN(len(sample))])
+			useRestored(t, stored.level, damaged)
+			useRestored(t, stored.level, sample[:r.IntN(len(sample))])
 		}
 	}
 }
 
 func FuzzRestore(f *testing.F) {
 	for _, sample := range sampleSnapshots() {
-		f.Add(sample)
+		f.Add(uint8(sample.level), sample.data.Bytes())
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(func(t *testing.T, at uint8, data []byte) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		useRestored(t, data)
+		useRestored(t, level.Level(at), data)
 		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 4<<20+4096*uint64(len(data)) {
 			t.Fatalf("%d bytes take %d to restore", len(data), after.TotalAlloc-before.TotalAlloc)
 		}

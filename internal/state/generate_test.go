@@ -23,7 +23,7 @@ func (w *world) publishSome() {
 }
 
 func (w *world) someTerm(keyed, ranged bool) string {
-	term := pick(w, "[k,eq,a]", "[k,eq,b]", "[k,eq,c]", "[n,>,3]", "[n,eq,7]")
+	term := pick(w, "[k,eq,a]", "[k,eq,b]", "[k,eq,c]", "[n,>,3]", "[n,eq,7]", "[k,matches,'^[ab]$|xy{900}']")
 	if keyed {
 		term += "[u,eq,$U]"
 	}
@@ -73,7 +73,7 @@ func (w *world) someComposite() string {
 func (w *world) someFilter() subscription.Filter {
 	f := subscription.Filter{Text: pick(w, w.somePlain, w.someComposite)()}
 	if w.chance(10) {
-		f.Guard = "no fifth"
+		f.Guard = pick(w, "no fifth", costlyGuard)
 	}
 	if w.chance(10) {
 		f.Scope = "[n,<,8]"

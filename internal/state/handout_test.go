@@ -116,7 +116,7 @@ func (w *world) offerBurials(n *node) []*offer {
 	if n.collect(); !n.buryDue {
 		return nil
 	}
-	o := &offer{Offer: n.OfferBurials(1 << 20), node: n, burial: true}
+	o := &offer{Offer: n.OfferDeadLetters(1 << 20), node: n, burial: true}
 	n.buryDue = false
 	w.checkOffer(o, "")
 	return []*offer{o}
@@ -136,11 +136,11 @@ func (w *world) claim(o *offer, lease int64) *handout {
 	defer w.withdraw(o)
 	if o.burial {
 		for i, run := range o.Runs {
-			w.bury(run, o.Notifications[i])
+			w.bury(run, o.Notifications[i], o.AsOf)
 		}
 		return nil
 	}
-	result := w.append(&entry.Claim{Inbox: o.inbox, Sender: o.sender, Lease: time.Duration(lease), Runs: o.Runs})
+	result := w.append(&entry.Claim{Inbox: o.inbox, Sender: o.sender, Lease: time.Duration(lease), Runs: o.Runs, AsOf: o.AsOf})
 	h := &handout{receipt: w.now, deadline: w.now + lease, inbox: o.inbox, sender: o.sender}
 	w.note("claim %+v until %s, lost %v", o.Runs, clock(h.deadline), result.Lost)
 	for _, run := range o.Runs {
@@ -167,8 +167,8 @@ func (w *world) claim(o *offer, lease int64) *handout {
 	return h
 }
 
-func (w *world) bury(run entry.Run, letter notification.Notification) {
-	w.append(&entry.Bury{Run: run, Letter: &letter})
+func (w *world) bury(run entry.Run, letter notification.Notification, asOf int64) {
+	w.append(&entry.Bury{Run: run, Letter: &letter, AsOf: asOf})
 	w.note("bury %+v", run)
 	l := w.ledger(run.Number)
 	if l != nil && l.consumer == run.Epoch && l.out == nil && run.First == l.acked+1 && l.exhausted() {
@@ -277,8 +277,15 @@ func (w *world) extend(h *handout, lease int64) {
 
 // pull claims all that a node has for a consumer, without acknowledging it.
 func (w *world) pull(n *node, to string, limit int) (handouts []*handout) {
-	n.scanAll()
-	for _, o := range w.offer(n, to, limit, 1<<20) {
+	// Asking may set feeds going that were waiting for a reader.
+	var offers []*offer
+	for n.scanAll(); ; {
+		if offers = w.offer(n, to, limit, 1<<20); len(offers) > 0 || !n.scan() {
+			break
+		}
+		n.scanAll()
+	}
+	for _, o := range offers {
 		if h := w.claim(o, 20*beat); h != nil {
 			handouts = append(handouts, h)
 		}

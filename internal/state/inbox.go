@@ -23,6 +23,7 @@ type inbox struct {
 	members, lagging int
 	// owners counts members by owner, but not those made with full access.
 	owners map[string]int
+	demand
 }
 
 func (s *State) joinInbox(sub *sub) {
@@ -33,7 +34,7 @@ func (s *State) joinInbox(sub *sub) {
 	}
 	box := s.inboxes[key]
 	if box == nil {
-		box = &inbox{key: key}
+		box = &inbox{key: key, demand: demand{waiting: key.webhook}}
 		s.inboxes[key] = box
 	}
 	if !key.webhook {
@@ -48,7 +49,7 @@ func (s *State) leaveInbox(sub *sub) {
 	box := sub.inbox
 	box.count(sub, -1)
 	s.countLagging(sub, -1)
-	sub.inbox, sub.listed = nil, false
+	sub.inbox, sub.listed, sub.parked = nil, false, false
 	if box.members == 0 {
 		delete(s.inboxes, box.key)
 	} else if len(box.ready) > 2*box.members+64 {
@@ -58,6 +59,11 @@ func (s *State) leaveInbox(sub *sub) {
 
 func (box *inbox) count(sub *sub, change int) {
 	box.members += change
+	for i := range sub.items {
+		if sub.items[i].Notice != nil {
+			box.notices += change
+		}
+	}
 	if sub.owner == "" {
 		return
 	}
@@ -111,15 +117,15 @@ func (s *State) CheckInbox(name, owner string) error {
 	return nil
 }
 
-// list makes a subscription's next notification known to whoever should act on it.
-func (s *State) list(sub *sub) {
+// markReady makes a subscription's next notification known to whoever should act on it.
+func (s *State) markReady(sub *sub) {
 	switch {
 	case sub.watch != nil:
 		s.wakeWatch(sub.watch)
 	case sub.reserved || sub.claim != nil || !s.deliverable(sub, sub.acked):
-	case sub.trouble != nil && sub.outOfAttempts():
+	case sub.delivery != nil && sub.outOfAttempts():
 		s.exhausted = append(s.exhausted, sub)
-		s.wakeups.Bury = true
+		s.wakeups.Exhausted = true
 	case !sub.listed && sub.claimable():
 		sub.listed = true
 		if sub.inbox.ready.push(readyEntry{position: sub.positionAfter(sub.acked), sub: sub}); len(sub.inbox.ready) == 1 {
@@ -129,6 +135,7 @@ func (s *State) list(sub *sub) {
 }
 
 func (s *State) wakeInbox(box *inbox) {
+	s.markWoken(&box.demand)
 	if box.key.webhook {
 		s.wakeups.Endpoints = append(s.wakeups.Endpoints, box.key.name)
 	} else {
@@ -140,20 +147,12 @@ func (s *State) wakeInbox(box *inbox) {
 func (s *State) ReadyEndpoints() []string {
 	var urls []string
 	for key, box := range s.inboxes {
-		if key.webhook && len(box.ready) > 0 {
+		if key.webhook && len(box.ready)+len(box.parked) > 0 {
 			urls = append(urls, key.name)
 		}
 	}
 	slices.Sort(urls)
 	return urls
-}
-
-// positionAfter returns the position of the notification that follows a seq.
-func (sub *sub) positionAfter(seq uint64) uint64 {
-	if t := sub.trouble; t != nil && t.hole.through > seq {
-		return t.hole.firstPosition
-	}
-	return sub.itemAt(seq + 1).position
 }
 
 // A readyHeap yields subscriptions by the position of their next notification,

@@ -1,127 +1,45 @@
 package state
 
-import (
-	"github.com/tidings/tidings/internal/notification"
-	"github.com/tidings/tidings/internal/subscription"
-)
+import "github.com/tidings/tidings/internal/feed"
 
-// A lag is where a feed stands that is off the live path.
+// A lag is where a feed stands that is off the live path. A scan knows a feed by
+// its lag, so giving it a new one takes it out of any scan.
 type lag struct {
-	// position is the last publication that it has seen.
+	// position is the last publication that it has seen, and settings those in force there.
 	position uint64
-	// version and filter are the ones in force there.
-	version uint32
-	filter  subscription.Filter
+	settings feed.Settings
 	// marks holds what has happened to the subscription since, in order.
-	marks []mark
-	// scanning: the Scanner has it, or is about to.
-	scanning bool
+	marks []feed.Mark
+
+	// scanning: a lane has it, or is about to. lent: a step is running it, and
+	// nothing else may touch the feed.
+	scanning, lent bool
+	// overflowed: it stopped for want of room, and waits for a reader even once it
+	// has some. Otherwise it would spend its time counting what retention takes.
+	overflowed bool
 }
 
-// A mark is something other than a publication that a feed must meet at its
-// exact place in the journal. A live feed meets it at once.
-type mark struct {
-	kind markKind
-	at   point
-
-	version uint32
-	filter  subscription.Filter
-	fresh   bool
-
-	letters []*notification.Notification
-	trimmed uint64
-}
-
-// The numbers are stored.
-type markKind uint8
-
-const (
-	markVersion markKind = iota + 1 // with the same filter
-	markFilter
-	markRedrive
-	markTrim
-	markCaughtUp
-)
-
-func (sub *sub) evaluatedVersion() uint32 {
-	if sub.lag != nil {
-		return sub.lag.version
+// fallBehind takes a feed that has seen a position off the live path.
+func (s *State) fallBehind(sub *sub, position uint64) {
+	if s.unindex(sub); sub.feed == nil {
+		sub.feed = sub.newFeed(sub.settings(), position)
 	}
-	return sub.version
-}
-
-func (s *State) addMark(sub *sub, m mark) {
-	m.at = s.here()
-	if sub.lag != nil {
-		sub.lag.marks = append(sub.lag.marks, m)
-	} else {
-		s.meet(sub, m)
-	}
-}
-
-func (s *State) meet(sub *sub, m mark) {
-	if sub.lag != nil && m.version != 0 {
-		sub.lag.version = m.version
-	}
-	switch m.kind {
-	case markVersion:
-	case markFilter:
-		s.switchFilter(sub, m.filter, m.fresh, m.at)
-	case markRedrive:
-		for _, letter := range m.letters {
-			again := *letter
-			again.RedriveOf, again.Error = letter.Seq, ""
-			s.enqueueNotice(sub, m.at.time, &again)
-		}
-	case markTrim:
-		if engine := sub.engine(); engine != nil {
-			engine.Trim(m.trimmed)
-			s.account(sub.program)
-		}
-	case markCaughtUp:
-		s.caughtUp(sub, m.at)
-	}
-}
-
-// meetMarks takes a lagging feed through the marks at its position. It reports
-// whether one of them changed the filter.
-func (s *State) meetMarks(sub *sub) (switched bool) {
-	for l := sub.lag; sub.lag != nil && len(l.marks) > 0 && l.marks[0].at.position == l.position; {
-		if s.advance(sub, l.marks[0].at.time, nil); sub.lag == nil {
-			break
-		}
-		m := l.marks[0]
-		l.marks = l.marks[1:]
-		s.meet(sub, m)
-		switched = switched || m.kind == markFilter
-	}
-	return switched
-}
-
-// fallBehind takes a feed with a full queue off the live path.
-func (s *State) fallBehind(sub *sub) {
-	if sub.ended {
-		return
-	}
-	s.unindex(sub)
-	s.setLag(sub, &lag{position: s.head.position, version: sub.version, filter: sub.spec.Filter})
+	sub.feed.Position = position
+	s.setLag(sub, &lag{position: position, settings: sub.feed.Settings})
 	s.reschedule(sub)
 }
 
-// rejoin is for a lagging feed that has seen every publication, or has ended.
-func (s *State) rejoin(sub *sub) {
-	marks := sub.lag.marks
-	s.setLag(sub, nil)
-	if !sub.ended {
-		if pattern := s.parse(sub.spec.Filter.Text); pattern != nil {
-			s.addToIndex(sub, pattern)
-		}
+// stopped arranges for a lagging feed that no lane has to go on when it can.
+func (s *State) stopped(sub *sub, why feed.Stop) {
+	switch why {
+	case feed.NeedsAllowance:
+		s.askForAllowance(sub)
+	case feed.NeedsMemory:
+		s.wantMemory[sub], s.wakeups.Allow = struct{}{}, true
+	default:
+		sub.lag.overflowed = why == feed.OutOfRoom
+		s.askForScan(sub)
 	}
-	for _, m := range marks {
-		s.meet(sub, m)
-	}
-	s.advance(sub, s.now, nil)
-	s.endIfOver(sub, s.here())
 }
 
 // setLag keeps the counts of lagging feeds right.
@@ -132,7 +50,7 @@ func (s *State) setLag(sub *sub, l *lag) {
 }
 
 func (s *State) moveLag(sub *sub, position uint64) {
-	if s.unsettled(sub) && position >= s.trimmed.position {
+	if s.behindTrim(sub) && position >= s.trimmed.Position {
 		s.belowTrim--
 	}
 	sub.lag.position = position
@@ -144,17 +62,29 @@ func (s *State) countLag(sub *sub, change int) {
 	}
 	s.stats.Scanning += change
 	s.countLagging(sub, change)
-	if s.unsettled(sub) {
+	if s.behindTrim(sub) {
 		s.belowTrim += change
 	}
 }
 
-// askForScan queues a lagging feed for the Scanner once it has room. One below
-// the trimmed point is wanted in any case, to count what it lost.
+// askForScan queues a lagging feed for its lane, or parks it if it should wait.
 func (s *State) askForScan(sub *sub) {
-	if l := sub.lag; l != nil && !l.scanning && (sub.queuedBytes <= s.allowance(sub)/2 || s.unsettled(sub)) {
-		l.scanning = true
-		s.wantScan = append(s.wantScan, sub)
-		s.wakeups.Scan = true
+	l := sub.lag
+	if l == nil || l.scanning {
+		return
 	}
+	if l.overflowed && !s.isRead(sub) {
+		s.park(sub)
+		return
+	}
+	// Going on only with half its room free spares it many short scans.
+	if room := s.roomFor(sub); room <= 0 || room < sub.queuedBytes {
+		if s.park(sub); len(sub.items) == 0 {
+			s.wantMemory[sub] = struct{}{}
+		}
+		return
+	}
+	lane := s.laneOf(sub)
+	l.scanning, l.overflowed = true, false
+	lane.waiting, s.wakeups.Scan = append(lane.waiting, loan{sub, l, sub.feed}), true
 }

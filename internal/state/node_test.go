@@ -4,11 +4,17 @@ import (
 	"fmt"
 	"slices"
 
+	"bytes"
+
 	"github.com/tidings/tidings/internal/entry"
+	feeds "github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/scan"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 // A node does for a State what a broker does, one small step at a time. It acts
@@ -17,12 +23,14 @@ type node struct {
 	*state.State
 	world   *world
 	options state.Options
-	applied int
+	// recordWork, if it is set, replaces the budget of a record.
+	recordWork int
+	applied    int
 
-	scanner *state.Scanner
-	// finishStep completes the step that is under way, if one is.
-	finishStep           func()
-	scanWanted, buryDue  bool
+	// finishStep completes the step that each lane has under way, if it has one.
+	finishStep           [state.Lanes]func()
+	scanWanted           [state.Lanes]bool
+	allowDue, buryDue    bool
 	reads                int
 	purged               uint64
 	asleep, wasScanning  map[string]bool
@@ -33,8 +41,9 @@ type node struct {
 }
 
 type snapshot struct {
-	data    []byte
+	data    bytes.Buffer
 	applied int
+	level   level.Level
 }
 
 func (w *world) addNode(queueBytes int) *node {
@@ -44,22 +53,38 @@ func (w *world) addNode(queueBytes int) *node {
 	return n
 }
 
-func compileGuard(string) (func(publication.Event) bool, error) { return guard, nil }
+func compileGuard(text string) (subscription.Guard, error) {
+	g := subscription.Guard{Passes: guard}
+	if text == costlyGuard {
+		g.Work = 1 << 30
+	}
+	return g, nil
+}
+
+const costlyGuard = "no fifth, slowly"
+
+func (from *snapshot) restore(options state.Options) (*state.State, error) {
+	if from.level == level.First {
+		return state.RestoreFirst(options, from.data.Bytes())
+	}
+	return state.Restore(options, bytes.NewReader(from.data.Bytes()))
+}
 
 func guard(e publication.Event) bool { return e.Position%5 != 0 }
 
 // restart forgets all but the journal and a snapshot, which may be nil.
 func (n *node) restart(from *snapshot) {
 	*n = node{
-		State: state.New(n.options), world: n.world, options: n.options, scanner: state.NewScanner(), lastWritten: from,
+		State: state.New(n.options), world: n.world, options: n.options, recordWork: n.recordWork, lastWritten: from,
 		asleep: map[string]bool{}, wasScanning: map[string]bool{},
 		wokenWatches: map[*state.Watch]bool{}, reserved: map[uint64]bool{},
 	}
 	if from != nil {
-		restored, err := state.Restore(n.options, from.data)
+		restored, err := from.restore(n.options)
 		must(err)
 		n.State, n.applied = restored, from.applied
 	}
+	n.Shrink(n.world.firstAllowance, n.recordWork)
 	for n.applied < len(n.world.journal) {
 		if n.applyNext(); n.world.chance(20) {
 			n.scan()
@@ -73,14 +98,14 @@ func (n *node) applyNext() (result state.Result) {
 	header, entries, err := entry.Split(n.world.journal[n.applied])
 	must(err)
 	n.applied++
-	fresh, err := n.Admit(header)
+	fresh, err := n.BeginRecord(header)
 	if must(err); !fresh {
 		return result
 	}
 	for _, sealed := range entries {
 		e, err := sealed.Open()
 		must(err)
-		result = n.Apply(header, e)
+		n.watchingSnapshot(func() { result = n.Apply(header, e) })
 	}
 	n.collect()
 	return result
@@ -89,7 +114,10 @@ func (n *node) applyNext() (result state.Result) {
 func (n *node) collect() {
 	must(n.Err())
 	woken := n.TakeWakeups()
-	n.scanWanted, n.buryDue = n.scanWanted || woken.Scan, n.buryDue || woken.Bury
+	n.allowDue, n.buryDue = n.allowDue || woken.Allow, n.buryDue || woken.Exhausted
+	for lane := range n.scanWanted {
+		n.scanWanted[lane] = n.scanWanted[lane] || woken.Scan
+	}
 	for _, name := range slices.Concat(woken.Inboxes, woken.Endpoints) {
 		delete(n.asleep, name)
 	}
@@ -102,37 +130,76 @@ func (n *node) collect() {
 	}
 }
 
+// watchingSnapshot runs change with a snapshot just begun, which must come out
+// as it would have without the change.
+func (n *node) watchingSnapshot(change func()) {
+	if n.writing != nil || n.finishStep[state.OrdinaryLane] != nil || n.finishStep[state.CostlyLane] != nil {
+		change()
+		return
+	}
+	n.BeginSnapshot()
+	want := n.SnapshotFrames()
+	n.BeginSnapshot()
+	if change(); !slices.Equal(n.SnapshotFrames(), want) {
+		failf("a snapshot shows a change that came after it began")
+	}
+}
+
 // scan does half a step, so that entries can come between the halves. It
 // reports whether there was anything to do.
 func (n *node) scan() bool {
+	first := pick(n.world, state.OrdinaryLane, state.CostlyLane)
+	return n.scanLane(first) || n.scanLane(state.Lanes-1-first)
+}
+
+func (n *node) scanLane(lane state.Lane) bool {
 	defer n.collect()
-	if finish := n.finishStep; finish != nil {
-		n.finishStep = nil
+	if finish := n.finishStep[lane]; finish != nil {
+		n.finishStep[lane] = nil
 		finish()
 		return true
 	}
-	if n.collect(); !n.scanWanted {
+	if n.collect(); !n.scanWanted[lane] {
 		return false
 	}
-	step, found := n.PlanScan(n.scanner)
-	if n.scanWanted = found; !found {
-		return true
+	for _, discarded := range n.TakeDiscarded() {
+		discarded.Close()
+	}
+	var step *state.Step
+	run := func() {
+		if step = n.PlanScan(lane); step != nil {
+			n.runStep(step)
+		}
+	}
+	if n.world.chance(30) { // all at once, so that the snapshot can be checked
+		n.watchingSnapshot(func() {
+			if run(); step != nil {
+				n.FinishScan(step, 0)
+			}
+		})
+	} else if run(); step != nil {
+		n.finishStep[lane] = func() { n.FinishScan(step, 0) }
+	}
+	n.scanWanted[lane] = step != nil
+	return true
+}
+
+func (n *node) runStep(step *state.Step) {
+	if !step.Prepare() {
+		return
 	}
 	if step.After < n.purged {
 		failf("a scan reads after %d, and all up to %d is purged", step.After, n.purged)
 	}
 	w := n.world
-	if last := w.events[w.between(step.After, n.Position()-1)]; w.mayPassOver(step, last) && w.chance(70) {
-		n.finishStep = func() { n.SkipScan(n.scanner, step, last.Position, last.Time) }
-		return true
+	if last := w.events[w.between(step.After, n.Position()-1)]; w.mayPassOver(step.Want, last) && w.chance(70) {
+		step.Skip(feeds.Point{Position: last.Position, Time: last.Time})
+		return
 	}
-	events := n.scanner.Match(w.events[step.After:w.between(step.After+1, min(step.Through, step.After+w.blockEvents))])
-	n.reads += len(events)
-	n.finishStep = func() { n.FinishScan(n.scanner, events) }
-	return true
+	n.reads += step.Run(w.events[step.After:w.between(step.After+1, min(step.Through, step.After+w.blockEvents))])
 }
 
-func (w *world) mayPassOver(step state.Step, last publication.Event) bool {
+func (w *world) mayPassOver(step scan.Want, last publication.Event) bool {
 	if last.Position > step.SkipThrough || last.Time >= step.SkipBefore {
 		return false
 	}
@@ -154,18 +221,30 @@ func (n *node) scanAll() {
 // writeSnapshot begins a snapshot, or writes one more piece of it.
 func (n *node) writeSnapshot() {
 	if n.writing == nil {
+		for lane := range state.Lanes {
+			if n.finishStep[lane] != nil {
+				n.scanLane(lane)
+			}
+		}
 		n.BeginSnapshot()
-		n.writing = &snapshot{applied: n.applied}
+		n.writing = &snapshot{applied: n.applied, level: n.Level()}
 		return
 	}
 	piece, done := n.ContinueSnapshot(1 + n.world.rand.IntN(400))
-	if n.writing.data = append(n.writing.data, piece...); done {
+	if _, err := piece.WriteTo(&n.writing.data); err != nil {
+		if n.writing.level > level.First {
+			must(err)
+		}
+		n.AbandonSnapshot() // the first level cannot store every state
+		n.writing = nil
+		n.scanAll()
+	} else if done {
 		n.writing, n.lastWritten = nil, n.writing
 	}
 }
 
 func (n *node) wholeSnapshot() *snapshot {
-	for n.writeSnapshot(); n.writing != nil; {
+	for before := n.lastWritten; n.lastWritten == before; {
 		n.writeSnapshot()
 	}
 	return n.lastWritten

@@ -19,6 +19,8 @@ type Offer struct {
 	// Numbers gives the subscription of each notification.
 	Numbers []uint64
 	Runs    []entry.Run
+	// AsOf goes into the entry that claims them.
+	AsOf int64
 	// Spec is set in an offer for a webhook.
 	Spec subscription.Spec
 	// More: something else is ready. Scanning: something may be soon.
@@ -67,6 +69,7 @@ func (o *Offer) grow(place int) {
 	if run.Last = n.Seq; n.Kind == notification.Gap && n.FirstSeq < n.Seq {
 		run.GapThrough = n.Seq
 	}
+	run.Position, run.Exact = max(run.Position, n.Position), n.Kind == notification.Match && n.Position >= run.Position
 }
 
 // canGrow reports whether a run has a next notification.
@@ -103,10 +106,15 @@ func (box *inbox) popReady() *sub {
 // more once they pass maxBytes.
 func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
 	box := s.inboxes[inboxKey{name: name}]
-	if box == nil || !s.nextReady(box) {
-		return &Offer{Scanning: box != nil && box.lagging > 0}
+	if box == nil {
+		return &Offer{}
+	}
+	s.markRead(&box.demand)
+	if box.waiting = !s.nextReady(box); box.waiting {
+		return &Offer{Scanning: box.lagging > 0}
 	}
 	o := idleOffers.Get().(*Offer)
+	o.AsOf = s.asOf()
 	expected := min(limit, len(box.ready)*2)
 	o.Notifications, o.events = slices.Grow(o.Notifications, expected), slices.Grow(o.events, expected)[:expected]
 	o.spare = o.events
@@ -135,12 +143,16 @@ func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
 // subscriptions of a webhook, and reports whether others are ready.
 func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer, more bool) {
 	box := s.inboxes[inboxKey{url, true}]
-	for box != nil && s.nextReady(box) {
+	if box == nil {
+		return nil, false
+	}
+	s.markRead(&box.demand)
+	for box.waiting = false; s.nextReady(box); {
 		if len(offers) == limit {
 			return offers, true
 		}
 		sub := box.popReady()
-		o := &Offer{Spec: sub.spec}
+		o := &Offer{Spec: sub.spec, AsOf: s.asOf()}
 		batch := sub.spec.Consumer.Webhook.Batch
 		if sub.attempts(sub.acked+1) > 0 {
 			batch = 1 // to find the one that the endpoint cannot take
@@ -150,13 +162,14 @@ func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer,
 		}
 		offers = append(offers, o)
 	}
+	box.waiting = len(offers) == 0
 	return offers, false
 }
 
-// OfferBurials reserves notifications that have run out of attempts, one for
+// OfferDeadLetters reserves notifications that have run out of attempts, one for
 // each run, until they pass maxBytes.
-func (s *State) OfferBurials(maxBytes int) *Offer {
-	o := &Offer{}
+func (s *State) OfferDeadLetters(maxBytes int) *Offer {
+	o := &Offer{AsOf: s.asOf()}
 	for len(s.exhausted) > 0 && o.bytes < maxBytes {
 		sub := s.exhausted[0]
 		s.exhausted[0], s.exhausted = nil, s.exhausted[1:]
@@ -171,7 +184,7 @@ func (s *State) OfferBurials(maxBytes int) *Offer {
 func (s *State) Withdraw(o *Offer) {
 	for _, sub := range o.subs {
 		if sub.reserved = false; !sub.deleted {
-			s.list(sub)
+			s.markReady(sub)
 		}
 	}
 	clear(o.subs)

@@ -5,11 +5,21 @@ import (
 
 	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/publication"
 )
 
+const (
+	runEvents  = 16
+	maxRunTags = 1024
+	// Once the index has verified this many filters for one record, each further
+	// one counts against its feed, whether or not it holds.
+	freeCandidates = 4 * recordWork / index.CandidateWork
+)
+
 func (s *State) publish(e *entry.Publish, result *Result) error {
-	first, last := s.head.position+1, s.head.position+uint64(e.Count)
+	first, last := s.head.Position+1, s.head.Position+uint64(e.Count)
 	if answer, fresh, err := s.requests.Add(e, dedupe.Answer{First: first, Last: last}, s.now, s.level); !fresh {
 		result.First, result.Last = answer.First, answer.Last
 		return err
@@ -33,100 +43,113 @@ func (s *State) Repeat(e *entry.Publish, result *Result) (bool, error) {
 	return known, err
 }
 
-// A tag names a filter in the live index: a slot, a term number, and whether
-// the feed has a program. One without needs no sorting of its hits.
-const (
-	tagProgram   = 1
-	tagTermShift = 1
-	tagSlotShift = 16
-)
-
-func makeTag(slot uint32, term int) uint64 {
-	return uint64(slot)<<tagSlotShift | uint64(term)<<tagTermShift
+// A liveMeter charges the live index's slow tests to their feeds, and notes
+// those that cannot afford them.
+type liveMeter struct {
+	*State
+	refused []*sub
 }
 
-// cutTerms takes the first slot's terms off sorted tags.
-func (s *State) cutTerms(tags []uint64) (slot uint32, terms []int, rest []uint64) {
-	slot, terms = uint32(tags[0]>>tagSlotShift), s.scratch.terms[:0]
-	for len(tags) > 0 && uint32(tags[0]>>tagSlotShift) == slot {
-		terms = append(terms, int(uint16(tags[0])>>tagTermShift))
-		tags = tags[1:]
+func (m *liveMeter) Allow(tag uint64, work int) bool {
+	sub := m.slots[feed.SlotOf(tag)]
+	if work > min(m.workLeftFor(sub), feed.CostlyWork) {
+		m.refused = append(m.refused, sub)
+		return false
 	}
-	s.scratch.terms = terms
-	return slot, terms, tags
+	m.spend(sub, work)
+	return true
 }
-
-const (
-	runEvents  = 16
-	maxRunTags = 1024
-)
 
 // routeAll matches a few publications ahead, and fetches their feeds together,
 // so that the cache misses overlap. A publication can take feeds off the live
 // path, but never adds one, so matching ahead finds too many at worst.
 func (s *State) routeAll(events []publication.Event) {
+	meter := &s.scratch.meter
 	for len(events) > 0 {
 		var ends [runEvents + 1]int
 		tags, count := s.scratch.tags[:0], 0
-		for ; count < len(events) && len(tags) < maxRunTags; count++ {
-			tags = s.index.Match(events[count].Data, tags)
+		for ; count < len(events) && len(tags) < maxRunTags && len(meter.refused) == 0; count++ {
+			var candidates int
+			tags, candidates = s.index.MatchMetered(events[count].Data, tags, meter, s.recordCandidates > freeCandidates)
+			s.recordCandidates += candidates
 			ends[count+1] = len(tags)
 		}
 		var fetched uint64
 		for _, tag := range tags[:min(len(tags), maxRunTags)] {
-			sub := s.slots[tag>>tagSlotShift]
-			fetched += sub.seq + uint64(sub.version) + sub.claimedThrough
+			sub := s.slots[feed.SlotOf(tag)]
+			fetched += sub.seq + uint64(sub.spentIn) + sub.acked
 		}
 		s.scratch.tags, s.scratch.fetched = tags, fetched
 		for i := range count {
+			if i == count-1 {
+				s.leaveRefused()
+			}
 			s.route(&events[i], tags[ends[i]:ends[i+1]])
 		}
 		events = events[count:]
 	}
 }
 
-// route gives a publication to the feeds whose tags it matched.
-func (s *State) route(event *publication.Event, tags []uint64) {
-	s.head = point{event.Position, event.Time}
-	programmed := tags[:0]
-	for _, tag := range tags {
-		if tag&tagProgram != 0 {
-			programmed = append(programmed, tag)
-		} else {
-			s.takeLive(s.slots[tag>>tagSlotShift], event, nil)
+// leaveRefused leaves behind the feeds for which the next publication was not judged.
+func (s *State) leaveRefused() {
+	meter := &s.scratch.meter
+	for _, sub := range meter.refused {
+		if sub.isLive() {
+			s.snapshotBeforeWrite(sub)
+			s.fallBehind(sub, s.head.Position)
+			s.stopped(sub, feed.OutOfWork)
 		}
 	}
-	slices.Sort(programmed)
-	for len(programmed) > 0 {
-		slot, terms, rest := s.cutTerms(programmed)
-		s.takeLive(s.slots[slot], event, terms)
-		programmed = rest
-	}
+	clear(meter.refused)
+	meter.refused = meter.refused[:0]
+}
 
+func (sub *sub) isLive() bool { return sub.lag == nil && !sub.ended }
+
+// route gives a publication to the feeds whose tags it matched.
+func (s *State) route(event *publication.Event, tags []uint64) {
+	s.head = feed.Point{Position: event.Position, Time: event.Time}
+	others := tags[:0]
+	for _, tag := range tags {
+		if tag&feed.TagBare == 0 {
+			others = append(others, tag)
+		} else if sub := s.slots[feed.SlotOf(tag)]; sub.isLive() {
+			s.offerBare(sub, event)
+		}
+	}
+	slices.Sort(others)
+	for len(others) > 0 {
+		slot, terms, rest := s.worker.CutTerms(others)
+		if sub := s.slots[slot]; sub.isLive() {
+			s.snapshotBeforeWrite(sub)
+			s.endLive(sub, s.worker.Offer(&sub.feed.Feed, s.beginLive(sub, event.Position-1), event, terms, nil))
+		}
+		others = rest
+	}
 	for {
-		ending, due := s.positionEnds.popDue(int64(event.Position))
+		sub, due := s.positionEnds.popDue(int64(event.Position))
 		if !due {
 			break
 		}
-		s.preserve(ending)
-		s.endAtPosition(ending, s.head)
+		s.snapshotBeforeWrite(sub)
+		s.endLive(sub, s.worker.Pass(&sub.feed.Feed, s.beginLive(sub, event.Position-1), s.head, nil))
 	}
-	for _, full := range s.scratch.full {
-		s.fallBehind(full)
-	}
-	s.scratch.full = s.scratch.full[:0]
 }
 
-func (s *State) takeLive(sub *sub, event *publication.Event, terms []int) {
-	if sub.lag != nil || sub.ended {
+// offerBare is the whole of the feed of one plain filter.
+func (s *State) offerBare(sub *sub, event *publication.Event) {
+	s.snapshotBeforeWrite(sub)
+	var stop feed.Stop
+	switch {
+	case len(sub.items) >= freeItems && s.roomFor(sub) <= 0:
+		stop = feed.OutOfRoom
+	case s.workLeftFor(sub) < feed.HitWork:
+		stop = feed.OutOfWork
+	default:
+		s.spend(sub, feed.HitWork)
+		s.enqueue(sub, feed.PlainItem(event, sub.version))
 		return
 	}
-	s.preserve(sub)
-	s.take(sub, event, terms)
-	if sub.engine() != nil {
-		s.reschedule(sub)
-	}
-	if s.full(sub) {
-		s.scratch.full = append(s.scratch.full, sub)
-	}
+	s.fallBehind(sub, event.Position-1)
+	s.stopped(sub, stop)
 }

@@ -1,125 +1,124 @@
 package state
 
 import (
+	"fmt"
+
+	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// An item is a queued notification. A plain match is only a position: its
-// publication is read back when it is handed out.
-type item struct {
-	position uint64
-	version  uint32
-	// size is that of the publications.
-	size   uint32
-	notice *notice // nil for a plain match
-}
-
-// A notice is a notification that cannot be rebuilt from one position.
-type notice struct {
-	*notification.Notification
-	// queued is the log time from which retention counts. It never falls along
-	// a queue, so a trim takes a first part.
-	queued int64
-}
-
-const (
-	itemBytes = 24
-	// Every feed may queue this much, however many others are stalled.
-	minAllowanceBytes = 8 * itemBytes
-	// A watch is read at once or not at all, and a scan that ran far ahead of
-	// its reader would push the publications out of the cache.
-	maxWatchAllowanceBytes = 1 << 20
-)
-
-func (it item) bytes() int {
-	if it.notice == nil {
-		return itemBytes
-	}
-	return itemBytes + int(it.size)
-}
-
-func noticeItem(queued int64, n *notification.Notification) item {
-	return item{position: n.Position, version: n.Version, size: uint32(min(n.Size(), 1<<31)), notice: &notice{n, queued}}
-}
-
-// allowance is a share of the memory still free. Stalled feeds therefore
-// never take it all, and always leave a healthy one as much as they hold each.
-func (s *State) allowance(sub *sub) int {
-	share := max(minAllowanceBytes, (s.options.QueueBytes-s.stats.QueuedBytes)/8)
-	if sub.watch != nil {
-		return min(share, maxWatchAllowanceBytes)
-	}
-	return share
-}
-
-func (s *State) full(sub *sub) bool { return sub.queuedBytes >= s.allowance(sub) }
-
-func (s *State) enqueueNotice(sub *sub, queued int64, n *notification.Notification) {
-	if sub.watch != nil && sub.watch.deliveredBefore(n) {
-		return
-	}
-	if sub.ended {
-		queued = never // a dead letter, behind the end notice
-	}
-	if n.Version == 0 {
-		n.Version = sub.evaluatedVersion()
-	}
-	if n.Kind == notification.Gap {
-		s.stats.Gaps++
-	}
-	s.enqueue(sub, noticeItem(queued, n))
+// A queue is what a feed has computed on this node, and its consumer has yet to
+// acknowledge: first the hole, if there is one, and then the items.
+type queue struct {
+	// seq is the last notification computed.
+	seq       uint64
+	items     []feed.Item
+	firstItem [1]feed.Item // backs a queue of one, to spare an allocation
+	// queuedBytes counts the items in full, even if other queues share their publications.
+	queuedBytes int
+	hole        *hole
 }
 
 // enqueue gives a notification the next seq.
-func (s *State) enqueue(sub *sub, it item) {
+func (s *State) enqueue(sub *sub, it feed.Item) {
+	if n := it.Notice; n != nil {
+		if sub.watch != nil && sub.watch.deliveredBefore(&n.Notification) {
+			return
+		}
+		if n.Kind == notification.Gap {
+			s.stats.Gaps++
+		}
+	}
 	sub.seq++
 	s.stats.Notifications++
+	if sub.seq == sub.handedOut.seq {
+		s.checkReplay(sub, it)
+	}
 	switch {
 	case sub.seq <= sub.acked: // handed out by a node that was further on
-	case sub.trouble != nil && sub.seq <= sub.trouble.hole.through:
-		sub.trouble.hole.cover(it)
-	case len(sub.queue) == 0 && s.expired(it):
+	case sub.hole != nil && sub.seq <= sub.hole.through:
+		sub.hole.cover(it)
+	case len(sub.items) == 0 && s.expired(it):
 		s.lose(sub, sub.seq, it)
 	default:
 		s.push(sub, it)
-		if len(sub.queue) == 1 {
-			s.list(sub)
+		if len(sub.items) == 1 {
+			s.markReady(sub)
 		}
 	}
 }
 
-func (s *State) push(sub *sub, it item) {
-	if sub.queue == nil {
-		sub.queue = sub.firstItem[:0]
+// checkReplay stops the state machine if the notification that was last handed
+// out is not the one that this node has computed under that seq.
+func (s *State) checkReplay(sub *sub, it feed.Item) {
+	if out := sub.handedOut; out.exact && it.Position != out.position {
+		s.fail(fmt.Errorf("the subscription %q was handed seq %d for a match at position %d, and this replay puts it at %d: "+
+			"this release judges the journal differently from the one that wrote it", sub.name, out.seq, out.position, it.Position))
 	}
-	sub.queue = append(sub.queue, it)
-	sub.queuedBytes += it.bytes()
-	s.stats.QueuedBytes += it.bytes()
-	s.stats.Backlog++
+}
+
+func (s *State) push(sub *sub, it feed.Item) {
+	if sub.items == nil {
+		sub.items = sub.firstItem[:0]
+	}
+	sub.items = append(sub.items, it)
+	if it.Notice != nil {
+		s.feeds.Pool.Queue(it.Notice.Events)
+	}
+	s.countItem(sub, it, len(sub.items), +1)
 }
 
 // dequeue drops the first n items.
 func (s *State) dequeue(sub *sub, n int) {
-	for _, it := range sub.queue[:n] {
-		sub.queuedBytes -= it.bytes()
-		s.stats.QueuedBytes -= it.bytes()
+	for i, it := range sub.items[:n] {
+		if it.Notice != nil {
+			s.feeds.Pool.Dequeue(it.Notice.Events)
+		}
+		s.countItem(sub, it, len(sub.items)-i, -1)
 	}
-	s.stats.Backlog -= n
-	clear(sub.queue[:n])
-	if sub.queue = sub.queue[n:]; len(sub.queue) == 0 {
-		sub.queue, sub.firstItem[0] = nil, item{}
+	clear(sub.items[:n])
+	if sub.items = sub.items[n:]; len(sub.items) == 0 {
+		sub.items, sub.firstItem[0] = nil, feed.Item{}
+	}
+}
+
+// countItem accounts for an item that comes or goes, given the queue's length with it.
+func (s *State) countItem(sub *sub, it feed.Item, length, sign int) {
+	sub.queuedBytes += sign * it.Bytes()
+	s.stats.Backlog += sign
+	if length > freeItems {
+		s.queueOverheadBytes += sign * feed.ItemBytes
+	}
+	if n := it.Notice; n != nil {
+		const eventBytes = 64
+		s.queueOverheadBytes += sign * (feed.NoticeBytes + eventBytes*len(n.Events) + len(n.Variables))
+		sub.demand().notices += sign
 	}
 }
 
 // queuedThrough counts the items with a seq up to the given one.
-func (sub *sub) queuedThrough(seq uint64) int {
-	beyond := max(sub.seq, seq) - seq
-	return max(0, len(sub.queue)-int(min(beyond, uint64(len(sub.queue)))))
+func (q *queue) queuedThrough(seq uint64) int {
+	beyond := max(q.seq, seq) - seq
+	return max(0, len(q.items)-int(min(beyond, uint64(len(q.items)))))
 }
 
+// has reports whether the item with a seq is queued.
+func (q *queue) has(seq uint64) bool { return seq <= q.seq && q.seq-seq < uint64(len(q.items)) }
+
 // itemAt returns the queued item with the given seq.
-func (sub *sub) itemAt(seq uint64) item { return sub.queue[len(sub.queue)-1-int(sub.seq-seq)] }
+func (q *queue) itemAt(seq uint64) feed.Item { return q.items[len(q.items)-1-int(q.seq-seq)] }
+
+// inHole reports whether the notification that follows a seq is lost.
+func (q *queue) inHole(after uint64) bool { return q.hole != nil && q.hole.through > after }
+
+// positionAfter returns the position of the notification that follows a seq.
+func (q *queue) positionAfter(seq uint64) uint64 {
+	if q.inHole(seq) {
+		return q.hole.firstPosition
+	}
+	return q.itemAt(seq + 1).Position
+}
 
 // acknowledge settles everything up to seq.
 func (s *State) acknowledge(sub *sub, seq uint64) {
@@ -127,18 +126,18 @@ func (s *State) acknowledge(sub *sub, seq uint64) {
 		return
 	}
 	s.dequeue(sub, sub.queuedThrough(seq))
-	sub.acked = seq
-	if sub.trouble != nil {
-		sub.trouble.forget(seq)
+	if sub.acked = seq; !sub.inHole(seq) {
+		sub.hole = nil
+	}
+	if sub.delivery != nil {
+		sub.delivery.forget(seq)
 	}
 }
 
-// deliverable reports whether the feed knows what follows the given seq.
+// deliverable reports whether the feed knows what follows the given seq. A hole
+// is not known until it has stopped growing.
 func (s *State) deliverable(sub *sub, after uint64) bool {
-	if s.unsettled(sub) || sub.trouble != nil && sub.trouble.hole.through > sub.seq {
-		return false
-	}
-	return sub.seq > after
+	return sub.seq > after && !s.behindTrim(sub) && !sub.inHole(sub.seq)
 }
 
 // describe fills in the notification that follows the given seq. That of a
@@ -146,10 +145,10 @@ func (s *State) deliverable(sub *sub, after uint64) bool {
 // the notification's approximate size.
 func (sub *sub) describe(n *notification.Notification, after uint64, spare *[]publication.Event) int {
 	size := 256
-	if t := sub.trouble; t != nil && t.hole.through > after {
-		*n = t.hole.gap(after + 1)
-	} else if it := sub.itemAt(after + 1); it.notice != nil {
-		*n, size = *it.notice.Notification, int(it.size)
+	if sub.inHole(after) {
+		*n = sub.hole.gap(after + 1)
+	} else if it := sub.itemAt(after + 1); it.Notice != nil {
+		*n, size = it.Notice.Notification, int(it.Size)
 		if n.Seq = after + 1; n.Kind == notification.Gap {
 			n.FirstSeq = n.Seq
 		}
@@ -158,11 +157,11 @@ func (sub *sub) describe(n *notification.Notification, after uint64, spare *[]pu
 			*spare = make([]publication.Event, 16)
 		}
 		events := (*spare)[:1:1]
-		events[0].Position, *spare = it.position, (*spare)[1:]
+		events[0].Position, *spare = it.Position, (*spare)[1:]
 		*n = notification.Notification{
-			Kind: notification.Match, Seq: after + 1, Version: it.version, Position: it.position, Events: events,
+			Kind: notification.Match, Seq: after + 1, Version: it.Version, Position: it.Position, Events: events,
 		}
-		size += int(it.size)
+		size += int(it.Size)
 	}
 	n.Subscription, n.Attempt = sub.name, sub.attempts(after+1)+1
 	return size

@@ -86,7 +86,7 @@ func (w *world) readAll(r *reader) (all []notification.Notification) {
 	for {
 		r.node.scanAll()
 		batch := w.read(r, 1000)
-		if all = append(all, batch...); len(batch) == 0 {
+		if all = append(all, batch...); len(batch) == 0 && !r.node.scan() {
 			break
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
@@ -16,13 +17,20 @@ import (
 
 var seeds = flag.Uint64("seeds", 40, "how many seeds each simulation tries")
 
-// simulate plays on three nodes, of which two have too little memory to keep
-// their feeds live, and then has everything delivered.
+// simulate plays on three nodes, of which two have too little memory or time to
+// keep their feeds live, and then has everything delivered. The journal's level
+// rises on the way.
 func simulate(seed uint64, tamper map[subscription.Level]subscription.Level) (seen map[string]int, err error) {
-	w := newWorld(seed, roomyQueues, tinyQueues, 16<<10)
+	w := newOldWorld(seed, roomyQueues, tinyQueues, 16<<10)
+	w.nodes[2].recordWork = 20_000
+	w.nodes[2].restart(nil)
 	w.tamper = tamper
 	return w.seen, w.run(func() {
-		w.play(600)
+		before := pick(w, 0, 0, 100, 300, 600)
+		w.play(before)
+		w.append(&entry.Raise{Level: level.Latest})
+		w.check()
+		w.play(600 - before)
 		w.finish()
 	})
 }
@@ -244,6 +252,7 @@ func (n *node) checkEmpty() {
 	gauges := state.Stats{
 		Subscriptions: s.Subscriptions, Watches: s.Watches, Scanning: s.Scanning, Backlog: s.Backlog,
 		QueuedBytes: s.QueuedBytes, DeadLetters: s.DeadLetters, DeadLetterBytes: s.DeadLetterBytes, Holding: s.Holding,
+		HoldingBytes: s.HoldingBytes,
 	}
 	_, settled := n.Trimmed()
 	if _, due := n.NextDue(); due || !settled || gauges != (state.Stats{}) {

@@ -1,186 +1,203 @@
 package state
 
 import (
+	"errors"
+	"io"
 	"maps"
 	"slices"
 
+	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/level"
-	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/publication"
 )
 
-// A Snapshot is the state as it was at one entry, written out a piece at a time
+// From level.Isolation on, a snapshot is frames, so that it can be read a little
+// at a time. Each publication is in it once, ahead of all that refer to it:
+//
+//	snapshot = head… resource… { body… subscription… } end
+//	frame    = kind length content
+//
+// At level.First it is the same contents with no frames: the head, the resources
+// within it, and the subscriptions with their publications in place.
+type frameKind uint64
+
+const (
+	headFrame frameKind = iota + 1
+	resourceFrame
+	bodyFrame
+	subFrame
+	endFrame
+)
+
+const flushBytes = 256 << 10
+
+// A snapshot is the state as it was at one entry, written out a piece at a time
 // while later entries are applied. A subscription that is about to change
 // before its turn is written first.
-type Snapshot struct {
-	unread   codec.Writer
+type snapshot struct {
+	encoder  feed.Encoder
+	next     Piece
 	nextSlot int
+	scratch  codec.Writer
 }
 
-// BeginSnapshot starts a snapshot, and abandons any other.
+// A Piece is a part of a snapshot. It refers only to what never changes, so it
+// is written without the lock, and publications are not copied until then.
+type Piece struct {
+	framed, last bool
+	head         *head
+	events       []publication.Event
+	subs         codec.Writer
+	err          error
+}
+
+// A head is all of a snapshot but its subscriptions.
+type head struct {
+	counters, claims codec.Writer
+	requests         func(w *codec.Writer, flush func())
+	resources        []*entry.Resource
+}
+
+// BeginSnapshot starts a snapshot, and abandons any other. No Step may be out.
 func (s *State) BeginSnapshot() {
-	s.snapshot = &Snapshot{}
+	if s.steps > 0 {
+		s.fail(errors.New("a snapshot began while feeds were lent"))
+	}
+	h := &head{requests: s.requests.Snapshot(s.level)}
+	s.snapshot = &snapshot{encoder: feed.Encoder{Level: s.level}, next: Piece{head: h}}
 	s.snapshotEpoch++
-	w := &s.snapshot.unread
+	w := &h.counters
+	if s.level >= level.Isolation {
+		s.snapshot.encoder.Refs = &bodies.References{}
+		w.Uint(uint64(s.level))
+		w.Uint(s.raisedAt)
+	}
 	w.Int(s.now)
-	s.head.write(w)
-	s.trimmed.write(w)
+	s.head.Write(w)
+	s.trimmed.Write(w)
 	w.Uint(s.lastNumber)
 	codec.WriteList(w, slices.Sorted(maps.Keys(s.writers)), func(writer uint64, w *codec.Writer) {
 		w.Uint(writer)
 		w.Uint(s.writers[writer])
 	})
-	s.requests.Snapshot(level.First)(w, func() {})
-	codec.WriteList(w, slices.Sorted(maps.Keys(s.resources)), func(key string, w *codec.Writer) {
-		s.resources[key].Write(w)
-	})
-
+	for _, key := range slices.Sorted(maps.Keys(s.resources)) {
+		h.resources = append(h.resources, s.resources[key])
+	}
 	var standing []*claim
 	s.leases.tree.Scan(func(a appointment[*claim]) bool {
 		standing = append(standing, a.value)
 		return true
 	})
-	codec.WriteList(w, append(standing, s.lapsed.claims...), s.writeClaim)
+	codec.WriteList(&h.claims, append(standing, s.lapsed.claims...), s.writeClaim)
 }
 
-// ContinueSnapshot returns the next piece, of about the given size. The pieces
-// are to be joined, and passed to Restore.
-func (s *State) ContinueSnapshot(sizeBytes int) (piece []byte, done bool) {
-	snapshot := s.snapshot
-	snapshot.unread = slices.Grow(snapshot.unread, min(sizeBytes, len(s.slots)*256)*9/8)
-	for ; snapshot.nextSlot < len(s.slots) && len(snapshot.unread) < sizeBytes; snapshot.nextSlot++ {
-		if sub := s.slots[snapshot.nextSlot]; sub != nil {
-			s.preserve(sub)
+// ContinueSnapshot returns the next piece, for which about sizeBytes have been encoded.
+func (s *State) ContinueSnapshot(sizeBytes int) (piece Piece, done bool) {
+	sn := s.snapshot
+	sn.next.subs = slices.Grow(sn.next.subs, min(sizeBytes, len(s.slots)*256)*9/8)
+	for ; sn.nextSlot < len(s.slots) && len(sn.next.subs) < sizeBytes; sn.nextSlot++ {
+		if sub := s.slots[sn.nextSlot]; sub != nil {
+			s.snapshotBeforeWrite(sub)
 		}
 	}
-	piece, snapshot.unread = snapshot.unread, nil
-	if done = snapshot.nextSlot == len(s.slots); done {
+	piece, sn.next = sn.next, Piece{}
+	piece.framed, piece.events, piece.err = sn.encoder.Refs != nil, sn.encoder.Refs.TakeNew(), sn.encoder.Err
+	if piece.last = sn.nextSlot == len(s.slots); piece.last {
 		s.snapshot = nil
 	}
-	return piece, done
+	return piece, piece.last
 }
 
 // AbandonSnapshot stops a snapshot that will not be continued.
 func (s *State) AbandonSnapshot() { s.snapshot = nil }
 
-// preserve must precede every change to a subscription.
-func (s *State) preserve(sub *sub) {
+// snapshotBeforeWrite must precede every change to a subscription.
+func (s *State) snapshotBeforeWrite(sub *sub) {
 	if s.snapshot != nil && sub.snapshotEpoch != s.snapshotEpoch && sub.watch == nil {
 		sub.snapshotEpoch = s.snapshotEpoch
-		sub.write(&s.snapshot.unread)
+		s.snapshot.add(sub)
 	}
 }
 
-func (p point) write(w *codec.Writer) {
-	w.Uint(p.position)
-	w.Int(p.time)
-}
-
-func (s *State) writeClaim(c *claim, w *codec.Writer) {
-	w.Int(c.receipt)
-	w.Int(c.deadline)
-	w.Text(c.inbox)
-	w.Text(c.sender)
-	w.Bool(c.lapsed)
-	w.Bool(s.claims[c.receipt] == nil)
-	codec.WriteList(w, c.runs, func(r run, w *codec.Writer) {
-		r.Write(w)
-		if r.sub.deleted {
-			w.Text(r.sub.name) // an acknowledgement may still list it as failed
-		} else {
-			w.Text("")
-		}
-	})
-}
-
-func (sub *sub) write(w *codec.Writer) {
-	w.Uint(sub.number)
-	w.Text(sub.name)
-	w.Text(sub.owner)
-	sub.created.write(w)
-	sub.from.Write(w)
-	sub.until.Write(w)
-	sub.spec.Write(w)
-	w.Uint(uint64(sub.version))
-	w.Uint(sub.changed)
-	w.Uint(uint64(sub.epoch))
-	w.Bool(sub.paused)
-	w.Bool(sub.ended)
-	w.Uint(sub.seq)
-	w.Uint(sub.acked)
-	codec.WriteList(w, sub.queue, item.write)
-	if w.Bool(sub.trouble != nil); sub.trouble != nil {
-		sub.trouble.write(w)
-	}
-	if w.Bool(sub.lag != nil); sub.lag != nil {
-		sub.lag.write(w)
-	}
-	if w.Bool(sub.program != nil); sub.program != nil {
-		sub.program.write(w)
-	}
-}
-
-func (it item) write(w *codec.Writer) {
-	if w.Bool(it.notice != nil); it.notice != nil {
-		w.Int(it.notice.queued)
-		it.notice.Write(w)
+func (sn *snapshot) add(sub *sub) {
+	if sn.encoder.Refs == nil {
+		sub.write(&sn.encoder, &sn.next.subs)
 		return
 	}
-	w.Uint(it.position)
-	w.Uint(uint64(it.version))
-	w.Uint(uint64(it.size))
+	sn.scratch = sn.scratch[:0]
+	sub.write(&sn.encoder, &sn.scratch)
+	writeFrame(&sn.next.subs, subFrame, sn.scratch)
 }
 
-func (t *trouble) write(w *codec.Writer) {
-	codec.WriteList(w, t.charges, func(c charge, w *codec.Writer) {
-		w.Uint(c.through)
-		w.Count(c.count)
-	})
-	w.Uint(t.batched)
-	w.Uint(t.doubt)
-	w.Text(t.lastError)
-	w.Int(t.retryAt)
-	w.Text(t.pauseReason)
+func writeFrame(w *codec.Writer, kind frameKind, content []byte) {
+	w.Uint(uint64(kind))
+	w.Bytes(content)
+}
 
-	w.Uint(t.hole.through)
-	w.Uint(t.hole.firstPosition)
-	w.Uint(t.hole.lastPosition)
-	w.Uint(uint64(t.hole.version))
-	w.Int(t.hole.time)
-	w.Bool(t.hole.trimmed)
-	w.Bool(t.hole.skipped)
+// WriteTo writes the piece. A snapshot is its pieces in order.
+func (p Piece) WriteTo(to io.Writer) (written int64, err error) {
+	out := &pieceWriter{to: to, framed: p.framed, err: p.err}
+	if h := p.head; h != nil {
+		out.item = append(out.item, h.counters...)
+		h.requests(&out.item, func() {
+			if len(out.item) >= flushBytes {
+				out.end(headFrame)
+			}
+		})
+		if p.framed {
+			out.item = append(out.item, h.claims...)
+		} else {
+			out.item.Count(len(h.resources))
+		}
+		out.end(headFrame)
+		for _, resource := range h.resources {
+			resource.Write(&out.item)
+			out.end(resourceFrame)
+		}
+		if !p.framed {
+			out.ready = append(out.ready, h.claims...)
+		}
+	}
+	for i := range p.events {
+		bodies.WriteBody(&p.events[i], &out.item)
+		out.end(bodyFrame)
+	}
+	out.flush()
+	if out.ready = p.subs; p.last && p.framed {
+		out.end(endFrame)
+	}
+	out.flush()
+	return out.written, out.err
+}
 
-	w.Uint(t.lettersDropped)
-	codec.WriteList(w, t.letters, (*notification.Notification).Write)
-	if w.Bool(t.pending != nil); t.pending != nil {
-		t.pending.spec.Write(w)
-		w.Bool(t.pending.fresh)
-		w.Int(t.pending.ticket)
-		w.Int(t.pending.deadline)
+// A pieceWriter frames items, and passes them on in bounded amounts.
+type pieceWriter struct {
+	to          io.Writer
+	framed      bool
+	item, ready codec.Writer
+	written     int64
+	err         error
+}
+
+func (w *pieceWriter) end(kind frameKind) {
+	if w.framed {
+		writeFrame(&w.ready, kind, w.item)
+	} else {
+		w.ready = append(w.ready, w.item...)
+	}
+	if w.item = w.item[:0]; len(w.ready) >= flushBytes {
+		w.flush()
 	}
 }
 
-func (l *lag) write(w *codec.Writer) {
-	w.Uint(l.position)
-	w.Uint(uint64(l.version))
-	l.filter.Write(w)
-	codec.WriteList(w, l.marks, func(m mark, w *codec.Writer) {
-		w.Uint(uint64(m.kind))
-		m.at.write(w)
-		w.Uint(uint64(m.version))
-		m.filter.Write(w)
-		w.Bool(m.fresh)
-		codec.WriteList(w, m.letters, (*notification.Notification).Write)
-		w.Uint(m.trimmed)
-	})
-}
-
-// The rest of a program is compiled again from its filter.
-func (p *program) write(w *codec.Writer) {
-	w.Uint(p.stats.Late)
-	w.Uint(p.stats.Unreadable)
-	w.Uint(p.stats.Future)
-	if w.Bool(p.engine != nil); p.engine != nil {
-		w.Bytes(p.engine.AppendState(nil))
+func (w *pieceWriter) flush() {
+	if w.err == nil && len(w.ready) > 0 {
+		var n int
+		n, w.err = w.to.Write(w.ready)
+		w.written += int64(n)
 	}
+	w.ready = w.ready[:0]
 }

@@ -1,11 +1,11 @@
 // Package state is the broker's state machine. It applies the journal's entries
 // and hands back work; it reads no clock and does no I/O.
 //
-// A subscription has two halves. What entries decide (versions, acknowledged
-// seq, claims, dead letters) is the same on every node after the same entries.
-// Its feed, which computes the matches, may lag: it leaves the live path when
-// its queue is full, and a Scanner brings it back. Entries speak of matches by
-// seq alone, so they never depend on how far a feed has come.
+// A subscription has three parts. Its ledger (versions, acknowledged seq, claims,
+// dead letters) is decided by entries, and is the same on every node. Its feed
+// computes the matches: on the live path while that is cheap and there is room,
+// and otherwise in a lane, outside the lock. Its queue holds them in between.
+// Entries speak of matches by seq, so they never depend on how far a feed has come.
 package state
 
 import (
@@ -13,28 +13,28 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/tidings/tidings/internal/correlate"
+	"cmp"
+
+	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
-// Options are a node's own settings. None changes what a subscription gets.
+// Options are a node's own settings. Where one bears on what a subscription
+// gets, it does so through an entry.
 type Options struct {
 	// QueueBytes bounds the memory of all queued notifications, beyond a few
 	// for each subscription.
 	QueueBytes int
+	// HoldingBytes bounds the memory of all that patterns hold; 0 is no bound.
+	HoldingBytes int64
 	// CompileGuard compiles subscription.Filter.Guard.
-	CompileGuard func(guard string) (func(publication.Event) bool, error)
-}
-
-// A point is a place in the journal: a log time, and the last publication then.
-type point struct {
-	position uint64
-	time     int64
+	CompileGuard func(guard string) (subscription.Guard, error)
 }
 
 // A State is not safe for concurrent use.
@@ -43,38 +43,18 @@ type State struct {
 	// err is a broken invariant. Nothing may be applied after one.
 	err error
 
-	now int64
-	// head is the latest publication, and trimmed the latest that retention took.
-	head, trimmed point
-	writers       map[uint64]uint64
-	level         level.Level
-	requests      *dedupe.Table
-	resources     map[string]*entry.Resource
+	replicated
+	computed
 
-	lastNumber uint64
-	byName     btree.Map[string, *sub]
-	byNumber   map[uint64]*sub
 	// slots holds subscriptions and watches where index tags can find them.
 	slots     []*sub
 	freeSlots []uint32
-	index     *index.Index
-
-	inboxes map[inboxKey]*inbox
-	claims  map[int64]*claim
-	lapsed  lapsedClaims
-	// exhausted holds the subscriptions whose next notification is to be buried.
+	inboxes   map[inboxKey]*inbox
+	// exhausted holds the subscriptions whose next notification is to be a dead letter.
 	exhausted []*sub
+	timers    schedule[*sub]
 
-	timers       schedule[*sub]
-	leases       schedule[*claim]
-	positionEnds schedule[*sub]
-
-	// wantScan holds the lagging feeds that the Scanner has yet to admit.
-	wantScan []*sub
-	// belowTrim counts the feeds that have not passed the trimmed point.
-	belowTrim int
-
-	snapshot      *Snapshot
+	snapshot      *snapshot
 	snapshotEpoch uint32
 
 	stats   Stats
@@ -84,31 +64,86 @@ type State struct {
 		tags []uint64
 		// fetched keeps reads ahead from being optimized away.
 		fetched uint64
-		terms   []int
-		full    []*sub
-		outputs []correlate.Output
-		input   correlate.Input
-		// inputAt is the position of the publication in input.
-		inputAt uint64
+		meter   liveMeter
+		slice   feed.Slice
 	}
+}
+
+// replicated is what entries decide, besides each subscription's ledger.
+type replicated struct {
+	now int64
+	// head is the latest publication, and trimmed the latest that retention took.
+	head, trimmed feed.Point
+	level         level.Level
+	// raisedAt is the last publication before level.Isolation.
+	raisedAt       uint64
+	firstAllowance int64
+
+	writers   map[uint64]uint64
+	requests  *dedupe.Table
+	resources map[string]*entry.Resource
+
+	lastNumber uint64
+	byName     btree.Map[string, *sub]
+	byNumber   map[uint64]*sub
+
+	claims       map[int64]*claim
+	lapsed       lapsedClaims
+	leases       schedule[*claim]
+	letterOwners map[string]*letterOwner
+}
+
+// computed is how this node runs the feeds. None of it changes what they produce.
+type computed struct {
+	feeds feed.Config
+
+	// The live path. record counts the records begun, and the next two are what
+	// the latest has used.
+	index                         *index.Index
+	worker                        feed.Worker
+	positionEnds                  schedule[*sub]
+	record                        uint32
+	recordSpent, recordCandidates int
+	recordWork                    int
+
+	lanes [Lanes]lane
+	// steps counts the steps that are out, and belowTrim the feeds that have not
+	// passed the trimmed point.
+	steps, belowTrim int
+	discarded        []*feed.Feed
+
+	// queueOverheadBytes is the queues' memory beyond their publications.
+	queueOverheadBytes int
+	wantReclaim        bool
+	reclaimedAt        int64
+
+	// holders counts the feeds that hold anything.
+	holders                           int
+	wantAllowance, wantMemory, capped map[*sub]struct{}
+	reliever                          *sub
 }
 
 // New returns the state of an empty journal.
 func New(options Options) *State {
-	return &State{
-		options:      options,
-		writers:      map[uint64]uint64{},
-		level:        level.First,
-		requests:     dedupe.New(),
-		resources:    map[string]*entry.Resource{},
-		byNumber:     map[uint64]*sub{},
-		index:        index.New(),
-		inboxes:      map[inboxKey]*inbox{},
-		claims:       map[int64]*claim{},
-		timers:       newSchedule[*sub](),
-		leases:       newSchedule[*claim](),
-		positionEnds: newSchedule[*sub](),
+	options.HoldingBytes = cmp.Or(options.HoldingBytes, 1<<60)
+	s := &State{
+		options: options, inboxes: map[inboxKey]*inbox{}, timers: newSchedule[*sub](),
+		replicated: replicated{
+			level: level.First, firstAllowance: firstAllowanceBytes, writers: map[uint64]uint64{}, requests: dedupe.New(),
+			resources: map[string]*entry.Resource{}, byNumber: map[uint64]*sub{},
+			claims: map[int64]*claim{}, leases: newSchedule[*claim](), letterOwners: map[string]*letterOwner{},
+		},
+		computed: computed{
+			feeds: feed.Config{Pool: bodies.NewPool(), CompileGuard: options.CompileGuard},
+			index: index.New(), recordWork: recordWork, positionEnds: newSchedule[*sub](),
+			wantAllowance: map[*sub]struct{}{}, wantMemory: map[*sub]struct{}{}, capped: map[*sub]struct{}{},
+		},
 	}
+	s.worker.Config, s.scratch.meter.State = &s.feeds, s
+	for which := range Lanes {
+		s.lanes[which] = newLane(&s.feeds, which)
+	}
+	return s
 }
 
 // A Result is the answer to whoever proposed an entry.
@@ -136,8 +171,9 @@ type Wakeups struct {
 	Inboxes, Endpoints []string
 	Watches            []*Watch
 	Resolutions        []Resolution
-	// Scan asks for PlanScan, Bury for OfferBurials, and Due for NextDue.
-	Scan, Bury, Due bool
+	// Scan asks for PlanScan, Allow for PlanAllowances, Exhausted for
+	// OfferDeadLetters, and Due for NextDue.
+	Scan, Allow, Exhausted, Due bool
 }
 
 // TakeWakeups returns what has become possible since the last call. The slices
@@ -148,9 +184,10 @@ func (s *State) TakeWakeups() Wakeups {
 	return taken
 }
 
-// Admit decides whether to apply a record. It returns false for a repeat, and
-// an error if the writer's previous record is missing.
-func (s *State) Admit(h entry.Header) (bool, error) {
+// BeginRecord decides whether to apply a record. It returns false for a repeat,
+// and an error if the writer's previous record is missing.
+func (s *State) BeginRecord(h entry.Header) (bool, error) {
+	s.record, s.recordSpent, s.recordCandidates = s.record+1, 0, 0
 	last := s.writers[h.Writer]
 	if h.Counter > last+1 {
 		return false, fmt.Errorf("records %d to %d of writer %016x are missing", last+1, h.Counter-1, h.Writer)
@@ -168,7 +205,11 @@ func (s *State) Apply(h entry.Header, e entry.Entry) Result {
 	switch e := e.(type) {
 	case *entry.Tick:
 	case *entry.Raise:
-		s.level = max(s.level, e.Level)
+		s.raise(e)
+	case *entry.Allow:
+		s.allow(e)
+	case *entry.Cut:
+		s.cut(e)
 	case *entry.Publish:
 		result.Err = s.publish(e, &result)
 	case *entry.Create:
@@ -188,7 +229,7 @@ func (s *State) Apply(h entry.Header, e entry.Entry) Result {
 	case *entry.Restart:
 		s.restart(e)
 	case *entry.Bury:
-		s.bury(e)
+		s.deadLetter(e)
 	case *entry.Redrive:
 		result.Count, result.Err = s.redrive(e)
 	case *entry.Trim:
@@ -210,16 +251,13 @@ func (s *State) fail(err error) {
 	}
 }
 
-// Level returns the level of the journal.
-func (s *State) Level() level.Level { return s.level }
-
 // Now returns log time.
 func (s *State) Now() int64 { return s.now }
 
 // Position returns the position of the latest publication.
-func (s *State) Position() uint64 { return s.head.position }
+func (s *State) Position() uint64 { return s.head.Position }
 
-func (s *State) here() point { return point{s.head.position, s.now} }
+func (s *State) here() feed.Point { return feed.Point{Position: s.head.Position, Time: s.now} }
 
 // Stats holds a node's gauges, and counters that start with its process.
 type Stats struct {
@@ -228,7 +266,9 @@ type Stats struct {
 	// Backlog counts queued notifications, and QueuedBytes their memory.
 	Backlog, QueuedBytes         int
 	DeadLetters, DeadLetterBytes int
-	Holding                      int
+	// Holding counts each pattern's waiting publications, and HoldingBytes their memory.
+	Holding      int
+	HoldingBytes int64
 
 	Late, Unreadable, Future uint64
 	Notifications            uint64
@@ -241,7 +281,7 @@ type Stats struct {
 // Stats returns the current figures.
 func (s *State) Stats() Stats {
 	stats := s.stats
-	stats.Position, stats.FirstRetained = s.head.position, s.trimmed.position+1
-	stats.Subscriptions = len(s.byNumber)
+	stats.Position, stats.FirstRetained = s.head.Position, s.trimmed.Position+1
+	stats.Subscriptions, stats.QueuedBytes, stats.HoldingBytes = len(s.byNumber), s.queuedBytes(), s.feeds.Pool.HeldBytes()
 	return stats
 }

@@ -25,7 +25,7 @@ func TestAMissingRecordIsAnError(t *testing.T) {
 		writer, counter uint64
 		fresh, fails    bool
 	}{{7, 1, true, false}, {7, 1, false, false}, {8, 1, true, false}, {7, 3, false, true}, {7, 2, true, false}} {
-		if fresh, err := s.Admit(entry.Header{Writer: c.writer, Counter: c.counter}); fresh != c.fresh || (err != nil) != c.fails {
+		if fresh, err := s.BeginRecord(entry.Header{Writer: c.writer, Counter: c.counter}); fresh != c.fresh || (err != nil) != c.fails {
 			t.Errorf("%+v: got %t, %v", c, fresh, err)
 		}
 	}

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"time"
+
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -45,11 +47,11 @@ func (sub *sub) backlog() uint64 { return max(sub.seq, sub.acked) - sub.acked }
 
 func (s *State) status(sub *sub) *subscription.Status {
 	status := &subscription.Status{
-		Definition: subscription.Definition{Name: sub.name, From: sub.from, Until: sub.until, Spec: sub.spec},
-		ID:         sub.id(), Owner: sub.owner, Created: sub.created.time,
+		Definition: subscription.Definition{Name: sub.name, From: sub.From, Until: sub.Until, Spec: sub.spec},
+		ID:         sub.id(), Owner: sub.owner, Created: sub.Created.Time,
 		Version: sub.version, Position: sub.changed, State: subscription.Active,
 		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,
-		InDoubt: sub.doubtThrough() - sub.acked,
+		InDoubt: sub.doubtThrough() - sub.acked, CPU: time.Duration(sub.cpu),
 	}
 	switch {
 	case sub.paused:
@@ -57,11 +59,14 @@ func (s *State) status(sub *sub) *subscription.Status {
 	case sub.ended:
 		status.State = subscription.Ended
 	}
-	if p := sub.program; p != nil {
-		status.Holding, status.Late = p.stats.Holding, p.stats.Late
-		status.Unreadable, status.Future = p.stats.Unreadable, p.stats.Future
+	if f := sub.feed; f != nil {
+		status.Holding, status.HoldingBytes = f.stats.Holding, f.stats.HoldingBytes
+		status.Late, status.Unreadable, status.Future = f.stats.Late, f.stats.Unreadable, f.stats.Future
 	}
-	if t := sub.trouble; t != nil {
+	if sub.lag != nil {
+		status.Lag = s.head.Position - sub.lag.position
+	}
+	if t := sub.delivery; t != nil {
 		status.PauseReason, status.LastError, status.NextAttempt = t.pauseReason, t.lastError, t.retryAt
 		status.Attempts = sub.attempts(sub.acked + 1)
 		status.DeadLetters, status.DeadLettersDropped = len(t.letters), t.lettersDropped

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/problem"
@@ -17,42 +18,28 @@ const MaxSubscriptions = 10_000_000
 // A sub is a subscription or a watch. There may be millions, so what few need
 // hangs off pointers, and what every match touches comes first.
 type sub struct {
-	// seq is the last notification computed, and acked the last settled. The
-	// queue holds the latest of those between.
-	seq, acked  uint64
-	queue       []item
-	firstItem   [1]item // backs a queue of one, to spare an allocation
-	queuedBytes int
+	queue
+
+	feed  *subFeed // nil for a live one that the index alone can serve
+	lag   *lag     // nil on the live path
+	inbox *inbox
+	watch *Watch
+	// spent is the work done for it in the record spentIn, and cpu all its work.
+	spentIn uint32
+	spent   int32
+	cpu     int64
 	// snapshotEpoch is the latest snapshot that needs nothing more from here.
 	snapshotEpoch uint32
-	version       uint32
-
-	program *program // nil for one plain filter with no range to check
-	lag     *lag     // nil on the live path
-	trouble *trouble // nil while delivery goes well
-	inbox   *inbox
-	watch   *Watch
-
-	claim          *claim
-	claimedThrough uint64
-	// epoch counts the changes of consumer.
-	epoch uint32
 	// listed: in its inbox's ready heap. reserved: in an Offer of this node.
-	listed, reserved       bool
-	paused, ended, deleted bool
+	listed, reserved bool
+	ended, deleted   bool
 
-	number  uint64
-	name    string
-	created point
+	ledger
 
-	spec        subscription.Spec
-	from, until subscription.Bound
-	owner       string
-	// changed is the last publication before the current version.
-	changed uint64
-	timer   int64
-	slot    uint32
-	handle  index.Handle // if there is no program
+	timer  int64
+	slot   uint32
+	handle index.Handle // if there is no feed
+	parked bool
 }
 
 func (sub *sub) id() string { return new(idMaker).of(sub) }
@@ -73,8 +60,8 @@ func (m *idMaker) of(sub *sub) string {
 		m.text.Reset()
 		m.text.Grow(size)
 	}
-	if sub.created.time != m.created || m.prefix == "" {
-		m.created, m.prefix = sub.created.time, strconv.FormatInt(sub.created.time, 36)
+	if sub.Created.Time != m.created || m.prefix == "" {
+		m.created, m.prefix = sub.Created.Time, strconv.FormatInt(sub.Created.Time, 36)
 	}
 	var buffer [longest]byte
 	start := m.text.Len()
@@ -98,23 +85,38 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 	var created *sub
 	for i, d := range e.Definitions {
 		s.lastNumber++
-		created = &sub{
-			number: s.lastNumber, name: d.Name, owner: e.Owner, created: s.here(), changed: s.head.position,
-			version: 1, spec: d.Spec, from: s.resolve(d.From), until: s.resolveUntil(d.Until),
-		}
+		created = &sub{ledger: ledger{
+			number: s.lastNumber, name: d.Name, owner: e.Owner, changed: s.head.Position, version: 1, spec: d.Spec,
+			Range: feed.Range{Created: s.here(), From: s.resolve(d.From), Until: s.resolveUntil(d.Until)},
+		}}
 		s.register(created)
 		var pattern *language.Pattern
 		if e.Patterns != nil {
 			pattern = e.Patterns[i]
-		} else if pattern = s.parse(d.Filter.Text); pattern == nil {
+		}
+		if s.start(created, pattern, feed.Point{}, s.trimmed.Position); s.err != nil {
 			return nil, s.err
 		}
-		s.start(created, pattern, point{}, s.trimmed.position)
 	}
 	if len(e.Definitions) != 1 {
 		return nil, nil
 	}
 	return s.status(created), nil
+}
+
+// resolve fixes a bound that counts from now.
+func (s *State) resolve(b subscription.Bound) subscription.Bound {
+	if b.Kind != subscription.Relative {
+		return b
+	}
+	return subscription.Bound{Kind: subscription.AtTime, Value: feed.Later(s.now, b.Value)}
+}
+
+func (s *State) resolveUntil(b subscription.Bound) subscription.Bound {
+	if b.Kind == subscription.Earliest {
+		return subscription.Bound{Kind: subscription.AtPosition, Value: int64(s.trimmed.Position + 1)}
+	}
+	return s.resolve(b)
 }
 
 // register makes a subscription known by name, by number and to its inbox.
@@ -127,7 +129,7 @@ func (s *State) register(sub *sub) {
 
 // place gives a subscription or a watch a slot.
 func (s *State) place(sub *sub) {
-	sub.timer, sub.snapshotEpoch = never, s.snapshotEpoch
+	sub.timer, sub.snapshotEpoch = feed.Never, s.snapshotEpoch
 	if last := len(s.freeSlots) - 1; last >= 0 {
 		sub.slot, s.freeSlots = s.freeSlots[last], s.freeSlots[:last]
 		s.slots[sub.slot] = sub
@@ -142,7 +144,7 @@ func (s *State) find(number uint64) (*sub, error) {
 	if sub == nil {
 		return nil, errGone()
 	}
-	s.preserve(sub)
+	s.snapshotBeforeWrite(sub)
 	return sub, nil
 }
 
@@ -154,7 +156,7 @@ func (s *State) pause(e *entry.Pause) (*subscription.Status, error) {
 		return nil, err
 	}
 	s.setPaused(sub, e.Paused)
-	if t := sub.trouble; t != nil && !e.Paused {
+	if t := sub.delivery; t != nil && !e.Paused {
 		t.pauseReason, t.retryAt = "", 0
 	}
 	s.refresh(sub)
@@ -170,11 +172,11 @@ func (s *State) delete(e *entry.Delete) error {
 }
 
 func (s *State) remove(sub *sub) {
-	if t := sub.trouble; t != nil {
+	if t := sub.delivery; t != nil {
 		if t.pending != nil {
 			s.resolveChange(sub, nil, errGone())
 		}
-		s.dropLetters(t, len(t.letters))
+		s.dropLetters(sub, len(t.letters))
 	}
 	s.stats.Discarded += sub.backlog()
 	s.discard(sub)
@@ -185,29 +187,40 @@ func (s *State) remove(sub *sub) {
 
 // discard frees what subscriptions and watches both have.
 func (s *State) discard(sub *sub) {
+	s.stopFeed(sub)
+	delete(s.capped, sub)
+	s.dequeue(sub, len(sub.items))
+	s.setTimer(sub, feed.Never)
+	s.slots[sub.slot] = nil
+	s.freeSlots = append(s.freeSlots, sub.slot)
+	// Claims and heaps may point here for a while yet.
+	sub.deleted, sub.claim, sub.delivery, sub.spec = true, nil, nil, subscription.Spec{}
+}
+
+// stopFeed takes a feed off whichever path it is on, and frees it.
+func (s *State) stopFeed(sub *sub) {
+	lent := sub.lag != nil && sub.lag.lent
 	if sub.lag != nil {
 		s.setLag(sub, nil)
 	} else {
 		s.unindex(sub)
 	}
-	s.setProgram(sub, nil)
-	s.dequeue(sub, len(sub.queue))
-	s.setTimer(sub, never)
-	s.slots[sub.slot] = nil
-	s.freeSlots = append(s.freeSlots, sub.slot)
-	// Claims and heaps may point here for a while yet.
-	sub.deleted, sub.claim, sub.trouble, sub.spec = true, nil, nil, subscription.Spec{}
+	s.dropFeed(sub, lent)
+	delete(s.wantAllowance, sub)
+	delete(s.wantMemory, sub)
 }
 
 // refresh brings all that is derived from a subscription in line with it.
 func (s *State) refresh(sub *sub) {
-	if sub.trouble != nil {
+	if sub.delivery != nil {
 		s.completeChange(sub)
-		if sub.trouble.over() {
-			sub.trouble = nil
+		if sub.delivery.empty() {
+			sub.delivery = nil
 		}
 	}
 	s.reschedule(sub)
-	s.list(sub)
+	s.markReady(sub)
 	s.askForScan(sub)
 }
+
+func isDeleted(sub *sub) bool { return sub.deleted }

@@ -1,12 +1,9 @@
 package state
 
 import (
-	"math"
-
+	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidwall/btree"
 )
-
-const never = math.MaxInt64
 
 // A schedule orders things by when they are due, then by an id, so that every
 // node takes them in the same order.
@@ -31,7 +28,7 @@ func (s schedule[T]) next() int64 {
 	if first, ok := s.tree.Min(); ok {
 		return first.due
 	}
-	return never
+	return feed.Never
 }
 
 func (s schedule[T]) popDue(now int64) (value T, due bool) {
@@ -45,7 +42,7 @@ func (s schedule[T]) popDue(now int64) (value T, due bool) {
 // NextDue returns the log time at which an entry, if only a tick, is needed.
 func (s *State) NextDue() (int64, bool) {
 	due := min(s.timers.next(), s.leases.next())
-	return due, due != never
+	return due, due != feed.Never
 }
 
 func (s *State) fireTimers() {
@@ -61,19 +58,19 @@ func (s *State) fireTimers() {
 		if !due {
 			break
 		}
-		sub.timer = never
-		s.wake(sub)
+		sub.timer = feed.Never
+		s.handleDue(sub)
 	}
 }
 
-// wake does whatever has come due for a subscription.
-func (s *State) wake(sub *sub) {
-	s.preserve(sub)
+// handleDue does whatever has come due for a subscription.
+func (s *State) handleDue(sub *sub) {
+	s.snapshotBeforeWrite(sub)
 	if expires := sub.spec.Policy.Expires; expires != 0 && expires <= s.now {
 		s.remove(sub)
 		return
 	}
-	if t := sub.trouble; t != nil {
+	if t := sub.delivery; t != nil {
 		if t.retryAt <= s.now {
 			t.retryAt = 0
 		}
@@ -81,19 +78,17 @@ func (s *State) wake(sub *sub) {
 			s.abandonChange(sub)
 		}
 	}
-	if sub.lag == nil {
-		s.advance(sub, s.now, nil)
-	}
+	s.advanceLive(sub)
 	s.refresh(sub)
 }
 
 // reschedule keeps one timer for the earliest of a subscription's deadlines.
 func (s *State) reschedule(sub *sub) {
-	due := int64(never)
+	due := int64(feed.Never)
 	if expires := sub.spec.Policy.Expires; expires != 0 {
 		due = expires
 	}
-	if t := sub.trouble; t != nil {
+	if t := sub.delivery; t != nil {
 		if t.retryAt != 0 {
 			due = min(due, t.retryAt)
 		}
@@ -101,8 +96,8 @@ func (s *State) reschedule(sub *sub) {
 			due = min(due, t.pending.deadline)
 		}
 	}
-	if sub.lag == nil && sub.program != nil && !sub.ended {
-		due = min(due, sub.program.due(s.head.position))
+	if sub.feed != nil && sub.isLive() {
+		due = min(due, sub.feed.Due(s.head.Position))
 	}
 	s.setTimer(sub, due)
 }
@@ -111,10 +106,10 @@ func (s *State) setTimer(sub *sub, due int64) {
 	if due == sub.timer {
 		return
 	}
-	if sub.timer != never {
+	if sub.timer != feed.Never {
 		s.timers.remove(sub.timer, sub.number)
 	}
-	if sub.timer = due; due != never {
+	if sub.timer = due; due != feed.Never {
 		s.timers.add(due, sub.number, sub)
 		s.wakeups.Due = true
 	}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/notification"
 )
 
@@ -17,15 +18,15 @@ type hole struct {
 	trimmed, skipped bool
 }
 
-func (h *hole) cover(it item) {
-	first := it.position
-	if it.notice != nil && it.notice.FirstPosition != 0 {
-		first = it.notice.FirstPosition
+func (h *hole) cover(it feed.Item) {
+	first := it.Position
+	if it.Notice != nil && it.Notice.FirstPosition != 0 {
+		first = it.Notice.FirstPosition
 	}
 	if h.firstPosition == 0 || first < h.firstPosition {
 		h.firstPosition = first
 	}
-	h.lastPosition, h.version = max(h.lastPosition, it.position), it.version
+	h.lastPosition, h.version = max(h.lastPosition, it.Position), it.Version
 }
 
 func (h *hole) gap(firstSeq uint64) notification.Notification {
@@ -47,61 +48,67 @@ func (h *hole) gap(firstSeq uint64) notification.Notification {
 
 // widenHole makes the hole reach a seq.
 func (s *State) widenHole(sub *sub, through uint64, logTime int64) *hole {
-	h := &sub.troubled().hole
-	if h.through == 0 {
+	if sub.hole == nil {
+		sub.hole = &hole{}
 		s.stats.Gaps++
 	}
+	h := sub.hole
 	h.through, h.time = max(h.through, through), max(h.time, logTime)
 	return h
 }
 
 // lose puts a notification that retention took into the hole.
-func (s *State) lose(sub *sub, seq uint64, it item) {
-	h := s.widenHole(sub, seq, s.trimmed.time)
+func (s *State) lose(sub *sub, seq uint64, it feed.Item) {
+	h := s.widenHole(sub, seq, s.trimmed.Time)
 	h.trimmed = true
 	h.cover(it)
 }
 
 // expired reports whether a notification is as old as the trimmed point.
-func (s *State) expired(it item) bool {
-	if it.notice == nil {
-		return it.position <= s.trimmed.position
+func (s *State) expired(it feed.Item) bool {
+	if it.Notice == nil {
+		return it.Position <= s.trimmed.Position
 	}
-	return it.notice.queued <= s.trimmed.time
+	return it.Notice.Queued <= s.trimmed.Time
 }
 
-// unsettled reports whether a feed has yet to count what a trim cost it.
-func (s *State) unsettled(sub *sub) bool {
-	return sub.lag != nil && sub.lag.position < s.trimmed.position
+// behindTrim reports whether a feed has yet to count what a trim cost it.
+func (s *State) behindTrim(sub *sub) bool {
+	return sub.lag != nil && sub.lag.position < s.trimmed.Position
 }
 
 // Trimmed returns the last position that retention took, and whether every
 // feed has passed it, so that nothing will read up to there again.
 func (s *State) Trimmed() (position uint64, settled bool) {
-	return s.trimmed.position, s.belowTrim == 0
+	return s.trimmed.Position, s.belowTrim == 0
 }
 
 func (s *State) trim(e *entry.Trim) {
-	if e.Position <= s.trimmed.position || e.Position > s.head.position {
+	if e.Position <= s.trimmed.Position || e.Position > s.head.Position {
 		return
 	}
-	s.trimmed, s.belowTrim = point{e.Position, e.Time}, 0
+	s.trimmed, s.belowTrim = feed.Point{Position: e.Position, Time: e.Time}, 0
 	s.requests.Trim(e.Time, s.now)
 	for _, sub := range s.slots {
-		if sub == nil || len(sub.queue) == 0 && sub.lag == nil && sub.engine() == nil {
+		if sub == nil || len(sub.items) == 0 && sub.lag == nil && !sub.mayHold() {
 			continue
 		}
-		s.preserve(sub)
-		if s.unsettled(sub) {
+		s.snapshotBeforeWrite(sub)
+		if s.behindTrim(sub) {
 			s.belowTrim++
 		}
-		for len(sub.queue) > 0 && s.expired(sub.queue[0]) {
-			s.lose(sub, sub.seq+1-uint64(len(sub.queue)), sub.queue[0])
-			s.dequeue(sub, 1)
+		lost := 0
+		for ; lost < len(sub.items) && s.expired(sub.items[lost]); lost++ {
+			s.lose(sub, sub.seq+1-uint64(len(sub.items)-lost), sub.items[lost])
 		}
-		if sub.engine() != nil || sub.lag != nil && len(sub.lag.marks) > 0 {
-			s.addMark(sub, mark{kind: markTrim, trimmed: e.Position})
+		if s.dequeue(sub, lost); sub.mayHold() {
+			s.addMark(sub, feed.Mark{Kind: feed.MarkTrim, Trimmed: e.Position}, sub.settings())
 		}
 		s.refresh(sub)
 	}
+}
+
+// mayHold reports whether a feed may hold publications by the time it gets here.
+func (sub *sub) mayHold() bool {
+	return sub.feed != nil && sub.feed.correlates || sub.lag != nil && len(sub.lag.marks) > 0
 }

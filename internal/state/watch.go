@@ -5,7 +5,9 @@ import (
 	"strconv"
 
 	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
@@ -21,16 +23,19 @@ type Watch struct {
 	// from its start, and what was delivered before is dropped.
 	replaying Cursor
 	// A caught-up notice is due after the seq caughtUpAfter, if caughtUpAt is set.
-	caughtUpAfter uint64
-	caughtUpAt    point
-	started       uint64
-	woken         bool
+	caughtUpAfter    uint64
+	caughtUpAt       feed.Point
+	started          uint64
+	woken, inHistory bool
+	demand           demand
+	// err is why its feed was stopped.
+	err error
 }
 
 // A Cursor is all that is needed to go on with a watch, on any node.
 type Cursor struct {
 	id          uint64
-	created     point
+	created     feed.Point
 	from, until subscription.Bound
 	// earliest is the trimmed position when the watch last started.
 	earliest uint64
@@ -38,9 +43,11 @@ type Cursor struct {
 	seq uint64
 	// at is the place of the last notification, and ordinal the number
 	// delivered from there.
-	at      point
+	at      feed.Point
 	ordinal uint64
 	ended   bool
+	// level judges its filter, as subscription.Filter.Level does.
+	level level.Level
 }
 
 const cursorFormat = 1
@@ -49,14 +56,16 @@ func (c *Cursor) String() string {
 	w := make(codec.Writer, 0, 64)
 	w.Uint(cursorFormat)
 	w.Uint(c.id)
-	c.created.write(&w)
+	c.created.Write(&w)
 	c.from.Write(&w)
 	c.until.Write(&w)
 	w.Uint(c.earliest)
 	w.Uint(c.seq)
-	c.at.write(&w)
+	c.at.Write(&w)
 	w.Uint(c.ordinal)
-	w.Bool(c.ended)
+	if w.Bool(c.ended); c.level != 0 {
+		w.Uint(uint64(c.level))
+	}
 	return base64.RawURLEncoding.EncodeToString(w)
 }
 
@@ -66,11 +75,14 @@ func ParseCursor(text string) (Cursor, error) {
 	r := codec.NewReader(data)
 	format := r.Uint()
 	c := Cursor{
-		id: r.Uint(), created: readPoint(r), from: subscription.ReadBound(r), until: subscription.ReadBound(r),
-		earliest: r.Uint(), seq: r.Uint(), at: readPoint(r), ordinal: r.Uint(), ended: r.Bool(),
+		id: r.Uint(), created: feed.ReadPoint(r), from: subscription.ReadBound(r), until: subscription.ReadBound(r),
+		earliest: r.Uint(), seq: r.Uint(), at: feed.ReadPoint(r), ordinal: r.Uint(), ended: r.Bool(),
+	}
+	if r.More() {
+		c.level = level.Read(r)
 	}
 	if err != nil || r.Close() != nil || format != cursorFormat ||
-		c.created.time <= 0 || c.at.time < 0 || c.from.Value < 0 || c.until.Value < 0 || c.seq > 1<<62 {
+		c.created.Time <= 0 || c.at.Time < 0 || c.from.Value < 0 || c.until.Value < 0 || c.seq > 1<<62 {
 		return c, problem.New(problem.InvalidRequest, "that is not a cursor; give the \"cursor\" of a notification unchanged")
 	}
 	return c, nil
@@ -78,24 +90,30 @@ func ParseCursor(text string) (Cursor, error) {
 
 // NewCursor returns the start of a new watch. id tells it from others.
 func (s *State) NewCursor(id uint64, from, until subscription.Bound) Cursor {
-	return Cursor{
-		id: id, created: s.here(), from: s.resolve(from), until: s.resolveUntil(until), earliest: s.trimmed.position,
+	c := Cursor{id: id, created: s.here(), from: s.resolve(from), until: s.resolveUntil(until), earliest: s.trimmed.Position}
+	if s.level > level.First {
+		c.level = s.level
 	}
+	return c
 }
+
+// Level returns that of the watch's filter.
+func (c *Cursor) Level() level.Level { return c.level }
 
 // Watches take their numbers from the top, clear of subscriptions'.
 const watchNumbers = 1 << 63
 
 // OpenWatch starts a watch at a cursor.
 func (s *State) OpenWatch(filter subscription.Filter, pattern *language.Pattern, c Cursor) (*Watch, error) {
-	if max(c.created.position, c.at.position, c.earliest) > s.head.position || c.created.time > s.now {
+	if max(c.created.Position, c.at.Position, c.earliest) > s.head.Position || c.created.Time > s.now {
 		return nil, problem.New(problem.InvalidRequest, "the cursor is from another broker, or from after this one's backup")
 	}
-	w := &Watch{cursor: c}
-	w.sub = &sub{
-		name: "watch", watch: w, created: c.created, from: c.from, until: c.until,
-		version: 1, spec: subscription.Spec{Filter: filter}, seq: c.seq, acked: c.seq, ended: c.ended,
-	}
+	filter.Level = c.level
+	w := &Watch{cursor: c, demand: demand{waiting: true}}
+	w.sub = &sub{watch: w, ended: c.ended, queue: queue{seq: c.seq}, ledger: ledger{
+		name: "watch", Range: feed.Range{Created: c.created, From: c.from, Until: c.until},
+		version: 1, spec: subscription.Spec{Filter: filter}, acked: c.seq,
+	}}
 	s.place(w.sub)
 	w.sub.number = watchNumbers + uint64(w.sub.slot)
 	s.stats.Watches++
@@ -103,29 +121,29 @@ func (s *State) OpenWatch(filter subscription.Filter, pattern *language.Pattern,
 		return w, nil
 	}
 
-	var floor point
-	if c.seq > 0 || c.at.time != 0 {
+	var floor feed.Point
+	if c.seq > 0 || c.at.Time != 0 {
 		floor = w.resume(pattern)
 	}
 	s.start(w.sub, pattern, floor, c.earliest)
-	w.cursor.earliest = s.trimmed.position
+	w.cursor.earliest = s.trimmed.Position
 	if w.sub.lag != nil {
-		w.started = w.sub.lag.position
+		w.started, w.inHistory = w.sub.lag.position, w.sub.lag.position < s.head.Position
 	}
-	s.addMark(w.sub, mark{kind: markCaughtUp})
+	s.addMark(w.sub, feed.Mark{Kind: feed.MarkCaughtUp}, w.sub.settings())
 	return w, nil
 }
 
 // resume returns the point before which nothing bears on what is still to come.
-func (w *Watch) resume(pattern *language.Pattern) point {
+func (w *Watch) resume(pattern *language.Pattern) feed.Point {
 	c := w.cursor
 	if pattern.Plain() {
-		return point{position: c.at.position + 1}
+		return feed.Point{Position: c.at.Position + 1}
 	}
 	w.replaying = c
-	floor := point{position: c.earliest + 1}
+	floor := feed.Point{Position: c.earliest + 1}
 	if pattern.Within > 0 && pattern.By == nil && !pattern.Once && pattern.Quiet == 0 {
-		floor.time = later(c.at.time, -int64(pattern.Within)-1)
+		floor.Time = feed.Later(c.at.Time, -int64(pattern.Within)-1)
 	}
 	return floor
 }
@@ -134,12 +152,12 @@ func (w *Watch) resume(pattern *language.Pattern) point {
 func (w *Watch) deliveredBefore(n *notification.Notification) bool {
 	r := &w.replaying
 	switch {
-	case r.at.time == 0 || n.Kind == notification.End || n.Reason == reasonBeforeRetained:
+	case r.at.Time == 0 || n.Kind == notification.End || n.Reason == reasonBeforeRetained:
 		return false
-	case n.Time != r.at.time:
-		return n.Time < r.at.time
-	case n.Position != r.at.position:
-		return n.Position < r.at.position
+	case n.Time != r.at.Time:
+		return n.Time < r.at.Time
+	case n.Position != r.at.Position:
+		return n.Position < r.at.Position
 	case r.ordinal > 0:
 		r.ordinal--
 		return true
@@ -147,16 +165,24 @@ func (w *Watch) deliveredBefore(n *notification.Notification) bool {
 	return false
 }
 
-func (s *State) caughtUp(sub *sub, at point) {
-	p := sub.program
-	if endsHere := p != nil && p.end.position <= at.position && p.end.time <= at.time; !endsHere {
-		sub.watch.caughtUpAfter, sub.watch.caughtUpAt = sub.seq, at
-		s.wakeWatch(sub.watch)
-	}
+func (s *State) caughtUp(w *Watch, at feed.Point) {
+	w.caughtUpAfter, w.caughtUpAt, w.inHistory = w.sub.seq, at, false
+	s.wakeWatch(w)
 }
 
+// failWatch stops a watch's feed. Its reader gets what is queued, and then the error.
+func (s *State) failWatch(w *Watch, err error) {
+	s.stopFeed(w.sub)
+	w.sub.ended, w.err = true, err
+	s.reschedule(w.sub)
+	s.wakeWatch(w)
+}
+
+// Err returns why a watch has no more than is queued, or nil.
+func (w *Watch) Err() error { return w.err }
+
 func (s *State) wakeWatch(w *Watch) {
-	if !w.woken {
+	if s.markWoken(&w.demand); !w.woken {
 		w.woken = true
 		s.wakeups.Watches = append(s.wakeups.Watches, w)
 	}
@@ -172,14 +198,14 @@ func (s *State) ReadWatch(w *Watch, limit, maxBytes int) []notification.Notifica
 	id := "watch-" + strconv.FormatUint(w.cursor.id, 36)
 	for len(batch) < limit && maxBytes > 0 {
 		n := notification.Notification{Subscription: sub.name}
-		if at := w.caughtUpAt; at.time != 0 && sub.acked >= w.caughtUpAfter {
-			n.Kind, n.Position, n.Time = notification.CaughtUp, at.position, at.time
-			w.caughtUpAt = point{}
+		if at := w.caughtUpAt; at.Time != 0 && sub.acked >= w.caughtUpAfter {
+			n.Kind, n.Position, n.Time = notification.CaughtUp, at.Position, at.Time
+			w.caughtUpAt = feed.Point{}
 		} else if s.deliverable(sub, sub.acked) {
 			maxBytes -= sub.describe(&n, sub.acked, &spare)
-			if sub.trouble != nil && sub.trouble.hole.through != 0 {
+			if sub.hole != nil {
 				// The gap is for all that is trimmed, so resuming must not give another.
-				n.Position, n.Time = s.trimmed.position, s.trimmed.time
+				n.Position, n.Time = s.trimmed.Position, s.trimmed.Time
 			}
 			s.acknowledge(sub, n.Seq)
 		} else {
@@ -189,19 +215,24 @@ func (s *State) ReadWatch(w *Watch, limit, maxBytes int) []notification.Notifica
 		n.SubscriptionID, n.Cursor = id, w.cursor.String()
 		batch = append(batch, n)
 	}
+	w.demand.waiting = len(batch) == 0
+	s.markRead(&w.demand)
 	s.askForScan(sub)
 	return batch
 }
 
 func (c *Cursor) pass(n *notification.Notification) {
 	c.seq, c.ended = max(c.seq, n.Seq), n.Kind == notification.End
-	if at := (point{max(c.at.position, n.Position), max(c.at.time, n.Time)}); at != c.at {
+	if at := (feed.Point{Position: max(c.at.Position, n.Position), Time: max(c.at.Time, n.Time)}); at != c.at {
 		c.at, c.ordinal = at, 0
 	}
 	if n.Seq != 0 && n.Reason != reasonBeforeRetained {
 		c.ordinal++
 	}
 }
+
+// InHistory reports whether a watch that began in the past has yet to reach the present.
+func (w *Watch) InHistory() bool { return w.inHistory && !w.sub.ended }
 
 // Ended reports whether the reader has had the end notice.
 func (w *Watch) Ended() bool { return w.cursor.ended }
@@ -212,7 +243,7 @@ func (s *State) Progress(w *Watch) (done, total uint64) {
 	if w.sub.lag == nil {
 		return 0, 0
 	}
-	return w.sub.lag.position - w.started, s.head.position - w.started
+	return w.sub.lag.position - w.started, s.head.Position - w.started
 }
 
 // CloseWatch ends a watch.

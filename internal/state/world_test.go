@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/scan"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/testkit"
@@ -35,6 +37,8 @@ type world struct {
 	story   []string
 	// blockEvents bounds one read of history.
 	blockEvents uint64
+	// firstAllowance, if it is set, replaces that of the level.
+	firstAllowance int64
 
 	now     int64
 	events  []publication.Event
@@ -52,8 +56,15 @@ type world struct {
 	seen map[string]int
 }
 
+// newWorld starts at the latest level.
 func newWorld(seed uint64, queueBytes ...int) *world {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), seen: map[string]int{}, blockEvents: state.MaxStepEvents}
+	w := newOldWorld(seed, queueBytes...)
+	w.append(&entry.Raise{Level: level.Latest})
+	return w
+}
+
+func newOldWorld(seed uint64, queueBytes ...int) *world {
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), seen: map[string]int{}, blockEvents: scan.MaxStepEvents}
 	w.header = entry.Header{Writer: 1, Time: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC).UnixNano()}
 	for _, size := range queueBytes {
 		w.addNode(size)
@@ -127,6 +138,7 @@ func decided(r state.Result) state.Result {
 	if r.Status != nil {
 		s := *r.Status
 		s.Backlog, s.Scanning, s.Holding, s.Late, s.Unreadable, s.Future = 0, false, 0, 0, 0, 0
+		s.Lag, s.CPU, s.HoldingBytes = 0, 0, 0
 		if s.State == subscription.Ended {
 			s.State = subscription.Active
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/publication"
 )
 
 // A Definition is a request for a subscription.
@@ -37,6 +38,14 @@ type Filter struct {
 	// Level is the journal's level when Text was given, whose rules judge it for
 	// good. It is 0 for level.First. The broker sets it.
 	Level level.Level
+}
+
+// A Guard is a Filter's Guard as compiled.
+type Guard struct {
+	// Passes depends on the event alone, and is safe for concurrent use.
+	Passes func(publication.Event) bool
+	// Work, and WorkPerByte of the event, estimate in nanoseconds the most that it costs.
+	Work, WorkPerByte int
 }
 
 // A Consumer is an inbox or a webhook. With neither, it is the inbox that has

@@ -2,11 +2,10 @@ package wsn
 
 import (
 	"bytes"
-	"slices"
 	"sync/atomic"
 
-	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
 )
 
@@ -25,21 +24,38 @@ const (
 	stepsPerByte = 4
 )
 
-// CompileGuard is the broker's Options.CompileGuard. What it returns depends on
-// the event alone, and is safe for concurrent use.
-func CompileGuard(guard string) (func(publication.Event) bool, error) {
+// About what a step, a topic expression and parsing a byte of XML cost, in nanoseconds.
+const (
+	stepWork  = 30
+	topicWork = 200
+	parseWork = 50
+)
+
+// CompileGuard is the broker's Options.CompileGuard.
+func CompileGuard(guard string) (subscription.Guard, error) {
 	f := &filter{}
 	switch guard {
 	case guardDirect:
-		return isDirect, nil
+		return subscription.Guard{Passes: isDirect}, nil
 	case guardAll:
-		return f.passes, nil
+		return subscription.Guard{Passes: f.passes}, nil
 	}
 	element, err := xmltree.Parse(guard)
 	if err == nil {
 		err = f.read(element)
 	}
-	return f.passes, err
+	compiled := subscription.Guard{Passes: f.passes, Work: len(f.topics)*topicWork + len(guard)}
+	if f.topics != nil {
+		compiled.WorkPerByte = 1
+	}
+	for _, pattern := range f.patterns {
+		compiled.WorkPerByte += pattern.WorkPerByte()
+	}
+	if f.content != nil {
+		compiled.Work += baseSteps * stepWork
+		compiled.WorkPerByte += parseWork + stepsPerByte*stepWork
+	}
+	return compiled, err
 }
 
 func (f *filter) passes(e publication.Event) bool {
@@ -55,7 +71,7 @@ func (f *filter) passes(e publication.Event) bool {
 		}
 	}
 	for _, pattern := range f.patterns {
-		if !slices.ContainsFunc(pattern.Filters, func(term *language.Filter) bool { return term.Matches(e.Data) }) {
+		if !pattern.Selects(e.Data) {
 			return false
 		}
 	}

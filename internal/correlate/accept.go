@@ -7,19 +7,19 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// takeInput takes a publication on log time. One that no later publication
+// acceptNow takes a publication on log time. One that no later publication
 // can need is copied only if it completes a match.
-func (e *Engine) takeInput(in *Input, x *entry, dst []Output) []Output {
+func (e *Engine) acceptNow(in *Input, x *entry, dst []Output) []Output {
 	if x.body = in.event.Data; e.plan.anyTerm(x.terms, isHeld) {
-		x.body = in.retain()
+		x.body = in.retain(e.memory.pool)
 	}
 	x.bind(e.plan, in)
 	e.enter(x)
 	return e.completeWith(x, in, x.time, dst)
 }
 
-// admit enters a publication that is already retained.
-func (e *Engine) admit(x *entry) {
+// enterRetained enters a publication that is already retained.
+func (e *Engine) enterRetained(x *entry) {
 	e.bindRetained(x)
 	e.enter(x)
 }
@@ -47,8 +47,13 @@ func (e *Engine) enter(x *entry) {
 		s.release()
 	}
 	if e.plan.anyTerm(x.terms, isHeld) {
-		e.held.add(e.plan, x)
+		e.hold(x)
 	}
+}
+
+func (e *Engine) hold(x *entry) {
+	e.memory.hold(x)
+	e.held.add(e.plan, x)
 }
 
 // completeWith delivers the matches whose last publication is x, then frees
@@ -115,9 +120,9 @@ func (e *Engine) closeWindow(now int64, accept acceptor, dst []Output) []Output 
 func (e *Engine) deliver(s *search, anchor *entry, in *Input, now, matchTime int64, dst []Output) []Output {
 	for i := range min(len(s.matches), MaxMatches) {
 		m := &s.matches[i]
-		if e.speaks(m, matchTime) {
+		if e.outsideQuietPeriod(m, matchTime) {
 			if in != nil {
-				anchor.body = in.retain()
+				anchor.body = in.retain(e.memory.pool)
 			}
 			events := make([]publication.Event, len(m.set))
 			for j, x := range m.set {
@@ -157,6 +162,7 @@ func (e *Engine) retire(x *entry) {
 
 func (e *Engine) drop(x *entry) {
 	e.held.remove(e.plan, x)
+	e.memory.release(x)
 	if len(e.fired) > 0 {
 		delete(e.fired, x.position)
 	}
@@ -175,7 +181,7 @@ func (e *Engine) reap(x *entry) {
 		}
 		s.assume(&e.plan.terms[n], values)
 		if l := s.candidates(e.plan.reaped); l != nil {
-			s.set = append(s.set[:0], l.entries...)
+			s.set, s.steps = append(s.set[:0], l.entries...), s.steps-8*len(l.entries)
 			for _, victim := range s.set {
 				if values, ok := victim.valuesFor(e.plan, e.plan.reaped); ok && victim != x && s.sharesKey(values) {
 					e.drop(victim)

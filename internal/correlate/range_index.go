@@ -55,14 +55,14 @@ func (q *probe) admits(v publication.Value) bool {
 	}
 }
 
-// A sieve summarizes one column of a long list, a span at a time, so that a
+// A rangeIndex summarizes one column of a long list, a span at a time, so that a
 // falling price need not be compared with every earlier one. It is only a
 // cache: neither the answers of sift nor the steps counted depend on it.
-type sieve struct {
+type rangeIndex struct {
 	column    int
 	byInstant bool
 	spans     []span
-	next      *sieve
+	next      *rangeIndex
 }
 
 // A span's extremes may include those of entries that have since been removed.
@@ -106,13 +106,13 @@ func (l *list) scan(from, end int, q *probe) int {
 
 // cover returns the spans of q's column, brought up to date.
 func (l *list) cover(q *probe) []span {
-	s := l.sieves
+	s := l.rangeIndexes
 	for s != nil && (s.column != q.column || s.byInstant != q.byInstant()) {
 		s = s.next
 	}
 	if s == nil {
-		s = &sieve{column: q.column, byInstant: q.byInstant(), next: l.sieves}
-		l.sieves = s
+		s = &rangeIndex{column: q.column, byInstant: q.byInstant(), next: l.rangeIndexes}
+		l.rangeIndexes = s
 	}
 	rest := l.entries
 	if len(s.spans) > 0 {

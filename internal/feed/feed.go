@@ -1,0 +1,196 @@
+// Package feed computes a subscription's notifications from the journal's
+// publications and from the marks that entries leave between them.
+//
+// A Feed knows nothing of delivery, reads no clock and does no I/O. It works in
+// slices, and may stop between any two searches and go on later, on another
+// goroutine. What it produces does not depend on where it stopped, which is why
+// a costly feed can be left to fall behind.
+package feed
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/tidings/tidings/internal/bodies"
+	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// Never is later than every log time.
+const Never = math.MaxInt64
+
+// A Point is a place in the journal: a log time, and the last publication then.
+type Point struct {
+	Position uint64
+	Time     int64
+}
+
+// A Config is what all the feeds of one journal share.
+type Config struct {
+	Pool *bodies.Pool
+	// CompileGuard compiles subscription.Filter.Guard.
+	CompileGuard func(text string) (subscription.Guard, error)
+}
+
+// Settings are the parts of a subscription's version that bear on its matches.
+type Settings struct {
+	Version    uint32
+	Filter     subscription.Filter
+	MaxHolding int64
+}
+
+// A Feed is used by one goroutine at a time.
+type Feed struct {
+	Range Range
+	// Settings are those in force at Position.
+	Settings
+	// Position is the last publication that it has seen.
+	Position uint64
+	// Ended is set with the end notice.
+	Ended bool
+
+	// program is nil until Compile.
+	*program
+	engine *correlate.Engine // nil for a plain pattern
+	// leftOut keeps an engine's counts on show after the end.
+	leftOut correlate.Stats
+	// ending is where the range ended, while the engine is still finishing.
+	ending Point
+}
+
+// A program is what a feed derives from its filter.
+type program struct {
+	pattern *language.Pattern
+	spans   []span
+	// end must be passed in both position and time for every span to be over.
+	// Its time is 0 if all end by position.
+	end    Point
+	guards []subscription.Guard
+}
+
+// Parse reads a filter that is in the journal already.
+func Parse(filter subscription.Filter) (*language.Pattern, error) {
+	pattern, err := language.Parse(filter.Text)
+	if err != nil {
+		return nil, fmt.Errorf("a stored filter does not parse: %w", err)
+	}
+	return pattern, nil
+}
+
+// Compile makes a feed ready to run, with nothing held, unless it is ready
+// already. pattern, if it is not nil, is the filter as parsed.
+func (f *Feed) Compile(c *Config, pattern *language.Pattern) (err error) {
+	if f.program != nil {
+		return nil
+	}
+	if f.program, err = c.compile(&f.Range, f.Filter, pattern); err == nil && !f.pattern.Plain() && !f.Ended {
+		f.engine = correlate.New(f.pattern, c.Pool)
+	}
+	return err
+}
+
+func (c *Config) compile(r *Range, filter subscription.Filter, pattern *language.Pattern) (_ *program, err error) {
+	if pattern == nil {
+		if pattern, err = Parse(filter); err != nil {
+			return nil, err
+		}
+	}
+	p := &program{pattern: pattern, spans: make([]span, len(pattern.Filters))}
+	for term, f := range pattern.Filters {
+		p.spans[term] = r.spanOf(f)
+		if until := p.spans[term].until; until.Position != endless.Position {
+			p.end.Position = until.Position
+		} else {
+			p.end.Time = max(p.end.Time, until.Time)
+		}
+	}
+	if filter.Scope != "" {
+		scope, err := Parse(subscription.Filter{Text: filter.Scope, Level: filter.Level})
+		if err != nil {
+			return nil, err
+		}
+		p.guards = append(p.guards, subscription.Guard{
+			Passes: func(e publication.Event) bool { return scope.Selects(e.Data) }, WorkPerByte: scope.WorkPerByte(),
+		})
+	}
+	if filter.Guard != "" {
+		if c.CompileGuard == nil {
+			return nil, errors.New("a stored filter has a guard, and this broker runs none")
+		}
+		guard, err := c.CompileGuard(filter.Guard)
+		if err != nil {
+			return nil, fmt.Errorf("a stored guard does not compile: %w", err)
+		}
+		p.guards = append(p.guards, guard)
+	}
+	return p, nil
+}
+
+// StandIn makes f, which has no filter compiled, able to meet marks in place of
+// a feed that was dropped as Redundant.
+func (f *Feed) StandIn() { f.program = unbounded }
+
+var unbounded = &program{end: Point{Time: Never}}
+
+// Filters returns the terms of a compiled feed, for an index to find.
+func (f *Feed) Filters() []*language.Filter { return f.pattern.Filters }
+
+// MayCorrelate is false for a compiled feed with no engine. Such a feed can be
+// moved back to any publication that its version has seen.
+func (f *Feed) MayCorrelate() bool { return f.engine != nil || f.program == nil }
+
+// Redundant reports whether, after at, an index alone gives the same result.
+func (f *Feed) Redundant(at Point) bool {
+	first := f.spans[0]
+	return f.engine == nil && len(f.guards) == 0 && len(f.spans) == 1 &&
+		first.until == endless && first.from.Position <= at.Position+1 && first.from.Time <= at.Time
+}
+
+// LastPosition returns the position at which its range ends, or 0 if it has none.
+func (f *Feed) LastPosition() uint64 { return f.end.Position }
+
+// StartTime returns a log time before which nothing is in range.
+func (f *Feed) StartTime() int64 {
+	start := int64(Never)
+	for _, r := range f.spans {
+		start = min(start, r.from.Time)
+	}
+	return start
+}
+
+// OverAt reports whether nothing after at can be in range.
+func (f *Feed) OverAt(at Point) bool { return f.end.Position <= at.Position && f.end.Time <= at.Time }
+
+// Due returns the next log time at which a compiled feed has something to do,
+// if no publication after the given position comes first.
+func (f *Feed) Due(position uint64) int64 {
+	due := int64(Never)
+	if f.engine != nil {
+		if at, ok := f.engine.Due(); ok {
+			due = at
+		}
+	}
+	if f.end.Time != 0 && f.end.Time != Never && position >= f.end.Position {
+		due = min(due, f.end.Time+1)
+	}
+	return due
+}
+
+// Stats returns what the feed holds, and what it has left out.
+func (f *Feed) Stats() correlate.Stats {
+	if f.engine != nil {
+		return f.engine.Stats()
+	}
+	return f.leftOut
+}
+
+// Close gives back what the feed holds. That takes time in proportion.
+func (f *Feed) Close() {
+	if f.engine != nil {
+		f.engine.Close()
+		f.engine = nil
+	}
+}

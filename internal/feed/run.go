@@ -1,0 +1,221 @@
+package feed
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// The live path and scans both run a feed through this file, which is why they
+// agree. Each method reports whether it got through; if not, the slice says why,
+// and the feed goes on from its Position.
+//
+// What the clock decides is stamped with the time at which it fell due and the
+// last publication before that, so it does not matter when ticks were written.
+// A scan therefore passes the publications around that time. The live path,
+// whose feed has seen them all, passes none.
+
+// Offer gives a feed a publication that passes the filters numbered in terms.
+// Those between its Position and this one pass none.
+func (w *Worker) Offer(f *Feed, sl *Slice, event *publication.Event, terms []int, around []publication.Event) bool {
+	if !w.Advance(f, sl, event.Time, around) {
+		return false
+	}
+	if f.Ended {
+		return true
+	}
+	f.Position = event.Position - 1
+	if f.engine != nil && sl.MaxPoolBytes > 0 && sl.Allowance.Bytes > 0 && w.Pool.HeldBytes() > sl.MaxPoolBytes {
+		return sl.halt(NeedsMemory)
+	}
+	if !sl.afford(f.workFor(event)) {
+		return false
+	}
+	f.pass(Point{event.Position, event.Time})
+	switch terms = f.narrow(event, terms); {
+	case len(terms) == 0:
+	case f.engine == nil:
+		sl.add(PlainItem(event, f.Version))
+	default:
+		if w.inputAt != event.Position {
+			w.input.Reset(*event)
+			w.inputAt = event.Position
+		}
+		w.emit(f, sl, f.engine.Accept(&w.input, terms, w.outputs))
+	}
+	return w.Advance(f, sl, event.Time, nil)
+}
+
+// PlainItem returns the item for a publication that matches by itself.
+func PlainItem(event *publication.Event, version uint32) Item {
+	return Item{Position: event.Position, Version: version, Size: uint32(len(event.Data) + len(event.Origin))}
+}
+
+func (f *Feed) workFor(event *publication.Event) int {
+	work, size := HitWork, len(event.Data)+len(event.Origin)
+	if f.engine != nil {
+		work += engineWork + size*max(1, len(f.pattern.Variables))/4
+	}
+	for i := range f.guards {
+		work += f.guards[i].Work + size*f.guards[i].WorkPerByte
+	}
+	return work
+}
+
+// narrow drops, in place, the terms that a range or a guard rules out.
+func (p *program) narrow(event *publication.Event, terms []int) []int {
+	terms = slices.DeleteFunc(terms, func(term int) bool { return !p.spans[term].contains(event) })
+	for i := range p.guards {
+		if len(terms) > 0 && !p.guards[i].Passes(*event) {
+			return nil
+		}
+	}
+	return terms
+}
+
+// Pass takes a feed through the publication at a point. Neither that nor those
+// since its Position pass any of its filters.
+func (w *Worker) Pass(f *Feed, sl *Slice, at Point, around []publication.Event) bool {
+	if !w.Advance(f, sl, at.Time, around) {
+		return false
+	}
+	if !f.Ended && f.Position < at.Position {
+		f.pass(at)
+	}
+	return w.finishIfEnding(f, sl)
+}
+
+func (f *Feed) pass(at Point) {
+	if f.Position = at.Position; f.end.Position == at.Position && f.end.Time < at.Time {
+		f.ending = at
+	}
+}
+
+// Advance moves a feed's clock to the moment before the entry at logTime.
+func (w *Worker) Advance(f *Feed, sl *Slice, logTime int64, around []publication.Event) bool {
+	if f.Ended || f.ending.Time != 0 {
+		return w.finishIfEnding(f, sl)
+	}
+	if f.end.Time == 0 || f.end.Time >= logTime || f.lastBefore(f.end.Time+1, around) < f.end.Position {
+		return w.doChores(f, sl, logTime, around)
+	}
+	if !w.doChores(f, sl, f.end.Time, around) {
+		return false
+	}
+	f.Position = f.lastBefore(f.end.Time+1, around)
+	f.ending = Point{f.Position, f.end.Time}
+	return w.finishIfEnding(f, sl)
+}
+
+// CatchUp is Advance for a feed that has seen every publication. It also ends a
+// range that ends at this very log time, as no later entry can be in it.
+func (w *Worker) CatchUp(f *Feed, sl *Slice, now int64) bool {
+	if !w.Advance(f, sl, now, nil) {
+		return false
+	}
+	if !f.Ended && f.OverAt(Point{f.Position, now}) {
+		if f.ending = (Point{f.Position, f.end.Time}); f.end.Time == 0 {
+			f.ending.Time = now
+		}
+	}
+	return w.finishIfEnding(f, sl)
+}
+
+// lastBefore returns the position of the last publication before a log time.
+func (f *Feed) lastBefore(logTime int64, around []publication.Event) uint64 {
+	earlier := sort.Search(len(around), func(i int) bool { return around[i].Time >= logTime })
+	if earlier == 0 {
+		return f.Position
+	}
+	return max(f.Position, around[earlier-1].Position)
+}
+
+// doChores does what the engine has due by a log time.
+func (w *Worker) doChores(f *Feed, sl *Slice, logTime int64, around []publication.Event) bool {
+	if f.engine == nil {
+		return true
+	}
+	limit, waitAbove := f.limits(sl.Allowance)
+	for f.engine.Limit(limit, 0); ; {
+		if held := f.engine.HoldingBytes(); waitAbove > 0 && held > waitAbove && (limit == 0 || held <= limit) {
+			return sl.halt(NeedsAllowance)
+		}
+		due, found := f.engine.Due()
+		if !found || due > logTime {
+			return true
+		}
+		if f.Position = f.lastBefore(due, around); !sl.afford(engineWork) {
+			return false
+		}
+		outputs, _ := f.engine.Step(logTime, w.outputs)
+		w.emit(f, sl, outputs)
+	}
+}
+
+// limits returns the bytes past which the oldest are dropped, and those past
+// which the feed waits for a decision; 0 is none. A feed that is ending has
+// neither, since it takes in nothing more.
+func (f *Feed) limits(a Allowance) (limit, waitAbove int64) {
+	switch {
+	case f.ending.Time != 0:
+		return 0, 0
+	case !a.Capped:
+		return f.MaxHolding, a.Bytes
+	case f.MaxHolding == 0 || a.Bytes != 0 && a.Bytes < f.MaxHolding:
+		return a.Bytes, 0
+	default:
+		return f.MaxHolding, 0
+	}
+}
+
+// emit adds what one operation of an engine produced, and charges for its steps.
+func (w *Worker) emit(f *Feed, sl *Slice, outputs []correlate.Output) {
+	for i := range outputs {
+		out := &outputs[i]
+		n := &Notice{Queued: out.Time, Notification: notification.Notification{
+			Kind: notification.Match, Version: f.Version, Position: f.Position, Time: out.Time,
+			MatchTime: out.MatchTime, Events: out.Events, Variables: out.Variables,
+		}}
+		if out.Gap != "" {
+			n.Kind, n.Reason = notification.Gap, out.Gap
+			n.FirstPosition, n.LastPosition = out.FirstPosition, out.LastPosition
+		}
+		sl.add(n.Item())
+	}
+	work := f.engine.TakeSteps()*stepWork + len(outputs)*noticeWork
+	sl.Work, sl.Heaviest = sl.Work+work, max(sl.Heaviest, work)
+	clear(outputs)
+	w.outputs = outputs[:0]
+}
+
+func (w *Worker) finishIfEnding(f *Feed, sl *Slice) bool {
+	at := f.ending
+	if at.Time == 0 {
+		return true
+	}
+	if f.engine != nil {
+		if !w.doChores(f, sl, at.Time, nil) {
+			return false
+		}
+		if f.engine.EndInput(at.Time); !w.doChores(f, sl, at.Time, nil) {
+			return false
+		}
+		if held := f.engine.Stats().Holding; held > 0 && !sl.afford(held*trimWork) {
+			return false
+		}
+		w.emit(f, sl, f.engine.Finish(at.Time, w.outputs))
+		f.leftOut = f.engine.Stats()
+		f.leftOut.Holding, f.leftOut.HoldingBytes = 0, 0
+		f.Close()
+	}
+	end := &Notice{Queued: Never, Notification: notification.Notification{
+		Kind: notification.End, Version: f.Version, Position: at.Position, Time: at.Time,
+		Late: f.leftOut.Late, Unreadable: f.leftOut.Unreadable, Future: f.leftOut.Future,
+	}}
+	sl.add(end.Item())
+	f.Ended, f.ending = true, Point{}
+	return true
+}

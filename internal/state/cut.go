@@ -1,0 +1,132 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/level"
+)
+
+// Retention waits for nobody. A feed that stays behind a trim is cut: it starts
+// again at the trim, with nothing held, and one gap stands for all before there.
+// That renumbers what was never handed out, so it takes an entry.
+
+// maxCutBytes bounds the marks in one Cut. A feed with more than that alone
+// restarts after them.
+const maxCutBytes = 8 << 20
+
+// PlanCut cuts the watches that are behind the trim, and returns the entry that
+// cuts some such subscriptions, or nil.
+func (s *State) PlanCut() *entry.Cut {
+	e, size := &entry.Cut{AsOf: s.now, Trimmed: s.trimmed.Position}, 0
+	for slot := 0; slot < len(s.slots) && s.belowTrim > len(e.Feeds) && size < maxCutBytes; slot++ {
+		switch sub := s.slots[slot]; {
+		case sub == nil || !s.behindTrim(sub):
+		case sub.watch != nil:
+			s.restartFeed(sub, max(sub.seq, sub.acked), s.trimmed.Position, sub.lag.position, sub.lag.settings, sub.lag.marks)
+		case s.level >= level.Isolation:
+			cut := s.describeCut(sub)
+			e.Feeds, size = append(e.Feeds, cut), size+len(cut.Pending)+16
+		}
+	}
+	if len(e.Feeds) == 0 {
+		return nil
+	}
+	return e
+}
+
+func (s *State) describeCut(sub *sub) entry.CutFeed {
+	cut := entry.CutFeed{Number: sub.number, Seq: sub.seq, Position: sub.lag.position}
+	// A feed that holds nothing from before a trim has no use for its mark.
+	marks := slices.DeleteFunc(slices.Clone(sub.lag.marks), func(m feed.Mark) bool { return m.Kind == feed.MarkTrim })
+	settings, marks := passMarks(sub.lag.settings, marks, s.trimmed.Position)
+	if len(marks) == 0 {
+		return cut
+	}
+	w, encoder := codec.Writer{}, feed.Encoder{Level: s.level}
+	encoder.Settings(settings, &w)
+	if encoder.Marks(marks, &w); len(w) > maxCutBytes {
+		w = codec.Writer{restartAtEntry}
+	}
+	cut.Pending = w
+	return cut
+}
+
+// restartAtEntry, alone, is a CutFeed.Pending that stands for too many marks.
+const restartAtEntry = 0
+
+// passMarks returns the settings at a position, and the marks from there on.
+func passMarks(settings feed.Settings, marks []feed.Mark, position uint64) (feed.Settings, []feed.Mark) {
+	var rest []feed.Mark
+	for _, m := range marks {
+		switch {
+		case m.At.Position >= position:
+			rest = append(rest, m)
+		case m.Kind == feed.MarkCaughtUp: // its reader is still to be told
+			m.At.Position = position
+			rest = append(rest, m)
+		default:
+			settings.Apply(&m)
+		}
+	}
+	return settings, rest
+}
+
+func (s *State) cut(e *entry.Cut) {
+	if e.Trimmed != s.trimmed.Position {
+		return
+	}
+	for _, c := range e.Feeds {
+		if sub := s.byNumber[c.Number]; sub != nil && sub.markedAt <= e.AsOf {
+			s.cutFeed(sub, c)
+		}
+	}
+}
+
+func (s *State) cutFeed(sub *sub, c entry.CutFeed) {
+	s.snapshotBeforeWrite(sub)
+	restart, settings := s.trimmed.Position, sub.settings()
+	var marks []feed.Mark
+	if len(c.Pending) == 1 {
+		restart = s.head.Position
+	} else if len(c.Pending) > 0 {
+		r, decoder := codec.NewReader(c.Pending), feed.Decoder{Level: s.level}
+		if settings, marks = decoder.Settings(r), decoder.Marks(r); r.Close() != nil {
+			s.fail(fmt.Errorf("the cut of %q: %w", sub.name, r.Err()))
+			return
+		}
+	}
+	sent := max(sub.handedOut.seq, sub.triedThrough())
+	if sent > c.Seq {
+		// Another node has delivered from further on, and that must not come again.
+		if restart = max(restart, sub.handedOut.position); sent > sub.handedOut.seq {
+			restart = max(restart, s.raisedAt)
+		}
+		marks = slices.DeleteFunc(marks, func(m feed.Mark) bool { return m.Kind == feed.MarkRedrive && m.At.Position <= restart })
+	}
+	sub.ensureLimits().cutAt, sub.markedAt = s.now, s.now
+	s.restartFeed(sub, sent, restart, c.Position, settings, marks)
+}
+
+// restartFeed gives a subscription an empty feed at a position, and a gap that
+// follows the seq sent. seen is how far its old feed had come.
+func (s *State) restartFeed(sub *sub, sent, position, seen uint64, settings feed.Settings, marks []feed.Mark) {
+	settings, marks = passMarks(settings, marks, position)
+	h := s.widenHole(sub, 0, s.trimmed.Time)
+	if len(sub.items) > 0 {
+		h.cover(sub.items[0])
+	}
+	h.cover(feed.Item{Position: seen + 1})
+	h.through, h.lastPosition, h.version, h.trimmed = sent+1, position, settings.Version, true
+	s.dequeue(sub, len(sub.items))
+	sub.seq = h.through
+
+	s.stopFeed(sub)
+	sub.feed, sub.ended = sub.newFeed(settings, position), false
+	sub.feed.correlates = true // until it is compiled, it may
+	s.setLag(sub, &lag{position: position, settings: settings, marks: marks, overflowed: true})
+	s.refresh(sub)
+}

@@ -1,0 +1,172 @@
+package state
+
+import (
+	"math"
+	"time"
+
+	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/scan"
+)
+
+// A Lane is a share of the lagging feeds, for one goroutine to bring forward.
+type Lane int
+
+const (
+	// OrdinaryLane has the feeds whose every operation is short.
+	OrdinaryLane Lane = iota
+	// CostlyLane has the rest, so that they never hold up a backlog or a query.
+	CostlyLane
+	// Lanes is how many there are.
+	Lanes
+)
+
+const (
+	// While both kinds are waiting, feeds that nobody reads get one step in this many.
+	unreadStepEvery = 8
+	maxAdmissions   = 1 << 16
+)
+
+type lane struct {
+	// waiting holds the feeds that have yet to join a scanner.
+	waiting      []loan
+	read, unread *scan.Scanner[loan]
+	steps        int
+	// nearHead: the latest step took all its feeds as far as the journal then went.
+	nearHead bool
+}
+
+// A loan names a feed in a scanner. It is void once its subscription has another lag.
+type loan struct {
+	sub  *sub
+	lag  *lag
+	feed *subFeed
+}
+
+func (l loan) void() bool { return l.sub.lag != l.lag }
+
+func newLane(c *feed.Config, which Lane) lane {
+	firstWork := feed.CostlyWork
+	if which == CostlyLane {
+		firstWork = math.MaxInt / 2
+	}
+	return lane{read: scan.New[loan](c, firstWork), unread: scan.New[loan](c, firstWork)}
+}
+
+func (s *State) laneOf(sub *sub) *lane {
+	if sub.feed.costly {
+		return &s.lanes[CostlyLane]
+	}
+	return &s.lanes[OrdinaryLane]
+}
+
+func (s *State) scannerOf(sub *sub) *scan.Scanner[loan] {
+	if s.isRead(sub) {
+		return s.laneOf(sub).read
+	}
+	return s.laneOf(sub).unread
+}
+
+// A Step has borrowed some lagging feeds. Its methods need no lock on the State.
+// Afterwards it must be given to FinishScan, whether or not it has run.
+type Step struct {
+	*scan.Step[loan]
+	// Brief: it is short, and would let its feeds rejoin the live path if no entry
+	// came between. On a busy journal they never would otherwise.
+	Brief bool
+
+	lane    *lane
+	scanner *scan.Scanner[loan]
+}
+
+// PlanScan returns a lane's next step. If there is none, Wakeups.Scan says when
+// to ask again. A lane has one step at a time.
+func (s *State) PlanScan(which Lane) *Step {
+	if s.wantReclaim {
+		s.reclaimQueues()
+	}
+	l := &s.lanes[which]
+	s.admitWaiting(l)
+	first, second := l.read, l.unread
+	if l.steps++; l.steps%unreadStepEvery == 0 {
+		first, second = second, first
+	}
+	for _, scanner := range [...]*scan.Scanner[loan]{first, second} {
+		if step := scanner.Plan(s.here(), s.lend); step != nil {
+			s.steps++
+			return &Step{step, which == OrdinaryLane && l.nearHead && step.Routine(), l, scanner}
+		}
+	}
+	s.wakeups.Scan = s.wakeups.Scan || len(l.waiting) > 0
+	return nil
+}
+
+func (s *State) admitWaiting(l *lane) {
+	count := min(len(l.waiting), maxAdmissions)
+	for _, w := range l.waiting[:count] {
+		if !w.void() {
+			s.scannerOf(w.sub).Add(w, &w.feed.Feed)
+		}
+	}
+	clear(l.waiting[:count])
+	l.waiting = l.waiting[count:]
+}
+
+func (s *State) lend(m *scan.Member[loan]) bool {
+	if m.Owner.void() {
+		return false
+	}
+	sub := m.Owner.sub
+	s.snapshotBeforeWrite(sub)
+	sub.lag.lent, m.Marks, m.Allowance = true, sub.lag.marks, s.allowanceOf(sub)
+	m.MarksLent = len(m.Marks)
+	s.limitMemory(sub, &m.Slice)
+	return true
+}
+
+// FinishScan takes a step's feeds back, with what they produced. took is the
+// time that it ran for, which is shared out among them for operators to see.
+func (s *State) FinishScan(step *Step, took time.Duration) {
+	work := 1
+	for _, m := range step.Members {
+		work += m.Slice.Work
+	}
+	s.steps--
+	step.lane.nearHead = true
+	for _, m := range step.Members {
+		step.lane.nearHead = step.lane.nearHead && m.CaughtUp
+		if m.Owner.void() {
+			s.closeVoid(m.Owner)
+			step.scanner.Remove(m)
+			continue
+		}
+		m.Owner.sub.cpu += int64(float64(took) * float64(m.Slice.Work) / float64(work))
+		s.takeBack(step.scanner, m)
+	}
+	s.relieve()
+}
+
+// closeVoid frees the feed of a subscription that was deleted or cut during a step.
+func (s *State) closeVoid(l loan) {
+	l.lag.lent = false
+	s.closeFeed(l.feed)
+}
+
+func (s *State) takeBack(scanner *scan.Scanner[loan], m *scan.Member[loan]) {
+	sub, l, f := m.Owner.sub, m.Owner.lag, m.Owner.feed
+	l.lent, l.settings, l.marks = false, f.Settings, l.marks[m.MarksLent-len(m.Marks):]
+	s.collect(sub, &m.Slice)
+	s.moveLag(sub, f.Position)
+	switch stop := m.Slice.Stop; {
+	case m.CaughtUp && len(l.marks) == 0 && (f.Ended || f.Position == s.head.Position):
+		scanner.Remove(m)
+		s.setLag(sub, nil)
+		s.goLive(sub)
+	case stop <= feed.OutOfWork && s.scannerOf(sub) == scanner:
+		scanner.Keep(m)
+	default:
+		scanner.Remove(m)
+		l.scanning = false
+		s.stopped(sub, stop)
+	}
+	s.markReady(sub)
+}

@@ -1,0 +1,173 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// A ledger is what entries decide about a subscription. It is the same on every
+// node after the same entries, however far the feed has come.
+type ledger struct {
+	// acked is the last seq settled.
+	acked   uint64
+	version uint32
+	// epoch counts the changes of consumer.
+	epoch uint32
+
+	delivery       *deliveryState // nil while delivery goes well
+	claim          *claim
+	claimedThrough uint64
+	handedOut      handedOut
+	paused         bool
+
+	number uint64
+	name   string
+	owner  string
+	feed.Range
+	spec subscription.Spec
+	// changed is the last publication before the current version.
+	changed uint64
+
+	// markedAt is the log time of the latest change that a feed must meet.
+	markedAt int64
+	limits   *feedLimits // nil for all but the few that have met one
+}
+
+// handedOut is the furthest that any node has delivered since level.Isolation.
+type handedOut struct {
+	seq, position uint64
+	// exact: the notification with that seq is a match at that position.
+	exact bool
+}
+
+// feedLimits records how entries have restrained a feed.
+type feedLimits struct {
+	// allowance is the zero one while the subscription has the first allowance.
+	allowance feed.Allowance
+	// cutAt is the log time of the latest cut.
+	cutAt int64
+}
+
+func (l *ledger) ensureLimits() *feedLimits {
+	if l.limits == nil {
+		l.limits = &feedLimits{}
+	}
+	return l.limits
+}
+
+// cutSince reports whether a cut has renumbered what was offered at a log time.
+func (l *ledger) cutSince(asOf int64) bool { return l.limits != nil && l.limits.cutAt > asOf }
+
+func (l *ledger) settings() feed.Settings {
+	return feed.Settings{Version: l.version, Filter: l.spec.Filter, MaxHolding: l.spec.Policy.MaxHolding}
+}
+
+// deliveryState is the part of a ledger that exists only while something has
+// gone wrong with delivery.
+type deliveryState struct {
+	charges []charge
+	// batched is the last seq of a webhook batch that failed as a whole.
+	batched uint64
+	// doubt is the last seq that the consumer may have taken without saying so.
+	doubt uint64
+
+	lastError   string
+	retryAt     int64
+	pauseReason string
+
+	pending *pendingChange
+
+	letters        []*notification.Notification
+	letterBytes    int
+	lettersDropped uint64
+}
+
+// A charge is failed attempts of every unacknowledged notification up to a
+// seq. Hand-outs always start at the first of those, so this describes them all.
+type charge struct {
+	through uint64
+	count   int
+}
+
+func (l *ledger) ensureDeliveryState() *deliveryState {
+	if l.delivery == nil {
+		l.delivery = &deliveryState{}
+	}
+	return l.delivery
+}
+
+func (d *deliveryState) empty() bool {
+	return len(d.charges) == 0 && d.doubt == 0 && d.lastError == "" && d.retryAt == 0 && d.pauseReason == "" &&
+		d.pending == nil && len(d.letters) == 0 && d.lettersDropped == 0
+}
+
+func (d *deliveryState) charge(through uint64) {
+	if i := slices.IndexFunc(d.charges, func(c charge) bool { return c.through == through }); i >= 0 {
+		d.charges[i].count++
+	} else {
+		d.charges = append(d.charges, charge{through, 1})
+	}
+}
+
+// forget drops what concerned the notifications up to acked.
+func (d *deliveryState) forget(acked uint64) {
+	d.charges = slices.DeleteFunc(d.charges, func(c charge) bool { return c.through <= acked })
+	d.retryAt = 0
+	if d.doubt <= acked {
+		d.doubt = 0
+	}
+	if d.batched <= acked {
+		d.batched = 0
+	}
+}
+
+// attempts counts the failed tries of a notification.
+func (l *ledger) attempts(seq uint64) (count int) {
+	if l.delivery != nil {
+		for _, c := range l.delivery.charges {
+			if c.through >= seq {
+				count += c.count
+			}
+		}
+	}
+	return count
+}
+
+// outOfAttempts reports whether the next notification is to be a dead letter. One
+// that has failed only as part of a webhook's batch first gets a try of its own.
+func (l *ledger) outOfAttempts() bool {
+	limit := l.spec.Policy.MaxAttempts
+	if l.delivery == nil || limit == 0 {
+		return false
+	}
+	if l.delivery.batched > l.acked {
+		limit = max(limit, 2)
+	}
+	return l.attempts(l.acked+1) >= limit
+}
+
+// doubtThrough returns the last seq in doubt, or acked if none is.
+func (l *ledger) doubtThrough() uint64 {
+	through := l.acked
+	if l.claim != nil {
+		through = max(through, l.claimedThrough)
+	}
+	if l.delivery != nil {
+		through = max(through, l.delivery.doubt)
+	}
+	return through
+}
+
+// triedThrough returns the last seq that the consumer is known to have been sent.
+func (l *ledger) triedThrough() uint64 {
+	through := l.doubtThrough()
+	if l.delivery != nil {
+		for _, c := range l.delivery.charges {
+			through = max(through, c.through)
+		}
+	}
+	return through
+}

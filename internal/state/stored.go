@@ -1,0 +1,191 @@
+package state
+
+import (
+	"cmp"
+
+	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// This file holds the stored forms of a claim and of a subscription, each writer
+// beside its reader.
+
+func (s *State) writeClaim(c *claim, w *codec.Writer) {
+	w.Int(c.receipt)
+	w.Int(c.deadline)
+	w.Text(c.inbox)
+	w.Text(c.sender)
+	w.Bool(c.lapsed)
+	w.Bool(s.claims[c.receipt] == nil)
+	codec.WriteList(w, c.runs, func(r run, w *codec.Writer) {
+		r.Write(w)
+		if r.sub.deleted {
+			w.Text(r.sub.name) // an acknowledgement may still list it as failed
+		} else {
+			w.Text("")
+		}
+	})
+}
+
+func (s *State) readClaim(r *codec.Reader) *claim {
+	c := &claim{receipt: r.Int(), deadline: r.Int(), inbox: r.Text(), sender: r.Text(), lapsed: r.Bool()}
+	if settled := r.Bool(); !settled {
+		s.claims[c.receipt] = c
+	}
+	c.runs = codec.ReadList(r, func(r *codec.Reader) run {
+		claimed := run{Run: entry.ReadRun(r)}
+		if name := r.Text(); name != "" {
+			claimed.sub = &sub{ledger: ledger{name: name}, deleted: true}
+		}
+		return claimed
+	})
+	return c
+}
+
+func (sub *sub) write(e *feed.Encoder, w *codec.Writer) {
+	w.Uint(sub.number)
+	w.Text(sub.name)
+	w.Text(sub.owner)
+	sub.Created.Write(w)
+	sub.From.Write(w)
+	sub.Until.Write(w)
+	sub.spec.Write(w)
+	w.Uint(uint64(sub.version))
+	w.Uint(sub.changed)
+	w.Uint(uint64(sub.epoch))
+	w.Bool(sub.paused)
+	w.Bool(sub.ended)
+	w.Uint(sub.seq)
+	w.Uint(sub.acked)
+	codec.WriteList(w, sub.items, e.Item)
+	troubled := sub.delivery != nil || sub.hole != nil
+	if w.Bool(troubled); troubled {
+		writeDelivery(cmp.Or(sub.delivery, &deliveryState{}), cmp.Or(sub.hole, &hole{}), e, w)
+	}
+	if w.Bool(sub.lag != nil); sub.lag != nil {
+		w.Uint(sub.lag.position)
+		e.Settings(sub.lag.settings, w)
+		e.Marks(sub.lag.marks, w)
+	}
+	if sub.feed == nil {
+		e.State(nil, w)
+	} else {
+		e.State(&sub.feed.Feed, w)
+	}
+	if e.Level >= level.Isolation {
+		sub.writeLaterFields(w)
+	}
+}
+
+// A storedSub is a subscription that has been read, and is not yet in a State.
+type storedSub struct {
+	sub   *sub
+	items []feed.Item
+	lag   *lag
+	// bare is the filter of a live subscription that needs no feed.
+	bare *language.Filter
+}
+
+func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader) (stored storedSub) {
+	sub := &sub{ledger: ledger{
+		number: r.Uint(), name: r.Text(), owner: r.Text(),
+		Range: feed.Range{Created: feed.ReadPoint(r), From: subscription.ReadBound(r), Until: subscription.ReadBound(r)},
+		spec:  subscription.ReadSpec(r), version: uint32(r.Uint()), changed: r.Uint(), epoch: uint32(r.Uint()), paused: r.Bool(),
+	}}
+	sub.ended, sub.seq, sub.acked = r.Bool(), r.Uint(), r.Uint()
+	stored.sub, stored.items = sub, codec.ReadList(r, d.Item)
+	if r.Bool() {
+		sub.readDelivery(d, r)
+	}
+	settings, position := sub.settings(), uint64(0)
+	if r.Bool() {
+		stored.lag = &lag{position: r.Uint(), settings: d.Settings(r), marks: d.Marks(r)}
+		settings, position = stored.lag.settings, stored.lag.position
+	}
+	if compiled := r.Bool(); compiled || stored.lag != nil {
+		sub.feed = sub.newFeed(settings, position)
+		if sub.feed.Ended = sub.ended; compiled {
+			d.State(&sub.feed.Feed, c, r)
+		}
+	} else if pattern, err := feed.Parse(settings.Filter); err != nil || sub.ended {
+		r.Fail(cmp.Or(err, codec.ErrMalformed))
+	} else {
+		stored.bare = pattern.Filters[0]
+	}
+	if d.Level >= level.Isolation {
+		sub.readLaterFields(r)
+	}
+	return stored
+}
+
+func (l *ledger) writeLaterFields(w *codec.Writer) {
+	w.Uint(l.handedOut.seq)
+	w.Uint(l.handedOut.position)
+	w.Bool(l.handedOut.exact)
+	w.Int(l.markedAt)
+	if w.Bool(l.limits != nil); l.limits != nil {
+		l.limits.allowance.Write(w)
+		w.Int(l.limits.cutAt)
+	}
+}
+
+func (l *ledger) readLaterFields(r *codec.Reader) {
+	if l.handedOut, l.markedAt = (handedOut{r.Uint(), r.Uint(), r.Bool()}), r.Int(); r.Bool() {
+		l.limits = &feedLimits{entry.ReadAllowance(r), r.Int()}
+	}
+}
+
+func writeDelivery(d *deliveryState, h *hole, e *feed.Encoder, w *codec.Writer) {
+	codec.WriteList(w, d.charges, func(c charge, w *codec.Writer) {
+		w.Uint(c.through)
+		w.Count(c.count)
+	})
+	w.Uint(d.batched)
+	w.Uint(d.doubt)
+	w.Text(d.lastError)
+	w.Int(d.retryAt)
+	w.Text(d.pauseReason)
+
+	w.Uint(h.through)
+	w.Uint(h.firstPosition)
+	w.Uint(h.lastPosition)
+	w.Uint(uint64(h.version))
+	w.Int(h.time)
+	w.Bool(h.trimmed)
+	w.Bool(h.skipped)
+
+	w.Uint(d.lettersDropped)
+	e.Letters(d.letters, w)
+	if w.Bool(d.pending != nil); d.pending != nil {
+		d.pending.spec.Write(w)
+		w.Bool(d.pending.fresh)
+		w.Int(d.pending.ticket)
+		if w.Int(d.pending.deadline); e.Level >= level.Isolation {
+			w.Text(d.pending.owner)
+		}
+	}
+}
+
+func (sub *sub) readDelivery(decoder *feed.Decoder, r *codec.Reader) {
+	d := &deliveryState{
+		charges: codec.ReadList(r, func(r *codec.Reader) charge { return charge{r.Uint(), int(r.Uint())} }),
+		batched: r.Uint(), doubt: r.Uint(), lastError: r.Text(), retryAt: r.Int(), pauseReason: r.Text(),
+	}
+	h := hole{
+		through: r.Uint(), firstPosition: r.Uint(), lastPosition: r.Uint(), version: uint32(r.Uint()),
+		time: r.Int(), trimmed: r.Bool(), skipped: r.Bool(),
+	}
+	if d.lettersDropped, d.letters = r.Uint(), decoder.Letters(r); r.Bool() {
+		d.pending = &pendingChange{spec: subscription.ReadSpec(r), fresh: r.Bool(), ticket: r.Int(), deadline: r.Int()}
+		if decoder.Level >= level.Isolation {
+			d.pending.owner = r.Text()
+		}
+	}
+	if sub.delivery = d; h.through != 0 {
+		sub.hole = &h
+	}
+}
