@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/testkit"
 	"github.com/tidings/tidings/internal/testkit/process"
 )
@@ -57,7 +59,18 @@ func finishJobs(t *testing.T, left []work, brokers ...*process.Broker) {
 		if strings.Contains(b.Log(), "snapshot is unusable") {
 			t.Error("the snapshot was not read")
 		}
+		testkit.Eventually(t, "the latest level", func() bool { return levelOf(b) == level.Latest })
 	}
+}
+
+func levelOf(b *process.Broker) level.Level {
+	var offered struct {
+		Level level.Level `json:"level"`
+	}
+	reply := must(http.Get(b.URL + "/v1/capabilities")) //nolint:bodyclose // it is closed on the next line
+	defer reply.Body.Close()
+	must(0, json.NewDecoder(reply.Body).Decode(&offered))
+	return offered.Level
 }
 
 // A layout starts the brokers whose folders lie under dir.

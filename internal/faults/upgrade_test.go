@@ -31,6 +31,7 @@ func TestUpgradingAClusterOneMemberAtATime(t *testing.T) {
 	t.Log("a follower upgrades, from a snapshot of the previous release")
 	w.awaitSnapshot(second)
 	w.upgrade(second)
+	wantPreviousLevel(second)
 
 	t.Log("the leader upgrades")
 	w.upgrade(first)
@@ -45,9 +46,11 @@ func TestUpgradingAClusterOneMemberAtATime(t *testing.T) {
 		t.Fatal("the old member has become the leader, so the snapshot may be its own")
 	}
 	w.restart(last, syscall.SIGKILL)
+	wantPreviousLevel(first, second)
 
 	t.Log("the last member upgrades")
 	w.upgrade(last)
+	c.awaitLatestLevel()
 
 	t.Log("a member restarts from a snapshot of the upgraded cluster")
 	follower := c.others(c.leader())[0]
