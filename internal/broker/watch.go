@@ -33,6 +33,8 @@ type Watch struct {
 	broker *Broker
 	feed   *state.Watch
 	ready  bell
+	// history is how many publications it had to pass when it opened, until Progress has said so.
+	history uint64
 }
 
 // Watch starts a watch, which must be closed.
@@ -75,6 +77,7 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 			return problem.New(problem.LimitReached, "this broker has its limit of %d watches reading history", maxScanningWatches)
 		}
 		b.waiters.watches[w.feed] = w.ready
+		_, w.history = s.Progress(w.feed)
 		return nil
 	})
 	if err != nil {
@@ -157,6 +160,9 @@ func (w *Watch) Ended() (ended bool) {
 // Progress returns how many publications of history the watch has passed, and
 // how many there are. Both are 0 once it is live.
 func (w *Watch) Progress() (done, total uint64) {
+	if total, w.history = w.history, 0; total > 0 {
+		return 0, total // however fast the scan is, its reader hears that there was one
+	}
 	w.broker.locked(func(s *state.State) { done, total = s.Progress(w.feed) })
 	return done, total
 }

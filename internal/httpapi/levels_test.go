@@ -8,12 +8,11 @@ import (
 	"github.com/tidings/tidings/internal/level"
 )
 
-// isRaised checks that the capabilities give the broker's level, and list producers only with it.
-func (s *server) isRaised() bool {
-	offered, raised := must(s.Capabilities(s.t.Context())), s.broker.Level() >= level.Isolation
-	equal(s.t, "the level", offered.Level, int(s.broker.Level()))
-	equal(s.t, "producers are listed", offered.Limits["producers"] > 0, raised)
-	return raised
+func TestTheCapabilitiesGiveTheLevelAndListProducers(t *testing.T) {
+	t.Parallel()
+	offered := must(start(t).Capabilities(t.Context()))
+	equal(t, "the level", offered.Level, int(level.Latest))
+	equal(t, "producers are listed", offered.Limits["producers"] > 0, true)
 }
 
 func TestAProducerCountsItsRequests(t *testing.T) {
@@ -28,10 +27,6 @@ func TestAProducerCountsItsRequests(t *testing.T) {
 	}
 	equal(t, "the client's", must(s.Publish(t.Context(), json.RawMessage(`{"a":0}`))).First, 1)
 	first := s.do(publish, `{"a":1}`, producer, "Tidings-Sequence: 5")
-	if !s.isRaised() {
-		first.refused(409, "upgrade_pending")
-		return
-	}
 	s.publish(`{"a":2}`)
 	s.do(publish, `{"a":1}`, producer, "Tidings-Sequence: 5").want(200, first.want(200).body)
 	s.do(publish, `{"a":3}`, producer, "Tidings-Sequence: 5").refused(422, "idempotency_mismatch")
@@ -46,10 +41,6 @@ func TestMaxHoldingIsANumberOrASize(t *testing.T) {
 	s.do("POST /v1/subscriptions", `{"name":"s","filter":"[a,=,1] -> [a,=,2]"}`).want(201, `"lag":0`, `"cpu_seconds":`, `"holding_bytes":0`)
 	for _, bad := range []string{`-1`, `1.5`, `"much"`, `""`, `"1,5GB"`, `true`, `1e30`, `[1]`} {
 		s.do(change, `{"policy":{"max_holding":`+bad+`}}`).refused(400, "invalid_request", "policy.max_holding")
-	}
-	if !s.isRaised() {
-		s.do(change, `{"policy":{"max_holding":1}}`).refused(409, "upgrade_pending")
-		return
 	}
 	for given, want := range map[string]string{`"64MiB"`: "67108864", `1000`: "1000", `2e6`: "2000000", `"1.5 kB"`: "1500"} {
 		s.do(change, `{"policy":{"max_holding":`+given+`}}`).want(200, `"max_holding":`+want)
