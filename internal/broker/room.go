@@ -4,17 +4,12 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/tidings/tidings/internal/journal"
 	"github.com/tidings/tidings/internal/problem"
 )
 
-const (
-	// This share of the disk, up to the size below, is kept for acknowledgements
-	// and trims, since the store hangs on a disk that is really full.
-	reserveShare    = 8
-	maxReserveBytes = 256 << 20
-	// With less than this to spare, every request asks the disk afresh.
-	ampleBytes = 64 << 20
-)
+// With less than this to spare, every request asks the disk afresh.
+const ampleBytes = 64 << 20
 
 // room tracks how much more may be stored, on disk and in memory.
 type room struct {
@@ -27,15 +22,13 @@ type room struct {
 	publishers publishersShare
 }
 
-func reserveOf(diskBytes int64) int64 { return min(diskBytes/reserveShare, maxReserveBytes) }
-
 func (b *Broker) measureDisk() {
 	free, total, err := b.journal.Disk()
 	if err != nil || total == 0 { // some file systems do not say
 		b.room.spare.Store(math.MaxInt64)
 		return
 	}
-	b.room.spare.Store(free - reserveOf(total) - 2*b.room.snapshotBytes.Load())
+	b.room.spare.Store(free - journal.ReserveBytes(total) - 2*b.room.snapshotBytes.Load())
 }
 
 // reserveDisk refuses an entry that would eat into the reserve.
@@ -62,5 +55,5 @@ func (b *Broker) reservePublishBytes(sizeBytes int) error {
 
 func (b *Broker) hasRoomForSnapshot() bool {
 	free, total, err := b.journal.Disk()
-	return err != nil || total == 0 || free > b.room.snapshotBytes.Load()*3/2+reserveOf(total)/4
+	return err != nil || total == 0 || free > b.room.snapshotBytes.Load()*3/2+journal.ReserveBytes(total)/4
 }
