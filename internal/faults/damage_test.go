@@ -64,14 +64,14 @@ func verifyDamaged(t *testing.T, dir string) string {
 
 func TestDamageStopsANodeLoudly(t *testing.T) {
 	t.Parallel()
-	// Record 1 is the broker's start, so the tenth publication is record 11.
+	// Records 1 and 2 are the broker's start and its level, so the tenth publication is record 12.
 	for name, test := range map[string]struct {
 		harm harm
 		want string
 	}{
-		"a flipped bit":     {flipBit, "damaged at records 11 to "},
-		"a truncated block": {truncate, "damaged at records 11 to 21"},
-		"an emptied block":  {func([]byte, int) []byte { return nil }, "damaged at records 1 to 21"},
+		"a flipped bit":     {flipBit, "damaged at records 12 to "},
+		"a truncated block": {truncate, "damaged at records 12 to 22"},
+		"an emptied block":  {func([]byte, int) []byte { return nil }, "damaged at records 1 to 22"},
 	} {
 		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 			t.Run(name+", "+signal.String(), func(t *testing.T) {
