@@ -46,6 +46,8 @@ type Stats struct {
 	Late, Unreadable, Future uint64
 	// HoldingBytes counts what is held in full, even if other engines share it.
 	HoldingBytes int64
+	// FirstUnreported is the first position of the losses whose gap is yet to go out, or 0.
+	FirstUnreported uint64
 }
 
 // An Engine evaluates one pattern. It is not safe for concurrent use.
@@ -81,7 +83,10 @@ func (e *Engine) prepare() {
 
 // Stats returns the engine's counts.
 func (e *Engine) Stats() Stats {
-	return Stats{Holding: e.holding(), Late: e.late, Unreadable: e.unreadable, Future: e.future, HoldingBytes: e.memory.total()}
+	return Stats{
+		Holding: e.holding(), Late: e.late, Unreadable: e.unreadable, Future: e.future,
+		HoldingBytes: e.memory.total(), FirstUnreported: e.losses.firstUnreported(),
+	}
 }
 
 // HoldingBytes is that of Stats.

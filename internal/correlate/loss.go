@@ -83,6 +83,18 @@ func (all *losses) next() (first cause, at int64, ok bool) {
 	return first, at, ok
 }
 
+func (all *losses) firstUnreported() (position uint64) {
+	if all == nil {
+		return 0
+	}
+	for _, l := range all {
+		if l.unreported && (position == 0 || l.first < position) {
+			position = l.first
+		}
+	}
+	return position
+}
+
 // reportAll does not wait, because nothing will come after.
 func (all *losses) reportAll(now int64, dst []Output) []Output {
 	for c, _, ok := all.next(); ok; c, _, ok = all.next() {

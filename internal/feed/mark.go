@@ -36,6 +36,7 @@ const (
 	MarkTrim
 	MarkCaughtUp
 	MarkAllowance
+	MarkRestart // where a cut has put the feed
 )
 
 // AllowanceBefore returns the allowance of a feed that has yet to meet marks,
@@ -81,6 +82,10 @@ func (w *Worker) Meet(f *Feed, sl *Slice, m *Mark) bool {
 	case MarkTrim:
 		if f.engine != nil {
 			f.engine.Trim(m.Trimmed)
+		}
+	case MarkRestart:
+		if !f.Ended && f.OverAt(m.At) { // the cut has taken it past its last position
+			f.ending = m.At
 		}
 	case MarkCaughtUp:
 		if !f.OverAt(m.At) {

@@ -155,6 +155,15 @@ func (w *Worker) doChores(f *Feed, sl *Slice, logTime int64, around []publicatio
 	}
 }
 
+// Limit makes Due count what an allowance has no room for. An engine forgets its
+// limit at a mark and in a snapshot.
+func (f *Feed) Limit(a Allowance) {
+	if f.engine != nil {
+		limit, _ := f.limits(a)
+		f.engine.Limit(limit, 0)
+	}
+}
+
 // limits returns the bytes past which the oldest are dropped, and those past
 // which the feed waits for a decision; 0 is none. A feed that is ending has
 // neither, since it takes in nothing more.

@@ -77,7 +77,9 @@ type Slice struct {
 	MaxWork, MaxBytes int
 	// FirstWork is what the first operation may cost, even if that is over MaxWork.
 	FirstWork int
-	Allowance Allowance
+	// MaxOperationWork is what any one may cost, even if MaxWork has room; 0 is no bound.
+	MaxOperationWork int
+	Allowance        Allowance
 	// MaxPoolBytes is the size of the pool past which it holds no more; 0 is none.
 	MaxPoolBytes int64
 
@@ -105,7 +107,8 @@ func (sl *Slice) afford(work int) bool {
 		return sl.halt(OutOfRoom)
 	}
 	sl.Heaviest = max(sl.Heaviest, work)
-	if sl.Work+work > sl.MaxWork && (sl.begun || work > sl.FirstWork) {
+	tooHeavy := sl.MaxOperationWork > 0 && work > sl.MaxOperationWork
+	if tooHeavy || sl.Work+work > sl.MaxWork && (sl.begun || work > sl.FirstWork) {
 		return sl.halt(OutOfWork)
 	}
 	sl.Work, sl.begun = sl.Work+work, true

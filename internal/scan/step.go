@@ -66,6 +66,7 @@ func (st *Step[O]) Prepare() bool {
 	st.Want = Want{After: math.MaxUint64, SkipThrough: st.head.Position, SkipBefore: feed.Never, NotBefore: feed.Never}
 	for _, m := range st.Members {
 		m.Slice.MaxWork, m.Slice.FirstWork = sharedWork/len(st.Members), st.scanner.firstWork
+		m.Slice.MaxOperationWork = st.scanner.firstWork
 		m.Slice.Allowance, m.CaughtUp, m.decidedAt = feed.AllowanceBefore(m.Marks, m.Allowance), false, 0
 		if m.active = !st.spent() && st.compile(m) && st.settle(m); m.active {
 			st.index(m)
@@ -144,6 +145,7 @@ func (st *Step[O]) nextStop(m *Member[O]) uint64 {
 func (st *Step[O]) planSkip() {
 	for _, m := range st.Members {
 		if f := m.Feed; m.active && f.Position == st.After {
+			f.Limit(m.Slice.Allowance)
 			st.SkipThrough, st.SkipBefore = min(st.SkipThrough, m.stop), min(st.SkipBefore, f.Due(f.Position))
 			st.NotBefore = min(st.NotBefore, f.StartTime())
 			if len(st.Filters) <= maxSkipFilters {

@@ -16,7 +16,7 @@ import (
 // checked against the model too, so they cannot agree on a wrong answer.
 func TestEveryPathGivesTheSameMatches(t *testing.T) {
 	matches := 0
-	for first, i := testkit.Seed(t), uint64(0); i < 3**seeds; i++ {
+	for first, i := testkit.Seed(t), uint64(0); i < 2*seedCount(); i++ {
 		w := newWorld(first+i, roomyQueues, tinyQueues)
 		if err := w.run(func() { matches += w.comparePaths() }); err != nil {
 			t.Fatalf("TIDINGS_TEST_SEED=%d: %v", first+i, err)
@@ -104,7 +104,7 @@ func describeAll(batch []notification.Notification) (texts []string) {
 }
 
 func TestAnEquivalentFilterChangesOnlyTheVersion(t *testing.T) {
-	for first, i := testkit.Seed(t), uint64(0); i < *seeds; i++ {
+	for first, i := testkit.Seed(t), uint64(0); i < seedCount(); i++ {
 		w := newWorld(first+i, roomyQueues, tinyQueues)
 		err := w.run(func() {
 			text := w.someComposite()

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -98,8 +99,8 @@ func (s *State) PlanAllowances() *entry.Allow {
 		}
 	}
 	e := &entry.Allow{}
-	for sub, a := range next {
-		switch base := s.allowanceOf(sub); {
+	for _, sub := range oldestFirst(next) {
+		switch base, a := s.allowanceOf(sub), next[sub]; {
 		case sub.watch != nil:
 			s.allowWatch(sub, a)
 		case a == base || base.Bytes == 0:
@@ -112,6 +113,11 @@ func (s *State) PlanAllowances() *entry.Allow {
 		return nil
 	}
 	return e
+}
+
+// oldestFirst keeps a map's order out of what a node does, so that a run can be repeated.
+func oldestFirst[V any](subs map[*sub]V) []*sub {
+	return slices.SortedFunc(maps.Keys(subs), func(a, b *sub) int { return cmp.Compare(a.number, b.number) })
 }
 
 // grown returns a pattern's next allowance, when none should hold more than fair.
@@ -203,7 +209,7 @@ func (s *State) retryWaiting() {
 		s.relieve()
 		return
 	}
-	waiting := slices.Collect(maps.Keys(s.wantMemory))
+	waiting := oldestFirst(s.wantMemory)
 	clear(s.wantMemory)
 	for _, sub := range waiting {
 		s.askForScan(sub)
@@ -225,7 +231,7 @@ func (s *State) relieve() {
 	if s.feeds.Pool.HeldBytes() <= s.options.HoldingBytes {
 		return
 	}
-	for sub := range s.wantMemory {
+	for _, sub := range oldestFirst(s.wantMemory) {
 		if lowered(sub) {
 			delete(s.wantMemory, sub)
 			if s.askForScan(sub); sub.lag.scanning {

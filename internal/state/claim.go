@@ -3,10 +3,9 @@ package state
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
-
-	"math"
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/feed"

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -26,7 +27,7 @@ func (s *State) PlanCut() *entry.Cut {
 		switch sub := s.slots[slot]; {
 		case sub == nil || !s.behindTrim(sub):
 		case sub.watch != nil:
-			s.restartFeed(sub, max(sub.seq, sub.acked), s.trimmed.Position, sub.lag.position, sub.lag.settings, sub.lag.marks)
+			s.restartFeed(sub, max(sub.seq, sub.acked), s.trimmed.Position, sub.firstUndelivered(), sub.lag.settings, sub.lag.marks)
 		case s.level >= level.Isolation:
 			cut := s.describeCut(sub)
 			e.Feeds, size = append(e.Feeds, cut), size+len(cut.Pending)+16
@@ -39,7 +40,7 @@ func (s *State) PlanCut() *entry.Cut {
 }
 
 func (s *State) describeCut(sub *sub) entry.CutFeed {
-	cut := entry.CutFeed{Number: sub.number, Seq: sub.seq, Position: sub.lag.position}
+	cut := entry.CutFeed{Number: sub.number, Seq: sub.seq, Position: sub.firstUndelivered() - 1}
 	// A feed that holds nothing from before a trim has no use for its mark.
 	marks := slices.DeleteFunc(slices.Clone(sub.lag.marks), func(m feed.Mark) bool { return m.Kind == feed.MarkTrim })
 	settings, marks := passMarks(sub.lag.settings, marks, s.trimmed.Position)
@@ -53,6 +54,30 @@ func (s *State) describeCut(sub *sub) entry.CutFeed {
 	}
 	cut.Pending = w
 	return cut
+}
+
+// firstUndelivered returns where the gap of a lagging feed would start. It goes
+// into the entry, since another node may have computed less.
+func (sub *sub) firstUndelivered() uint64 {
+	var h hole
+	if sub.hole != nil {
+		h = *sub.hole
+	}
+	for _, it := range sub.items {
+		h.cover(it)
+	}
+	next := sub.lag.position + 1
+	if sub.mayHold() {
+		next-- // what the clock completes has the position of the last publication
+	}
+	h.cover(feed.Item{Position: max(1, next)})
+	first := min(h.firstPosition, cmp.Or(sub.feed.stats.FirstUnreported, h.firstPosition))
+	for _, m := range sub.lag.marks {
+		for _, letter := range m.Letters {
+			first = min(first, max(1, cmp.Or(letter.FirstPosition, letter.Position)))
+		}
+	}
+	return first
 }
 
 // restartAtEntry, alone, is a CutFeed.Pending that stands for too many marks.
@@ -108,19 +133,16 @@ func (s *State) cutFeed(sub *sub, c entry.CutFeed) {
 		marks = slices.DeleteFunc(marks, func(m feed.Mark) bool { return m.Kind == feed.MarkRedrive && m.At.Position <= restart })
 	}
 	sub.ensureLimits().cutAt, sub.markedAt = s.now, s.now
-	s.restartFeed(sub, sent, restart, c.Position, settings, marks)
+	s.restartFeed(sub, sent, restart, c.Position+1, settings, marks)
 }
 
 // restartFeed gives a subscription an empty feed at a position, and a gap that
-// follows the seq sent. seen is how far its old feed had come.
-func (s *State) restartFeed(sub *sub, sent, position, seen uint64, settings feed.Settings, marks []feed.Mark) {
+// follows the seq sent and starts at the position firstLost.
+func (s *State) restartFeed(sub *sub, sent, position, firstLost uint64, settings feed.Settings, marks []feed.Mark) {
 	settings, marks = passMarks(settings, marks, position)
+	marks = slices.Insert(marks, 0, feed.Mark{Kind: feed.MarkRestart, At: feed.Point{Position: position, Time: s.trimmed.Time}})
 	h := s.widenHole(sub, 0, s.trimmed.Time)
-	if len(sub.items) > 0 {
-		h.cover(sub.items[0])
-	}
-	h.cover(feed.Item{Position: seen + 1})
-	h.through, h.lastPosition, h.version, h.trimmed = sent+1, position, settings.Version, true
+	h.through, h.firstPosition, h.lastPosition, h.version, h.trimmed = sent+1, firstLost, position, settings.Version, true
 	s.dequeue(sub, len(sub.items))
 	sub.seq = h.through
 

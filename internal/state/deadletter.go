@@ -1,10 +1,9 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"sort"
-
-	"cmp"
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/feed"

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/publication"
 )
 
 // Shrink replaces limits that a small simulation would never reach; 0 keeps one.
@@ -34,3 +36,22 @@ func (s *State) SnapshotFrames() (frames []string) {
 	slices.Sort(frames)
 	return frames
 }
+
+// Queued returns what a subscription has computed and could hand out, without
+// counting as a reader.
+func (s *State) Queued(number uint64) (queued []notification.Notification) {
+	var spare []publication.Event
+	sub := s.byNumber[number]
+	for seq := sub.acked; s.deliverable(sub, seq); {
+		var n notification.Notification
+		sub.describe(&n, seq, &spare)
+		queued, seq = append(queued, n), n.Seq
+	}
+	return queued
+}
+
+// RecordWork returns what the latest record has spent on the live path, and its budget.
+func (s *State) RecordWork() (spent, budget int) { return s.recordSpent, s.recordWork }
+
+// Relieving reports whether a feed is going on without memory.
+func (s *State) Relieving() bool { return s.reliever != nil }

@@ -45,10 +45,19 @@ type due struct {
 	inDoubt, batched bool
 }
 
+// parsed spares the model from parsing a scope for every publication.
+var parsed = map[string]*language.Pattern{}
+
 func parse(text string) *language.Pattern {
-	pattern, err := language.Parse(text)
-	must(err)
-	return pattern
+	if parsed[text] == nil {
+		if len(parsed) > 1000 {
+			clear(parsed)
+		}
+		pattern, err := language.Parse(text)
+		must(err)
+		parsed[text] = pattern
+	}
+	return parsed[text]
 }
 
 func (w *world) newFeed(filter subscription.Filter, from, until subscription.Bound) *feed {

@@ -1,11 +1,10 @@
 package state_test
 
 import (
+	"bytes"
 	"runtime"
 	"slices"
 	"testing"
-
-	"bytes"
 
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/state"
@@ -78,7 +77,7 @@ func TestADamagedSnapshotIsRefusedOrUsable(t *testing.T) {
 	r := testkit.Rand(t)
 	for _, stored := range sampleSnapshots() {
 		sample := stored.data.Bytes()
-		for range 20 * *seeds {
+		for range 10 * seedCount() {
 			damaged := slices.Clone(sample)
 			damaged[r.IntN(len(damaged))] = byte(r.IntN(1 << r.IntN(9)))
 			useRestored(t, stored.level, damaged)

@@ -10,7 +10,9 @@ import (
 
 var addresses = []string{"a", "b", "http://one.test/", "http://two.test/"}
 
-func (w *world) publishSome() {
+func (w *world) publishSome() { w.publish(w.somePublications()...) }
+
+func (w *world) somePublications() []string {
 	publications := make([]string, pick(w, 1, 1, 2, 3, 8))
 	for i := range publications {
 		ts := fmt.Sprint((w.header.Time + w.beats(-8, 2)) / 1e6)
@@ -19,11 +21,19 @@ func (w *world) publishSome() {
 		}
 		publications[i] = fmt.Sprintf(`{"k":%q,"u":%d,"n":%d,"ts":%s}`, pick(w, "a", "b", "c"), w.rand.IntN(2), w.rand.IntN(10), ts)
 	}
-	w.publish(publications...)
+	return publications
+}
+
+// mustStartEmpty reports whether a filter cannot inherit what another holds.
+func mustStartEmpty(old, next string) bool {
+	return strings.Contains(old+next, "_time") || parse(old).TimeBasis() != parse(next).TimeBasis()
 }
 
 func (w *world) someTerm(keyed, ranged bool) string {
-	term := pick(w, "[k,eq,a]", "[k,eq,b]", "[k,eq,c]", "[n,>,3]", "[n,eq,7]", "[k,matches,'^[ab]$|xy{900}']")
+	term := pick(w, "[k,eq,a]", "[k,eq,b]", "[k,eq,c]", "[n,>,3]", "[n,eq,7]", "[k,matches,'^[ab]$']")
+	if w.chance(2) { // rare, as it is slow to parse too
+		term = "[k,matches,'^[ab]$|xy{900}']"
+	}
 	if keyed {
 		term += "[u,eq,$U]"
 	}

@@ -1,6 +1,9 @@
 package state
 
-import "github.com/tidings/tidings/internal/feed"
+import (
+	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/level"
+)
 
 // A lag is where a feed stands that is off the live path. A scan knows a feed by
 // its lag, so giving it a new one takes it out of any scan.
@@ -73,7 +76,9 @@ func (s *State) askForScan(sub *sub) {
 	if l == nil || l.scanning {
 		return
 	}
-	if l.overflowed && !s.isRead(sub) {
+	// Where no entry can cut it, it must count its losses before history can go.
+	holdsUpTrim := s.level < level.Isolation && sub.watch == nil && s.behindTrim(sub)
+	if l.overflowed && !s.isRead(sub) && !holdsUpTrim {
 		s.park(sub)
 		return
 	}

@@ -121,7 +121,7 @@ func (s *State) spend(sub *sub, work int) {
 // beginLive returns the slice for one operation on a live feed that has seen a position.
 func (s *State) beginLive(sub *sub, position uint64) *feed.Slice {
 	sl := &s.scratch.slice
-	*sl = feed.Slice{Items: sl.Items[:0], Allowance: s.allowanceOf(sub)}
+	*sl = feed.Slice{Items: sl.Items[:0], Allowance: s.allowanceOf(sub), MaxOperationWork: feed.CostlyWork}
 	s.limitMemory(sub, sl)
 	if left := s.workLeftFor(sub); !sub.feed.costly {
 		sl.MaxWork = left
@@ -207,7 +207,10 @@ func (s *State) meetLive(sub *sub, m *feed.Mark, before feed.Settings) (met bool
 		sub.feed.StandIn()
 	}
 	f, sl := &sub.feed.Feed, s.beginLive(sub, s.head.Position)
+	after := sl.Allowance
+	sl.Allowance = feed.AllowanceBefore([]feed.Mark{*m}, after)
 	met = s.worker.Meet(f, sl, m)
+	sl.Allowance = after
 	s.endLive(sub, met && s.worker.Advance(f, sl, s.now, nil))
 	switch {
 	case sub.lag != nil || s.err != nil:

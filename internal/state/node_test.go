@@ -1,10 +1,9 @@
 package state_test
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
-
-	"bytes"
 
 	"github.com/tidings/tidings/internal/entry"
 	feeds "github.com/tidings/tidings/internal/feed"
@@ -25,7 +24,10 @@ type node struct {
 	options state.Options
 	// recordWork, if it is set, replaces the budget of a record.
 	recordWork int
-	applied    int
+	// watched: a snapshot begins before each of its entries and steps. So that one
+	// can, it leaves no step or other snapshot half done.
+	watched bool
+	applied int
 
 	// finishStep completes the step that each lane has under way, if it has one.
 	finishStep           [state.Lanes]func()
@@ -74,6 +76,7 @@ func guard(e publication.Event) bool { return e.Position%5 != 0 }
 
 // restart forgets all but the journal and a snapshot, which may be nil.
 func (n *node) restart(from *snapshot) {
+	defer func(watched bool) { n.watched = watched }(n.watched) // a replay has been watched before
 	*n = node{
 		State: state.New(n.options), world: n.world, options: n.options, recordWork: n.recordWork, lastWritten: from,
 		asleep: map[string]bool{}, wasScanning: map[string]bool{},
@@ -90,6 +93,7 @@ func (n *node) restart(from *snapshot) {
 			n.scan()
 		}
 	}
+	n.finishSteps()
 	n.collect()
 	n.resolutions = nil
 }
@@ -133,7 +137,7 @@ func (n *node) collect() {
 // watchingSnapshot runs change with a snapshot just begun, which must come out
 // as it would have without the change.
 func (n *node) watchingSnapshot(change func()) {
-	if n.writing != nil || n.finishStep[state.OrdinaryLane] != nil || n.finishStep[state.CostlyLane] != nil {
+	if !n.watched {
 		change()
 		return
 	}
@@ -171,7 +175,7 @@ func (n *node) scanLane(lane state.Lane) bool {
 			n.runStep(step)
 		}
 	}
-	if n.world.chance(30) { // all at once, so that the snapshot can be checked
+	if n.watched || n.world.chance(30) {
 		n.watchingSnapshot(func() {
 			if run(); step != nil {
 				n.FinishScan(step, 0)
@@ -218,14 +222,24 @@ func (n *node) scanAll() {
 	}
 }
 
+func (n *node) finishSteps() {
+	for lane := range state.Lanes {
+		if n.finishStep[lane] != nil {
+			n.scanLane(lane)
+		}
+	}
+}
+
 // writeSnapshot begins a snapshot, or writes one more piece of it.
 func (n *node) writeSnapshot() {
+	for n.writePiece(); n.watched && n.writing != nil; {
+		n.writePiece()
+	}
+}
+
+func (n *node) writePiece() {
 	if n.writing == nil {
-		for lane := range state.Lanes {
-			if n.finishStep[lane] != nil {
-				n.scanLane(lane)
-			}
-		}
+		n.finishSteps()
 		n.BeginSnapshot()
 		n.writing = &snapshot{applied: n.applied, level: n.Level()}
 		return

@@ -26,6 +26,8 @@ type Offer struct {
 	// More: something else is ready. Scanning: something may be soon.
 	More, Scanning bool
 
+	// head is the last publication when it was made.
+	head    uint64
 	subs    []*sub
 	ids     []string
 	events  []publication.Event
@@ -70,6 +72,10 @@ func (o *Offer) grow(place int) {
 		run.GapThrough = n.Seq
 	}
 	run.Position, run.Exact = max(run.Position, n.Position), n.Kind == notification.Match && n.Position >= run.Position
+	if n.RedriveOf != 0 {
+		// Its position is the original's, and a cut must restart after the redrive itself.
+		run.Position, run.Exact = o.head, false
+	}
 }
 
 // canGrow reports whether a run has a next notification.
@@ -114,7 +120,7 @@ func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
 		return &Offer{Scanning: box.lagging > 0}
 	}
 	o := idleOffers.Get().(*Offer)
-	o.AsOf = s.asOf()
+	o.AsOf, o.head = s.asOf(), s.head.Position
 	expected := min(limit, len(box.ready)*2)
 	o.Notifications, o.events = slices.Grow(o.Notifications, expected), slices.Grow(o.events, expected)[:expected]
 	o.spare = o.events
@@ -152,7 +158,7 @@ func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer,
 			return offers, true
 		}
 		sub := box.popReady()
-		o := &Offer{Spec: sub.spec, AsOf: s.asOf()}
+		o := &Offer{Spec: sub.spec, AsOf: s.asOf(), head: s.head.Position}
 		batch := sub.spec.Consumer.Webhook.Batch
 		if sub.attempts(sub.acked+1) > 0 {
 			batch = 1 // to find the one that the endpoint cannot take
@@ -169,7 +175,7 @@ func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer,
 // OfferDeadLetters reserves notifications that have run out of attempts, one for
 // each run, until they pass maxBytes.
 func (s *State) OfferDeadLetters(maxBytes int) *Offer {
-	o := &Offer{AsOf: s.asOf()}
+	o := &Offer{AsOf: s.asOf(), head: s.head.Position}
 	for len(s.exhausted) > 0 && o.bytes < maxBytes {
 		sub := s.exhausted[0]
 		s.exhausted[0], s.exhausted = nil, s.exhausted[1:]

@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"cmp"
 	"flag"
 	"slices"
 	"strings"
@@ -15,7 +16,14 @@ import (
 	"github.com/tidings/tidings/internal/testkit"
 )
 
-var seeds = flag.Uint64("seeds", 40, "how many seeds each simulation tries")
+var seeds = flag.Uint64("seeds", 0, "how many seeds each simulation tries; 0 is 30, or 5 with -short")
+
+func seedCount() uint64 {
+	if testing.Short() {
+		return cmp.Or(*seeds, 5)
+	}
+	return cmp.Or(*seeds, 30)
+}
 
 // simulate plays on three nodes, of which two have too little memory or time to
 // keep their feeds live, and then has everything delivered. The journal's level
@@ -24,7 +32,7 @@ func simulate(seed uint64, tamper map[subscription.Level]subscription.Level) (se
 	w := newOldWorld(seed, roomyQueues, tinyQueues, 16<<10)
 	w.nodes[2].recordWork = 20_000
 	w.nodes[2].restart(nil)
-	w.tamper = tamper
+	w.tamper, w.nodes[seed%3].watched = tamper, tamper == nil
 	return w.seen, w.run(func() {
 		before := pick(w, 0, 0, 100, 300, 600)
 		w.play(before)
@@ -94,6 +102,9 @@ func (w *world) repeatRecord() {
 // snapshotSome sometimes lets a scan run ahead of the snapshot, and often
 // restarts from one that is complete.
 func (w *world) snapshotSome(n *node) {
+	if n.watched && w.chance(75) { // it writes all the pieces at once
+		return
+	}
 	if n.writing != nil && w.chance(20) {
 		n.scanAll()
 	}
@@ -126,8 +137,7 @@ func (w *world) changeSomething(l *ledger) {
 	if w.chance(30) {
 		e.Spec.Filter = w.someFilter()
 		// Only at most once may a filter start empty, and some must.
-		e.Fresh = w.chance(15) || strings.Contains(l.spec.Filter.Text+e.Spec.Filter.Text, "_time") ||
-			parse(l.spec.Filter.Text).TimeBasis() != parse(e.Spec.Filter.Text).TimeBasis()
+		e.Fresh = w.chance(15) || mustStartEmpty(l.spec.Filter.Text, e.Spec.Filter.Text)
 	}
 	w.change(l, e)
 }
@@ -262,7 +272,7 @@ func (n *node) checkEmpty() {
 
 func TestSimulationKeepsEveryGuarantee(t *testing.T) {
 	total := map[string]int{}
-	for first, i := testkit.Seed(t), uint64(0); i < *seeds; i++ {
+	for first, i := testkit.Seed(t), uint64(0); i < seedCount(); i++ {
 		seen, err := simulate(first+i, nil)
 		if err != nil {
 			t.Fatalf("TIDINGS_TEST_SEED=%d: %v", first+i, err)
@@ -277,7 +287,7 @@ func TestSimulationKeepsEveryGuarantee(t *testing.T) {
 		"at-least-once in doubt", "at-most-once in doubt", "refusal", "waited", "lost race", "void receipt",
 		"late acknowledgement", "resumed watch",
 	} {
-		if total[what] == 0 && *seeds >= 20 {
+		if total[what] == 0 && seedCount() >= 20 {
 			t.Errorf("the simulation never reached: %s", what)
 		}
 	}

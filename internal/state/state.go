@@ -9,11 +9,10 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tidwall/btree"
-
-	"cmp"
 
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/dedupe"

@@ -13,6 +13,12 @@ import (
 
 // expect compares notifications with an outline such as "gap 1-3, match 4 @9, end 5".
 func expect(batch []notification.Notification, want string) {
+	if got := outline(batch); got != want {
+		failf("got %q, want %q", got, want)
+	}
+}
+
+func outline(batch []notification.Notification) string {
 	var parts []string
 	for _, n := range batch {
 		switch n.Kind {
@@ -26,9 +32,7 @@ func expect(batch []notification.Notification, want string) {
 			parts = append(parts, string(n.Kind))
 		}
 	}
-	if got := strings.Join(parts, ", "); got != want {
-		failf("got %q, want %q", got, want)
-	}
+	return strings.Join(parts, ", ")
 }
 
 func (w *world) publishEach(count int, data string) {

@@ -235,14 +235,18 @@ func (w *world) publish(publications ...string) {
 	w.check()
 }
 
-// trim gives up the request that holds a position, and all before.
-func (w *world) trim(position uint64) {
+func (w *world) lastOfRequest(position uint64) publication.Event {
 	for position < uint64(len(w.events)) && w.events[position].Time == w.events[position-1].Time {
 		position++
 	}
-	w.trimmed = w.events[position-1]
-	w.append(&entry.Trim{Position: position, Time: w.trimmed.Time})
-	w.note("trim through %d", position)
+	return w.events[position-1]
+}
+
+// trim gives up the request that holds a position, and all before.
+func (w *world) trim(position uint64) {
+	w.trimmed = w.lastOfRequest(position)
+	w.append(&entry.Trim{Position: w.trimmed.Position, Time: w.trimmed.Time})
+	w.note("trim through %d", w.trimmed.Position)
 	for _, f := range w.feeds() {
 		f.trim(w.trimmed)
 	}
