@@ -82,8 +82,9 @@ func (s *State) askForScan(sub *sub) {
 		s.park(sub)
 		return
 	}
-	// Going on only with half its room free spares it many short scans.
-	if room := s.roomFor(sub); room <= 0 || room < sub.queuedBytes {
+	// Going on only with half its room free spares it many short scans. Behind the
+	// trim it cannot wait for room, as nothing is handed out from there.
+	if room := s.roomFor(sub); !s.behindTrim(sub) && (room <= 0 || room < sub.queuedBytes) {
 		if s.park(sub); len(sub.items) == 0 {
 			s.wantMemory[sub] = struct{}{}
 		}

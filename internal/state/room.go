@@ -110,17 +110,25 @@ func (s *State) roomFor(sub *sub) int {
 	if sub.watch != nil {
 		share = min(share, maxWatchQueueBytes)
 	}
+	if s.behindTrim(sub) {
+		return share
+	}
 	return share - sub.queuedBytes
 }
 
 // reclaimQueues shortens the longest queues that nobody reads, until together
-// they have a quarter of the budget. Their feeds will compute the rest again.
+// they have a quarter of the budget. Their feeds will compute the rest again,
+// and those that stopped for want of the room go on.
 func (s *State) reclaimQueues() {
 	s.wantReclaim, s.reclaimedAt = false, s.now
-	var long []*sub
+	var long, cramped []*sub
 	for _, sub := range s.slots {
-		if sub != nil && len(sub.items) > freeItems && !s.isRead(sub) {
+		switch {
+		case sub == nil:
+		case len(sub.items) > freeItems && !s.isRead(sub):
 			long = append(long, sub)
+		case sub.lag != nil && !sub.lag.scanning && s.isRead(sub):
+			cramped = append(cramped, sub)
 		}
 	}
 	lengths := make([]int64, len(long))
@@ -130,6 +138,9 @@ func (s *State) reclaimQueues() {
 	keep := int(max(freeItems, waterLevel(lengths, int64(s.options.QueueBytes/4/feed.ItemBytes))))
 	for _, sub := range long {
 		s.rewind(sub, keep)
+	}
+	for _, sub := range cramped {
+		s.askForScan(sub)
 	}
 }
 

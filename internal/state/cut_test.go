@@ -1,0 +1,82 @@
+package state_test
+
+import (
+	"testing"
+
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+func TestAnUnreadFeedPassesATrimThatCannotCutIt(t *testing.T) {
+	alone(t, level.First, tinyQueues, func(w *world, n *node) {
+		w.subscribe("", define("s", "[k,eq,a]", "s"))
+		w.store(100, `{"k":"a"}`)
+		w.trimThrough(100)
+		n.scanAll()
+		if _, settled := n.Trimmed(); !settled {
+			failf("retention waits for a reader")
+		}
+		expect(n.Queued(1), "gap 1-100 @1-100")
+	})
+}
+
+func TestACutDoesNotRepeatARedrive(t *testing.T) {
+	alone(t, level.Latest, roomyQueues, func(w *world, behind *node) {
+		ahead := w.addNode(roomyQueues)
+		w.store(1, `{"k":"a"}`)
+		d := define("s", "[k,eq,a]", "s")
+		d.From, d.Policy.MaxAttempts = earliest, 1
+		number := w.subscribe("", d)
+		ahead.scanAll()
+		w.append(ahead.refuse("s"))
+		w.store(2, `{"k":"b"}`)
+		w.append(&entry.Redrive{Number: number})
+		w.append(ahead.take("s", 1))
+		w.trimThrough(1)
+		w.append(behind.PlanCut())
+		w.store(1, `{"k":"a"}`)
+		for _, n := range w.nodes {
+			n.scanAll()
+			expect(n.Queued(number), "gap 3-3 @1-3, match 4 @4")
+		}
+	})
+}
+
+func TestARangeThatACutPassesEndsAtTheCut(t *testing.T) {
+	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
+		w.store(3, `{"k":"a"}`)
+		d := define("s", "[k,eq,a]", "s")
+		d.From, d.Until = earliest, subscription.Bound{Kind: subscription.AtPosition, Value: 2}
+		number := w.subscribe("", d)
+		w.trimThrough(3)
+		w.append(n.PlanCut())
+		w.store(2, `{"k":"a"}`)
+		w.append(n.take("s", 1))
+		n.scanAll()
+		if got := n.Queued(number); outline(got) != "end 2" || got[0].Position != 3 || got[0].Time != w.events[2].Time {
+			failf("after the gap comes %+v", got)
+		}
+	})
+}
+
+func TestAnEndedFeedWithAFullQueuePassesATrim(t *testing.T) {
+	alone(t, level.Latest, tinyQueues, func(w *world, n *node) {
+		w.store(1, `{"k":"b"}`)
+		w.store(1, `{"k":"b"}`)
+		d := define("s", "[k,eq,a]", "s")
+		d.From, d.Until = earliest, subscription.Bound{Kind: subscription.AtPosition, Value: 1}
+		number := w.subscribe("", d)
+		// A change that comes during its last step keeps it lagging after its end.
+		step := n.PlanScan(state.OrdinaryLane)
+		n.runStep(step)
+		w.append(&entry.Change{Number: number, Base: 1, Spec: d.Spec})
+		n.FinishScan(step, 0)
+		n.restart(n.wholeSnapshot())
+		w.trimThrough(2)
+		n.peek("s", 1)
+		n.scanAll()
+		expect(n.Queued(number), "end 1")
+	})
+}
