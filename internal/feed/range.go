@@ -2,6 +2,7 @@ package feed
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
@@ -67,6 +68,18 @@ func (r *Range) boundOf(own language.Bound, otherwise subscription.Bound) subscr
 	default:
 		return otherwise
 	}
+}
+
+// EndsBefore reports whether a feed with this filter has ended before it meets a mark.
+func (r *Range) EndsBefore(filter subscription.Filter, m *Mark) bool {
+	pattern, err := Parse(filter)
+	if err != nil {
+		return false // compiling it will say so
+	}
+	return !slices.ContainsFunc(pattern.Filters, func(f *language.Filter) bool {
+		until := r.spanOf(f).until
+		return until.Position > m.At.Position && until.Time >= m.At.Time
+	})
 }
 
 // Start puts a new, compiled feed before the first retained publication in its

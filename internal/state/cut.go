@@ -43,8 +43,8 @@ func (s *State) describeCut(sub *sub) entry.CutFeed {
 	cut := entry.CutFeed{Number: sub.number, Seq: sub.seq, Position: sub.firstUndelivered() - 1}
 	// A feed that holds nothing from before a trim has no use for its mark.
 	marks := slices.DeleteFunc(slices.Clone(sub.lag.marks), func(m feed.Mark) bool { return m.Kind == feed.MarkTrim })
-	settings, marks := passMarks(sub.lag.settings, marks, s.trimmed.Position)
-	if len(marks) == 0 {
+	settings, marks := sub.passMarks(sub.lag.settings, marks, s.trimmed.Position)
+	if len(marks) == 0 && settings == sub.settings() {
 		return cut
 	}
 	w, encoder := codec.Writer{}, feed.Encoder{Level: s.level}
@@ -84,7 +84,7 @@ func (sub *sub) firstUndelivered() uint64 {
 const restartAtEntry = 0
 
 // passMarks returns the settings at a position, and the marks from there on.
-func passMarks(settings feed.Settings, marks []feed.Mark, position uint64) (feed.Settings, []feed.Mark) {
+func (sub *sub) passMarks(settings feed.Settings, marks []feed.Mark, position uint64) (feed.Settings, []feed.Mark) {
 	var rest []feed.Mark
 	for _, m := range marks {
 		switch {
@@ -93,6 +93,8 @@ func passMarks(settings feed.Settings, marks []feed.Mark, position uint64) (feed
 		case m.Kind == feed.MarkCaughtUp: // its reader is still to be told
 			m.At.Position = position
 			rest = append(rest, m)
+		case m.Kind == feed.MarkFilter && sub.EndsBefore(settings.Filter, &m):
+			settings.Version = m.Version // the new filter must not bring it back to life
 		default:
 			settings.Apply(&m)
 		}
@@ -139,7 +141,7 @@ func (s *State) cutFeed(sub *sub, c entry.CutFeed) {
 // restartFeed gives a subscription an empty feed at a position, and a gap that
 // follows the seq sent and starts at the position firstLost.
 func (s *State) restartFeed(sub *sub, sent, position, firstLost uint64, settings feed.Settings, marks []feed.Mark) {
-	settings, marks = passMarks(settings, marks, position)
+	settings, marks = sub.passMarks(settings, marks, position)
 	marks = slices.Insert(marks, 0, feed.Mark{Kind: feed.MarkRestart, At: feed.Point{Position: position, Time: s.trimmed.Time}})
 	h := s.widenHole(sub, 0, s.trimmed.Time)
 	h.through, h.firstPosition, h.lastPosition, h.version, h.trimmed = sent+1, firstLost, position, settings.Version, true

@@ -2,6 +2,7 @@ package state_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/level"
@@ -78,5 +79,40 @@ func TestAnEndedFeedWithAFullQueuePassesATrim(t *testing.T) {
 		n.peek("s", 1)
 		n.scanAll()
 		expect(n.Queued(number), "end 1")
+	})
+}
+
+func TestACutDoesNotReviveWhatEndedBeforeAChange(t *testing.T) {
+	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
+		w.store(1, `{"k":"a"}`)
+		w.elapse(time.Minute)
+		d := define("s", "[k,eq,a][_end_time,eq,-2s]", "s")
+		d.From = earliest
+		number := w.subscribe("", d)
+		must(w.append(&entry.Change{Number: number, Base: 1, Spec: define("s", "[k,eq,a]", "s").Spec, Fresh: true}).Err)
+		w.store(1, `{"k":"a"}`)
+		w.trimThrough(2)
+		w.append(n.PlanCut())
+		w.store(1, `{"k":"a"}`)
+		w.append(n.take("s", 1))
+		n.scanAll()
+		expect(n.Queued(number), "end 2")
+	})
+}
+
+func TestACutsGapCoversWhatTheClockWouldHaveCompleted(t *testing.T) {
+	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
+		w.blockEvents = 1
+		w.store(1, `{"k":"a"}`)
+		w.elapse(time.Minute)
+		w.store(1, `{"k":"c"}`)
+		d := define("s", "{[k,eq,a]} -> !{[k,eq,b]} within 1s", "s")
+		d.From = earliest
+		number := w.subscribe("", d)
+		n.scanLane(state.OrdinaryLane)
+		n.finishSteps()
+		w.trimThrough(2)
+		w.append(n.PlanCut())
+		expect(n.Queued(number), "gap 1-1 @1-2")
 	})
 }

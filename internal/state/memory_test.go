@@ -2,10 +2,12 @@ package state_test
 
 import (
 	"bytes"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
@@ -116,5 +118,30 @@ func TestAWatchThatHoldsTooMuchEndsWithAnError(t *testing.T) {
 		expect(n.ReadWatch(watch, 10, 1<<20), "caught-up, match 1 @2")
 		n.CloseWatch(watch)
 		n.checkEmpty()
+	})
+}
+
+func TestPassingOverHistoryDoesNotMoveTheGapsOfALowerLimit(t *testing.T) {
+	alone(t, level.Latest, roomyQueues, func(w *world, live *node) {
+		w.store(1, `{"k":"c"}`)
+		d := define("s", "{[k,eq,a]} -> {[k,eq,b]}", "s")
+		d.From = earliest
+		number := w.subscribe("", d)
+		live.scanAll()
+		w.store(5, `{"k":"a"}`)
+		d.Policy.MaxHolding = 600
+		must(w.append(&entry.Change{Number: number, Base: 1, Spec: d.Spec}).Err)
+		for range 20 { // the second gap falls due among these
+			w.elapse(time.Second)
+			w.store(1, `{"k":"c"}`)
+		}
+		want := live.Queued(number)
+		expect(want, "gap 1-1 @2-2, gap 2-2 @3-4")
+		for range 20 { // each node passes over other stretches
+			late := w.addNode(roomyQueues)
+			if late.scanAll(); !reflect.DeepEqual(late.Queued(number), want) {
+				failf("a replay gives %+v, and the live path %+v", late.Queued(number), want)
+			}
+		}
 	})
 }
