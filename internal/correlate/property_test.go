@@ -69,7 +69,11 @@ func TestAgreesWithBruteForce(t *testing.T) {
 		d := play(t, p, events, until, undisturbed)
 		checkOutputs(t, p, events, d.outputs, want)
 		got := d.engine.Stats()
-		if got.Holding = 0; got != stats {
+		// The reference holds everything, so what is held is checked against a recount.
+		if d.restart(); d.engine.Stats() != got {
+			t.Fatalf("%s\n%scounted %+v, and after a restart %+v", p, describe(events), got, d.engine.Stats())
+		}
+		if got.Holding, got.HoldingBytes = 0, 0; got != stats {
 			t.Fatalf("%s\n%scounted %+v, want %+v", p, describe(events), got, stats)
 		}
 		matches += len(want)
