@@ -102,8 +102,8 @@ func TestAProducerBelongsToItsTokensName(t *testing.T) {
 }
 
 func TestAFilterKeepsItsLevelAndItsGuardUntilItsTextChanges(t *testing.T) {
-	passAll := func(string) (func(publication.Event) bool, error) {
-		return func(publication.Event) bool { return true }, nil
+	passAll := func(string) (subscription.Guard, error) {
+		return subscription.Guard{Passes: func(publication.Event) (bool, int) { return true, 0 }}, nil
 	}
 	b, ctx := openRaised(t, broker.Options{CompileGuard: passAll}), operator(t)
 	d := define("s", "[n,>,0]", "")

@@ -58,8 +58,8 @@ type Cut struct {
 
 // A CutFeed is where one feed stood on the node that proposed a Cut.
 type CutFeed struct {
-	// Seq is the last notification that it had computed, and Position the last
-	// publication that it had seen.
+	// Seq is the last notification that it had computed, and Position the one
+	// just before the first that the gap must enclose.
 	Number, Seq, Position uint64
 	// Pending holds the version in force there and the marks since, which a node
 	// whose feed is further on has forgotten. It is empty if there are no marks.

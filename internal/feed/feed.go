@@ -13,7 +13,7 @@ import (
 	"math"
 
 	"github.com/tidings/tidings/internal/bodies"
-	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
@@ -54,9 +54,9 @@ type Feed struct {
 
 	// program is nil until Compile.
 	*program
-	engine *correlate.Engine // nil for a plain pattern
+	engine engine.Engine // nil for a plain pattern
 	// leftOut keeps an engine's counts on show after the end.
-	leftOut correlate.Stats
+	leftOut engine.Stats
 	// ending is where the range ended, while the engine is still finishing.
 	ending Point
 }
@@ -86,8 +86,8 @@ func (f *Feed) Compile(c *Config, pattern *language.Pattern) (err error) {
 	if f.program != nil {
 		return nil
 	}
-	if f.program, err = c.compile(&f.Range, f.Filter, pattern); err == nil && !f.pattern.Plain() && !f.Ended {
-		f.engine = correlate.New(f.pattern, c.Pool)
+	if f.program, err = c.compile(&f.Range, f.Filter, pattern); err == nil && !f.Ended {
+		f.engine = engine.New(f.pattern, c.Pool)
 	}
 	return err
 }
@@ -113,7 +113,7 @@ func (c *Config) compile(r *Range, filter subscription.Filter, pattern *language
 			return nil, err
 		}
 		p.guards = append(p.guards, subscription.Guard{
-			Passes: func(e publication.Event) bool { return scope.Selects(e.Data) }, WorkPerByte: scope.WorkPerByte(),
+			Passes: func(e publication.Event) (bool, int) { return scope.Selects(e.Data), 0 }, WorkPerByte: scope.WorkPerByte(),
 		})
 	}
 	if filter.Guard != "" {
@@ -180,7 +180,7 @@ func (f *Feed) Due(position uint64) int64 {
 }
 
 // Stats returns what the feed holds, and what it has left out.
-func (f *Feed) Stats() correlate.Stats {
+func (f *Feed) Stats() engine.Stats {
 	if f.engine != nil {
 		return f.engine.Stats()
 	}

@@ -3,7 +3,7 @@ package feed
 import (
 	"slices"
 
-	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -137,14 +137,11 @@ func (w *Worker) switchFilter(f *Feed, sl *Slice, m *Mark) {
 		f.Close()
 	}
 	if f.engine != nil {
-		var fired []correlate.Output
-		f.engine, fired = f.engine.Change(next.pattern, m.At.Time, next.termsOf, w.outputs)
+		var fired []engine.Output
+		f.engine, fired = engine.Change(f.engine, next.pattern, m.At.Time, next.termsOf, w.outputs)
 		w.emit(f, sl, fired)
 	} else {
-		f.engine = correlate.New(next.pattern, w.Pool)
-	}
-	if next.pattern.Plain() {
-		f.Close()
+		f.engine = engine.New(next.pattern, w.Pool)
 	}
 	if f.OverAt(m.At) {
 		f.ending = m.At
@@ -158,5 +155,6 @@ func (p *program) termsOf(event publication.Event) (terms []int) {
 			terms = append(terms, term)
 		}
 	}
-	return p.narrow(&event, terms)
+	terms, _ = p.narrow(&event, terms)
+	return terms
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -35,7 +35,8 @@ func (w *Worker) Offer(f *Feed, sl *Slice, event *publication.Event, terms []int
 		return false
 	}
 	f.pass(Point{event.Position, event.Time})
-	switch terms = f.narrow(event, terms); {
+	terms, guardWork := f.narrow(event, terms)
+	switch sl.charge(guardWork); {
 	case len(terms) == 0:
 	case f.engine == nil:
 		sl.add(PlainItem(event, f.Version))
@@ -65,15 +66,17 @@ func (f *Feed) workFor(event *publication.Event) int {
 	return work
 }
 
-// narrow drops, in place, the terms that a range or a guard rules out.
-func (p *program) narrow(event *publication.Event, terms []int) []int {
+// narrow drops, in place, the terms that a range or a guard rules out. It also
+// returns what the guards cost beyond their estimates.
+func (p *program) narrow(event *publication.Event, terms []int) (_ []int, work int) {
 	terms = slices.DeleteFunc(terms, func(term int) bool { return !p.spans[term].contains(event) })
-	for i := range p.guards {
-		if len(terms) > 0 && !p.guards[i].Passes(*event) {
-			return nil
+	for i := 0; i < len(p.guards) && len(terms) > 0; i++ {
+		passes, spent := p.guards[i].Passes(*event)
+		if work += spent; !passes {
+			return nil, work
 		}
 	}
-	return terms
+	return terms, work
 }
 
 // Pass takes a feed through the publication at a point. Neither that nor those
@@ -181,7 +184,7 @@ func (f *Feed) limits(a Allowance) (limit, waitAbove int64) {
 }
 
 // emit adds what one operation of an engine produced, and charges for its steps.
-func (w *Worker) emit(f *Feed, sl *Slice, outputs []correlate.Output) {
+func (w *Worker) emit(f *Feed, sl *Slice, outputs []engine.Output) {
 	for i := range outputs {
 		out := &outputs[i]
 		n := &Notice{Queued: out.Time, Notification: notification.Notification{
@@ -194,8 +197,11 @@ func (w *Worker) emit(f *Feed, sl *Slice, outputs []correlate.Output) {
 		}
 		sl.add(n.Item())
 	}
-	work := f.engine.TakeSteps()*stepWork + len(outputs)*noticeWork
-	sl.Work, sl.Heaviest = sl.Work+work, max(sl.Heaviest, work)
+	work := len(outputs) * noticeWork
+	if f.engine != nil { // a change to a plain filter leaves none
+		work += f.engine.TakeSteps() * stepWork
+	}
+	sl.charge(work)
 	clear(outputs)
 	w.outputs = outputs[:0]
 }

@@ -1,7 +1,7 @@
 package feed
 
 import (
-	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/notification"
 )
@@ -115,6 +115,9 @@ func (sl *Slice) afford(work int) bool {
 	return true
 }
 
+// charge adds work that was known only once it was done.
+func (sl *Slice) charge(work int) { sl.Work, sl.Heaviest = sl.Work+work, max(sl.Heaviest, work) }
+
 // halt returns false, for its caller to pass on.
 func (sl *Slice) halt(why Stop) bool {
 	sl.Stop = why
@@ -129,10 +132,10 @@ func (sl *Slice) add(it Item) {
 // A Worker runs feeds on one goroutine, and holds the memory that they reuse.
 type Worker struct {
 	*Config
-	outputs []correlate.Output
-	terms   []int
+	engine.Dispatcher
+	outputs []engine.Output
 	// input lets the engines that see one publication share their look-ups.
-	input   correlate.Input
+	input   engine.Input
 	inputAt uint64
 }
 

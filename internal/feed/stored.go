@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/codec"
-	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/subscription"
@@ -136,11 +136,11 @@ func (e *Encoder) State(f *Feed, w *codec.Writer) {
 // The caller has read the first value, which says that there is any.
 func (d *Decoder) State(f *Feed, c *Config, r *codec.Reader) {
 	r.Fail(f.Compile(c, nil))
-	f.leftOut = correlate.Stats{Late: r.Uint(), Unreadable: r.Uint(), Future: r.Uint()}
+	f.leftOut = engine.Stats{Late: r.Uint(), Unreadable: r.Uint(), Future: r.Uint()}
 	if f.engine = nil; r.Bool() {
 		var err error
-		f.engine, err = correlate.Restore(f.pattern, r.Bytes(), c.Pool, d.Table)
-		f.leftOut = correlate.Stats{}
+		f.engine, err = engine.Restore(f.pattern, r.Bytes(), c.Pool, d.Table)
+		f.leftOut = engine.Stats{}
 		r.Fail(err)
 	}
 	if d.Level >= level.Isolation {

@@ -4,15 +4,11 @@ package offline
 import (
 	"slices"
 
-	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 )
-
-// termBits is the room for a term's number in a tag, below its pattern's. So
-// sorted tags are grouped by pattern, with their terms in ascending order.
-const termBits = 8
 
 // A Match is a match of one pattern, or a gap. It is valid only during the
 // call that receives it.
@@ -23,7 +19,7 @@ type Match struct {
 	Seq uint64
 	// Position is that of the last publication offered when it completed.
 	Position uint64
-	correlate.Output
+	engine.Output
 }
 
 // A Matcher treats its whole input as one request: the publications have
@@ -36,16 +32,17 @@ type Matcher struct {
 	patterns []pattern
 
 	// Working memory, reused so that a plain match allocates nothing.
-	tags    []uint64
-	terms   []int
-	input   correlate.Input
-	outputs []correlate.Output
-	event   [1]publication.Event
-	match   Match
+	tags       []uint64
+	handles    []index.Handle
+	dispatcher engine.Dispatcher
+	input      engine.Input
+	outputs    []engine.Output
+	event      [1]publication.Event
+	match      Match
 }
 
 type pattern struct {
-	engine *correlate.Engine // nil if the pattern is plain
+	engine engine.Engine // nil if the pattern is plain
 	seq    uint64
 }
 
@@ -55,14 +52,8 @@ func New(now int64) *Matcher { return &Matcher{now: now, index: index.New()} }
 // Add adds a pattern and returns its number, counting from 0.
 func (m *Matcher) Add(p *language.Pattern) (number int) {
 	number = len(m.patterns)
-	var added pattern
-	if !p.Plain() {
-		added.engine = correlate.New(p, nil)
-	}
-	m.patterns = append(m.patterns, added)
-	for term, f := range p.Filters {
-		m.index.Add(f, uint64(number)<<termBits|uint64(term))
-	}
+	m.patterns = append(m.patterns, pattern{engine: engine.New(p, nil)})
+	m.handles = engine.AddTerms(m.index, p.Filters, uint32(number), m.handles[:0])
 	return number
 }
 
@@ -77,14 +68,12 @@ func (m *Matcher) Offer(data []byte, emit func(*Match)) {
 	m.event[0] = publication.Event{Position: m.position, Time: m.now, Data: data}
 	m.input.Reset(m.event[0])
 	for rest := m.tags; len(rest) > 0; {
-		number := int(rest[0] >> termBits)
-		for m.terms = m.terms[:0]; len(rest) > 0 && int(rest[0]>>termBits) == number; rest = rest[1:] {
-			m.terms = append(m.terms, int(rest[0]&(1<<termBits-1)))
-		}
-		if engine := m.patterns[number].engine; engine != nil {
-			m.emitAll(number, engine.Offer(&m.input, m.terms, m.outputs), emit)
+		slot, terms, others := m.dispatcher.CutTerms(rest)
+		number := int(slot)
+		if rest = others; m.patterns[number].engine != nil {
+			m.emitAll(number, m.patterns[number].engine.Offer(&m.input, terms, m.outputs), emit)
 		} else {
-			m.match.Output = correlate.Output{Events: m.event[:], Time: m.now, MatchTime: m.now}
+			m.match.Output = engine.Output{Events: m.event[:], Time: m.now, MatchTime: m.now}
 			m.emit(number, emit)
 		}
 	}
@@ -100,7 +89,7 @@ func (m *Matcher) Finish(emit func(*Match)) {
 	}
 }
 
-func (m *Matcher) emitAll(number int, outputs []correlate.Output, emit func(*Match)) {
+func (m *Matcher) emitAll(number int, outputs []engine.Output, emit func(*Match)) {
 	for i := range outputs {
 		m.match.Output = outputs[i]
 		m.emit(number, emit)
@@ -117,8 +106,8 @@ func (m *Matcher) emit(number int, emit func(*Match)) {
 }
 
 // Stats returns the sum of the patterns' counts.
-func (m *Matcher) Stats() correlate.Stats {
-	var sum correlate.Stats
+func (m *Matcher) Stats() engine.Stats {
+	var sum engine.Stats
 	for _, p := range m.patterns {
 		if p.engine != nil {
 			each := p.engine.Stats()

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/language"
@@ -95,7 +96,7 @@ func (st *Step[O]) compile(m *Member[O]) bool {
 
 func (st *Step[O]) index(m *Member[O]) {
 	if !m.indexed {
-		m.handles, m.indexed = m.Feed.AddTo(st.scanner.index, m.slot, m.handles), true
+		m.handles, m.indexed = engine.AddTerms(st.scanner.index, m.Feed.Filters(), m.slot, m.handles), true
 	}
 }
 
@@ -177,7 +178,7 @@ func (st *Step[O]) Run(events []publication.Event) (read int) {
 		st.event = &events[read]
 		tags, candidates := x.MatchMetered(st.event.Data, sc.tags[:0], st, false)
 		sc.tags, st.work = tags, st.work+candidates*index.CandidateWork
-		st.dispatch(slices.DeleteFunc(tags, func(tag uint64) bool { return !st.wants(sc.members[feed.SlotOf(tag)]) }), events)
+		st.dispatch(slices.DeleteFunc(tags, func(tag uint64) bool { return !st.wants(sc.members[engine.SlotOf(tag)]) }), events)
 	}
 	last := events[read-1].Position
 	for _, m := range st.Members {
@@ -197,7 +198,7 @@ func (st *Step[O]) chooseIndex() *index.Index {
 	own := index.New()
 	for _, m := range st.Members {
 		if m.active {
-			m.Feed.AddTo(own, m.slot, nil)
+			engine.AddTerms(own, m.Feed.Filters(), m.slot, nil)
 		}
 	}
 	return own
@@ -210,7 +211,7 @@ func (st *Step[O]) wants(m *Member[O]) bool {
 // Allow makes a Step the meter of its index. A member that begins a publication
 // must get through it, or one with several slow tests might never move.
 func (st *Step[O]) Allow(tag uint64, work int) bool {
-	m := st.scanner.members[feed.SlotOf(tag)]
+	m := st.scanner.members[engine.SlotOf(tag)]
 	if !st.wants(m) {
 		return false
 	}

@@ -3,7 +3,7 @@ package state
 import (
 	"slices"
 
-	"github.com/tidings/tidings/internal/correlate"
+	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/language"
@@ -25,7 +25,7 @@ type subFeed struct {
 	feed.Feed
 	// handles are its terms in the live index.
 	handles    []index.Handle
-	stats      correlate.Stats
+	stats      engine.Stats
 	correlates bool
 	// costly: its latest slice had an operation too heavy for the live path.
 	costly bool
@@ -77,7 +77,7 @@ func (s *State) addToIndex(sub *sub) {
 	case f.Redundant(s.here()):
 		s.addBare(sub, f.Filters()[0])
 	default:
-		f.handles = f.AddTo(s.index, sub.slot, nil)
+		f.handles = engine.AddTerms(s.index, f.Filters(), sub.slot, nil)
 		if last := f.LastPosition(); last > s.head.Position {
 			s.positionEnds.add(int64(last), sub.number, sub)
 		}
@@ -85,7 +85,7 @@ func (s *State) addToIndex(sub *sub) {
 }
 
 func (s *State) addBare(sub *sub, filter *language.Filter) {
-	sub.feed, sub.handle = nil, s.index.Add(filter, feed.Tag(sub.slot, 0)|feed.TagBare)
+	sub.feed, sub.handle = nil, s.index.Add(filter, engine.Tag(sub.slot, 0)|engine.TagBare)
 }
 
 // unindex takes a feed off the live path.
@@ -173,7 +173,7 @@ func (s *State) enqueueAll(sub *sub, items []feed.Item) {
 }
 
 // account moves the node's counters to a feed's new counts, which a fresh filter resets.
-func (s *State) account(sub *sub, now correlate.Stats) {
+func (s *State) account(sub *sub, now engine.Stats) {
 	was := &sub.feed.stats
 	if now == *was {
 		return
@@ -239,7 +239,7 @@ func (s *State) dropFeed(sub *sub, lent bool) {
 	if !lent {
 		s.closeFeed(f)
 	}
-	s.account(sub, correlate.Stats{})
+	s.account(sub, engine.Stats{})
 	sub.feed = nil
 }
 

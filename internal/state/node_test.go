@@ -56,7 +56,7 @@ func (w *world) addNode(queueBytes int) *node {
 }
 
 func compileGuard(text string) (subscription.Guard, error) {
-	g := subscription.Guard{Passes: guard}
+	g := subscription.Guard{Passes: func(e publication.Event) (bool, int) { return guard(e), 0 }}
 	if text == costlyGuard {
 		g.Work = 1 << 30
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tidings/tidings/internal/dedupe"
+	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/index"
@@ -51,7 +52,7 @@ type liveMeter struct {
 }
 
 func (m *liveMeter) Allow(tag uint64, work int) bool {
-	sub := m.slots[feed.SlotOf(tag)]
+	sub := m.slots[engine.SlotOf(tag)]
 	if work > min(m.workLeftFor(sub), feed.CostlyWork) {
 		m.refused = append(m.refused, sub)
 		return false
@@ -76,7 +77,7 @@ func (s *State) routeAll(events []publication.Event) {
 		}
 		var fetched uint64
 		for _, tag := range tags[:min(len(tags), maxRunTags)] {
-			sub := s.slots[feed.SlotOf(tag)]
+			sub := s.slots[engine.SlotOf(tag)]
 			fetched += sub.seq + uint64(sub.spentIn) + sub.acked
 		}
 		s.scratch.tags, s.scratch.fetched = tags, fetched
@@ -111,9 +112,9 @@ func (s *State) route(event *publication.Event, tags []uint64) {
 	s.head = feed.Point{Position: event.Position, Time: event.Time}
 	others := tags[:0]
 	for _, tag := range tags {
-		if tag&feed.TagBare == 0 {
+		if tag&engine.TagBare == 0 {
 			others = append(others, tag)
-		} else if sub := s.slots[feed.SlotOf(tag)]; sub.isLive() {
+		} else if sub := s.slots[engine.SlotOf(tag)]; sub.isLive() {
 			s.offerBare(sub, event)
 		}
 	}

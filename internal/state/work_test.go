@@ -96,7 +96,7 @@ func TestACostlyGuardRunsOnlyInTheCostlyLane(t *testing.T) {
 		alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
 			calls := 0
 			n.options.CompileGuard = func(string) (subscription.Guard, error) {
-				return subscription.Guard{Work: work, Passes: func(publication.Event) bool { calls++; return true }}, nil
+				return subscription.Guard{Work: work, Passes: func(publication.Event) (bool, int) { calls++; return true, 0 }}, nil
 			}
 			n.restart(nil)
 			d := define("s", "[k,eq,a]", "s")

@@ -42,9 +42,10 @@ type Filter struct {
 
 // A Guard is a Filter's Guard as compiled.
 type Guard struct {
-	// Passes depends on the event alone, and is safe for concurrent use.
-	Passes func(publication.Event) bool
-	// Work, and WorkPerByte of the event, estimate in nanoseconds the most that it costs.
+	// Passes depends on the event alone, and is safe for concurrent use. It also
+	// returns what it spent on a search whose length is bounded, but not known ahead.
+	Passes func(publication.Event) (passes bool, work int)
+	// Work, and WorkPerByte of the event, estimate the rest, in nanoseconds.
 	Work, WorkPerByte int
 }
 

@@ -43,6 +43,7 @@ func TestFilters(t *testing.T) {
 		}
 		w.notify(on("t:road", report(1)), on("t:road/bridge", report(2)), on("u:road", report(3)), on("", report(4)))
 		w.json(http.MethodPost, "/v1/publications", `[{"class":"report","topic":"road","id":5}, {"class":"report","topic":"road/42","id":6}]`)
+		testkit.Eventually(w.t, "the costly filter to catch up", func() bool { return w.broker.Stats().Scanning == 0 })
 		for parts, want := range cases {
 			w.equal(parts, strings.Join(w.get(pullPoints[parts]).values("id"), " "), want)
 		}

@@ -28,7 +28,7 @@ const (
 const (
 	stepWork  = 30
 	topicWork = 200
-	parseWork = 50
+	parseWork = 20
 )
 
 // CompileGuard is the broker's Options.CompileGuard.
@@ -36,7 +36,7 @@ func CompileGuard(guard string) (subscription.Guard, error) {
 	f := &filter{}
 	switch guard {
 	case guardDirect:
-		return subscription.Guard{Passes: isDirect}, nil
+		return subscription.Guard{Passes: func(e publication.Event) (bool, int) { return isDirect(e), 0 }}, nil
 	case guardAll:
 		return subscription.Guard{Passes: f.passes}, nil
 	}
@@ -52,13 +52,19 @@ func CompileGuard(guard string) (subscription.Guard, error) {
 		compiled.WorkPerByte += pattern.WorkPerByte()
 	}
 	if f.content != nil {
-		compiled.Work += baseSteps * stepWork
-		compiled.WorkPerByte += parseWork + stepsPerByte*stepWork
+		compiled.WorkPerByte += parseWork
 	}
 	return compiled, err
 }
 
-func (f *filter) passes(e publication.Event) bool {
+func (f *filter) passes(e publication.Event) (passes bool, work int) {
+	if passes = f.passesWithoutXPath(e); !passes || f.content == nil {
+		return passes, 0
+	}
+	return f.contentPasses(documentOf(e))
+}
+
+func (f *filter) passesWithoutXPath(e publication.Event) bool {
 	if isDirect(e) {
 		return false
 	}
@@ -75,22 +81,24 @@ func (f *filter) passes(e publication.Event) bool {
 			return false
 		}
 	}
-	return f.content == nil || f.contentPasses(documentOf(e))
+	return true
 }
 
 // contentPasses lets through what it cannot decide within the budget: the
 // consumer can discard a message, but would never learn of a lost one.
-func (f *filter) contentPasses(d *document) bool {
+func (f *filter) contentPasses(d *document) (passes bool, work int) {
 	if d.root == nil {
-		return true
+		return true, 0
 	}
-	steps := (baseSteps + stepsPerByte*min(d.size, publication.MaxBytes)) / len(f.content)
+	each := (baseSteps + stepsPerByte*min(d.size, publication.MaxBytes)) / len(f.content)
 	for _, condition := range f.content {
-		if holds, err := condition.Holds(d.root, steps); !holds && err == nil {
-			return false
+		left := each
+		holds, err := condition.Spend(d.root, &left)
+		if work += (each - left) * stepWork; !holds && err == nil {
+			return false, work
 		}
 	}
-	return true
+	return true, work
 }
 
 // A document is the parsed payload of an event. Its root is nil if that is

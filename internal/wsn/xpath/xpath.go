@@ -42,9 +42,14 @@ func Compile(text string, scope *xmltree.Node) (*Condition, error) {
 // Holds evaluates c with root as both the context node and the only element of
 // its document. The one possible error is ErrBudget.
 func (c *Condition) Holds(root *xmltree.Node, steps int) (bool, error) {
-	r := &run{root: root, steps: steps}
+	return c.Spend(root, &steps)
+}
+
+// Spend is Holds, but leaves in steps how many it did not need.
+func (c *Condition) Spend(root *xmltree.Node, steps *int) (bool, error) {
+	r := &run{root: root, steps: *steps}
 	holds := c.test.boolean(focus{r, node{Node: root}, 1, 1})
-	if r.steps < 0 {
+	if *steps = max(r.steps, 0); r.steps < 0 {
 		return false, ErrBudget
 	}
 	return holds, nil

@@ -1,0 +1,43 @@
+package engine
+
+import (
+	"github.com/tidings/tidings/internal/index"
+	"github.com/tidings/tidings/internal/language"
+)
+
+// A tag names one term of one pattern in an index: its owner's slot for the
+// pattern, then the term's number. Sorted tags are therefore grouped by slot,
+// with their terms in ascending order, which is how an Engine wants them.
+const (
+	tagSlotShift = 16
+	// TagBare is free for an owner to mark a term that needs no engine. Such
+	// tags must be taken out before CutTerms.
+	TagBare = 1 << (tagSlotShift - 1)
+)
+
+// Tag returns the tag of a slot's term.
+func Tag(slot uint32, term int) uint64 { return uint64(slot)<<tagSlotShift | uint64(term) }
+
+// SlotOf returns the slot in a tag.
+func SlotOf(tag uint64) uint32 { return uint32(tag >> tagSlotShift) }
+
+// AddTerms puts a pattern's terms in an index, and appends their handles.
+func AddTerms(x *index.Index, terms []*language.Filter, slot uint32, handles []index.Handle) []index.Handle {
+	for term, filter := range terms {
+		handles = append(handles, x.Add(filter, Tag(slot, term)))
+	}
+	return handles
+}
+
+// A Dispatcher sorts out which terms of which pattern a publication has passed.
+type Dispatcher struct{ terms []int }
+
+// CutTerms takes the first slot's terms off sorted tags. They are valid until the next call.
+func (d *Dispatcher) CutTerms(tags []uint64) (slot uint32, terms []int, rest []uint64) {
+	slot, terms = SlotOf(tags[0]), d.terms[:0]
+	for len(tags) > 0 && SlotOf(tags[0]) == slot {
+		terms, tags = append(terms, int(uint16(tags[0]))), tags[1:]
+	}
+	d.terms = terms
+	return slot, terms, tags
+}
