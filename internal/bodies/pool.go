@@ -33,22 +33,40 @@ func (b Body) Split() (data, origin []byte) {
 // A Pool finds bodies by position. It is safe for concurrent use. A nil Pool
 // shares and counts nothing.
 type Pool struct {
-	mu         sync.Mutex
-	byPosition map[uint64]*pooled
+	mu    sync.Mutex
+	pages map[uint64]*page
+	// last is the page used last. Work on a stream stays near one position for a while.
+	last *page
 	// A body that is both held and queued counts in both.
 	heldBytes, queuedBytes atomic.Int64
 }
 
-type pooled struct {
-	Body
-	holds, queues int32
+// A page has the bodies of some consecutive positions, so that neighbours share
+// a look-up and an allocation.
+type page struct {
+	number uint64
+	bodies [pagePositions]Body
+	// uses counts each kind of use of each body.
+	uses [kindsOfUse][pagePositions]int32
 }
 
-// pooledBytes is what the pool itself spends on a body.
-const pooledBytes = 80
+const (
+	pagePositions = 4
+	// pooledBytes is a body's part of a page that is half full.
+	pooledBytes = 100
+)
+
+// A use is a reason to keep a body.
+type use int
+
+const (
+	held use = iota
+	queued
+	kindsOfUse
+)
 
 // NewPool returns an empty pool.
-func NewPool() *Pool { return &Pool{byPosition: map[uint64]*pooled{}} }
+func NewPool() *Pool { return &Pool{pages: map[uint64]*page{}} }
 
 // HeldBytes returns the memory of all that patterns hold.
 func (p *Pool) HeldBytes() int64 { return p.heldBytes.Load() }
@@ -60,10 +78,12 @@ func (p *Pool) QueuedBytes() int64 { return p.queuedBytes.Load() }
 func (p *Pool) Share(e *publication.Event) Body {
 	if p != nil {
 		p.mu.Lock()
-		found := p.byPosition[e.Position]
-		p.mu.Unlock()
-		if found != nil {
-			return found.Body
+		var found Body
+		if pg := p.find(e.Position); pg != nil {
+			found = pg.bodies[e.Position%pagePositions]
+		}
+		if p.mu.Unlock(); found.Bytes != nil {
+			return found
 		}
 	}
 	return Copy(e)
@@ -76,14 +96,8 @@ func (p *Pool) Hold(position uint64, b Body, overheadBytes int64) {
 		return
 	}
 	p.mu.Lock()
-	found := p.byPosition[position]
-	if found == nil {
-		found = &pooled{Body: b}
-		p.byPosition[position] = found
-	}
-	if found.holds++; found.holds == 1 {
-		overheadBytes += found.size()
-	}
+	_, grown := p.add(held, position, func() Body { return b })
+	overheadBytes += grown
 	p.mu.Unlock()
 	p.heldBytes.Add(overheadBytes)
 }
@@ -94,11 +108,7 @@ func (p *Pool) Release(position uint64, overheadBytes int64) {
 		return
 	}
 	p.mu.Lock()
-	found := p.byPosition[position]
-	if found.holds--; found.holds == 0 {
-		overheadBytes += found.size()
-		p.forgetIfUnused(position, found)
-	}
+	overheadBytes += p.remove(held, position)
 	p.mu.Unlock()
 	p.heldBytes.Add(-overheadBytes)
 }
@@ -116,39 +126,70 @@ func (p *Pool) Charge(bytes int64) {
 func (p *Pool) Queue(events []publication.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	var total int64
 	for i := range events {
 		e := &events[i]
-		found := p.byPosition[e.Position]
-		if found == nil {
-			if found = (&pooled{Body: Body{e.Data, uint32(len(e.Data))}}); len(e.Origin) > 0 {
-				found.Body = Copy(e)
+		body, grown := p.add(queued, e.Position, func() Body {
+			if len(e.Origin) > 0 {
+				return Copy(e)
 			}
-			p.byPosition[e.Position] = found
-		}
-		if found.queues++; found.queues == 1 {
-			p.queuedBytes.Add(found.size())
-		}
-		e.Data, e.Origin = found.Split()
+			return Body{e.Data, uint32(len(e.Data))}
+		})
+		e.Data, e.Origin = body.Split()
+		total += grown
 	}
+	p.queuedBytes.Add(total)
 }
 
 // Dequeue undoes Queue.
 func (p *Pool) Dequeue(events []publication.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	var total int64
 	for i := range events {
-		found := p.byPosition[events[i].Position]
-		if found.queues--; found.queues == 0 {
-			p.queuedBytes.Add(-found.size())
-			p.forgetIfUnused(events[i].Position, found)
-		}
+		total += p.remove(queued, events[i].Position)
 	}
+	p.queuedBytes.Add(-total)
 }
 
-func (p *Pool) forgetIfUnused(position uint64, b *pooled) {
-	if b.holds == 0 && b.queues == 0 {
-		delete(p.byPosition, position)
+func (p *Pool) find(position uint64) *page {
+	if p.last == nil || p.last.number != position/pagePositions {
+		p.last = p.pages[position/pagePositions]
 	}
+	return p.last
 }
 
-func (b *pooled) size() int64 { return int64(len(b.Bytes)) + pooledBytes }
+// add counts a use, and returns the pool's body and the bytes that this kind of use has gained.
+func (p *Pool) add(kind use, position uint64, ifNew func() Body) (_ Body, grown int64) {
+	pg, i := p.find(position), position%pagePositions
+	if pg == nil {
+		pg = &page{number: position / pagePositions}
+		p.pages[pg.number], p.last = pg, pg
+	}
+	if pg.bodies[i].Bytes == nil {
+		pg.bodies[i] = ifNew()
+	}
+	u := &pg.uses[kind]
+	if u[i]++; u[i] == 1 {
+		grown = int64(len(pg.bodies[i].Bytes)) + pooledBytes
+	}
+	return pg.bodies[i], grown
+}
+
+// remove undoes add, and returns the bytes lost.
+func (p *Pool) remove(kind use, position uint64) (shrunk int64) {
+	pg, i := p.find(position), position%pagePositions
+	u := &pg.uses[kind]
+	if u[i]--; u[i] > 0 {
+		return 0
+	}
+	shrunk = int64(len(pg.bodies[i].Bytes)) + pooledBytes
+	if pg.uses[held][i]+pg.uses[queued][i] == 0 {
+		pg.bodies[i] = Body{}
+	}
+	if pg.uses == [kindsOfUse][pagePositions]int32{} {
+		delete(p.pages, pg.number)
+		p.last = nil
+	}
+	return shrunk
+}

@@ -38,37 +38,41 @@ type Config struct {
 // Settings are the parts of a subscription's version that bear on its matches.
 type Settings struct {
 	Version    uint32
-	Filter     subscription.Filter
 	MaxHolding int64
+	Filter     subscription.Filter
 }
 
 // A Feed is used by one goroutine at a time.
 type Feed struct {
-	Range Range
-	// Settings are those in force at Position.
-	Settings
+	// What every publication touches comes first, as a feed among thousands is always cold.
+
 	// Position is the last publication that it has seen.
 	Position uint64
-	// Ended is set with the end notice.
-	Ended bool
-
 	// program is nil until Compile.
 	*program
 	engine engine.Engine // nil for a plain pattern
-	// leftOut keeps an engine's counts on show after the end.
-	leftOut engine.Stats
 	// ending is where the range ended, while the engine is still finishing.
 	ending Point
+	// Ended is set with the end notice.
+	Ended bool
+	// Settings are those in force at Position.
+	Settings
+
+	Range Range
+	// leftOut keeps an engine's counts on show after the end.
+	leftOut engine.Stats
 }
 
 // A program is what a feed derives from its filter.
 type program struct {
-	pattern *language.Pattern
-	spans   []span
 	// end must be passed in both position and time for every span to be over.
 	// Its time is 0 if all end by position.
-	end    Point
-	guards []subscription.Guard
+	end Point
+	// A publication is expected to cost work, and quarterWorkPerByte for each four bytes.
+	work, quarterWorkPerByte int
+	spans                    []span
+	guards                   []subscription.Guard
+	pattern                  *language.Pattern
 }
 
 // Parse reads a filter that is in the journal already.
@@ -126,6 +130,12 @@ func (c *Config) compile(r *Range, filter subscription.Filter, pattern *language
 		}
 		p.guards = append(p.guards, guard)
 	}
+	if p.work = HitWork; !pattern.Plain() {
+		p.work, p.quarterWorkPerByte = p.work+engineWork, max(1, len(pattern.Variables))
+	}
+	for _, g := range p.guards {
+		p.work, p.quarterWorkPerByte = p.work+g.Work, p.quarterWorkPerByte+4*g.WorkPerByte
+	}
 	return p, nil
 }
 
@@ -173,6 +183,18 @@ func (f *Feed) Due(position uint64) int64 {
 			due = at
 		}
 	}
+	return f.dueWith(due, position)
+}
+
+// DueAfter is Due for a feed that has just got through a slice, which knows the answer.
+func (f *Feed) DueAfter(sl *Slice) int64 {
+	if f.engine == nil {
+		return f.dueWith(Never, f.Position)
+	}
+	return f.dueWith(sl.engineDue, f.Position)
+}
+
+func (f *Feed) dueWith(due int64, position uint64) int64 {
 	if f.end.Time != 0 && f.end.Time != Never && position >= f.end.Position {
 		due = min(due, f.end.Time+1)
 	}

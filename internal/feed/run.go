@@ -24,14 +24,17 @@ func (w *Worker) Offer(f *Feed, sl *Slice, event *publication.Event, terms []int
 	if !w.Advance(f, sl, event.Time, around) {
 		return false
 	}
-	if f.Ended {
-		return true
-	}
+	return f.Ended || w.OfferNow(f, sl, event, terms)
+}
+
+// OfferNow is Offer for a feed that has not ended, and has nothing due by the
+// publication's log time, as is so on the live path.
+func (w *Worker) OfferNow(f *Feed, sl *Slice, event *publication.Event, terms []int) bool {
 	f.Position = event.Position - 1
 	if f.engine != nil && sl.MaxPoolBytes > 0 && sl.Allowance.Bytes > 0 && w.Pool.HeldBytes() > sl.MaxPoolBytes {
 		return sl.halt(NeedsMemory)
 	}
-	if !sl.afford(f.workFor(event)) {
+	if !sl.afford(f.work + (len(event.Data)+len(event.Origin))*f.quarterWorkPerByte/4) {
 		return false
 	}
 	f.pass(Point{event.Position, event.Time})
@@ -53,17 +56,6 @@ func (w *Worker) Offer(f *Feed, sl *Slice, event *publication.Event, terms []int
 // PlainItem returns the item for a publication that matches by itself.
 func PlainItem(event *publication.Event, version uint32) Item {
 	return Item{Position: event.Position, Version: version, Size: uint32(len(event.Data) + len(event.Origin))}
-}
-
-func (f *Feed) workFor(event *publication.Event) int {
-	work, size := HitWork, len(event.Data)+len(event.Origin)
-	if f.engine != nil {
-		work += engineWork + size*max(1, len(f.pattern.Variables))/4
-	}
-	for i := range f.guards {
-		work += f.guards[i].Work + size*f.guards[i].WorkPerByte
-	}
-	return work
 }
 
 // narrow drops, in place, the terms that a range or a guard rules out. It also
@@ -147,7 +139,10 @@ func (w *Worker) doChores(f *Feed, sl *Slice, logTime int64, around []publicatio
 			return sl.halt(NeedsAllowance)
 		}
 		due, found := f.engine.Due()
-		if !found || due > logTime {
+		if !found {
+			due = Never
+		}
+		if sl.engineDue = due; due > logTime || !found {
 			return true
 		}
 		if f.Position = f.lastBefore(due, around); !sl.afford(engineWork) {

@@ -9,7 +9,7 @@ import (
 // Work is counted in estimated nanoseconds, and never read from a clock.
 const (
 	// HitWork is the cost of one plain match.
-	HitWork    = 40
+	HitWork    = 100
 	engineWork = 600 // of giving an engine a publication, or of one chore
 	stepWork   = 25  // of one step of a search
 	noticeWork = 400
@@ -96,6 +96,8 @@ type Slice struct {
 
 	// begun is set by its first operation.
 	begun bool
+	// engineDue is when the engine's next chore is, as of the last look.
+	engineDue int64
 }
 
 // afford charges for an operation, or stops the slice.

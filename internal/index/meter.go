@@ -11,7 +11,7 @@ type Meter interface {
 const (
 	// CandidateWork is the cost of verifying a filter that has no slow test.
 	CandidateWork = 30
-	slowOps = uint32(1<<opRegexp | 1<<opPredicate | 1<<opContains)
+	slowOps       = uint32(1<<opRegexp | 1<<opPredicate | 1<<opContains)
 	// A search of less text than this is not worth asking about.
 	minMeteredTextBytes = 4 << 10
 )

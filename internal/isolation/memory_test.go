@@ -81,7 +81,7 @@ func TestAPatternThatHoldsEverythingStaysUnderTheMemoryLimit(t *testing.T) {
 	b.restartFromSnapshot()
 
 	// The largest user gave way, oldest first, and was told.
-	b.publish(fmt.Appendf(nil, `[{"class":"payment","id":0}, {"class":"paymnet","id":0}, {"class":"paymnet","id":%d}]`, count-1))
+	b.publish(fmt.Appendf(nil, `{"class":"payment","id":0}`+"\n"+`{"class":"paymnet","id":0}`+"\n"+`{"class":"paymnet","id":%d}`, count-1))
 	if got := outline(b.drain("modest")); !strings.HasPrefix(got, "match 1: 1 ") {
 		t.Errorf("the modest pattern got %q", got)
 	}
@@ -121,6 +121,6 @@ func TestASubscriptionMaySetItsOwnAllowance(t *testing.T) {
 	if after := b.caughtUp("small"); after.Holding != before.Holding || after.HoldingBytes != before.HoldingBytes {
 		t.Errorf("it showed %+v, and after a restart %+v", before, after)
 	}
-	b.publish(fmt.Appendf(nil, `[{"class":"payment","id":0}, {"class":"payment","id":%d}]`, count-1))
+	b.publish(fmt.Appendf(nil, `{"class":"payment","id":0}`+"\n"+`{"class":"payment","id":%d}`, count-1))
 	wantGapsThenMatchOf(t, b.drain("small"), count)
 }

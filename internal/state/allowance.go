@@ -62,13 +62,18 @@ func (s *State) limitMemory(sub *sub, sl *feed.Slice) {
 
 // checkAllowance asks for more when half is used, so that a feed seldom has to stop.
 func (s *State) checkAllowance(sub *sub) {
-	a, own := s.allowanceOf(sub), sub.spec.Policy.MaxHolding
-	if a.Bytes != 0 && !a.Capped && sub.feed.stats.HoldingBytes > a.Bytes/2 && (own == 0 || own > a.Bytes) && sub.watch == nil {
+	a := s.allowanceOf(sub)
+	if a.Bytes != 0 && !a.Capped && sub.feed.stats.HoldingBytes > a.Bytes/2 && !sub.boundWithin(a.Bytes) && sub.watch == nil {
 		s.askForAllowance(sub)
 	}
 	if s.feeds.Pool.HeldBytes() > s.holdingShare(pressureShare) {
 		s.wakeups.Allow = true
 	}
+}
+
+// boundWithin reports whether its own max_holding keeps a pattern within so many bytes.
+func (l *ledger) boundWithin(bytes int64) bool {
+	return l.spec.Policy.MaxHolding != 0 && l.spec.Policy.MaxHolding <= bytes
 }
 
 func (s *State) askForAllowance(sub *sub) {

@@ -99,7 +99,8 @@ func (s *State) recordHandOut(sub *sub, r entry.Run, asOf int64) {
 	if asOf == 0 { // it was offered before the level rose
 		r.Position, r.Exact = s.head.Position, false
 	}
-	*out = handedOut{r.Last, max(out.position, r.Position), r.Exact && r.Position >= out.position}
+	sub.exactHandOut = r.Exact && r.Position >= out.position
+	*out = handedOut{r.Last, max(out.position, r.Position)}
 	if sub.has(r.Last) {
 		s.checkReplay(sub, sub.itemAt(r.Last))
 	}

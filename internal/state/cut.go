@@ -93,7 +93,7 @@ func (sub *sub) passMarks(settings feed.Settings, marks []feed.Mark, position ui
 		case m.Kind == feed.MarkCaughtUp: // its reader is still to be told
 			m.At.Position = position
 			rest = append(rest, m)
-		case m.Kind == feed.MarkFilter && sub.EndsBefore(settings.Filter, &m):
+		case m.Kind == feed.MarkFilter && new(sub.covers()).EndsBefore(settings.Filter, &m):
 			settings.Version = m.Version // the new filter must not bring it back to life
 		default:
 			settings.Apply(&m)
@@ -107,7 +107,7 @@ func (s *State) cut(e *entry.Cut) {
 		return
 	}
 	for _, c := range e.Feeds {
-		if sub := s.byNumber[c.Number]; sub != nil && sub.markedAt <= e.AsOf {
+		if sub := s.byNumber[c.Number]; sub != nil && !sub.markedSince(e.AsOf) {
 			s.cutFeed(sub, c)
 		}
 	}
@@ -134,7 +134,8 @@ func (s *State) cutFeed(sub *sub, c entry.CutFeed) {
 		}
 		marks = slices.DeleteFunc(marks, func(m feed.Mark) bool { return m.Kind == feed.MarkRedrive && m.At.Position <= restart })
 	}
-	sub.ensureLimits().cutAt, sub.markedAt = s.now, s.now
+	limits := sub.ensureLimits()
+	limits.cutAt, limits.markedAt = s.now, s.now
 	s.restartFeed(sub, sent, restart, c.Position+1, settings, marks)
 }
 

@@ -17,38 +17,37 @@ type ledger struct {
 	// epoch counts the changes of consumer.
 	epoch uint32
 
+	limits         *feedLimits    // nil until its feed has been changed or restrained
 	delivery       *deliveryState // nil while delivery goes well
 	claim          *claim
 	claimedThrough uint64
 	handedOut      handedOut
-	paused         bool
+	// exactHandOut: the notification with that seq is a match at that position.
+	exactHandOut bool
+	paused       bool
 
-	number uint64
-	name   string
-	owner  string
-	feed.Range
-	spec subscription.Spec
+	number  uint64
+	name    string
+	owner   string
+	created feed.Point
+	bounds  *[2]subscription.Bound // from and until; nil if both are the default
+	spec    subscription.Spec
 	// changed is the last publication before the current version.
 	changed uint64
-
-	// markedAt is the log time of the latest change that a feed must meet.
-	markedAt int64
-	limits   *feedLimits // nil for all but the few that have met one
 }
 
 // handedOut is the furthest that any node has delivered since level.Isolation.
 type handedOut struct {
 	seq, position uint64
-	// exact: the notification with that seq is a match at that position.
-	exact bool
 }
 
-// feedLimits records how entries have restrained a feed.
+// feedLimits records how entries have changed or restrained a feed.
 type feedLimits struct {
 	// allowance is the zero one while the subscription has the first allowance.
 	allowance feed.Allowance
-	// cutAt is the log time of the latest cut.
-	cutAt int64
+	// cutAt is the log time of the latest cut, and markedAt that of the latest
+	// change that a feed must meet.
+	cutAt, markedAt int64
 }
 
 func (l *ledger) ensureLimits() *feedLimits {
@@ -60,6 +59,21 @@ func (l *ledger) ensureLimits() *feedLimits {
 
 // cutSince reports whether a cut has renumbered what was offered at a log time.
 func (l *ledger) cutSince(asOf int64) bool { return l.limits != nil && l.limits.cutAt > asOf }
+
+func (l *ledger) markedSince(asOf int64) bool { return l.limits != nil && l.limits.markedAt > asOf }
+
+func (l *ledger) setRange(r feed.Range) {
+	if l.created = r.Created; r.From != (subscription.Bound{}) || r.Until != (subscription.Bound{}) {
+		l.bounds = &[2]subscription.Bound{r.From, r.Until}
+	}
+}
+
+func (l *ledger) covers() feed.Range {
+	if l.bounds == nil {
+		return feed.Range{Created: l.created}
+	}
+	return feed.Range{Created: l.created, From: l.bounds[0], Until: l.bounds[1]}
+}
 
 func (l *ledger) settings() feed.Settings {
 	return feed.Settings{Version: l.version, Filter: l.spec.Filter, MaxHolding: l.spec.Policy.MaxHolding}

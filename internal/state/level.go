@@ -27,7 +27,7 @@ func (s *State) raise(e *entry.Raise) {
 // addLedgerMark is addMark for a mark that every node adds, whatever its feed is doing.
 func (s *State) addLedgerMark(sub *sub, m feed.Mark, before feed.Settings) {
 	if s.level >= level.Isolation {
-		sub.markedAt = s.now
+		sub.ensureLimits().markedAt = s.now
 	}
 	s.addMark(sub, m, before)
 }

@@ -11,8 +11,8 @@ import (
 )
 
 // On the live path a feed runs while its entry is applied, with the state
-// locked. So each record has a budget of work, of which a feed may spend an
-// eighth of what is left. One that would spend more falls behind instead.
+// locked. So each record has a budget of work, of which a feed may spend a
+// quarter of what is left. One that would spend more falls behind instead.
 const (
 	recordWork = 50_000_000
 	// Even when nothing is left, a feed may take a few plain matches. Falling
@@ -22,13 +22,13 @@ const (
 
 // A subFeed is a subscription's feed, with what the state knows of it while it is lent.
 type subFeed struct {
-	feed.Feed
-	// handles are its terms in the live index.
-	handles    []index.Handle
 	stats      engine.Stats
 	correlates bool
 	// costly: its latest slice had an operation too heavy for the live path.
 	costly bool
+	feed.Feed
+	// handles are its terms in the live index.
+	handles []index.Handle
 }
 
 const reasonBeforeRetained = "the range starts before the earliest publication retained"
@@ -60,7 +60,7 @@ func (s *State) start(sub *sub, pattern *language.Pattern, floor feed.Point, ear
 }
 
 func (sub *sub) newFeed(settings feed.Settings, position uint64) *subFeed {
-	return &subFeed{Feed: feed.Feed{Range: sub.Range, Settings: settings, Position: position}}
+	return &subFeed{Feed: feed.Feed{Range: sub.covers(), Settings: settings, Position: position}}
 }
 
 // goLive puts a feed that has nothing more to see of history on the live path.
@@ -108,7 +108,7 @@ func (s *State) workLeftFor(sub *sub) int {
 	if sub.spentIn != s.record {
 		sub.spentIn, sub.spent = s.record, 0
 	}
-	return max(minShareWork, (s.recordWork-s.recordSpent)/8) - int(sub.spent)
+	return max(minShareWork, (s.recordWork-s.recordSpent)/4) - int(sub.spent)
 }
 
 // spend follows workLeftFor.
@@ -138,7 +138,7 @@ func (s *State) endLive(sub *sub, through bool) {
 		s.unindex(sub)
 	}
 	if s.collect(sub, sl); through {
-		s.reschedule(sub)
+		s.rescheduleAfter(sub, sl)
 	} else {
 		s.fallBehind(sub, sub.feed.Position)
 		s.stopped(sub, sl.Stop)

@@ -80,6 +80,14 @@ func (s *State) routeAll(events []publication.Event) {
 			sub := s.slots[engine.SlotOf(tag)]
 			fetched += sub.seq + uint64(sub.spentIn) + sub.acked
 		}
+		for _, tag := range tags[:min(len(tags), maxRunTags)] {
+			if tag&engine.TagBare != 0 {
+				continue
+			}
+			// Until the next publication is routed, each of these is live, and so not lent.
+			sub := s.slots[engine.SlotOf(tag)]
+			fetched += sub.feed.Position + sub.feed.LastPosition() + uint64(sub.feed.stats.Holding) + uint64(sub.timer)
+		}
 		s.scratch.tags, s.scratch.fetched = tags, fetched
 		for i := range count {
 			if i == count-1 {
@@ -123,7 +131,7 @@ func (s *State) route(event *publication.Event, tags []uint64) {
 		slot, terms, rest := s.worker.CutTerms(others)
 		if sub := s.slots[slot]; sub.isLive() {
 			s.snapshotBeforeWrite(sub)
-			s.endLive(sub, s.worker.Offer(&sub.feed.Feed, s.beginLive(sub, event.Position-1), event, terms, nil))
+			s.endLive(sub, s.worker.OfferNow(&sub.feed.Feed, s.beginLive(sub, event.Position-1), event, terms))
 		}
 		others = rest
 	}

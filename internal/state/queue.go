@@ -52,7 +52,7 @@ func (s *State) enqueue(sub *sub, it feed.Item) {
 // checkReplay stops the state machine if the notification that was last handed
 // out is not the one that this node has computed under that seq.
 func (s *State) checkReplay(sub *sub, it feed.Item) {
-	if out := sub.handedOut; out.exact && it.Position != out.position {
+	if out := sub.handedOut; sub.exactHandOut && it.Position != out.position {
 		s.fail(fmt.Errorf("the subscription %q was handed seq %d for a match at position %d, and this replay puts it at %d: "+
 			"this release judges the journal differently from the one that wrote it", sub.name, out.seq, out.position, it.Position))
 	}
@@ -89,6 +89,9 @@ func (s *State) countItem(sub *sub, it feed.Item, length, sign int) {
 	s.stats.Backlog += sign
 	if length > freeItems {
 		s.queueOverheadBytes += sign * feed.ItemBytes
+	}
+	if length == freeItems+1 {
+		s.longQueues += sign
 	}
 	if n := it.Notice; n != nil {
 		const eventBytes = 64

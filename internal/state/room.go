@@ -102,7 +102,8 @@ func (s *State) roomFor(sub *sub) int {
 		}
 	}
 	if !read {
-		free -= budget / 2
+		// Thousands of them need not spend their time filling that half.
+		free = min(free-budget/2, budget/max(1, s.longQueues))
 	} else if free < budget/4 && s.now-s.reclaimedAt >= reclaimInterval {
 		s.wantReclaim, s.wakeups.Scan = true, true
 	}

@@ -101,7 +101,7 @@ type computed struct {
 	index                         *index.Index
 	worker                        feed.Worker
 	positionEnds                  schedule[*sub]
-	record                        uint32
+	record                        uint16
 	recordSpent, recordCandidates int
 	recordWork                    int
 
@@ -113,8 +113,10 @@ type computed struct {
 
 	// queueOverheadBytes is the queues' memory beyond their publications.
 	queueOverheadBytes int
-	wantReclaim        bool
-	reclaimedAt        int64
+	// longQueues counts those with more than freeItems.
+	longQueues  int
+	wantReclaim bool
+	reclaimedAt int64
 
 	// holders counts the feeds that hold anything.
 	holders                           int

@@ -46,9 +46,10 @@ func (s *State) List(after string, limit int, owner string) (page []subscription
 func (sub *sub) backlog() uint64 { return max(sub.seq, sub.acked) - sub.acked }
 
 func (s *State) status(sub *sub) *subscription.Status {
+	covered := sub.covers()
 	status := &subscription.Status{
-		Definition: subscription.Definition{Name: sub.name, From: sub.From, Until: sub.Until, Spec: sub.spec},
-		ID:         sub.id(), Owner: sub.owner, Created: sub.Created.Time,
+		Definition: subscription.Definition{Name: sub.name, From: covered.From, Until: covered.Until, Spec: sub.spec},
+		ID:         sub.id(), Owner: sub.owner, Created: sub.created.Time,
 		Version: sub.version, Position: sub.changed, State: subscription.Active,
 		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,
 		InDoubt: sub.doubtThrough() - sub.acked, CPU: time.Duration(sub.cpu),

@@ -50,9 +50,10 @@ func (sub *sub) write(e *feed.Encoder, w *codec.Writer) {
 	w.Uint(sub.number)
 	w.Text(sub.name)
 	w.Text(sub.owner)
-	sub.Created.Write(w)
-	sub.From.Write(w)
-	sub.Until.Write(w)
+	covered := sub.covers()
+	covered.Created.Write(w)
+	covered.From.Write(w)
+	covered.Until.Write(w)
 	sub.spec.Write(w)
 	w.Uint(uint64(sub.version))
 	w.Uint(sub.changed)
@@ -91,11 +92,10 @@ type storedSub struct {
 }
 
 func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader) (stored storedSub) {
-	sub := &sub{ledger: ledger{
-		number: r.Uint(), name: r.Text(), owner: r.Text(),
-		Range: feed.Range{Created: feed.ReadPoint(r), From: subscription.ReadBound(r), Until: subscription.ReadBound(r)},
-		spec:  subscription.ReadSpec(r), version: uint32(r.Uint()), changed: r.Uint(), epoch: uint32(r.Uint()), paused: r.Bool(),
-	}}
+	sub := &sub{ledger: ledger{number: r.Uint(), name: r.Text(), owner: r.Text()}}
+	sub.setRange(feed.Range{Created: feed.ReadPoint(r), From: subscription.ReadBound(r), Until: subscription.ReadBound(r)})
+	sub.spec, sub.version, sub.changed = subscription.ReadSpec(r), uint32(r.Uint()), r.Uint()
+	sub.epoch, sub.paused = uint32(r.Uint()), r.Bool()
 	sub.ended, sub.seq, sub.acked = r.Bool(), r.Uint(), r.Uint()
 	stored.sub, stored.items = sub, codec.ReadList(r, d.Item)
 	if r.Bool() {
@@ -125,17 +125,17 @@ func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader) (stored storedSub
 func (l *ledger) writeLaterFields(w *codec.Writer) {
 	w.Uint(l.handedOut.seq)
 	w.Uint(l.handedOut.position)
-	w.Bool(l.handedOut.exact)
-	w.Int(l.markedAt)
+	w.Bool(l.exactHandOut)
 	if w.Bool(l.limits != nil); l.limits != nil {
 		l.limits.allowance.Write(w)
 		w.Int(l.limits.cutAt)
+		w.Int(l.limits.markedAt)
 	}
 }
 
 func (l *ledger) readLaterFields(r *codec.Reader) {
-	if l.handedOut, l.markedAt = (handedOut{r.Uint(), r.Uint(), r.Bool()}), r.Int(); r.Bool() {
-		l.limits = &feedLimits{entry.ReadAllowance(r), r.Int()}
+	if l.handedOut, l.exactHandOut = (handedOut{r.Uint(), r.Uint()}), r.Bool(); r.Bool() {
+		l.limits = &feedLimits{entry.ReadAllowance(r), r.Int(), r.Int()}
 	}
 }
 

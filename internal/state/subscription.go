@@ -25,7 +25,8 @@ type sub struct {
 	inbox *inbox
 	watch *Watch
 	// spent is the work done for it in the record spentIn, and cpu all its work.
-	spentIn uint32
+	spentIn uint16
+	parked  bool
 	spent   int32
 	cpu     int64
 	// snapshotEpoch is the latest snapshot that needs nothing more from here.
@@ -39,7 +40,6 @@ type sub struct {
 	timer  int64
 	slot   uint32
 	handle index.Handle // if there is no feed
-	parked bool
 }
 
 func (sub *sub) id() string { return new(idMaker).of(sub) }
@@ -60,8 +60,8 @@ func (m *idMaker) of(sub *sub) string {
 		m.text.Reset()
 		m.text.Grow(size)
 	}
-	if sub.Created.Time != m.created || m.prefix == "" {
-		m.created, m.prefix = sub.Created.Time, strconv.FormatInt(sub.Created.Time, 36)
+	if sub.created.Time != m.created || m.prefix == "" {
+		m.created, m.prefix = sub.created.Time, strconv.FormatInt(sub.created.Time, 36)
 	}
 	var buffer [longest]byte
 	start := m.text.Len()
@@ -87,8 +87,8 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 		s.lastNumber++
 		created = &sub{ledger: ledger{
 			number: s.lastNumber, name: d.Name, owner: e.Owner, changed: s.head.Position, version: 1, spec: d.Spec,
-			Range: feed.Range{Created: s.here(), From: s.resolve(d.From), Until: s.resolveUntil(d.Until)},
 		}}
+		created.setRange(feed.Range{Created: s.here(), From: s.resolve(d.From), Until: s.resolveUntil(d.Until)})
 		s.register(created)
 		var pattern *language.Pattern
 		if e.Patterns != nil {

@@ -84,11 +84,28 @@ func (s *State) handleDue(sub *sub) {
 
 // reschedule keeps one timer for the earliest of a subscription's deadlines.
 func (s *State) reschedule(sub *sub) {
+	due := sub.ledger.due()
+	if sub.feed != nil && sub.isLive() {
+		due = min(due, sub.feed.Due(s.head.Position))
+	}
+	s.setTimer(sub, due)
+}
+
+// rescheduleAfter is reschedule for a live feed that has got through a slice.
+func (s *State) rescheduleAfter(sub *sub, sl *feed.Slice) {
+	due := sub.ledger.due()
+	if !sub.ended {
+		due = min(due, sub.feed.DueAfter(sl))
+	}
+	s.setTimer(sub, due)
+}
+
+func (l *ledger) due() int64 {
 	due := int64(feed.Never)
-	if expires := sub.spec.Policy.Expires; expires != 0 {
+	if expires := l.spec.Policy.Expires; expires != 0 {
 		due = expires
 	}
-	if t := sub.delivery; t != nil {
+	if t := l.delivery; t != nil {
 		if t.retryAt != 0 {
 			due = min(due, t.retryAt)
 		}
@@ -96,10 +113,7 @@ func (s *State) reschedule(sub *sub) {
 			due = min(due, t.pending.deadline)
 		}
 	}
-	if sub.feed != nil && sub.isLive() {
-		due = min(due, sub.feed.Due(s.head.Position))
-	}
-	s.setTimer(sub, due)
+	return due
 }
 
 func (s *State) setTimer(sub *sub, due int64) {

@@ -111,9 +111,9 @@ func (s *State) OpenWatch(filter subscription.Filter, pattern *language.Pattern,
 	filter.Level = c.level
 	w := &Watch{cursor: c, demand: demand{waiting: true}}
 	w.sub = &sub{watch: w, ended: c.ended, queue: queue{seq: c.seq}, ledger: ledger{
-		name: "watch", Range: feed.Range{Created: c.created, From: c.from, Until: c.until},
-		version: 1, spec: subscription.Spec{Filter: filter}, acked: c.seq,
+		name: "watch", version: 1, spec: subscription.Spec{Filter: filter}, acked: c.seq,
 	}}
+	w.sub.setRange(feed.Range{Created: c.created, From: c.from, Until: c.until})
 	s.place(w.sub)
 	w.sub.number = watchNumbers + uint64(w.sub.slot)
 	s.stats.Watches++

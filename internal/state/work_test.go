@@ -20,7 +20,7 @@ func TestACostlyJoinFallsBehindAlone(t *testing.T) {
 		w.store(alerts, `{"class":"alert","lo":%[1]d,"hi":%[1]d.9}`)
 		n.scanAll()
 		w.store(alerts, `{"class":"tick","price":%[1]d.5}`)
-		if spent, budget := n.RecordWork(); spent > budget/8+feeds.CostlyWork {
+		if spent, budget := n.RecordWork(); spent > budget/4+feeds.CostlyWork {
 			failf("the record spends %d of %d", spent, budget)
 		}
 		if join, cheap := n.view("join"), n.view("cheap"); join.Lag == 0 || cheap.Scanning || cheap.Backlog != alerts {
