@@ -103,6 +103,8 @@ func (w *Worker) Meet(f *Feed, sl *Slice, m *Mark) bool {
 func (f *Feed) workToMeet(m *Mark) int {
 	held := f.Stats().Holding
 	switch {
+	case m.Kind == MarkFilter && m.Fresh:
+		return held * trimWork
 	case m.Kind == MarkFilter && f.engine != nil && f.engine.HoldingBytes() > 0:
 		// Handing over may search once for each publication, and cannot be sliced.
 		return CostlyWork + 1 + held*engineWork
