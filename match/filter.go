@@ -31,7 +31,9 @@ type SyntaxError struct {
 	Excerpt string
 }
 
-func (e *SyntaxError) Error() string { return (*language.Error)(e).Error() }
+func (e *SyntaxError) Error() string {
+	return (&language.Error{Line: e.Line, Column: e.Column, Message: e.Message, Excerpt: e.Excerpt}).Error()
+}
 
 // A Filter is a condition on one publication. It is safe for concurrent use.
 type Filter struct{ pattern *language.Pattern }
@@ -40,7 +42,7 @@ type Filter struct{ pattern *language.Pattern }
 func Parse(text string) (*Filter, error) {
 	pattern, err := language.Parse(text)
 	if mistake, ok := errors.AsType[*language.Error](err); ok {
-		return nil, (*SyntaxError)(mistake)
+		return nil, &SyntaxError{mistake.Line, mistake.Column, mistake.Message, mistake.Excerpt}
 	} else if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,10 @@ import (
 	"regexp"
 	"time"
 
+	"slices"
+	"strings"
+
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -27,6 +31,15 @@ type Pattern struct {
 	Per []int
 	// By is nil on log time.
 	By *EventTime
+	// Having is set for an aggregate, whose Root is its one filter.
+	Having *Having
+
+	// Level is the one whose rules it was read by, and is run by.
+	Level level.Level
+	// NeedsRules: its text would mean something else before level.Rules.
+	NeedsRules bool
+	// Warnings holds what is legal, and probably not what was meant.
+	Warnings []*Error
 
 	source string
 }
@@ -37,6 +50,8 @@ type EventTime struct {
 	Late time.Duration
 	// Idle is zero or more, or Never.
 	Idle time.Duration
+	// Per holds the variables whose values each have a clock, as indexes into Variables.
+	Per []int
 }
 
 // The defaults of "late" and "idle", and the value of "idle never".
@@ -60,7 +75,29 @@ func (p *Pattern) TimeBasis() string {
 	if p.By == nil {
 		return ""
 	}
-	return p.By.Path.String()
+	basis := p.By.Path.String()
+	for _, variable := range p.By.Per {
+		// What chooses the clock is part of it, whatever the variable is called.
+		var names []string
+		for _, f := range p.Filters {
+			for i := range f.Predicates {
+				if q := &f.Predicates[i]; q.Binds() && q.Variable.Index == variable {
+					names = append(names, q.Path.String())
+				}
+			}
+		}
+		slices.Sort(names)
+		basis += " per " + strings.Join(slices.Compact(names), " or ")
+	}
+	return basis
+}
+
+// Instants returns the values that the pattern takes for instants.
+func (p *Pattern) Instants() publication.Instants {
+	if p.Level < level.Rules {
+		return publication.FirstInstants
+	}
+	return publication.AllInstants
 }
 
 // A NodeKind says how a node combines its children.
@@ -74,7 +111,7 @@ const (
 	NodeOr
 	// NodeAnd is &&.
 	NodeAnd
-	// NodeSequence is ->. It never starts with a NodeNot. It ends with one only
+	// NodeSequence is ->. It starts or ends with a NodeNot, but not both, only
 	// if it is the root or a child of a NodeOr at the root, and Within is set.
 	NodeSequence
 	// NodeNot is a ! term, always directly in a sequence. Its one child is a
@@ -134,7 +171,7 @@ type Bound struct {
 	Nanos int64
 }
 
-// A Predicate is one [name, operator, operand].
+// A Predicate is one [name, operator, operand], or an OpGroup, which has no name.
 //
 // The parser settles the synonyms: neq is a negated OpEq, [x, neq, null] is
 // OpPresent, and isPresent with a variable is OpEq.
@@ -143,17 +180,35 @@ type Predicate struct {
 	Op      Op
 	Negated bool
 	// Operand is the constant as written. It is missing for OpIn, OpHas,
-	// OpPresent and OpAbsent, and where there is a Variable.
+	// OpPresent and OpAbsent, and where there is a Variable or there are Choices.
 	Operand publication.Value
 	// Variable is nil in a constant predicate.
 	Variable *Variable
+	// Expression is set if the operand is arithmetic. Variable is then its first.
+	Expression *Expr
+	// Instants is for OpBefore and OpAfter.
+	Instants publication.Instants
 
-	// compiled is what List, Nested, Regexp, Network or Instant returns.
+	// compiled is what List, Choices, Branches, Nested, Regexp, Network or Instant returns.
 	compiled any
 }
 
 // List returns the items of an OpIn, distinct and sorted by publication.Compare.
 func (p *Predicate) List() []publication.Value { return p.compiled.([]publication.Value) }
+
+// Choices returns nil, unless an operator other than OpIn has a list. Then it
+// returns the predicate with each item for its operand, none of them negated. A
+// value passes if it passes one of those.
+func (p *Predicate) Choices() []Predicate {
+	items, _ := p.compiled.(listOfChoices)
+	return items
+}
+
+type listOfChoices []Predicate
+
+// Branches returns the rows of an OpGroup, which are all constant. It holds if
+// one of them does, or if it is Negated, whenever none does.
+func (p *Predicate) Branches() [][]Predicate { return p.compiled.([][]Predicate) }
 
 // Nested returns the predicates of an OpHas, which are all constant.
 func (p *Predicate) Nested() []Predicate { return p.compiled.([]Predicate) }
@@ -174,7 +229,9 @@ func (p *Predicate) Network() netip.Prefix { return p.compiled.(netip.Prefix) }
 func (p *Predicate) Instant() time.Time { return p.compiled.(time.Time) }
 
 // Binds reports whether p gives its variable a value.
-func (p *Predicate) Binds() bool { return p.Variable != nil && p.Op == OpEq && !p.Negated }
+func (p *Predicate) Binds() bool {
+	return p.Variable != nil && p.Op == OpEq && !p.Negated && p.Expression == nil
+}
 
 // A Variable is one use of a variable. Uses of one name share an Index, and
 // may differ in Type.
@@ -228,6 +285,7 @@ const (
 	OpSuffix
 	OpContains
 	OpEqIgnoreCase
+	OpLike
 	OpMatches
 	OpCIDR
 	OpBefore
@@ -236,18 +294,26 @@ const (
 	OpPresent
 	OpPresentAs // isPresent with an operand: some value has its kind
 	OpAbsent
+	OpGroup
 )
 
 var opNames = [...]string{
 	OpEq: "eq", OpIn: "in", OpLess: "<", OpLessEq: "<=", OpGreater: ">", OpGreaterEq: ">=",
 	OpTextLess: "str-lt", OpTextLessEq: "str-le", OpTextGreater: "str-gt", OpTextGreaterEq: "str-ge",
 	OpPrefix: "str-prefix", OpSuffix: "str-postfix", OpContains: "str-contains", OpEqIgnoreCase: "eq-ignore-case",
-	OpMatches: "matches", OpCIDR: "cidr", OpBefore: "before", OpAfter: "after", OpHas: "has",
+	OpLike: "like", OpMatches: "matches", OpCIDR: "cidr", OpBefore: "before", OpAfter: "after", OpHas: "has",
 	OpPresent: "isPresent", OpPresentAs: "isPresent", OpAbsent: "isAbsent",
 }
 
 // String returns the operator's usual name.
-func (op Op) String() string { return opNames[op] }
+func (op Op) String() string {
+	if op == OpGroup {
+		return "group"
+	}
+	return opNames[op]
+}
+
+func (op Op) takesChoices() bool { return op >= OpPrefix && op <= OpLike || op == OpCIDR }
 
 func (op Op) comparesNumbers() bool { return op >= OpLess && op <= OpGreaterEq }
 

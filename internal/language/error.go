@@ -19,6 +19,8 @@ type Error struct {
 	Message string
 	// Excerpt is the line with the mistake, and a caret on a line below it.
 	Excerpt string
+
+	offset int
 }
 
 func (e *Error) Error() string {
@@ -42,6 +44,7 @@ func newError(source string, offset int, message string) *Error {
 	left = harmless(left)
 	right := harmless(prose.Shorten(strings.TrimSuffix(rest, "\r"), excerptAfter))
 	return &Error{
+		offset:  offset,
 		Line:    1 + strings.Count(source[:start], "\n"),
 		Column:  1 + len(before),
 		Message: harmless(message),

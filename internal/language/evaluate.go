@@ -29,19 +29,51 @@ func allHold(predicates []Predicate, object []byte) bool {
 
 // Holds evaluates a constant predicate on a publication.
 func (p *Predicate) Holds(data []byte) bool {
+	if p.Op == OpGroup {
+		return slices.ContainsFunc(p.Branches(), func(row []Predicate) bool { return allHold(row, data) }) != p.Negated
+	}
 	if p.Op == OpPresent || p.Op == OpAbsent {
 		return isPresent(p.Path, data) == (p.Op == OpPresent)
 	}
 	return p.holdsAgainst(data, p.Operand)
 }
 
-// HoldsWith evaluates a predicate on a publication, given its variable's value.
+// HoldsWith evaluates a predicate on a publication, given its OperandWith.
 func (p *Predicate) HoldsWith(data []byte, value publication.Value) bool {
 	if p.Binds() {
 		own, ok := p.Bind(data)
 		return ok && own == value
 	}
-	return p.Variable.Type.Admits(value) && p.holdsAgainst(data, value)
+	return p.takes(value) && p.holdsAgainst(data, value)
+}
+
+// OperandWith returns the operand of a predicate with a variable, given the
+// values of the pattern's variables. It is missing if arithmetic fails.
+func (p *Predicate) OperandWith(variables []publication.Value) publication.Value {
+	if p.Expression == nil {
+		return variables[p.Variable.Index]
+	}
+	v := p.Expression.Value(&Operands{Variables: variables})
+	if v.Kind() != publication.Number {
+		return v
+	}
+	return publication.FloatValue(v.Float()) // even a variable alone in parentheses is rounded
+}
+
+// EachVariable calls visit with every variable in the operand.
+func (p *Predicate) EachVariable(visit func(*Variable)) {
+	if p.Expression != nil {
+		p.Expression.EachVariable(visit)
+	} else if p.Variable != nil {
+		visit(p.Variable)
+	}
+}
+
+func (p *Predicate) takes(operand publication.Value) bool {
+	if p.Expression != nil {
+		return operand.Kind() == publication.Number
+	}
+	return p.Variable.Type.Admits(operand)
 }
 
 // Bind returns the value that a predicate which Binds gives its variable: a
@@ -96,15 +128,22 @@ func (p *Predicate) Decide(best Verdict) bool {
 // Path.Values yields. OpPresent and OpAbsent, which do not open arrays, need Holds.
 func (p *Predicate) Test(v publication.Value) Verdict { return p.test(v, p.Operand) }
 
-// TestWith is Test for a predicate with a variable, given the variable's value.
+// TestWith is Test for a predicate with a variable, given its OperandWith.
 func (p *Predicate) TestWith(v, value publication.Value) Verdict {
-	if !p.Variable.Type.Admits(value) {
+	if !p.takes(value) {
 		return Ignored
 	}
 	return p.test(v, value)
 }
 
 func (p *Predicate) test(v, operand publication.Value) Verdict {
+	if items := p.Choices(); items != nil {
+		best := Ignored
+		for i := 0; i < len(items) && best != Passed; i++ {
+			best = max(best, items[i].Test(v))
+		}
+		return best
+	}
 	switch p.Op {
 	case OpIn:
 		return testList(p.List(), v)
@@ -147,6 +186,8 @@ func (p *Predicate) compare(v, operand publication.Value) bool {
 		return strings.Contains(v.Text(), operand.Text())
 	case OpEqIgnoreCase:
 		return strings.EqualFold(v.Text(), operand.Text())
+	case OpLike:
+		return Like(operand.Text(), v.Text())
 	case OpMatches:
 		return p.Regexp().MatchString(v.Text())
 	}
@@ -175,13 +216,13 @@ func testNetwork(network netip.Prefix, v publication.Value) Verdict {
 }
 
 func (p *Predicate) testInstant(v, operand publication.Value) Verdict {
-	at, ok := v.Instant()
+	at, ok := p.Instants.Of(v)
 	if !ok {
 		return Ignored
 	}
 	edge, ok := p.compiled.(time.Time)
 	if !ok {
-		if edge, ok = operand.Instant(); !ok {
+		if edge, ok = p.Instants.Of(operand); !ok {
 			return Ignored
 		}
 	}

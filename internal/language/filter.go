@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 
+	"cmp"
+
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -18,23 +20,25 @@ type name struct {
 // filter reads one or more predicates at the top level of a filter.
 func (p *parser) filter(f *Filter) (err error) {
 	var h history
-	if f.Predicates, err = p.predicateList(&h); err == nil {
+	if f.Predicates, err = p.row(&h, nil); err == nil {
 		h.apply(f)
 	}
 	return err
 }
 
-// predicateList reads predicates. Under "has" there is no history to fill in.
-func (p *parser) predicateList(h *history) ([]Predicate, error) {
+// row reads predicates and groups, to follow those in begun. In a group or under
+// "has" there is no history to fill in.
+func (p *parser) row(h *history, begun []Predicate) ([]Predicate, error) {
 	first := len(p.pending)
-	for more := true; more; more = p.accept(",") || p.peek() == '[' {
-		if !p.accept("[") {
-			return nil, p.expected(`a predicate like [name, eq, value]`)
+	p.pending = append(p.pending, begun...)
+	for more := true; more; more = p.continuesRow() {
+		var err error
+		if p.startsGroup() {
+			err = p.filterGroup()
+		} else {
+			err = p.predicate(h, first)
 		}
-		if p.predicates++; p.predicates > MaxPredicates {
-			return nil, p.errorAt(p.at-1, "the subscription has more than the limit of %d predicates", MaxPredicates)
-		}
-		if err := p.bracket(h, first); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -43,6 +47,24 @@ func (p *parser) predicateList(h *history) ([]Predicate, error) {
 	clear(p.pending[first:])
 	p.pending = p.pending[:first]
 	return list, nil
+}
+
+func (p *parser) predicate(h *history, first int) error {
+	if !p.accept("[") {
+		return p.expected(`a predicate like [name, eq, value]`)
+	}
+	most := MaxPredicates
+	if !p.hasRules() {
+		most = firstMaxPredicates
+	}
+	if p.predicates++; p.predicates > most {
+		return p.errorAt(p.at-1, "the subscription has more than the limit of %d predicates", most)
+	}
+	outside := p.comments
+	p.comments = false
+	err := p.bracket(h, first)
+	p.comments = outside
+	return err
 }
 
 // bracket reads what follows a "[", in a list that starts at pending[first].
@@ -55,6 +77,10 @@ func (p *parser) bracket(h *history, first int) error {
 	if err != nil {
 		return err
 	}
+	p.warnOfAggregateName(n)
+	if p.groups > 0 && p.hasDepth == 0 && isHistoryAttribute(n.bare) {
+		return p.errorAt(n.at, "%s belongs to the whole filter, so it cannot stand in a group; for an attribute of that name, write '%[1]s'", n.bare)
+	}
 	if h != nil && isHistoryAttribute(n.bare) {
 		if err := p.historyAttribute(h, n, op); err != nil {
 			return err
@@ -62,7 +88,7 @@ func (p *parser) bracket(h *history, first int) error {
 		return p.closeBracket()
 	}
 	predicate := Predicate{Path: n.path, Op: op.op, Negated: op.negated}
-	if err := p.operand(&predicate, op, h == nil); err != nil {
+	if err := p.operand(&predicate, op); err != nil {
 		return err
 	}
 	if h != nil {
@@ -82,10 +108,36 @@ func (p *parser) closeBracket() error {
 	return p.expected(`"]" to close the predicate`)
 }
 
+// name reads a reading, if that is what stands here, and otherwise a key.
 func (p *parser) name() (name, error) {
+	at := p.next()
+	if p.peekReading() == 0 {
+		return p.key()
+	}
+	steps := p.regexpSteps
+	path, err := p.reading(0, func() string { return p.upTo('.') })
+	if err == nil && p.peek() == ',' {
+		p.pattern.NeedsRules = true
+		return name{path: path, at: at}, nil
+	}
+	// A key such as "time(s) taken" only begins like a reading.
+	p.at, p.regexpSteps = at, steps
+	n, keyErr := p.key()
+	afterKey := p.at
+	if _, operatorErr := p.operator(n); err != nil && cmp.Or(keyErr, operatorErr) != nil {
+		return name{}, err
+	}
+	p.at = afterKey
+	return n, keyErr
+}
+
+func (p *parser) key() (name, error) {
 	at := p.next()
 	bare := strings.TrimSpace(p.upTo(']'))
 	switch {
+	case bare == "*" && p.hasRules():
+		p.pattern.NeedsRules = true
+		return name{path: everything, at: at}, nil
 	case bare == "":
 		return name{}, p.expected("the name of an attribute")
 	case isQuote(bare[0]):

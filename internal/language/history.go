@@ -78,7 +78,7 @@ func (p *parser) historyAttribute(h *history, n name, op operator) error {
 	if bound.Kind != BoundUnset {
 		return p.errorAt(n.at, "%s may appear only once in a filter", n.bare)
 	}
-	if *bound = parseBound(l); bound.Kind == BoundUnset || h.end.Kind == BoundEarliest {
+	if *bound = parseBound(l, p.pattern.Instants()); bound.Kind == BoundUnset || h.end.Kind == BoundEarliest {
 		return p.errorAt(l.at, "%s needs an instant such as 2026-01-31T12:00:00Z, a negative duration such as -30d, "+
 			"or a date like 'Thu Jul 20 22:23:59 EDT 2010' in a well-known zone, not %s", n.bare, cite(l.text))
 	}
@@ -86,11 +86,11 @@ func (p *parser) historyAttribute(h *history, n name, op operator) error {
 }
 
 // parseBound returns the zero Bound if l is none.
-func parseBound(l literal) Bound {
+func parseBound(l literal, instants publication.Instants) Bound {
 	if l.text == "earliest" {
 		return Bound{Kind: BoundEarliest}
 	}
-	instant, ok := publication.ParseInstant(l.text)
+	instant, ok := instants.Of(publication.Unquoted(l.text))
 	if !ok {
 		instant, ok = parseJavaDate(l.text)
 	}

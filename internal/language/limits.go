@@ -4,12 +4,18 @@ import "regexp/syntax"
 
 // The limits on one subscription.
 const (
-	MaxTextBytes    = 64 << 10
-	MaxBraceDepth   = 32
-	MaxPredicates   = 256
-	MaxListItems    = 10_000 // in all its lists together
-	MaxAlternatives = 64     // once || is multiplied out
-	MaxCount        = 1000   // nested counts multiply
+	MaxTextBytes       = 64 << 10
+	MaxBraceDepth      = 32
+	MaxPredicates      = 2000
+	MaxTerms           = 256 // filters that are not in a group
+	MaxVariables       = 256
+	MaxExpressionParts = 128
+	MaxMeasures        = 16     // different aggregates
+	MaxListItems       = 10_000 // in all its lists together
+	MaxAlternatives    = 64     // once || is multiplied out
+	MaxCount           = 1000   // nested counts multiply
+
+	firstMaxPredicates = 256 // before level.Rules
 
 	maxRegexpBytes = 8 << 10 // for each expression
 	maxRegexpSteps = 10_000  // for all of them together

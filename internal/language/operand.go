@@ -12,7 +12,7 @@ import (
 )
 
 // operand reads whatever follows the operator into predicate.
-func (p *parser) operand(predicate *Predicate, op operator, underHas bool) (err error) {
+func (p *parser) operand(predicate *Predicate, op operator) (err error) {
 	if !p.accept(",") {
 		if op.op == OpPresent || op.op == OpAbsent {
 			return nil
@@ -22,12 +22,19 @@ func (p *parser) operand(predicate *Predicate, op operator, underHas bool) (err 
 	switch op.op {
 	case OpAbsent:
 		return p.errorAt(p.next(), "isAbsent takes no value; write [name, isAbsent]")
+	case OpBefore, OpAfter:
+		predicate.Instants = p.pattern.Instants()
 	case OpIn:
-		predicate.compiled, err = p.list()
+		predicate.compiled, err = p.list(predicate.Path)
 		return err
 	case OpHas:
 		predicate.compiled, err = p.nested()
 		return err
+	}
+	if p.hasRules() && op.op.takesChoices() && p.peek() == '(' {
+		if isList, err := p.choices(predicate, op); isList {
+			return err
+		}
 	}
 	l, err := p.literal(']')
 	switch {
@@ -37,9 +44,50 @@ func (p *parser) operand(predicate *Predicate, op operator, underHas bool) (err 
 		return p.missingOperand(op)
 	}
 	if v, ok := l.variable(); ok {
-		return p.variableOperand(predicate, v, l, underHas)
+		return p.variableOperand(predicate, v, l)
+	}
+	if taken, err := p.arithmeticOperand(predicate, l); taken || err != nil {
+		return err
 	}
 	return p.constantOperand(predicate, op, l)
+}
+
+// choices reads a list, unless the operand has no comma and so is text, like (a).
+func (p *parser) choices(predicate *Predicate, op operator) (isList bool, err error) {
+	start := p.at
+	p.at++
+	if _, err := p.literal(')'); err != nil || p.peek() != ',' {
+		p.at = start
+		return false, nil //nolint:nilerr // as text, it may be sound
+	}
+	var items listOfChoices
+	for p.at = start + 1; len(items) == 0 || p.accept(",") && p.peek() != ')'; {
+		item := Predicate{Path: predicate.Path, Op: predicate.Op}
+		l, err := p.listItem()
+		if err == nil {
+			err = p.constantOperand(&item, op, l)
+		}
+		if err != nil {
+			return true, err
+		}
+		items = append(items, item)
+	}
+	if predicate.compiled = items; !p.accept(")") {
+		return true, p.expected(`"," or ")" in the list`)
+	}
+	return true, nil
+}
+
+// operandValue types an operand as the name that it is compared with asks.
+func operandValue(path publication.Path, op Op, l literal) publication.Value {
+	if op.takesText() || op <= OpIn && readsOperandsAsText(path) {
+		l.quoted = true // digits are taken as typed
+	}
+	value := l.value()
+	if value.Kind() == publication.Text && op <= OpLike && lowersOperands(path) {
+		return publication.TextValue(strings.ToLower(value.Text()))
+	}
+	return value
 }
 
 func (p *parser) missingOperand(op operator) error {
@@ -63,10 +111,7 @@ func exampleOperand(op Op) string {
 }
 
 func (p *parser) constantOperand(predicate *Predicate, op operator, l literal) (err error) {
-	if op.op.takesText() {
-		l.quoted = true // digits are taken as typed
-	}
-	value := l.value()
+	value := operandValue(predicate.Path, op.op, l)
 	predicate.Operand = value
 	switch {
 	case op.op == OpEq && op.negated && value.Kind() == publication.Null:
@@ -82,7 +127,7 @@ func (p *parser) constantOperand(predicate *Predicate, op operator, l literal) (
 	case op.op == OpCIDR:
 		predicate.compiled, err = p.network(l)
 	case op.op == OpBefore || op.op == OpAfter:
-		instant, ok := value.Instant()
+		instant, ok := predicate.Instants.Of(value)
 		if !ok {
 			return p.errorAt(l.at, "%s needs an instant such as 2026-01-31, 2026-01-31T12:00:00Z or unquoted Unix seconds, not %s", cite(op.text), cite(l.text))
 		}
@@ -104,21 +149,21 @@ func (p *parser) notANumber(op operator, l literal) error {
 		cite(op.text), cite(l.text), op.op-OpLess+OpTextLess, forInstants)
 }
 
-func (p *parser) regexp(l literal) (any, error) {
+func (p *parser) regexp(l literal) (none expression, _ error) {
 	if len(l.text) > maxRegexpBytes {
-		return nil, p.errorAt(l.at, "the regular expression is longer than the limit of 8 KiB")
+		return none, p.errorAt(l.at, "the regular expression is longer than the limit of 8 KiB")
 	}
 	tree, err := syntax.Parse(l.text, syntax.Perl)
 	if err != nil {
-		return nil, p.badRegexp(l, err)
+		return none, p.badRegexp(l, err)
 	}
 	steps := regexpSteps(tree)
 	if p.regexpSteps += steps; p.regexpSteps > maxRegexpSteps {
-		return nil, p.errorAt(l.at, "with repetitions written out, the regular expressions are larger than the limit of 10,000 steps")
+		return none, p.errorAt(l.at, "with repetitions written out, the regular expressions are larger than the limit of 10,000 steps")
 	}
 	compiled, err := regexp.Compile(l.text)
 	if err != nil {
-		return nil, p.badRegexp(l, err)
+		return none, p.badRegexp(l, err)
 	}
 	return expression{compiled, steps}, nil
 }
@@ -145,16 +190,20 @@ func (p *parser) network(l literal) (netip.Prefix, error) {
 	return network, p.errorAt(l.at, "cidr needs a network such as 10.0.0.0/8 or 2001:db8::/32, not %s", cite(l.text))
 }
 
-func (p *parser) list() ([]publication.Value, error) {
+func (p *parser) list(path publication.Path) ([]publication.Value, error) {
 	if !p.accept("(") {
 		return nil, p.expected(`a list in parentheses, like (Toronto, 'New York', 3)`)
 	}
 	rest, _, _ := strings.Cut(p.source[p.at:], ")")
 	items := make([]publication.Value, 0, min(strings.Count(rest, ",")+1, MaxListItems))
 	for more := true; more; more = p.accept(",") {
-		item, err := p.listItem()
+		l, err := p.listItem()
 		if err != nil {
 			return nil, err
+		}
+		item := operandValue(path, OpIn, l)
+		if item.Kind() == publication.Null {
+			return nil, p.errorAt(l.at, "a list cannot hold null; write [name, eq, null], or 'null' for the text")
 		}
 		items = append(items, item)
 	}
@@ -165,9 +214,8 @@ func (p *parser) list() ([]publication.Value, error) {
 	return slices.Compact(items), nil
 }
 
-func (p *parser) listItem() (publication.Value, error) {
+func (p *parser) listItem() (literal, error) {
 	l, err := p.literal(')')
-	item := l.value()
 	_, isVariable := l.variable()
 	p.listItems++
 	switch {
@@ -176,12 +224,10 @@ func (p *parser) listItem() (publication.Value, error) {
 		err = p.expected("an item of the list")
 	case isVariable:
 		err = p.errorAt(l.at, "a list cannot hold a variable; for the text %s, put it in quotes", cite(l.text))
-	case item.Kind() == publication.Null:
-		err = p.errorAt(l.at, "a list cannot hold null; write [name, eq, null], or 'null' for the text")
 	case p.listItems > MaxListItems:
 		err = p.errorAt(l.at, "the subscription has more than the limit of 10,000 list items")
 	}
-	return item, err
+	return l, err
 }
 
 // nested reads the operand of "has".
@@ -192,7 +238,16 @@ func (p *parser) nested() ([]Predicate, error) {
 	if err := p.openBrace(); err != nil {
 		return nil, err
 	}
-	predicates, err := p.predicateList(nil)
+	p.hasDepth++
+	predicates, err := p.row(nil, nil)
+	if branches := appendBranch(nil, predicates); err == nil && p.hasRules() && p.peek() == '|' {
+		for err == nil && p.accept("||") {
+			predicates, err = p.row(nil, nil)
+			branches = appendBranch(branches, predicates)
+		}
+		predicates = appendGroup(nil, branches, false)
+	}
+	p.hasDepth--
 	if err == nil && !p.accept("}") {
 		err = p.expected(`"}" or another predicate`)
 	}

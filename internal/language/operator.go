@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	"cmp"
+
 	"github.com/tidings/tidings/internal/prose"
 )
 
@@ -38,7 +40,7 @@ var foreignOperators = map[string]string{
 	"lt": "<", "le": "<=", "lte": "<=", "=<": "<=", "≤": "<=", "gt": ">", "ge": ">=", "gte": ">=", "=>": ">=", "≥": ">=",
 	"prefix": "str-prefix", "startswith": "str-prefix", "beginswith": "str-prefix",
 	"suffix": "str-suffix", "postfix": "str-postfix", "endswith": "str-suffix",
-	"contains": "str-contains", "includes": "str-contains", "like": "matches", "regex": "matches", "regexp": "matches",
+	"contains": "str-contains", "includes": "str-contains", "glob": "like", "wildcard": "like", "regex": "matches", "regexp": "matches",
 	"~": "matches", "=~": "matches", "!~": "not matches", "nin": "not in", "notin": "not in", "oneof": "in",
 	"exists": "isPresent", "present": "isPresent", "absent": "isAbsent", "missing": "isAbsent", "isnull": "isAbsent",
 }
@@ -57,12 +59,15 @@ func (p *parser) operator(n name) (operator, error) {
 	if !known {
 		word, not := cutNot(strings.ToLower(text))
 		if op, known = operators[word]; !known {
-			return op, p.unknownOperator(text, at)
+			return op, p.unknownOperator(text, at, n)
 		}
 		if not && (op.op == OpPresent || op.op == OpAbsent) {
 			return op, p.errorAt(at, `"not" cannot stand before %s; isPresent and isAbsent are each other's opposite`, op.op)
 		}
 		op.negated = op.negated != not
+	}
+	if op.op == OpLike && !p.hasRules() {
+		return op, p.unknownOperator(text, at, n)
 	}
 	op.text, op.at = text, at
 	return op, nil
@@ -76,11 +81,17 @@ func cutNot(text string) (rest string, found bool) {
 	return rest, true
 }
 
-func (p *parser) unknownOperator(text string, at int) error {
+func (p *parser) unknownOperator(text string, at int, n name) error {
 	if text == "" {
 		return p.expected(`an operator such as "eq"`)
 	}
 	word, not := cutNot(strings.ToLower(text))
+	if caseless := suggestCaseless(word); caseless != "" {
+		if not {
+			caseless = "not " + caseless
+		}
+		return p.errorAt(at, "unknown operator %s; to ignore letter case, write [lower(%s), %s, …]", cite(text), harmlessName(n.path.String()), caseless)
+	}
 	suggestion := suggestOperator(word)
 	first := strings.Fields(word)[0]
 	switch _, startsWell := operators[first]; {
@@ -94,11 +105,27 @@ func (p *parser) unknownOperator(text string, at int) error {
 		return p.errorAt(at, `unknown operator %s; to compare with that value, write [name, eq, %s]`, cite(text), prose.Shorten(text, 60))
 	}
 	return p.errorAt(at, "unknown operator %s; expected eq, neq, in, <, <=, >, >=, str-prefix, str-suffix, str-contains, "+
-		"str-lt, str-le, str-gt, str-ge, eq-ignore-case, matches, cidr, before, after, has, isPresent or isAbsent", cite(text))
+		"str-lt, str-le, str-gt, str-ge, eq-ignore-case, like, matches, cidr, before, after, has, isPresent or isAbsent", cite(text))
+}
+
+var withoutSeparators = strings.NewReplacer("-", "", "_", "", " ", "")
+
+// suggestCaseless returns the operator in a word such as icontains or str-prefix-ignore-case, or "".
+func suggestCaseless(word string) string {
+	word = withoutSeparators.Replace(word)
+	for _, affix := range [...]string{"i", "ci", "ignorecase", "nocase", "insensitive", "caseinsensitive"} {
+		for _, rest := range [...]string{strings.TrimPrefix(word, affix), strings.TrimSuffix(word, affix)} {
+			name := cmp.Or(foreignOperators[strings.TrimPrefix(rest, "str")], rest)
+			if op, known := operators[name]; known && rest != word && len(rest) > 1 && (op.op <= OpIn || op.op.takesChoices()) {
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 func suggestOperator(word string) string {
-	if known, ok := foreignOperators[strings.NewReplacer("-", "", "_", "", " ", "").Replace(word)]; ok {
+	if known, ok := foreignOperators[withoutSeparators.Replace(word)]; ok {
 		return known
 	}
 	if near := nearest(word, append(opNames[:], "neq", "str-suffix")); near != "" {

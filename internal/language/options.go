@@ -6,13 +6,15 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
 )
 
-var optionWords = []string{"within", "once", "quiet", "by", "per", "late", "idle"}
+var optionWords = []string{"within", "once", "quiet", "by", "per", "late", "idle", "having"}
 
-func isOption(word string) bool { return slices.Contains(optionWords, strings.ToLower(word)) }
+func (p *parser) isOption(word string) bool {
+	word = strings.ToLower(word)
+	return slices.Contains(optionWords, word) && (word != "having" || p.hasRules())
+}
 
 // options reads { option } [ ";" ] and the end of the text.
 func (p *parser) options() error {
@@ -27,22 +29,22 @@ func (p *parser) options() error {
 		written := p.peekWord()
 		word := strings.ToLower(written)
 		switch {
-		case !isOption(word):
+		case !p.isOption(word):
 			return p.notAnOption(word, len(seen) > 0)
-		case slices.Contains(seen, word):
+		case slices.Contains(seen, word) && word != "per":
 			return p.errorAt(p.at, "%s may appear only once", cite(word))
 		}
-		seen = append(seen, word)
 		at := p.at
 		p.at += len(written)
-		if err := p.option(word, at); err != nil {
+		if err := p.option(word, at, seen); err != nil {
 			return err
 		}
+		seen = append(seen, word)
 	}
 	return nil
 }
 
-func (p *parser) option(word string, at int) (err error) {
+func (p *parser) option(word string, at int, before []string) (err error) {
 	pattern := p.pattern
 	switch {
 	case word == "once":
@@ -51,10 +53,12 @@ func (p *parser) option(word string, at int) (err error) {
 		pattern.Within, err = p.positiveDuration(word)
 	case word == "quiet":
 		if pattern.Quiet, err = p.positiveDuration(word); err == nil && p.acceptKeyword("per") {
-			err = p.perVariables()
+			pattern.Per, err = p.perVariables()
 		}
+	case word == "having":
+		err = p.having(at)
 	case word == "per":
-		err = p.errorAt(at, `"per" belongs right after "quiet" and its duration, as in quiet 10m per $User`)
+		err = p.laterPer(at, before)
 	case word == "by":
 		pattern.By = &EventTime{Late: DefaultLate, Idle: DefaultIdle}
 		pattern.By.Path, err = p.timeName()
@@ -70,8 +74,31 @@ func (p *parser) option(word string, at int) (err error) {
 	return err
 }
 
+// laterPer reads a "per" that belongs to "by", or to "having" past its window.
+func (p *parser) laterPer(at int, before []string) (err error) {
+	by, having, previous := p.pattern.By, p.pattern.Having, ""
+	if len(before) > 0 && p.hasRules() {
+		previous = before[len(before)-1]
+	}
+	switch {
+	case (previous == "by" || previous == "late" || previous == "idle") && by.Per == nil:
+		by.Per, err = p.perVariables()
+	case previous == "within" && having != nil && having.Per == nil:
+		having.Per, err = p.perVariables()
+	default:
+		err = p.errorAt(at, `"per" belongs right after "quiet" and its duration, as in quiet 10m per $User, after the condition of "having", or after "by" and its name`)
+	}
+	return err
+}
+
 func (p *parser) notAnOption(word string, afterOption bool) error {
 	switch near := nearest(word, optionWords); {
+	case word == "where" || word != "" && slices.Contains(exprNames[:ExprAbs], word):
+		return p.errorAt(p.at, `a condition on several publications follows "having", as in %s`, havingExample(ExprSum, "bytes"))
+	case word == "and" && !afterOption:
+		return p.errorAt(p.at, `predicates side by side must all hold, so leave "and" out; to join different publications, write "&&" or "->"`)
+	case word == "or" && !afterOption:
+		return p.errorAt(p.at, `"or" is written "||"; to limit it to some predicates, put them in braces: [a, eq, 1]{[b, eq, 1] || [c, eq, 1]}`)
 	case near != "":
 		return p.errorAt(p.at, "unknown option %s; did you mean %s?", cite(word), cite(near))
 	case afterOption:
@@ -104,29 +131,49 @@ func (p *parser) positiveDuration(option string) (time.Duration, error) {
 	return d, err
 }
 
-func (p *parser) perVariables() error {
+func (p *parser) perVariables() (variables []int, err error) {
 	for more := true; more; more = p.accept(",") {
 		word := p.peekWord()
 		v, ok := literal{text: word}.variable()
 		if !ok {
-			return p.expected(`a variable like $User after "per"`)
+			return nil, p.expected(`a variable like $User after "per"`)
 		}
 		index := slices.Index(p.pattern.Variables, v.Name)
 		if index < 0 {
-			return p.errorAt(p.at, "%s is not in the pattern; bind it with [name, eq, %s]", cite(word), prose.Shorten(word, 60))
+			return nil, p.unknownVariable(p.at, word)
 		}
-		if !slices.Contains(p.pattern.Per, index) {
-			p.pattern.Per, p.perAt = append(p.pattern.Per, index), append(p.perAt, p.at)
+		if p.perAt == nil {
+			p.perAt = map[int]int{}
+		}
+		if !slices.Contains(variables, index) {
+			variables, p.perAt[index] = append(variables, index), p.at
 		}
 		p.at += len(word)
 	}
-	return nil
+	return variables, nil
 }
 
-// timeName reads the name after "by".
+// timeName reads the name after "by", in which "#" is no comment.
 func (p *parser) timeName() (publication.Path, error) {
+	p.comments = false
+	defer func() { p.comments = p.hasRules() }()
+	at := p.next()
 	if p.atEnd() || endsTimeName(rune(p.peek())) {
 		return publication.Path{}, p.expected(`the name of an attribute after "by"`)
+	}
+	if p.peekReading() != 0 {
+		path, err := p.reading(0, p.timeNameStep)
+		ahead := p.scanner
+		ahead.comments = true
+		if err == nil && (ahead.atEnd() || ahead.peek() == ';' || p.startsOption(ahead)) {
+			p.pattern.NeedsRules = true
+			return path, nil
+		}
+		// As a key, it would have ended at the comma.
+		if inside, _, _ := strings.Cut(p.source[at:], ")"); err != nil && strings.Contains(inside, ",") {
+			return path, err
+		}
+		p.at = at
 	}
 	return p.path(p.timeNameStep)
 }
@@ -145,17 +192,24 @@ func (p *parser) timeNameStep() string {
 		}
 		end := p.at + n
 		p.at = end
-		if p.atEnd() || p.at == end || startsOption(p.scanner) {
-			p.at = end
+		if p.atEnd() || p.at == end || p.startsOption(p.scanner) || p.startsCommentLine(end) {
+			if p.at = end; strings.ContainsFunc(p.source[start:end], unicode.IsSpace) {
+				p.warn(start, `the name after "by" goes on for several words, %s; quote it if that is meant`, cite(p.source[start:end]))
+			}
 			return p.source[start:end]
 		}
 	}
 }
 
-func startsOption(ahead scanner) bool {
+// startsCommentLine reports whether a "#" comes next, on a later line than the offset.
+func (p *parser) startsCommentLine(offset int) bool {
+	return p.hasRules() && p.peek() == '#' && strings.Contains(p.source[offset:p.at], "\n")
+}
+
+func (p *parser) startsOption(ahead scanner) bool {
 	word := ahead.peekWord()
 	ahead.at += len(word)
-	return isOption(word) || isDuration(word) || isDuration(ahead.peekWord())
+	return p.isOption(word) || isDuration(word) || isDuration(ahead.peekWord())
 }
 
 // isDuration leaves out a bare 0, which is also an instant and a fair word in a name.

@@ -1,16 +1,29 @@
 package language
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/tidings/tidings/internal/level"
 )
 
 // Parse reads a subscription and checks it against every rule and limit that
 // does not depend on a broker. The error is an *Error. The pattern shares the
 // memory of text.
-func Parse(text string) (*Pattern, error) {
+func Parse(text string) (*Pattern, error) { return ParseAt(text, level.Latest) }
+
+// ParseAt is Parse by the rules of a level, which is how a stored filter must be read.
+func ParseAt(text string, at level.Level) (*Pattern, error) { return parse(text, at, false, nil) }
+
+// ParseBound is ParseAt for a filter that confines someone. In it a key that is
+// spelt like a reading does not stand in for that, since a publisher could forge one.
+func ParseBound(text string, at level.Level) (*Pattern, error) { return parse(text, at, true, nil) }
+
+// parse takes the operands at the offsets in asText for text, though they look like arithmetic.
+func parse(text string, at level.Level, bound bool, asText []int) (*Pattern, error) {
 	if err := checkText(text); err != nil {
 		return nil, err
 	}
@@ -20,17 +33,20 @@ func Parse(text string) (*Pattern, error) {
 		first   leaf
 		filters [1]*Filter
 	})
-	block.pattern = Pattern{Filters: block.filters[:0], source: text}
+	block.pattern = Pattern{Filters: block.filters[:0], Level: max(at, level.First), source: text}
 
 	p := parsers.Get().(*parser)
-	p.source, p.pattern, p.spare = text, &block.pattern, &block.first
-	p.steps = make([]string, 0, min(strings.Count(text, "["), MaxPredicates))
-	err := p.subscription()
+	p.source, p.pattern, p.spare, p.bound, p.asText = text, &block.pattern, &block.first, bound, asText
+	p.steps, p.comments = make([]string, 0, min(strings.Count(text, "["), MaxPredicates)), p.hasRules()
+	asText, err := p.subscription()
 	clear(p.pending)
 	*p = parser{pending: p.pending[:0]}
 	parsers.Put(p)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case asText != nil:
+		return parse(text, at, bound, asText)
 	}
 	return &block.pattern, nil
 }
@@ -64,11 +80,23 @@ type parser struct {
 	steps   []string    // room for the paths of one step
 	pending []Predicate // those of the filters still open, innermost last
 	uses    []use       // of variables in predicates
-	perAt   []int       // the offset of each of pattern.Per
+	perAt   map[int]int // the offset of each variable after a "per"
+	root    part
+
+	bound        bool
+	asText       []int
+	arithmetic   []arithmetic
+	joins        []andJoin
+	havingAt     int
+	termsDropped bool
+	// groups and hasDepth count the groups and the operands of "has" that are open.
+	groups, hasDepth int
 
 	// What counts against the limits.
 	depth, predicates, listItems, regexpSteps int
 }
+
+func (p *parser) hasRules() bool { return p.pattern.Level >= level.Rules }
 
 type leaf struct {
 	node   Node
@@ -81,21 +109,35 @@ type part struct {
 	alternatives int
 	count        int // the greatest product of nested counts
 	closingAt    int // the offset of a closing "!", which is never 0
+	openingAt    int // one more than the offset of an opening "!"
 }
 
-func (p *parser) subscription() error {
-	root, err := p.anyOf()
-	if err != nil {
-		return err
+// subscription returns the offsets of any operands that must be read again as text.
+func (p *parser) subscription() (asText []int, err error) {
+	if p.root, err = p.anyOf(); err != nil {
+		return nil, err
 	}
-	p.pattern.Root = root.node
 	if err := p.options(); err != nil {
-		return err
+		return nil, err
 	}
-	if root.closingAt > 0 && p.pattern.Within == 0 {
-		return p.errorAt(root.closingAt, `a closing "!" needs a window that says how long to wait; add one like "within 5m"`)
+	if p.pattern.Root = p.root.node; p.termsDropped {
+		p.renumberTerms()
 	}
-	return p.checkVariables()
+	switch {
+	case p.root.closingAt > 0 && p.pattern.Within == 0:
+		return nil, p.errorAt(p.root.closingAt, `a closing "!" needs a window that says how long to wait; add one like "within 5m"`)
+	case p.root.openingAt > 0 && p.pattern.Within == 0:
+		return nil, p.errorAt(p.root.openingAt-1, `an opening "!" needs a window that says how far to look back; add one like "within 5m"`)
+	case len(p.pattern.Filters) > MaxTerms:
+		return nil, p.errorAt(0, "the pattern has more than the limit of %d filters outside groups", MaxTerms)
+	case len(p.pattern.Variables) > MaxVariables:
+		return nil, p.errorAt(0, "the pattern has more than the limit of %d variables", MaxVariables)
+	}
+	if asText, err = p.settleArithmetic(); err != nil || asText != nil {
+		return asText, err
+	}
+	p.warnOfLooseJoins()
+	return nil, cmp.Or(p.checkVariables(), p.checkHaving(), p.checkClocks())
 }
 
 // anyOf reads sequence { "||" sequence }.
@@ -112,6 +154,11 @@ func (p *parser) anyOf() (part, error) {
 			alternatives: whole.alternatives + next.alternatives,
 			count:        max(whole.count, next.count),
 			closingAt:    max(whole.closingAt, next.closingAt),
+			openingAt:    max(whole.openingAt, next.openingAt),
+		}
+		// At the top, an index does best with each choice as a filter of its own.
+		if p.depth > 0 || whole.alternatives > MaxAlternatives {
+			whole = p.mergeChoices(whole)
 		}
 		err = p.checkAlternatives(whole, at)
 	}
@@ -125,31 +172,66 @@ func choices(n *Node) []*Node {
 	return []*Node{n}
 }
 
-// sequence reads all { "->" ( all | "!" term ) }.
+// sequence reads { "!" term "->" } all { "->" ( all | "!" term ) }.
 func (p *parser) sequence() (part, error) {
+	start := p.next()
+	opening, err := p.openingAbsences()
+	if err != nil {
+		return part{}, err
+	}
 	whole, err := p.allOf()
-	if err != nil || p.peek() != '-' {
+	if err != nil || p.peek() != '-' && opening == nil {
 		return whole, err
 	}
-	whole.node = &Node{Kind: NodeSequence, Children: []*Node{whole.node}}
-	if !p.accept("->") {
+	if at := whole.absenceAt(); at >= 0 && opening != nil {
+		return whole, p.joinedAbsence(at)
+	}
+	whole.node = &Node{Kind: NodeSequence, Children: append(opening, whole.node)}
+	if p.peek() == '-' && !strings.HasPrefix(p.source[p.at:], "->") {
 		return whole, p.expected(`"->"`)
 	}
-	for {
+	closingAt := 0
+	for err == nil && p.accept("->") {
 		at := p.next()
-		read, closingAt := p.allOf, 0
-		if p.accept("!") {
+		read := p.allOf
+		if closingAt = 0; p.accept("!") {
 			read, closingAt = p.absence, at
 		}
-		next, err := read()
-		if err == nil {
+		var next part
+		if next, err = read(); err == nil {
 			err = p.join(&whole, next, at)
 		}
-		if err != nil || !p.accept("->") {
-			whole.closingAt = closingAt
-			return whole, err
+	}
+	if whole.closingAt = closingAt; opening != nil {
+		if whole.openingAt = start + 1; closingAt > 0 && err == nil {
+			err = p.errorAt(closingAt, `a sequence that begins with "!" cannot also end in one, as its window ends at its last publication; write two rules`)
 		}
 	}
+	return whole, err
+}
+
+func (p *parser) openingAbsences() (nodes []*Node, err error) {
+	for p.hasRules() && p.peek() == '!' {
+		at := p.at
+		p.at++
+		absent, err := p.absence()
+		if err != nil {
+			return nil, err
+		}
+		if !p.accept("->") {
+			return nil, p.errorAt(at, `"!" stands in a sequence, as in !B -> A within 5m or A -> !B within 5m; to negate a filter, write not {[name, eq, value]}`)
+		}
+		nodes = append(nodes, absent.node)
+	}
+	return nodes, nil
+}
+
+// absenceAt returns the offset of a "!" that opens or closes the part, or -1.
+func (whole part) absenceAt() int {
+	if whole.closingAt > 0 {
+		return whole.closingAt
+	}
+	return whole.openingAt - 1
 }
 
 // absence reads the term after a "!".
@@ -174,6 +256,7 @@ func (p *parser) allOf() (part, error) {
 		return whole, err
 	}
 	whole.node = &Node{Kind: NodeAnd, Children: []*Node{whole.node}}
+	p.joins = append(p.joins, andJoin{whole.node, p.at})
 	for err == nil && (p.accept("&&") || p.accept("&")) {
 		at := p.next()
 		var next part
@@ -186,8 +269,8 @@ func (p *parser) allOf() (part, error) {
 
 // join adds next, which starts at the given offset, to an && or a ->.
 func (p *parser) join(whole *part, next part, at int) error {
-	if closingAt := max(whole.closingAt, next.closingAt); closingAt > 0 {
-		return p.joinedAbsence(closingAt)
+	if absenceAt := max(whole.absenceAt(), next.absenceAt()); absenceAt >= 0 {
+		return p.joinedAbsence(absenceAt)
 	}
 	whole.node.Children = append(whole.node.Children, next.node)
 	whole.alternatives *= next.alternatives
@@ -196,7 +279,7 @@ func (p *parser) join(whole *part, next part, at int) error {
 }
 
 func (p *parser) joinedAbsence(at int) error {
-	return p.errorAt(at, `only "||" may join a sequence that ends in "!" to more; write one sequence instead, like {A && C} -> !B or A -> !B -> C`)
+	return p.errorAt(at, `only "||" may join a sequence that begins or ends in "!" to more; write one sequence instead, like {A && C} -> !B or A -> !B -> C`)
 }
 
 func (p *parser) checkAlternatives(whole part, at int) error {
@@ -208,15 +291,17 @@ func (p *parser) checkAlternatives(whole part, at int) error {
 
 // term reads ( filter | "{" pattern "}" ) [ "*" count ].
 func (p *parser) term() (term part, err error) {
-	switch p.peek() {
-	case '[':
+	switch at, c := p.next(), p.peek(); {
+	case c == '{':
+		if term, err = p.braces(); err == nil && p.hasRules() && p.continuesRow() {
+			term, err = p.continueRow(term, at)
+		}
+	case c == '[' || p.startsGroup():
 		term, err = p.filterTerm()
-	case '{':
-		term, err = p.group()
-	case '!':
-		err = p.errorAt(p.at, `"!" may only follow "->", as in A -> !B within 5m; to negate a predicate, write [name, not eq, value]`)
-	case '(':
-		err = p.errorAt(p.at, `expected "[" or "{"; patterns are grouped with braces, not parentheses`)
+	case c == '!':
+		err = p.errorAt(at, `"!" may only begin a sequence or follow "->", as in A -> !B within 5m; to negate a predicate, write [name, not eq, value]`)
+	case c == '(':
+		err = p.errorAt(at, `expected "[" or "{"; patterns are grouped with braces, not parentheses`)
 	default:
 		err = p.expected(`a filter like [name, eq, value], or "{"`)
 	}
@@ -236,7 +321,8 @@ func (p *parser) filterTerm() (part, error) {
 	return part{node: &l.node, alternatives: 1, count: 1}, p.filter(&l.filter)
 }
 
-func (p *parser) group() (part, error) {
+// braces reads "{" pattern "}".
+func (p *parser) braces() (part, error) {
 	if err := p.openBrace(); err != nil {
 		return part{}, err
 	}
@@ -244,7 +330,7 @@ func (p *parser) group() (part, error) {
 	switch {
 	case err != nil:
 		return part{}, err
-	case isOption(p.peekWord()):
+	case p.isOption(p.peekWord()):
 		return part{}, p.errorAt(p.at, `expected "}"; options such as %s go at the very end, outside all braces`, cite(p.peekWord()))
 	case !p.accept("}"):
 		return part{}, p.expected(`"}", "&&", "||" or "->"`)
@@ -277,8 +363,8 @@ func (p *parser) repeat(term part) (part, error) {
 		return part{}, p.errorAt(at, "a count is at least 2; for one publication, leave it out")
 	case count*term.count > MaxCount:
 		return part{}, p.errorAt(at, "nested counts multiply to %d, above the limit of 1,000", count*term.count)
-	case term.closingAt > 0:
-		return part{}, p.joinedAbsence(term.closingAt)
+	case term.absenceAt() >= 0:
+		return part{}, p.joinedAbsence(term.absenceAt())
 	}
 	p.pattern.Once = true
 	whole := part{node: &Node{Kind: NodeRepeat, Count: count, Children: []*Node{term.node}}, alternatives: 1, count: count * term.count}

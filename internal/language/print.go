@@ -118,7 +118,28 @@ func (w *printer) predicates(list []Predicate) {
 	}
 }
 
+func (w *printer) group(p *Predicate) {
+	if p.Negated {
+		if text := w.text.String(); strings.HasSuffix(text, "]") || strings.HasSuffix(text, "}") {
+			w.write(" ")
+		}
+		w.write("not ")
+	}
+	w.braced(func() {
+		for i, row := range p.Branches() {
+			if i > 0 {
+				w.write(" || ")
+			}
+			w.predicates(row)
+		}
+	})
+}
+
 func (w *printer) predicate(p *Predicate) {
+	if p.Op == OpGroup {
+		w.group(p)
+		return
+	}
 	w.brackets++
 	w.write("[", p.Path.String(), ", ")
 	switch {
@@ -138,6 +159,20 @@ func (w *printer) predicate(p *Predicate) {
 
 func (w *printer) operand(p *Predicate) {
 	switch {
+	case p.Expression != nil && p.Expression.Kind == ExprVariable:
+		w.write("(", p.Variable.String(), ")") // alone, it would bind
+	case p.Expression != nil:
+		w.write(p.Expression.String())
+	case p.Choices() != nil:
+		separator := "("
+		for _, item := range p.Choices() {
+			w.write(separator, constantText(item.Operand))
+			separator = ", "
+		}
+		if len(p.Choices()) == 1 {
+			w.write(",")
+		}
+		w.write(")")
 	case p.Variable != nil:
 		w.write(p.Variable.String())
 	case p.Op == OpHas:
@@ -171,6 +206,10 @@ func constantText(v publication.Value) string {
 
 func (w *printer) options() {
 	p := w.pattern
+	if p.Having != nil {
+		w.write(" having ", p.Having.Condition.String())
+		w.per(p.Having.Per)
+	}
 	if p.Within > 0 {
 		w.write(" within ", publication.FormatDuration(p.Within))
 	}
@@ -180,15 +219,12 @@ func (w *printer) options() {
 	if p.Quiet > 0 {
 		w.write(" quiet ", publication.FormatDuration(p.Quiet))
 	}
-	separator := " per $"
-	for _, variable := range p.Per {
-		w.write(separator, p.Variables[variable])
-		separator = ", $"
-	}
+	w.per(p.Per)
 	if p.By == nil {
 		return
 	}
 	w.write(" by ", p.By.Path.String())
+	w.per(p.By.Per)
 	if p.By.Late != DefaultLate {
 		w.write(" late ", publication.FormatDuration(p.By.Late))
 	}
@@ -196,5 +232,13 @@ func (w *printer) options() {
 		w.write(" idle never")
 	} else if p.By.Idle != DefaultIdle {
 		w.write(" idle ", publication.FormatDuration(p.By.Idle))
+	}
+}
+
+func (w *printer) per(variables []int) {
+	separator := " per $"
+	for _, variable := range variables {
+		w.write(separator, w.pattern.Variables[variable])
+		separator = ", $"
 	}
 }

@@ -14,6 +14,8 @@ import (
 type scanner struct {
 	source string
 	at     int
+	// comments holds where a "#" starts one.
+	comments bool
 }
 
 func (s *scanner) errorAt(offset int, format string, args ...any) error {
@@ -37,6 +39,11 @@ func (s *scanner) expected(what string) error {
 func (s *scanner) peek() byte {
 	for s.at < len(s.source) {
 		c := s.source[s.at]
+		if c == '#' && s.comments {
+			line, _, _ := strings.Cut(s.source[s.at:], "\n")
+			s.at += len(line)
+			continue
+		}
 		if c > ' ' && c < utf8.RuneSelf {
 			return c
 		}
@@ -86,10 +93,12 @@ func (s *scanner) acceptKeyword(keyword string) bool {
 }
 
 // upTo reads up to the next ",", "]" or stop, and leaves white space at the end.
-func (s *scanner) upTo(stop byte) string {
+func (s *scanner) upTo(stop byte) string { return s.upToEither(stop, stop) }
+
+func (s *scanner) upToEither(stop, other byte) string {
 	source, start := s.source, s.at
 	end := start
-	for end < len(source) && source[end] != ',' && source[end] != ']' && source[end] != stop {
+	for end < len(source) && source[end] != ',' && source[end] != ']' && source[end] != stop && source[end] != other {
 		end++
 	}
 	s.at = end

@@ -40,27 +40,42 @@ type use struct {
 	binds              bool
 }
 
-func (p *parser) variableOperand(predicate *Predicate, v Variable, l literal, underHas bool) error {
+func (p *parser) variableOperand(predicate *Predicate, v Variable, l literal) error {
 	switch {
-	case underHas:
-		return p.errorAt(l.at, `a variable cannot stand inside "has"; for the text %s, put it in quotes`, cite(l.text))
-	case predicate.Op == OpMatches || predicate.Op == OpCIDR:
+	case p.groups+p.hasDepth > 0:
+		return p.nestedVariable(l)
+	case predicate.Op == OpMatches || predicate.Op == OpCIDR || predicate.Op == OpLike:
 		return p.errorAt(l.at, "%s cannot take a variable; for the text %s, put it in quotes", predicate.Op, cite(l.text))
 	case predicate.Op == OpPresent:
 		predicate.Op = OpEq
 	}
+	predicate.Variable = &v
+	p.useVariable(&v, l.at, predicate.Binds())
+	return nil
+}
+
+func (p *parser) nestedVariable(l literal) error {
+	if p.hasDepth > 0 {
+		return p.errorAt(l.at, `a variable cannot stand inside "has"; for the text %s, put it in quotes`, cite(l.text))
+	}
+	return p.errorAt(l.at, `a variable cannot stand inside a group; write whole filters joined by "||" instead, or quote %s if it is text`, cite(l.text))
+}
+
+// useVariable gives v its Index.
+func (p *parser) useVariable(v *Variable, at int, binds bool) {
 	if v.Index = slices.Index(p.pattern.Variables, v.Name); v.Index < 0 {
 		v.Index = len(p.pattern.Variables)
 		p.pattern.Variables = append(p.pattern.Variables, v.Name)
 	}
-	predicate.Variable = &v
-	p.uses = append(p.uses, use{term: len(p.pattern.Filters) - 1, variable: v.Index, at: l.at, binds: predicate.Binds()})
-	return nil
+	p.uses = append(p.uses, use{term: len(p.pattern.Filters) - 1, variable: v.Index, at: at, binds: binds})
 }
 
-// A bitSet holds numbers of variables or of terms. A predicate has at most one
-// variable and a term at least one predicate.
-type bitSet [MaxPredicates / 64]uint64
+func (p *parser) unknownVariable(at int, written string) error {
+	return p.errorAt(at, "%s is not in the pattern; bind it with [name, eq, %s]", cite(written), prose.Shorten(written, 60))
+}
+
+// A bitSet holds numbers of variables or of terms.
+type bitSet [max(MaxTerms, MaxVariables) / 64]uint64
 
 func (s *bitSet) add(n int) { s[n/64] |= 1 << (n % 64) }
 
@@ -152,9 +167,9 @@ func (p *parser) unbound(a alternative) (variable, at int, found bool) {
 			return u.variable, u.at, true
 		}
 	}
-	for i, variable := range p.pattern.Per {
+	for _, variable := range p.pattern.Per {
 		if !bound.has(variable) {
-			return variable, p.perAt[i], true
+			return variable, p.perAt[variable], true
 		}
 	}
 	return 0, 0, false

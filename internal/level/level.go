@@ -21,9 +21,12 @@ const (
 	// Isolation adds producers, allowances, cuts, partial acknowledgements,
 	// claims that carry positions, and snapshots that are streamed.
 	Isolation
+	// Rules adds groups, lists, readings, arithmetic, absence before, aggregates
+	// and clocks by key, and corrects instants and what "by" leaves out.
+	Rules
 
 	// Latest is the highest level that this release knows.
-	Latest = Isolation
+	Latest = Rules
 )
 
 // Require refuses a feature that came with a later level than l.

@@ -6,18 +6,43 @@ import (
 	"time"
 )
 
-// ParseInstant reads an instant as a person types it: a date, or a number of
-// Unix seconds or milliseconds. For a value in a publication, where digits in
-// quotes are no instant, use Value.Instant.
+// ParseInstant reads an instant as a person types it: a date, or a Unix time.
 func ParseInstant(text string) (time.Time, bool) { return Unquoted(text).Instant() }
 
 // Instant reads v as an instant, in UTC.
-func (v Value) Instant() (time.Time, bool) {
+func (v Value) Instant() (time.Time, bool) { return v.InstantIn(time.UTC) }
+
+// InstantIn is Instant, but reads a time with no offset in a zone.
+func (v Value) InstantIn(zone *time.Location) (time.Time, bool) {
 	switch v.kind {
 	case Text:
-		return parseDate(v.text)
+		return parseSpelled(v.text, zone)
 	case Number:
 		return v.unixTime(), true
+	}
+	return time.Time{}, false
+}
+
+// Instants says which values count as instants. A stored filter goes on reading
+// them as the release that stored it did.
+type Instants uint8
+
+const (
+	// AllInstants are those of Value.Instant.
+	AllInstants Instants = iota
+	// FirstInstants are dates that begin with the year, and numbers of seconds or milliseconds.
+	FirstInstants
+)
+
+// Of reads v as an instant, in UTC.
+func (which Instants) Of(v Value) (time.Time, bool) {
+	switch {
+	case which == AllInstants:
+		return v.Instant()
+	case v.kind == Number:
+		return v.unixSecondsOrMillis(), true
+	case v.kind == Text:
+		return parseDate(v.text)
 	}
 	return time.Time{}, false
 }
@@ -34,11 +59,29 @@ func Nanos(t time.Time) int64 {
 }
 
 const (
-	leastMillis  = 1e11  // smaller numbers count seconds
+	leastMillis  = 1e11 // smaller numbers count seconds
+	leastMicros  = 1e14
+	leastNanos   = 1e17
 	leastSeconds = -1e18 // earlier instants would overflow time.Time
 )
 
 func (v Value) unixTime() time.Time {
+	whole, exact := v.Int()
+	switch f := v.Float(); {
+	case f < leastMicros:
+		return v.unixSecondsOrMillis()
+	case exact && whole < leastNanos:
+		return time.UnixMicro(whole).UTC()
+	case exact:
+		return time.Unix(0, whole).UTC()
+	case f < leastNanos:
+		return time.UnixMicro(int64(f)).Add(time.Duration(billionths(f) / 1e6)).UTC()
+	default:
+		return time.Unix(0, math.MaxInt64).UTC()
+	}
+}
+
+func (v Value) unixSecondsOrMillis() time.Time {
 	f := v.Float()
 	whole, exact := v.Int()
 	var fraction int64
@@ -89,6 +132,7 @@ type dateReader struct {
 	bad  bool
 }
 
+// parseDate reads the dates of FirstInstants.
 func parseDate(text string) (time.Time, bool) {
 	if len(text) < len("2006-01-02") || text[4] != '-' && text[4] != '/' || text[7] != text[4] {
 		return time.Time{}, false

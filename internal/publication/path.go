@@ -7,10 +7,13 @@ import (
 
 // A Path names values inside an object.
 type Path struct {
-	// Steps are the keys to follow, one object at a time. There is at least one.
-	Steps []string
+	// Steps are the keys to follow, one object at a time. There is at least one,
+	// unless there is a Reading instead.
+	Steps   []string
+	Reading *Reading
 	// Literal is the whole name, dots included, if it has several steps and
-	// none was quoted. Where the object has that very key, Steps are ignored.
+	// none was quoted, or is a reading. Where the object has that very key, the
+	// rest is ignored.
 	Literal string
 }
 
@@ -24,26 +27,34 @@ func DottedPath(name string) Path {
 
 // start returns where the walk begins, and the steps that are left.
 func (p Path) start(object []byte) (raw []byte, steps []string) {
-	if p.Literal != "" {
-		if raw := Field(object, p.Literal); raw != nil {
-			return raw, nil
-		}
+	if raw := p.literal(object); raw != nil {
+		return raw, nil
 	}
 	return object, p.Steps
 }
 
-// Values calls yield with the JSON of each value at the path, until it returns
-// false. Arrays are opened at any depth, on the way and at the end.
-func (p Path) Values(object []byte, yield func(raw []byte) bool) {
-	raw, steps := p.start(object)
-	walk(raw, steps, true, yield)
+func (p Path) literal(object []byte) []byte {
+	if p.Literal == "" || object[0] != '{' {
+		return nil
+	}
+	return Field(object, p.Literal)
 }
 
-// Attributes is like Values, but leaves an array at the end of the path whole.
-func (p Path) Attributes(object []byte, yield func(raw []byte) bool) {
+func (p Path) each(object []byte, openLast bool, yield func(raw []byte) bool) {
+	if p.Reading != nil && p.literal(object) == nil {
+		p.Reading.each(object, openLast, yield)
+		return
+	}
 	raw, steps := p.start(object)
-	walk(raw, steps, false, yield)
+	walk(raw, steps, openLast, yield)
 }
+
+// Values calls yield with the JSON of each value at the path, until it returns
+// false. Arrays are opened at any depth, on the way and at the end.
+func (p Path) Values(object []byte, yield func(raw []byte) bool) { p.each(object, true, yield) }
+
+// Attributes is like Values, but leaves an array at the end of the path whole.
+func (p Path) Attributes(object []byte, yield func(raw []byte) bool) { p.each(object, false, yield) }
 
 func walk(raw []byte, steps []string, openLast bool, yield func([]byte) bool) bool {
 	for len(steps) > 0 && raw[0] == '{' {
@@ -66,6 +77,17 @@ func walk(raw []byte, steps []string, openLast bool, yield func([]byte) bool) bo
 // Single returns the JSON of the value at the path. It returns nil if there is
 // none, or if an array lies on the way or at the end.
 func (p Path) Single(object []byte) []byte {
+	if raw := p.whole(object); raw != nil && raw[0] != '[' {
+		return raw
+	}
+	return nil
+}
+
+// whole is Single, but allows an array at the end.
+func (p Path) whole(object []byte) []byte {
+	if p.Reading != nil && p.literal(object) == nil {
+		return p.Reading.whole(object)
+	}
 	raw, steps := p.start(object)
 	for _, step := range steps {
 		if raw[0] != '{' {
@@ -75,15 +97,15 @@ func (p Path) Single(object []byte) []byte {
 			return nil
 		}
 	}
-	if raw[0] == '[' {
-		return nil
-	}
 	return raw
 }
 
 // String returns the path as a filter writes it. Two paths have the same text
 // exactly if they mean the same.
 func (p Path) String() string {
+	if p.Reading != nil {
+		return p.Reading.Text
+	}
 	if p.Literal != "" {
 		return p.Literal
 	}
