@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -31,7 +32,7 @@ type condition struct {
 
 // ParseFilter refuses text that needs more than one publication to decide.
 func ParseFilter(text string) (*Filter, error) {
-	pattern, err := language.Parse(text)
+	pattern, err := language.ParseBound(text, level.Latest)
 	if err != nil {
 		return nil, problem.New(problem.InvalidFilter, "%w", err)
 	}

@@ -3,6 +3,8 @@ package broker
 import (
 	"time"
 
+	"cmp"
+
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
@@ -30,16 +32,44 @@ func checkName(kind, name string) error {
 	return nil
 }
 
-func parseFilter(text string) (*language.Pattern, error) {
-	pattern, err := language.Parse(text)
+func parseFilter(filter subscription.Filter) (*language.Pattern, error) {
+	pattern, err := language.ParseAt(filter.Text, filter.Level)
 	if err != nil {
 		return nil, problem.New(problem.InvalidFilter, "%w", err)
 	}
 	return pattern, nil
 }
 
+// checkLevel refuses new text that a half-upgraded cluster would misread or reject.
+func (b *Broker) checkLevel(text string, parse func(string, level.Level) (*language.Pattern, error)) error {
+	at := b.level()
+	if at >= level.Rules || text == "" {
+		return nil
+	}
+	meant, err := parse(text, level.Latest)
+	if _, oldErr := parse(text, at); err == nil && (meant.NeedsRules || oldErr != nil) {
+		return at.Require(level.Rules, "this part of the language")
+	}
+	return nil
+}
+
+// stampFilter gives the parts of a filter that differ from old the journal's level.
+func (b *Broker) stampFilter(filter *subscription.Filter, old subscription.Filter) (err error) {
+	filter.Level, filter.ScopeLevel = old.Level, old.ScopeLevel
+	if filter.Text != old.Text || filter.Guard != old.Guard {
+		filter.Level, err = b.newFilterLevel(), b.checkLevel(filter.Text, language.ParseAt)
+	}
+	if filter.Scope == old.Scope {
+		return err
+	}
+	if at := b.level(); at >= level.Rules {
+		filter.ScopeLevel = at
+	}
+	return cmp.Or(err, b.checkLevel(filter.Scope, language.ParseBound))
+}
+
 func (b *Broker) checkFilter(filter subscription.Filter) (*language.Pattern, error) {
-	pattern, err := parseFilter(filter.Text)
+	pattern, err := parseFilter(filter)
 	if err != nil {
 		return nil, err
 	}
@@ -48,17 +78,17 @@ func (b *Broker) checkFilter(filter subscription.Filter) (*language.Pattern, err
 			"a window of %s is longer than the %s for which this broker keeps publications; shorten it, or raise --retain",
 			publication.FormatDuration(pattern.Within), publication.FormatDuration(retain))
 	}
-	return pattern, b.checkGuard(filter.Guard)
+	return pattern, b.checkGuard(filter.Guard, filter.Level)
 }
 
-func (b *Broker) checkGuard(guard string) error {
+func (b *Broker) checkGuard(guard string, at level.Level) error {
 	if guard == "" {
 		return nil
 	}
 	if b.options.CompileGuard == nil || len(guard) > maxOpaqueBytes {
 		return problem.New(problem.InvalidFilter, "this broker cannot run the filter's guard")
 	}
-	if _, err := b.options.CompileGuard(guard); err != nil {
+	if _, err := b.options.CompileGuard(guard, at); err != nil {
 		return problem.New(problem.InvalidFilter, "%w", err)
 	}
 	return nil

@@ -44,7 +44,7 @@ type Options struct {
 	// CheckWebhook admits a webhook. Without it, none is.
 	CheckWebhook func(*subscription.Webhook) error
 	// CompileGuard compiles subscription.Filter.Guard. Without it, none is admitted.
-	CompileGuard func(guard string) (subscription.Guard, error)
+	CompileGuard subscription.GuardCompiler
 }
 
 const (

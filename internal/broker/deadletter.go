@@ -77,7 +77,7 @@ func letterFor(n notification.Notification) *notification.Notification {
 	events := n.Events
 	if n.Size() > MaxRequestBytes {
 		n.Kind, n.Reason, n.FirstSeq = notification.Gap, "the match is too large to keep as a dead letter", n.Seq
-		n.FirstPosition, n.LastPosition, n.Events, n.Variables = n.Position, n.Position, nil, nil
+		n.FirstPosition, n.LastPosition, n.Events, n.Variables, n.Values = n.Position, n.Position, nil, nil, nil
 		for i := range events {
 			n.FirstPosition = min(n.FirstPosition, events[i].Position)
 		}

@@ -102,7 +102,7 @@ func TestAProducerBelongsToItsTokensName(t *testing.T) {
 }
 
 func TestAFilterKeepsItsLevelAndItsGuardUntilItsTextChanges(t *testing.T) {
-	passAll := func(string) (subscription.Guard, error) {
+	passAll := func(string, level.Level) (subscription.Guard, error) {
 		return subscription.Guard{Passes: func(publication.Event) (bool, int) { return true, 0 }}, nil
 	}
 	b, ctx := openRaised(t, broker.Options{CompileGuard: passAll}), operator(t)

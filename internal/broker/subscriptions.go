@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -65,8 +66,8 @@ func (b *Broker) resolveDefinition(d *subscription.Definition, scope *access.Fil
 	if d.Name == "" {
 		d.Name = "sub-" + strings.ToLower(rand.Text()[:16])
 	}
-	d.Filter.Scope, d.Filter.Level = scope.String(), b.newFilterLevel()
-	if err := checkName("a subscription", d.Name); err != nil {
+	d.Filter.Scope = scope.String()
+	if err := cmp.Or(checkName("a subscription", d.Name), b.stampFilter(&d.Filter, subscription.Filter{})); err != nil {
 		return nil, err
 	}
 	pattern, err := b.checkFilter(d.Filter)

@@ -117,14 +117,14 @@ func (b *Broker) newChange(view *state.View, change Change, caller *access.Princ
 		return nil, err
 	}
 	filter := &e.Spec.Filter
-	filter.Scope, filter.Level = cmp.Or(caller.Filter().String(), old.Filter.Scope), old.Filter.Level
-	if filter.Text != old.Filter.Text {
-		filter.Level = b.newFilterLevel()
-		if !change.WritesGuard {
-			filter.Guard = ""
-		}
+	filter.Scope = cmp.Or(caller.Filter().String(), old.Filter.Scope)
+	if filter.Text != old.Filter.Text && !change.WritesGuard {
+		filter.Guard = ""
 	}
-	var err error
+	err := b.stampFilter(filter, old.Filter)
+	if err != nil {
+		return nil, err
+	}
 	if e.Spec.Filter != old.Filter {
 		if e.Fresh, err = b.checkFilterChange(view, e.Spec.Filter, cmp.Or(change.Continuity, levels.Filter)); err != nil {
 			return nil, err
@@ -146,7 +146,7 @@ func (b *Broker) checkFilterChange(view *state.View, filter subscription.Filter,
 	if view.State == subscription.Ended {
 		return false, problem.New(problem.SubscriptionEnded, "the range of %q is over, so a new filter would see nothing; create another subscription", view.Name)
 	}
-	current, err := parseFilter(view.Filter.Text)
+	current, err := parseFilter(view.Filter)
 	if err != nil {
 		return false, err
 	}

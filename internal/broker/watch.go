@@ -44,6 +44,15 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 		return nil, err
 	}
 	filter := subscription.Filter{Text: r.Filter, Scope: caller.Filter().String()}
+	err = b.stampFilter(&filter, subscription.Filter{})
+	var cursor state.Cursor
+	if err == nil && r.After != "" {
+		cursor, err = state.ParseCursor(r.After)
+		filter.Level = cursor.Level()
+	}
+	if err != nil {
+		return nil, err
+	}
 	pattern, err := b.checkFilter(filter)
 	if err = cmp.Or(err, context.Cause(b.serving)); err != nil {
 		return nil, err
@@ -51,10 +60,7 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	if err := b.reserve(growth{memoryBytes: watchBytes + 2*compiledBytes(&filter)}); err != nil {
 		return nil, err
 	}
-	var cursor state.Cursor
-	if r.After != "" {
-		cursor, err = state.ParseCursor(r.After)
-	} else if pattern.Timed() || len(rangesOf(pattern)) > 0 {
+	if r.After == "" && (pattern.Timed() || len(rangesOf(pattern)) > 0) {
 		// Its "now" must be the clock's, and log time stands still on an idle broker.
 		_, err = b.propose(ctx, &entry.Tick{})
 	}

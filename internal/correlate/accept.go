@@ -41,7 +41,7 @@ func (e *Engine) enter(x *entry) {
 		s := newSearch(e.plan, &e.held, 1)
 		x.keepTerms(e.plan, func(t *term, values []publication.Value) bool {
 			s.assume(t, values)
-			return !t.negative || slices.ContainsFunc(t.follows, func(before int) bool { return s.candidates(before) != nil })
+			return !t.negative || t.opens || slices.ContainsFunc(t.follows, func(before int) bool { return s.candidates(before) != nil })
 		})
 		s.undo(mark{})
 		s.release()
@@ -54,19 +54,26 @@ func (e *Engine) enter(x *entry) {
 func (e *Engine) hold(x *entry) {
 	e.memory.hold(x)
 	e.held.add(e.plan, x)
+	if e.judge != nil {
+		e.addToWindow(x)
+	}
 }
 
 // completeWith delivers the matches whose last publication is x, then frees
 // what x cancels, and x unless it is held. If in is not nil, x's bytes may be
 // borrowed from it.
 func (e *Engine) completeWith(x *entry, in *Input, now int64, dst []Output) []Output {
+	if x.window != nil {
+		return e.judgeWindow(x.window, x, now, x.time, dst)
+	}
 	if keep := e.wanted(x); keep > 0 {
 		s := newSearch(e.plan, &e.held, keep)
 		s.run(x, false)
 		dst = e.deliver(s, x, in, now, x.time, dst)
 		s.release()
 	}
-	if e.reap(x); !e.held.holds(x) {
+	e.reap(x)
+	if e.sweep(x); !e.held.holds(x) {
 		x.free()
 	}
 	return dst
@@ -101,6 +108,9 @@ func (e *Engine) mostWanted() int {
 // closeWindow drops the oldest publication, after delivering the absences that
 // it began. Nothing later than its deadline has been taken.
 func (e *Engine) closeWindow(now int64, accept acceptor, dst []Output) []Output {
+	if e.judge != nil {
+		return e.depart(now, dst)
+	}
 	x := e.held.oldest
 	if e.plan.anyTerm(x.terms, canStart) {
 		s := newSearch(e.plan, &e.held, e.mostWanted())
@@ -124,13 +134,7 @@ func (e *Engine) deliver(s *search, anchor *entry, in *Input, now, matchTime int
 			if in != nil {
 				anchor.body = in.retain(e.memory.pool)
 			}
-			events := make([]publication.Event, len(m.set))
-			for j, x := range m.set {
-				events[j] = x.event()
-			}
-			dst = append(dst, Output{
-				Events: events, Variables: m.variables(e.plan), Time: now, MatchTime: matchTime,
-			})
+			dst = append(dst, Output{Events: eventsOf(m.set), Variables: m.variables(e.plan), Time: now, MatchTime: matchTime})
 		}
 		if e.pattern.Once {
 			for _, x := range m.set {
@@ -163,6 +167,9 @@ func (e *Engine) retire(x *entry) {
 func (e *Engine) drop(x *entry) {
 	e.held.remove(e.plan, x)
 	e.memory.release(x)
+	if x.window != nil {
+		e.removeFromWindow(x)
+	}
 	if len(e.fired) > 0 {
 		delete(e.fired, x.position)
 	}

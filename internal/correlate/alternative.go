@@ -38,7 +38,8 @@ type slot struct {
 }
 
 // A guard forbids its terms between two groups of slots. With nothing to the
-// right, it lasts until the window closes.
+// right, it lasts until the window closes. With nothing to the left, it covers
+// all that is held, which is all in the window.
 type guard struct {
 	terms       []int
 	left, right []int
@@ -70,8 +71,17 @@ func expand(n *language.Node) []*alternative {
 }
 
 func expandSequence(steps []*language.Node) []*alternative {
-	all := expand(steps[0])
 	var absent []int
+	for ; steps[0].Kind == language.NodeNot; steps = steps[1:] {
+		absent = appendTerms(absent, steps[0])
+	}
+	all := expand(steps[0])
+	if absent != nil {
+		for _, a := range all {
+			a.guards = append(a.guards, guard{terms: absent, right: a.first})
+		}
+		absent = nil
+	}
 	for _, step := range steps[1:] {
 		if step.Kind == language.NodeNot {
 			absent = appendTerms(absent, step)
@@ -205,8 +215,8 @@ func (a *alternative) link(terms []term) {
 	}
 }
 
-// A variableSet holds indexes into Pattern.Variables. A pattern has at most
-// 256 predicates, and so at most as many variables.
+// A variableSet holds indexes into Pattern.Variables. There are at most
+// language.MaxVariables.
 type variableSet [4]uint64
 
 func (s *variableSet) add(v int)     { s[v/64] |= 1 << (v % 64) }

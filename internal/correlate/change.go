@@ -17,22 +17,31 @@ import (
 // passes, as for Offer but possibly none.
 func (e *Engine) Change(next *language.Pattern, now int64, terms func(publication.Event) []int, dst []Output) (*Engine, []Output) {
 	dst = e.Advance(now, dst)
-	e.clock.set(e.pattern.By, now)
 	defer e.Close()
 	n := New(next, e.memory.pool)
-	n.clock, n.losses, n.doneAt = e.clock, e.losses, max(e.doneAt, now)
-	n.late, n.unreadable, n.future = e.late, e.unreadable, e.future
-	n.clock.set(next.By, now)
-	if e.holding() > 0 || e.quiet != nil {
+	n.losses, n.leftOut, n.leftOutEver, n.doneAt = e.losses, e.leftOut, e.leftOutEver, max(e.doneAt, now)
+	h := &handover{old: e, next: n, terms: terms}
+	if e.HoldingBytes() > 0 {
 		e.prepare()
 		n.prepare()
-		n.setPeriods(e.inheritedPeriods(n))
-		h := handover{old: e, next: n, now: n.clock.setAt, terms: terms, steps: e.plan.stepLimit + stepsPerMember*e.held.count}
-		dst = h.run(dst)
+		h.steps, h.formerly = e.plan.stepLimit+stepsPerMember*e.holding(), matchVariables(e, n)
 	}
-	dst = n.Advance(n.clock.setAt, dst)
+	e.eachSource(func() {
+		if e.keyed != nil {
+			n.attendTo([]byte(e.key), e.heard)
+		}
+		e.clock.set(e.pattern.By, now)
+		n.clock = e.clock
+		if n.clock.set(next.By, now); !e.empty() {
+			n.setPeriods(h.inheritedPeriods())
+			h.now, h.originals, h.firstSeq = n.clock.setAt, h.originals[:0], n.taken+1
+			dst = h.run(dst)
+		}
+		n.reschedule()
+	})
+	dst = n.Advance(n.now(), dst)
 	if next.Plain() {
-		dst = n.losses.reportAll(n.clock.setAt, dst)
+		dst = n.losses.reportAll(n.now(), dst)
 	}
 	return n, dst
 }
@@ -45,7 +54,11 @@ type handover struct {
 	old, next *Engine
 	now       int64
 	terms     func(publication.Event) []int
-	originals []*entry // by the seq of their copies, less one
+	// originals holds the current source's, by the seq of their copies less firstSeq.
+	originals []*entry
+	firstSeq  uint64
+	// formerly is what matchVariables gives.
+	formerly []int
 	// steps bounds the searches among sets that are not overdue, which are
 	// needed only between a pattern with a closing absence and one without.
 	steps int
@@ -53,17 +66,14 @@ type handover struct {
 
 func (h *handover) run(dst []Output) []Output {
 	old, n := h.old, h.next
-	for x := old.held.oldest; x != nil; x = x.newer {
-		dst = h.closeWindows(x.time, dst)
-		dst = h.replay(x, dst)
-	}
 	reading := h.now
 	if n.pattern.By != nil {
 		reading = old.clock.floor
 	}
-	dst = h.closeWindows(reading, dst)
-	if n.plan.closing && old.plan.immediate && !old.pattern.Once {
-		dst = h.markFired(dst)
+	if n.judge != nil {
+		dst = h.inheritWindows(reading, dst)
+	} else {
+		dst = h.inheritHeld(reading, dst)
 	}
 	for _, x := range old.buffered {
 		if y := h.copyOf(x); y.terms != "" {
@@ -71,6 +81,18 @@ func (h *handover) run(dst []Output) []Output {
 		}
 	}
 	n.setPeriods(restorePeriods(n.quiet.all())) // what fired at the change began in the past
+	return dst
+}
+
+func (h *handover) inheritHeld(reading int64, dst []Output) []Output {
+	for x := h.old.held.oldest; x != nil; x = x.newer {
+		dst = h.closeWindows(x.time, dst)
+		dst = h.replay(x, dst)
+	}
+	dst = h.closeWindows(reading, dst)
+	if h.next.plan.closing && h.old.plan.immediate && !h.old.pattern.Once {
+		dst = h.markFired(dst)
+	}
 	return dst
 }
 
@@ -125,7 +147,7 @@ func (h *handover) closeWindows(reading int64, dst []Output) []Output {
 func (h *handover) original(set []*entry) []*entry {
 	originals := make([]*entry, len(set))
 	for i, y := range set {
-		originals[i] = h.originals[y.seq-1]
+		originals[i] = h.originals[y.seq-h.firstSeq]
 	}
 	return originals
 }
@@ -164,18 +186,18 @@ func (h *handover) markFired(dst []Output) []Output {
 	return dst
 }
 
-// inheritedPeriods returns e's quiet periods under the keys of its successor.
-func (e *Engine) inheritedPeriods(n *Engine) *periods {
+// inheritedPeriods returns the old quiet periods under the keys of the next version.
+func (h *handover) inheritedPeriods() *periods {
+	e, n := h.old, h.next
 	if e.quiet == nil || n.pattern.Quiet == 0 {
 		return nil
 	}
-	formerly := matchVariables(e, n)
 	inherited := make([]period, len(e.quiet.queue))
 	for i, p := range e.quiet.queue {
 		parts := keyParts([]byte(p.key))
 		var key codec.Writer
 		for _, v := range n.plan.quietBy {
-			if at := slices.Index(e.plan.quietBy, formerly[v]); at >= 0 {
+			if at := slices.Index(e.plan.quietBy, h.formerly[v]); at >= 0 {
 				key.Bytes(parts[at])
 			} else {
 				key.Bytes(nil)

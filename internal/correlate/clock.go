@@ -21,9 +21,13 @@ type clock struct {
 	greatest   int64 // the greatest instant seen
 	greatestAt int64 // the log time at which it came
 	started    bool
+	// overheard is where the end of a file takes it.
+	overheard int64
 }
 
-func newClock() clock { return clock{setAt: math.MinInt64, floor: math.MinInt64} }
+func newClock() clock {
+	return clock{setAt: math.MinInt64, floor: math.MinInt64, overheard: math.MinInt64}
+}
 
 // set takes a reading at log time now.
 func (c *clock) set(by *language.EventTime, now int64) {

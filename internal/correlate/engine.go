@@ -9,7 +9,7 @@
 package correlate
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/language"
@@ -29,6 +29,8 @@ type Output struct {
 	Events []publication.Event
 	// Variables is a JSON object, or nil if the match has none.
 	Variables []byte
+	// Values is a JSON object of an aggregate's measures, and otherwise nil.
+	Values []byte
 	// Time is the log time at which it completed.
 	Time int64
 	// MatchTime is the time of its last publication, or an absence's deadline.
@@ -37,6 +39,8 @@ type Output struct {
 	Gap string
 	// FirstPosition and LastPosition bound the publications that a gap concerns.
 	FirstPosition, LastPosition uint64
+	// A gap for what "by" left out counts that by cause.
+	Late, Unreadable, Future uint64
 }
 
 // Stats counts the publications that an engine holds, and those that "by" left
@@ -55,38 +59,53 @@ type Engine struct {
 	pattern *language.Pattern
 	plan    *plan // made for the first publication, which many engines never see
 
-	clock    clock
-	buffered buffer
-	held     store
-	taken    uint64 // the last seq given
-	quiet    *periods
-	fired    firedSets
-	losses   *losses
-	memory   account
-	// doneAt is the log time of the last thing that it did.
-	doneAt int64
+	// source is the one being attended to: only, or one of sources.
+	*source
+	only    source
+	sources *sources
+	judge   *judge // nil without "having"
 
-	late, unreadable, future uint64
+	taken   uint64 // the last seq given
+	fired   firedSets
+	losses  *losses
+	leftOut *leftOut
+	memory  account
+	// doneAt is the log time of the last thing that it did.
+	doneAt      int64
+	leftOutEver [flaws]uint64
+	// inputEnded spares EndInput from being done again, which would change nothing.
+	inputEnded bool
 }
 
 // New returns an engine that has seen nothing. With a pool, which may be nil,
 // it shares what it holds with other engines, and must be closed.
 func New(p *language.Pattern, pool *bodies.Pool) *Engine {
-	return &Engine{pattern: p, clock: newClock(), memory: account{pool: pool}}
+	e := &Engine{pattern: p, only: source{clock: newClock()}, memory: newAccount(p, pool)}
+	if e.source = &e.only; p.By != nil && len(p.By.Per) > 0 {
+		e.sources = &sources{byKey: map[string]*source{}}
+	}
+	return e
 }
 
 func (e *Engine) prepare() {
-	if e.plan == nil {
-		e.plan = planFor(e.pattern)
+	if e.plan != nil {
+		return
+	}
+	if e.plan = planFor(e.pattern); e.pattern.Having != nil {
+		e.judge = newJudge(e.pattern)
 	}
 }
 
 // Stats returns the engine's counts.
 func (e *Engine) Stats() Stats {
-	return Stats{
-		Holding: e.holding(), Late: e.late, Unreadable: e.unreadable, Future: e.future,
+	stats := Stats{
+		Holding: e.holding(), Late: e.leftOutEver[tooLate], Unreadable: e.leftOutEver[unreadable], Future: e.leftOutEver[tooEarly],
 		HoldingBytes: e.memory.total(), FirstUnreported: e.losses.firstUnreported(),
 	}
+	if l := e.leftOut; l != nil && l.unreported {
+		stats.FirstUnreported = min(cmp.Or(stats.FirstUnreported, l.first), l.first)
+	}
+	return stats
 }
 
 // HoldingBytes is that of Stats.
@@ -99,7 +118,10 @@ func (e *Engine) TakeSteps() (steps int) {
 	return steps
 }
 
-func (e *Engine) holding() int { return e.held.count + len(e.buffered) }
+func (e *Engine) holding() int { return e.memory.count }
+
+// now returns the log time that the engine has come to.
+func (e *Engine) now() int64 { return max(e.only.clock.setAt, e.doneAt) }
 
 // Offer advances to a publication's log time, gives the engine the publication
 // and appends what follows. The terms are the numbers, ascending, of the
@@ -109,51 +131,49 @@ func (e *Engine) Offer(in *Input, terms []int, dst []Output) []Output {
 	if e.pattern.By == nil && e.holding() <= MaxHolding && !e.memory.overLimit() {
 		return dst // nothing else can have fallen due
 	}
-	return e.Advance(e.clock.setAt, dst)
+	return e.Advance(e.now(), dst)
 }
 
 // Accept is Offer for a caller that calls Step itself, before and after, until
 // nothing is due at the publication's log time. It runs one search at most.
 func (e *Engine) Accept(in *Input, terms []int, dst []Output) []Output {
-	e.prepare()
+	if e.prepare(); e.sources != nil {
+		return e.acceptKeyed(in, terms, dst)
+	}
+	return e.acceptInSource(in, terms, dst)
+}
+
+func (e *Engine) acceptInSource(in *Input, terms []int, dst []Output) []Output {
 	e.clock.set(e.pattern.By, in.event.Time)
-	now := e.clock.setAt
-	e.doneAt = max(e.doneAt, now)
+	e.doneAt = max(e.doneAt, e.clock.setAt)
 	arrival := entry{
-		time: now, position: in.event.Position, logTime: in.event.Time,
+		time: e.clock.setAt, position: in.event.Position, logTime: in.event.Time,
 		dataSize: uint32(len(in.event.Data)), terms: packTerms(terms),
 	}
 	if e.pattern.By == nil {
 		return e.acceptNow(in, newEntry(&arrival), dst)
 	}
-	e.buffer(in, arrival)
-	return dst
+	return e.buffer(in, &arrival, dst)
 }
 
-// buffer puts a publication in line by its own time, or counts why it cannot.
-func (e *Engine) buffer(in *Input, x entry) {
-	var value publication.Value
-	if raw := e.pattern.By.Path.Single(in.event.Data); raw != nil {
-		value = publication.ValueOf(raw)
-	}
-	instant, ok := value.Instant()
-	if !ok {
-		e.unreadable++
-		return
-	}
-	if x.time = publication.Nanos(instant); x.time > add(e.clock.setAt, maxAhead) {
-		e.future++
-		return
-	}
-	if x.time < e.clock.floor {
-		e.late++
-	} else {
+// buffer puts a publication in line by its own time, or says why it cannot.
+func (e *Engine) buffer(in *Input, x *entry, dst []Output) []Output {
+	instant, raw, ok := OwnTime(e.pattern.By.Path, e.pattern.Instants(), in.event.Data)
+	switch x.time = instant; {
+	case !ok:
+		return e.leaveOut(unreadable, x, raw, dst)
+	case IsAhead(instant, e.clock.setAt):
+		return e.leaveOut(tooEarly, x, raw, dst)
+	case instant < e.clock.floor:
+		dst = e.leaveOut(tooLate, x, raw, dst)
+	default:
 		x.body = in.retain(e.memory.pool)
-		e.addToBuffer(newEntry(&x))
+		e.addToBuffer(newEntry(x))
 	}
 	// Even a late publication shows that its source is not idle, and so lets
 	// the source catch up with a clock that moved on without it.
-	e.clock.see(e.pattern.By, x.time)
+	e.clock.see(e.pattern.By, instant)
+	return dst
 }
 
 func (e *Engine) addToBuffer(x *entry) {
@@ -178,6 +198,7 @@ const (
 	endQuiet
 	takeBuffered
 	reportGap
+	reportLeftOut
 	evictOldest
 )
 
@@ -186,31 +207,26 @@ func (e *Engine) nextChore() (next chore, at int64) {
 	if e.memory.overLimit() {
 		return shrinkToLimit, e.doneAt
 	}
-	consider := func(c chore, reading int64) {
-		if next == noChore || reading < at {
-			next, at = c, reading
+	consider := func(c chore, due int64) {
+		if next == noChore || due < at {
+			next, at = c, due
 		}
 	}
-	if x := e.held.oldest; x != nil && e.pattern.Within > 0 {
-		consider(closeWindow, add(e.deadline(x), 1))
-	}
-	if e.quiet != nil {
-		consider(endQuiet, add(e.quiet.queue[0].start, int64(e.pattern.Quiet)))
-	}
-	if len(e.buffered) > 0 {
-		consider(takeBuffered, e.buffered[0].time)
-	}
-	if next != noChore {
-		var ok bool
-		if at, ok = e.clock.reaches(e.pattern.By, at); !ok {
-			next = noChore
-		}
+	if e.sources == nil {
+		first := e.errandOf(e.source)
+		next, at = first.chore, first.at
+	} else if len(e.sources.due) > 0 {
+		first := &e.sources.due[0].next
+		next, at = first.chore, first.at
 	}
 	if _, due, ok := e.losses.next(); ok {
 		consider(reportGap, due)
 	}
+	if l := e.leftOut; l != nil && l.unreported {
+		consider(reportLeftOut, l.notBefore)
+	}
 	if e.holding() > MaxHolding {
-		consider(evictOldest, e.clock.setAt)
+		consider(evictOldest, e.now())
 	}
 	return next, at
 }
@@ -241,9 +257,12 @@ func (e *Engine) Step(now int64, dst []Output) (_ []Output, did bool) {
 		return dst, false
 	}
 	e.doneAt = max(e.doneAt, at)
+	if e.sources != nil && len(e.sources.due) > 0 {
+		e.source = e.sources.due[0]
+	}
 	switch next {
 	case shrinkToLimit:
-		dst = e.shrink(dst)
+		dst = e.shrink(tooManyBytes, at, dst)
 	case closeWindow:
 		dst = e.closeWindow(at, e.unfired(), dst)
 	case endQuiet:
@@ -255,12 +274,28 @@ func (e *Engine) Step(now int64, dst []Output) (_ []Output, did bool) {
 		e.memory.release(x)
 		dst = e.completeWith(x, nil, at, dst)
 	case evictOldest:
-		dst = e.lose(tooManyHeld, e.evict().position, at, dst)
+		dst = e.shrink(tooManyHeld, at, dst)
+	case reportLeftOut:
+		dst = e.reportLeftOut(at, dst)
 	default:
 		c, _, _ := e.losses.next()
 		dst = e.losses.report(c, at, dst)
 	}
+	e.reschedule()
 	return dst, true
+}
+
+// StepsAhead returns the steps that the next Step is known to need.
+func (e *Engine) StepsAhead() int {
+	s := e.source
+	if e.sources != nil && len(e.sources.due) > 0 {
+		s = e.sources.due[0]
+	}
+	if next, _ := e.nextChore(); e.judge != nil && next == closeWindow {
+		const stepsEach = 6
+		return stepsEach * leavingWith(s.held.oldest)
+	}
+	return 0
 }
 
 // Finish tells the engine that its input ended at log time until. All that is
@@ -268,53 +303,21 @@ func (e *Engine) Step(now int64, dst []Output) (_ []Output, did bool) {
 func (e *Engine) Finish(until int64, dst []Output) []Output {
 	dst = e.Advance(until, dst)
 	e.EndInput(until)
-	return e.losses.reportAll(e.clock.setAt, e.Advance(e.clock.setAt, dst))
+	dst = e.Advance(e.now(), dst)
+	return e.reportLeftOut(e.now(), e.losses.reportAll(e.now(), dst))
 }
 
 // EndInput makes all that is buffered due at until, to which the engine has
 // been advanced. It lets a caller do most of Finish with Step.
 func (e *Engine) EndInput(until int64) {
-	if e.clock.set(e.pattern.By, until); e.clock.started {
-		e.clock.floor = max(e.clock.floor, e.clock.greatest)
+	if e.inputEnded {
+		return
 	}
-}
-
-// MayTrim reports whether Trim might have anything to do.
-func (e *Engine) MayTrim(through uint64) bool {
-	if e.pattern.By != nil {
-		return e.holding() > 0
-	}
-	return e.held.oldest != nil && e.held.oldest.position <= through
-}
-
-// Trim forgets the publications up to a position. Under "by", one that cancels
-// a publication which stays is kept for that purpose alone.
-func (e *Engine) Trim(through uint64) {
-	survivor := false
-	var next *entry
-	for x := e.held.oldest; x != nil; x = next {
-		switch next = x.newer; {
-		case x.position > through && e.pattern.By == nil:
-			return
-		case x.position > through:
-			survivor = true
-		case survivor:
-			e.retire(x)
-		default:
-			e.drop(x)
+	e.inputEnded = true
+	e.only.clock.set(e.pattern.By, until)
+	e.eachSource(func() {
+		if e.clock.set(e.pattern.By, until); e.clock.started {
+			e.clock.floor = max(e.clock.floor, e.clock.greatest, e.clock.overheard)
 		}
-	}
-	slices.SortFunc(e.buffered, byTime) // a sorted slice is a heap
-	kept := e.buffered[:0]
-	for _, x := range e.buffered {
-		if x.position > through {
-			survivor, kept = true, append(kept, x)
-		} else if survivor && e.plan.anyTerm(x.terms, isNegative) {
-			x.used, kept = true, append(kept, x)
-		} else {
-			e.memory.release(x)
-		}
-	}
-	clear(e.buffered[len(kept):])
-	e.buffered = kept
+	})
 }

@@ -22,6 +22,7 @@ type entry struct {
 	values []publication.Value // those of each term in turn
 
 	older, newer *entry
+	window       *window // under "having"
 }
 
 // spareEntries spares the garbage collector most of a steady stream's entries.
@@ -39,7 +40,7 @@ func newEntry(from *entry) *entry {
 // free offers for reuse an entry that nothing refers to.
 func (x *entry) free() {
 	// Room for many values would be wasted on the next entry, which may be held for long.
-	if x.body = nil; cap(x.values) > 2 {
+	if x.body, x.window = nil, nil; cap(x.values) > 2 {
 		x.values = nil
 	}
 	clear(x.values[:cap(x.values)])
@@ -55,6 +56,14 @@ func (x *entry) event() publication.Event {
 		e.Origin = x.body[x.dataSize:]
 	}
 	return e
+}
+
+func eventsOf(set []*entry) []publication.Event {
+	events := make([]publication.Event, len(set))
+	for i, x := range set {
+		events[i] = x.event()
+	}
+	return events
 }
 
 // valuesFor returns the entry's values for a term, if it passes that term.

@@ -4,6 +4,7 @@ import (
 	"unique"
 
 	"github.com/tidings/tidings/internal/bodies"
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -17,6 +18,8 @@ type Input struct {
 	event   publication.Event
 	body    []byte // the private copy of Data then Origin, once there is one
 	lookups []lookup
+	// variables is working memory.
+	variables []publication.Value
 }
 
 type lookup struct {
@@ -78,7 +81,7 @@ func (in *Input) appendValues(dst []publication.Value, t *term) ([]publication.V
 		dst = append(dst, value)
 	}
 	for _, p := range t.inner {
-		if !p.HoldsWith(in.event.Data, dst[start+t.column(p.Variable.Index)]) {
+		if !p.HoldsWith(in.event.Data, in.innerOperand(p, t, dst[start:])) {
 			return dst[:start], false
 		}
 	}
@@ -92,6 +95,20 @@ func (in *Input) appendValues(dst []publication.Value, t *term) ([]publication.V
 		dst = append(dst, value)
 	}
 	return dst, true
+}
+
+// innerOperand is for a predicate whose own term binds its variables.
+func (in *Input) innerOperand(p *language.Predicate, t *term, values []publication.Value) publication.Value {
+	if p.Expression == nil {
+		return values[t.column(p.Variable.Index)]
+	}
+	for i, u := range t.binds {
+		for len(in.variables) <= u.variable {
+			in.variables = append(in.variables, publication.Value{})
+		}
+		in.variables[u.variable] = values[i]
+	}
+	return p.OperandWith(in.variables)
 }
 
 func hasValues(path publication.Path, data []byte) (found bool) {

@@ -37,6 +37,13 @@ type loss struct {
 	notBefore   int64  // the log time from which the next gap may go out
 }
 
+func (l *loss) note(position uint64) {
+	if !l.unreported {
+		l.unreported, l.first, l.last = true, position, position
+	}
+	l.first, l.last = min(l.first, position), max(l.last, position)
+}
+
 type losses [causes]loss
 
 func newLosses() *losses {
@@ -53,10 +60,7 @@ func (e *Engine) lose(c cause, position uint64, now int64, dst []Output) []Outpu
 		e.losses = newLosses()
 	}
 	l := &e.losses[c]
-	if !l.unreported {
-		l.unreported, l.first, l.last = true, position, position
-	}
-	l.first, l.last = min(l.first, position), max(l.last, position)
+	l.note(position)
 	// One gap after 10,000 matches is no storm.
 	if now >= l.notBefore || c == tooManyMatches && e.pattern.Quiet == 0 {
 		dst = e.losses.report(c, now, dst)

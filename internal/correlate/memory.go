@@ -1,34 +1,75 @@
 package correlate
 
-import "github.com/tidings/tidings/internal/bodies"
+import (
+	"github.com/tidings/tidings/internal/bodies"
+	"github.com/tidings/tidings/internal/language"
+)
 
 // What an engine is taken to spend beyond the bytes of a publication or of a
 // key. They decide what an allowance drops, so changing one needs a new level.
 const (
 	entryBytes  = 256
 	periodBytes = 96
+	sourceBytes = 384
+	// A window takes this, and stateBytes for each aggregate. So does each of its
+	// publications, for an aggregate that keeps its value.
+	windowBytes = 144
+	stateBytes  = 64
 )
 
 // An account counts the bytes that one engine holds, as if it shared none.
 type account struct {
-	pool           *bodies.Pool
-	entries, quiet int64
+	pool *bodies.Pool
+	// entries is for publications, and keys for windows and sources.
+	entries, quiet, keys int64
+	count                int
+	// An entry takes eachBytes, and its body's size again for each of copies: a
+	// variable that comes from a reading cannot share the body's memory.
+	eachBytes, copies int64
 	// limit is 0 for none.
 	limit int64
 }
 
-func (a *account) total() int64 { return a.entries + a.quiet }
+func (a *account) total() int64 { return a.entries + a.quiet + a.keys }
 
 func (a *account) overLimit() bool { return a.limit > 0 && a.total() > a.limit }
 
+func newAccount(p *language.Pattern, pool *bodies.Pool) account {
+	a := account{pool: pool, eachBytes: entryBytes}
+	for _, f := range p.Filters {
+		copies := int64(0)
+		for i := range f.Predicates {
+			if q := &f.Predicates[i]; q.Variable != nil && q.Path.Reading != nil {
+				copies++
+			}
+		}
+		a.copies = max(a.copies, copies)
+	}
+	if p.Having != nil {
+		for _, m := range p.Having.Measures {
+			if m.Kind != language.ExprCount && m.Kind != language.ExprSum && m.Kind != language.ExprAvg {
+				a.eachBytes += stateBytes
+			}
+		}
+	}
+	return a
+}
+
+func (a *account) overhead(x *entry) int64 { return a.eachBytes + a.copies*int64(len(x.body)) }
+
 func (a *account) hold(x *entry) {
-	a.entries += int64(len(x.body)) + entryBytes
-	a.pool.Hold(x.position, bodies.Body{Bytes: x.body, DataSize: x.dataSize}, entryBytes)
+	a.entries, a.count = a.entries+int64(len(x.body))+a.overhead(x), a.count+1
+	a.pool.Hold(x.position, bodies.Body{Bytes: x.body, DataSize: x.dataSize}, a.overhead(x))
 }
 
 func (a *account) release(x *entry) {
-	a.entries -= int64(len(x.body)) + entryBytes
-	a.pool.Release(x.position, entryBytes)
+	a.entries, a.count = a.entries-int64(len(x.body))-a.overhead(x), a.count-1
+	a.pool.Release(x.position, a.overhead(x))
+}
+
+func (a *account) chargeKeys(bytes int64) {
+	a.keys += bytes
+	a.pool.Charge(bytes)
 }
 
 func (a *account) chargeQuiet(bytes int64) {
@@ -38,14 +79,17 @@ func (a *account) chargeQuiet(bytes int64) {
 
 func (p period) bytes() int64 { return int64(len(p.key)) + periodBytes }
 
-// setPeriods replaces all the quiet periods.
+// setPeriods replaces all the current source's quiet periods.
 func (e *Engine) setPeriods(p *periods) {
 	var bytes int64
 	for _, each := range p.all() {
 		bytes += each.bytes()
 	}
+	for _, each := range e.quiet.all() {
+		bytes -= each.bytes()
+	}
 	e.quiet = p
-	e.memory.chargeQuiet(bytes - e.memory.quiet)
+	e.memory.chargeQuiet(bytes)
 }
 
 // Limit makes the engine drop its oldest publications, from the log time now
@@ -54,14 +98,23 @@ func (e *Engine) Limit(maxBytes, now int64) {
 	e.memory.limit, e.doneAt = maxBytes, max(e.doneAt, now)
 }
 
-// shrink frees the oldest quiet period if those take most, which loses nothing,
-// and otherwise the oldest publication.
-func (e *Engine) shrink(dst []Output) []Output {
-	if e.memory.quiet > e.memory.entries {
-		e.endPeriod()
-		return dst
+// shrink frees one thing of the source that has been silent longest: its oldest
+// quiet period if those take most, which loses nothing, and otherwise its oldest
+// publication. A source that has neither is forgotten.
+func (e *Engine) shrink(why cause, now int64, dst []Output) []Output {
+	if e.sources != nil {
+		e.source = e.sources.byHeard.Front().Value.(*source)
 	}
-	return e.lose(tooManyBytes, e.evict().position, e.doneAt, dst)
+	holds := e.held.count+len(e.buffered) > 0
+	switch {
+	case e.empty():
+		e.forgetSource()
+	case !holds || e.quiet != nil && why == tooManyBytes && e.memory.quiet > e.memory.entries:
+		e.endPeriod()
+	default:
+		dst = e.lose(why, e.evict().position, now, dst)
+	}
+	return dst
 }
 
 func (e *Engine) evict() *entry {
@@ -69,7 +122,9 @@ func (e *Engine) evict() *entry {
 	if x == nil {
 		return e.unbuffer()
 	}
-	e.drop(x)
+	if e.drop(x); x.window != nil {
+		e.rejudge(x.window) // with no match: it has not really left
+	}
 	return x
 }
 
@@ -78,12 +133,15 @@ func (e *Engine) Close() {
 	if e.memory.pool == nil {
 		return
 	}
-	for x := e.held.oldest; x != nil; x = x.newer {
-		e.memory.release(x)
-	}
-	for _, x := range e.buffered {
-		e.memory.release(x)
-	}
-	e.setPeriods(nil)
-	e.held, e.buffered = store{}, nil
+	e.eachSource(func() {
+		for x := e.held.oldest; x != nil; x = x.newer {
+			e.memory.release(x)
+		}
+		for _, x := range e.buffered {
+			e.memory.release(x)
+		}
+		e.setPeriods(nil)
+		e.held, e.buffered = store{}, nil
+	})
+	e.memory.chargeKeys(-e.memory.keys)
 }

@@ -5,6 +5,7 @@ import (
 	"unique"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 )
 
 // maxKeys bounds the lists that one publication joins for one term.
@@ -24,6 +25,11 @@ type plan struct {
 	variables []string
 	quietBy   []int // the variables whose values name a quiet period
 	stepLimit int
+	// sweeps: a ! term can leave publications useless. sweepOrder holds the terms
+	// to look at then, and sweepPatience how many useful ones end a look.
+	sweeps        bool
+	sweepOrder    []int
+	sweepPatience int
 }
 
 // A term is a filter with its variable predicates sorted out. A held
@@ -42,12 +48,20 @@ type term struct {
 	ends, starts []place
 	// follows holds, for a ! term, the terms that stand directly before it.
 	follows []int
+	// opens is set for a ! term that begins a sequence, and supersedes if only
+	// the latest of each key matters to it.
+	opens, supersedes bool
+	// places holds every slot that it fills.
+	places []place
 }
 
 type use struct {
 	*language.Predicate
+	// variable is its operand, or the first of those in its arithmetic.
 	variable int
-	path     unique.Handle[string]
+	// variables holds them all, if it has arithmetic.
+	variables []int
+	path      unique.Handle[string]
 }
 
 // A key is a choice of variables by which a term's publications are hashed.
@@ -73,6 +87,11 @@ func newPlan(p *language.Pattern) *plan {
 	for i, f := range p.Filters {
 		pl.terms[i] = newTerm(f)
 	}
+	if p.Having != nil {
+		pl.terms[0].held, pl.reaped = true, -1
+		pl.alternatives[0].link(pl.terms)
+		return pl
+	}
 	keys := make([][]variableSet, len(pl.terms))
 	for i, a := range pl.alternatives {
 		a.number = i
@@ -85,12 +104,18 @@ func newPlan(p *language.Pattern) *plan {
 		pl.terms[i].setKeys(i, keys[i])
 	}
 	pl.reaped, pl.pair = pl.findReaped(), pl.isPair()
+	if p.Level >= level.Rules {
+		pl.planSweeps()
+	}
 	return pl
 }
 
 func quietVariables(p *language.Pattern) []int {
 	if len(p.Per) > 0 {
 		return p.Per
+	}
+	if p.Having != nil {
+		return p.Having.Per
 	}
 	all := make([]int, len(p.Variables))
 	for i := range all {
@@ -107,7 +132,8 @@ func newTerm(f *language.Filter) term {
 		if p.Variable == nil {
 			continue
 		}
-		u := use{p, p.Variable.Index, unique.Make(p.Path.String())}
+		u := use{Predicate: p, variable: p.Variable.Index, path: unique.Make(p.Path.String())}
+		p.Expression.EachVariable(func(v *language.Variable) { u.variables = append(u.variables, v.Index) })
 		if p.Binds() && !t.bound.has(u.variable) {
 			t.bound.add(u.variable)
 			t.binds = append(t.binds, u)
@@ -116,10 +142,12 @@ func newTerm(f *language.Filter) term {
 		}
 	}
 	for _, u := range others {
-		if t.bound.has(u.variable) {
+		var needs variableSet
+		u.EachVariable(func(v *language.Variable) { needs.add(v.Index) })
+		if needs.intersect(t.bound) == needs {
 			t.inner = append(t.inner, u.Predicate)
 		} else {
-			t.tested.add(u.variable)
+			t.tested = t.tested.union(needs)
 			t.tests = append(t.tests, u)
 		}
 	}
@@ -152,8 +180,9 @@ func (pl *plan) assignRoles(a *alternative) {
 	for _, g := range a.guards {
 		for _, n := range g.terms {
 			t := &pl.terms[n]
-			t.negative, t.held = true, true
-			t.follows = appendNew(t.follows, a.slots[g.left[0]].term)
+			if t.negative, t.held, t.opens = true, true, len(g.left) == 0; !t.opens {
+				t.follows = appendNew(t.follows, a.slots[g.left[0]].term)
+			}
 		}
 	}
 }
@@ -179,8 +208,9 @@ func (pl *plan) collectKeys(a *alternative, keys [][]variableSet) {
 	}
 	for _, g := range a.guards {
 		for _, n := range g.terms {
-			share(n, a.bound)
-			share(a.slots[g.left[0]].term, pl.terms[n].bound)
+			if share(n, a.bound); len(g.left) > 0 {
+				share(a.slots[g.left[0]].term, pl.terms[n].bound)
+			}
 		}
 	}
 }
@@ -217,7 +247,7 @@ func (pl *plan) findReaped() int {
 			return -1
 		}
 		g := a.guards[0]
-		if len(g.right) > 1 || len(a.slots) != 1+len(g.right) || !slices.Equal(g.terms, cancellers) {
+		if len(g.left) == 0 || len(g.right) > 1 || len(a.slots) != 1+len(g.right) || !slices.Equal(g.terms, cancellers) {
 			return -1
 		}
 		if slices.ContainsFunc(g.needs, func(v int) bool { return !pl.terms[reaped].bound.has(v) }) {

@@ -17,13 +17,15 @@ type probe struct {
 	term, column int
 	predicate    *language.Predicate
 	known        publication.Value
-	binds        bool // the column is the variable, and known the attribute
+	// If bound is set, the column is this variable of it, and known the attribute.
+	bound    []publication.Value
+	variable int
 }
 
 // siftable reports whether a comparison is decided by extremes.
 func siftable(p *language.Predicate) bool {
 	switch p.Op {
-	case language.OpEq, // always negated, or it would bind
+	case language.OpEq, // negated, or with arithmetic; otherwise it would bind
 		language.OpLess, language.OpLessEq, language.OpGreater, language.OpGreaterEq,
 		language.OpTextLess, language.OpTextLessEq, language.OpTextGreater, language.OpTextGreaterEq,
 		language.OpBefore, language.OpAfter:
@@ -48,11 +50,38 @@ func (q *probe) admits(v publication.Value) bool {
 	switch {
 	case v.Kind() == publication.Array:
 		return true
-	case q.binds:
-		return q.predicate.Decide(q.predicate.TestWith(q.known, v))
+	case q.bound != nil:
+		return q.predicate.Decide(q.predicate.TestWith(q.known, q.operand(v)))
 	default:
 		return q.predicate.Decide(q.predicate.TestWith(v, q.known))
 	}
+}
+
+// operand returns what the attribute is compared with, if the variable were v.
+func (q *probe) operand(v publication.Value) publication.Value {
+	if q.bound == nil || q.predicate.Expression == nil {
+		return v
+	}
+	q.bound[q.variable] = v
+	v = q.predicate.OperandWith(q.bound)
+	q.bound[q.variable] = publication.Value{}
+	return v
+}
+
+// mayAdmit is given the least and the greatest of each kind among some values.
+func (q *probe) mayAdmit(extremes []publication.Value) bool {
+	if slices.ContainsFunc(extremes, q.admits) {
+		return true
+	}
+	i := slices.IndexFunc(extremes, func(v publication.Value) bool { return v.Kind() == publication.Number })
+	if q.predicate.Expression == nil || i < 0 {
+		return false
+	}
+	low, high := q.operand(extremes[i]), q.operand(extremes[i+1])
+	if low.Kind() == publication.Missing || high.Kind() == publication.Missing {
+		return true // arithmetic that fails at an extreme may not in between
+	}
+	return q.predicate.Op == language.OpEq && publication.Compare(q.known, low)*publication.Compare(q.known, high) < 0
 }
 
 // A rangeIndex summarizes one column of a long list, a span at a time, so that a
@@ -80,7 +109,7 @@ func (l *list) sift(from, end int, q *probe) int {
 	seq := l.entries[from].seq
 	for i := sort.Search(len(spans), func(i int) bool { return spans[i].last >= seq }); i < len(spans); i++ {
 		s := &spans[i]
-		if !slices.ContainsFunc(s.extremes, q.admits) {
+		if !q.mayAdmit(s.extremes) {
 			continue
 		}
 		low, high := l.find(s.first), l.find(s.last+1)
@@ -128,13 +157,13 @@ func (l *list) cover(q *probe) []span {
 func extremes(entries []*entry, q *probe) []publication.Value {
 	compare := publication.Compare
 	if q.byInstant() {
-		compare = compareInstants
+		compare = q.compareInstants
 	}
 	var pairs []publication.Value
 	for _, x := range entries {
 		v := q.value(x)
 		if q.byInstant() && v.Kind() != publication.Array {
-			if _, ok := v.Instant(); !ok {
+			if _, ok := q.predicate.Instants.Of(v); !ok {
 				continue
 			}
 		}
@@ -151,8 +180,8 @@ func extremes(entries []*entry, q *probe) []publication.Value {
 	return pairs
 }
 
-func compareInstants(a, b publication.Value) int {
-	at, _ := a.Instant()
-	bt, _ := b.Instant()
+func (q *probe) compareInstants(a, b publication.Value) int {
+	at, _ := q.predicate.Instants.Of(a)
+	bt, _ := q.predicate.Instants.Of(b)
 	return at.Compare(bt)
 }

@@ -81,13 +81,13 @@ func (e *Engine) profiles() []profile {
 	for number, f := range e.pattern.Filters {
 		digest := digestOf(f.Predicates)
 		for _, p := range f.Predicates {
-			if p.Variable != nil {
-				v := &profiles[p.Variable.Index]
+			p.EachVariable(func(variable *language.Variable) {
+				v := &profiles[variable.Index]
 				field := fmt.Sprint(p.Path, p.Op, p.Negated)
 				v.fields = append(v.fields, field)
 				v.filters = append(v.filters, fmt.Sprint(field, digest))
 				v.places = append(v.places, fmt.Sprint(field, digest, depths[number]))
-			}
+			})
 		}
 	}
 	for i := range profiles {
@@ -107,11 +107,13 @@ func digestOf(predicates []language.Predicate) [sha256.Size]byte {
 	var texts []string
 	for _, p := range predicates {
 		text := fmt.Sprint(p.Path, p.Op, p.Negated, p.Operand)
-		switch p.Op {
-		case language.OpIn:
+		switch {
+		case p.Op == language.OpIn:
 			text += fmt.Sprint(p.List())
-		case language.OpHas:
+		case p.Op == language.OpHas:
 			text += fmt.Sprint(digestOf(p.Nested()))
+		case p.Op == language.OpGroup || p.Choices() != nil:
+			text = p.String()
 		}
 		texts = append(texts, text)
 	}

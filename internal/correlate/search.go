@@ -222,7 +222,7 @@ func (s *search) narrowest(views []view) int {
 		if binds && (narrow < 0 || views[i].end < views[narrow].end) {
 			narrow = i
 		}
-		if binds || slices.ContainsFunc(s.plan.terms[sl.term].tests, func(u use) bool { return !s.isBound(u.variable) }) {
+		if binds || slices.ContainsFunc(s.plan.terms[sl.term].tests, func(u use) bool { return !s.ready(&u) }) {
 			widest = max(widest, views[i].end)
 		}
 	}

@@ -31,7 +31,7 @@ func planFor(p *language.Pattern) *plan {
 // shapeOf spells out all that newPlan reads.
 func shapeOf(p *language.Pattern) string {
 	var shape strings.Builder
-	fmt.Fprint(&shape, p.Variables, p.Per)
+	fmt.Fprint(&shape, p.Level, p.Variables, quietVariables(p), p.Having != nil)
 	writeNode(&shape, p.Root)
 	for _, f := range p.Filters {
 		shape.WriteByte(';')

@@ -8,6 +8,7 @@ import (
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 )
 
 // Version 1 has its publications in place. Version 2 refers to them, and adds
@@ -19,7 +20,8 @@ const (
 
 // AppendState appends all that Restore needs besides the pattern. In order:
 // the version, the clock, the counts, the publications held and those
-// buffered, the quiet periods, the fired sets and the losses.
+// buffered, the quiet periods, the fired sets and the losses. From level.Rules
+// on there follow what "by" has left out, and each keyed source.
 func (e *Engine) AppendState(dst []byte, refs *bodies.References) []byte {
 	w, stored := codec.Writer(dst), causes
 	if refs == nil {
@@ -29,22 +31,39 @@ func (e *Engine) AppendState(dst []byte, refs *bodies.References) []byte {
 		w.Uint(byReferenceVersion)
 		w.Int(e.doneAt)
 	}
-	e.clock.write(&w)
-	w.Uint(e.late)
-	w.Uint(e.unreadable)
-	w.Uint(e.future)
-	w.Count(e.held.count)
-	for x := e.held.oldest; x != nil; x = x.newer {
-		x.write(&w, refs)
+	e.only.clock.write(&w)
+	for _, count := range e.leftOutEver {
+		w.Uint(count)
 	}
-	codec.WriteList(&w, slices.SortedFunc(slices.Values(e.buffered), byTime), func(x *entry, w *codec.Writer) { x.write(w, refs) })
-	codec.WriteList(&w, e.quiet.all(), func(p period, w *codec.Writer) {
+	e.only.write(&w, refs)
+	e.fired.write(&w)
+	if e.losses.write(&w, stored); e.pattern.Level < level.Rules {
+		return w
+	}
+	w.Int(e.doneAt)
+	if e.leftOut.write(&w); e.sources != nil {
+		w.Count(len(e.sources.byKey))
+		for element := e.sources.byHeard.Front(); element != nil; element = element.Next() {
+			s := element.Value.(*source)
+			w.Text(s.key)
+			w.Uint(s.heard)
+			s.clock.write(&w)
+			s.write(&w, refs)
+		}
+	}
+	return w
+}
+
+func (s *source) write(w *codec.Writer, refs *bodies.References) {
+	w.Count(s.held.count)
+	for x := s.held.oldest; x != nil; x = x.newer {
+		x.write(w, refs)
+	}
+	codec.WriteList(w, slices.SortedFunc(slices.Values(s.buffered), byTime), func(x *entry, w *codec.Writer) { x.write(w, refs) })
+	codec.WriteList(w, s.quiet.all(), func(p period, w *codec.Writer) {
 		w.Text(p.key)
 		w.Int(p.start)
 	})
-	e.fired.write(&w)
-	e.losses.write(&w, stored)
-	return w
 }
 
 // Restore returns the engine whose AppendState gave state, which it does not retain.
@@ -59,14 +78,46 @@ func Restore(p *language.Pattern, state []byte, pool *bodies.Pool, table *bodies
 		r.Fail(fmt.Errorf("unknown version %d", version))
 	}
 	e.clock.read(r)
-	e.late, e.unreadable, e.future = r.Uint(), r.Uint(), r.Uint()
-	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
-		if x := e.readEntry(r, table); r.Err() == nil {
-			e.taken++
-			x.seq = e.taken
-			e.bindRetained(x)
-			e.hold(x)
+	e.leftOutEver = [flaws]uint64{r.Uint(), r.Uint(), r.Uint()}
+	e.readSource(r, table)
+	e.fired.read(r)
+	if e.losses = readLosses(r, stored); p.Level >= level.Rules {
+		e.doneAt, e.leftOut = r.Int(), readLeftOut(r)
+	}
+	if e.leftOut != nil && p.By == nil || e.sources != nil && !e.empty() {
+		r.Fail(codec.ErrMalformed)
+	}
+	if e.sources != nil {
+		for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+			e.attendTo(r.Bytes(), r.Uint())
+			e.clock.read(r)
+			e.readSource(r, table)
+			e.reschedule()
 		}
+	}
+	if err := r.Close(); err != nil {
+		return nil, fmt.Errorf("restore correlation state: %w", err)
+	}
+	return e, nil
+}
+
+// readSource fills the current source.
+func (e *Engine) readSource(r *codec.Reader, table *bodies.Table) {
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		x := e.readEntry(r, table)
+		if r.Err() != nil {
+			return
+		}
+		e.taken++
+		x.seq = e.taken
+		if e.bindRetained(x); e.judge != nil && x.terms == "" {
+			r.Fail(codec.ErrMalformed)
+			return
+		}
+		e.hold(x)
+	}
+	for _, w := range e.windows {
+		e.rejudge(w)
 	}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		e.addToBuffer(e.readEntry(r, table))
@@ -74,12 +125,6 @@ func Restore(p *language.Pattern, state []byte, pool *bodies.Pool, table *bodies
 	if all := codec.ReadList(r, e.readPeriod); r.Err() == nil {
 		e.setPeriods(restorePeriods(all))
 	}
-	e.fired.read(r)
-	e.losses = readLosses(r, stored)
-	if err := r.Close(); err != nil {
-		return nil, fmt.Errorf("restore correlation state: %w", err)
-	}
-	return e, nil
 }
 
 func (c *clock) write(w *codec.Writer) {
@@ -151,11 +196,19 @@ func (all *losses) write(w *codec.Writer, stored cause) {
 		return
 	}
 	for _, l := range all[:stored] {
-		w.Bool(l.unreported)
-		w.Uint(l.first)
-		w.Uint(l.last)
-		w.Int(l.notBefore)
+		l.write(w)
 	}
+}
+
+func (l loss) write(w *codec.Writer) {
+	w.Bool(l.unreported)
+	w.Uint(l.first)
+	w.Uint(l.last)
+	w.Int(l.notBefore)
+}
+
+func readLoss(r *codec.Reader) loss {
+	return loss{unreported: r.Bool(), first: r.Uint(), last: r.Uint(), notBefore: r.Int()}
 }
 
 func readLosses(r *codec.Reader, stored cause) *losses {
@@ -164,7 +217,7 @@ func readLosses(r *codec.Reader, stored cause) *losses {
 	}
 	all := newLosses()
 	for c := range stored {
-		all[c] = loss{unreported: r.Bool(), first: r.Uint(), last: r.Uint(), notBefore: r.Int()}
+		all[c] = readLoss(r)
 	}
 	return all
 }

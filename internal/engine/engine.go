@@ -28,9 +28,15 @@ type Engine interface {
 	// Due returns when Step next has something to do, and Step does one such thing.
 	Due() (at int64, ok bool)
 	Step(now int64, dst []Output) (_ []Output, did bool)
+	// StepsAhead returns what the next Step is known to cost, as TakeSteps counts.
+	StepsAhead() int
 	// Finish ends the input at a log time. EndInput lets Step do most of that first.
 	EndInput(until int64)
 	Finish(until int64, dst []Output) []Output
+	// Where the input is a file, its end takes the clock of "by" on to the latest
+	// time overheard, or after RunOut past every window.
+	Overhear(in *Input, instant int64)
+	RunOut()
 
 	// Trim forgets the publications up to a position.
 	MayTrim(through uint64) bool

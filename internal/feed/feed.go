@@ -32,7 +32,7 @@ type Point struct {
 type Config struct {
 	Pool *bodies.Pool
 	// CompileGuard compiles subscription.Filter.Guard.
-	CompileGuard func(text string) (subscription.Guard, error)
+	CompileGuard subscription.GuardCompiler
 }
 
 // Settings are the parts of a subscription's version that bear on its matches.
@@ -77,7 +77,7 @@ type program struct {
 
 // Parse reads a filter that is in the journal already.
 func Parse(filter subscription.Filter) (*language.Pattern, error) {
-	pattern, err := language.Parse(filter.Text)
+	pattern, err := language.ParseAt(filter.Text, filter.Level)
 	if err != nil {
 		return nil, fmt.Errorf("a stored filter does not parse: %w", err)
 	}
@@ -112,9 +112,9 @@ func (c *Config) compile(r *Range, filter subscription.Filter, pattern *language
 		}
 	}
 	if filter.Scope != "" {
-		scope, err := Parse(subscription.Filter{Text: filter.Scope, Level: filter.Level})
+		scope, err := language.ParseBound(filter.Scope, filter.ScopeLevel)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("a stored token's filter does not parse: %w", err)
 		}
 		p.guards = append(p.guards, subscription.Guard{
 			Passes: func(e publication.Event) (bool, int) { return scope.Selects(e.Data), 0 }, WorkPerByte: scope.WorkPerByte(),
@@ -124,14 +124,14 @@ func (c *Config) compile(r *Range, filter subscription.Filter, pattern *language
 		if c.CompileGuard == nil {
 			return nil, errors.New("a stored filter has a guard, and this broker runs none")
 		}
-		guard, err := c.CompileGuard(filter.Guard)
+		guard, err := c.CompileGuard(filter.Guard, filter.Level)
 		if err != nil {
 			return nil, fmt.Errorf("a stored guard does not compile: %w", err)
 		}
 		p.guards = append(p.guards, guard)
 	}
 	if p.work = HitWork; !pattern.Plain() {
-		p.work, p.quarterWorkPerByte = p.work+engineWork, max(1, len(pattern.Variables))
+		p.work, p.quarterWorkPerByte = p.work+engineWork, max(1, len(pattern.Variables))+4*pattern.EngineWorkPerByte()
 	}
 	for _, g := range p.guards {
 		p.work, p.quarterWorkPerByte = p.work+g.Work, p.quarterWorkPerByte+4*g.WorkPerByte

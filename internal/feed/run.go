@@ -145,7 +145,7 @@ func (w *Worker) doChores(f *Feed, sl *Slice, logTime int64, around []publicatio
 		if sl.engineDue = due; due > logTime || !found {
 			return true
 		}
-		if f.Position = f.lastBefore(due, around); !sl.afford(engineWork) {
+		if f.Position = f.lastBefore(due, around); !sl.afford(engineWork + f.engine.StepsAhead()*stepWork) {
 			return false
 		}
 		outputs, _ := f.engine.Step(logTime, w.outputs)
@@ -184,11 +184,12 @@ func (w *Worker) emit(f *Feed, sl *Slice, outputs []engine.Output) {
 		out := &outputs[i]
 		n := &Notice{Queued: out.Time, Notification: notification.Notification{
 			Kind: notification.Match, Version: f.Version, Position: f.Position, Time: out.Time,
-			MatchTime: out.MatchTime, Events: out.Events, Variables: out.Variables,
+			MatchTime: out.MatchTime, Events: out.Events, Variables: out.Variables, Values: out.Values,
 		}}
 		if out.Gap != "" {
 			n.Kind, n.Reason = notification.Gap, out.Gap
 			n.FirstPosition, n.LastPosition = out.FirstPosition, out.LastPosition
+			n.Late, n.Unreadable, n.Future = out.Late, out.Unreadable, out.Future
 		}
 		sl.add(n.Item())
 	}

@@ -72,6 +72,9 @@ func (e *Encoder) Settings(s Settings, w *codec.Writer) {
 		w.Uint(uint64(s.Filter.Level))
 		w.Int(s.MaxHolding)
 	}
+	if e.Level >= level.Rules {
+		w.Uint(uint64(s.Filter.ScopeLevel))
+	}
 }
 
 // Settings reads settings.
@@ -79,6 +82,9 @@ func (d *Decoder) Settings(r *codec.Reader) Settings {
 	s := Settings{Version: uint32(r.Uint()), Filter: subscription.ReadFilter(r)}
 	if d.Level >= level.Isolation {
 		s.Filter.Level, s.MaxHolding = level.Read(r), r.Int()
+	}
+	if d.Level >= level.Rules {
+		s.Filter.ScopeLevel = level.Read(r)
 	}
 	return s
 }

@@ -37,13 +37,15 @@ type Notification struct {
 	Events    []publication.Event
 	// Variables is a JSON object, or nil.
 	Variables []byte
+	// Values is a JSON object of an aggregate's measures, and otherwise nil.
+	Values []byte
 
 	// A gap stands for FirstSeq to Seq, and for the positions it names.
 	Reason                      string
 	FirstSeq                    uint64
 	FirstPosition, LastPosition uint64
 
-	// An end counts the publications that were left out for their event time.
+	// An end, and a gap that "by" caused, count the publications that were left out for their event time.
 	Late, Unreadable, Future uint64
 
 	Attempt int
@@ -57,7 +59,7 @@ type Notification struct {
 
 // Size estimates the length of the JSON form.
 func (n *Notification) Size() int {
-	size := 256 + len(n.Subscription) + len(n.Variables)
+	size := 256 + len(n.Subscription) + len(n.Variables) + len(n.Values)
 	for i := range n.Events {
 		size += 80 + len(n.Events[i].Data) + len(n.Events[i].Origin)
 	}
@@ -109,9 +111,14 @@ func (e *Encoder) appendMatch(dst []byte, n *Notification) []byte {
 		dst = append(append(append(dst, `"data":`...), event.Data...), '}')
 	}
 	if n.Variables == nil {
-		return append(dst, `],"variables":{},`...)
+		dst = append(dst, `],"variables":{},`...)
+	} else {
+		dst = append(append(append(dst, `],"variables":`...), n.Variables...), ',')
 	}
-	return append(append(append(dst, `],"variables":`...), n.Variables...), ',')
+	if n.Values != nil {
+		dst = append(append(append(dst, `"values":`...), n.Values...), ',')
+	}
+	return dst
 }
 
 func appendNotice(dst []byte, n *Notification) []byte {

@@ -8,10 +8,19 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
+// matchWithValues is stored in place of the kind, when values follow it. Only
+// level.Rules has those.
+const matchWithValues = "aggregate"
+
 // Write appends the stored form of n, which leaves out the subscription and
 // the cursor. With nil refs it includes the publications.
 func (n *Notification) Write(w *codec.Writer, refs *bodies.References) {
-	w.Text(string(n.Kind))
+	if n.Values == nil {
+		w.Text(string(n.Kind))
+	} else {
+		w.Text(matchWithValues)
+		w.Bytes(n.Values)
+	}
 	w.Uint(n.Seq)
 	w.Uint(uint64(n.Version))
 	w.Uint(n.Position)
@@ -43,8 +52,12 @@ func Read(r *codec.Reader, table *bodies.Table) *Notification {
 		e.Data, e.Origin = table.Read(e.Position, r).Split()
 		return e
 	}
+	kind, values := Kind(r.Text()), []byte(nil)
+	if kind == matchWithValues {
+		kind, values = Match, bytes.Clone(r.Bytes())
+	}
 	return &Notification{
-		Kind: Kind(r.Text()), Seq: r.Uint(), Version: uint32(r.Uint()),
+		Kind: kind, Values: values, Seq: r.Uint(), Version: uint32(r.Uint()),
 		Position: r.Uint(), Time: r.Int(), MatchTime: r.Int(),
 		Events: codec.ReadList(r, readEvent), Variables: bytes.Clone(r.Bytes()),
 		Reason: r.Text(), FirstSeq: r.Uint(), FirstPosition: r.Uint(), LastPosition: r.Uint(),

@@ -4,6 +4,8 @@ package offline
 import (
 	"slices"
 
+	"math"
+
 	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/language"
@@ -30,6 +32,8 @@ type Matcher struct {
 	position uint64
 	index    *index.Index
 	patterns []pattern
+	// bases holds the different names after "by".
+	bases []*timeBasis
 
 	// Working memory, reused so that a plain match allocates nothing.
 	tags       []uint64
@@ -44,6 +48,8 @@ type Matcher struct {
 type pattern struct {
 	engine engine.Engine // nil if the pattern is plain
 	seq    uint64
+	// logWindow is how far log time must go for its windows to close; 0 under "by".
+	logWindow int64
 }
 
 // New returns a matcher whose log time is now, in Unix nanoseconds.
@@ -52,7 +58,12 @@ func New(now int64) *Matcher { return &Matcher{now: now, index: index.New()} }
 // Add adds a pattern and returns its number, counting from 0.
 func (m *Matcher) Add(p *language.Pattern) (number int) {
 	number = len(m.patterns)
-	m.patterns = append(m.patterns, pattern{engine: engine.New(p, nil)})
+	added := pattern{engine: engine.New(p, nil)}
+	if p.By == nil && p.Within > 0 {
+		added.logWindow = min(int64(p.Within), math.MaxInt64-1) + 1
+	}
+	m.patterns = append(m.patterns, added)
+	m.addToBasis(p, added.engine)
 	m.handles = engine.AddTerms(m.index, p.Filters, uint32(number), m.handles[:0])
 	return number
 }
@@ -61,7 +72,7 @@ func (m *Matcher) Add(p *language.Pattern) (number int) {
 // pattern. It emits what that completes, in the order of the patterns.
 func (m *Matcher) Offer(data []byte, emit func(*Match)) {
 	m.position++
-	if m.tags = m.index.Match(data, m.tags[:0]); len(m.tags) == 0 {
+	if m.tags = m.index.Match(data, m.tags[:0]); len(m.tags)+len(m.bases) == 0 {
 		return
 	}
 	slices.Sort(m.tags)
@@ -77,15 +88,33 @@ func (m *Matcher) Offer(data []byte, emit func(*Match)) {
 			m.emit(number, emit)
 		}
 	}
+	for _, b := range m.bases {
+		b.overhear(&m.input, data, m.now)
+	}
 }
 
 // Finish ends the input, and emits the matches among the publications that
-// were waiting for their own time.
-func (m *Matcher) Finish(emit func(*Match)) {
+// were waiting for their own time. The clock of "by" goes on to the latest time
+// of any record, since a live subscription would have noticed that silence.
+func (m *Matcher) Finish(emit func(*Match)) { m.finish(false, emit) }
+
+// Close is Finish, but lets every open window run out.
+func (m *Matcher) Close(emit func(*Match)) { m.finish(true, emit) }
+
+func (m *Matcher) finish(runOut bool, emit func(*Match)) {
+	for _, b := range m.bases {
+		b.finish()
+	}
 	for number, p := range m.patterns {
-		if p.engine != nil {
-			m.emitAll(number, p.engine.Finish(m.now, m.outputs), emit)
+		if p.engine == nil {
+			continue
 		}
+		until := m.now
+		if runOut {
+			p.engine.RunOut()
+			until += min(p.logWindow, math.MaxInt64-until)
+		}
+		m.emitAll(number, p.engine.Finish(until, m.outputs), emit)
 	}
 }
 

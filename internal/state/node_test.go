@@ -55,7 +55,7 @@ func (w *world) addNode(queueBytes int) *node {
 	return n
 }
 
-func compileGuard(text string) (subscription.Guard, error) {
+func compileGuard(text string, _ level.Level) (subscription.Guard, error) {
 	g := subscription.Guard{Passes: func(e publication.Event) (bool, int) { return guard(e), 0 }}
 	if text == costlyGuard {
 		g.Work = 1 << 30

@@ -95,7 +95,7 @@ func (s *State) countItem(sub *sub, it feed.Item, length, sign int) {
 	}
 	if n := it.Notice; n != nil {
 		const eventBytes = 64
-		s.queueOverheadBytes += sign * (feed.NoticeBytes + eventBytes*len(n.Events) + len(n.Variables))
+		s.queueOverheadBytes += sign * (feed.NoticeBytes + eventBytes*len(n.Events) + len(n.Variables) + len(n.Values))
 		sub.demand().notices += sign
 	}
 }

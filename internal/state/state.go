@@ -33,7 +33,7 @@ type Options struct {
 	// HoldingBytes bounds the memory of all that patterns hold; 0 is no bound.
 	HoldingBytes int64
 	// CompileGuard compiles subscription.Filter.Guard.
-	CompileGuard func(guard string) (subscription.Guard, error)
+	CompileGuard subscription.GuardCompiler
 }
 
 // A State is not safe for concurrent use.

@@ -95,7 +95,7 @@ func TestACostlyGuardRunsOnlyInTheCostlyLane(t *testing.T) {
 	for _, work := range []int{2 * feeds.CostlyWork, 1 << 30} {
 		alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
 			calls := 0
-			n.options.CompileGuard = func(string) (subscription.Guard, error) {
+			n.options.CompileGuard = func(string, level.Level) (subscription.Guard, error) {
 				return subscription.Guard{Work: work, Passes: func(publication.Event) (bool, int) { calls++; return true, 0 }}, nil
 			}
 			n.restart(nil)

@@ -27,7 +27,7 @@ func (b Bound) Write(w *codec.Writer) {
 // ReadBound reads what Bound.Write wrote.
 func ReadBound(r *codec.Reader) Bound { return Bound{BoundKind(r.Uint()), r.Int()} }
 
-// Write appends the stored form of f, which leaves out its level.
+// Write appends the stored form of f, which leaves out its levels.
 func (f Filter) Write(w *codec.Writer) {
 	w.Text(f.Text)
 	w.Text(f.Guard)
@@ -44,6 +44,7 @@ func ReadFilter(r *codec.Reader) Filter {
 const (
 	hasLevel = 1 << (6 + iota)
 	hasMaxHolding
+	hasScopeLevel
 )
 
 // Write appends the stored form of s.
@@ -68,6 +69,9 @@ func (s Spec) Write(w *codec.Writer) {
 	if s.Policy.MaxHolding != 0 {
 		bits |= hasMaxHolding
 	}
+	if s.Filter.ScopeLevel != 0 {
+		bits |= hasScopeLevel
+	}
 	w.Uint(bits)
 	w.Count(s.Policy.MaxAttempts)
 	w.Int(s.Policy.Expires)
@@ -77,6 +81,9 @@ func (s Spec) Write(w *codec.Writer) {
 	}
 	if bits&hasMaxHolding != 0 {
 		w.Int(s.Policy.MaxHolding)
+	}
+	if bits&hasScopeLevel != 0 {
+		w.Uint(uint64(s.Filter.ScopeLevel))
 	}
 }
 
@@ -99,6 +106,9 @@ func ReadSpec(r *codec.Reader) Spec {
 	}
 	if bits&hasMaxHolding != 0 {
 		s.Policy.MaxHolding = r.Int()
+	}
+	if bits&hasScopeLevel != 0 {
+		s.Filter.ScopeLevel = level.Read(r)
 	}
 	return s
 }

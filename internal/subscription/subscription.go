@@ -35,9 +35,10 @@ type Filter struct {
 	// Scope is a plain filter that bounds what the subscription's owner may
 	// see. The broker sets it.
 	Scope string
-	// Level is the journal's level when Text was given, whose rules judge it for
-	// good. It is 0 for level.First. The broker sets it.
-	Level level.Level
+	// Level is the journal's level when Text or Guard last changed, whose rules
+	// judge them for good. It is 0 for level.First. ScopeLevel is the same for
+	// Scope, and is 0 before level.Rules. The broker sets both.
+	Level, ScopeLevel level.Level
 }
 
 // A Guard is a Filter's Guard as compiled.
@@ -48,6 +49,9 @@ type Guard struct {
 	// Work, and WorkPerByte of the event, estimate the rest, in nanoseconds.
 	Work, WorkPerByte int
 }
+
+// A GuardCompiler compiles a Filter's Guard by the rules of its Level.
+type GuardCompiler func(guard string, at level.Level) (Guard, error)
 
 // A Consumer is an inbox or a webhook. With neither, it is the inbox that has
 // the subscription's name.

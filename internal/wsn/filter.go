@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/wsn/topic"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
@@ -39,6 +40,8 @@ type filter struct {
 	// guard runs the others, which are plain.
 	lead     string
 	patterns []*language.Pattern
+	// level is that of a stored filter, and 0 for a new one.
+	level level.Level
 }
 
 // setFilter stores a wsnt:Filter, which may be nil, as the subscription's guard.
@@ -144,7 +147,7 @@ func appendCondition(conditions []*xpath.Condition, element *xmltree.Node, fault
 }
 
 func (f *filter) readPattern(text string) error {
-	pattern, err := language.Parse(text)
+	pattern, err := language.ParseAt(text, cmp.Or(f.level, level.Latest))
 	switch {
 	case err != nil:
 		return refuse(faultInvalidContent, "%v", err)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"sync/atomic"
 
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
@@ -32,8 +33,8 @@ const (
 )
 
 // CompileGuard is the broker's Options.CompileGuard.
-func CompileGuard(guard string) (subscription.Guard, error) {
-	f := &filter{}
+func CompileGuard(guard string, at level.Level) (subscription.Guard, error) {
+	f := &filter{level: max(at, level.First)}
 	switch guard {
 	case guardDirect:
 		return subscription.Guard{Passes: func(e publication.Event) (bool, int) { return isDirect(e), 0 }}, nil

@@ -1,0 +1,230 @@
+package correlate
+
+import (
+	"cmp"
+	"container/heap"
+	lists "container/list"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// A source is all that runs on one clock. An engine has one, unless "by … per"
+// gives each value of some variables its own. Every term binds those, so no
+// match spans two sources, and the engine simply attends to one at a time.
+type source struct {
+	clock    clock
+	buffered buffer
+	held     store
+	quiet    *periods
+	windows  map[string]*window
+
+	*keyed // nil for an engine's only source
+}
+
+// keyed is what a source has besides, if it is one of many.
+type keyed struct {
+	key string
+	// heard is the position of its latest publication, and turn its place in the order of those.
+	heard uint64
+	turn  *lists.Element
+	// next is its first chore, and place its index in the heap, or -1 with none.
+	next  errand
+	place int
+}
+
+// An errand is a source's first chore.
+type errand struct {
+	chore chore
+	// at is the log time at which its clock gives the reading that the chore needs.
+	at, reading int64
+	position    uint64
+}
+
+// sources holds the keyed sources of an engine.
+type sources struct {
+	byKey map[string]*source
+	// byHeard holds them all, the longest silent first.
+	byHeard lists.List
+	due     errands
+}
+
+// errands is a heap of the sources that have a chore, the first due first.
+type errands []*source
+
+func (h errands) Len() int { return len(h) }
+
+func (h errands) Less(i, j int) bool {
+	a, b := &h[i].next, &h[j].next
+	return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.reading, b.reading), cmp.Compare(a.chore, b.chore),
+		cmp.Compare(a.position, b.position), strings.Compare(h[i].key, h[j].key)) < 0
+}
+
+func (h errands) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].place, h[j].place = i, j
+}
+
+func (h *errands) Push(s any) {
+	s.(*source).place = len(*h)
+	*h = append(*h, s.(*source))
+}
+
+func (h *errands) Pop() any {
+	last := len(*h) - 1
+	s := (*h)[last]
+	(*h)[last], *h, s.place = nil, (*h)[:last], -1
+	return s
+}
+
+// errandOf returns what a source must do next, if its clock ever gets there.
+func (e *Engine) errandOf(s *source) (next errand) {
+	consider := func(c chore, reading int64, position uint64) {
+		if next.chore == noChore || reading < next.reading {
+			next = errand{chore: c, reading: reading, position: position}
+		}
+	}
+	if x := s.held.oldest; x != nil && e.pattern.Within > 0 {
+		consider(closeWindow, add(e.deadline(x), 1), x.position)
+	}
+	if s.quiet != nil {
+		consider(endQuiet, add(s.quiet.queue[0].start, int64(e.pattern.Quiet)), 0)
+	}
+	if len(s.buffered) > 0 {
+		consider(takeBuffered, s.buffered[0].time, s.buffered[0].position)
+	}
+	if next.chore != noChore {
+		var ok bool
+		if next.at, ok = s.clock.reaches(e.pattern.By, next.reading); !ok {
+			return errand{}
+		}
+	}
+	return next
+}
+
+// attendTo makes the source with a key the current one, and the latest heard.
+func (e *Engine) attendTo(key []byte, position uint64) {
+	all := e.sources
+	s := all.byKey[string(key)]
+	if s == nil {
+		s = &source{clock: newClock(), keyed: &keyed{key: string(key), place: -1}}
+		all.byKey[s.key], s.turn = s, all.byHeard.PushBack(s)
+		e.memory.chargeKeys(int64(len(key)) + sourceBytes)
+	}
+	all.byHeard.MoveToBack(s.turn)
+	e.source, s.heard = s, position
+}
+
+// reschedule must follow every change to the current source.
+func (e *Engine) reschedule() {
+	s := e.source
+	if s.keyed == nil {
+		return
+	}
+	switch s.next = e.errandOf(s); {
+	case s.next.chore != noChore && s.place < 0:
+		heap.Push(&e.sources.due, s)
+	case s.next.chore != noChore:
+		heap.Fix(&e.sources.due, s.place)
+	case s.place >= 0:
+		heap.Remove(&e.sources.due, s.place)
+	}
+}
+
+func (s *source) empty() bool { return s.held.count == 0 && len(s.buffered) == 0 && s.quiet == nil }
+
+// forgetSource drops the current source, which is empty. Its clock starts again if it returns.
+func (e *Engine) forgetSource() {
+	e.reschedule()
+	e.sources.byHeard.Remove(e.turn)
+	delete(e.sources.byKey, e.key)
+	e.memory.chargeKeys(-int64(len(e.key)) - sourceBytes)
+	e.source = &e.only
+}
+
+// eachSource makes each source the current one in turn, the longest silent first.
+func (e *Engine) eachSource(visit func()) {
+	if e.sources == nil {
+		visit()
+		return
+	}
+	for element := e.sources.byHeard.Front(); element != nil; {
+		e.source, element = element.Value.(*source), element.Next()
+		visit()
+		e.reschedule()
+	}
+}
+
+// appendSourceKey appends the key that a term gives a publication, if it gives one.
+func (e *Engine) appendSourceKey(dst []byte, in *Input, t *term) ([]byte, bool) {
+	for _, variable := range e.pattern.By.Per {
+		u := &t.binds[t.column(variable)]
+		value := in.single(u)
+		if !u.Variable.Type.Admits(value) {
+			return dst, false
+		}
+		dst = value.AppendKey(dst)
+	}
+	return dst, true
+}
+
+// acceptKeyed gives a publication to its source. Terms that read their keys from
+// different names may make it several sources'.
+func (e *Engine) acceptKeyed(in *Input, terms []int, dst []Output) []Output {
+	var keyRoom, otherRoom [64]byte
+	var restRoom, sameRoom [8]int
+	for rest := append(restRoom[:0], terms...); len(rest) > 0; {
+		key, ok := e.appendSourceKey(keyRoom[:0], in, &e.plan.terms[rest[0]])
+		same := append(sameRoom[:0], rest[0])
+		rest = slices.DeleteFunc(rest[1:], func(term int) bool {
+			other, has := e.appendSourceKey(otherRoom[:0], in, &e.plan.terms[term])
+			if !ok || !has || string(other) != string(key) {
+				return false
+			}
+			same = append(same, term)
+			return true
+		})
+		if ok {
+			e.attendTo(key, in.event.Position)
+			dst = e.acceptInSource(in, same, dst)
+			e.reschedule()
+		}
+	}
+	return dst
+}
+
+// Overhear tells the engine of a record's own time, whether or not it passes a
+// filter. When the input ends, the clock goes on to the latest such time. With
+// several clocks, a record moves only that of its own key. It is not stored.
+func (e *Engine) Overhear(in *Input, instant int64) {
+	if e.sources == nil {
+		e.clock.overheard = max(e.clock.overheard, instant)
+		return
+	}
+	e.prepare()
+	var room [64]byte
+	for i := range e.plan.terms {
+		if key, ok := e.appendSourceKey(room[:0], in, &e.plan.terms[i]); ok {
+			if s := e.sources.byKey[string(key)]; s != nil {
+				s.clock.overheard = max(s.clock.overheard, instant)
+			}
+		}
+	}
+}
+
+// RunOut makes the end of the input close every window of a pattern with "by".
+func (e *Engine) RunOut() { e.eachSource(func() { e.clock.overheard = math.MaxInt64 }) }
+
+// OwnTime returns a publication's time under "by", if it has one.
+func OwnTime(path publication.Path, instants publication.Instants, data []byte) (instant int64, raw []byte, ok bool) {
+	if raw = path.Single(data); raw == nil {
+		return 0, nil, false
+	}
+	at, ok := instants.Of(publication.ValueOf(raw))
+	return publication.Nanos(at), raw, ok
+}
+
+// IsAhead reports whether a publication's own time is too far ahead of log time to be believed.
+func IsAhead(instant, logTime int64) bool { return instant > add(logTime, maxAhead) }

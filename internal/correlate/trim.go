@@ -1,0 +1,58 @@
+package correlate
+
+import "slices"
+
+// MayTrim reports whether Trim might have anything to do.
+func (e *Engine) MayTrim(through uint64) bool {
+	if e.pattern.By != nil {
+		return e.memory.total() > 0
+	}
+	return e.held.oldest != nil && e.held.oldest.position <= through
+}
+
+// Trim forgets the publications up to a position, and the clocks that have heard
+// nothing since. Under "by", one that cancels a publication which stays, or one
+// to come, is kept for that purpose alone. An aggregate keeps its windows whole,
+// as they close by themselves and a part of one would give a false value.
+func (e *Engine) Trim(through uint64) {
+	e.eachSource(func() {
+		if e.judge == nil {
+			e.trimSource(through)
+		}
+		if e.keyed != nil && e.heard <= through && e.empty() {
+			e.forgetSource()
+		}
+	})
+}
+
+func opensSequence(t *term) bool { return t.opens }
+
+func (e *Engine) trimSource(through uint64) {
+	survivor := false
+	var next *entry
+	for x := e.held.oldest; x != nil; x = next {
+		switch next = x.newer; {
+		case x.position > through && e.pattern.By == nil:
+			return
+		case x.position > through:
+			survivor = true
+		case survivor || e.pattern.By != nil && e.plan.anyTerm(x.terms, opensSequence):
+			e.retire(x)
+		default:
+			e.drop(x)
+		}
+	}
+	slices.SortFunc(e.buffered, byTime) // a sorted slice is a heap
+	kept := e.buffered[:0]
+	for _, x := range e.buffered {
+		if x.position > through {
+			survivor, kept = true, append(kept, x)
+		} else if survivor && e.plan.anyTerm(x.terms, isNegative) || e.plan.anyTerm(x.terms, opensSequence) {
+			x.used, kept = true, append(kept, x)
+		} else {
+			e.memory.release(x)
+		}
+	}
+	clear(e.buffered[len(kept):])
+	e.buffered = kept
+}
