@@ -193,7 +193,13 @@ func (s summary) maySatisfy(p *language.Predicate) bool {
 	if p.Op == language.OpAbsent || p.Variable != nil {
 		return true
 	}
-	name := nameHash([]byte(p.Path.Steps[len(p.Path.Steps)-1]))
+	if p.Op == language.OpGroup {
+		return p.Negated || slices.ContainsFunc(p.Branches(), s.mayHold)
+	}
+	if p.Path.Reading != nil {
+		return s.mayRead(p.Path)
+	}
+	name := lastName(p.Path)
 	if !s.has(name) || p.Negated {
 		return s.has(name)
 	}
@@ -210,6 +216,21 @@ func (s summary) maySatisfy(p *language.Predicate) bool {
 		return s.mayHold(p.Nested())
 	default:
 		return true
+	}
+}
+
+func lastName(path publication.Path) uint64 { return nameHash([]byte(path.Steps[len(path.Steps)-1])) }
+
+// mayRead is false only if no publication of the block has a value under a name.
+// What a reading gives is in no summary, but it gives nothing without its argument.
+func (s summary) mayRead(path publication.Path) bool {
+	switch r := path.Reading; {
+	case r == nil:
+		return s.has(lastName(path))
+	case r.Kind == publication.ReadEverything:
+		return true
+	default:
+		return s.mayRead(r.Of) || path.Literal != "" && s.has(nameHash([]byte(path.Literal)))
 	}
 }
 

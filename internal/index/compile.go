@@ -94,6 +94,8 @@ func (x *core) draftPredicate(p *language.Predicate) {
 		at.literal = []string{p.Path.Literal}
 	}
 	switch {
+	case p.Op == language.OpGroup || p.Path.Reading != nil:
+		x.drafts = append(x.drafts, draft{test: test{op: opPredicate, order: x.operands.acquirePredicate(*p)}})
 	case p.Op == language.OpAbsent:
 		x.draft(at, presentView, test{op: opExists, negated: true}, "")
 	case needsEvaluator(p):
@@ -112,20 +114,20 @@ func (x *core) draftPredicate(p *language.Predicate) {
 // text ordering, and instants at which nanoseconds saturate.
 func needsEvaluator(p *language.Predicate) bool {
 	switch p.Op {
-	case language.OpHas, language.OpTextLess, language.OpTextLessEq, language.OpTextGreater, language.OpTextGreaterEq:
+	case language.OpHas, language.OpLike, language.OpTextLess, language.OpTextLessEq, language.OpTextGreater, language.OpTextGreaterEq:
 		return true
 	case language.OpBefore, language.OpAfter:
 		nanos := publication.Nanos(p.Instant())
 		return nanos == math.MinInt64 || nanos == math.MaxInt64
 	}
-	return false
+	return p.Choices() != nil
 }
 
 // draftImplied drafts tests that follow from a predicate, so that the tree has
 // something to go by: [a, has, {[b, eq, 1]}] implies [a.b, eq, 1].
 func (x *core) draftImplied(at location, p *language.Predicate) {
 	switch {
-	case p.Op == language.OpAbsent:
+	case p.Op == language.OpAbsent || p.Op == language.OpGroup || p.Path.Reading != nil:
 	case !p.Negated && p.Op == language.OpHas:
 		x.draft(at, presentView, test{op: opExists}, "")
 		for _, inner := range p.Nested() {
@@ -156,6 +158,9 @@ func operandView(p *language.Predicate) view {
 	case language.OpCIDR:
 		return addressView
 	case language.OpBefore, language.OpAfter:
+		if p.Instants == publication.FirstInstants {
+			return firstInstantView
+		}
 		return instantView
 	case language.OpIn:
 		items := p.List()
@@ -187,9 +192,9 @@ func (x *core) draftOperator(at location, p *language.Predicate) {
 	case language.OpGreaterEq:
 		x.draftNumber(at, numberView, test{op: opAtLeast, negated: p.Negated}, p.Operand)
 	case language.OpBefore:
-		x.draftNumber(at, instantView, test{op: opAtMost, rest: -1, negated: p.Negated}, nanosOf(p))
+		x.draftNumber(at, operandView(p), test{op: opAtMost, rest: -1, negated: p.Negated}, nanosOf(p))
 	case language.OpAfter:
-		x.draftNumber(at, instantView, test{op: opAtLeast, rest: 1, negated: p.Negated}, nanosOf(p))
+		x.draftNumber(at, operandView(p), test{op: opAtLeast, rest: 1, negated: p.Negated}, nanosOf(p))
 	case language.OpPrefix:
 		x.draftText(at, textView, opPrefix, text, p.Negated)
 	case language.OpSuffix:

@@ -158,13 +158,20 @@ func (e *event) addAddress(column uint32, address netip.Addr) {
 // derive fills the views that read both text and numbers.
 func (e *event) derive(a *attribute, v publication.Value) {
 	if column := a.columns[instantView]; column != 0 {
-		if at, ok := v.Instant(); ok {
-			order, rest := numberOrder(publication.IntValue(publication.Nanos(at)))
-			e.add(column, order, rest, "")
-		}
+		e.addInstant(column, publication.AllInstants, v)
+	}
+	if column := a.columns[firstInstantView]; column != 0 {
+		e.addInstant(column, publication.FirstInstants, v)
 	}
 	if column := a.columns[scalarView]; column != 0 {
 		e.addDerived(column, v.AppendKey(e.text))
+	}
+}
+
+func (e *event) addInstant(column uint32, which publication.Instants, v publication.Value) {
+	if at, ok := which.Of(v); ok {
+		order, rest := numberOrder(publication.IntValue(publication.Nanos(at)))
+		e.add(column, order, rest, "")
 	}
 }
 

@@ -12,8 +12,9 @@ const (
 	nullView    // has a value for each null
 	foldedView
 	addressView
-	instantView // Unix nanoseconds, as numbers
-	scalarView  // text and numbers alike, as the text of Value.AppendKey
+	instantView      // Unix nanoseconds, as numbers
+	firstInstantView // likewise, for a filter that reads publication.FirstInstants
+	scalarView       // text and numbers alike, as the text of Value.AppendKey
 	viewCount
 )
 
@@ -26,7 +27,7 @@ type source struct{ stepwise, literal *name }
 type attribute struct {
 	source
 	columns [viewCount]uint32 // zero where not in use
-	views   uint8             // a bit for each that is in use
+	views   uint16            // a bit for each that is in use
 	// The numbers of the last publications that had each of the two places.
 	stepwiseSeen, literalSeen uint64
 }
