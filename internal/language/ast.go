@@ -4,10 +4,9 @@ package language
 import (
 	"net/netip"
 	"regexp"
-	"time"
-
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
@@ -149,6 +148,8 @@ type Filter struct {
 	Predicates []Predicate
 	Start, End Bound
 }
+
+func (f *Filter) hasRange() bool { return f.Start != (Bound{}) || f.End != (Bound{}) }
 
 // A BoundKind says how a Bound is measured.
 type BoundKind uint8

@@ -1,11 +1,10 @@
 package language
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
-
-	"cmp"
 
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -53,12 +52,12 @@ func (p *parser) predicate(h *history, first int) error {
 	if !p.accept("[") {
 		return p.expected(`a predicate like [name, eq, value]`)
 	}
-	most := MaxPredicates
+	most, written := MaxPredicates, "2,000"
 	if !p.hasRules() {
-		most = firstMaxPredicates
+		most, written = firstMaxPredicates, "256"
 	}
 	if p.predicates++; p.predicates > most {
-		return p.errorAt(p.at-1, "the subscription has more than the limit of %d predicates", most)
+		return p.errorAt(p.at-1, "the subscription has more than the limit of %s predicates", written)
 	}
 	outside := p.comments
 	p.comments = false

@@ -45,9 +45,12 @@ func (p *parser) filterGroup() error {
 	return nil
 }
 
+// isChoice reports whether a row is one group, with no "not".
+func isChoice(row []Predicate) bool { return len(row) == 1 && row[0].Op == OpGroup && !row[0].Negated }
+
 // appendBranch opens a branch that is only a choice itself.
 func appendBranch(branches [][]Predicate, row []Predicate) [][]Predicate {
-	if len(row) == 1 && row[0].Op == OpGroup && !row[0].Negated {
+	if isChoice(row) {
 		return append(branches, row[0].Branches()...)
 	}
 	return append(branches, row)
@@ -67,7 +70,7 @@ func (p *parser) constantFilter(n *Node) *Filter {
 		return nil
 	}
 	f := p.pattern.Filters[n.Term]
-	if f.Start != (Bound{}) || f.End != (Bound{}) || slices.ContainsFunc(f.Predicates, func(q Predicate) bool { return q.Variable != nil }) {
+	if f.hasRange() || slices.ContainsFunc(f.Predicates, func(q Predicate) bool { return q.Variable != nil }) {
 		return nil
 	}
 	return f

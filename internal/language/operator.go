@@ -1,12 +1,11 @@
 package language
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 	"unicode"
-
-	"cmp"
 
 	"github.com/tidings/tidings/internal/prose"
 )

@@ -23,9 +23,9 @@ var canonical = [][2]string{
 	{`[Origin State,eq,a -> b][l."app.io/x,y" ,isAbsent][it's.x,=,1]`, "['Origin State', eq, 'a -> b'][l.'app.io/x,y', isAbsent][it's.x, eq, 1]"},
 	{"[i,has,{[_end_time,eq,1],[j,not has,{[k,>,1]}]}]", "[i, has, {['_end_time', eq, 1][j, not has, {[k, >, 1]}]}]"},
 	{"<A> || <B> & <C> -> <A>", "{<A>} || {{{<B>} && {<C>}} -> {<A>}}"},
-	{"{{<A>||<B>}||{{<C>}}}", "{<A>} || {<B>} || {<C>}"},
+	{"{{<A>||<B>}||{{<C>}}}", "{<A> || <B> || <C>}"},
 	{"<A>*3 once", "{<A>} * 3"},
-	{"<A>->!{<B>||<C>}->!<A>||<B> within 90s", "{{<A>} -> !{{<B>} || {<C>}} -> !{<A>}} || {<B>} within 1m30s"},
+	{"<A>->!{<B>||<C>}->!<A>||<B> within 90s", "{{<A>} -> !{<B> || <C>} -> !{<A>}} || {<B>} within 1m30s"},
 	{"<A> -> ![x,eq,$L][y,>,$L] -> <C>", "{<A>} -> !{[x, eq, $L][y, >, $L]} -> {<C>}"},
 	{"[a,>,$P] && [b,eq,$P]", "{[a, >, $P]} && {[b, eq, $P]}"},
 	{"[a,eq,$X][b,eq,$Y] by p.t idle never late 0s quiet 1h per $Y,$S$X once", "[a, eq, $X][b, eq, $Y] once quiet 1h per $Y, $X by p.t late 0s idle never"},
@@ -100,8 +100,8 @@ var mistakes = [][2]string{
 	{"{[a,eq,$X] || <B>} -> [c,>,‸$X]", "one alternative"},
 	{"<A> -> ![a,eq,$X] -> [c,>,‸$X]", "gets no value"},
 	{"<A> -> !{[a,eq,$X] || [c,>,‸$X]} -> <C>", "gets no value"},
-	{"‸!<A> -> <B>", `only follow "->"`},
-	{"<A> && ‸!<B>", `only follow "->"`},
+	{"‸!<A> -> <B>", "needs a window"},
+	{"<A> && ‸!<B>", `begin a sequence or follow "->"`},
 	{"<A> -> ‸!<B>", "needs a window"},
 	{"<A> -> !‸{<B> && <C>} -> <A>", "must be a filter"},
 	{"<A> -> !‸<B> * 2 -> <A>", "must be a filter"},
@@ -114,7 +114,7 @@ var mistakes = [][2]string{
 	{"<A> * ‸1001", "limit of 1,000"},
 	{"<A> * ‸99999999999999999999", "limit of 1,000"},
 	{"{<A> * 1000} * ‸1000", "limit of 1,000"},
-	{"{<A> || <B>} * ‸1000", "64 alternatives"},
+	{"{[a,eq,$X] || [b,eq,$X]} * ‸1000", "64 alternatives"},
 	{"[_start_time, ‸>, -1d]", `only "eq"`},
 	{"[_start_time, eq, ‸1d]", "negative duration"},
 	{"[_end_time, eq, ‸earliest]", "negative duration"},
@@ -158,11 +158,11 @@ func TestLimitsAreExact(t *testing.T) {
 		{MaxTextBytes, "64 KiB", func(n int) string { return "[a,=," + repeat("x", n-6) + "]" }},
 		{MaxBraceDepth, "32 levels", func(n int) string { return repeat("{[a,=,1]&", n) + "[a,=,1]&[a,=,1]" + repeat("}", n) }},
 		{MaxBraceDepth, "32 levels", func(n int) string { return repeat("[a,has,{", n) + "[a,=,1]" + repeat("}]", n) }},
-		{MaxPredicates, "256 predicates", func(n int) string { return repeat("[a,=,1]", n-1) + "[_query_id,=,q]" }},
+		{MaxPredicates, "2,000 predicates", func(n int) string { return repeat("[a,=,1]", n-1) + "[_query_id,=,q]" }},
 		{MaxListItems, "10,000 list items", func(n int) string { return "[a,in,(" + repeat("1,", n-1) + "1)]" }},
-		{MaxAlternatives, "64 alternatives", func(n int) string { return repeat("[a,=,1]||", n-1) + "[a,=,1]" }},
-		{6, "64 alternatives", func(n int) string { return repeat("{[a,=,1]||[a,=,2]}&", n) + "[a,=,1]" }},
-		{6, "64 alternatives", func(n int) string { return fmt.Sprint("{[a,=,1]||[a,=,2]}*", n) }},
+		{MaxAlternatives, "64 alternatives", func(n int) string { return repeat("[a,=,$X]||", n-1) + "[a,=,$X]" }},
+		{6, "64 alternatives", func(n int) string { return repeat("{[a,=,$X]||[b,=,$X]}&", n) + "[a,=,1]" }},
+		{6, "64 alternatives", func(n int) string { return fmt.Sprint("{[a,=,$X]||[b,=,$X]}*", n) }},
 		{MaxCount, "1,000", func(n int) string { return fmt.Sprint("[a,=,1]*", n) }},
 	} {
 		checkRoundTrip(t, mustParse(t, c.text(c.limit)))
@@ -188,7 +188,8 @@ func TestPlainAndTimed(t *testing.T) {
 func checkRoundTrip(t testing.TB, p *Pattern) {
 	t.Helper()
 	again := mustParse(t, p.String())
-	again.source = p.source
+	// These describe the text, not its meaning.
+	again.source, again.Warnings, again.NeedsRules = p.source, p.Warnings, p.NeedsRules
 	if !reflect.DeepEqual(p, again) {
 		t.Fatalf("%q changes when printed as %q", p.source, p)
 	}

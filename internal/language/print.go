@@ -71,9 +71,9 @@ func (w *printer) node(n *Node) {
 		w.filter(w.pattern.Filters[n.Term])
 	case NodeNot:
 		w.write("!")
-		w.braced(func() { w.node(n.Children[0]) })
+		w.term(n.Children[0])
 	case NodeRepeat:
-		w.braced(func() { w.node(n.Children[0]) })
+		w.term(n.Children[0])
 		w.write(" * ", strconv.Itoa(n.Count))
 		w.counted = true
 	default:
@@ -84,10 +84,21 @@ func (w *printer) node(n *Node) {
 			if child.Kind == NodeNot || child.Kind == NodeRepeat {
 				w.node(child)
 			} else {
-				w.braced(func() { w.node(child) })
+				w.term(child)
 			}
 		}
 	}
+}
+
+// term writes a node in braces, unless it is one group and so has its own.
+func (w *printer) term(n *Node) {
+	if n.Kind == NodeFilter {
+		if f := w.pattern.Filters[n.Term]; isChoice(f.Predicates) && !f.hasRange() {
+			w.filter(f)
+			return
+		}
+	}
+	w.braced(func() { w.node(n) })
 }
 
 func (w *printer) filter(f *Filter) {

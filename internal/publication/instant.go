@@ -63,6 +63,7 @@ const (
 	leastMicros  = 1e14
 	leastNanos   = 1e17
 	leastSeconds = -1e18 // earlier instants would overflow time.Time
+	mostSeconds  = 1e18
 )
 
 func (v Value) unixTime() time.Time {
@@ -77,7 +78,8 @@ func (v Value) unixTime() time.Time {
 	case f < leastNanos:
 		return time.UnixMicro(int64(f)).Add(time.Duration(billionths(f) / 1e6)).UTC()
 	default:
-		return time.Unix(0, math.MaxInt64).UTC()
+		seconds := min(f/1e9, mostSeconds)
+		return time.Unix(int64(seconds), int64(math.Mod(seconds, 1)*1e9)).UTC()
 	}
 }
 
