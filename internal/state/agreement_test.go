@@ -31,6 +31,7 @@ func (w *world) comparePaths() (matches int) {
 	live, lagging := w.nodes[0], w.nodes[1]
 	w.stream(10)
 	d := define("s", w.someComposite(), "a")
+	d.Filter.Level = w.filterLevel()
 	d.From, d.Until = w.someRange()
 	w.create(d)
 	start := live.NewCursor(1, d.From, d.Until)
@@ -81,7 +82,7 @@ func (w *world) stream(requests int) {
 
 // query reads all that a watch has so far, outside the model.
 func (n *node) query(filter subscription.Filter, cursor state.Cursor) (all []notification.Notification) {
-	watch, err := n.OpenWatch(filter, parse(filter.Text), cursor)
+	watch, err := n.OpenWatch(filter, parse(filter), cursor)
 	must(err)
 	defer n.CloseWatch(watch)
 	for {
@@ -108,7 +109,9 @@ func TestAnEquivalentFilterChangesOnlyTheVersion(t *testing.T) {
 		w := newWorld(first+i, roomyQueues, tinyQueues)
 		err := w.run(func() {
 			text := w.someComposite()
-			changing := w.create(define("kept", text, "a"), define("changing", text, "b"))
+			kept, twin := define("kept", text, "a"), define("changing", text, "b")
+			kept.Filter.Level, twin.Filter.Level = w.filterLevel(), w.filterLevel()
+			changing := w.create(kept, twin)
 			for range 10 {
 				w.stream(4)
 				e := entry.Change{Number: changing.number, Base: changing.version, Spec: changing.spec}

@@ -46,23 +46,23 @@ type due struct {
 }
 
 // parsed spares the model from parsing a scope for every publication.
-var parsed = map[string]*language.Pattern{}
+var parsed = map[subscription.Filter]*language.Pattern{}
 
-func parse(text string) *language.Pattern {
-	if parsed[text] == nil {
+func parse(filter subscription.Filter) *language.Pattern {
+	if parsed[filter] == nil {
 		if len(parsed) > 1000 {
 			clear(parsed)
 		}
-		pattern, err := language.Parse(text)
+		pattern, err := language.ParseAt(filter.Text, filter.Level)
 		must(err)
-		parsed[text] = pattern
+		parsed[filter] = pattern
 	}
-	return parsed[text]
+	return parsed[filter]
 }
 
 func (w *world) newFeed(filter subscription.Filter, from, until subscription.Bound) *feed {
 	f := &feed{
-		filter: filter, pattern: parse(filter.Text), from: from, until: until, version: 1,
+		filter: filter, pattern: parse(filter), from: from, until: until, version: 1,
 		created: publication.Event{Position: uint64(len(w.events)), Time: w.now}, position: w.trimmed.Position,
 	}
 	if !f.pattern.Plain() {
@@ -141,7 +141,8 @@ func (f *feed) over() (logTime int64) {
 }
 
 func (f *feed) terms(e publication.Event) (terms []int) {
-	if f.filter.Guard != "" && !guard(e) || f.filter.Scope != "" && !parse(f.filter.Scope).Filters[0].Matches(e.Data) {
+	scope := subscription.Filter{Text: f.filter.Scope, Level: f.filter.ScopeLevel}
+	if f.filter.Guard != "" && !guard(e) || scope.Text != "" && !parse(scope).Selects(e.Data) {
 		return nil
 	}
 	for i, term := range f.pattern.Filters {
@@ -165,10 +166,14 @@ func (f *feed) owe(since int64, n notification.Notification) {
 
 func (f *feed) oweAll(outputs []correlate.Output) {
 	for _, out := range outputs {
-		f.owe(out.Time, notification.Notification{
+		n := notification.Notification{
 			Kind: notification.Match, Position: f.position, Time: out.Time, MatchTime: out.MatchTime,
-			Events: out.Events, Variables: out.Variables,
-		})
+			Events: out.Events, Variables: out.Variables, Values: out.Values,
+		}
+		if out.Gap != "" {
+			n.Kind, n.Late, n.Unreadable, n.Future = notification.Gap, out.Late, out.Unreadable, out.Future
+		}
+		f.owe(out.Time, n)
 	}
 }
 
@@ -221,7 +226,7 @@ func (f *feed) change(filter subscription.Filter, fresh bool, now int64) {
 	if f.version++; filter == f.filter || f.endedAt != 0 {
 		return
 	}
-	f.filter, f.pattern = filter, parse(filter.Text)
+	f.filter, f.pattern = filter, parse(filter)
 	if f.engine == nil || fresh {
 		f.engine = correlate.New(f.pattern, nil)
 	} else {
@@ -295,10 +300,12 @@ func (f *feed) receiveGap(n *notification.Notification, limit uint64) {
 // describe prints what the model knows of a notification.
 func describe(n *notification.Notification) string {
 	text := fmt.Sprintf("%s seq %d version %d redrive of %d", n.Kind, n.Seq, n.Version, n.RedriveOf)
-	if n.Kind != notification.Match {
+	if n.Kind == notification.Gap {
+		return text + fmt.Sprint(" left out ", n.Late, n.Unreadable, n.Future)
+	} else if n.Kind != notification.Match {
 		return text
 	}
-	text += fmt.Sprintf(" at %d %s %s %s", n.Position, clock(n.Time), clock(n.MatchTime), n.Variables)
+	text += fmt.Sprintf(" at %d %s %s %s%s", n.Position, clock(n.Time), clock(n.MatchTime), n.Variables, n.Values)
 	for _, e := range n.Events {
 		text += fmt.Sprintf(" (%d %s %s)", e.Position, clock(e.Time), e.Data)
 	}

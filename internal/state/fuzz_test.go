@@ -33,7 +33,7 @@ func FuzzParseCursor(f *testing.F) {
 		}
 		// Clients can make cursors up, and none may harm the node.
 		for _, filter := range filters {
-			watch, err := n.OpenWatch(filter, parse(filter.Text), cursor)
+			watch, err := n.OpenWatch(filter, parse(filter), cursor)
 			if err != nil {
 				return
 			}

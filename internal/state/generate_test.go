@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/level"
 )
 
 var addresses = []string{"a", "b", "http://one.test/", "http://two.test/"}
@@ -25,14 +26,31 @@ func (w *world) somePublications() []string {
 }
 
 // mustStartEmpty reports whether a filter cannot inherit what another holds.
-func mustStartEmpty(old, next string) bool {
-	return strings.Contains(old+next, "_time") || parse(old).TimeBasis() != parse(next).TimeBasis()
+func mustStartEmpty(old, next subscription.Filter) bool {
+	return strings.Contains(old.Text+next.Text, "_time") || parse(old).TimeBasis() != parse(next).TimeBasis()
 }
+
+// filterLevel returns the level that a broker gives a filter written now.
+func (w *world) filterLevel() level.Level {
+	if at := w.nodes[0].Level(); at > level.First {
+		return at
+	}
+	return 0
+}
+
+// mayUseRules is false until the journal's level allows the whole language.
+func (w *world) mayUseRules(percent int) bool { return w.filterLevel() >= level.Rules && w.chance(percent) }
 
 func (w *world) someTerm(keyed, ranged bool) string {
 	term := pick(w, "[k,eq,a]", "[k,eq,b]", "[k,eq,c]", "[n,>,3]", "[n,eq,7]", "[k,matches,'^[ab]$']")
 	if w.chance(2) { // rare, as it is slow to parse too
 		term = "[k,matches,'^[ab]$|xy{900}']"
+	}
+	if w.mayUseRules(25) {
+		term = pick(w,
+			"[n,>,1]{[k,eq,a] || [n,eq,7]}", "[n,<,9] not {[k,eq,a] || [n,>,6]}", "[lower(k),eq,B]", "[k,like,('a*', c)]",
+			"[text(n),in,(1, 2, 3, 4)]", "[*,eq,c]",
+		)
 	}
 	if keyed {
 		term += "[u,eq,$U]"
@@ -58,11 +76,34 @@ func (w *world) somePlain() string {
 }
 
 func (w *world) someComposite() string {
+	keyed := w.chance(70)
+	var text string
+	if w.mayUseRules(30) {
+		text = w.someAggregate(keyed)
+	} else {
+		text = w.someJoin(keyed)
+	}
+	if w.chance(20) {
+		text += fmt.Sprint(" quiet ", time.Duration(w.beats(1, 8)))
+	}
+	if w.chance(25) {
+		if text += " by ts"; keyed && w.mayUseRules(50) {
+			text += " per $U"
+		}
+		text += " late " + pick(w, "1s", "3s") + " idle " + pick(w, "2s", "never")
+	}
+	return text
+}
+
+func (w *world) someJoin(keyed bool) string {
 	shape := pick(w, "%s && %s", "%s -> %s", "%s * 3", "%s -> !%s", "%s -> !%s", "%s -> !%s -> %s", "%s -> %s -> !%s", "{%s -> !%s} || %s")
-	keyed, ranged := w.chance(70), w.chance(25)
+	if w.mayUseRules(40) {
+		shape = pick(w, "!%s -> %s", "!%s -> %s -> %s", "%s[n,eq,$N] -> %s[n,>,$N * 1.5]", "%s[n,eq,$N] -> !%s[n,<,$N - 1] -> %s")
+	}
+	ranged := w.chance(25)
 	terms := make([]any, strings.Count(shape, "%s"))
 	for i := range terms {
-		terms[i] = w.someTerm(keyed, ranged)
+		terms[i] = strings.TrimSuffix(w.someTerm(keyed, ranged)[1:], "}")
 	}
 	text, once := fmt.Sprintf(shape, terms...), w.chance(30)
 	if !once || strings.Contains(shape, "!") || w.chance(50) {
@@ -71,22 +112,30 @@ func (w *world) someComposite() string {
 	if once {
 		text += " once"
 	}
-	if w.chance(20) {
-		text += fmt.Sprint(" quiet ", time.Duration(w.beats(1, 8)))
-	}
-	if w.chance(25) {
-		text += " by ts late " + pick(w, "1s", "3s") + " idle " + pick(w, "2s", "never")
-	}
 	return text
 }
 
+func (w *world) someAggregate(keyed bool) string {
+	text := strings.TrimSuffix(w.someTerm(keyed, w.chance(15))[1:], "}") + "[n,eq,$N] having " + pick(w,
+		"count() >= 2", "count() < 2", "count() = 0", "distinct($N) > 1", "sum($N) > 9", "$N > 4", "$N > avg($N)",
+		"max($N) - min($N) > 3 or oldest($N) = 7",
+	)
+	if keyed {
+		text += " per $U"
+	}
+	return text + fmt.Sprint(" within ", time.Duration(w.beats(1, 8)))
+}
+
 func (w *world) someFilter() subscription.Filter {
-	f := subscription.Filter{Text: pick(w, w.somePlain, w.someComposite)()}
+	f := subscription.Filter{Text: pick(w, w.somePlain, w.someComposite)(), Level: w.filterLevel()}
 	if w.chance(10) {
 		f.Guard = pick(w, "no fifth", costlyGuard)
 	}
 	if w.chance(10) {
 		f.Scope = "[n,<,8]"
+		if w.mayUseRules(50) {
+			f.Scope, f.ScopeLevel = "[n,<,9] not {[number(n),eq,2]}", w.filterLevel()
+		}
 	}
 	return f
 }

@@ -100,7 +100,7 @@ func TestAWatchThatHoldsTooMuchEndsWithAnError(t *testing.T) {
 		w.firstAllowance, n.options.HoldingBytes = 1000, 20_000
 		n.restart(nil)
 		filter := subscription.Filter{Text: "{[k,eq,a]} -> {[k,eq,b]}"}
-		watch, err := n.OpenWatch(filter, parse(filter.Text), n.NewCursor(1, subscription.Bound{}, subscription.Bound{}))
+		watch, err := n.OpenWatch(filter, parse(filter), n.NewCursor(1, subscription.Bound{}, subscription.Bound{}))
 		must(err)
 		w.store(1, `{"k":"a"}`)
 		w.store(1, `{"k":"b"}`)

@@ -176,7 +176,7 @@ func (s *scarcity) change(m *member) {
 	e := &entry.Change{Number: m.number, Base: m.version, Spec: m.spec, Handover: subscription.AtLeastOnce}
 	if e.Spec.Policy = s.somePolicy(); s.chance(40) {
 		e.Spec.Filter = s.someFilter()
-		e.Fresh = mustStartEmpty(m.spec.Filter.Text, e.Spec.Filter.Text)
+		e.Fresh = mustStartEmpty(m.spec.Filter, e.Spec.Filter)
 	}
 	s.apply(e, func(t *tally) {
 		if t == m.tally {
@@ -340,7 +340,7 @@ func (s *scarcity) watchSome(n *node) {
 	filter := s.someFilter()
 	from, until := s.someRange()
 	s.note("watch on %s from %q until %q %v", s.nameOf(n), from, until, filter)
-	watch, err := n.OpenWatch(filter, parse(filter.Text), n.NewCursor(1, from, until))
+	watch, err := n.OpenWatch(filter, parse(filter), n.NewCursor(1, from, until))
 	must(err)
 	s.viewers = append(s.viewers, &viewer{s.newTally("the watch of "+filter.Text, filter, from, until), n, watch})
 }

@@ -35,7 +35,12 @@ func simulate(seed uint64, tamper map[subscription.Level]subscription.Level) (se
 	w.tamper, w.nodes[seed%3].watched = tamper, tamper == nil
 	return w.seen, w.run(func() {
 		before := pick(w, 0, 0, 100, 300, 600)
-		w.play(before)
+		if w.play(before); before < 600 && w.chance(25) {
+			w.append(&entry.Raise{Level: level.Isolation})
+			w.check()
+			w.play(100)
+			before += 100
+		}
 		w.append(&entry.Raise{Level: level.Latest})
 		w.check()
 		w.play(600 - before)
@@ -137,7 +142,7 @@ func (w *world) changeSomething(l *ledger) {
 	if w.chance(30) {
 		e.Spec.Filter = w.someFilter()
 		// Only at most once may a filter start empty, and some must.
-		e.Fresh = w.chance(15) || mustStartEmpty(l.spec.Filter.Text, e.Spec.Filter.Text)
+		e.Fresh = w.chance(15) || mustStartEmpty(l.spec.Filter, e.Spec.Filter)
 	}
 	w.change(l, e)
 }

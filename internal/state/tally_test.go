@@ -32,7 +32,7 @@ func (w *world) newTally(name string, filter subscription.Filter, from, until su
 
 func (t *tally) noteFilter(fresh bool) {
 	p := t.pattern
-	t.unpredictable = t.unpredictable || p.Once || p.Quiet > 0 || p.By != nil || fresh && t.composite
+	t.unpredictable = t.unpredictable || p.Once || p.Quiet > 0 || p.By != nil || p.Having != nil || fresh && t.composite
 	t.composite = t.composite || !p.Plain()
 }
 

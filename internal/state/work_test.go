@@ -46,7 +46,7 @@ func TestThousandsOfWatchesCostARecordBoundedWork(t *testing.T) {
 		filter := subscription.Filter{Text: "[n,>=,0]"}
 		var all []*state.Watch
 		for range watches {
-			watch, err := n.OpenWatch(filter, parse(filter.Text), n.NewCursor(1, subscription.Bound{}, subscription.Bound{}))
+			watch, err := n.OpenWatch(filter, parse(filter), n.NewCursor(1, subscription.Bound{}, subscription.Bound{}))
 			must(err)
 			all = append(all, watch)
 		}
