@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/testkit"
 )
 
@@ -59,7 +60,7 @@ func TestExtremeTimesDoNotWrap(t *testing.T) {
 	d.publish("B", `"ts":"2001-01-01"`)
 	d.publish("B", `"ts":"2002-01-01"`)
 	d.finish(d.now)
-	d.expect("[3 4]")
+	d.expect("gap[2 2] [3 4]")
 	if stats := d.engine.Stats(); stats.Future != 1 {
 		t.Errorf("got %+v", stats)
 	}
@@ -95,7 +96,7 @@ func TestTrim(t *testing.T) {
 
 	// The canceller is earlier in the log than what it cancels.
 	for _, late := range []string{"3s", "1h"} {
-		d = subscribe(t, "A -> !B -> C -> D by ts late "+late)
+		d = newDriver(t, parseAt(t, shorthand("A -> !B -> C -> D by ts late "+late), level.Isolation))
 		d.publish("A", `"ts":100`)
 		d.publish("B", `"ts":102`)
 		d.publish("A", `"ts":101`)
@@ -324,7 +325,7 @@ func TestStoredStateKeepsItsFormat(t *testing.T) {
 	const stored = "018080d0e2c6bfce972f0180a0d9e61d80e88887438080d0e2c6bfce972f00010001018080d0e2c6bfce972fffd7f9a8" +
 		"bfbfce972f000100167b2274223a2241222c226b223a312c227473223a317d0001038080d0e2c6bfce972fff97c7db83" +
 		"bfce972f000101167b2274223a2242222c226b223a312c227473223a397d00010302690280d0acf30e0000"
-	d := subscribe(t, "A(k=K) -> B(k=K) quiet 1m by ts")
+	d := newDriver(t, parseAt(t, shorthand("A(k=K) -> B(k=K) quiet 1m by ts"), level.Isolation))
 	d.publish("A", `"k":1,"ts":1`)
 	d.publish("B", `"k":1,"ts":2`)
 	d.publish("B", `"k":1,"ts":9`)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -30,7 +31,12 @@ func shorthand(text string) string {
 
 func parse(t testing.TB, text string) *language.Pattern {
 	t.Helper()
-	p, err := language.Parse(text)
+	return parseAt(t, text, level.Latest)
+}
+
+func parseAt(t testing.TB, text string, at level.Level) *language.Pattern {
+	t.Helper()
+	p, err := language.ParseAt(text, at)
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/testkit"
 )
@@ -63,7 +64,7 @@ func TestAgreesWithBruteForce(t *testing.T) {
 	for range rounds {
 		size := pick(r, 2, 3, 3, 4, 5)
 		k, options := randomSubscription(r, size)
-		p := parse(t, k.write(nil)+options)
+		p := parseAt(t, k.write(nil)+options, level.Isolation)
 		events, until := randomStream(r, 90/(size+2))
 		want, stats := referenceOutputs(p, events, until)
 		d := play(t, p, events, until, undisturbed)
@@ -191,7 +192,9 @@ func TestAnEquivalentFilterChangesNothing(t *testing.T) {
 func countSets(outputs []Output) map[string]int {
 	counts := map[string]int{}
 	for _, o := range outputs {
-		counts[fmt.Sprint(positions(o))]++
+		if o.Gap == "" {
+			counts[fmt.Sprint(positions(o))]++
+		}
 	}
 	return counts
 }
