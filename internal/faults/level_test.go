@@ -23,10 +23,17 @@ func (n *node) level() level.Level {
 	return offered.Level
 }
 
-// useNewFeature asks for a subscription that the previous release could not read.
-func (n *node) useNewFeature() (status int, code string) {
+// newFeatures are subscriptions that the previous release would refuse or misread.
+var newFeatures = []string{
+	`"filter":"[never,eq,1] * 2","policy":{"max_holding":1000000}`,
+	`"filter":"[never,eq,1] having count() > 1 within 1s"`,
+	`"filter":"[never,eq,$N] -> [never,eq,$N+1] within 1s"`,
+	`"filter":"[lower(never),eq,a]"`,
+}
+
+func (n *node) useNewFeature(i int) (status int, code string) {
 	n.t.Helper()
-	body := fmt.Sprintf(`{"name":"allowance-%s","filter":"[never,eq,1] * 2","policy":{"max_holding":1000000}}`, n.name)
+	body := fmt.Sprintf(`{"name":"new-%d-%s",%s}`, i, n.name, newFeatures[i])
 	testkit.Eventually(n.t, "an answer from "+n.name, func() bool {
 		reply, err := http.Post("http://"+n.address+"/v1/subscriptions", "application/json", strings.NewReader(body))
 		if err != nil {
@@ -50,8 +57,10 @@ func wantPreviousLevel(upgraded ...*node) {
 			got = n.level()
 			return got != 0
 		})
-		if status, code := n.useNewFeature(); got != level.First || status != http.StatusConflict || code != "upgrade_pending" {
-			n.t.Fatalf("%s is at level %d, and answered a new feature with %d %s", n.name, got, status, code)
+		for i, feature := range newFeatures {
+			if status, code := n.useNewFeature(i); got != level.First || status != http.StatusConflict || code != "upgrade_pending" {
+				n.t.Fatalf("%s is at level %d, and answered %s with %d %s", n.name, got, feature, status, code)
+			}
 		}
 	}
 }
@@ -60,9 +69,11 @@ func (c *cluster) awaitLatestLevel() {
 	c.t.Helper()
 	for _, n := range c.nodes {
 		testkit.Eventually(c.t, n.name+" to reach the latest level", func() bool { return n.level() == level.Latest })
-		// An attempt that got 503 may have made it.
-		if status, code := n.useNewFeature(); status != http.StatusCreated && code != "already_exists" {
-			c.t.Fatalf("%s answered a new feature with %d %s", n.name, status, code)
+		for i, feature := range newFeatures {
+			// An attempt that got 503 may have made it.
+			if status, code := n.useNewFeature(i); status != http.StatusCreated && code != "already_exists" {
+				c.t.Fatalf("%s answered %s with %d %s", n.name, feature, status, code)
+			}
 		}
 	}
 }
