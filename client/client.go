@@ -40,6 +40,8 @@ type Client struct {
 	// patience is how long a request runs before its server is asked whether
 	// it lives, and how long the server then has to answer.
 	patience time.Duration
+	// onWarning may be nil.
+	onWarning func(Warning)
 
 	current atomic.Uint32 // the server to try first
 	// reached tells a broker that is restarting from a wrong address.

@@ -97,6 +97,8 @@ func (d *decoder) rareField(n *Notification, key []byte) {
 	switch string(key) {
 	case "cursor":
 		n.Cursor = d.string("")
+	case "values":
+		n.Values = d.value()
 	case "match_time":
 		n.MatchTime = d.time()
 	case "reason":

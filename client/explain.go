@@ -16,6 +16,7 @@ type ExplainRequest struct {
 type Explanation struct {
 	Match      bool      `json:"match"`
 	Predicates []Verdict `json:"predicates"`
+	Warnings   []Warning `json:"warnings,omitempty"`
 }
 
 // A Verdict says whether one predicate holds, and why.

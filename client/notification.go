@@ -40,6 +40,9 @@ type Notification struct {
 	Publications []Publication `json:"publications,omitempty"`
 	// Variables is a JSON object.
 	Variables json.RawMessage `json:"variables,omitempty"`
+	// Values is set for a filter with "having". It is a JSON object of the
+	// aggregates when the condition turned true, such as {"sum($B)":1500}.
+	Values json.RawMessage `json:"values,omitempty"`
 
 	// A gap stands for FirstSeq to Seq, and for the positions it names.
 	Reason        string `json:"reason,omitempty"`
@@ -47,7 +50,8 @@ type Notification struct {
 	FirstPosition uint64 `json:"first_position,omitempty"`
 	LastPosition  uint64 `json:"last_position,omitempty"`
 
-	// An end counts the publications that were left out for their event time.
+	// An end counts the publications that were left out for their event time, and
+	// a gap that reports some of them counts those.
 	Late       uint64 `json:"late,omitempty"`
 	Unreadable uint64 `json:"unreadable,omitempty"`
 	Future     uint64 `json:"future,omitempty"`

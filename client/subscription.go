@@ -169,8 +169,15 @@ func subscriptionPath(name string) string { return subscriptionsPath + "/" + url
 
 // Create makes a subscription.
 func (c *Client) Create(ctx context.Context, d Definition) (s Subscription, err error) {
-	err = c.call(ctx, request{method: http.MethodPost, path: subscriptionsPath}, d, &s)
-	return s, err
+	return c.submit(ctx, request{method: http.MethodPost, path: subscriptionsPath}, d)
+}
+
+// submit makes a call that may carry a filter, and is answered with the subscription.
+func (c *Client) submit(ctx context.Context, r request, in any) (Subscription, error) {
+	var reply warnedSubscription
+	err := c.call(ctx, r, in, &reply)
+	c.warn(reply.Warnings)
+	return reply.Subscription, err
 }
 
 // CreateAll makes all the subscriptions, up to 16 MiB of them, or none.
@@ -184,7 +191,12 @@ func (c *Client) CreateAll(ctx context.Context, definitions []Definition) error 
 		}
 	}
 	header := http.Header{"Content-Type": {"application/x-ndjson"}}
-	return c.call(ctx, request{method: http.MethodPost, path: subscriptionsPath, header: header, body: body.Bytes()}, nil, new(Counted))
+	var reply struct {
+		Warnings []Warning `json:"warnings"`
+	}
+	err := c.call(ctx, request{method: http.MethodPost, path: subscriptionsPath, header: header, body: body.Bytes()}, nil, &reply)
+	c.warn(reply.Warnings)
+	return err
 }
 
 // Get returns a subscription.
@@ -218,8 +230,7 @@ func (c *Client) Update(ctx context.Context, name string, change Change) (s Subs
 	if change.IfMatch != "" {
 		header.Set("If-Match", change.IfMatch)
 	}
-	err = c.call(ctx, request{method: http.MethodPatch, path: subscriptionPath(name), header: header}, patch, &s)
-	return s, err
+	return c.submit(ctx, request{method: http.MethodPatch, path: subscriptionPath(name), header: header}, patch)
 }
 
 func (c *Change) mergePatch() (patch map[string]any, err error) {

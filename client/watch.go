@@ -63,6 +63,9 @@ func (w *Watch) connect() error {
 	}
 	r := request{method: http.MethodGet, path: "/v1/watch?" + query.Encode(), header: http.Header{"Accept": {"application/x-ndjson"}}, retry: always}
 	return w.client.do(w.ctx, r, func(reply *http.Response) error {
+		if w.body == nil { // a resumed watch has been warned already
+			w.client.warn(warningsIn(reply.Header))
+		}
 		w.body = reply.Body
 		w.lines.Reset(reply.Body)
 		if reply.Header.Get("Tidings-Ended") != "" {

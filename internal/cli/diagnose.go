@@ -29,6 +29,9 @@ func (a *app) diagnose(pattern *language.Pattern, s *sample) {
 	}
 	switch {
 	case len(findings) > 0:
+	case pattern.Having != nil:
+		findings = []string{fmt.Sprintf("the filter holds for some, but %s never turned from false to true; check its numbers, its \"per\" and its window",
+			prose.Shorten(pattern.Having.Condition.String(), 100))}
 	case pattern.Plain():
 		findings = []string{"the filter holds for some, but not within its range of time"}
 	default:
@@ -70,11 +73,29 @@ func (s *sample) judge(filter *language.Filter) (findings []string) {
 		}
 		text := prose.Shorten(predicate.String(), 100)
 		if tallies = append(tallies, fmt.Sprintf("%s for %d", text, held)); held == 0 {
-			findings = append(findings, text+" never held"+s.reason(predicate))
+			findings = append(findings, s.whyNever(predicate, text)...)
 		}
 	}
 	if len(findings) == 0 && !slices.ContainsFunc(s.publications, filter.Matches) {
 		return []string{"each predicate held, but never all together: " + strings.Join(tallies, ", ")}
+	}
+	return findings
+}
+
+// whyNever explains a predicate that never held. A group fails by its branches.
+func (s *sample) whyNever(predicate *language.Predicate, text string) (findings []string) {
+	const mostBranches = 8
+	switch {
+	case predicate.Op != language.OpGroup:
+		return []string{text + " never held" + s.reason(predicate)}
+	case predicate.Negated:
+		return []string{text + " never held: every publication passes what is in its braces"}
+	}
+	for i, branch := range predicate.Branches() {
+		if i == mostBranches {
+			return append(findings, "and the same goes for "+counted(len(predicate.Branches())-i, "more choice"))
+		}
+		findings = append(findings, s.judge(&language.Filter{Predicates: branch})...)
 	}
 	return findings
 }
@@ -100,25 +121,50 @@ func hasValues(path publication.Path, data []byte) (found bool) {
 
 // reason says what stands at the path of a predicate that never held.
 func (s *sample) reason(predicate *language.Predicate) string {
-	var values []publication.Value
-	seen, present := map[publication.Value]bool{}, false
+	values, present := s.valuesAt(predicate.Path)
+	if !present {
+		return s.whyMissing(predicate.Path)
+	}
+	return describeValues(predicate, values)
+}
+
+// valuesAt returns the different values at a path, which may be present with none.
+func (s *sample) valuesAt(path publication.Path) (values []publication.Value, present bool) {
+	seen := map[publication.Value]bool{}
 	for _, data := range s.publications {
-		present = present || hasValues(predicate.Path, data)
-		predicate.Path.Values(data, func(raw []byte) bool {
+		present = present || hasValues(path, data)
+		path.Values(data, func(raw []byte) bool {
 			if value := publication.ValueOf(raw); !seen[value] {
 				seen[value], values = true, append(values, value)
 			}
 			return true
 		})
 	}
-	if !present {
-		reason := ": none has the attribute " + predicate.Path.String()
-		if near := nearestName(predicate.Path.String(), s.names()); near != "" {
+	return values, present
+}
+
+// whyMissing looks inside readings for the name, or the reading, that gives nothing.
+func (s *sample) whyMissing(path publication.Path) string {
+	switch {
+	case path.Reading == nil:
+		reason := ": none has the attribute " + path.String()
+		if near := nearestName(path.String(), s.names()); near != "" {
 			reason += "; did you mean " + near + "?"
 		}
 		return reason
+	case path.Reading.Kind == publication.ReadEverything:
+		return ": none holds any text, number or boolean"
 	}
-	return describeValues(predicate, values)
+	inner := path.Reading.Of
+	values, present := s.valuesAt(inner)
+	if !present {
+		return s.whyMissing(inner)
+	}
+	reason := fmt.Sprintf(": %s gives nothing for any value of %s", prose.Shorten(path.String(), 60), prose.Shorten(inner.String(), 60))
+	if len(values) > 0 {
+		reason += ", such as " + prose.Shorten(values[0].String(), 60)
+	}
+	return reason
 }
 
 func describeValues(predicate *language.Predicate, values []publication.Value) string {

@@ -25,7 +25,7 @@ The publication is JSON or bracket text; - reads it from standard input.`,
 		Args:              arguments("FILTER", "PUBLICATION"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			pattern, err := parseFilter(args[0])
+			pattern, err := a.acceptFilter(args[0])
 			if err != nil {
 				return err
 			}

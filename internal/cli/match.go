@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
-	"github.com/tidings/tidings/internal/correlate"
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/input"
 	"github.com/tidings/tidings/internal/language"
@@ -25,6 +24,7 @@ type matchFlags struct {
 	input   input.Options
 	filters string
 	count   bool
+	close   bool
 }
 
 func (a *app) matchCommand() *cobra.Command {
@@ -39,16 +39,19 @@ With --filters in place of FILTER, match many filters at once, one a line. Each
 is named by its line number.
 
 The whole input has one log time, so "within" needs "by" to name the attribute
-that holds each publication's own time.`,
+that holds each publication's own time. A window that is still open at the end of
+the input gives no match, unless --close lets it run out.`,
 		Example: `  tidings match '[Origin State, eq, Texas]' incidents.csv
   tidings match '[properties.mag, >=, 4.5]' earthquakes.json --records features --count
   tidings match '{[ok,eq,false][ip,eq,$IP]} * 5 within 60s by ts' logins.jsonl
+  tidings match '[job,eq,$J][state,eq,start] -> ![job,eq,$J][state,eq,done] within 1h by ts' jobs.csv --close
   tidings match --filters alerts.txt events.jsonl`,
 		Args: arguments("[FILTER]", "[FILE]"),
 		RunE: func(command *cobra.Command, args []string) error { return a.match(command.Context(), &f, args) },
 	}
 	command.Flags().StringVar(&f.filters, "filters", "", "read the filters from `FILE`, one a line")
 	command.Flags().BoolVarP(&f.count, "count", "c", false, "print only the number of matches")
+	command.Flags().BoolVar(&f.close, "close", false, "at the end of the input, let every open window run out")
 	addInputFlags(command, &f.input)
 	return command
 }
@@ -62,7 +65,7 @@ func (a *app) match(ctx context.Context, f *matchFlags, args []string) (err erro
 	case f.filters == "" && len(args) == 0:
 		return mistake("give a FILTER, or a file of them with --filters")
 	case f.filters == "":
-		if pattern, err = parseFilter(args[0]); err != nil {
+		if pattern, err = a.acceptFilter(args[0]); err != nil {
 			return err
 		}
 		args = args[1:]
@@ -88,7 +91,9 @@ func (a *app) match(ctx context.Context, f *matchFlags, args []string) (err erro
 		return err
 	}
 	m.warnOfTime()
-	if err := m.run(from, a.publications(from, f.input)); err != nil {
+	m.runOut = f.close
+	err = m.run(from, a.publications(from, f.input))
+	if m.reportLeftOut(); err != nil {
 		return err
 	}
 	m.report(pattern)
@@ -110,6 +115,12 @@ type matching struct {
 	windowed, ranged []int
 	// sample is kept until the first match, for a single filter.
 	sample *sample
+	// runOut is --close, and awaitsAbsence says whether that could add matches.
+	runOut, awaitsAbsence bool
+
+	left leftOut
+	// unprinted counts each pattern's gaps that went into left. They take no seq in the output.
+	unprinted map[int]uint64
 
 	encoder notification.Encoder
 	encoded []byte
@@ -117,7 +128,9 @@ type matching struct {
 }
 
 func (a *app) newMatching(onlyCount bool) *matching {
-	return &matching{printer: a.newPrinter(onlyCount), matcher: offline.New(time.Now().UnixNano()), tally: index.New()}
+	return &matching{
+		printer: a.newPrinter(onlyCount), matcher: offline.New(time.Now().UnixNano()), tally: index.New(), unprinted: map[int]uint64{},
+	}
 }
 
 func (m *matching) add(pattern *language.Pattern, line int) {
@@ -131,8 +144,16 @@ func (m *matching) add(pattern *language.Pattern, line int) {
 		m.tally.Add(pattern.Filters[0], 0)
 		return
 	}
+	m.awaitsAbsence = m.awaitsAbsence || endsInAbsence(pattern.Root)
 	m.matcher.Add(pattern)
 	m.lines = append(m.lines, line)
+}
+
+func endsInAbsence(n *language.Node) bool {
+	if n.Kind == language.NodeOr {
+		return slices.ContainsFunc(n.Children, endsInAbsence)
+	}
+	return n.Kind == language.NodeSequence && n.Children[len(n.Children)-1].Kind == language.NodeNot
 }
 
 func hasRange(f *language.Filter) bool {
@@ -147,7 +168,12 @@ func (m *matching) addFile(ctx context.Context, path string) error {
 	if m.showName = true; len(lines) == 0 {
 		m.warn("%s holds no filters", name)
 	}
-	return parseAll(ctx, name, lines, m.add)
+	warnings := fileWarnings{app: m.app, name: name}
+	defer warnings.finish()
+	return parseAll(ctx, name, lines, func(pattern *language.Pattern, line int) {
+		warnings.add(pattern, line)
+		m.add(pattern, line)
+	})
 }
 
 func (m *matching) warnOfTime() {
@@ -191,7 +217,11 @@ func (m *matching) run(from *source, records *input.Reader) error {
 			return from.blame(block.err)
 		}
 	}
-	m.matcher.Finish(emit)
+	if m.runOut {
+		m.matcher.Close(emit)
+	} else {
+		m.matcher.Finish(emit)
+	}
 	return errors.Join(m.err, m.finish())
 }
 
@@ -200,12 +230,17 @@ func (m *matching) emit(match *offline.Match) {
 		m.matches++
 		return
 	}
+	if match.Late+match.Unreadable+match.Future > 0 {
+		m.unprinted[match.Pattern]++
+		m.left.addGap(&client.Notification{Reason: match.Gap, Late: match.Late, Unreadable: match.Unreadable, Future: match.Future}, false)
+		return
+	}
 	if m.err != nil {
 		return
 	}
 	n := notification.Notification{
-		Kind: notification.Match, Seq: match.Seq, Version: 1, Position: match.Position,
-		Time: match.Time, MatchTime: match.MatchTime, Events: match.Events, Variables: match.Variables,
+		Kind: notification.Match, Seq: match.Seq - m.unprinted[match.Pattern], Version: 1, Position: match.Position,
+		Time: match.Time, MatchTime: match.MatchTime, Events: match.Events, Variables: match.Variables, Values: match.Values,
 	}
 	if line := m.lines[match.Pattern]; line > 0 {
 		n.Subscription = strconv.Itoa(line)
@@ -225,31 +260,25 @@ func (m *matching) emit(match *offline.Match) {
 	}
 }
 
+// reportLeftOut is called for a run that was cut short too, as one on a pipe usually is.
+func (m *matching) reportLeftOut() {
+	stats := m.matcher.Stats()
+	m.left.atEnd = leftOutCounts{stats.Late, stats.Unreadable, stats.Future}
+	m.warnOfLeftOut(&m.left)
+}
+
 // report says what the matches alone do not.
 func (m *matching) report(pattern *language.Pattern) {
-	stats := m.matcher.Stats()
-	m.warnOfLeftOut(stats)
-	if stats.Holding > 0 {
-		m.note("%s still held when the input ended, waiting for partners or for a window to close.", counted(stats.Holding, "publication"))
+	if held := m.matcher.Stats().Holding; held > 0 {
+		advice := ""
+		if m.awaitsAbsence && !m.runOut {
+			advice = " --close lets the windows run out."
+		}
+		m.note("%s still held when the input ended, waiting for partners or for a window to close.%s", counted(held, "publication"), advice)
 	}
 	if m.matches == 0 && pattern != nil {
 		m.diagnose(pattern, m.sample)
 	} else {
 		m.summarize(m.printer)
-	}
-}
-
-func (a *app) warnOfLeftOut(stats correlate.Stats) {
-	for _, left := range []struct {
-		count uint64
-		cause string
-	}{
-		{stats.Late, `late, with a time behind the clock; if the input is out of order, allow for it as in "by ts late 1h"`},
-		{stats.Unreadable, `unreadable, with no instant at the name after "by"; write times as 2026-01-31T12:00:00Z or in Unix seconds`},
-		{stats.Future, "future-dated, with a time more than a minute from now"},
-	} {
-		if left.count > 0 {
-			a.warn("%s left out as %s", counted(left.count, "publication"), left.cause)
-		}
 	}
 }

@@ -109,7 +109,15 @@ func (p *printer) show(n *client.Notification) {
 			heading = append(heading, paint(yellow, harmless("$"+string(member.Key)+"="+string(member.Value))))
 		}
 	}
-	if len(n.Publications) == 1 && n.Error == "" {
+	if n.Values != nil {
+		for member := range publication.Members(n.Values) {
+			heading = append(heading, paint(green, harmless(string(member.Key)+"="+string(member.Value))))
+		}
+		if !n.MatchTime.IsZero() { // a condition may turn true long after the last publication
+			heading = append(heading, paint(faint, "at "+clock(n.MatchTime)))
+		}
+	}
+	if len(n.Publications) == 1 && n.Error == "" && n.Values == nil {
 		_, _ = fmt.Fprintln(p.out, strings.Join(append(heading, p.describe(n.Publications[0])), " "))
 		return
 	}

@@ -70,7 +70,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Short: "A publish/subscribe broker that routes by content",
 		Long: `Tidings is a publish/subscribe broker that routes by content. A publication is
 a JSON object, and a filter selects publications, or patterns of them, by what
-they hold.
+they hold. "tidings help language" sums filters up.
 
 Every flag can also be set by a variable: --server is TIDINGS_SERVER.`,
 		Example: `  tidings serve
@@ -94,6 +94,7 @@ Every flag can also be set by a variable: --server is TIDINGS_SERVER.`,
 		Use: "version", Short: "Print the version", Example: "  tidings version", Args: arguments(),
 		Run: func(*cobra.Command, []string) { a.stdout.printf("tidings %s\n", buildVersion()) },
 	})
+	root.AddCommand(languageTopic())
 	addCompletion(root)
 	return root
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/input"
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/limit"
 )
 
@@ -51,11 +52,18 @@ func (s *subCommands) createAll(ctx context.Context, broker *client.Client, path
 		return fmt.Errorf("%s holds no subscriptions", name)
 	}
 	definitions := make([]client.Definition, len(lines))
+	warnings := fileWarnings{app: s.app, name: name}
 	for i, line := range lines {
-		if definitions[i], err = parseDefinition(strings.TrimSpace(line.text), defaults); err != nil {
+		var pattern *language.Pattern
+		if definitions[i], err = parseDefinition(strings.TrimSpace(line.text), defaults); err == nil {
+			pattern, err = parseFilter(definitions[i].Filter)
+		}
+		if err != nil {
 			return fmt.Errorf("%s, line %d: %w", name, line.number, err)
 		}
+		warnings.add(pattern, line.number)
 	}
+	warnings.finish()
 	err = broker.CreateAll(ctx, definitions)
 	if refusal, ok := errors.AsType[*client.Problem](err); ok && refusal.Record > 0 && refusal.Record <= len(lines) {
 		return advise(fmt.Errorf("%s, line %d: %w", name, lines[refusal.Record-1].number, err), "None was created.")
@@ -87,8 +95,7 @@ func parseDefinition(line string, defaults client.Definition) (client.Definition
 		}
 		definition.Name, definition.Filter = line[:end], strings.TrimSpace(line[end:])
 	}
-	_, err := parseFilter(definition.Filter)
-	return definition, err
+	return definition, nil
 }
 
 // withSizes returns what to decode a definition into, so that its max_holding

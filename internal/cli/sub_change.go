@@ -64,6 +64,7 @@ filter, or a definition in JSON. The flags fill in what a line leaves out.
 		Example: `  tidings sub create urgent '[severity, >, 2]'
   tidings sub create audit '[class, eq, login]' --from earliest --inbox ops
   tidings sub create orders '[class, eq, order]' --webhook https://example.com/hook --max-attempts 5
+  tidings sub create busy '[ip, eq, $IP] having count() > 1000 per $IP within 1m'
   tidings sub create --file subscriptions.txt --inbox ops`,
 		Args:              arguments("[NAME]", "[FILTER]"),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -92,7 +93,7 @@ filter, or a definition in JSON. The flags fill in what a line leaves out.
 }
 
 func (s *subCommands) createOne(ctx context.Context, broker *client.Client, definition client.Definition) error {
-	if _, err := parseFilter(definition.Filter); err != nil {
+	if _, err := s.acceptFilter(definition.Filter); err != nil {
 		return err
 	}
 	created, err := broker.Create(ctx, definition)
@@ -111,7 +112,7 @@ func (s *subCommands) update() *cobra.Command {
 	var change client.Change
 	var command *cobra.Command
 	command = s.named("update", "Change a live subscription, at an exact position", func(ctx context.Context, broker *client.Client, name string) error {
-		if err := completeChange(&change, command.Flags().Changed); err != nil {
+		if err := s.completeChange(&change, command.Flags().Changed); err != nil {
 			return err
 		}
 		updated, err := broker.Update(ctx, name, change)
@@ -152,7 +153,7 @@ func parseWait(text string) (string, error) {
 }
 
 // completeChange checks a change, and has it remove what a flag sets to nothing.
-func completeChange(change *client.Change, given func(flag string) bool) error {
+func (a *app) completeChange(change *client.Change, given func(flag string) bool) error {
 	if change.Policy.Expires == never {
 		change.Policy.Expires = ""
 	}
@@ -171,7 +172,7 @@ func completeChange(change *client.Change, given func(flag string) bool) error {
 		}
 	}
 	if given("filter") {
-		_, err := parseFilter(change.Filter)
+		_, err := a.acceptFilter(change.Filter)
 		return err
 	}
 	if change.Remove == nil && change.Consumer == (client.Consumer{}) && change.Policy == (client.Policy{}) {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/prose"
 )
 
@@ -38,7 +39,7 @@ func (s *subCommands) list() *cobra.Command {
 					anyCostly = anyCostly || sub.Lag > 0 || sub.CPUSeconds >= 1 || sub.HoldingBytes >= 1<<20
 					rows = append(rows, []string{
 						sub.Name, sub.State, backlog(sub), unlessZero(sub.Lag), cpuTime(sub), sizeUnlessZero(sub.HoldingBytes),
-						prose.Shorten(consumer(sub.Consumer), 32), prose.Shorten(oneLine(sub.Filter), 60),
+						prose.Shorten(consumer(sub.Consumer), 32), prose.Shorten(filterOnOneLine(sub.Filter), 60),
 					})
 				}
 			}
@@ -91,9 +92,11 @@ func settings(sub client.Subscription) [][]string {
 	if sub.Until != nil {
 		until = *sub.Until
 	}
-	return [][]string{
-		{"Name", sub.Name},
-		{"Filter", oneLine(sub.Filter)},
+	rows, label := [][]string{{"Name", sub.Name}}, "Filter"
+	for line := range strings.Lines(sub.Filter) {
+		rows, label = append(rows, []string{label, strings.TrimRight(oneLine(line), " ")}), ""
+	}
+	return append(rows, [][]string{
 		{"Guard", oneLine(sub.Guard)},
 		{"Consumer", consumer(sub.Consumer)},
 		{"Range", "from " + cmp.Or(sub.From, "its creation") + " until " + until},
@@ -103,7 +106,7 @@ func settings(sub client.Subscription) [][]string {
 		{"Max holding", sizeUnlessZero(sub.Policy.MaxHolding)},
 		{"Created", clock(sub.Created)},
 		{"Expires", sub.Policy.Expires},
-	}
+	}...)
 }
 
 func condition(sub client.Subscription) [][]string {
@@ -168,3 +171,13 @@ func cpuTime(sub client.Subscription) string {
 var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
 
 func oneLine(text string) string { return lineBreaks.Replace(text) }
+
+// filterOnOneLine drops comments, since the lines after one would look like part of it.
+func filterOnOneLine(text string) string {
+	if strings.Contains(text, "#") && strings.Contains(text, "\n") {
+		if pattern, err := language.Parse(text); err == nil {
+			text = pattern.String()
+		}
+	}
+	return oneLine(text)
+}

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
-	"github.com/tidings/tidings/internal/correlate"
 )
 
 type watchFlags struct {
@@ -42,7 +41,7 @@ stores nothing on the broker, and resumes by itself if its connection breaks.`,
   tidings watch '[level, eq, error]' --from -15m
   tidings watch '{[class,eq,order][id,eq,$O]} -> !{[class,eq,payment][order,eq,$O]} within 15m'`,
 		RunE: f.run(func(ctx context.Context, broker *client.Client, args []string) error {
-			if _, err := parseFilter(args[0]); err != nil {
+			if _, err := a.acceptFilter(args[0]); err != nil {
 				return err
 			}
 			f.request.Filter = args[0]
@@ -67,7 +66,8 @@ func (a *app) queryCommand() *cobra.Command {
 are none, say which predicate never held.`,
 		Example: `  tidings query '[Origin State, eq, Texas][Cost Total $, >, 0]'
   tidings query '[level, eq, error]' --from -1h --count
-  tidings query '{[ok,eq,false][ip,eq,$IP]} * 5 within 60s' | jq .variables.IP`,
+  tidings query '{[ok,eq,false][ip,eq,$IP]} * 5 within 60s' | jq .variables.IP
+  tidings query '[user,eq,$U][bytes,eq,$B] having sum($B) > 1e9 per $U within 1h' | jq .values`,
 		RunE: f.run(func(ctx context.Context, broker *client.Client, args []string) error {
 			return a.query(ctx, broker, &f, args[0])
 		}),
@@ -75,7 +75,7 @@ are none, say which predicate never held.`,
 }
 
 func (a *app) query(ctx context.Context, broker *client.Client, f *watchFlags, filter string) error {
-	pattern, err := parseFilter(filter)
+	pattern, err := a.acceptFilter(filter)
 	if err != nil {
 		return err
 	}
@@ -101,13 +101,17 @@ func (a *app) summarize(out *printer) {
 	}
 }
 
-func (a *app) watch(ctx context.Context, broker *client.Client, f *watchFlags, out *printer, announce bool) error {
+// watch prints the gaps for what "by" leaves out as they come if it is live, and
+// otherwise sums them up at the end.
+func (a *app) watch(ctx context.Context, broker *client.Client, f *watchFlags, out *printer, live bool) error {
 	out.showTime, f.request.Progress = true, a.stderr.terminal
 	watch, err := broker.Watch(ctx, f.request)
 	if err != nil {
 		return err
 	}
 	defer watch.Close()
+	var left leftOut
+	defer a.warnOfLeftOut(&left)
 	bar := a.newProgress()
 	defer bar.clear()
 	for err == nil && (f.limit == 0 || out.matches < uint64(f.limit)) {
@@ -120,9 +124,12 @@ func (a *app) watch(ctx context.Context, broker *client.Client, f *watchFlags, o
 		case n.Kind == client.Progress:
 			bar.show("Reading history, "+counted(out.matches, "match"), int64(n.Done), int64(n.Total))
 		case n.Kind == client.End:
-			f.last = n.Position
-			defer a.warnOfLeftOut(correlate.Stats{Late: n.Late, Unreadable: n.Unreadable, Future: n.Future})
-		case n.Kind == client.CaughtUp && announce:
+			f.last, left.atEnd = n.Position, leftOutBy(&n)
+		case isLeftOutGap(&n):
+			if left.addGap(&n, live); live {
+				err = out.print(&n)
+			}
+		case n.Kind == client.CaughtUp && live:
 			err = out.notice(a.note, "Watching for new publications.")
 		default:
 			err = out.print(&n)

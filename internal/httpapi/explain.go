@@ -31,7 +31,7 @@ func (a *api) explain(w http.ResponseWriter, r *http.Request) error {
 		return invalid(`the request needs a "filter" and a "publication"`)
 	}
 	explanation := language.Explain(pattern, data)
-	wire := client.Explanation{Match: explanation.Match, Predicates: []client.Verdict{}}
+	wire := client.Explanation{Match: explanation.Match, Predicates: []client.Verdict{}, Warnings: wireWarnings(pattern)}
 	for _, p := range explanation.Predicates {
 		wire.Predicates = append(wire.Predicates, client.Verdict{Text: p.Text, Holds: p.Holds, Reason: p.Reason})
 	}

@@ -31,6 +31,7 @@ var components = []any{
 	client.ExtendRequest{}, client.Failure{}, client.Notification{}, client.PendingChange{}, client.Policy{},
 	client.Problem{}, client.Publication{}, client.Published{}, client.PullRequest{}, client.Pulled{},
 	client.RedriveRequest{}, client.ReleaseRequest{}, client.Subscription{}, client.SubscriptionPage{}, client.Verdict{},
+	client.Warning{},
 }
 
 var parameterNotes = map[string]string{
@@ -130,6 +131,10 @@ func (d *describer) define(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[client.Definition]():
 		allowNull(schema.Properties["until"])
+	case reflect.TypeFor[client.Subscription](), reflect.TypeFor[client.Counted]():
+		schema.Properties["warnings"] = &jsonschema.Schema{
+			Type: "array", Items: d.schema(client.Warning{}), Description: "Only in the reply to a request that has a filter.",
+		}
 	case reflect.TypeFor[client.Policy]():
 		allowSize(schema)
 	case reflect.TypeFor[client.Notification]():
@@ -183,6 +188,11 @@ func (d *describer) operation(r route) object {
 	success := object{"description": http.StatusText(r.status)}
 	if r.reply != nil {
 		success["content"] = d.content(r.reply)
+	}
+	if slices.Contains(r.query, "filter") {
+		success["headers"] = object{warningsHeader: object{
+			"description": "The filter's warnings, if it has any.", "content": d.content(asJSON([]client.Warning{})),
+		}}
 	}
 	operation := object{
 		"operationId": r.id,

@@ -10,10 +10,13 @@ import (
 	"github.com/tidings/tidings/internal/webhook"
 )
 
-func (a *api) replyStatus(w http.ResponseWriter, code int, status *subscription.Status) error {
+func (a *api) replyStatus(w http.ResponseWriter, code int, status *subscription.Status, warnings []client.Warning) error {
 	wire := wireStatus(status)
 	w.Header().Set("ETag", wire.ETag())
-	return a.reply(w, code, &wire)
+	return a.reply(w, code, struct {
+		*client.Subscription
+		Warnings []client.Warning `json:"warnings,omitempty"`
+	}{&wire, warnings})
 }
 
 func wireStatus(s *subscription.Status) client.Subscription {

@@ -28,7 +28,7 @@ func (a *api) create(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	w.Header().Set("Location", "/v1/subscriptions/"+status.Name)
-	return a.replyStatus(w, http.StatusCreated, &status)
+	return a.replyStatus(w, http.StatusCreated, &status, warningsOf(status.Filter.Text))
 }
 
 func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
@@ -52,7 +52,10 @@ func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
 		}
 		return err
 	}
-	return a.reply(w, http.StatusCreated, client.Counted{Count: len(definitions)})
+	return a.reply(w, http.StatusCreated, struct {
+		client.Counted
+		Warnings []client.Warning `json:"warnings,omitempty"`
+	}{client.Counted{Count: len(definitions)}, bulkWarnings(definitions)})
 }
 
 // readDefinitions reads JSON Lines, and says which line each definition is on.
@@ -112,7 +115,7 @@ func (a *api) named(call func(context.Context, string) (subscription.Status, err
 		if err != nil {
 			return err
 		}
-		return a.replyStatus(w, http.StatusOK, &status)
+		return a.replyStatus(w, http.StatusOK, &status, nil)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // patchFields includes those of a reply, so that one can be edited and sent back.
-var patchFields = append(jsonNames(reflect.TypeFor[client.Subscription]()), "continuity", "wait")
+var patchFields = append(jsonNames(reflect.TypeFor[client.Subscription]()), "continuity", "wait", "warnings")
 
 func jsonNames(wire reflect.Type) (names []string) {
 	for f := range wire.Fields() {
@@ -35,8 +35,19 @@ func (a *api) update(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		return a.replyStatus(w, http.StatusOK, &status)
+		return a.replyStatus(w, http.StatusOK, &status, patchWarnings(patch))
 	})
+}
+
+// patchWarnings returns those of the filter in a patch that has been applied, if it has one.
+func patchWarnings(patch field) (warnings []client.Warning) {
+	_ = patch.members(patchFields, func(f field) error { // it has been read once, and passed
+		if text, err := f.text(); f.name == "filter" && err == nil {
+			warnings = warningsOf(text)
+		}
+		return nil
+	})
+	return warnings
 }
 
 func (a *api) readChange(ctx context.Context, name string, patch field) (change broker.Change, err error) {

@@ -35,6 +35,7 @@ func (a *api) watch(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer watch.Close()
+	setWarningsHeader(w.Header(), warningsOf(request.Filter))
 	s := &stream{api: a, w: w, watch: watch, events: wantsEvents(r), progress: progress}
 	if watch.Ended() {
 		// An EventSource reconnects after any end of a stream, until it gets a 204.
