@@ -23,6 +23,8 @@ func firstVisit(p *page) {
 		p.press("#examples a[href*='" + term + "']")
 		p.see(".timeline", label)
 	}
+	p.press("#examples a[href*='having']")
+	p.see(".measures", "sum($A)")
 }
 
 func editor(p *page) {

@@ -43,6 +43,8 @@ func TestInChromium(t *testing.T) {
 	}{
 		{"first visit", firstVisit, nil},
 		{"editor", editor, nil},
+		{"warnings and readings", warningsAndReadings, nil},
+		{"aggregate", aggregate, nil},
 		{"past into live", pastIntoLive, nil},
 		{"flood", flood, nil},
 		{"text stays as published", textStaysAsPublished, nil},

@@ -83,12 +83,15 @@ export class FilterEditor {
 
   /** @param {AbortSignal} signal */
   async #askBroker(signal) {
-    const error = this.value.trim() && (await explain(this.value, "{}", signal).catch((thrown) => thrown));
+    const answer = this.value.trim() && (await explain(this.value, "{}", signal).catch((thrown) => thrown));
     if (signal.aborted) return;
-    const wrong = error instanceof Problem && error.code === "invalid_filter";
+    const wrong = answer instanceof Problem && answer.code === "invalid_filter";
+    /** @type {import("./types.js").Warning[]} */
+    const remarks = wrong ? [answer] : (answer.warnings ?? []);
     this.input.setAttribute("aria-invalid", String(wrong));
-    setText(this.message, wrong ? error.message : "");
-    if (wrong) this.#copy.replaceChildren(coloured(this.value, offsetOf(this.value, error)));
+    for (const part of [this.message, this.#copy]) part.classList.toggle("warned", !wrong);
+    setText(this.message, remarks.map(({ message }) => (wrong ? message : `Warning: ${message}`)).join("\n"));
+    if (remarks[0]) this.#copy.replaceChildren(coloured(this.value, offsetOf(this.value, remarks[0])));
   }
 
   /**

@@ -40,11 +40,14 @@ export function duration(milliseconds) {
 
 /**
  * Reads an instant as the filter language does: with no zone it is UTC, and a
- * number is Unix seconds or milliseconds. Anything else gives NaN.
+ * number is Unix seconds, milliseconds, microseconds or nanoseconds, by its size.
+ * Anything else gives NaN.
  * @param {unknown} value
  */
 export function instantOf(value) {
-  if (typeof value === "number") return new Date(value < 1e11 ? value * 1000 : value).getTime();
+  if (typeof value === "number") {
+    return new Date(value < 1e11 ? value * 1e3 : value < 1e14 ? value : value / (value < 1e17 ? 1e3 : 1e6)).getTime();
+  }
   const parts =
     typeof value === "string" && /^(\d{4})[-/](\d\d)[-/](\d\d)(?:[T ]([\d:.]+) ?(Z|[-+][\d:]+)?)?$/i.exec(value);
   if (!parts) return NaN;

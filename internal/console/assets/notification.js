@@ -2,7 +2,7 @@
 
 /** @import { ExactPublication, Json } from "./json.js" */
 import { el, span } from "./dom.js";
-import { counted, visible } from "./format.js";
+import { clock, counted, visible } from "./format.js";
 import { member, publicationsOf, textOf } from "./json.js";
 import { attribute, publicationRow } from "./publication.js";
 import { timeline } from "./timeline.js";
@@ -33,9 +33,17 @@ export function notificationItem(notification, shape, actions) {
   if (publications.length > mostRows) {
     rows.push(el("div", { class: "hint" }, `and ${counted(publications.length - mostRows, "more publication")}`));
   }
-  const picture = timeline(publications, Date.parse(field("match_time")) || Date.parse(field("time")), shape);
-  if (!picture) return el("li", { class: "match" }, ...rows);
+  const matchTime = Date.parse(field("match_time")) || Date.parse(field("time"));
   const variables = member(notification, "variables").children.flatMap((v) => [attribute(v, "$"), " "]);
+  const values = member(notification, "values");
+  if (values.raw !== "null") {
+    // An aggregate lists only its latest publications, so a timeline of them would mislead.
+    const measures = values.children.flatMap((v) => [attribute(v), " "]);
+    const heading = el("div", { class: "measures" }, ...measures, ...variables, span("hint", `at ${clock(matchTime)}`));
+    return el("li", { class: "match" }, heading, ...rows);
+  }
+  const picture = timeline(publications, matchTime, shape);
+  if (!picture) return el("li", { class: "match" }, ...rows);
   return el(
     "li",
     { class: "match" },

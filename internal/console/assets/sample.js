@@ -6,6 +6,8 @@ export const sampleFilters = {
   "Order to shipment":
     "{[class, eq, order][id, eq, $O]} -> {[class, eq, payment][order, eq, $O]}\n-> {[class, eq, shipment][order, eq, $O]} within 20m by at",
   "Password guessing": "{[class, eq, login][ok, eq, false][ip, eq, $IP]} * 3 within 1m by at",
+  "Busy cities":
+    "[class, eq, order][city, eq, $C][amount, eq, $A]  # one window for each city\nhaving sum($A) > 600 per $C within 10m by at",
 };
 
 const cities = ["Toronto", "Lisbon", "Nairobi", "Osaka", "Lima", "Tallinn"];

@@ -6,7 +6,7 @@ import { get, togglePause } from "./api.js";
 import { arrange, attempt, byId, el, report, reportFailure, setText, smallButton, span, typed } from "./dom.js";
 import { figure, shorten, visible } from "./format.js";
 import { backlogOf, RateMeter, showState } from "./status.js";
-import { coloured } from "./syntax.js";
+import { coloured, oneLine } from "./syntax.js";
 import { poll } from "./timing.js";
 
 const outcome = byId("list-outcome");
@@ -45,7 +45,7 @@ class Row {
   /** @param {Subscription} s */
   show(s) {
     this.subscription = s;
-    const filter = visible(shorten(s.filter.replace(/\s+/g, " "), 200));
+    const filter = visible(shorten(oneLine(s.filter), 200));
     if (this.#filter.textContent !== filter) this.#filter.replaceChildren(coloured(filter));
     showState(s, this.#state, this.#pause);
     this.#pause.setAttribute("aria-label", `${this.#pause.textContent} ${s.name}`);

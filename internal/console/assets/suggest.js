@@ -17,6 +17,7 @@ const operators = Object.entries({
   "str-suffix": "ends with",
   "str-contains": "contains",
   "eq-ignore-case": "text",
+  like: "text with * and ?",
   matches: "regular expression",
   isPresent: "is there",
   isAbsent: "missing or null",
@@ -30,6 +31,37 @@ const operators = Object.entries({
   "str-ge": "text order",
 });
 
+const readings = Object.entries({
+  "lower(": "text in lower case",
+  "number(": "a number, even in quotes",
+  "text(": "a value as text",
+  "length(": "of text or an array",
+  "first(": "the first value",
+  "json(": "JSON inside text",
+  "extract(": "name, 'regular expression'",
+  "time(": "name, 'zone'",
+  "hour(": "0 to 24; name, 'zone'",
+  "weekday(": "mon to sun; name, 'zone'",
+}).map(([text, note]) => ({ text, note, ending: "" }));
+
+const keywords = Object.entries({
+  within: "the window, such as 5m",
+  having: "a condition on the window",
+  per: "one for each value of a variable",
+  once: "each publication in one match",
+  quiet: "no repeat for a while",
+  by: "the name of the time",
+  late: "how long to wait for stragglers",
+  idle: "when a silent clock moves on",
+  "count()": "publications in the window",
+  "distinct(": "different values of a variable",
+  "sum(": "of a variable",
+  "avg(": "of a variable",
+  "min(": "of a variable",
+  "max(": "of a variable",
+  "oldest(": "the earliest value in the window",
+}).map(([text, note]) => ({ text, note, ending: text.endsWith("(") ? "" : " " }));
+
 /**
  * Returns suggestions, best first, and the typed text that one would replace.
  * @param {string} before The filter up to the caret.
@@ -37,13 +69,15 @@ const operators = Object.entries({
 export function suggest(before) {
   const { pieces, predicate } = scan(before);
   const last = pieces.at(-1);
-  const typed = last && last.role !== "mark" ? last.text : "";
+  const typed = last && last.role !== "mark" && last.role !== "reading" ? last.text : "";
   const sought = typed.toLowerCase().replace(/^['"]/, "");
   /** @param {Suggestion} s */
   const place = (s) => s.text.toLowerCase().replace(/^'/, "").indexOf(sought);
   /** @param {Suggestion} s */
-  const rank = (s) => (s.text === typed ? 0 : place(s) === 0 ? 1 : 2);
-  const fitting = predicate ? candidates(predicate).filter((s) => place(s) >= 0) : [];
+  const rank = (s) => (s.text === typed ? 0 : readings.includes(s) ? 3 : place(s) === 0 ? 1 : 2);
+  const fitting = predicate
+    ? candidates(predicate).filter((s) => (readings.includes(s) ? place(s) === 0 : place(s) >= 0))
+    : keywords.filter((s) => last?.role === "keyword" && place(s) === 0 && s.text !== sought);
   return { typed, suggestions: fitting.sort((a, b) => rank(a) - rank(b)).slice(0, 50) };
 }
 
@@ -51,14 +85,12 @@ export function suggest(before) {
  * @param {import("./syntax.js").OpenPredicate} predicate
  * @returns {Suggestion[]}
  */
-function candidates({ part, name, inList }) {
+function candidates({ part, name, inList, readings: open }) {
   switch (part) {
     case 0:
-      return [...vocabulary].map(([text, values]) => ({
-        text,
-        note: [...values].slice(0, 3).join(", "),
-        ending: ", ",
-      }));
+      return [...vocabulary]
+        .map(([text, values]) => ({ text, note: [...values].slice(0, 3).join(", "), ending: open ? "" : ", " }))
+        .concat(readings);
     case 1:
       return operators.map(([text, note]) => ({ text, note, ending: text.startsWith("is") ? "]" : ", " }));
     default:

@@ -5,11 +5,20 @@ import { span } from "./dom.js";
 
 /** @typedef {{text: string, start: number, role: string}} Piece */
 
-/** @typedef {{part: number, name: string, inList: boolean}} OpenPredicate */
+/**
+ * `readings` counts those that are open in the name, whose commas end no part.
+ * @typedef {{part: number, name: string, inList: boolean, readings: number}} OpenPredicate
+ */
 
 const quoted = String.raw`'[^']*'?|"[^"]*"?`;
-const between = new RegExp(String.raw`\s+|->|&&|\|\||(?:${quoted}|[\p{L}\p{N}_$.])+|.`, "suy");
-const inside = new RegExp(String.raw`\s+|(?:${quoted})+|[[\],(){}]|(?:\.(?:${quoted})|[^\],)])+`, "suy");
+const between = new RegExp(String.raw`\s+|#[^\n]*|->|&&|\|\||!=|(?:${quoted}|[\p{L}\p{N}_$.])+|.`, "suy");
+// In the name after "by", "#" starts no comment.
+const timeName = new RegExp(String.raw`\s+|(?:${quoted}|[^\s(;])+|.`, "suy");
+const reading = /(?:lower|number|text|length|first|json|extract|time|hour|weekday)\(/iy;
+const inside = new RegExp(
+  String.raw`\s+|(?:${quoted})+|[[\],(){}]|\|\|(?=\s*(?:[[{]|not\b))|not(?=\s*\{)|(?:\.(?:${quoted})|[^\],)])+`,
+  "suy",
+);
 const partRoles = ["name", "operator", "value"];
 
 /**
@@ -21,11 +30,22 @@ export function scan(filter) {
   const pieces = [];
   /** @type {OpenPredicate[]} */
   const open = [];
+  let afterBy = false;
   for (let start = 0; start < filter.length;) {
-    const pattern = open.length > 0 ? inside : between;
-    pattern.lastIndex = start;
-    const text = pattern.exec(filter)?.[0] ?? filter.charAt(start);
-    pieces.push({ text, start, role: advance(open, text) });
+    /** @param {RegExp} pattern */
+    const read = (pattern) => {
+      pattern.lastIndex = start;
+      return pattern.exec(filter)?.[0];
+    };
+    const predicate = open.at(-1);
+    const opening = predicate?.part === 0 ? read(reading) : undefined;
+    /** @type {string} */
+    const text = opening ?? read(predicate ? inside : afterBy ? timeName : between) ?? filter.charAt(start);
+    if (predicate && opening) predicate.readings++;
+    /** @type {string} */
+    const role = opening ? "reading" : afterBy && text.trim() ? "time name" : advance(open, text);
+    if (text.trim()) afterBy = role === "keyword" && text.toLowerCase() === "by";
+    pieces.push({ text, start, role });
     start += text.length;
   }
   return { pieces, predicate: open.at(-1) };
@@ -38,12 +58,14 @@ export function scan(filter) {
  */
 function advance(open, text) {
   const predicate = open.at(-1);
-  if (text === "[") open.push({ part: 0, name: "", inList: false });
+  if (text === "[") open.push({ part: 0, name: "", inList: false, readings: 0 });
   if (text === "]") open.pop();
   if (predicate && text === "(") predicate.inList = true;
-  if (predicate && text === ",") predicate.part = Math.min(predicate.part + 1, 2);
+  if (predicate?.readings && text === ")") predicate.readings--;
+  if (predicate?.readings === 0 && text === ",") predicate.part = Math.min(predicate.part + 1, 2);
   if (/^(\s+|[[\],(){};])$/.test(text)) return "mark";
   if (/^\$[A-Za-z_]/.test(text)) return "variable";
+  if (!predicate && text.startsWith("#")) return "comment";
   if (!predicate) return /^\d/.test(text) ? "number" : "keyword";
   if (predicate.part === 0) predicate.name += text.trim();
   return predicate.part === 2 && !Number.isNaN(Number(text)) ? "number" : (partRoles[predicate.part] ?? "value");
@@ -64,10 +86,19 @@ export function coloured(filter, mistakeAt = -1) {
 }
 
 /**
+ * Returns a filter on one line. Its comments go, or they would take in the lines after them.
+ * @param {string} filter
+ */
+export function oneLine(filter) {
+  const code = filter.includes("#") ? scan(filter).pieces.map((p) => (p.role === "comment" ? "" : p.text)) : [filter];
+  return code.join("").replace(/\s+/g, " ").trim();
+}
+
+/**
  * @typedef {object} Shape
- * @property {boolean} composite Whether the filter joins several terms.
- * @property {boolean} absence Whether it has a "!" term.
- * @property {string} by The attribute that holds each publication's time, or "" for log time.
+ * @property {boolean} composite Whether the filter joins several terms, or has "having".
+ * @property {boolean} absence Whether it has a "!" term after another.
+ * @property {string} by The attribute that holds each publication's time, or "" for log time or a reading.
  */
 
 /**
@@ -75,11 +106,12 @@ export function coloured(filter, mistakeAt = -1) {
  * @returns {Shape}
  */
 export function shapeOf(filter) {
-  const words = scan(filter).pieces.flatMap(({ text, role }) => (role === "keyword" ? [text] : []));
-  const by = words.findIndex((word) => word.toLowerCase() === "by");
+  const { pieces } = scan(filter);
+  const words = pieces.flatMap(({ text, role }) => (role === "keyword" ? [text] : []));
+  const by = pieces.findIndex(({ role }) => role === "time name");
   return {
-    composite: words.some((word) => /^(->|&&?|\*)$/.test(word)),
-    absence: words.includes("!"),
-    by: by < 0 ? "" : (words[by + 1]?.replace(/['"]/g, "") ?? ""),
+    composite: words.some((word) => /^(->|&&?|\*|having)$/i.test(word)),
+    absence: words.some((word, i) => word === "!" && words[i - 1] === "->"),
+    by: pieces[by + 1]?.text === "(" ? "" : (pieces[by]?.text.replace(/['"]/g, "") ?? ""),
   };
 }

@@ -47,7 +47,14 @@
  * @property {{deadline: string}} [pending]
  */
 
-/** @typedef {{match: boolean, predicates: {text: string, holds: boolean, reason: string}[]}} Explanation */
+/** @typedef {{message: string, line: number, column: number}} Warning */
+
+/**
+ * @typedef {object} Explanation
+ * @property {boolean} match
+ * @property {{text: string, holds: boolean, reason: string}[]} predicates
+ * @property {Warning[]} [warnings]
+ */
 
 /** @typedef {{count: number, first: number, last: number}} Published */
 
