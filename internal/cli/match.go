@@ -269,7 +269,7 @@ func (m *matching) reportLeftOut() {
 
 // report says what the matches alone do not.
 func (m *matching) report(pattern *language.Pattern) {
-	if held := m.matcher.Stats().Holding; held > 0 {
+	if held := m.matcher.Stats().Holding; held > 0 && (pattern == nil || pattern.Having == nil) { // an aggregate always holds its windows
 		advice := ""
 		if m.awaitsAbsence && !m.runOut {
 			advice = " --close lets the windows run out."

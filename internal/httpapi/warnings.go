@@ -52,20 +52,21 @@ func bulkWarnings(definitions []subscription.Definition) (warnings []client.Warn
 // mayWarn spares most filters of a bulk request a second parse. It rules out
 // those with no "&&", no "by", no name like sum(x) and no arithmetic.
 func mayWarn(filter string) bool {
-	inside := false
 	for i := range len(filter) {
 		switch c := filter[i]; {
-		case c == '[' || c == ']':
-			inside = c == '['
-		case c == '&' || c == '#', c == '(' && i > 0 && isWordByte(filter[i-1]):
-			return true
-		case c == '$' && inside && !isWholeOperand(filter, i):
-			return true
-		case c|0x20 == 'y' && !inside && i > 0 && filter[i-1]|0x20 == 'b':
+		case c == '&',
+			c == '(' && i > 0 && isWordByte(filter[i-1]),
+			c == '$' && !isWholeOperand(filter, i),
+			c|0x20 == 'b' && isBy(filter, i):
 			return true
 		}
 	}
 	return false
+}
+
+// isBy reports whether the word "by" may start at an offset.
+func isBy(filter string, at int) bool {
+	return at+2 < len(filter) && filter[at+1]|0x20 == 'y' && !isWordByte(filter[at+2])
 }
 
 // isWholeOperand reports whether the variable at an offset stands alone between "," and "]".
