@@ -13,7 +13,7 @@ import { span } from "./dom.js";
 const quoted = String.raw`'[^']*'?|"[^"]*"?`;
 const between = new RegExp(String.raw`\s+|#[^\n]*|->|&&|\|\||!=|(?:${quoted}|[\p{L}\p{N}_$.])+|.`, "suy");
 // In the name after "by", "#" starts no comment.
-const timeName = new RegExp(String.raw`\s+|(?:${quoted}|[^\s(;])+|.`, "suy");
+const timeName = new RegExp(String.raw`\s+|(?:${quoted})+|(?:${quoted}|[^\s(;]| +#)+|.`, "suy");
 const reading = /(?:lower|number|text|length|first|json|extract|time|hour|weekday)\(/iy;
 const inside = new RegExp(
   String.raw`\s+|(?:${quoted})+|[[\],(){}]|\|\|(?=\s*(?:[[{]|not\b))|not(?=\s*\{)|(?:\.(?:${quoted})|[^\],)])+`,
