@@ -100,6 +100,39 @@ func TestAPatternThatHoldsEverythingStaysUnderTheMemoryLimit(t *testing.T) {
 	b.publish([]byte(`{"class":"another"}`))
 }
 
+// Small publications make the keys, and not the bodies, most of what is held.
+func TestWindowsAndClocksOfEndlessKeysStayUnderTheMemoryLimit(t *testing.T) {
+	skipIfShort(t)
+	const batch = 20_000
+	count := sized(100_000, 1_000_000)
+	filters := map[string]string{
+		"windows": "[k,eq,$K][v,eq,$V] having distinct($V) > 1 and sum($V) > min($V) per $K within 1d",
+		"clocks":  "[k,eq,$K] * 2 within 1d by ts per $K late 0s",
+	}
+	b := serveUnderLimit(t)
+	for name, filter := range filters {
+		b.subscribe(name, 1, filter)
+	}
+	for first := 0; first < count; first += batch {
+		var body []byte
+		for k := first; k < first+batch; k++ {
+			body = fmt.Appendf(body, `{"k":%d,"v":1,"ts":1000}`+"\n", k)
+		}
+		b.publish(body)
+	}
+	for name := range filters {
+		s := b.caughtUp(name)
+		t.Logf("%s holds %d of %d, in %d MiB", name, s.Holding, count, s.HoldingBytes>>20)
+	}
+	b.restartFromSnapshot()
+	b.publish(fmt.Appendf(nil, `{"k":%d,"v":2,"ts":1001}`, count-1))
+	for name := range filters {
+		if got := outline(b.drain(name)); !strings.HasPrefix(got, "gap 1") || strings.Count(got, "match") != 1 {
+			t.Errorf("%s should lose its oldest keys, and match the newest; it got\n%s", name, got)
+		}
+	}
+}
+
 func wantGapsThenMatchOf(t *testing.T, all []client.Notification, position uint64) {
 	t.Helper()
 	first := slices.IndexFunc(all, func(n client.Notification) bool { return n.Kind != client.Gap })
