@@ -84,7 +84,7 @@ func (e *Engine) wanted(x *entry) int {
 	if !e.plan.anyTerm(x.terms, canEnd) {
 		return 0
 	}
-	if e.pattern.Quiet > 0 && !e.pattern.Once {
+	if e.pattern.Quiet > 0 && !e.pattern.Once && !e.plan.marksOpenings {
 		var buffer [128]byte
 		if key, ok := e.plan.appendSoleKey(buffer[:0], x); ok {
 			if e.silenced(key, x.time) {
@@ -142,6 +142,8 @@ func (e *Engine) deliver(s *search, anchor *entry, in *Input, now, matchTime int
 					x.free()
 				}
 			}
+		} else if m.alternative.opening && e.plan.marksOpenings && e.held.holds(m.set[0]) {
+			e.markFired(m.set[0].position, setKey(m.set))
 		}
 	}
 	if len(s.matches) > MaxMatches {
@@ -171,7 +173,7 @@ func (e *Engine) drop(x *entry) {
 		e.removeFromWindow(x)
 	}
 	if len(e.fired) > 0 {
-		delete(e.fired, x.position)
+		e.unmarkFired(x.position)
 	}
 }
 

@@ -24,6 +24,7 @@ type alternative struct {
 	first, last []int // the slots that nothing precedes, and nothing follows
 	size        int   // the sum of the slots' counts
 	closing     bool  // it ends in an absence
+	opening     bool  // it begins with one
 	bound       variableSet
 }
 
@@ -78,6 +79,7 @@ func expandSequence(steps []*language.Node) []*alternative {
 	all := expand(steps[0])
 	if absent != nil {
 		for _, a := range all {
+			a.opening = true
 			a.guards = append(a.guards, guard{terms: absent, right: a.first})
 		}
 		absent = nil

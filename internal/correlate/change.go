@@ -109,11 +109,11 @@ func (h *handover) replay(x *entry, dst []Output) []Output {
 	h.originals = append(h.originals, x)
 	if marks := h.old.fired[x.position]; marks != nil && n.held.holds(y) {
 		for key := range marks {
-			n.fired.add(x.position, key)
+			n.markFired(x.position, key)
 		}
 	}
 	if h.old.plan.closing && n.plan.anyTerm(y.terms, canEnd) {
-		s := h.search(n.mostWanted(), h.awaited, y, false)
+		s := h.search(n.mostWanted(), h.completed, y, false)
 		dst = n.deliver(s, y, nil, h.now, y.time, dst)
 		s.release()
 	}
@@ -155,7 +155,18 @@ func (h *handover) original(set []*entry) []*entry {
 // awaited reports whether the old version would deliver a set if nothing more came.
 func (h *handover) awaited(set []*entry, steps *int) bool {
 	set = h.original(set)
-	return h.old.fits(set, true, steps) && !h.old.hasFired(set, steps) && *steps >= 0
+	return h.old.fits(set, endsInAbsence, steps) && !h.old.hasFired(set, steps) && *steps >= 0
+}
+
+// completed is awaited for a set that the next version matches with its last
+// publication. If only a canceller that has since been dropped kept the old
+// version from doing so too, the set goes on waiting where it can.
+func (h *handover) completed(set []*entry, steps *int) bool {
+	if !h.awaited(set, steps) {
+		return false
+	}
+	return !h.old.plan.marksOpenings || !h.next.plan.marksOpenings ||
+		!h.old.fits(h.original(set), opensWithAbsence, steps) || !h.next.fits(set, endsInAbsence, steps)
 }
 
 // overdue is awaited for a set that the replay has not delivered already.
@@ -168,7 +179,7 @@ func (h *handover) overdue(set []*entry, steps *int) bool {
 func (h *handover) markFired(dst []Output) []Output {
 	n := h.next
 	delivered := func(set []*entry, steps *int) bool {
-		return !n.hasFired(set, steps) && h.old.fits(h.original(set), false, steps)
+		return !n.hasFired(set, steps) && h.old.fits(h.original(set), deliveredUnmarked, steps)
 	}
 	for x := n.held.oldest; x != nil; x = x.newer {
 		if !n.plan.anyTerm(x.terms, canStart) {
@@ -176,7 +187,7 @@ func (h *handover) markFired(dst []Output) []Output {
 		}
 		s := h.search(MaxMatches, delivered, x, true)
 		for _, m := range s.matches {
-			n.fired.add(x.position, setKey(m.set))
+			n.markFired(x.position, setKey(m.set))
 		}
 		if s.exhausted() {
 			dst = n.lose(tooManySteps, x.position, h.now, dst)

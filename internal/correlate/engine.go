@@ -82,7 +82,7 @@ type Engine struct {
 func New(p *language.Pattern, pool *bodies.Pool) *Engine {
 	e := &Engine{pattern: p, only: source{clock: newClock()}, memory: newAccount(p, pool)}
 	if e.source = &e.only; p.By != nil && len(p.By.Per) > 0 {
-		e.sources = &sources{byKey: map[string]*source{}}
+		e.sources = &sources{byKey: map[string]*source{}, overheard: map[string]int64{}}
 	}
 	return e
 }
@@ -121,7 +121,12 @@ func (e *Engine) TakeSteps() (steps int) {
 func (e *Engine) holding() int { return e.memory.count }
 
 // now returns the log time that the engine has come to.
-func (e *Engine) now() int64 { return max(e.only.clock.setAt, e.doneAt) }
+func (e *Engine) now() int64 {
+	if e.sources == nil {
+		return e.only.clock.setAt
+	}
+	return max(e.only.clock.setAt, e.doneAt)
+}
 
 // Offer advances to a publication's log time, gives the engine the publication
 // and appends what follows. The terms are the numbers, ascending, of the
@@ -317,7 +322,7 @@ func (e *Engine) EndInput(until int64) {
 	e.only.clock.set(e.pattern.By, until)
 	e.eachSource(func() {
 		if e.clock.set(e.pattern.By, until); e.clock.started {
-			e.clock.floor = max(e.clock.floor, e.clock.greatest, e.clock.overheard)
+			e.clock.floor = max(e.clock.floor, e.clock.greatest, e.overheard())
 		}
 	})
 }

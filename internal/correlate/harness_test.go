@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/internal/bodies"
+	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
@@ -133,6 +135,29 @@ func (d *driver) restart() {
 	}
 	clear(state)
 	d.engine = restored
+}
+
+// restartByReference is restart as a snapshot does it. The old engine must leave the pool empty.
+func (d *driver) restartByReference() {
+	d.Helper()
+	refs, table := &bodies.References{}, &bodies.Table{ByReference: true}
+	state := d.engine.AppendState(nil, refs)
+	for _, e := range refs.TakeNew() {
+		var w codec.Writer
+		bodies.WriteBody(&e, &w)
+		table.Add(codec.NewReader(w))
+	}
+	stats, pool := d.engine.Stats(), d.engine.memory.pool
+	if d.engine.Close(); pool != nil && pool.HeldBytes() != 0 {
+		d.Fatalf("%s left %d bytes in its pool", d.pattern, pool.HeldBytes())
+	}
+	restored, err := Restore(d.pattern, state, bodies.NewPool(), table)
+	if err != nil {
+		d.Fatal(err)
+	}
+	if d.engine = restored; restored.Stats() != stats {
+		d.Fatalf("%s counted %+v, and after a restart %+v", d.pattern, stats, restored.Stats())
+	}
 }
 
 func positions(o Output) (all []uint64) {

@@ -11,6 +11,7 @@ const (
 	entryBytes  = 256
 	periodBytes = 96
 	sourceBytes = 384
+	firedBytes  = 96
 	// A window takes this, and stateBytes for each aggregate. So does each of its
 	// publications, for an aggregate that keeps its value.
 	windowBytes = 144
@@ -20,7 +21,7 @@ const (
 // An account counts the bytes that one engine holds, as if it shared none.
 type account struct {
 	pool *bodies.Pool
-	// entries is for publications, and keys for windows and sources.
+	// entries is for publications, and keys for windows, sources and fired sets.
 	entries, quiet, keys int64
 	count                int
 	// An entry takes eachBytes, and its body's size again for each of copies: a

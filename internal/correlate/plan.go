@@ -18,7 +18,11 @@ type plan struct {
 	// immediate and closing say whether some alternative completes with its
 	// last publication, and whether some waits for its window to close.
 	immediate, closing bool
-	pair               bool
+	// marksOpenings: one alternative begins with an absence and another ends in
+	// one. What cancelled the first is gone by the time that the second is decided,
+	// so the sets that the first has delivered are marked.
+	marksOpenings bool
+	pair          bool
 	// reaped is the term whose publications are dropped as soon as a ! term
 	// cancels them, so that cancellers need not be held; or -1.
 	reaped    int
@@ -104,6 +108,7 @@ func newPlan(p *language.Pattern) *plan {
 		pl.terms[i].setKeys(i, keys[i])
 	}
 	pl.reaped, pl.pair = pl.findReaped(), pl.isPair()
+	pl.marksOpenings = pl.closing && slices.ContainsFunc(pl.alternatives, func(a *alternative) bool { return a.opening })
 	if p.Level >= level.Rules {
 		pl.planSweeps()
 	}

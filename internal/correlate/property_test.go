@@ -2,6 +2,7 @@ package correlate
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -27,7 +28,7 @@ func describe(events []publication.Event) string {
 func summarize(outputs []Output) string {
 	var b strings.Builder
 	for _, o := range outputs {
-		fmt.Fprintf(&b, "\n\t%v %s %d %d %s", positions(o), o.Variables, o.Time-epoch, o.MatchTime-epoch, o.Gap)
+		fmt.Fprintf(&b, "\n\t%v %s%s %d %d %s", positions(o), o.Variables, o.Values, o.Time-epoch, o.MatchTime-epoch, o.Gap)
 	}
 	return b.String()
 }
@@ -35,7 +36,11 @@ func summarize(outputs []Output) string {
 func checkOutputs(t *testing.T, about any, events []publication.Event, got, want []Output) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s\n%sgot:%s\nwant:%s", about, describe(events), summarize(got), summarize(want))
+		same := 0
+		for same < min(len(got), len(want)) && reflect.DeepEqual(got[same], want[same]) {
+			same++
+		}
+		t.Fatalf("%s\n%safter %d that agree, got:%s\nwant:%s", about, describe(events), same, summarize(got[same:]), summarize(want[same:]))
 	}
 }
 
@@ -58,17 +63,65 @@ func dawdle(r *rand.Rand, d *driver, next int64) {
 	d.advance(d.now + pick(r, 0, r.Int64N(next-d.now+1), next-d.now))
 }
 
+// inReferenceOrder sorts outputs by clock, with the gaps last and unworded.
+func inReferenceOrder(p *language.Pattern, outputs []Output) []Output {
+	outputs = slices.Clone(outputs)
+	group := func(o Output) string {
+		if o.Gap != "" {
+			return "~"
+		}
+		key, _ := clockOf(p, o.Events[0])
+		return key
+	}
+	slices.SortStableFunc(outputs, func(a, b Output) int { return strings.Compare(group(a), group(b)) })
+	for i, o := range outputs {
+		if strings.Contains(o.Gap, "left out") {
+			outputs[i].Gap = "left out"
+		}
+	}
+	return outputs
+}
+
+// playToEnd is play for an input that may be a file.
+func playToEnd(t testing.TB, p *language.Pattern, events []publication.Event, until int64, end ending) *driver {
+	d := newDriver(t, p)
+	for _, e := range events {
+		if d.offer(e); end != endOfFile || p.By == nil {
+			continue
+		}
+		if instant, _, ok := OwnTime(p.By.Path, p.Instants(), e.Data); ok && !IsAhead(instant, e.Time) {
+			d.input.Reset(e)
+			d.engine.Overhear(&d.input, instant)
+		}
+	}
+	if end == runningOut {
+		d.engine.RunOut()
+	}
+	d.finish(until)
+	return d
+}
+
 func TestAgreesWithBruteForce(t *testing.T) {
 	r, matches := testkit.Rand(t), 0
-	const rounds = 2500
+	const rounds = 3500
 	for range rounds {
 		size := pick(r, 2, 3, 3, 4, 5)
 		k, options := randomSubscription(r, size)
-		p := parseAt(t, k.write(nil)+options, level.Isolation)
-		events, until := randomStream(r, 90/(size+2))
-		want, stats := referenceOutputs(p, events, until)
-		d := play(t, p, events, until, undisturbed)
-		checkOutputs(t, p, events, d.outputs, want)
+		p, end := parse(t, k.write(nil)+options), pick(r, endOfRange, endOfFile, runningOut)
+		if released, err := language.ParseAt(k.write(nil)+options, level.First); err == nil && !p.NeedsRules && r.IntN(3) == 0 {
+			p, end = released, endOfRange
+		}
+		length := 90 / (size + 2)
+		if p.Having != nil {
+			length = 70
+		}
+		events, until := randomStream(r, length)
+		want, stats := referenceOutputs(p, events, until, end)
+		d := playToEnd(t, p, events, until, end)
+		checkOutputs(t, fmt.Sprintf("%s, level %d, ending %d", p, p.Level, end), events, inReferenceOrder(p, d.outputs), want)
+		if !slices.IsSortedFunc(d.outputs, func(a, b Output) int { return cmp.Compare(a.Time, b.Time) }) {
+			t.Fatalf("%s\n%slog time runs backwards:%s", p, describe(events), summarize(d.outputs))
+		}
 		got := d.engine.Stats()
 		// The reference holds everything, so what is held is checked against a recount.
 		if d.restart(); d.engine.Stats() != got {
@@ -91,7 +144,9 @@ func TestLongListsAgreeWithBruteForce(t *testing.T) {
 		"A(n=N) -> B(n>N) once", "A(n<N) -> B(n=N)", "A(n=N) -> B(n!=N) once", "A(n=N) && B(n<N) within 9m",
 		"A(n=N) -> {[t,eq-ignore-case,b][n,after,$N]}", "A(n=N) -> {[t,eq-ignore-case,b][n,not <=,$I$N]} once",
 		"{[t,eq-ignore-case,a][n,str-lt,$N]} -> B(n=N) once", "B(n=N) -> !A(n>N) within 10m",
-		"A(n=N) -> B(n<N) once",
+		"A(n=N) -> B(n<N) once", "A(n=N) -> {[t,eq-ignore-case,b][n,>=,$N * 1.01]} once", "A(n=N) -> {[t,eq-ignore-case,b][n,eq,$N - 30]}",
+		"{[t,eq-ignore-case,a][n,eq,$N + 30]} -> B(n=N)", "A(n=N) -> {[t,eq-ignore-case,b][n,<,9000 - $I$N]} once", "!A(n<N) -> B(n=N) within 10m",
+		"A(n=N) -> {[t,eq-ignore-case,b][n,>,abs($N - 4800) * 99]} once",
 	} {
 		var events []publication.Event
 		for i := range 800 {
@@ -109,7 +164,7 @@ func TestLongListsAgreeWithBruteForce(t *testing.T) {
 			events = append(events, publication.Event{Position: uint64(i + 1), Time: epoch + int64(i)*second, Data: data})
 		}
 		p, until := parse(t, shorthand(text)), epoch+2000*second
-		want, _ := referenceOutputs(p, events, until)
+		want, _ := referenceOutputs(p, events, until, endOfRange)
 		if len(want) == 0 {
 			t.Errorf("%s: nothing to compare", text)
 		}
@@ -145,12 +200,52 @@ func TestAdvancingAndRestartingAlterNothing(t *testing.T) {
 	}
 }
 
+// A feed that runs out of its slice stops between any two steps, and may be saved there.
+func TestPausingAltersNothing(t *testing.T) {
+	r := testkit.Rand(t)
+	for range 1000 {
+		k, options := randomSubscription(r, 4)
+		p := parse(t, k.write(nil)+options)
+		events, until := randomStream(r, 30)
+		limit := pick[int64](r, 0, 0, 1500, 4000)
+		var runs [2][]Output
+		for i, restarts := range []bool{false, true} {
+			d := newDriver(t, p)
+			settle := func(now int64) {
+				for did := true; did; d.outputs, did = d.engine.Step(now, d.outputs) {
+					if restarts && r.IntN(6) == 0 {
+						d.restartByReference()
+					}
+					d.engine.Limit(limit, 0)
+				}
+			}
+			for _, e := range events {
+				if settle(e.Time); termsOf(p)(e) != nil {
+					d.input.Reset(e)
+					d.outputs = d.engine.Accept(&d.input, termsOf(p)(e), d.outputs)
+				}
+				if settle(e.Time); limit > 0 && d.engine.HoldingBytes() > limit {
+					t.Fatalf("%s holds %d bytes, past its limit of %d", p, d.engine.HoldingBytes(), limit)
+				}
+			}
+			settle(until)
+			d.engine.EndInput(until)
+			settle(until)
+			d.finish(until)
+			runs[i] = d.outputs
+		}
+		if checkOutputs(t, p, events, runs[1], runs[0]); limit == 0 {
+			checkOutputs(t, p, events, runs[0], play(t, p, events, until, undisturbed).outputs)
+		}
+	}
+}
+
 // underNames rewrites the variables of outputs with their names mapped, in sorted order.
 func underNames(t *testing.T, outputs []Output, names *strings.Replacer) []Output {
 	outputs = slices.Clone(outputs)
 	for i, o := range outputs {
 		var variables map[string]any
-		if o.Variables == nil {
+		if outputs[i].Values = []byte(names.Replace(string(o.Values))); o.Variables == nil {
 			continue
 		}
 		err := json.Unmarshal([]byte(strings.ReplaceAll(names.Replace(string(o.Variables)), `"true"`, "true")), &variables)
@@ -211,7 +306,7 @@ func relatedPatterns(r *rand.Rand) (old, next string) {
 		case 1:
 			b, bCloses = sketch{operator: "->", parts: []sketch{a, s.absence()}}, true
 		default:
-			basis = randomBasis(r)
+			basis = randomBasis(r, a.hasOneKey())
 		}
 		old, next = a.write(nil)+randomWindow(r, aCloses)+basis, b.write(r)+randomWindow(r, bCloses)+basis
 		if r.IntN(2) == 0 {
@@ -310,5 +405,41 @@ func TestQuietPeriodsKeepRunning(t *testing.T) {
 			}
 			last[key] = o.MatchTime
 		}
+	}
+}
+
+func TestWindowsAreInheritedAtAChange(t *testing.T) {
+	r, atChange := testkit.Rand(t), 0
+	const rounds = 400
+	for range rounds {
+		per, attribute := pick(r, "", " per $X"), pick(r, "[n,", "[v,")
+		version := func() *language.Pattern {
+			k, having := randomAggregate(r, per)
+			filter := strings.NewReplacer("[n,", attribute, "[v,", attribute).Replace(k.write(nil))
+			return parse(t, filter+having+randomWindow(r, true)+" quiet 2s")
+		}
+		events, until := randomStream(r, 30)
+		d := newDriver(t, version())
+		want, about := (&reference{pattern: d.pattern}).newTally(), d.pattern.String()
+		for i, e := range events {
+			if r.IntN(8) == 0 {
+				dawdle(r, d, e.Time)
+				before := len(d.outputs)
+				d.change(version())
+				d.restart()
+				want.change(d.pattern, d.now)
+				about += fmt.Sprintf("\nafter %d, at %d: %s", d.position, d.now-epoch, d.pattern)
+				atChange += len(d.outputs) - before
+			}
+			d.offer(e)
+			want.taken = append(want.taken, timed{Event: e, at: e.Time})
+			want.arrive(i)
+		}
+		d.finish(until)
+		want.passTime(until)
+		checkOutputs(t, about, events, d.outputs, want.outputs)
+	}
+	if atChange < rounds/8 {
+		t.Errorf("only %d keys fired at a change", atChange)
 	}
 }

@@ -3,6 +3,7 @@ package correlate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"sort"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -18,7 +20,8 @@ import (
 type reference struct {
 	pattern *language.Pattern
 	taken   []timed
-	stats   Stats
+	// omissions holds a gap for each publication that "by" leaves out.
+	omissions []Output
 	// readings holds the clock from each arrival until the next.
 	readings []reading
 	until    int64
@@ -46,7 +49,7 @@ type fit struct {
 
 type absence struct {
 	node          *language.Node
-	after, before int // before is -1 if it lasts until the window closes
+	after, before int // after is -1 if it starts with the window, and before if it ends with it
 }
 
 type bindingOf struct {
@@ -54,41 +57,109 @@ type bindingOf struct {
 	raw   []byte
 }
 
-func referenceOutputs(p *language.Pattern, events []publication.Event, until int64) ([]Output, Stats) {
-	r := &reference{pattern: p, until: until, stopped: until}
-	if p.By == nil {
-		r.readings = []reading{{0, func(logTime int64) int64 { return logTime }}}
-		for _, e := range events {
-			r.taken = append(r.taken, timed{Event: e, at: e.Time})
+// An ending says how far the end of the input takes the clock of "by".
+type ending int
+
+const (
+	endOfRange ending = iota
+	endOfFile
+	runningOut
+)
+
+// referenceOutputs returns the matches of each clock in turn, and then the gaps.
+func referenceOutputs(p *language.Pattern, events []publication.Event, until int64, end ending) (outputs []Output, stats Stats) {
+	byClock := map[string][]publication.Event{}
+	for _, e := range events {
+		if key, ok := clockOf(p, e); ok {
+			byClock[key] = append(byClock[key], e)
 		}
-	} else {
-		r.orderByOwnTime(events)
 	}
-	return r.deliver(r.completions()), r.stats
+	var omissions []Output
+	for _, key := range slices.Sorted(maps.Keys(byClock)) {
+		r := &reference{pattern: p, until: until, stopped: until}
+		if p.By == nil {
+			for _, e := range events {
+				r.taken = append(r.taken, timed{Event: e, at: e.Time})
+			}
+		} else {
+			r.orderByOwnTime(byClock[key], end)
+		}
+		if p.Having != nil {
+			outputs = append(outputs, r.deliverTurns()...)
+		} else {
+			outputs = append(outputs, r.deliver(r.completions())...)
+		}
+		omissions = append(omissions, r.omissions...)
+	}
+	for _, o := range omissions {
+		stats.Late, stats.Unreadable, stats.Future = stats.Late+o.Late, stats.Unreadable+o.Unreadable, stats.Future+o.Future
+	}
+	if p.Level >= level.Rules {
+		outputs = append(outputs, gapsFor(omissions, until)...)
+	}
+	return outputs, stats
 }
 
-func (r *reference) orderByOwnTime(events []publication.Event) {
-	by, greatest := r.pattern.By, int64(math.MinInt64)
+// clockOf names a publication's clock. Generated patterns choose it by "k".
+func clockOf(p *language.Pattern, e publication.Event) (key string, ok bool) {
+	if p.By == nil || len(p.By.Per) == 0 {
+		return "", true
+	}
+	v := publication.ValueOf(publication.Field(e.Data, "k"))
+	return v.String(), v.Kind() != publication.Null
+}
+
+// gapsFor reports the first omission at once, and the others no sooner than a
+// minute after the last gap, or when the input ends.
+func gapsFor(omissions []Output, until int64) (gaps []Output) {
+	slices.SortFunc(omissions, func(a, b Output) int { return cmp.Compare(a.FirstPosition, b.FirstPosition) })
+	for _, o := range omissions {
+		if len(gaps) == 0 {
+			gaps = append(gaps, o)
+		} else if g := &gaps[len(gaps)-1]; o.Time < g.Time {
+			g.LastPosition, g.Late, g.Unreadable, g.Future = o.LastPosition, g.Late+o.Late, g.Unreadable+o.Unreadable, g.Future+o.Future
+		} else {
+			o.Time = max(o.Time, g.Time+60*second)
+			gaps = append(gaps, o)
+		}
+	}
+	for i := range gaps {
+		gaps[i].Time = min(gaps[i].Time, until)
+		gaps[i].MatchTime = gaps[i].Time
+	}
+	return gaps
+}
+
+func (r *reference) omit(e publication.Event, cause Output) {
+	cause.Gap, cause.Time, cause.FirstPosition, cause.LastPosition = "left out", e.Time, e.Position, e.Position
+	r.omissions = append(r.omissions, cause)
+}
+
+func (r *reference) orderByOwnTime(events []publication.Event, end ending) {
+	by, greatest, latest := r.pattern.By, int64(math.MinInt64), int64(math.MinInt64)
 	clock := func(int64) int64 { return math.MinInt64 }
 	for _, e := range events {
-		if termsOf(r.pattern)(e) == nil {
-			continue
-		}
 		instant, ok := time.Time{}, false
 		if raw := by.Path.Single(e.Data); raw != nil {
 			instant, ok = publication.ValueOf(raw).Instant()
 		}
+		if ok && instant.UnixNano() <= e.Time+60*second {
+			latest = max(latest, instant.UnixNano())
+		}
+		if termsOf(r.pattern)(e) == nil {
+			continue
+		}
 		if !ok {
-			r.stats.Unreadable++
+			r.omit(e, Output{Unreadable: 1})
 			continue
 		}
 		at, before := instant.UnixNano(), clock(e.Time)
 		if at > e.Time+60*second {
-			r.stats.Future++
+			r.omit(e, Output{Future: 1})
 			continue
 		}
 		if at < before {
-			r.stats.Late++
+			r.omit(e, Output{Late: 1})
 		} else {
 			r.taken = append(r.taken, timed{e, at, len(r.readings)})
 		}
@@ -104,7 +175,7 @@ func (r *reference) orderByOwnTime(events []publication.Event) {
 		}
 		r.readings = append(r.readings, reading{e.Time, clock})
 	}
-	r.stopped = max(greatest, clock(r.until))
+	r.stopped = max(clock(r.until), [...]int64{endOfRange: greatest, endOfFile: latest, runningOut: math.MaxInt64}[end])
 	slices.SortStableFunc(r.taken, func(a, b timed) int { return cmp.Compare(a.at, b.at) })
 }
 
@@ -150,8 +221,11 @@ func (r *reference) fits(n *language.Node) (all []fit) {
 }
 
 func (r *reference) combine(children []*language.Node, ordered bool) []fit {
+	var opening, absent []*language.Node
+	for ; children[0].Kind == language.NodeNot; children = children[1:] {
+		opening = append(opening, children[0].Children[0])
+	}
 	all := r.fits(children[0])
-	var absent []*language.Node
 	for _, child := range children[1:] {
 		if child.Kind == language.NodeNot {
 			absent = append(absent, child.Children[0])
@@ -173,7 +247,7 @@ func (r *reference) combine(children []*language.Node, ordered bool) []fit {
 		all, absent = joined, nil
 	}
 	for i, f := range all {
-		all[i].absences = slices.Concat(f.absences, absences(absent, slices.Max(f.members), -1))
+		all[i].absences = slices.Concat(f.absences, absences(opening, -1, slices.Min(f.members)), absences(absent, slices.Max(f.members), -1))
 	}
 	return all
 }
@@ -198,12 +272,12 @@ func (r *reference) satisfy(known map[int]bindingOf, terms, members []int) map[i
 				if p.Variable == nil {
 					continue
 				}
-				b, bound := variables[p.Variable.Index]
+				_, bound := variables[p.Variable.Index]
 				if binding && !bound && p.Binds() {
 					if value, ok := p.Bind(data); ok {
 						variables[p.Variable.Index] = bindingOf{value, p.Path.Single(data)}
 					}
-				} else if !binding && (!bound || !p.HoldsWith(data, b.value)) {
+				} else if !binding && !p.HoldsWith(data, p.OperandWith(r.valuesOf(variables))) {
 					return nil
 				}
 			}
@@ -212,10 +286,21 @@ func (r *reference) satisfy(known map[int]bindingOf, terms, members []int) map[i
 	return variables
 }
 
+func (r *reference) valuesOf(variables map[int]bindingOf) []publication.Value {
+	values := make([]publication.Value, len(r.pattern.Variables))
+	for v, b := range variables {
+		values[v] = b.value
+	}
+	return values
+}
+
 func (r *reference) violated(f fit, a absence, deadline int64) bool {
 	return slices.ContainsFunc(r.fits(a.node), func(b fit) bool {
 		i := b.members[0]
 		inside := i > a.after && (i < a.before || a.before < 0 && r.taken[i].at <= deadline)
+		if a.after < 0 {
+			inside = inside && r.taken[i].at >= r.taken[slices.Max(f.members)].at-int64(r.pattern.Within)
+		}
 		return inside && r.satisfy(f.variables, b.terms, b.members) != nil
 	})
 }

@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 )
 
 // A likeness scores two variables as being one, strongest evidence first.
-type likeness [7]int
+type likeness [8]int
 
 // A profile says where a variable is used, at three levels of detail: the
 // attribute, that in a filter, and that at a depth in the sequence.
@@ -18,6 +19,8 @@ type profile struct {
 	name                    string
 	places, filters, fields []string
 	keysQuiet               bool
+	// boundIn counts the alternatives that bind it, from level.Rules on.
+	boundIn int
 }
 
 // matchVariables returns, for each variable of the next pattern, the variable
@@ -29,7 +32,7 @@ func matchVariables(old, next *Engine) []int {
 		likeness  likeness
 	}
 	var pairs []pair
-	before, after := old.profiles(), next.profiles()
+	before, after := old.profiles(next.pattern.Level), next.profiles(next.pattern.Level)
 	for i, a := range before {
 		for j, b := range after {
 			if l := a.likeness(b); l != (likeness{}) {
@@ -62,6 +65,7 @@ func (a profile) likeness(b profile) likeness {
 		countCommon(a.places, b.places),
 		countCommon(a.fields, b.fields),
 		score(a.keysQuiet && b.keysQuiet && countCommon(a.fields, b.fields) > 0),
+		score(a.boundIn > 0 && a.boundIn == b.boundIn && slices.Equal(a.places, b.places)),
 		score(a.name == b.name),
 	}
 }
@@ -75,7 +79,7 @@ func countCommon(a, b []string) (n int) {
 	return n
 }
 
-func (e *Engine) profiles() []profile {
+func (e *Engine) profiles(at level.Level) []profile {
 	profiles := make([]profile, len(e.pattern.Variables))
 	depths := e.plan.depths()
 	for number, f := range e.pattern.Filters {
@@ -92,7 +96,12 @@ func (e *Engine) profiles() []profile {
 	}
 	for i := range profiles {
 		v := &profiles[i]
-		*v = profile{e.pattern.Variables[i], sortedSet(v.places), sortedSet(v.filters), sortedSet(v.fields), slices.Contains(e.plan.quietBy, i)}
+		*v = profile{e.pattern.Variables[i], sortedSet(v.places), sortedSet(v.filters), sortedSet(v.fields), slices.Contains(e.plan.quietBy, i), 0}
+		for _, a := range e.plan.alternatives {
+			if at >= level.Rules && a.bound.has(i) {
+				v.boundIn++
+			}
+		}
 	}
 	return profiles
 }

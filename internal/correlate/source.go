@@ -49,6 +49,8 @@ type sources struct {
 	// byHeard holds them all, the longest silent first.
 	byHeard lists.List
 	due     errands
+	// overheard holds the latest time in a file under each key, even one that has no source yet.
+	overheard map[string]int64
 }
 
 // errands is a heap of the sources that have a chore, the first due first.
@@ -200,22 +202,32 @@ func (e *Engine) acceptKeyed(in *Input, terms []int, dst []Output) []Output {
 // several clocks, a record moves only that of its own key. It is not stored.
 func (e *Engine) Overhear(in *Input, instant int64) {
 	if e.sources == nil {
-		e.clock.overheard = max(e.clock.overheard, instant)
+		e.only.clock.overheard = max(e.only.clock.overheard, instant)
 		return
 	}
 	e.prepare()
 	var room [64]byte
 	for i := range e.plan.terms {
 		if key, ok := e.appendSourceKey(room[:0], in, &e.plan.terms[i]); ok {
-			if s := e.sources.byKey[string(key)]; s != nil {
-				s.clock.overheard = max(s.clock.overheard, instant)
+			if latest, known := e.sources.overheard[string(key)]; !known || instant > latest {
+				e.sources.overheard[string(key)] = instant
 			}
 		}
 	}
 }
 
+// overheard returns where the end of a file takes the current source's clock.
+func (e *Engine) overheard() int64 {
+	if e.keyed != nil {
+		if latest, known := e.sources.overheard[e.key]; known {
+			return max(latest, e.only.clock.overheard)
+		}
+	}
+	return e.only.clock.overheard
+}
+
 // RunOut makes the end of the input close every window of a pattern with "by".
-func (e *Engine) RunOut() { e.eachSource(func() { e.clock.overheard = math.MaxInt64 }) }
+func (e *Engine) RunOut() { e.only.clock.overheard = math.MaxInt64 }
 
 // OwnTime returns a publication's time under "by", if it has one.
 func OwnTime(path publication.Path, instants publication.Instants, data []byte) (instant int64, raw []byte, ok bool) {

@@ -80,7 +80,8 @@ func Restore(p *language.Pattern, state []byte, pool *bodies.Pool, table *bodies
 	e.clock.read(r)
 	e.leftOutEver = [flaws]uint64{r.Uint(), r.Uint(), r.Uint()}
 	e.readSource(r, table)
-	e.fired.read(r)
+	var fired firedSets
+	fired.read(r)
 	if e.losses = readLosses(r, stored); p.Level >= level.Rules {
 		e.doneAt, e.leftOut = r.Int(), readLeftOut(r)
 	}
@@ -98,7 +99,21 @@ func Restore(p *language.Pattern, state []byte, pool *bodies.Pool, table *bodies
 	if err := r.Close(); err != nil {
 		return nil, fmt.Errorf("restore correlation state: %w", err)
 	}
+	if len(fired) > 0 {
+		e.restoreFired(fired)
+	}
 	return e, nil
+}
+
+// restoreFired leaves out any mark that no held publication would free.
+func (e *Engine) restoreFired(fired firedSets) {
+	e.eachSource(func() {
+		for x := e.held.oldest; x != nil; x = x.newer {
+			for key := range fired[x.position] {
+				e.markFired(x.position, key)
+			}
+		}
+	})
 }
 
 // readSource fills the current source.

@@ -7,6 +7,7 @@ import (
 	"github.com/tidings/tidings/internal/correlate"
 	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -21,7 +22,7 @@ type timeBasis struct {
 }
 
 func (m *Matcher) addToBasis(p *language.Pattern, e engine.Engine) {
-	if p.By == nil {
+	if p.By == nil || p.Level < level.Rules {
 		return
 	}
 	name := p.By.Path.String()

@@ -2,9 +2,8 @@
 package offline
 
 import (
-	"slices"
-
 	"math"
+	"slices"
 
 	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/index"

@@ -71,7 +71,11 @@ func TestConformance(t *testing.T) {
 				continue // the parser's tests have these
 			}
 			var got [][]uint64
-			m, collect := newMatcher(t, c.Filter), func(m *Match) { got = append(got, positions(m)) }
+			m, collect := newMatcher(t, c.Filter), func(m *Match) {
+				if m.Gap == "" {
+					got = append(got, positions(m))
+				}
+			}
 			for _, text := range c.Publications {
 				offerAll(t, m, []byte(text), input.Options{}, collect)
 			}
@@ -107,9 +111,33 @@ func TestPatternsShareOneInput(t *testing.T) {
 		t.Errorf("got %+v, want %+v", stats, want)
 	}
 	m.Finish(collect)
-	want := []string{"1.1@2[2]", `2.1@2[2]{"X":1}`, "1.2@3[3]", `2.2@3[3]{"X":2}`, `0.1@5[2 1]{"X":1}`}
+	want := []string{"1.1@2[2]", `2.1@2[2]{"X":1}`, "0.1@3[]", "1.2@3[3]", `2.2@3[3]{"X":2}`, `0.2@5[2 1]{"X":1}`, "0.3@5[]"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestWhereTheEndOfAFileLeavesTheClock(t *testing.T) {
+	const silence = "[t,eq,A][h,eq,$H] -> ![t,eq,B][h,eq,$H] within 10s"
+	for _, c := range []struct{ pattern, file, finished, closed string }{
+		{silence + " by ts", `{"t":"A","h":1,"ts":0} {"ts":10}`, "[]", "[[1]]"},
+		{silence + " by ts", `{"t":"A","h":1,"ts":0} {"ts":11}`, "[[1]]", "[[1]]"},
+		{silence + " by ts", `{"ts":11} {"t":"A","h":1,"ts":0}`, "[[2]]", "[[2]]"},
+		{silence + " by ts", `{"t":"A","h":1,"ts":0} {"ts":9e9} {"ts":"soon"}`, "[]", "[[1]]"},
+		{silence + " by ts per $H", `{"t":"A","h":1,"ts":1} {"t":"A","h":2,"ts":0} {"h":1,"ts":12}`, "[[1]]", "[[2] [1]]"},
+		{silence + " by ts per $H", `{"h":1,"ts":11} {"t":"A","h":1,"ts":0}`, "[[2]]", "[[2]]"},
+		{silence, `{"t":"A","h":1} {"t":"A","h":2} {"t":"B","h":1}`, "[]", "[[2]]"},
+		{"[t,eq,A] having count() < 2 within 10s", `{"t":"A"} {"t":"A"}`, "[]", "[[2]]"},
+		{"[t,eq,A] having count() < 2 within 10s by ts", `{"t":"A","ts":0} {"t":"A","ts":1} {"t":"A","ts":2}`, "[]", "[[3]]"},
+	} {
+		for i, end := range []func(*Matcher, func(*Match)){(*Matcher).Finish, (*Matcher).Close} {
+			var got [][]uint64
+			m, collect := newMatcher(t, c.pattern), func(m *Match) { got = append(got, positions(m)) }
+			offerAll(t, m, []byte(c.file), input.Options{}, collect)
+			if end(m, collect); fmt.Sprint(got) != []string{c.finished, c.closed}[i] {
+				t.Errorf("%s on %s, closed %t: got %v", c.pattern, c.file, i == 1, got)
+			}
+		}
 	}
 }
 
