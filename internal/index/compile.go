@@ -1,7 +1,6 @@
 package index
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -9,132 +8,91 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// A draft is a test on its way into a record.
-type draft struct {
-	test
-	payload string
-	upper   test    // the upper bound of an opRange
-	rank    float32 // the lowest is tested first
-}
-
-// ranks guess at the share of publications that pass each op, and rise past 1
-// for the costly ones. An equality's share is taken from its popularity.
-var ranks = [...]float32{
-	opRange: 0.1, opAtLeast: 0.5, opAtMost: 0.5, opPrefix: 0.6, opSuffix: 0.6, opList: 0.7,
-	opExists: 0.9, opContains: 1.1, opRegexp: 3, opPredicate: 6,
-}
-
-// compile stores a filter as a record that is not yet in the tree.
-func (x *core) compile(f *language.Filter, tag uint64) ref {
-	for i := range f.Predicates {
-		if p := &f.Predicates[i]; p.Variable == nil {
-			x.draftPredicate(p)
-		}
-	}
-	x.pairBounds()
-	cells := headerCells
-	for i := range x.drafts {
-		x.drafts[i].rank = x.rank(&x.drafts[i].test)
-		cells += x.drafts[i].cells()
-	}
-	slices.SortStableFunc(x.drafts, func(a, b draft) int { return cmp.Compare(a.rank, b.rank) })
-
-	record := x.records.alloc(cells)
-	h := x.header(record)
-	*h = header{placement: placement{record: record}, tag: tag, cells: cells, copies: 1}
-	ts := h.tests()
-	for _, d := range x.drafts {
-		if ts[0] = d.test; d.op == opRange {
-			ts[1] = d.upper
-		} else if d.op >= opText {
-			copy(ts.payload(), d.payload)
-		}
-		ts = ts.next()
-	}
-	clear(x.drafts)
-	x.drafts = x.drafts[:0]
-	return record
-}
-
-func (x *core) rank(t *test) float32 {
-	if count := x.popularityOf(t); count != nil {
-		*count++
-		return min(float32(*count)/float32(x.filters), 1)
-	}
-	if t.negated {
-		return ranks[t.op] + 1
-	}
-	return ranks[t.op]
-}
-
-// pairBounds joins each lower bound with an upper bound on the same column.
-func (x *core) pairBounds() {
-	for i := 0; i < len(x.drafts); i++ {
-		lower := &x.drafts[i]
-		if lower.op != opAtLeast || lower.negated {
-			continue
-		}
-		j := slices.IndexFunc(x.drafts, func(upper draft) bool {
-			width := floatOf(upper.order) - floatOf(lower.order)
-			return upper.op == opAtMost && !upper.negated && upper.column == lower.column && width >= 0 && width < maxWidth
-		})
-		if j >= 0 {
-			lower.op, lower.upper = opRange, x.drafts[j].test
-			if x.drafts = slices.Delete(x.drafts, j, j+1); j < i {
-				i--
-			}
-		}
-	}
-}
-
 // draftPredicate drafts tests that all hold exactly when a predicate does.
-func (x *core) draftPredicate(p *language.Predicate) {
-	at := location{stepwise: p.Path.Steps}
-	if p.Path.Literal != "" {
-		at.literal = []string{p.Path.Literal}
-	}
+func (x *core) draftPredicate(p *language.Predicate, underNot bool) {
 	switch {
-	case p.Op == language.OpGroup || p.Path.Reading != nil:
-		x.drafts = append(x.drafts, draft{test: test{op: opPredicate, order: x.operands.acquirePredicate(*p)}})
-	case p.Op == language.OpAbsent:
-		x.draft(at, presentView, test{op: opExists, negated: true}, "")
+	case p.Op == language.OpGroup:
+		rows := p.Branches()
+		x.draftGroup(len(rows), p.Negated, func(row int) {
+			for i := range rows[row] {
+				x.draftPredicate(&rows[row][i], underNot || p.Negated)
+			}
+		})
+	case p.Path.Reading != nil:
+		x.draftReading(p, underNot)
 	case needsEvaluator(p):
-		x.drafts = append(x.drafts, draft{test: test{op: opPredicate, order: x.operands.acquirePredicate(*p)}})
-		x.draftImplied(at, p)
-	case p.Negated:
+		x.draftEvaluated(p)
+		x.draftImplied(locationOf(p.Path), p)
+	default:
+		x.draftOnColumns(locationOf(p.Path), p)
+	}
+}
+
+func locationOf(path publication.Path) location {
+	if path.Literal == "" {
+		return location{stepwise: path.Steps}
+	}
+	return location{stepwise: path.Steps, literal: []string{path.Literal}}
+}
+
+func (x *core) draftEvaluated(p *language.Predicate) {
+	x.drafts = append(x.drafts, draft{test: test{op: opPredicate, order: x.operands.acquirePredicate(*p)}})
+}
+
+func (x *core) draftOnColumns(at location, p *language.Predicate) {
+	if p.Op == language.OpAbsent {
+		x.draft(at, presentView, test{op: opExists, negated: true}, "")
+		return
+	}
+	if p.Negated {
 		// Negation needs a value of the kind that the operator looks at.
 		x.draft(at, operandView(p), test{op: opExists}, "")
-		x.draftOperator(at, p)
-	default:
-		x.draftOperator(at, p)
 	}
+	x.draftOperator(at, p)
+}
+
+// draftReading has a reading computed before the search if the tree could go by
+// its values, and otherwise only once the filter's other tests have passed.
+func (x *core) draftReading(p *language.Predicate, underNot bool) {
+	if needsEvaluator(p) || len(x.draftReadings) == maxFilterReadings && !x.hasDrafted(p.Path) {
+		x.draftEvaluated(p)
+		return
+	}
+	r := x.schema.reading(p.Path)
+	routable := !underNot && !p.Negated && p.Op != language.OpAbsent
+	early := routable && (!x.draftHasEquality || !r.costly)
+	x.noteDrafted(r, early)
+	if early {
+		x.draftOnColumns(location{reading: r}, p)
+		return
+	}
+	x.draftGroup(1, false, func(int) {
+		x.draft(location{reading: r}, operandView(p), test{op: opRead}, "")
+		x.draftOnColumns(location{reading: r}, p)
+	})
 }
 
 // needsEvaluator is true of the predicates that columns cannot decide: "has",
 // text ordering, and instants at which nanoseconds saturate.
 func needsEvaluator(p *language.Predicate) bool {
 	switch p.Op {
-	case language.OpHas, language.OpLike, language.OpTextLess, language.OpTextLessEq, language.OpTextGreater, language.OpTextGreaterEq:
+	case language.OpHas, language.OpTextLess, language.OpTextLessEq, language.OpTextGreater, language.OpTextGreaterEq:
 		return true
 	case language.OpBefore, language.OpAfter:
 		nanos := publication.Nanos(p.Instant())
 		return nanos == math.MinInt64 || nanos == math.MaxInt64
 	}
-	return p.Choices() != nil
+	return false
 }
 
 // draftImplied drafts tests that follow from a predicate, so that the tree has
 // something to go by: [a, has, {[b, eq, 1]}] implies [a.b, eq, 1].
 func (x *core) draftImplied(at location, p *language.Predicate) {
 	switch {
-	case p.Op == language.OpAbsent || p.Op == language.OpGroup || p.Path.Reading != nil:
+	case p.Op == language.OpAbsent:
 	case !p.Negated && p.Op == language.OpHas:
 		x.draft(at, presentView, test{op: opExists}, "")
-		for _, inner := range p.Nested() {
-			if inner.Path.Literal == "" {
-				x.draftImplied(at.below(inner.Path.Steps), &inner)
-			}
-		}
+		x.draftImpliedInside(at, p.Nested())
 	case p.Negated || needsEvaluator(p):
 		x.draft(at, operandView(p), test{op: opExists}, "")
 	default:
@@ -142,19 +100,33 @@ func (x *core) draftImplied(at location, p *language.Predicate) {
 	}
 }
 
+// draftImpliedInside is draftImplied for a row that holds for some object at a location.
+func (x *core) draftImpliedInside(at location, row []language.Predicate) {
+	for i := range row {
+		switch p := &row[i]; {
+		case p.Op == language.OpGroup && !p.Negated:
+			x.draftGroup(len(p.Branches()), false, func(branch int) { x.draftImpliedInside(at, p.Branches()[branch]) })
+		case p.Op != language.OpGroup && p.Path.Reading == nil && p.Path.Literal == "":
+			x.draftImplied(at.below(p.Path.Steps), p)
+		}
+	}
+}
+
 func (at location) below(steps []string) location {
 	if at.literal != nil {
 		at.literal = slices.Concat(at.literal, steps)
 	}
-	return location{slices.Concat(at.stepwise, steps), at.literal}
+	return location{stepwise: slices.Concat(at.stepwise, steps), literal: at.literal}
 }
 
 // operandView returns the view that has a value wherever the operator looks at one.
 func operandView(p *language.Predicate) view {
 	kind := p.Operand.Kind()
 	switch p.Op {
-	case language.OpPresent, language.OpHas:
+	case language.OpPresent, language.OpAbsent, language.OpHas:
 		return presentView
+	case language.OpPrefix, language.OpSuffix, language.OpContains, language.OpEqIgnoreCase, language.OpLike:
+		return textView
 	case language.OpCIDR:
 		return addressView
 	case language.OpBefore, language.OpAfter:
@@ -178,6 +150,10 @@ func operandView(p *language.Predicate) view {
 }
 
 func (x *core) draftOperator(at location, p *language.Predicate) {
+	if p.Choices() != nil {
+		x.draftChoices(at, p)
+		return
+	}
 	switch text := p.Operand.Text(); p.Op {
 	case language.OpEq:
 		x.draftEqual(at, p.Operand, p.Negated)
@@ -206,7 +182,7 @@ func (x *core) draftOperator(at location, p *language.Predicate) {
 	case language.OpCIDR:
 		network := p.Network()
 		x.draftText(at, addressView, opPrefix, asText(appendAddress(nil, network.Addr(), network.Bits())), p.Negated)
-	case language.OpMatches:
+	case language.OpMatches, language.OpLike:
 		x.draftExpression(at, p)
 	default: // isPresent, with an operand or without
 		x.draft(at, operandView(p), test{op: opExists, negated: p.Negated}, "")
@@ -247,11 +223,30 @@ func (x *core) draftList(at location, p *language.Predicate) {
 	x.draft(at, v, test{op: opList, order: order, negated: p.Negated}, payload)
 }
 
+// draftChoices drafts the list of an operator other than "in".
+func (x *core) draftChoices(at location, p *language.Predicate) {
+	items := p.Choices()
+	if p.Op != language.OpEqIgnoreCase {
+		x.draftGroup(len(items), p.Negated, func(i int) { x.draftOperator(at, &items[i]) })
+		return
+	}
+	folded := make([]string, len(items))
+	for i := range items {
+		folded[i] = asText(appendFolded(nil, items[i].Operand.Text()))
+	}
+	order, payload := encodeList(folded)
+	x.draft(at, foldedView, test{op: opList, order: order, negated: p.Negated}, payload)
+}
+
+// draftExpression drafts "matches" or "like".
 func (x *core) draftExpression(at location, p *language.Predicate) {
-	source, negated := p.Operand.Text(), p.Negated
-	literals, whole := requiredLiterals(source)
+	literalsOf, negated := requiredLiterals, p.Negated
+	if p.Op == language.OpLike {
+		literalsOf = likeLiterals
+	}
+	literals, whole := literalsOf(p.Operand.Text())
 	if !whole {
-		x.draft(at, textView, test{op: opRegexp, order: x.operands.acquireExpression(source, p.WorkPerByte()), negated: negated}, "")
+		x.draft(at, textView, test{op: opExpression, order: x.operands.acquireExpression(*p), negated: negated}, "")
 		if negated {
 			return
 		}

@@ -19,9 +19,11 @@ type event struct {
 	backslash int
 	number    uint64 // counts publications, so that marks from earlier ones need no clearing
 	columns   []column
-	reaches   []reach // by column
-	values    []value // those of one column lie together, ascending
-	text      []byte  // what had to be decoded or derived
+	reaches   []reach     // by column
+	values    []value     // those of one column lie together, ascending
+	text      []byte      // what had to be decoded or derived
+	arguments []*argument // those that the publication has
+	excerpt   []byte      // the members that one reading needs, as an object
 	// multivalued says that some column has several values.
 	multivalued bool
 	// needsRescan says that a key such as "a.b" came after {"a": {"b": ...}}, which it
@@ -46,7 +48,7 @@ func (e *event) read(s *schema, data []byte) {
 		e.scan(s.root)
 	}
 	if e.multivalued {
-		e.group()
+		e.group(0)
 	}
 }
 
@@ -56,19 +58,19 @@ func (e *event) clearColumns() {
 	for i := range values {
 		columns[values[i].column], reaches[values[i].column] = column{}, 0
 	}
-	e.values, e.text = values[:0], e.text[:0]
+	e.values, e.text, e.arguments = values[:0], e.text[:0], e.arguments[:0]
 	e.multivalued, e.needsRescan = false, false
 }
 
-// group sorts the values, so that those of each column lie together.
-func (e *event) group() {
-	slices.SortFunc(e.values, func(a, b value) int {
+// group sorts the values from an index on, so that those of each column lie together.
+func (e *event) group(from int) {
+	slices.SortFunc(e.values[from:], func(a, b value) int {
 		if a.column != b.column {
 			return cmp.Compare(a.column, b.column)
 		}
 		return a.compare(b.order, b.rest)
 	})
-	for i := 0; i < len(e.values); {
+	for i := from; i < len(e.values); {
 		first := &e.values[i]
 		c := &e.columns[first.column]
 		c.start = uint32(i)

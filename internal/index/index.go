@@ -6,7 +6,10 @@
 // prefilter. The tree and the prefilters may let too much through, never too
 // little: only the record decides. docs/index.md gives the reasons.
 //
-//	Add:   filter -compile.go-> record -route.go, tree.go-> entry in a node; split.go grows the tree
+// A filter with a group is in the tree by way of its leads (lead.go). Readings
+// fill columns of their own (reading.go).
+//
+//	Add:   filter -compile.go, draft.go-> record -route.go, tree.go-> entry in a node; split.go grows the tree
 //	Match: JSON -scan.go, event.go-> columns -search.go-> candidates -verify.go-> tags
 package index
 
@@ -19,10 +22,11 @@ type Index struct {
 }
 
 type core struct {
-	filters  int
-	schema   schema
-	records  arena[test]
-	operands operandTable
+	filters     int
+	recordCount int // of filters and of their leads
+	schema      schema
+	records     arena[test]
+	operands    operandTable
 	// popularity counts equality tests by a hash of their column and operand.
 	// Publications are guessed to use a value about as often as filters do.
 	popularity [2048]uint32
@@ -33,21 +37,29 @@ type core struct {
 	branches arena[branch]
 	tables   tables
 
+	// earlyReadings holds, by record, the readings that a filter needs before the search.
+	earlyReadings map[ref][]*reading
+
 	// meter and meterAll are set during MatchMetered.
 	meter    Meter
 	meterAll bool
+	account  account
+	refused  []uint64 // the tags that could not pay for a reading
 
 	// The rest is working memory, kept to avoid allocation.
-	event      event
-	drafts     []draft
-	path       []step
-	routes     []route
-	votes      []vote
-	crowded    []ref // nodes to consider splitting
-	queue      []ref // nodes that the search has yet to visit
-	candidates []candidate
-	repeated   []candidate
-	prefetched uint32 // never read: storing it keeps the compiler from dropping the loads
+	event            event
+	drafts           []draft
+	draftReadings    []draftReading
+	draftHasEquality bool
+	path             []step
+	routes           []route
+	votes            []vote
+	crowded          []ref // nodes to consider splitting
+	queue            []ref // nodes that the search has yet to visit
+	candidates       []candidate
+	repeated         []candidate
+	led              []ref  // the records that leads have named
+	prefetched       uint32 // never read: storing it keeps the compiler from dropping the loads
 }
 
 // A Handle names a filter in an index, until the filter is removed.
@@ -73,8 +85,10 @@ func (x *Index) Add(f *language.Filter, tag uint64) Handle {
 	}
 	x.filters++
 	record := x.compile(f, tag)
-	x.place(record, x.root)
-	x.splitCrowded()
+	if !x.placeLeads(record) {
+		x.place(record, x.root)
+		x.splitCrowded()
+	}
 	return Handle(record)
 }
 
@@ -85,6 +99,17 @@ func (x *Index) Remove(h Handle) {
 		return
 	}
 	record := ref(h)
+	x.stopReadingEarly(record)
+	if x.header(record).node == 0 {
+		x.removeLeads(record)
+	} else {
+		x.unplace(record)
+	}
+	x.discard(record)
+}
+
+// unplace takes a record out of the tree.
+func (x *core) unplace(record ref) {
 	for p := record; p != 0; {
 		at := *x.placement(p)
 		x.removeEntry(p)
@@ -94,7 +119,6 @@ func (x *Index) Remove(h Handle) {
 		}
 		p = at.next
 	}
-	x.discard(record)
 }
 
 // Match appends the tag of each filter that a publication satisfies, once for
@@ -105,6 +129,9 @@ func (x *Index) Match(data []byte, dst []uint64) []uint64 {
 		return dst
 	}
 	x.event.read(&x.schema, data)
+	if len(x.earlyReadings) > 0 {
+		return x.matchWithReadings(dst)
+	}
 	x.search()
 	return x.verify(dst)
 }

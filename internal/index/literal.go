@@ -3,10 +3,11 @@ package index
 import (
 	"regexp/syntax"
 	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
-// A literal is text that every match of a regular expression contains.
+// A literal is text that every match of an expression contains.
 type literal struct {
 	text           string
 	folded         bool
@@ -38,8 +39,27 @@ func requiredLiterals(source string) (literals []literal, whole bool) {
 		}
 		literals = append(literals, l)
 	}
+	return longest(literals), len(literals) == 1 && explained == len(parts)
+}
+
+// likeLiterals is requiredLiterals for the pattern of a "like".
+func likeLiterals(pattern string) (literals []literal, whole bool) {
+	for start := 0; start < len(pattern); start++ {
+		length := strings.IndexAny(pattern[start:], "*?")
+		if length < 0 {
+			length = len(pattern) - start
+		}
+		if length > 0 {
+			literals = append(literals, literal{text: pattern[start : start+length], atStart: start == 0, atEnd: start+length == len(pattern)})
+		}
+		start += length
+	}
+	return longest(literals), len(literals) == 1 && !strings.Contains(pattern, "?")
+}
+
+func longest(literals []literal) []literal {
 	slices.SortStableFunc(literals, func(a, b literal) int { return len(b.text) - len(a.text) })
-	return literals[:min(len(literals), maxLiterals)], len(literals) == 1 && explained == len(parts)
+	return literals[:min(len(literals), maxLiterals)]
 }
 
 // appendParts flattens an expression to a sequence that every match goes through.

@@ -11,9 +11,17 @@ type Meter interface {
 const (
 	// CandidateWork is the cost of verifying a filter that has no slow test.
 	CandidateWork = 30
-	slowOps       = uint32(1<<opRegexp | 1<<opPredicate | 1<<opContains)
+	slowOps       = uint32(1<<opExpression | 1<<opPredicate | 1<<opContains)
 	// A search of less text than this is not worth asking about.
 	minMeteredTextBytes = 4 << 10
+
+	// In a group, a test costs cheapTestWork, and valueWork for each value that it goes through.
+	cheapTestWork = 8
+	valueWork     = 4
+	// A search of a short text reads this many bytes in a nanosecond.
+	searchBytesPerWork = 8
+	// freeWork is what a filter may spend on its groups before the meter is asked.
+	freeWork = 256
 )
 
 // MatchMetered is Match, but asks m before each test that can be slow, and with
@@ -29,18 +37,67 @@ func (x *Index) MatchMetered(data []byte, dst []uint64, m Meter, everyCandidate 
 	return tags, len(x.candidates)
 }
 
-// allowed asks the meter about the first test, which reads text or the publication.
+// allowed asks the meter about the first test, which is one of slowOps.
 func (x *core) allowed(tag uint64, ts tests) bool {
-	t := &ts[0]
+	work := x.slowWork(&ts[0])
+	return ts[0].op == opContains && work < minMeteredTextBytes || x.meter.Allow(tag, work)
+}
+
+// slowWork is the most that a test which reads text or the publication may cost.
+func (x *core) slowWork(t *test) int {
 	if t.op == opPredicate {
-		return x.meter.Allow(tag, len(x.event.data)*x.operands.byNumber[t.order].workPerByte)
+		return len(x.event.data) * x.operands.byNumber[t.order].workPerByte
 	}
 	size := 0
 	for _, v := range x.event.valuesOf(t.column) {
 		size += len(v.text) + 1
 	}
-	if t.op == opRegexp {
-		return x.meter.Allow(tag, size*x.operands.byNumber[t.order].workPerByte)
+	if t.op == opExpression {
+		return size * x.operands.byNumber[t.order].workPerByte
 	}
-	return size < minMeteredTextBytes || x.meter.Allow(tag, size)
+	return size
+}
+
+// testWork is the cost of the first test, without the tests inside it.
+func (x *core) testWork(ts tests) int {
+	t := &ts[0]
+	values := int(x.event.columns[t.column].count)
+	switch t.op {
+	case opExpression, opPredicate:
+		return cheapTestWork + x.slowWork(t)
+	case opContains:
+		work := x.slowWork(t)
+		if work < minMeteredTextBytes {
+			work /= searchBytesPerWork
+		}
+		return cheapTestWork + values*valueWork + work
+	case opPrefix, opSuffix:
+		return cheapTestWork + values*valueWork
+	case opList:
+		return cheapTestWork + min(values, ts.list().len)*cheapTestWork
+	case opRead:
+		if r := x.schema.readingOf(t.column); r.computed != x.event.number {
+			return r.work(len(x.event.data))
+		}
+	}
+	return cheapTestWork
+}
+
+// An account holds the work that one filter's groups have taken for one publication.
+type account struct {
+	tag         uint64
+	spent, paid int
+	refused     bool
+}
+
+// spend pays ahead, each time at least as much as it has paid so far. So the meter
+// is seldom asked, a group that stops early pays for little, and many small tests
+// cannot hide that they add up to one long operation.
+func (x *core) spend(work int) bool {
+	a := &x.account
+	if a.spent += work; a.spent > a.paid && !a.refused {
+		payment := max(a.spent-a.paid, a.paid)
+		a.paid, a.refused = a.paid+payment, !x.meter.Allow(a.tag, payment)
+	}
+	return !a.refused
 }

@@ -17,11 +17,13 @@ type name struct {
 	childCount      int
 	// feeds holds the attributes whose path ends here.
 	feeds []*attribute
+	// argument is nil unless readings start from this key, or at the root from "*".
+	argument *argument
 	// Most names need nothing but their text or their number put in a column,
 	// which the scan then does by a short cut. Zero is no column.
 	text, number uint32
 	// needsFullScan says that the short cut will not do: an attribute here has another
-	// view, or a dotted name.
+	// view or a dotted name, or there is an argument.
 	needsFullScan bool
 }
 
@@ -89,7 +91,7 @@ func (n *name) rehash(size int) {
 
 // refresh keeps the short cut in step with the feeds and their views.
 func (n *name) refresh() {
-	n.text, n.number, n.needsFullScan = 0, 0, false
+	n.text, n.number, n.needsFullScan = 0, 0, n.argument != nil
 	for _, a := range n.feeds {
 		n.text, n.number = a.columns[textView], a.columns[numberView]
 		n.needsFullScan = n.needsFullScan || a.literal != nil || a.views&^(1<<textView|1<<numberView) != 0
@@ -100,8 +102,13 @@ func (n *name) refresh() {
 func (n *name) stopFeeding(a *attribute) {
 	i := slices.Index(n.feeds, a)
 	n.feeds = slices.Delete(n.feeds, i, i+1)
+	n.prune()
+}
+
+// prune refreshes a name, and drops it and its ancestors if nothing needs them.
+func (n *name) prune() {
 	n.refresh()
-	for ; n.parent != nil && len(n.feeds) == 0 && n.childCount == 0; n = n.parent {
+	for ; n.parent != nil && len(n.feeds) == 0 && n.argument == nil && n.childCount == 0; n = n.parent {
 		n.parent.unlink(n)
 	}
 }

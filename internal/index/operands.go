@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/publication"
 )
 
 // An operandTable holds the operands that contain pointers, which a record
@@ -12,13 +13,19 @@ import (
 type operandTable struct {
 	byNumber    []*operand
 	vacant      []uint64
-	expressions map[string]uint64 // numbers by source, so that filters share one
+	expressions map[expression]uint64 // numbers, so that filters share one
 }
 
-// An operand is a predicate, or a regular expression that filters share.
+// An expression is the operand of "matches", or of "like".
+type expression struct {
+	source string
+	like   bool
+}
+
+// An operand is a predicate, or an expression that filters share.
 type operand struct {
 	predicate *language.Predicate
-	source    string
+	expression
 	// compiled takes kilobytes, so it waits until a publication has passed all
 	// the other tests of a filter, the expression's literal parts among them.
 	compiled    *regexp.Regexp
@@ -27,6 +34,9 @@ type operand struct {
 }
 
 func (o *operand) matches(text string) bool {
+	if o.like {
+		return language.Like(o.source, text)
+	}
 	if o.compiled == nil {
 		o.compiled = regexp.MustCompile(o.source) // the parser has compiled it before
 	}
@@ -37,15 +47,17 @@ func (o *operandTable) acquirePredicate(p language.Predicate) uint64 {
 	return o.add(&operand{predicate: &p, workPerByte: p.WorkPerByte(), tests: 1})
 }
 
-func (o *operandTable) acquireExpression(source string, workPerByte int) uint64 {
-	number, known := o.expressions[source]
+func (o *operandTable) acquireExpression(p language.Predicate) uint64 {
+	e := expression{p.Operand.Text(), p.Op == language.OpLike}
+	number, known := o.expressions[e]
 	if !known {
 		if o.expressions == nil {
-			o.expressions = map[string]uint64{}
+			o.expressions = map[expression]uint64{}
 		}
-		source = strings.Clone(source)
-		number = o.add(&operand{source: source, workPerByte: workPerByte})
-		o.expressions[source] = number
+		e.source = strings.Clone(e.source)
+		p.Path = publication.Path{} // a reading is paid for where it is computed
+		number = o.add(&operand{expression: e, workPerByte: p.WorkPerByte()})
+		o.expressions[e] = number
 	}
 	o.byNumber[number].tests++
 	return number
@@ -67,7 +79,7 @@ func (o *operandTable) release(number uint64) {
 		return
 	}
 	if released.predicate == nil {
-		delete(o.expressions, released.source)
+		delete(o.expressions, released.expression)
 	}
 	o.byNumber[number] = nil
 	o.vacant = append(o.vacant, number)

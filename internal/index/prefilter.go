@@ -30,7 +30,7 @@ type prefilter struct {
 // prefilter returns a prefilter that passes whenever the first test holds.
 func (ts tests) prefilter() prefilter {
 	switch t := &ts[0]; {
-	case t.negated || t.op == opPredicate:
+	case t.negated || t.column == noColumn:
 		return prefilter{}
 	case t.op == opNumber || t.op == opText:
 		return prefilter{reachOf(t.order, t.order), t.column}

@@ -6,7 +6,9 @@ import "unsafe"
 //
 //	header (2 cells) | test | its payload | test | its payload | ...
 //
-// Operands lie inline, so verifying a filter follows no pointer.
+// Operands lie inline, so verifying a filter follows no pointer. So do groups:
+//
+//	opGroup | opRow | the row's tests | opRow | the row's tests | ...
 type header struct {
 	placement
 	tag    uint64
@@ -44,15 +46,19 @@ const (
 	opNumber
 	opAtLeast
 	opAtMost
-	opRegexp    // order is a number in the operandTable
-	opPredicate // likewise; it reads the publication, and no column
-	opRange     // an opAtLeast, with an opAtMost in the next cell
+	opExpression // order is a number in the operandTable
+	opPredicate  // likewise; it reads the publication, and no column
+	opRead       // always holds, once the reading that fills its column has been computed
+	opLead       // ends a lead; order is the filter's record, and then its next lead
+	opRange      // an opAtLeast, with an opAtMost in the next cell
 	// From here on a test has a payload, whose length is the lower half of order.
 	opText
 	opPrefix
 	opSuffix
 	opContains
 	opList
+	opGroup // the payload is opRows, of which one must hold
+	opRow   // the payload is tests, which must all hold
 )
 
 // A test holds if some value in its column satisfies it or, if negated, none does.
@@ -83,6 +89,21 @@ func (ts tests) payload() []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(ts[1:]))), uint32(ts[0].order))
 }
 
+// inner returns the payload of an opGroup or an opRow.
+func (ts tests) inner() tests { return ts[1:ts[0].cells()] }
+
+func (ts tests) bytes() []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(ts))), uint32(len(ts))*cellBytes)
+}
+
+// newRecord returns a record with room for its tests, which is not yet in the tree.
+func (x *core) newRecord(tag uint64, testCells uint32) *header {
+	record := x.records.alloc(headerCells + testCells)
+	h := x.header(record)
+	*h = header{placement: placement{record: record}, tag: tag, cells: headerCells + testCells, copies: 1}
+	return h
+}
+
 // popularityOf returns the counter of an equality test, or nil for any other.
 func (x *core) popularityOf(t *test) *uint32 {
 	if t.negated || t.op != opNumber && t.op != opText {
@@ -95,19 +116,28 @@ func (x *core) popularityOf(t *test) *uint32 {
 func (x *core) discard(record ref) {
 	h := x.header(record)
 	for ts := h.tests(); len(ts) > 0; ts = ts.next() {
-		t := &ts[0]
-		if count := x.popularityOf(t); count != nil {
+		if count := x.popularityOf(&ts[0]); count != nil {
 			*count--
 		}
-		if t.op == opRegexp || t.op == opPredicate {
+	}
+	x.release(h.tests())
+	x.records.free(record, h.cells)
+	x.recordCount--
+}
+
+func (x *core) release(ts tests) {
+	for ; len(ts) > 0; ts = ts.next() {
+		t := &ts[0]
+		switch t.op {
+		case opExpression, opPredicate:
 			x.operands.release(t.order)
-		}
-		if t.op == opRange {
+		case opRange:
 			x.schema.release(ts[1].column)
+		case opGroup, opRow:
+			x.release(ts.inner())
 		}
 		if t.column != noColumn {
 			x.schema.release(t.column)
 		}
 	}
-	x.records.free(record, h.cells)
 }

@@ -122,7 +122,7 @@ func (x *core) findRoutes(record ref) {
 			nextBoundWeight = min(nextBoundWeight, boundWeight/2)
 		}
 	}
-	if rarest != noColumn && int(x.schema.columns[rarest].tests)*rareColumn <= x.filters && !x.pathHas(dimension{kind: byColumn}) {
+	if rarest != noColumn && int(x.schema.columns[rarest].tests)*rareColumn <= x.recordCount && !x.pathHas(dimension{kind: byColumn}) {
 		x.offer(step{dimension{kind: byColumn}, hashNumber(uint64(rarest))}, 1)
 	}
 }

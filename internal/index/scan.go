@@ -96,7 +96,11 @@ func (e *event) object(n *name, i int) int {
 			for _, a := range child.feeds {
 				e.found(a, child, first != 'n')
 			}
-			i = e.value(child, i)
+			end := e.value(child, i)
+			if child.argument != nil {
+				e.foundArgument(child.argument, data[i:end])
+			}
+			i = end
 		case first == '"' && child.text != 0:
 			if quote, digest = digestToQuote(data, i+1); quote < e.backslash {
 				e.add(child.text, digestOrder(digest, quote-i-1), 0, between(data, i+1, quote))

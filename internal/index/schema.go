@@ -1,6 +1,6 @@
 package index
 
-// A view is one reading of an attribute. Views reduce many operators to a few:
+// A view is one way to look at an attribute. Views reduce many operators to a few:
 // eq-ignore-case is equality on folded text, cidr is a prefix of an address,
 // and "after" is a threshold on instants.
 type view uint8
@@ -26,6 +26,7 @@ type source struct{ stepwise, literal *name }
 // An attribute is a path that filters test, with a column for each view in use.
 type attribute struct {
 	source
+	reading *reading          // nil unless the name is one
 	columns [viewCount]uint32 // zero where not in use
 	views   uint16            // a bit for each that is in use
 	// The numbers of the last publications that had each of the two places.
@@ -43,6 +44,7 @@ type columnUse struct {
 type schema struct {
 	root       *name
 	attributes map[source]*attribute
+	readings   map[readingKey]*reading
 	columns    []columnUse
 	vacant     []uint32
 }
@@ -55,7 +57,10 @@ func newSchema() schema {
 }
 
 // A location is a path before it is interned. literal is nil unless it is dotted.
-type location struct{ stepwise, literal []string }
+type location struct {
+	stepwise, literal []string
+	reading           *reading // stands in for both
+}
 
 // acquire returns a column for one more test.
 func (s *schema) acquire(at location, v view) uint32 {
@@ -74,14 +79,20 @@ func (s *schema) acquire(at location, v view) uint32 {
 	return a.columns[v]
 }
 
+// retain is acquire for a column that is in use.
+func (s *schema) retain(column uint32) { s.columns[column].tests++ }
+
 func (s *schema) attribute(at location) *attribute {
 	from := source{stepwise: s.root.descend(at.stepwise)}
+	if at.reading != nil {
+		from.stepwise = &at.reading.output
+	}
 	if at.literal != nil {
 		from.literal = s.root.descend(at.literal)
 	}
 	a := s.attributes[from]
 	if a == nil {
-		a = &attribute{source: from}
+		a = &attribute{source: from, reading: at.reading}
 		s.attributes[from] = a
 		from.stepwise.feeds = append(from.stepwise.feeds, a)
 		if from.literal != nil {
@@ -106,6 +117,9 @@ func (s *schema) release(column uint32) {
 	if a.views == 0 {
 		delete(s.attributes, a.source)
 		a.stepwise.stopFeeding(a)
+		if a.reading != nil {
+			delete(s.readings, keyOf(a.reading.path))
+		}
 		if a.literal != nil {
 			a.literal.stopFeeding(a)
 		}

@@ -3,6 +3,7 @@ package index
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,6 +51,15 @@ func TestAPublicationMeetsFewFilters(t *testing.T) {
 		{`[s,matches,'(?i)\bcode-%d: \w+']`, `{"s":"a CODE-77: bad"}`, 1},
 		{"[ip,cidr,2001:%x::/32]", `{"ip":"2001:4d::1"}`, 1},
 		{"[a.items,has,{[sku,eq,%d][n,>,1]}]", `{"a":{"items":[{"sku":7,"n":2},{"sku":8,"n":1}]}}`, 1},
+		{"{[a,eq,%d] || [b,str-prefix,x%[1]d/]} not {[c,eq,1]}", `{"a":7,"b":"x8/y"}`, 2},
+		{"[items,has,{[sku,eq,%d] || [code,eq,%[1]d]}]", `{"items":[{"sku":7},{"code":8}]}`, 2},
+		{"[s,str-suffix,(.%d.exe,.%[1]d.dll)]", `{"s":"x.77.dll"}`, 1},
+		{"[s,eq-ignore-case,(a%d,b%[1]d)]", `{"s":"B77"}`, 1},
+		{"[ip,cidr,(2001:%x::/32,2002:%[1]x::/32)]", `{"ip":"2002:4d::1"}`, 1},
+		{"[s,like,'*user %d has*f?iled']", `{"s":"the user 77 has failed"}`, 1},
+		{"[lower(s),eq,a%d]", `{"s":"A77"}`, 1},
+		{"[lower(s%d),eq,a]", `{"s77":"A"}`, 1},
+		{"[lower(*),str-contains,<word%d>]", `{"a":[{"b":"a <WORD77>"}],"c":"d"}`, 1},
 	} {
 		t.Run(c.filter, func(t *testing.T) {
 			m := newModel(t)
@@ -127,7 +137,7 @@ func TestRemovalFreesEverything(t *testing.T) {
 	r, m := testkit.Rand(t), newModel(t)
 	m.add("[kept,eq,$X]") // or the index would simply drop its core
 	for range 5000 {
-		m.add(languagetest.Filter(r))
+		m.add(oneOf(r, languagetest.Filter(r), languagetest.RuleFilter(r)))
 	}
 	for len(m.held) > 1 {
 		m.remove(1 + r.IntN(len(m.held)-1))
@@ -136,6 +146,9 @@ func TestRemovalFreesEverything(t *testing.T) {
 	for what, left := range map[string]int{
 		"names":       m.schema.root.childCount,
 		"attributes":  len(m.schema.attributes),
+		"readings":    len(m.schema.readings) + len(m.earlyReadings),
+		"records":     m.recordCount - 1,
+		"popularity":  int(slices.Max(m.popularity[:])),
 		"columns":     len(m.schema.columns) - len(m.schema.vacant) - 1,
 		"operands":    len(m.operands.byNumber) - len(m.operands.vacant),
 		"expressions": len(m.operands.expressions),

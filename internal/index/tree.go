@@ -68,13 +68,13 @@ func (x *core) selectivity(r *route, b *branch) float32 {
 	keys := float32(b.table.count) / float32(max(r.list.len, 1))
 	switch {
 	case r.popularity > 0:
-		return max(float32(x.filters)/float32(r.popularity), 1)
+		return max(float32(x.recordCount)/float32(r.popularity), 1)
 	case r.isBound():
 		return 1 + r.weight
 	case r.kind == byColumn:
 		return rareColumn / 2
 	}
-	return keys * max(float32(x.filters)/float32(x.schema.columns[r.column].tests), 1)
+	return keys * max(float32(x.recordCount)/float32(x.schema.columns[r.column].tests), 1)
 }
 
 func findBranch(branches []branch, d dimension) (int, bool) {

@@ -12,7 +12,7 @@ const verifyBatch = 64
 
 // verify appends the tags of the candidates whose records hold.
 func (x *core) verify(dst []uint64) []uint64 {
-	x.repeated = x.repeated[:0]
+	x.repeated, x.led = x.repeated[:0], x.led[:0]
 	for rest := x.candidates; len(rest) > 0; {
 		batch := rest[:min(len(rest), verifyBatch)]
 		rest = rest[len(batch):]
@@ -25,10 +25,17 @@ func (x *core) verify(dst []uint64) []uint64 {
 			}
 		}
 	}
-	if len(x.repeated) == 0 {
-		return dst
+	if len(x.repeated) > 0 {
+		dst = x.verifyRepeated(dst)
 	}
-	// An array can reach a filter through several items of its list.
+	if len(x.led) > 0 {
+		dst = x.verifyLed(dst)
+	}
+	return dst
+}
+
+// verifyRepeated is for the filters that an array can reach through several items of a list.
+func (x *core) verifyRepeated(dst []uint64) []uint64 {
 	slices.SortFunc(x.repeated, func(a, b candidate) int { return cmp.Compare(a.header.record, b.header.record) })
 	for i, c := range x.repeated {
 		if (i == 0 || c.header != x.repeated[i-1].header) && x.satisfied(c) {
@@ -60,17 +67,65 @@ func (x *core) satisfied(c candidate) bool {
 		return false
 	}
 	for ts := c.header.tests(); len(ts) > 0; ts = ts.next() {
-		if x.meter != nil && slowOps>>ts[0].op&1 != 0 && !x.allowed(c.header.tag, ts) {
-			return false
+		if op := ts[0].op; unusualOps>>op&1 != 0 {
+			switch {
+			case op == opLead:
+				x.led = append(x.led, ts[0].leadsTo())
+				return false
+			case op == opGroup:
+				return x.restHolds(c.header.tag, ts)
+			case x.meter != nil && !x.allowed(c.header.tag, ts):
+				return false
+			}
 		}
 		if x.anySatisfies(ts) == ts[0].negated {
-			if f := ts.prefilter(); !x.event.reaches[f.column].covers(f.need) {
+			if f := ts.prefilter(); c.entry != nil && !x.event.reaches[f.column].covers(f.need) {
 				c.entry.setPrefilter(f)
 			}
 			return false
 		}
 	}
 	return true
+}
+
+// unusualOps are those that satisfied cannot simply run.
+const unusualOps = slowOps | 1<<opLead | 1<<opGroup
+
+// restHolds runs a record's tests from its first group on. There may be thousands,
+// so they are all counted.
+func (x *core) restHolds(tag uint64, ts tests) bool {
+	x.account = account{tag: tag, paid: freeWork}
+	return x.allHold(ts) && !x.account.refused
+}
+
+func (x *core) allHold(ts tests) bool {
+	for ; len(ts) > 0; ts = ts.next() {
+		if x.meter != nil && !x.spend(x.testWork(ts)) {
+			return false
+		}
+		held := true
+		switch ts[0].op {
+		case opGroup:
+			held = x.anyRowHolds(ts.inner())
+		case opRead:
+			x.readLate(x.schema.readingOf(ts[0].column))
+		default:
+			held = x.anySatisfies(ts)
+		}
+		if held == ts[0].negated {
+			return false
+		}
+	}
+	return true
+}
+
+func (x *core) anyRowHolds(rows tests) bool {
+	for ; len(rows) > 0 && !x.account.refused; rows = rows.next() {
+		if x.allHold(rows.inner()) {
+			return true
+		}
+	}
+	return false
 }
 
 // anySatisfies reports whether a value in its column satisfies the first test.

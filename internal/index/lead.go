@@ -1,0 +1,170 @@
+package index
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// A filter with a group has no one way down the tree. So its record stays out,
+// and a lead goes in for each row of its most selective group:
+//
+//	[a,eq,1] {[b,eq,2] || [c,eq,3]} {[d,>,4] || [e,>,5]}
+//
+//	lead: [a,eq,1][b,eq,2] --+--> the record
+//	lead: [a,eq,1][c,eq,3] --+
+//
+// A lead is a record of a few cheap tests, and one lead at least passes whenever
+// the filter holds. A row may give way to the rows of one of its own groups, but
+// two groups of a row are never combined, so there are no more leads than tests.
+
+const (
+	// A lead has this many tests at most from its own row, and as many from those around it.
+	maxLeadTests = 3
+	// A longer test is not copied into the leads of a group beside it.
+	maxSharedCells = 4
+	// equalityShare is the share of publications guessed to have a value that no other filter names.
+	equalityShare = 1e-4
+)
+
+// unselective is the share of a test that gives the tree nothing to go by.
+var unselective = float32(math.Inf(+1))
+
+func (t *test) leadsTo() ref  { return ref(t.order >> 32) }
+func (t *test) nextLead() ref { return ref(t.order) }
+
+// placeLeads puts a record's leads in the tree, or reports that it is better off there itself.
+// The record's next is then its first lead, and it has no node.
+func (x *core) placeLeads(record ref) bool {
+	h := x.header(record)
+	if x.leadingGroup(h.tests()) == nil {
+		return false
+	}
+	x.placeLeadsOf(h, h.tests(), nil)
+	return true
+}
+
+// placeLeadsOf places the leads of one row. around holds tests from the rows that contain it.
+func (x *core) placeLeadsOf(h *header, row tests, around []tests) {
+	rows := x.leadingGroup(row)
+	if rows == nil {
+		x.placeLead(h, append(x.mostSelective(row, nil, math.MaxUint32), around...))
+		return
+	}
+	around = x.mostSelective(row, slices.Clone(around), maxSharedCells)
+	for ; len(rows) > 0; rows = rows.next() {
+		x.placeLeadsOf(h, rows.inner(), around)
+	}
+}
+
+func (x *core) placeLead(h *header, chosen []tests) {
+	slices.SortStableFunc(chosen, func(a, b tests) int { return cmp.Compare(x.rank(&a[0]), x.rank(&b[0])) })
+	cells := uint32(1)
+	for _, ts := range chosen {
+		cells += ts[0].cells()
+	}
+	x.recordCount++
+	lead := x.newRecord(h.tag, cells)
+	rest := lead.tests()
+	for _, ts := range chosen {
+		rest = rest[copy(rest, ts[:ts[0].cells()]):]
+		x.schema.retain(ts[0].column)
+		if ts[0].op == opRange {
+			x.schema.retain(ts[1].column)
+		}
+	}
+	rest[0] = test{op: opLead, order: uint64(h.record)<<32 | uint64(h.next)}
+	h.next = lead.record
+	x.countEqualities(lead.tests())
+	x.place(lead.record, x.root)
+	x.splitCrowded()
+}
+
+func (x *core) removeLeads(record ref) {
+	for lead := x.header(record).next; lead != 0; {
+		ts := x.header(lead).tests()
+		next := ts[len(ts)-1].nextLead()
+		x.unplace(lead)
+		x.discard(lead)
+		lead = next
+	}
+}
+
+// verifyLed appends the tags of the filters that hold, among those whose leads passed.
+func (x *core) verifyLed(dst []uint64) []uint64 {
+	slices.Sort(x.led)
+	for _, record := range slices.Compact(x.led) {
+		if h := x.header(record); x.satisfied(candidate{header: h}) {
+			dst = append(dst, h.tag)
+		}
+	}
+	return dst
+}
+
+// mostSelective adds a row's tests to chosen, and keeps those that a lead is best made of.
+func (x *core) mostSelective(row tests, chosen []tests, maxCells uint32) []tests {
+	for ; len(row) > 0; row = row.next() {
+		if t := &row[0]; t.op != opGroup && t.op != opExpression && t.cells() <= maxCells && x.share(row) < unselective {
+			chosen = append(chosen, row)
+		}
+	}
+	slices.SortStableFunc(chosen, func(a, b tests) int { return cmp.Compare(x.share(a), x.share(b)) })
+	return chosen[:min(len(chosen), maxLeadTests)]
+}
+
+// leadingGroup returns the rows of a row's most selective group. It returns nil
+// if none is selective, or if the leads would have to do without a better test.
+func (x *core) leadingGroup(row tests) (rows tests) {
+	least := unselective
+	for ; len(row) > 0; row = row.next() {
+		if row[0].op != opGroup && row[0].cells() <= maxSharedCells {
+			continue
+		}
+		if share := x.share(row); share < least {
+			if least, rows = share, nil; row[0].op == opGroup {
+				rows = row.inner()
+			}
+		}
+	}
+	return rows
+}
+
+// share guesses how many publications in one get past the first test, as far as the tree can check it.
+func (x *core) share(ts tests) float32 {
+	switch t := &ts[0]; {
+	case t.negated || t.op == opPredicate || t.op == opExpression || t.op == opRead:
+		return unselective
+	case t.op == opGroup:
+		var sum float32
+		for rows := ts.inner(); len(rows) > 0; rows = rows.next() {
+			sum += x.rowShare(rows.inner())
+		}
+		return sum
+	case t.op == opNumber || t.op == opText:
+		return equalityShare + float32(*x.popularityOf(t))/float32(x.recordCount+len(x.popularity))
+	case t.op == opList:
+		return equalityShare * float32(ts.list().len)
+	case t.op == opPrefix || t.op == opSuffix || t.op == opContains:
+		return x.fragmentShare(ts)
+	default:
+		return ranks[t.op]
+	}
+}
+
+// fragmentShare takes each byte of text to be worth three bits.
+func (x *core) fragmentShare(ts tests) float32 {
+	bits := len(ts.payload())
+	if x.schema.columns[ts[0].column].view != addressView {
+		bits *= 3
+	}
+	return max(float32(math.Ldexp(1, -bits)), equalityShare)
+}
+
+func (x *core) rowShare(row tests) float32 {
+	least := unselective
+	// The columns of a late reading are empty during the search.
+	for ; len(row) > 0 && row[0].op != opRead; row = row.next() {
+		least = min(least, x.share(row))
+	}
+	return least
+}

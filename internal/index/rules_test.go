@@ -1,0 +1,236 @@
+package index
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/language/languagetest"
+	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/testkit"
+)
+
+func ruleEvent(r *rand.Rand) string { return string(languagetest.RulePublication(r)) }
+
+func TestAgreesOnGroupsListsAndReadings(t *testing.T) {
+	for _, size := range []int{10, 100, 2000} {
+		exercise(t, size, languagetest.RuleFilter, ruleEvent)
+	}
+}
+
+func TestAgreesOnGroupsInDeepTrees(t *testing.T) {
+	for name, f := range families {
+		t.Run(name, func(t *testing.T) {
+			row := func(r *rand.Rand) string {
+				return oneOf(r, f.filter(r), f.predicate(r, oneOf(r, "lower(x)", "first(o.x)", "*", "text(y)")))
+			}
+			exercise(t, 500, func(r *rand.Rand) string {
+				return fmt.Sprintf("%s %s{%s || %s {%s || %s}}", oneOf(r, "", row(r)), oneOf(r, "", "", "", "not "), row(r), row(r), row(r), row(r))
+			}, f.event)
+		})
+	}
+}
+
+func TestAgreesOnLongRowsAndManyReadings(t *testing.T) {
+	m := newModel(t)
+	m.add(numbered("[n,>,-%d]", 0, 100) + "[s,str-contains,(x,y)]")
+	m.add(numbered("[extract(s,'.{0,%d}'),like,'*x*']", 1, 2*maxFilterReadings))
+	got := []int{m.check(`{"n":1,"s":"x"}`), m.check(`{"n":0,"s":"x"}`), m.check(`{"n":1,"s":"ay"}`), m.check(`{"n":1,"s":"a"}`)}
+	if !slices.Equal(got, []int{2, 1, 1, 0}) || len(m.schema.readings) != maxFilterReadings {
+		t.Errorf("%v matches, and %d readings", got, len(m.schema.readings))
+	}
+}
+
+func TestFiltersThatAreSpeltAlikeKeepTheirOwnMeanings(t *testing.T) {
+	x := New()
+	for _, text := range []string{"[t,after,2030-01-01]", "[t,before,2030-01-01]", "[lower(s),eq,a]"} {
+		for tag, parse := range []func() (*language.Pattern, error){
+			func() (*language.Pattern, error) { return language.ParseAt(text, level.Rules-1) },
+			func() (*language.Pattern, error) { return language.ParseAt(text, level.Rules) },
+			func() (*language.Pattern, error) { return language.ParseBound(text, level.Rules) },
+		} {
+			p, err := parse()
+			if err != nil {
+				t.Fatal(err)
+			}
+			x.Add(p.Filters[0], uint64(tag))
+		}
+	}
+	for data, want := range map[string][]uint64{
+		`{"t":"20310101T000000Z"}`: {1, 2},
+		`{"t":1767268801000000}`:   {0, 1, 2}, // far ahead as milliseconds, and 2026 as microseconds
+		`{"s":"A"}`:                {1, 2},
+		`{"s":"B","lower(s)":"a"}`: {0, 1},
+		`{"s":"A","lower(s)":"b"}`: {2},
+	} {
+		if got := x.Match([]byte(data), nil); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+			t.Errorf("%s matches %v, want %v", data, got, want)
+		}
+	}
+}
+
+func TestGroupsAreNotMultipliedOut(t *testing.T) {
+	m := newModel(t)
+	m.add(numbered("{[a%d,eq,1] || [b%[1]d,eq,1] || [c,str-prefix,(x%[1]d,y%[1]d)]}", 0, 500))
+	if m.check(`{`+numbered(`"b%d":1`, 0, 500)+`}`) != 1 || m.recordCount > 1+4 {
+		t.Errorf("%d records", m.recordCount)
+	}
+}
+
+// A budget is a meter that gives each tag so much work.
+type budget struct {
+	left     map[uint64]int
+	refused  map[uint64]bool
+	asked    int
+	heaviest int
+}
+
+func newBudget(left map[uint64]int) *budget { return &budget{left: left, refused: map[uint64]bool{}} }
+
+func (b *budget) Allow(tag uint64, work int) bool {
+	b.asked, b.heaviest = b.asked+1, max(b.heaviest, work)
+	if work > b.left[tag] {
+		b.refused[tag] = true
+		return false
+	}
+	b.left[tag] -= work
+	return true
+}
+
+func TestAMeterLosesOnlyTheFiltersThatItRefuses(t *testing.T) {
+	r, m := testkit.Rand(t), newModel(t)
+	for range 300 {
+		m.add(languagetest.RuleFilter(r))
+	}
+	refusals := 0
+	for range 200 {
+		b, data := newBudget(map[uint64]int{}), languagetest.RulePublication(r)
+		for _, h := range m.held {
+			b.left[h.tag] = r.IntN(1 << r.IntN(20))
+		}
+		tags, _ := m.MatchMetered(data, nil, b, false)
+		for _, h := range m.held {
+			if got, holds := slices.Contains(tags, h.tag), h.filter.Matches(data); got != (holds && !b.refused[h.tag]) {
+				t.Fatalf("%s on %s: reported %t, holds %t, refused %t", h.text, data, got, holds, b.refused[h.tag])
+			}
+		}
+		refusals += len(b.refused)
+	}
+	if refusals == 0 {
+		t.Error("nothing was refused")
+	}
+}
+
+func TestAReadingIsPaidForOnceAndOnlyWhereItIsNeeded(t *testing.T) {
+	for _, c := range []struct {
+		filter, event string
+		asked         int
+	}{
+		{`[extract(s,'\d+'),eq,'%d']`, `{"s":"a 7"}`, 1},
+		{`[extract(s,'\d+'),eq,'%d']`, `{"other":"a 7"}`, 0},
+		{`[kind,eq,a][extract(s,'\d+'),eq,'%d']`, `{"kind":"a","s":"a 7"}`, 1},
+		{`[kind,eq,a][extract(s,'\d+'),eq,'%d']`, `{"kind":"b","s":"a 7"}`, 0},
+		{`[kind,eq,a] not {[lower(s),eq,'%d']}`, `{"kind":"b","s":"a 7"}`, 0},
+	} {
+		m, b := newModel(t), newBudget(map[uint64]int{})
+		for i := range 100 {
+			m.add(fmt.Sprintf(c.filter, i))
+			b.left[m.lastTag] = 1 << 30
+		}
+		if m.MatchMetered([]byte(c.event), nil, b, false); b.asked != c.asked {
+			t.Errorf("%s on %s: the meter was asked %d times, want %d", c.filter, c.event, b.asked, c.asked)
+		}
+	}
+}
+
+func TestALongListIsOneLongOperation(t *testing.T) {
+	const items, textBytes = 5000, 2000
+	m, b := newModel(t), newBudget(map[uint64]int{1: 1 << 30})
+	m.add("[s,not str-contains,(" + numbered("x%d", 0, items) + ")]")
+	tags, _ := m.MatchMetered([]byte(`{"s":"`+strings.Repeat("a", textBytes)+`"}`), nil, b, false)
+	if len(tags) != 1 || b.heaviest < items*textBytes/searchBytesPerWork/2 || b.asked > 20 {
+		t.Errorf("%d matches; asked %d times, for at most %d", len(tags), b.asked, b.heaviest)
+	}
+}
+
+// detectionRule returns a filter in the shape of a rule for process logs.
+func detectionRule(r *rand.Rand) string {
+	list := func(format string, most int) string {
+		items := make([]string, 2+r.IntN(most))
+		for i := range items {
+			items[i] = fmt.Sprintf(format, r.IntN(100_000))
+		}
+		return "(" + strings.Join(items, ",") + ")"
+	}
+	images := "[lower(Image),str-suffix," + list(`'\tool%d.exe'`, 6) + "]"
+	arguments := "[lower(CommandLine),str-contains," + list("' -opt%d '", 20) + "]"
+	return oneOf(r, "", "[EventID,eq,1]") + oneOf(r,
+		"{"+images+" || [OriginalFileName,eq-ignore-case,"+list("tool%d.exe", 3)+"]}"+arguments,
+		arguments+" not {"+images+"}",
+		"[lower(CommandLine),like,"+list("'*run%d *.dll*'", 5)+"]",
+		"[lower(*),str-contains,"+list("'keyword%d!'", 10)+"]",
+		"[DestinationIp,cidr,(10.0.0.0/8,192.168.0.0/16)]"+images,
+	)
+}
+
+func processEvent(r *rand.Rand) []byte {
+	return fmt.Appendf(nil, `{"EventID":1,"Image":"C:\\Windows\\System32\\Tool%d.exe","OriginalFileName":"Tool%[1]d.EXE",`+
+		`"CommandLine":"Tool%[1]d.exe -Opt%d -Opt%d Run%d C:\\Users\\Public\\library.dll","User":"CORP\\someone",`+
+		`"ParentImage":"C:\\Windows\\explorer.exe","DestinationIp":"10.1.2.3","ProcessId":4242}`,
+		r.IntN(100_000), r.IntN(100_000), r.IntN(100_000), r.IntN(100_000))
+}
+
+func detectionRules(tb testing.TB, count int) (m *model, events [][]byte) {
+	r := rand.New(rand.NewPCG(1, 2))
+	m = newModel(tb)
+	for range count {
+		m.add(detectionRule(r))
+	}
+	for range 256 {
+		events = append(events, processEvent(r))
+	}
+	return m, events
+}
+
+func TestAPublicationMeetsFewDetectionRules(t *testing.T) {
+	const rules = 2000
+	m, events := detectionRules(t, rules)
+	for _, data := range events[:10] {
+		if m.check(string(data)); len(m.candidates) > rules/10 {
+			t.Errorf("%d candidates for %s", len(m.candidates), data)
+		}
+	}
+	var tags []uint64
+	if n := testing.AllocsPerRun(1, func() {
+		for _, data := range events {
+			tags = m.Match(data, tags[:0])
+		}
+	}); n > 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+func BenchmarkDetectionRules(b *testing.B) {
+	m, events := detectionRules(b, 4000)
+	var tags []uint64
+	b.Run("index", func(b *testing.B) {
+		b.ReportAllocs()
+		for i := 0; b.Loop(); i++ {
+			tags = m.Match(events[i%len(events)], tags[:0])
+		}
+	})
+	b.Run("scan", func(b *testing.B) {
+		b.ReportAllocs()
+		for i := 0; b.Loop(); i++ {
+			tags = tags[:0]
+			for _, h := range m.held {
+				if h.filter.Matches(events[i%len(events)]) {
+					tags = append(tags, h.tag)
+				}
+			}
+		}
+	})
+}
