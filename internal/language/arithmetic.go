@@ -17,7 +17,7 @@ type arithmetic struct {
 // arithmeticOperand reports whether it took an operand for an expression.
 func (p *parser) arithmeticOperand(predicate *Predicate, l literal) (taken bool, err error) {
 	couldBeText := predicate.Op == OpEq
-	if !p.hasRules() || l.quoted || !couldBeText && !predicate.Op.comparesNumbers() || !strings.ContainsAny(l.text, "$(") {
+	if !p.hasRules() || l.quoted || p.onlyConstants || !couldBeText && !predicate.Op.comparesNumbers() || !strings.ContainsAny(l.text, "$(") {
 		return false, nil
 	}
 	reader := exprParser{scanner: &scanner{source: p.source[:l.at+len(l.text)], at: l.at}}
@@ -35,7 +35,7 @@ func (p *parser) arithmeticOperand(predicate *Predicate, l literal) (taken bool,
 		return false, nil
 	}
 	found := arithmetic{e, l, couldBeText, p.groups+p.hasDepth > 0}
-	if p.arithmetic = append(p.arithmetic, found); found.nested {
+	if p.arithmetic = append(p.arithmetic, found); found.nested || p.allText && couldBeText {
 		if couldBeText {
 			return false, nil
 		}
@@ -48,17 +48,27 @@ func (p *parser) arithmeticOperand(predicate *Predicate, l literal) (taken bool,
 			predicate.Variable = v
 		}
 	})
+	if len(p.pattern.Variables) > MaxVariables {
+		return false, p.errorAt(l.at, "the pattern has more than the limit of %d variables", MaxVariables)
+	}
 	predicate.Expression, p.pattern.NeedsRules = e, true
 	return true, nil
 }
 
 // settleArithmetic returns the offsets of the operands that prove to be text.
 func (p *parser) settleArithmetic() (asText []int, err error) {
+	if len(p.arithmetic) == 0 {
+		return nil, nil
+	}
+	bound := map[string]bool{}
+	for _, u := range p.uses {
+		if u.binds {
+			bound[p.pattern.Variables[u.variable]] = true
+		}
+	}
 	for _, a := range p.arithmetic {
 		allBound := true
-		a.expr.EachVariable(func(v *Variable) {
-			allBound = allBound && slices.ContainsFunc(p.uses, func(u use) bool { return u.binds && p.pattern.Variables[u.variable] == v.Name })
-		})
+		a.expr.EachVariable(func(v *Variable) { allBound = allBound && bound[v.Name] })
 		switch {
 		case allBound && a.nested:
 			return nil, p.nestedVariable(a.l)

@@ -22,7 +22,7 @@ type conformanceCase struct {
 
 func conformanceCases(t testing.TB) (cases []conformanceCase) {
 	t.Helper()
-	for _, name := range []string{"padres", "corrections", "extensions"} {
+	for _, name := range []string{"padres", "corrections", "extensions", "rules"} {
 		lines, err := os.ReadFile("../../testdata/conformance/" + name + ".jsonl")
 		if err != nil {
 			t.Fatal(err)
@@ -72,6 +72,9 @@ func TestConformance(t *testing.T) {
 		}
 		p := mustParse(t, c.Filter)
 		checkRoundTrip(t, p)
+		if p.Timed() {
+			continue
+		}
 		var got, want []int
 		for i, text := range c.Publications {
 			if Explain(p, mustPublish(t, text)).Match {
@@ -79,7 +82,7 @@ func TestConformance(t *testing.T) {
 			}
 		}
 		for _, match := range c.Matches {
-			if len(match) == 1 && !p.Timed() {
+			if len(match) == 1 {
 				want = append(want, match[0])
 			}
 		}

@@ -35,18 +35,19 @@ const (
 
 func newError(source string, offset int, message string) *Error {
 	start := strings.LastIndexByte(source[:offset], '\n') + 1
-	before := []rune(source[start:offset])
+	before := utf8.RuneCountInString(source[start:offset])
 	rest, _, _ := strings.Cut(source[offset:], "\n")
-	left := string(before)
-	if len(before) > excerptBefore {
-		left = "..." + string(before[len(before)-excerptBefore:])
+	left := source[start:offset]
+	if before > excerptBefore {
+		near := []rune(left[max(0, len(left)-utf8.UTFMax*excerptBefore):])
+		left = "..." + string(near[len(near)-excerptBefore:])
 	}
 	left = harmless(left)
 	right := harmless(prose.Shorten(strings.TrimSuffix(rest, "\r"), excerptAfter))
 	return &Error{
 		offset:  offset,
 		Line:    1 + strings.Count(source[:start], "\n"),
-		Column:  1 + len(before),
+		Column:  1 + before,
 		Message: harmless(message),
 		Excerpt: left + right + "\n" + strings.Repeat(" ", uniseg.StringWidth(left)) + "^",
 	}

@@ -119,7 +119,7 @@ func TestExplainAgreesWithMatches(t *testing.T) {
 	for range rounds {
 		p, data := mustParse(t, languagetest.Filter(r)), mustPublish(t, string(languagetest.Publication(r)))
 		e := Explain(p, data)
-		fails := slices.ContainsFunc(e.Predicates, func(f Finding) bool { return f.Reason != "" })
+		fails := slices.ContainsFunc(e.Predicates, func(f Finding) bool { return !f.Holds && f.Reason != "" })
 		if e.Match != p.Filters[0].Matches(data) || e.Match == fails {
 			t.Fatalf("%s on %s: %+v", p, data, e)
 		}

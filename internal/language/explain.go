@@ -11,11 +11,12 @@ import (
 
 // An Explanation says how one publication fares against a pattern.
 type Explanation struct {
-	// Match says whether the publication is a match by itself. Ranges of log
+	// Match says whether the publication is a match by itself, with none before it. Ranges of log
 	// time play no part.
 	Match bool `json:"match"`
-	// Predicates covers every filter, ! terms included, in text order. The "by"
-	// option is listed last if the publication has no instant there.
+	// Predicates covers every filter, ! terms included, in text order, and a
+	// group as one. Then comes "having", and last the "by" option, if the
+	// publication has no instant there.
 	Predicates []Finding `json:"predicates"`
 }
 
@@ -23,7 +24,8 @@ type Explanation struct {
 type Finding struct {
 	Text  string `json:"text"`
 	Holds bool   `json:"holds"`
-	// Reason is given if the predicate fails, or has a variable.
+	// Reason is given if the predicate fails, or has a variable, a reading, a list
+	// for an operator other than "in", or is a group.
 	Reason string `json:"reason"`
 }
 
@@ -31,30 +33,37 @@ type Finding struct {
 // that fail do.
 func Explain(p *Pattern, data []byte) Explanation {
 	e := Explanation{Predicates: []Finding{}}
-	for _, f := range p.Filters {
+	passes := make([]bool, len(p.Filters)) // the constant predicates of each
+	for term, f := range p.Filters {
+		passes[term] = true
 		values := make([]publication.Value, len(p.Variables))
 		f.bind(data, values)
 		for i := range f.Predicates {
 			predicate := &f.Predicates[i]
 			holds, reason := explainPredicate(predicate, data, values)
+			passes[term] = passes[term] && (holds || predicate.Variable != nil)
 			e.Predicates = append(e.Predicates, Finding{harmless(predicate.String()), holds, harmless(reason)})
 		}
 	}
-	e.Match = slices.ContainsFunc(p.Root.alternatives(), func(a alternative) bool { return p.matchesAlone(a, data) })
-	if p.By != nil && !hasInstant(p.By.Path, data) {
+	e.Match = slices.ContainsFunc(p.Root.alternatives(), func(a alternative) bool { return p.matchesAlone(a, passes, data) })
+	if p.Having != nil {
+		finding := explainHaving(p, data, e.Match)
+		e.Match, e.Predicates = finding.Holds, append(e.Predicates, finding)
+	}
+	if p.By != nil && !p.hasInstant(data) {
 		e.Match = false
 		reason := describe(p.By.Path, data) + ", so the publication has no single instant and is left out"
-		e.Predicates = append(e.Predicates, Finding{Text: harmless("by " + p.TimeBasis()), Reason: harmless(reason)})
+		e.Predicates = append(e.Predicates, Finding{Text: harmless("by " + p.By.Path.String()), Reason: harmless(reason)})
 	}
 	return e
 }
 
-func hasInstant(path publication.Path, data []byte) bool {
-	raw := path.Single(data)
+func (p *Pattern) hasInstant(data []byte) bool {
+	raw := p.By.Path.Single(data)
 	if raw == nil {
 		return false
 	}
-	_, ok := publication.ValueOf(raw).Instant()
+	_, ok := p.Instants().Of(publication.ValueOf(raw))
 	return ok
 }
 
@@ -69,7 +78,7 @@ func (f *Filter) bind(data []byte, values []publication.Value) {
 	}
 }
 
-func (p *Pattern) matchesAlone(a alternative, data []byte) bool {
+func (p *Pattern) matchesAlone(a alternative, passes []bool, data []byte) bool {
 	if a.several {
 		return false
 	}
@@ -77,12 +86,15 @@ func (p *Pattern) matchesAlone(a alternative, data []byte) bool {
 	var predicates []Predicate
 	for term, f := range p.Filters {
 		if a.present.has(term) {
+			if !passes[term] {
+				return false
+			}
 			f.bind(data, values)
 			predicates = append(predicates, f.Predicates...)
 		}
 	}
-	return allHold(predicates, data) && !slices.ContainsFunc(predicates, func(q Predicate) bool {
-		return q.Variable != nil && !q.HoldsWith(data, values[q.Variable.Index])
+	return !slices.ContainsFunc(predicates, func(q Predicate) bool {
+		return q.Variable != nil && !q.HoldsWith(data, q.OperandWith(values))
 	})
 }
 
@@ -90,9 +102,12 @@ func (p *Pattern) matchesAlone(a alternative, data []byte) bool {
 func explainPredicate(p *Predicate, data []byte, values []publication.Value) (holds bool, reason string) {
 	if p.Variable == nil {
 		if p.Holds(data) {
-			return true, ""
+			return true, whySo(p, data)
 		}
 		return false, whyNot(p, data)
+	}
+	if p.Expression != nil {
+		return explainArithmetic(p, data, values)
 	}
 	value := values[p.Variable.Index]
 	binding := fmt.Sprintf("$%s is %s", p.Variable.Name, describeValue(value))
@@ -135,6 +150,12 @@ func explainOpenComparison(p *Predicate, data []byte) (holds bool, reason string
 }
 
 func whyNot(p *Predicate, data []byte) string {
+	if p.Op == OpGroup {
+		return explainGroup(p, data)
+	}
+	if p.asKey != nil && p.Path.ReadsLiteral(data) {
+		return whyNot(p.AsKey(), data)
+	}
 	found := describe(p.Path, data)
 	values := valuesAt(p.Path, data)
 	if len(values) == 0 || p.Op == OpPresent || p.Op == OpAbsent {
@@ -152,6 +173,8 @@ func whyNot(p *Predicate, data []byte) string {
 		return found + ", not " + looksAt(p)
 	case best == Ignored:
 		return found + ", and none is " + looksAt(p)
+	case best == Passed && one && p.Choices() != nil:
+		return found + ", which is ruled out as " + demand(passedChoice(p, example))
 	case best == Passed && one:
 		return found + ", which is ruled out"
 	case best == Passed:
@@ -185,6 +208,9 @@ func looksAt(p *Predicate) string {
 		}
 		return kindNames[first]
 	}
+	if p.Op.takesText() {
+		return "text"
+	}
 	return kindNames[p.Operand.Kind()]
 }
 
@@ -195,7 +221,7 @@ var demands = [...]string{
 	OpTextLess: "sorted before %s", OpTextLessEq: "sorted at or before %s",
 	OpTextGreater: "sorted after %s", OpTextGreaterEq: "sorted at or after %s",
 	OpPrefix: "text that starts with %s", OpSuffix: "text that ends with %s", OpContains: "text that contains %s",
-	OpEqIgnoreCase: "%s in any letter case", OpMatches: "matched by %s", OpCIDR: "in the network %s",
+	OpEqIgnoreCase: "%s in any letter case", OpLike: "text that fits %s from end to end", OpMatches: "matched by %s", OpCIDR: "in the network %s",
 	OpBefore: "before %s", OpAfter: "after %s",
 }
 
@@ -204,6 +230,8 @@ func demand(p *Predicate) string {
 	switch {
 	case p.Op == OpIn:
 		return "in the list"
+	case p.Choices() != nil:
+		return fmt.Sprintf(demands[p.Op], citeChoices(p.Choices()))
 	case p.Operand.Kind() == publication.Text:
 		return fmt.Sprintf(demands[p.Op], cite(p.Operand.Text()))
 	}
@@ -228,6 +256,8 @@ func describe(path publication.Path, data []byte) string {
 		return name + " is " + describeValue(values[0])
 	case len(values) == 0 && isPresent(path, data):
 		return name + " is an empty array"
+	case len(values) == 0 && path.Reading != nil:
+		return name + " has no value" + whyUnread(path.Reading, data)
 	case len(values) == 0:
 		return name + " is missing" + similarKey(path, data)
 	}

@@ -160,7 +160,7 @@ func (p *exprParser) aggregate(kind ExprKind) (e *Expr, err error) {
 	}
 	switch word := p.peekWord(); {
 	case kind == ExprCount && p.peek() != ')':
-		return nil, p.errorAt(p.at, "count() counts publications, and takes nothing; to count different values, write distinct($X)")
+		return nil, p.errorAt(p.at, "write count(), which counts publications and takes nothing; to count different values, write distinct($X)")
 	case kind == ExprCount:
 	case word != "" && word[0] != '$':
 		return nil, p.errorAt(p.at, "%s takes a variable; bind one in the filter: %s", exprNames[kind], havingExample(kind, word))
@@ -180,6 +180,9 @@ var foreignAggregates = map[string]string{
 
 func (p *exprParser) notAnOperand(word string) error {
 	if !p.having {
+		if isVariableName(word) {
+			return p.errorAt(p.at, "expected a number or a variable; to compute with an attribute, add [%s, eq, $X] to the filter, and write $X here", harmlessName(word))
+		}
 		return p.expected("a number or a variable")
 	}
 	near, foreign := foreignAggregates[strings.ToLower(word)]
@@ -188,6 +191,9 @@ func (p *exprParser) notAnOperand(word string) error {
 	}
 	if near != "" && strings.HasPrefix(p.source[p.at+len(word):], "(") {
 		return p.errorAt(p.at, "unknown function %s; did you mean %s?", cite(word), cite(near))
+	}
+	if isVariableName(word) && !strings.HasPrefix(p.source[p.at+len(word):], "(") && !slices.Contains(optionWords, strings.ToLower(word)) {
+		return p.errorAt(p.at, "a condition reads variables, not attributes; add [%s, eq, $X] to the filter, and write $X here", harmlessName(word))
 	}
 	return p.expected("a number, a variable, or one of count, distinct, sum, avg, min, max, oldest and abs")
 }

@@ -2,6 +2,7 @@ package language
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 	"unicode"
@@ -74,9 +75,10 @@ func (p *parser) bracket(h *history, first int) error {
 	}
 	op, err := p.operator(n)
 	if err != nil {
-		return err
+		return cmp.Or(p.unknownFunction(n), err)
 	}
-	p.warnOfAggregateName(n)
+	p.warnOfFunctionName(n.bare, n.at)
+	p.warnOfModifier(n)
 	if p.groups > 0 && p.hasDepth == 0 && isHistoryAttribute(n.bare) {
 		return p.errorAt(n.at, "%s belongs to the whole filter, so it cannot stand in a group; for an attribute of that name, write '%[1]s'", n.bare)
 	}
@@ -87,9 +89,11 @@ func (p *parser) bracket(h *history, first int) error {
 		return p.closeBracket()
 	}
 	predicate := Predicate{Path: n.path, Op: op.op, Negated: op.negated}
+	operandAt := p.at
 	if err := p.operand(&predicate, op); err != nil {
 		return err
 	}
+	p.keepWrittenOperand(&predicate, op, operandAt)
 	if h != nil {
 		h.notice(n, &predicate, len(p.pending)-first)
 	}
@@ -102,7 +106,7 @@ func (p *parser) closeBracket() error {
 	case p.accept("]"):
 		return nil
 	case p.peek() == ',':
-		return p.errorAt(p.at, `expected "]" after the value; a value with a comma needs quotes, and a choice is written [name, in, (a, b)]`)
+		return p.errorAt(p.at, `expected "]" after the value; a value with a comma needs quotes, and a choice is written [name, in, (a, b)] or [name, str-contains, (a, b)]`)
 	}
 	return p.expected(`"]" to close the predicate`)
 }
@@ -113,18 +117,24 @@ func (p *parser) name() (name, error) {
 	if p.peekReading() == 0 {
 		return p.key()
 	}
-	steps := p.regexpSteps
+	steps, warnings := p.regexpSteps, p.pattern.Warnings
 	path, err := p.reading(0, func() string { return p.upTo('.') })
 	if err == nil && p.peek() == ',' {
 		p.pattern.NeedsRules = true
 		return name{path: path, at: at}, nil
 	}
+	if err == nil && p.peek() == '.' {
+		err = p.errorAt(p.at, `only json(…) has names inside it; put the whole name in the parentheses, as in lower(user.name)`)
+	}
 	// A key such as "time(s) taken" only begins like a reading.
-	p.at, p.regexpSteps = at, steps
+	p.at, p.regexpSteps, p.pattern.Warnings = at, steps, warnings
 	n, keyErr := p.key()
 	afterKey := p.at
-	if _, operatorErr := p.operator(n); err != nil && cmp.Or(keyErr, operatorErr) != nil {
-		return name{}, err
+	if mistake, failed := errors.AsType[*Error](err); failed {
+		if _, operatorErr := p.operator(n); cmp.Or(keyErr, operatorErr) != nil {
+			return name{}, err
+		}
+		p.warn(mistake.offset, "%s is taken for a key, as it is no reading: %s", cite(n.path.String()), mistake.Message)
 	}
 	p.at = afterKey
 	return n, keyErr

@@ -1,6 +1,7 @@
 package language
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -19,7 +20,7 @@ func (p *parser) filterGroup() error {
 	at := p.next()
 	negated := p.acceptKeyword("not")
 	if p.peek() != '{' {
-		return p.errorAt(at, `"not" needs braces here: not {[name, eq, value]} also holds if the attribute is missing, and [name, not eq, value] does not`)
+		return p.bareNot(at)
 	}
 	if err := p.openBrace(); err != nil {
 		return err
@@ -37,7 +38,7 @@ func (p *parser) filterGroup() error {
 		return p.errorAt(p.at, `a group is about one publication, so it holds no "&&" or "->"; for "and", write the predicates side by side`)
 	}
 	if !p.accept("}") {
-		return p.expected(`"}", "||" or another predicate`)
+		return cmp.Or(p.misplacedJoiner(), p.expected(`"}", "||" or another predicate`))
 	}
 	p.groups--
 	p.depth--

@@ -17,6 +17,8 @@ const (
 
 	firstMaxPredicates = 256 // before level.Rules
 
+	maxLikePieceBytes = 1 << 10 // see likeSteps
+
 	maxRegexpBytes = 8 << 10 // for each expression
 	maxRegexpSteps = 10_000  // for all of them together
 )

@@ -56,7 +56,10 @@ func (p *parser) operand(predicate *Predicate, op operator) (err error) {
 func (p *parser) choices(predicate *Predicate, op operator) (isList bool, err error) {
 	start := p.at
 	p.at++
-	if _, err := p.literal(')'); err != nil || p.peek() != ',' {
+	if first, err := p.literal(')'); err != nil || p.peek() != ',' {
+		if first.quoted && p.peek() == ')' && op.op != OpCIDR {
+			p.warn(start, "with no comma this is text, parentheses and quotes included; for the one item, write %s", quoteBriefly(first.text))
+		}
 		p.at = start
 		return false, nil //nolint:nilerr // as text, it may be sound
 	}
@@ -124,6 +127,8 @@ func (p *parser) constantOperand(predicate *Predicate, op operator, l literal) (
 		predicate.Op = OpPresentAs
 	case op.op == OpMatches:
 		predicate.compiled, err = p.regexp(l)
+	case op.op == OpLike:
+		err = p.checkLike(l)
 	case op.op == OpCIDR:
 		predicate.compiled, err = p.network(l)
 	case op.op == OpBefore || op.op == OpAfter:
@@ -141,12 +146,19 @@ func (p *parser) notANumber(op operator, l literal) error {
 		return p.errorAt(l.at, "%s compares numbers, and quotes make %s text; remove them, or compare text with %s",
 			cite(op.text), cite(l.text), op.op-OpLess+OpTextLess)
 	}
-	forInstants := OpAfter
-	if op.op == OpLess || op.op == OpLessEq {
-		forInstants = OpBefore
+	if !l.quoted && isVariableName(l.text) {
+		return p.errorAt(l.at, "%s compares numbers, and %s is not one; use %s for text or %s for instants; to compare with that attribute, write [%s, eq, $X][name, %s, $X]",
+			cite(op.text), cite(l.text), op.op-OpLess+OpTextLess, instantOperator(op.op), harmlessName(l.text), op.op)
 	}
 	return p.errorAt(l.at, "%s compares numbers, and %s is not one; use %s for text or %s for instants",
-		cite(op.text), cite(l.text), op.op-OpLess+OpTextLess, forInstants)
+		cite(op.text), cite(l.text), op.op-OpLess+OpTextLess, instantOperator(op.op))
+}
+
+func instantOperator(comparison Op) Op {
+	if comparison == OpLess || comparison == OpLessEq {
+		return OpBefore
+	}
+	return OpAfter
 }
 
 func (p *parser) regexp(l literal) (none expression, _ error) {
@@ -183,6 +195,9 @@ func (p *parser) network(l literal) (netip.Prefix, error) {
 	network, err := netip.ParsePrefix(l.text)
 	if err == nil {
 		return network.Masked(), nil
+	}
+	if inner, err := netip.ParsePrefix(strings.Trim(l.text, `()'" `)); err == nil {
+		return network, p.errorAt(l.at, "a list needs a comma; for one network, write %s", inner)
 	}
 	if address, err := netip.ParseAddr(l.text); err == nil {
 		return network, p.errorAt(l.at, "cidr needs a length; for that one address, write %s/%d", address.WithZone(""), address.BitLen())

@@ -42,6 +42,7 @@ var foreignOperators = map[string]string{
 	"contains": "str-contains", "includes": "str-contains", "glob": "like", "wildcard": "like", "regex": "matches", "regexp": "matches",
 	"~": "matches", "=~": "matches", "!~": "not matches", "nin": "not in", "notin": "not in", "oneof": "in",
 	"exists": "isPresent", "present": "isPresent", "absent": "isAbsent", "missing": "isAbsent", "isnull": "isAbsent",
+	"isnotnull": "isPresent", "notnull": "isPresent", "isnot": "neq", "re": "matches", "rlike": "matches", "cidrmatch": "cidr",
 }
 
 // operator reads the comma after a name, and the operator.
@@ -49,6 +50,9 @@ func (p *parser) operator(n name) (operator, error) {
 	if !p.accept(",") {
 		if strings.Contains(n.bare, "[") {
 			return operator{}, p.errorAt(n.at, `a name with "[" needs quotes; arrays take no index, since items.sku reads every element`)
+		}
+		if meant := translateComparison(n.bare); meant != "" {
+			return operator{}, p.errorAt(n.at, "commas separate the parts of a predicate; write %s", meant)
 		}
 		return operator{}, p.expected(`"," and an operator after the name, as in [name, eq, value]`)
 	}
@@ -72,6 +76,11 @@ func (p *parser) operator(n name) (operator, error) {
 	return op, nil
 }
 
+func isOperator(word string) bool {
+	_, known := operators[word]
+	return known
+}
+
 func cutNot(text string) (rest string, found bool) {
 	after, found := strings.CutPrefix(text, "not")
 	if rest = strings.TrimLeftFunc(after, unicode.IsSpace); !found || rest == after {
@@ -89,7 +98,10 @@ func (p *parser) unknownOperator(text string, at int, n name) error {
 		if not {
 			caseless = "not " + caseless
 		}
-		return p.errorAt(at, "unknown operator %s; to ignore letter case, write [lower(%s), %s, …]", cite(text), harmlessName(n.path.String()), caseless)
+		return p.errorAt(at, "unknown operator %s; to ignore letter case, write [lower(%s), %s, %s]", cite(text), harmlessName(n.path.String()), caseless, p.writtenOperand())
+	}
+	if word == "between" || word == "range" {
+		return p.errorAt(at, "unknown operator %s; a range is two predicates, as in [%s, >=, 1][%[2]s, <=, 9]", cite(text), harmlessName(n.path.String()))
 	}
 	suggestion := suggestOperator(word)
 	first := strings.Fields(word)[0]

@@ -92,21 +92,24 @@ func (p *parser) laterPer(at int, before []string) (err error) {
 }
 
 func (p *parser) notAnOption(word string, afterOption bool) error {
+	if err := p.misplacedJoiner(); err != nil && !afterOption {
+		return err
+	}
 	switch near := nearest(word, optionWords); {
-	case word == "where" || word != "" && slices.Contains(exprNames[:ExprAbs], word):
-		return p.errorAt(p.at, `a condition on several publications follows "having", as in %s`, havingExample(ExprSum, "bytes"))
-	case word == "and" && !afterOption:
-		return p.errorAt(p.at, `predicates side by side must all hold, so leave "and" out; to join different publications, write "&&" or "->"`)
-	case word == "or" && !afterOption:
-		return p.errorAt(p.at, `"or" is written "||"; to limit it to some predicates, put them in braces: [a, eq, 1]{[b, eq, 1] || [c, eq, 1]}`)
+	case foreignOptions[word] != "":
+		return p.errorAt(p.at, "unknown option %s; %s", cite(word), foreignOptions[word])
+	case p.peek() == '|' && !afterOption:
+		return p.errorAt(p.at, `"or" is written "||", and there are no pipes; to count, write having count() > 100 per $X within 1h`)
+	case word != "" && slices.Contains(exprNames[:ExprAbs], word):
+		return p.errorAt(p.at, `a condition on several publications follows "having", as in %s`, havingExample(ExprKind(slices.Index(exprNames[:], word)), "bytes"))
 	case near != "":
 		return p.errorAt(p.at, "unknown option %s; did you mean %s?", cite(word), cite(near))
 	case afterOption:
-		return p.expected("another option (within, once, quiet or by) or the end, since options follow the whole pattern")
+		return p.expected("another option (having, within, once, quiet or by) or the end, since options follow the whole pattern")
 	case p.peek() == '}':
 		return p.errorAt(p.at, `this "}" closes nothing`)
 	}
-	return p.expected(`"&&", "||", "->", an option (within, once, quiet or by) or the end`)
+	return p.expected(`"&&", "||", "->", an option (having, within, once, quiet or by) or the end`)
 }
 
 func (p *parser) duration(option string) (time.Duration, error) {
@@ -136,6 +139,9 @@ func (p *parser) perVariables() (variables []int, err error) {
 		word := p.peekWord()
 		v, ok := literal{text: word}.variable()
 		if !ok {
+			if word != "" && word[0] != '$' && !p.isOption(word) {
+				return nil, p.errorAt(p.at, `"per" takes variables; add [%s, eq, $X] to the filter, and write per $X`, harmlessName(word))
+			}
 			return nil, p.expected(`a variable like $User after "per"`)
 		}
 		index := slices.Index(p.pattern.Variables, v.Name)
@@ -175,7 +181,11 @@ func (p *parser) timeName() (publication.Path, error) {
 		}
 		p.at = at
 	}
-	return p.path(p.timeNameStep)
+	path, err := p.path(p.timeNameStep)
+	if err == nil {
+		p.warnOfTimeName(at)
+	}
+	return path, err
 }
 
 func endsTimeName(r rune) bool { return strings.ContainsRune(",;[]{}&|!*>", r) }
@@ -193,9 +203,10 @@ func (p *parser) timeNameStep() string {
 		end := p.at + n
 		p.at = end
 		if p.atEnd() || p.at == end || p.startsOption(p.scanner) || p.startsCommentLine(end) {
-			if p.at = end; strings.ContainsFunc(p.source[start:end], unicode.IsSpace) {
-				p.warn(start, `the name after "by" goes on for several words, %s; quote it if that is meant`, cite(p.source[start:end]))
+			if p.at != end && p.startsCommentLine(end) {
+				p.pattern.NeedsRules = true
 			}
+			p.at = end
 			return p.source[start:end]
 		}
 	}

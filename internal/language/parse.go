@@ -16,17 +16,40 @@ import (
 func Parse(text string) (*Pattern, error) { return ParseAt(text, level.Latest) }
 
 // ParseAt is Parse by the rules of a level, which is how a stored filter must be read.
-func ParseAt(text string, at level.Level) (*Pattern, error) { return parse(text, at, false, nil) }
+func ParseAt(text string, at level.Level) (*Pattern, error) { return parse(text, at, false) }
 
 // ParseBound is ParseAt for a filter that confines someone. In it a key that is
 // spelt like a reading does not stand in for that, since a publisher could forge one.
-func ParseBound(text string, at level.Level) (*Pattern, error) { return parse(text, at, true, nil) }
+func ParseBound(text string, at level.Level) (*Pattern, error) { return parse(text, at, true) }
 
-// parse takes the operands at the offsets in asText for text, though they look like arithmetic.
-func parse(text string, at level.Level, bound bool, asText []int) (*Pattern, error) {
+// parse may need several passes, since an operand such as $HOME/2 is arithmetic
+// only if the pattern binds its variables, perhaps further on.
+func parse(text string, at level.Level, bound bool) (*Pattern, error) {
 	if err := checkText(text); err != nil {
 		return nil, err
 	}
+	pattern, asText, err := parseOnce(text, at, pass{bound: bound})
+	if err != nil && strings.Contains(text, "$") {
+		// The mistake may come from taking such an operand for arithmetic.
+		_, asText, _ = parseOnce(text, at, pass{bound: bound, allText: true})
+	}
+	if asText != nil {
+		pattern, _, err = parseOnce(text, at, pass{bound: bound, asText: asText})
+	}
+	return pattern, err
+}
+
+// A pass holds the settings of one reading of the text.
+type pass struct {
+	bound bool // see ParseBound
+	// asText holds the offsets of operands that are text, though they look like
+	// arithmetic. allText stands for all those that could be.
+	asText  []int
+	allText bool
+}
+
+// parseOnce returns a pattern, or the offsets of operands that prove to be text.
+func parseOnce(text string, at level.Level, settings pass) (_ *Pattern, asText []int, err error) {
 	// Most patterns are one filter, so all of that is one allocation.
 	block := new(struct {
 		pattern Pattern
@@ -36,19 +59,16 @@ func parse(text string, at level.Level, bound bool, asText []int) (*Pattern, err
 	block.pattern = Pattern{Filters: block.filters[:0], Level: max(at, level.First), source: text}
 
 	p := parsers.Get().(*parser)
-	p.source, p.pattern, p.spare, p.bound, p.asText = text, &block.pattern, &block.first, bound, asText
+	p.source, p.pattern, p.spare, p.pass = text, &block.pattern, &block.first, settings
 	p.steps, p.comments = make([]string, 0, min(strings.Count(text, "["), MaxPredicates)), p.hasRules()
-	asText, err := p.subscription()
+	asText, err = p.subscription()
 	clear(p.pending)
 	*p = parser{pending: p.pending[:0]}
 	parsers.Put(p)
-	switch {
-	case err != nil:
-		return nil, err
-	case asText != nil:
-		return parse(text, at, bound, asText)
+	if err != nil || asText != nil {
+		return nil, asText, err
 	}
-	return &block.pattern, nil
+	return &block.pattern, nil, nil
 }
 
 func checkText(text string) error {
@@ -75,6 +95,7 @@ var parsers = sync.Pool{New: func() any { return new(parser) }}
 
 type parser struct {
 	scanner
+	pass
 	pattern *Pattern
 	spare   *leaf       // room for the first filter
 	steps   []string    // room for the paths of one step
@@ -83,12 +104,12 @@ type parser struct {
 	perAt   map[int]int // the offset of each variable after a "per"
 	root    part
 
-	bound        bool
-	asText       []int
 	arithmetic   []arithmetic
 	joins        []andJoin
 	havingAt     int
 	termsDropped bool
+	// onlyConstants: the operand is known to be no arithmetic.
+	onlyConstants bool
 	// groups and hasDepth count the groups and the operands of "has" that are open.
 	groups, hasDepth int
 
@@ -300,6 +321,8 @@ func (p *parser) term() (term part, err error) {
 		term, err = p.filterTerm()
 	case c == '!':
 		err = p.errorAt(at, `"!" may only begin a sequence or follow "->", as in A -> !B within 5m; to negate a predicate, write [name, not eq, value]`)
+	case p.atForeignComparison():
+		err = p.foreignComparison()
 	case c == '(':
 		err = p.errorAt(at, `expected "[" or "{"; patterns are grouped with braces, not parentheses`)
 	default:
@@ -332,6 +355,8 @@ func (p *parser) braces() (part, error) {
 		return part{}, err
 	case p.isOption(p.peekWord()):
 		return part{}, p.errorAt(p.at, `expected "}"; options such as %s go at the very end, outside all braces`, cite(p.peekWord()))
+	case p.peek() != '}' && p.misplacedJoiner() != nil:
+		return part{}, p.misplacedJoiner()
 	case !p.accept("}"):
 		return part{}, p.expected(`"}", "&&", "||" or "->"`)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -35,6 +36,10 @@ var canonical = [][2]string{
 	{"[class,eq,historic],[subclass,eq,stock]", "[class, eq, historic][subclass, eq, stock]"},
 	{"[_query_id,eq,1][class,eq,historic][_start_time,eq,'Thu Jul 20 22:23:59 EDT 2010']", "[_start_time, eq, 2010-07-21T02:23:59Z][_end_time, eq, 0s]"},
 	{"[_end_time,eq,Tue Mar 03 09:08:07 GMT+05:30 2026][_start_time,=,-30d]", "[_start_time, eq, -30d][_end_time, eq, 2026-03-03T03:38:07Z]"},
+	{"{<A>||{<B>||<C>}},NOT{<A>},{<B>} # why", "{<A> || <B> || <C>} not {<A>}<B>"},
+	{"!<A>->{<B>||<C>}*100 within 1m", "!{<A>} -> {<B> || <C>} * 100 within 1m"},
+	{"[lower(a),like,(A*,)][b,eq,$B][c,>,(($B)*2)+1]", "[lower(a), like, (A*,)][b, eq, $B][c, >, $B * 2 + 1]"},
+	{"[h,eq,$H] by ts per $H HAVING COUNT()<>1 within 1m per $H", "[h, eq, $H] having count() != 1 per $H within 1m by ts per $H"},
 	{"['_start_time',>,1]", "['_start_time', >, 1]"},
 }
 
@@ -126,7 +131,7 @@ var mistakes = [][2]string{
 }
 
 func TestMistakes(t *testing.T) {
-	for _, c := range mistakes {
+	for _, c := range slices.Concat(mistakes, ruleMistakes) {
 		before, after, _ := strings.Cut(spell(c[0]), "‸")
 		_, err := Parse(before + after)
 		mistake, ok := errors.AsType[*Error](err)
@@ -212,8 +217,11 @@ func TestRandomPatternsRoundTrip(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, c := range append(canonical, mistakes...) {
+	for _, c := range slices.Concat(canonical, mistakes, ruleMistakes, warnings) {
 		f.Add(strings.Replace(spell(c[0]), "‸", "", 1))
+	}
+	for _, c := range selections {
+		f.Add(c[0])
 	}
 	data := []byte(`{"a":[1,"x",{"b":null}],"b":2,"t":"a"}`)
 	f.Fuzz(func(t *testing.T, text string) {

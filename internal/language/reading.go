@@ -1,6 +1,7 @@
 package language
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -62,11 +63,14 @@ func (p *parser) reading(depth int, bareStep func() string) (publication.Path, e
 
 // argument reads the name inside a reading.
 func (p *parser) argument(depth int) (publication.Path, error) {
-	bareStep := func() string { return p.upToEither('.', ')') }
+	at, steps := p.next(), p.regexpSteps
 	if p.peekReading() != 0 {
-		return p.reading(depth+1, bareStep)
+		path, err := p.reading(depth+1, p.argumentStep)
+		if c := p.peek(); err != nil || c == ')' || c == ',' {
+			return path, err
+		}
+		p.at, p.regexpSteps = at, steps // a key such as "time(s) taken"
 	}
-	at := p.next()
 	switch strings.TrimSpace(p.upTo(')')) {
 	case "":
 		return publication.Path{}, p.expected("the name of an attribute")
@@ -74,13 +78,36 @@ func (p *parser) argument(depth int) (publication.Path, error) {
 		return everything, nil
 	}
 	p.at = at
-	return p.path(bareStep)
+	path, err := p.path(p.argumentStep)
+	if written := strings.TrimSpace(p.source[at:p.at]); err == nil && !isQuote(written[0]) {
+		p.warnOfFunctionName(written, at)
+	}
+	return path, err
+}
+
+// argumentStep reads an unquoted step, which may hold pairs of parentheses: number(Price (USD)).
+func (p *parser) argumentStep() string {
+	start, open := p.at, 0
+	for ; p.at < len(p.source); p.at++ {
+		switch c := p.source[p.at]; {
+		case c == '.' || c == ',' || c == ']' || c == ')' && open == 0:
+			return p.source[start:p.at]
+		case c == '(':
+			open++
+		case c == ')':
+			open--
+		}
+	}
+	return p.source[start:]
 }
 
 var everything = publication.Path{Reading: &publication.Reading{Kind: publication.ReadEverything, Text: "*"}}
 
 func (p *parser) secondArgument(r *publication.Reading) error {
 	takesOne := r.Kind >= publication.ReadExtract
+	if !takesOne && p.peek() == ',' {
+		return p.errorAt(p.at, `expected ")", since this reading takes only a name`)
+	}
 	if !takesOne || !p.accept(",") {
 		if r.Kind == publication.ReadExtract {
 			return p.expected(`"," and a regular expression, as in extract(line, 'from (\S+)')`)
@@ -109,7 +136,18 @@ func (p *parser) secondArgument(r *publication.Reading) error {
 	return p.errorAt(l.at, "unknown time zone %s; write one like 'America/Toronto', 'UTC' or '+05:30'", cite(l.text))
 }
 
+// commonZones has the places that people most often mean by an abbreviation.
+var commonZones = map[string]string{
+	"z": "UTC", "edt": "America/New_York", "et": "America/New_York", "cst": "America/Chicago", "cdt": "America/Chicago",
+	"mdt": "America/Denver", "pst": "America/Los_Angeles", "pdt": "America/Los_Angeles", "pt": "America/Los_Angeles",
+	"bst": "Europe/London", "cest": "Europe/Paris", "ist": "Asia/Kolkata", "jst": "Asia/Tokyo", "aest": "Australia/Sydney",
+}
+
 func nearestZone(text string) string {
+	// An operator here follows a key such as "time(s", and needs no search.
+	if word, _ := cutNot(strings.ToLower(text)); commonZones[word] != "" || isOperator(word) {
+		return commonZones[word]
+	}
 	names, city := zones.Names(), "/"+strings.ToLower(strings.ReplaceAll(text, " ", "_"))
 	for _, name := range names {
 		if strings.HasSuffix(strings.ToLower(name), city) {
@@ -121,13 +159,49 @@ func nearestZone(text string) string {
 
 // lowersOperands reports whether a name gives only text in lower case.
 func lowersOperands(path publication.Path) bool {
-	return path.Reading != nil && path.Reading.Kind == publication.ReadLower
+	return endsIn(path, publication.ReadLower, publication.ReadFirst, publication.ReadText, publication.ReadExtract)
 }
 
 // readsOperandsAsText reports whether a name turns numbers into text.
 func readsOperandsAsText(path publication.Path) bool {
-	for lowersOperands(path) {
-		path = path.Reading.Of
+	return endsIn(path, publication.ReadText, publication.ReadFirst, publication.ReadLower)
+}
+
+// endsIn reports whether the outermost reading of a name is of one kind, looking through some others.
+func endsIn(path publication.Path, kind publication.ReadingKind, through ...publication.ReadingKind) bool {
+	r := path.Reading
+	for r != nil && slices.Contains(through, r.Kind) {
+		r = r.Of.Reading
 	}
-	return path.Reading != nil && path.Reading.Kind == publication.ReadText
+	return r != nil && r.Kind == kind
+}
+
+// keepWrittenOperand reads the operand at an offset again, for AsKey.
+func (p *parser) keepWrittenOperand(predicate *Predicate, op operator, at int) {
+	path := predicate.Path
+	if path.Literal == "" || predicate.Variable != nil || op.op > OpLike || !lowersOperands(path) && !readsOperandsAsText(path) {
+		return
+	}
+	again := parser{scanner: scanner{source: p.source, at: at}, pattern: &Pattern{Level: p.pattern.Level}, onlyConstants: true}
+	key := &Predicate{Path: publication.Path{Steps: []string{path.Literal}}, Op: op.op, Negated: op.negated}
+	if err := again.operand(key, op); err != nil {
+		return // [text(x), in, (null)] has no meaning for a key
+	}
+	var read, written printer
+	read.operand(predicate)
+	if written.operand(key); read.text.String() != written.text.String() {
+		start := scanner{source: p.source, at: at}
+		start.accept(",")
+		predicate.asKey = &keyPredicate{*key, strings.TrimSpace(p.source[start.next():p.at])}
+	}
+}
+
+// readsEverything reports whether a name gives a value for each of those under "*".
+func readsEverything(path publication.Path) bool {
+	for r := path.Reading; r != nil && r.Kind != publication.ReadFirst; r = r.Of.Reading {
+		if r.Kind == publication.ReadEverything {
+			return true
+		}
+	}
+	return false
 }

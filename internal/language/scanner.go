@@ -93,12 +93,10 @@ func (s *scanner) acceptKeyword(keyword string) bool {
 }
 
 // upTo reads up to the next ",", "]" or stop, and leaves white space at the end.
-func (s *scanner) upTo(stop byte) string { return s.upToEither(stop, stop) }
-
-func (s *scanner) upToEither(stop, other byte) string {
+func (s *scanner) upTo(stop byte) string {
 	source, start := s.source, s.at
 	end := start
-	for end < len(source) && source[end] != ',' && source[end] != ']' && source[end] != stop && source[end] != other {
+	for end < len(source) && source[end] != ',' && source[end] != ']' && source[end] != stop {
 		end++
 	}
 	s.at = end

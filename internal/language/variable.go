@@ -49,7 +49,9 @@ func (p *parser) variableOperand(predicate *Predicate, v Variable, l literal) er
 	case predicate.Op == OpPresent:
 		predicate.Op = OpEq
 	}
-	predicate.Variable = &v
+	if predicate.Variable = &v; predicate.Binds() && readsEverything(predicate.Path) {
+		p.warn(l.at, `"*" has many values, so it never binds %s; name one attribute`, cite(l.text))
+	}
 	p.useVariable(&v, l.at, predicate.Binds())
 	return nil
 }
@@ -58,7 +60,8 @@ func (p *parser) nestedVariable(l literal) error {
 	if p.hasDepth > 0 {
 		return p.errorAt(l.at, `a variable cannot stand inside "has"; for the text %s, put it in quotes`, cite(l.text))
 	}
-	return p.errorAt(l.at, `a variable cannot stand inside a group; write whole filters joined by "||" instead, or quote %s if it is text`, cite(l.text))
+	return p.errorAt(l.at, `a variable cannot stand inside a group; move its predicate out of the braces, or repeat it in whole filters, `+
+		`as in [a, eq, 1][name, eq, $X] || [b, eq, 1][name, eq, $X]; if %s is text, quote it`, cite(l.text))
 }
 
 // useVariable gives v its Index.
@@ -87,6 +90,15 @@ func (s *bitSet) addAll(other bitSet) {
 	}
 }
 
+func (s *bitSet) meets(other bitSet) bool {
+	for i := range s {
+		if s[i]&other[i] != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // An alternative is one way through the || of a pattern.
 type alternative struct {
 	present, absent bitSet // terms
@@ -111,12 +123,17 @@ func (n *Node) alternatives() []alternative {
 			all = append(all, child.alternatives()...)
 		}
 	default:
-		all[0].several = n.Kind != NodeAnd
+		all[0].several = n.Kind != NodeAnd && !n.endsAbsence()
 		for _, child := range n.Children {
 			all = multiply(all, child.alternatives())
 		}
 	}
 	return all
+}
+
+// endsAbsence reports whether n is a sequence with nothing but "!" terms before its last.
+func (n *Node) endsAbsence() bool {
+	return n.Kind == NodeSequence && slices.IndexFunc(n.Children, func(c *Node) bool { return c.Kind != NodeNot }) == len(n.Children)-1
 }
 
 func multiply(left, right []alternative) []alternative {
@@ -153,17 +170,17 @@ func (p *parser) checkVariables() error {
 
 func (p *parser) unbound(a alternative) (variable, at int, found bool) {
 	var bound bitSet
+	local := make([]bitSet, len(p.pattern.Filters))
 	for _, u := range p.uses {
-		if u.binds && a.present.has(u.term) {
+		if !u.binds {
+			continue
+		}
+		if local[u.term].add(u.variable); a.present.has(u.term) {
 			bound.add(u.variable)
 		}
 	}
 	for _, u := range p.uses {
-		if bound.has(u.variable) || !a.present.has(u.term) && !a.absent.has(u.term) {
-			continue
-		}
-		local := func(other use) bool { return other.binds && other.term == u.term && other.variable == u.variable }
-		if !slices.ContainsFunc(p.uses, local) {
+		if !bound.has(u.variable) && !local[u.term].has(u.variable) && (a.present.has(u.term) || a.absent.has(u.term)) {
 			return u.variable, u.at, true
 		}
 	}

@@ -28,7 +28,7 @@ func (p *Predicate) testWorkPerByte() (work int) {
 	case p.Op == OpMatches:
 		return regexpWorkPerByte(p.compiled.(expression).steps)
 	case p.Op == OpLike:
-		return 2 + len(p.Operand.Text())/2
+		return 2 + 2*likeSteps(p.Operand.Text())
 	case p.Op == OpHas:
 		return 1 + workPerByte(p.Nested())
 	default:

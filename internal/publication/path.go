@@ -33,6 +33,9 @@ func (p Path) start(object []byte) (raw []byte, steps []string) {
 	return object, p.Steps
 }
 
+// ReadsLiteral reports whether an object has the key that is spelt like the whole name.
+func (p Path) ReadsLiteral(object []byte) bool { return p.literal(object) != nil }
+
 func (p Path) literal(object []byte) []byte {
 	if p.Literal == "" || object[0] != '{' {
 		return nil
@@ -100,8 +103,8 @@ func (p Path) whole(object []byte) []byte {
 	return raw
 }
 
-// String returns the path as a filter writes it. Two paths have the same text
-// exactly if they mean the same.
+// String returns the path as a filter writes it. Two paths with the same text
+// mean the same, unless they are readings and only one has a Literal.
 func (p Path) String() string {
 	if p.Reading != nil {
 		return p.Reading.Text

@@ -100,25 +100,22 @@ func (p Path) first(object []byte) (first []byte) {
 	return first
 }
 
-func eachScalar(raw []byte, yield func([]byte) bool) bool {
-	switch raw[0] {
-	case '{':
-		for member := range Members(raw) {
-			if !eachScalar(member.Value, yield) {
-				return false
-			}
+// eachScalar makes one pass, where a descent would skip each value once for
+// every level above it.
+func eachScalar(data []byte, yield func([]byte) bool) {
+	for i := 0; i < len(data); {
+		switch data[i] {
+		case '{', '}', '[', ']', ',', ':':
+			i++
+			continue
 		}
-	case '[':
-		for element := range Elements(raw) {
-			if !eachScalar(element, yield) {
-				return false
-			}
+		end := SkipValue(data, i)
+		isKey := end < len(data) && data[end] == ':'
+		if !isKey && data[i] != 'n' && !yield(data[i:end]) {
+			return
 		}
-	case 'n':
-	default:
-		return yield(raw)
+		i = end
 	}
-	return true
 }
 
 // read returns the JSON that one value turns into, or nil.

@@ -23,8 +23,7 @@ var spellings = [...]string{
 
 // parseSpelled reads any of the spellings. A time with no offset is read in zone.
 func parseSpelled(text string, zone *time.Location) (time.Time, bool) {
-	const shortest, longest = len("2006-01-2"), 128
-	if len(text) < shortest || len(text) > longest && text[4] != '-' && text[4] != '/' {
+	if len(text) < len("2006-01-2") {
 		return time.Time{}, false
 	}
 	if isEpochText(text) {
@@ -58,6 +57,10 @@ func isEpochText(text string) bool {
 }
 
 func epochText(text string) time.Time {
+	if text[0] == '0' && skipDigits(text, 0) == len(text) {
+		padded, _ := SpelledNumber(text) // its size gives the unit, as for a number
+		return padded.unixTime()
+	}
 	seconds := int64(0)
 	for i := range 10 {
 		seconds = seconds*10 + int64(text[i]-'0')
@@ -176,7 +179,7 @@ func (r *spellingReader) finalZone() {
 	}
 }
 
-const zoneNameBytes = "ABCDEFGHIJKLMNOPQRSTUVWXYZ+-0123456789"
+const zoneNameBytes = "ABCDEFGHIJKLMNOPQRSTUVWXYZh+-:0123456789" // Guam's is ChST
 
 // zone reads UTC by one of its names, an offset, or both as in GMT+05:30.
 func (r *spellingReader) zone() {
@@ -213,7 +216,22 @@ func (r *spellingReader) instant(zone *time.Location) (time.Time, bool) {
 		return time.Time{}, false
 	}
 	if !r.zoned && zone != time.UTC {
-		return time.Date(r.year, time.Month(r.month), r.day, 0, 0, int(r.clock/time.Second), int(r.clock%time.Second), zone).UTC(), true
+		return fromWallClock(t.Add(r.clock), zone), true
 	}
 	return t.Add(r.clock - r.east), true
+}
+
+// fromWallClock returns the instant at which a zone's clocks show what wall shows
+// in UTC. A time that they skip or show twice has the offset from before the
+// change. time.Date leaves that choice open, and nodes must agree on it.
+func fromWallClock(wall time.Time, zone *time.Location) time.Time {
+	offsetAt := func(t time.Time) time.Duration {
+		_, seconds := t.In(zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	before := offsetAt(wall.Add(-day))
+	if after := offsetAt(wall.Add(-before)); offsetAt(wall.Add(-after)) == after {
+		return wall.Add(-after)
+	}
+	return wall.Add(-before)
 }
