@@ -194,12 +194,20 @@ func (s summary) maySatisfy(p *language.Predicate) bool {
 		return true
 	}
 	if p.Op == language.OpGroup {
-		return p.Negated || slices.ContainsFunc(p.Branches(), s.mayHold)
+		if p.Negated {
+			return !slices.ContainsFunc(p.Branches(), s.mustHold)
+		}
+		return slices.ContainsFunc(p.Branches(), s.mayHold)
 	}
-	if p.Path.Reading != nil {
-		return s.mayRead(p.Path)
+	path := p.Path
+	// What first(x) gives is among the values of x.
+	for path.Reading != nil && path.Reading.Kind == publication.ReadFirst && !s.mayHaveLiteral(path) {
+		path = path.Reading.Of
 	}
-	name := lastName(p.Path)
+	if path.Reading != nil {
+		return s.mayRead(path)
+	}
+	name := lastName(path)
 	if !s.has(name) || p.Negated {
 		return s.has(name)
 	}
@@ -230,8 +238,33 @@ func (s summary) mayRead(path publication.Path) bool {
 	case r.Kind == publication.ReadEverything:
 		return true
 	default:
-		return s.mayRead(r.Of) || path.Literal != "" && s.has(nameHash([]byte(path.Literal)))
+		return s.mayRead(r.Of) || s.mayHaveLiteral(path)
 	}
+}
+
+// mayHaveLiteral asks about the key that is spelt like a whole reading, and stands in for it.
+func (s summary) mayHaveLiteral(path publication.Path) bool {
+	return path.Literal != "" && s.has(nameHash([]byte(path.Literal)))
+}
+
+// mustHold is true only if every object in the block satisfies all the predicates.
+// A summary knows only what is missing, so those are the ones that ask for that.
+func (s summary) mustHold(predicates []language.Predicate) bool {
+	for i := range predicates {
+		var holds bool
+		switch p := &predicates[i]; {
+		case p.Op == language.OpAbsent:
+			holds = !s.mayRead(p.Path)
+		case p.Op == language.OpGroup && p.Negated:
+			holds = !slices.ContainsFunc(p.Branches(), s.mayHold)
+		case p.Op == language.OpGroup:
+			holds = slices.ContainsFunc(p.Branches(), s.mustHold)
+		}
+		if !holds {
+			return false
+		}
+	}
+	return true
 }
 
 func (s summary) mayEqual(name uint64, v publication.Value) bool {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/language/languagetest"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/testkit"
 )
@@ -147,6 +148,32 @@ func TestASummaryNeverExcludesAMatch(t *testing.T) {
 	}
 }
 
+func TestASummaryNeverExcludesAMatchOfGroupsListsOrReadings(t *testing.T) {
+	r := testkit.Rand(t)
+	filters := make([]string, 2000)
+	parsed := make([]*language.Filter, len(filters))
+	for i := range filters {
+		filters[i] = languagetest.RuleFilter(r)
+		parsed[i] = filterOf(t, filters[i])
+	}
+	var z summarizer
+	excluded := 0
+	for range 150 {
+		data := languagetest.RulePublication(r)
+		s := summaryOf(t, &z, []string{string(data)})
+		for i, f := range parsed {
+			if !s.mayHold(f.Predicates) {
+				if excluded++; f.Matches(data) {
+					t.Fatalf("%s is ruled out for %s", filters[i], data)
+				}
+			}
+		}
+	}
+	if excluded == 0 {
+		t.Error("nothing is excluded")
+	}
+}
+
 func TestASummaryExcludesWhatIsNotThere(t *testing.T) {
 	block := make([]string, 2000)
 	for i := range block {
@@ -158,6 +185,12 @@ func TestASummaryExcludesWhatIsNotThere(t *testing.T) {
 		"[order.items,has,{[sku,eq,A]}]": true, "[order.items,has,{[sku,eq,B]}]": false,
 		"[id,in,(u7,x)]": true, "[id,in,(x,y)]": false, "[id,eq,u7][city,isPresent]": false, "[city,isAbsent]": true,
 		"[city,eq,$C]": true,
+
+		"{[id,eq,x] || [id,eq,u7]}": true, "{[id,eq,x] || [total,>,2100]}": false,
+		"not {[id,eq,u7]}": true, "not {[city,eq,x]}": true, "not {[id,isAbsent]}": true,
+		"not {[city,isAbsent]}": false, "not {not {[id,eq,x]}}": false,
+		"[lower(id),eq,x]": true, "[lower(city),eq,x]": false, "[json(id).city,eq,x]": true, "[*,eq,u7]": true,
+		"[first(id),eq,u7]": true, "[first(id),eq,x]": false, "[city,like,('a*','b*')]": false,
 	} {
 		if got := s.mayHold(filterOf(t, text).Predicates); got != want {
 			t.Errorf("%s: got %t", text, got)
