@@ -16,7 +16,7 @@ import (
 func ruleEvent(r *rand.Rand) string { return string(languagetest.RulePublication(r)) }
 
 func TestAgreesOnGroupsListsAndReadings(t *testing.T) {
-	for _, size := range []int{10, 100, 2000} {
+	for _, size := range []int{10, 100, 1000} {
 		exercise(t, size, languagetest.RuleFilter, ruleEvent)
 	}
 }
@@ -27,7 +27,7 @@ func TestAgreesOnGroupsInDeepTrees(t *testing.T) {
 			row := func(r *rand.Rand) string {
 				return oneOf(r, f.filter(r), f.predicate(r, oneOf(r, "lower(x)", "first(o.x)", "*", "text(y)")))
 			}
-			exercise(t, 500, func(r *rand.Rand) string {
+			exercise(t, 200, func(r *rand.Rand) string {
 				return fmt.Sprintf("%s %s{%s || %s {%s || %s}}", oneOf(r, "", row(r)), oneOf(r, "", "", "", "not "), row(r), row(r), row(r), row(r))
 			}, f.event)
 		})

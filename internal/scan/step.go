@@ -24,6 +24,10 @@ const (
 	maxSkipFilters = 256
 	// A step with less than this part of a scanner's members indexes them afresh.
 	smallStepShare = 32
+	// That is, unless their filters are longer than this in all, besides
+	// shortFilterBytes each. Long lists take too long to index at every step.
+	maxReindexedBytes = 16 << 10
+	shortFilterBytes  = 512
 )
 
 // A Step is some members' next slices. Prepare comes first. Then, if it wants
@@ -192,7 +196,7 @@ func (st *Step[O]) Run(events []publication.Event) (read int) {
 
 // chooseIndex spares a few members the cost of matching for thousands that are elsewhere.
 func (st *Step[O]) chooseIndex() *index.Index {
-	if st.active*smallStepShare >= st.scanner.turns.Len() {
+	if st.active*smallStepShare >= st.scanner.turns.Len() || st.activeTextBytes() > maxReindexedBytes+st.active*shortFilterBytes {
 		return st.scanner.index
 	}
 	own := index.New()
@@ -202,6 +206,15 @@ func (st *Step[O]) chooseIndex() *index.Index {
 		}
 	}
 	return own
+}
+
+func (st *Step[O]) activeTextBytes() (size int) {
+	for _, m := range st.Members {
+		if m.active {
+			size += len(m.Feed.Filter.Text)
+		}
+	}
+	return size
 }
 
 func (st *Step[O]) wants(m *Member[O]) bool {
