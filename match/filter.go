@@ -5,7 +5,11 @@
 //
 //	[class, eq, accident][city, in, (Toronto, Ottawa)][severity, >, 2]
 //
-// and may be joined by "||". Patterns over several publications need the broker.
+// and may have groups, lists and readings, or be joined by "||":
+//
+//	[lower(image), str-suffix, (sh, bash)] {[user, eq, root] || [uid, eq, 0]} not {[env, eq, test]}
+//
+// Patterns over several publications need the broker.
 package match
 
 import (

@@ -48,7 +48,8 @@ func (x *Index) Remove(id uint64) bool {
 func (x *Index) Len() int { return len(x.first) }
 
 // Match appends to ids the id of each filter that a JSON object satisfies, once
-// each and in no particular order. Reuse ids, and matching allocates nothing.
+// each and in no particular order. Reuse ids, and matching allocates nothing,
+// except in readings other than lower(…) and *.
 //
 // The error says why json is no publication: it is not one valid object, repeats
 // a key, or is past 1 MiB or 64 levels. ids then comes back unchanged.

@@ -41,6 +41,34 @@ func TestAddReplaceRemove(t *testing.T) {
 	expect(t, &x, `{ "b": 2, "c": [] }`, 1)
 }
 
+func TestGroupsListsAndReadings(t *testing.T) {
+	for _, c := range []struct{ filter, matching, other string }{
+		{"[a,eq,1] {[b,eq,1] || [c,eq,1]}", `{"a":1,"b":1,"c":1}`, `{"a":1}`},
+		{"[a,eq,1] || {[b,eq,1] || {[c,eq,1] || [d,eq,1]}} || [e,eq,1]", `{"d":1}`, `{"f":1}`},
+		{"not {[a,eq,1]} # a comment", `{}`, `{"a":1}`},
+		{"[o,has,{[a,eq,1] not {[b,eq,1]}}]", `{"o":[{"a":1}]}`, `{"o":[{"a":1,"b":1},{}]}`},
+		{"[ip,cidr,(10.0.0.0/8,192.168.0.0/16)]", `{"ip":"192.168.1.1"}`, `{"ip":"192.0.2.1"}`},
+		{"[s,like,'a?c*']", `{"s":"aécd"}`, `{"s":"ac"}`},
+		{"[lower(*),str-contains,Word]", `{"a":[{"b":"a WORD"}]}`, `{"word":1}`},
+		{"[number(json(m).n),>,5]", `{"m":"{\"n\":\"007\"}"}`, `{"m":"{\"n\":5}"}`},
+		{"[length(mm),>,5]", `{"length(mm)":6}`, `{"mm":"short"}`},
+		{"[hour(t,'Asia/Tokyo'),eq,18]", `{"t":"02/Mar/2026:09:00:00 +0000"}`, `{"t":"2026-03-02 09:00:00"}`},
+		{"[t,after,2026-03-02]", `{"t":"20260302T090001Z"}`, `{"t":1700000000000000}`},
+	} {
+		var x match.Index
+		add(t, &x, 1, c.filter)
+		f, _ := match.Parse(c.filter)
+		add(t, &x, 2, f.String())
+		expect(t, &x, c.matching, 1, 2)
+		expect(t, &x, c.other)
+		for _, json := range []string{c.matching, c.other} {
+			if e, err := f.Explain([]byte(json)); err != nil || e.Match != (json == c.matching) || len(e.Predicates) == 0 {
+				t.Errorf("%s on %s is explained as %+v, %v", c.filter, json, e, err)
+			}
+		}
+	}
+}
+
 func TestBadPublicationsAreRefused(t *testing.T) {
 	var x match.Index
 	add(t, &x, 1, "[a,isAbsent]")
