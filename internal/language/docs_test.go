@@ -18,8 +18,10 @@ func TestReferenceExamples(t *testing.T) {
 		}
 		return found
 	}
-	for _, example := range append(find("(?m)^(\\{\\[.*)$"), find("\\| `(\\[[^`]*)` \\|")...) {
-		mustParse(t, example[1])
+	for _, example := range append(find(`(?m)^([{!]?\[[^\]]*,[^\]]*,.*)$`), find("\\| `(\\[[^`]*)` \\|")...) {
+		if got := mustParse(t, example[1]).Warnings; got != nil {
+			t.Errorf("%s: %v", example[1], got)
+		}
 	}
 	for _, row := range find("\\| `(\\[[^`]*)` \\| `(\\{[^`]*)` \\| (yes|no) \\|") {
 		if mustParse(t, row[1]).Filters[0].Matches(mustPublish(t, row[2])) != (row[3] == "yes") {
