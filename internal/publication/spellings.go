@@ -184,7 +184,7 @@ const zoneNameBytes = "ABCDEFGHIJKLMNOPQRSTUVWXYZh+-:0123456789" // Guam's is Ch
 // zone reads UTC by one of its names, an offset, or both as in GMT+05:30.
 func (r *spellingReader) zone() {
 	r.zoned = true
-	named := false
+	var named bool
 	for _, name := range [...]string{"UTC", "GMT", "Z", "z"} {
 		if r.rest, named = strings.CutPrefix(r.rest, name); named {
 			if len(name) == 1 || !strings.HasPrefix(r.rest, "+") && !strings.HasPrefix(r.rest, "-") {
