@@ -17,7 +17,7 @@ type arithmetic struct {
 // arithmeticOperand reports whether it took an operand for an expression.
 func (p *parser) arithmeticOperand(predicate *Predicate, l literal) (taken bool, err error) {
 	couldBeText := predicate.Op == OpEq
-	if !p.hasRules() || l.quoted || p.onlyConstants || !couldBeText && !predicate.Op.comparesNumbers() || !strings.ContainsAny(l.text, "$(") {
+	if !p.hasRules() || l.quoted || !couldBeText && !predicate.Op.comparesNumbers() || !strings.ContainsAny(l.text, "$(") {
 		return false, nil
 	}
 	reader := exprParser{scanner: &scanner{source: p.source[:l.at+len(l.text)], at: l.at}}

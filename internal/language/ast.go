@@ -192,23 +192,6 @@ type Predicate struct {
 
 	// compiled is what List, Choices, Branches, Nested, Regexp, Network or Instant returns.
 	compiled any
-	asKey    *keyPredicate
-}
-
-// A keyPredicate is what AsKey returns, with the text of its operand.
-type keyPredicate struct {
-	Predicate
-	operand string
-}
-
-// AsKey returns nil, unless lower() or text() has changed the operand. Then it
-// returns the predicate with its operand as written, which is the one to test
-// where Path.ReadsLiteral: a key spelt like a reading is an ordinary key.
-func (p *Predicate) AsKey() *Predicate {
-	if p.asKey == nil {
-		return nil
-	}
-	return &p.asKey.Predicate
 }
 
 // List returns the items of an OpIn, distinct and sorted by publication.Compare.

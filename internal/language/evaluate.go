@@ -29,9 +29,6 @@ func allHold(predicates []Predicate, object []byte) bool {
 
 // Holds evaluates a constant predicate on a publication.
 func (p *Predicate) Holds(data []byte) bool {
-	if p.asKey != nil && p.Path.ReadsLiteral(data) {
-		return p.asKey.Holds(data)
-	}
 	if p.Op == OpGroup {
 		return slices.ContainsFunc(p.Branches(), func(row []Predicate) bool { return allHold(row, data) }) != p.Negated
 	}

@@ -153,9 +153,6 @@ func whyNot(p *Predicate, data []byte) string {
 	if p.Op == OpGroup {
 		return explainGroup(p, data)
 	}
-	if p.asKey != nil && p.Path.ReadsLiteral(data) {
-		return whyNot(p.AsKey(), data)
-	}
 	found := describe(p.Path, data)
 	values := valuesAt(p.Path, data)
 	if len(values) == 0 || p.Op == OpPresent || p.Op == OpAbsent {

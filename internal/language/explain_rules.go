@@ -30,9 +30,6 @@ func whatPasses(p *Predicate, data []byte) string {
 	if p.Op == OpGroup {
 		return "(" + explainGroup(p, data) + ")"
 	}
-	if p.asKey != nil && p.Path.ReadsLiteral(data) {
-		p = p.AsKey()
-	}
 	found := describe(p.Path, data)
 	if p.Negated || p.Op == OpPresent || p.Op == OpAbsent {
 		return found

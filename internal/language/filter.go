@@ -89,11 +89,9 @@ func (p *parser) bracket(h *history, first int) error {
 		return p.closeBracket()
 	}
 	predicate := Predicate{Path: n.path, Op: op.op, Negated: op.negated}
-	operandAt := p.at
 	if err := p.operand(&predicate, op); err != nil {
 		return err
 	}
-	p.keepWrittenOperand(&predicate, op, operandAt)
 	if h != nil {
 		h.notice(n, &predicate, len(p.pending)-first)
 	}

@@ -108,8 +108,6 @@ type parser struct {
 	joins        []andJoin
 	havingAt     int
 	termsDropped bool
-	// onlyConstants: the operand is known to be no arithmetic.
-	onlyConstants bool
 	// groups and hasDepth count the groups and the operands of "has" that are open.
 	groups, hasDepth int
 

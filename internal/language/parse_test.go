@@ -38,7 +38,7 @@ var canonical = [][2]string{
 	{"[_end_time,eq,Tue Mar 03 09:08:07 GMT+05:30 2026][_start_time,=,-30d]", "[_start_time, eq, -30d][_end_time, eq, 2026-03-03T03:38:07Z]"},
 	{"{<A>||{<B>||<C>}},NOT{<A>},{<B>} # why", "{<A> || <B> || <C>} not {<A>}<B>"},
 	{"!<A>->{<B>||<C>}*100 within 1m", "!{<A>} -> {<B> || <C>} * 100 within 1m"},
-	{"[lower(a),like,(A*,)][b,eq,$B][c,>,(($B)*2)+1]", "[lower(a), like, (A*,)][b, eq, $B][c, >, $B * 2 + 1]"},
+	{"[lower(a),like,(A*,)][b,eq,$B][c,>,(($B)*2)+1]", "[lower(a), like, ('a*',)][b, eq, $B][c, >, $B * 2 + 1]"},
 	{"[h,eq,$H] by ts per $H HAVING COUNT()<>1 within 1m per $H", "[h, eq, $H] having count() != 1 per $H within 1m by ts per $H"},
 	{"['_start_time',>,1]", "['_start_time', >, 1]"},
 }

@@ -170,8 +170,6 @@ func (w *printer) predicate(p *Predicate) {
 
 func (w *printer) operand(p *Predicate) {
 	switch {
-	case p.asKey != nil:
-		w.write(p.asKey.operand)
 	case p.Expression != nil && p.Expression.Kind == ExprVariable:
 		w.write("(", p.Variable.String(), ")") // alone, it would bind
 	case p.Expression != nil:

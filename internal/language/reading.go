@@ -176,26 +176,6 @@ func endsIn(path publication.Path, kind publication.ReadingKind, through ...publ
 	return r != nil && r.Kind == kind
 }
 
-// keepWrittenOperand reads the operand at an offset again, for AsKey.
-func (p *parser) keepWrittenOperand(predicate *Predicate, op operator, at int) {
-	path := predicate.Path
-	if path.Literal == "" || predicate.Variable != nil || op.op > OpLike || !lowersOperands(path) && !readsOperandsAsText(path) {
-		return
-	}
-	again := parser{scanner: scanner{source: p.source, at: at}, pattern: &Pattern{Level: p.pattern.Level}, onlyConstants: true}
-	key := &Predicate{Path: publication.Path{Steps: []string{path.Literal}}, Op: op.op, Negated: op.negated}
-	if err := again.operand(key, op); err != nil {
-		return // [text(x), in, (null)] has no meaning for a key
-	}
-	var read, written printer
-	read.operand(predicate)
-	if written.operand(key); read.text.String() != written.text.String() {
-		start := scanner{source: p.source, at: at}
-		start.accept(",")
-		predicate.asKey = &keyPredicate{*key, strings.TrimSpace(p.source[start.next():p.at])}
-	}
-}
-
 // readsEverything reports whether a name gives a value for each of those under "*".
 func readsEverything(path publication.Path) bool {
 	for r := path.Reading; r != nil && r.Kind != publication.ReadFirst; r = r.Of.Reading {

@@ -65,9 +65,9 @@ var selections = [][3]string{
 	{"[*,isAbsent]", `{} | {"a":null,"b":[{}]}`, `{"a":""}`},
 	{"[*,neq,1]", `{"*":2}`, `{"*":2,"a":[1]}`},
 	{"['*',=,1]", `{"*":1}`, `{"a":1}`},
-	// A key spelt like a reading is an ordinary key.
-	{"[lower(a),=,X]", `{"lower(a)":"X"} | {"a":"x"}`, `{"lower(a)":"x","a":"x"}`},
-	{"[text(en),in,(5,6)]", `{"text(en)":5}`, `{"text(en)":"5"}`},
+	// A key spelt like a reading stands for what that would give.
+	{"[lower(a),=,X]", `{"lower(a)":"x"} | {"a":"X"}`, `{"lower(a)":"X","a":"x"}`},
+	{"[text(en),>,5]", `{"text(en)":6}`, `{"en":6}`},
 	{"[number(length(mm)),=,5]", `{"length(mm)":"5"} | {"mm":"abcde"}`, `{"length(mm)":null,"mm":"abcde"}`},
 	{"[time(s) taken,=,1]", `{"time(s) taken":1}`, `{"s":1}`},
 	// Comments.

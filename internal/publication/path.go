@@ -33,9 +33,6 @@ func (p Path) start(object []byte) (raw []byte, steps []string) {
 	return object, p.Steps
 }
 
-// ReadsLiteral reports whether an object has the key that is spelt like the whole name.
-func (p Path) ReadsLiteral(object []byte) bool { return p.literal(object) != nil }
-
 func (p Path) literal(object []byte) []byte {
 	if p.Literal == "" || object[0] != '{' {
 		return nil
