@@ -75,6 +75,12 @@ func LimitsAt(at level.Level) map[string]int64 {
 	if at >= level.Isolation {
 		limits["producers"], limits["producer_id_bytes"] = dedupe.MaxProducers, maxKeyBytes
 	}
+	if at < level.Rules {
+		limits["filter_predicates"] = language.FirstMaxPredicates
+		return limits
+	}
+	limits["filter_terms"], limits["filter_variables"] = language.MaxTerms, language.MaxVariables
+	limits["filter_expression_parts"], limits["filter_aggregates"] = language.MaxExpressionParts, language.MaxMeasures
 	return limits
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/level"
 )
 
@@ -13,6 +14,9 @@ func TestTheCapabilitiesGiveTheLevelAndListProducers(t *testing.T) {
 	offered := must(start(t).Capabilities(t.Context()))
 	equal(t, "the level", offered.Level, int(level.Latest))
 	equal(t, "producers are listed", offered.Limits["producers"] > 0, true)
+	equal(t, "predicates", offered.Limits["filter_predicates"], 2000)
+	equal(t, "aggregates", offered.Limits["filter_aggregates"], 16)
+	equal(t, "predicates before the rules", broker.LimitsAt(level.Isolation)["filter_predicates"], 256)
 }
 
 func TestAProducerCountsItsRequests(t *testing.T) {

@@ -55,7 +55,7 @@ func (p *parser) predicate(h *history, first int) error {
 	}
 	most, written := MaxPredicates, "2,000"
 	if !p.hasRules() {
-		most, written = firstMaxPredicates, "256"
+		most, written = FirstMaxPredicates, "256"
 	}
 	if p.predicates++; p.predicates > most {
 		return p.errorAt(p.at-1, "the subscription has more than the limit of %s predicates", written)

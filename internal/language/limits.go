@@ -15,7 +15,7 @@ const (
 	MaxAlternatives    = 64     // once || is multiplied out
 	MaxCount           = 1000   // nested counts multiply
 
-	firstMaxPredicates = 256 // before level.Rules
+	FirstMaxPredicates = 256 // before level.Rules
 
 	maxLikePieceBytes = 1 << 10 // see likeSteps
 
