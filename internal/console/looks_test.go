@@ -38,6 +38,8 @@ func looks(p *page) {
 		{"composite", withFilter("explore", shipped), ".timeline"},
 		{"absence", withFilter("explore", "{[class, eq, order]} * 4 -> !{[ok, eq, false]} within 2m by at"), ".absence"},
 		{"many", withFilter("explore", "{[depot, eq, $D]} * 7 by at"), ".dense"},
+		{"aggregate", withFilter("explore", "[city, eq, $C][amount, eq, $A][lower(class), eq, order] # per city\nhaving sum($A) > 600 per $C within 10m by at"), ".measures"},
+		{"warning", withFilter("explore", "[city, eq, Nowhere] && [amount, >, 900]"), ".warned .mistake"},
 		{"why", withFilter("why", "[class, eq, order][amount, >, 500][citty, eq, Lima]") + "&position=1", ".predicate"},
 		{"subscriptions", "subscriptions", "#rows a"},
 		{"subscription", "subscription?name=large-orders", ".letter"},
