@@ -49,12 +49,14 @@ func bulkWarnings(definitions []subscription.Definition) (warnings []client.Warn
 	return warnings[:min(len(warnings), maxBulkWarnings)]
 }
 
-// mayWarn spares most filters of a bulk request a second parse. It rules out
-// those with no "&&", no "by", no name like sum(x) and no arithmetic.
+// mayWarn spares most filters of a bulk request a second parse. It looks for
+// the marks that warnings are about, so a new kind of warning needs its mark here.
 func mayWarn(filter string) bool {
 	for i := range len(filter) {
 		switch c := filter[i]; {
-		case c == '&',
+		case c == '&' || c == '%' || c == '*',
+			c == '|' && !strings.HasPrefix(filter[i:], "||") && !strings.HasSuffix(filter[:i], "|"),
+			c == '(' && startsQuoted(filter[i+1:]),
 			c == '(' && i > 0 && isWordByte(filter[i-1]),
 			c == '$' && !isWholeOperand(filter, i),
 			c|0x20 == 'b' && isBy(filter, i):
@@ -62,6 +64,11 @@ func mayWarn(filter string) bool {
 		}
 	}
 	return false
+}
+
+func startsQuoted(text string) bool {
+	text = strings.TrimSpace(text)
+	return strings.HasPrefix(text, "'") || strings.HasPrefix(text, `"`)
 }
 
 // isBy reports whether the word "by" may start at an offset.

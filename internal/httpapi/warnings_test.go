@@ -67,6 +67,7 @@ func TestBulkCreationMissesNoKindOfWarning(t *testing.T) {
 	for _, filter := range []string{
 		looseJoin, "[SUM(bytes), >, 5]", "[a, eq, $X+1]", "[a, eq, 2 * $X]", "[a,eq,-$X]", "[a, eq, 1] BY event time", "# [\n[a, eq, 1] by event time",
 		"[a, eq, '['] by event time", "[a, eq, ']'][b, eq, $X+1]",
+		"[a, like, x%]", "[a, str-prefix, ('x')]", "[image|endswith, eq, sh]", "[*, eq, $X]", "[lower(), eq, x]",
 	} {
 		must(0, c.CreateAll(t.Context(), []client.Definition{{Filter: filter}}))
 		equal(t, filter, len(heard()), len(must(language.Parse(filter)).Warnings))
