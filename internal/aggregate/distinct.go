@@ -10,57 +10,45 @@ import (
 // Most windows have few values, and a map would be most of their memory.
 const mostListed = 8
 
-// A distinct counts each value. It keeps copies, since the publication that
-// brought a value may leave before others that have it.
+// A distinct numbers its arrivals, and knows the latest of each value: the value
+// leaves when that one does. It keeps that arrival's text and not a copy, since
+// assigning to a map replaces the key too.
 type distinct struct {
-	listed []counted
-	mapped map[publication.Value]*counted // replaces listed
+	listed []latest
+	mapped map[publication.Value]uint32 // replaces listed
+	// The numbers may wrap, as a window never has 2^32 items.
+	added, removed uint32
 	// peak is the most values that mapped has had, and still has the memory of.
 	peak int
 }
 
-type counted struct {
-	value publication.Value
-	count int
-}
-
-func (d *distinct) find(v publication.Value) *counted {
-	for i := range d.listed {
-		if d.listed[i].value == v {
-			return &d.listed[i]
-		}
-	}
-	return d.mapped[v]
+type latest struct {
+	value   publication.Value
+	arrival uint32
 }
 
 func (d *distinct) add(v publication.Value) {
-	if c := d.find(v); c != nil {
-		c.count++
-		return
-	}
-	v = v.Clone()
-	if d.mapped == nil && len(d.listed) < mostListed {
-		d.listed = append(d.listed, counted{v, 1})
-		return
-	}
-	if d.mapped == nil {
-		d.mapped = map[publication.Value]*counted{}
-		for _, c := range d.listed {
-			d.mapped[c.value] = &c
+	if d.added++; d.mapped == nil {
+		d.listed = slices.DeleteFunc(d.listed, func(l latest) bool { return l.value == v })
+		if len(d.listed) < mostListed {
+			d.listed = append(d.listed, latest{v, d.added})
+			return
+		}
+		d.mapped = map[publication.Value]uint32{}
+		for _, l := range d.listed {
+			d.mapped[l.value] = l.arrival
 		}
 		d.listed = nil
 	}
-	d.mapped[v] = &counted{v, 1}
+	d.mapped[v] = d.added
 	d.peak = max(d.peak, len(d.mapped))
 }
 
 func (d *distinct) remove(v publication.Value) {
-	c := d.find(v)
-	switch c.count--; {
-	case c.count > 0:
+	switch d.removed++; {
 	case d.mapped == nil:
-		d.listed = slices.DeleteFunc(d.listed, func(c counted) bool { return c.count == 0 })
-	default:
+		d.listed = slices.DeleteFunc(d.listed, func(l latest) bool { return l.arrival == d.removed })
+	case d.mapped[v] == d.removed:
 		if delete(d.mapped, v); 4*len(d.mapped)+64 < d.peak {
 			d.mapped, d.peak = maps.Collect(maps.All(d.mapped)), len(d.mapped)
 		}

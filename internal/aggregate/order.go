@@ -9,10 +9,10 @@ func (o *oldest) add(v publication.Value)  { o.numbers.push(v) }
 func (o *oldest) remove(publication.Value) { o.numbers.pop() }
 
 func (o *oldest) value() publication.Value {
-	if len(o.numbers) == 0 {
+	if len(o.numbers.items()) == 0 {
 		return publication.Value{}
 	}
-	return o.numbers[0]
+	return o.numbers.items()[0]
 }
 
 // An extreme keeps only the numbers that no later one beats, since the others
@@ -24,15 +24,14 @@ type extreme struct {
 }
 
 func (e *extreme) add(v publication.Value) {
-	kept := e.numbers
-	for len(kept) > 0 && publication.Compare(v, kept[len(kept)-1]) == e.better {
-		kept = kept[:len(kept)-1]
+	for kept := e.numbers.items(); len(kept) > 0 && publication.Compare(v, kept[len(kept)-1]) == e.better; kept = e.numbers.items() {
+		e.numbers.popNewest()
 	}
-	e.numbers = append(kept, v)
+	e.numbers.push(v)
 }
 
 func (e *extreme) remove(v publication.Value) {
-	if e.numbers[0] == v {
+	if e.numbers.items()[0] == v {
 		e.numbers.pop()
 	}
 }

@@ -53,8 +53,8 @@ func taken(m *language.Expr, variables []publication.Value) (publication.Value, 
 	return v, m.Variable.Type.Admits(v) && (m.Kind == language.ExprDistinct || v.Kind() == publication.Number)
 }
 
-// Items returns what is in the window, oldest first.
-func (w *Window[T]) Items() []T { return w.items }
+// Items returns what is in the window, oldest first. It is valid until the next change.
+func (w *Window[T]) Items() []T { return w.items.items() }
 
 // Add appends an item, whose variables are by index.
 func (w *Window[T]) Add(h *language.Having, item T, variables []publication.Value) {
@@ -88,7 +88,7 @@ func (w *Window[T]) AppendMeasures(h *language.Having, dst []publication.Value) 
 		var v publication.Value
 		switch {
 		case m.Kind == language.ExprCount:
-			v = publication.IntValue(int64(len(w.items)))
+			v = publication.IntValue(int64(len(w.Items())))
 		case w.states != nil && w.states[i] != nil:
 			v = w.states[i].value()
 		case m.Kind == language.ExprDistinct || m.Kind == language.ExprSum:
@@ -97,16 +97,4 @@ func (w *Window[T]) AppendMeasures(h *language.Having, dst []publication.Value) 
 		dst = append(dst, v)
 	}
 	return dst
-}
-
-// A fifo gives its memory back as it goes, since append moves only what is left.
-type fifo[T any] []T
-
-func (q *fifo[T]) push(item T) { *q = append(*q, item) }
-
-func (q *fifo[T]) pop() {
-	clear((*q)[:1])
-	if *q = (*q)[1:]; len(*q) == 0 {
-		*q = nil
-	}
 }
