@@ -1,9 +1,8 @@
 package broker
 
 import (
-	"time"
-
 	"cmp"
+	"time"
 
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"

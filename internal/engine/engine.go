@@ -10,11 +10,13 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// What goes in and comes out.
 type (
-	Input  = correlate.Input
+	// An Input is a publication on its way to engines.
+	Input = correlate.Input
+	// An Output is a match or a gap.
 	Output = correlate.Output
-	Stats  = correlate.Stats
+	// Stats count what an engine holds, and what it has left out.
+	Stats = correlate.Stats
 )
 
 // An Engine evaluates one pattern that is not plain. It is told log time and

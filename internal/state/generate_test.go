@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 var addresses = []string{"a", "b", "http://one.test/", "http://two.test/"}
@@ -39,7 +39,9 @@ func (w *world) filterLevel() level.Level {
 }
 
 // mayUseRules is false until the journal's level allows the whole language.
-func (w *world) mayUseRules(percent int) bool { return w.filterLevel() >= level.Rules && w.chance(percent) }
+func (w *world) mayUseRules(percent int) bool {
+	return w.filterLevel() >= level.Rules && w.chance(percent)
+}
 
 func (w *world) someTerm(keyed, ranged bool) string {
 	term := pick(w, "[k,eq,a]", "[k,eq,b]", "[k,eq,c]", "[n,>,3]", "[n,eq,7]", "[k,matches,'^[ab]$']")

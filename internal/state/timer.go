@@ -84,7 +84,7 @@ func (s *State) handleDue(sub *sub) {
 
 // reschedule keeps one timer for the earliest of a subscription's deadlines.
 func (s *State) reschedule(sub *sub) {
-	due := sub.ledger.due()
+	due := sub.due()
 	if sub.feed != nil && sub.isLive() {
 		due = min(due, sub.feed.Due(s.head.Position))
 	}
@@ -93,7 +93,7 @@ func (s *State) reschedule(sub *sub) {
 
 // rescheduleAfter is reschedule for a live feed that has got through a slice.
 func (s *State) rescheduleAfter(sub *sub, sl *feed.Slice) {
-	due := sub.ledger.due()
+	due := sub.due()
 	if !sub.ended {
 		due = min(due, sub.feed.DueAfter(sl))
 	}
