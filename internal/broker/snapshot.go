@@ -9,11 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/klauspost/compress/s2"
-
 	"math"
 	"slices"
+
+	"github.com/klauspost/compress/s2"
 
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/history"

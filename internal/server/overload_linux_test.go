@@ -145,7 +145,7 @@ func TestTenTimesEachLimitIsRefused(t *testing.T) {
 		{"filter_brace_depth", 400, create, "", filter(times("filter_brace_depth", "{") + "[a,=,1]" + times("filter_brace_depth", "}"))},
 		{"filter_predicates", 400, create, "", filter(times("filter_predicates", "[a,=,1]"))},
 		{"filter_list_items", 400, create, "", filter("[a,in,(" + times("filter_list_items", "1,") + "1)]")},
-		{"filter_alternatives", 400, create, "", filter(times("filter_alternatives", "{[a,=,1]}||") + "{[a,=,1]}")},
+		{"filter_alternatives", 400, create, "", filter(times("filter_alternatives", "{[a,=,$X]}||") + "{[a,=,$X]}")},
 		{"filter_count", 400, create, "", field(`{"filter":"{[a,=,1]} * %d within 1h"}`, "filter_count")},
 		{"name_bytes", 400, create, "", []string{`{"filter":"[a,=,1]","name":"`, times("name_bytes", "n"), `"}`}},
 		{"webhook_batch", 400, create, "", field(`{"filter":"[a,=,1]","consumer":{"url":"`+b.URL+`","batch":%d}}`, "webhook_batch")},

@@ -155,7 +155,10 @@ export class FilterEditor {
   #accept({ text, ending }) {
     const caret = this.input.selectionStart;
     const { typed } = suggest(this.value.slice(0, caret));
-    const ended = this.value.slice(caret).trimStart().startsWith(ending.trim() || ending);
+    const ended = this.value
+      .slice(caret)
+      .trimStart()
+      .startsWith(ending.trim() || ending);
     this.input.setRangeText(ended ? text : text + ending, caret - typed.length, caret, "end");
     this.input.dispatchEvent(new Event("input", { bubbles: true }));
     if (ended) this.#offer([]);
