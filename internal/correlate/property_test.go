@@ -103,7 +103,7 @@ func playToEnd(t testing.TB, p *language.Pattern, events []publication.Event, un
 
 func TestAgreesWithBruteForce(t *testing.T) {
 	r, matches := testkit.Rand(t), 0
-	const rounds = 3500
+	rounds := roundsOf(3500)
 	for range rounds {
 		size := pick(r, 2, 3, 3, 4, 5)
 		k, options := randomSubscription(r, size)
@@ -174,7 +174,7 @@ func TestLongListsAgreeWithBruteForce(t *testing.T) {
 
 func TestAdvancingAndRestartingAlterNothing(t *testing.T) {
 	r := testkit.Rand(t)
-	for range 1000 {
+	for range roundsOf(1000) {
 		k, options := randomSubscription(r, 4)
 		p := parse(t, k.write(nil)+options)
 		events, until := randomStream(r, 30)
@@ -203,7 +203,7 @@ func TestAdvancingAndRestartingAlterNothing(t *testing.T) {
 // A feed that runs out of its slice stops between any two steps, and may be saved there.
 func TestPausingAltersNothing(t *testing.T) {
 	r := testkit.Rand(t)
-	for range 1000 {
+	for range roundsOf(1000) {
 		k, options := randomSubscription(r, 4)
 		p := parse(t, k.write(nil)+options)
 		events, until := randomStream(r, 30)
@@ -260,7 +260,7 @@ func underNames(t *testing.T, outputs []Output, names *strings.Replacer) []Outpu
 func TestAnEquivalentFilterChangesNothing(t *testing.T) {
 	r, same := testkit.Rand(t), strings.NewReplacer()
 	rename, back := strings.NewReplacer("X", "Y", "Y", "Z", "Z", "X"), strings.NewReplacer("Y", "X", "Z", "Y", "X", "Z")
-	for range 2000 {
+	for range roundsOf(2000) {
 		k, options := randomSubscription(r, 4)
 		versions := []*language.Pattern{parse(t, k.write(nil)+options), parse(t, rename.Replace(k.write(r)+options))}
 		events, until := randomStream(r, 24)
@@ -331,7 +331,7 @@ func changeAfter(r *rand.Rand, position int, next *language.Pattern) func(*drive
 
 func TestWhatBothFiltersMatchIsDeliveredOnce(t *testing.T) {
 	r, shared := testkit.Rand(t), 0
-	const rounds = 2500
+	rounds := roundsOf(2500)
 	for range rounds {
 		oldText, nextText := relatedPatterns(r)
 		old, next := parse(t, oldText), parse(t, nextText)
@@ -354,7 +354,7 @@ func TestWhatBothFiltersMatchIsDeliveredOnce(t *testing.T) {
 
 func TestUsedPublicationsStayUsed(t *testing.T) {
 	r := testkit.Rand(t)
-	for range 1000 {
+	for range roundsOf(1000) {
 		oldText, nextText := relatedPatterns(r)
 		old, next := parse(t, oldText+" once"), parse(t, nextText+pick(r, "", " once"))
 		events, until := randomStream(r, 20)
@@ -382,7 +382,7 @@ func TestUsedPublicationsStayUsed(t *testing.T) {
 
 func TestQuietPeriodsKeepRunning(t *testing.T) {
 	r := testkit.Rand(t)
-	for range 1000 {
+	for range roundsOf(1000) {
 		var versions []*language.Pattern
 		for _, name := range []string{"$X", pick(r, "$X", "$W")} {
 			var text string
@@ -442,4 +442,12 @@ func TestWindowsAreInheritedAtAChange(t *testing.T) {
 	if atChange < rounds/8 {
 		t.Errorf("only %d keys fired at a change", atChange)
 	}
+}
+
+// roundsOf shortens a property test for the race detector, as an engine has one goroutine.
+func roundsOf(full int) int {
+	if testing.Short() {
+		return full / 5
+	}
+	return full
 }

@@ -225,8 +225,8 @@ func TestCutOffNode(t *testing.T) {
 	victim.stop()
 }
 
+// It runs alone: under the race detector, three nodes need both cores for so large a record.
 func TestLargestRequestReachesEveryNode(t *testing.T) {
-	t.Parallel()
 	c, random := startCluster(t), testkit.Rand(t)
 	var (
 		items []item
