@@ -21,6 +21,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/tidings/tidings/internal/diagnose"
 	"github.com/tidings/tidings/internal/testkit"
 	"github.com/tidings/tidings/internal/testkit/process"
 )
@@ -146,13 +147,13 @@ func TestPullDrainsACatchUpScan(t *testing.T) {
 
 func TestEmptyQueryIsExplainedFromAllOfItsRange(t *testing.T) {
 	url := startBroker(t)
-	succeed(t, url, strings.Repeat("{\"old\":1}\n", sampleCount-1)+`{"severity":1}`, "pub")
+	succeed(t, url, strings.Repeat("{\"old\":1}\n", diagnose.SpreadCount-1)+`{"severity":1}`, "pub")
 	for _, want := range []string{"No matches in 10,000 publications", "In a sample of 10,000 publications"} {
 		_, stderr, _ := runHere(t, false, "", "query", "[sevrity, >, 0]", "--server", url)
 		if !strings.Contains(stderr, want) || !strings.Contains(stderr, "did you mean severity?") {
 			t.Errorf("want %q and a suggestion: %s", want, stderr)
 		}
-		succeed(t, url, strings.Repeat("{\"old\":1}\n", 2*sampleCount+7)+`{"severity":1}`, "pub")
+		succeed(t, url, strings.Repeat("{\"old\":1}\n", 2*diagnose.SpreadCount+7)+`{"severity":1}`, "pub")
 	}
 }
 

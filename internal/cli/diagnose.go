@@ -1,256 +1,85 @@
 package cli
 
 import (
-	"bytes"
+	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/diagnose"
 	"github.com/tidings/tidings/internal/language"
-	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// diagnose says why a pattern found nothing, as far as a sample can tell.
-func (a *app) diagnose(pattern *language.Pattern, s *sample) {
-	switch count := counted(len(s.publications), "publication"); {
-	case len(s.publications) == 0:
-		a.note("No matches: there were no publications to look at.")
-		return
-	case s.partial:
-		a.note("No matches. In a sample of %s:", count)
-	default:
-		a.note("No matches in %s:", count)
+// diagnose says why a pattern found nothing.
+func (a *app) diagnose(s *diagnose.Sample) {
+	a.note("%s", s.Heading())
+	for _, finding := range s.Findings() {
+		a.note("  %s", finding)
 	}
-	var findings []string
-	for _, term := range requiredTerms(pattern.Root) {
-		findings = append(findings, s.judge(pattern.Filters[term])...)
-	}
-	switch {
-	case len(findings) > 0:
-	case pattern.Having != nil:
-		findings = []string{fmt.Sprintf("the filter holds for some, but %s never turned from false to true; check its numbers, its \"per\" and its window",
-			prose.Shorten(pattern.Having.Condition.String(), 100))}
-	case pattern.Plain():
-		findings = []string{"the filter holds for some, but not within its range of time"}
-	default:
-		findings = []string{"each filter holds for some, but they never form the pattern; check its variables, order and window"}
-	}
-	for i, finding := range findings {
-		if !slices.Contains(findings[:i], finding) {
-			a.note("  %s", finding)
-		}
-	}
-	if array := s.wrappedRecords(); array != "" {
+	if array := s.WrappedRecords(); array != "" {
 		a.note("The input is a single object. To take the objects inside it one by one, read it with --records %q.", array)
 	}
 }
 
-// requiredTerms leaves out the ! terms, which are no worse for never holding.
-func requiredTerms(node *language.Node) (terms []int) {
-	if node.Kind == language.NodeFilter {
-		return []int{node.Term}
-	}
-	if node.Kind != language.NodeNot {
-		for _, child := range node.Children {
-			terms = append(terms, requiredTerms(child)...)
-		}
-	}
-	return terms
+// A rangeSampler fills a sample from a query's range.
+type rangeSampler struct {
+	broker       *client.Client
+	sample       *diagnose.Sample
+	count, bytes int
 }
 
-// judge returns what is wrong with a filter: nothing, if it ever holds.
-func (s *sample) judge(filter *language.Filter) (findings []string) {
-	var tallies []string
-	for i := range filter.Predicates {
-		predicate := &filter.Predicates[i]
-		held := 0
-		for _, data := range s.publications {
-			if canHold(predicate, data) {
-				held++
-			}
+// sampleRange fetches publications of a query's range, which ended at the
+// position last. A journal holds one kind of data after another, so a long range
+// is sampled in slices, from its start to its end.
+//
+// The sample only explains a result, so it gives up soon and quietly, with nil.
+func sampleRange(ctx context.Context, broker *client.Client, pattern *language.Pattern, request client.WatchRequest, last uint64) *diagnose.Sample {
+	const slices, sliceCount = 10, diagnose.SpreadCount / 10
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	r := rangeSampler{broker: broker, sample: diagnose.NewSample(pattern, diagnose.Run{Now: time.Now().UnixNano(), Journal: true})}
+	for slice := 1; slice <= slices; slice++ {
+		next, err := r.fetch(ctx, request, sliceCount, diagnose.SpreadBytes*slice/slices)
+		if err != nil && r.count == 0 {
+			return nil
 		}
-		text := prose.Shorten(predicate.String(), 100)
-		if tallies = append(tallies, fmt.Sprintf("%s for %d", text, held)); held == 0 {
-			findings = append(findings, s.whyNever(predicate, text)...)
+		if err != nil {
+			break
 		}
+		if next == 0 || next > last {
+			return r.sample
+		}
+		if left := uint64(slices - slice); left > 0 && last+1-next > left*sliceCount {
+			next += (last+1-next)/left - sliceCount
+			r.sample.Skipped()
+		}
+		request.From, request.Until = fmt.Sprintf("@%d", next), fmt.Sprintf("@%d", last)
 	}
-	if len(findings) == 0 && !slices.ContainsFunc(s.publications, filter.Matches) {
-		return []string{"each predicate held, but never all together: " + strings.Join(tallies, ", ")}
-	}
-	return findings
+	r.sample.Skipped()
+	return r.sample
 }
 
-// whyNever explains a predicate that never held. A group fails by its branches.
-func (s *sample) whyNever(predicate *language.Predicate, text string) (findings []string) {
-	const mostBranches = 8
-	switch {
-	case predicate.Op != language.OpGroup:
-		return []string{text + " never held" + s.reason(predicate)}
-	case predicate.Negated:
-		return []string{text + " never held: every publication passes what is in its braces"}
+// fetch adds the first count publications of a range, or fewer once the sample
+// has upToBytes. It returns the position to go on from, or 0 at the range's end.
+func (r *rangeSampler) fetch(ctx context.Context, within client.WatchRequest, count, upToBytes int) (next uint64, err error) {
+	watch, err := r.broker.Watch(ctx, client.WatchRequest{Filter: "{[a, isPresent]} || {[a, isAbsent]}", From: within.From, Until: within.Until})
+	if err != nil {
+		return 0, err
 	}
-	for i, branch := range predicate.Branches() {
-		if i == mostBranches {
-			return append(findings, "and the same goes for "+counted(len(predicate.Branches())-i, "more choice"))
+	for n, err := range watch.All() {
+		if err != nil {
+			return 0, err
 		}
-		findings = append(findings, s.judge(&language.Filter{Predicates: branch})...)
-	}
-	return findings
-}
-
-func canHold(predicate *language.Predicate, data []byte) bool {
-	if predicate.Variable == nil {
-		return predicate.Holds(data)
-	}
-	if predicate.Binds() {
-		_, bound := predicate.Bind(data)
-		return bound
-	}
-	return hasValues(predicate.Path, data)
-}
-
-func hasValues(path publication.Path, data []byte) (found bool) {
-	path.Attributes(data, func([]byte) bool {
-		found = true
-		return false
-	})
-	return found
-}
-
-// reason says what stands at the path of a predicate that never held.
-func (s *sample) reason(predicate *language.Predicate) string {
-	values, present := s.valuesAt(predicate.Path)
-	if !present {
-		return s.whyMissing(predicate.Path)
-	}
-	return describeValues(predicate, values)
-}
-
-// valuesAt returns the different values at a path, which may be present with none.
-func (s *sample) valuesAt(path publication.Path) (values []publication.Value, present bool) {
-	seen := map[publication.Value]bool{}
-	for _, data := range s.publications {
-		present = present || hasValues(path, data)
-		path.Values(data, func(raw []byte) bool {
-			if value := publication.ValueOf(raw); !seen[value] {
-				seen[value], values = true, append(values, value)
-			}
-			return true
-		})
-	}
-	return values, present
-}
-
-// whyMissing looks inside readings for the name, or the reading, that gives nothing.
-func (s *sample) whyMissing(path publication.Path) string {
-	switch {
-	case path.Reading == nil:
-		reason := ": none has the attribute " + path.String()
-		if near := nearestName(path.String(), s.names()); near != "" {
-			reason += "; did you mean " + near + "?"
+		if n.Kind != client.Match {
+			continue
 		}
-		return reason
-	case path.Reading.Kind == publication.ReadEverything:
-		return ": none holds any text, number or boolean"
-	}
-	inner := path.Reading.Of
-	values, present := s.valuesAt(inner)
-	if !present {
-		return s.whyMissing(inner)
-	}
-	reason := fmt.Sprintf(": %s gives nothing for any value of %s", prose.Shorten(path.String(), 60), prose.Shorten(inner.String(), 60))
-	if len(values) > 0 {
-		reason += ", such as " + prose.Shorten(values[0].String(), 60)
-	}
-	return reason
-}
-
-func describeValues(predicate *language.Predicate, values []publication.Value) string {
-	var numbers []publication.Value
-	var texts []string
-	for _, value := range values {
-		if value.Kind() == publication.Number {
-			numbers = append(numbers, value)
-		} else if value.Kind() == publication.Text {
-			texts = append(texts, value.Text())
+		p := &n.Publications[0]
+		if count == 0 || r.bytes > upToBytes {
+			return p.Position, nil
 		}
+		r.sample.AddEvent(publication.Event{Position: p.Position, Time: p.Time.UnixNano(), Data: p.Data})
+		r.count, r.bytes, count = r.count+1, r.bytes+len(p.Data), count-1
 	}
-	operand := predicate.Operand
-	switch {
-	case len(values) == 0:
-		return ""
-	case predicate.Op == language.OpBefore || predicate.Op == language.OpAfter:
-		return describeInstants(values)
-	case operand.Kind() == publication.Number && len(numbers) > 1:
-		return fmt.Sprintf(": its numbers run from %s to %s", slices.MinFunc(numbers, publication.Compare), slices.MaxFunc(numbers, publication.Compare))
-	case operand.Kind() == publication.Number && len(numbers) == 0 && len(texts) > 0:
-		return fmt.Sprintf(": its values are text, such as %.40q, not numbers", texts[0])
-	case operand.Kind() == publication.Text && len(texts) == 0 && len(numbers) > 0:
-		return fmt.Sprintf(": its values are numbers, such as %s, not text", numbers[0])
-	case operand.Kind() == publication.Text && predicate.Op == language.OpEq && !predicate.Negated:
-		if near := nearest(operand.Text(), texts); near != "" {
-			return fmt.Sprintf("; did you mean %.80q?", near)
-		}
-	}
-	var examples []string
-	for _, value := range values[:min(len(values), 3)] {
-		examples = append(examples, prose.Shorten(value.String(), 40))
-	}
-	return ": its values include " + strings.Join(examples, ", ")
-}
-
-func describeInstants(values []publication.Value) string {
-	var instants []time.Time
-	for _, value := range values {
-		if instant, ok := value.Instant(); ok {
-			instants = append(instants, instant.UTC())
-		}
-	}
-	if len(instants) == 0 {
-		return fmt.Sprintf(": its values, such as %s, are not instants like 2026-01-31 12:00", prose.Shorten(values[0].String(), 40))
-	}
-	return fmt.Sprintf(": its instants run from %s to %s",
-		slices.MinFunc(instants, time.Time.Compare).Format(time.RFC3339), slices.MaxFunc(instants, time.Time.Compare).Format(time.RFC3339))
-}
-
-// names lists the dotted names in the sample, in the order of first sight.
-func (s *sample) names() (names []string) {
-	const most = 5000
-	seen := map[string]bool{}
-	var walk func(prefix string, value []byte)
-	walk = func(prefix string, value []byte) {
-		if value[0] == '[' {
-			for element := range publication.Elements(value) {
-				walk(prefix, element)
-			}
-		}
-		if value[0] != '{' || len(names) >= most {
-			return
-		}
-		for member := range publication.Members(value) {
-			name := prefix + string(publication.AppendDecoded(nil, member.Key))
-			if !seen[name] && len(names) < most {
-				seen[name], names = true, append(names, name)
-			}
-			walk(name+".", member.Value)
-		}
-	}
-	for _, data := range s.publications {
-		walk("", data)
-	}
-	return names
-}
-
-// wrappedRecords names an array of objects in an input of one publication.
-func (s *sample) wrappedRecords() string {
-	if len(s.publications) == 1 {
-		for member := range publication.Members(s.publications[0]) {
-			if bytes.HasPrefix(member.Value, []byte("[{")) {
-				return string(publication.AppendDecoded(nil, member.Key))
-			}
-		}
-	}
-	return ""
+	return 0, nil
 }

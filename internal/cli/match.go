@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/diagnose"
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/input"
 	"github.com/tidings/tidings/internal/language"
@@ -86,7 +87,10 @@ func (a *app) match(ctx context.Context, f *matchFlags, args []string) (err erro
 	m := a.newMatching(f.count)
 	if pattern != nil {
 		m.add(pattern, 0)
-		m.sample = new(sample)
+		m.sample = diagnose.NewSample(pattern, diagnose.Run{Now: m.matcher.Now(), Close: f.close})
+		if !pattern.Plain() {
+			m.matcher.Observe(m.sample.Keep)
+		}
 	} else if err := m.addFile(ctx, f.filters); err != nil {
 		return err
 	}
@@ -113,8 +117,8 @@ type matching struct {
 
 	// Each holds the line of the first pattern to warn of, if there is one.
 	windowed, ranged []int
-	// sample is kept until the first match, for a single filter.
-	sample *sample
+	// sample is kept for a single filter.
+	sample *diagnose.Sample
 	// runOut is --close, and awaitsAbsence says whether that could add matches.
 	runOut, awaitsAbsence bool
 
@@ -206,8 +210,8 @@ func (m *matching) run(from *source, records *input.Reader) error {
 			if matching {
 				m.matcher.Offer(data, emit)
 			}
-			if m.sample != nil && m.matches == 0 && !m.sample.partial {
-				m.sample.add(data)
+			if m.sample != nil {
+				m.sample.Add(data, m.matches > 0)
 			}
 		}
 		if err := cmp.Or(m.err, m.out.Flush(), from.ctx.Err()); err != nil {
@@ -277,7 +281,7 @@ func (m *matching) report(pattern *language.Pattern) {
 		m.note("%s still held when the input ended, waiting for partners or for a window to close.%s", counted(held, "publication"), advice)
 	}
 	if m.matches == 0 && pattern != nil {
-		m.diagnose(pattern, m.sample)
+		m.diagnose(m.sample)
 	} else {
 		m.summarize(m.printer)
 	}

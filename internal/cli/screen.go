@@ -6,11 +6,10 @@ import (
 	"os"
 	"runtime"
 	"strings"
-	"unicode"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
+
+	"github.com/tidings/tidings/internal/prose"
 )
 
 // A screen is standard output or standard error, which may be a terminal.
@@ -87,19 +86,8 @@ func (a *app) printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
-// harmless spells out whatever could move the cursor, command the terminal or
-// reorder the text around it. Valid JSON stays valid.
-func harmless(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			fmt.Fprintf(&safe, `\u%04x`, r)
-		} else {
-			safe.WriteRune(r)
-		}
-	}
-	return safe.String()
-}
+// harmless makes a user's text safe on a terminal.
+func harmless(text string) string { return prose.Harmless(text) }
 
 // harmlessLines is harmless for a message that is laid out in lines.
 func harmlessLines(text string) string {
@@ -110,7 +98,4 @@ func harmlessLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// counted returns "1 match" or "1,200 matches".
-func counted[N int | uint64](n N, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
-}
+func counted[N int | uint64](n N, noun string) string { return prose.Counted(n, noun) }

@@ -86,8 +86,8 @@ func (a *app) query(ctx context.Context, broker *client.Client, f *watchFlags, f
 	}
 	if out.matches > 0 {
 		a.summarize(out)
-	} else if some := sampleRange(ctx, broker, f.request, f.last); some != nil {
-		a.diagnose(pattern, some)
+	} else if some := sampleRange(ctx, broker, pattern, f.request, f.last); some != nil {
+		a.diagnose(some)
 	} else {
 		a.note("No matches.")
 	}

@@ -32,7 +32,8 @@ type Matcher struct {
 	index    *index.Index
 	patterns []pattern
 	// bases holds the different names after "by".
-	bases []*timeBasis
+	bases   []*timeBasis
+	observe func(e publication.Event, terms []int)
 
 	// Working memory, reused so that a plain match allocates nothing.
 	tags       []uint64
@@ -53,6 +54,13 @@ type pattern struct {
 
 // New returns a matcher whose log time is now, in Unix nanoseconds.
 func New(now int64) *Matcher { return &Matcher{now: now, index: index.New()} }
+
+// Now returns its log time.
+func (m *Matcher) Now() int64 { return m.now }
+
+// Observe has each publication shown to a function, once for each pattern of which
+// it passes some terms. Its arguments are valid only during the call.
+func (m *Matcher) Observe(observe func(e publication.Event, terms []int)) { m.observe = observe }
 
 // Add adds a pattern and returns its number, counting from 0.
 func (m *Matcher) Add(p *language.Pattern) (number int) {
@@ -80,6 +88,9 @@ func (m *Matcher) Offer(data []byte, emit func(*Match)) {
 	for rest := m.tags; len(rest) > 0; {
 		slot, terms, others := m.dispatcher.CutTerms(rest)
 		number := int(slot)
+		if m.observe != nil {
+			m.observe(m.event[0], terms)
+		}
 		if rest = others; m.patterns[number].engine != nil {
 			m.emitAll(number, m.patterns[number].engine.Offer(&m.input, terms, m.outputs), emit)
 		} else {

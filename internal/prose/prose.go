@@ -1,7 +1,34 @@
 // Package prose helps to word messages about a user's text.
 package prose
 
-import "unicode/utf8"
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+)
+
+// Harmless spells out whatever could move the cursor, command the terminal or
+// reorder the text around it. Valid JSON stays valid.
+func Harmless(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// Counted returns "1 match" or "1,200 matches".
+func Counted[N int | uint64](n N, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
+}
 
 // Shorten cuts text after so many characters, and marks the cut.
 func Shorten(text string, characters int) string {

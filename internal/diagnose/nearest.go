@@ -1,4 +1,4 @@
-package cli
+package diagnose
 
 import (
 	"slices"
