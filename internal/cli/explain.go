@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidings/tidings/internal/input"
 	"github.com/tidings/tidings/internal/language"
 )
 
@@ -44,7 +43,7 @@ func (a *app) onePublication(ctx context.Context, argument string) ([]byte, erro
 		return nil, err
 	}
 	defer from.close()
-	records := a.publications(from, input.Options{})
+	records := a.publications(from, inputFlags{})
 	data, err := records.Next()
 	if errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s holds no publication", from.name)

@@ -22,7 +22,7 @@ import (
 )
 
 type matchFlags struct {
-	input   input.Options
+	input   inputFlags
 	filters string
 	count   bool
 	close   bool

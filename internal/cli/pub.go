@@ -22,7 +22,7 @@ const batchBytes = 4 << 20
 
 type pubFlags struct {
 	connection
-	input input.Options
+	input inputFlags
 	file  string
 	skip  int
 }
@@ -33,23 +33,24 @@ func (a *app) pubCommand() *cobra.Command {
 		Use:     "pub [PUBLICATION]",
 		Aliases: []string{"publish"},
 		Short:   "Publish an argument, a file or standard input",
-		Long: `Publish JSON, JSON Lines, CSV or bracket text, of any size. Batches are retried
-safely, so none is stored twice, and a pipe's lines are sent as they come.
+		Long: `Publish JSON, JSON Lines, CSV, bracket text or a log, of any size. Batches are
+retried safely, so none is stored twice, and a pipe's lines are sent as they come.
 
 Bad data stops the import. The message says which line is wrong, how many
-records were stored, and how to resume.`,
+records were stored, and how to resume. --skip-bad goes on instead.`,
 		Example: `  tidings pub '[class, accident] [city, Toronto] [severity, 3]'
   tidings pub '{"class": "order", "id": 17}'
   tidings pub --file incidents.csv
   tidings pub --file earthquakes.json --records features
-  tail -f app.jsonl | tidings pub`,
+  tidings pub --file auth.log --extract 'for (?P<user>\S+) from (?P<ip>\S+)'
+  tail -f app.jsonl | tidings pub --skip-bad`,
 		Args: arguments("[PUBLICATION]"),
 		RunE: f.run(func(ctx context.Context, broker *client.Client, args []string) error {
 			return a.pub(ctx, broker, &f, args)
 		}),
 	}
 	command.Flags().StringVarP(&f.file, "file", "f", "", "read the publications from `FILE`")
-	command.Flags().Var(parsed(&f.skip, parseCount), "skip", "pass over the first `N` records, to resume an import")
+	command.Flags().Var(parsed(&f.skip, parseCount), "skip", "pass over the first `N` good records, to resume an import")
 	addInputFlags(command, &f.input)
 	f.addFlags(command.Flags())
 	return command
@@ -68,7 +69,7 @@ func (a *app) pubSource(ctx context.Context, file string, args []string) (*sourc
 }
 
 // dataFileName finds an argument that is meant as a file, even if there is none.
-var dataFileName = regexp.MustCompile(`(?i)^[^[{\n]*\.(csv|tsv|txt|json|jsonl|ndjson|gz)$`)
+var dataFileName = regexp.MustCompile(`(?i)^[^[{\n]*\.(csv|tsv|txt|log|json|jsonl|ndjson|gz)$`)
 
 // namesFile reports whether an argument that is no publication is a file's name.
 func namesFile(argument string) bool {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/input"
@@ -59,7 +60,7 @@ func readPublication(f field) (data []byte, err error) {
 	default:
 		return nil, f.mustBe("a JSON object, or bracket or JSON text in quotes")
 	}
-	err = input.Each(text, input.Options{NoGzip: true}, func(next []byte) error {
+	err = input.Each(text, input.Options{NoGzip: true, NoLoneLine: true, Now: time.Now}, func(next []byte) error {
 		if data != nil {
 			return errors.New("the text holds several publications; explain one at a time")
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/input"
@@ -86,7 +87,7 @@ var inputParameters = []string{"format", "records", "encoding", "delimiter", "de
 
 func inputOptions(r *http.Request, t mediaType) (o input.Options, err error) {
 	// Compression comes only by Content-Encoding, where the limit applies to it.
-	o = input.Options{NoGzip: true, StrictJSON: true}
+	o = input.Options{NoGzip: true, StrictJSON: true, NoLoneLine: true, Now: time.Now}
 	if o.Format, err = formatOf(t); err != nil || r.URL.RawQuery == "" {
 		return o, err
 	}

@@ -10,9 +10,10 @@ import (
 // A bracketParser reads a publication a line, but joins consecutive lines of one
 // pair each until a blank line, a ";" or a repeated name.
 type bracketParser struct {
-	source *source
-	mixed  bool               // a line that begins with "{" is JSON
-	pairs  []publication.Pair // of the line being read
+	source  *source
+	options *Options
+	mixed   bool               // a line that begins with "{" is JSON
+	pairs   []publication.Pair // of the line being read
 
 	joined      []publication.Pair
 	joinedNames map[string]bool
@@ -23,8 +24,8 @@ type bracketParser struct {
 func (p *bracketParser) next(dst []byte) ([]byte, int, error) {
 	s := p.source
 	for {
-		text, length, err := s.peekLine()
-		text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte(utf8Mark)))
+		raw, length, err := p.options.peekLine(s)
+		text := bytes.TrimSpace(bytes.TrimPrefix(raw, []byte(utf8Mark)))
 		blank := len(text) == 0 || string(text) == ";"
 		isJSON := p.mixed && !blank && text[0] == '{'
 		switch {
@@ -40,7 +41,11 @@ func (p *bracketParser) next(dst []byte) ([]byte, int, error) {
 		}
 		var closed bool
 		if p.pairs, closed, err = publication.ParsePairs(p.pairs[:0], view(text)); err != nil {
-			return nil, 0, err
+			if err := p.options.reject(s.line, raw, err); err != nil {
+				return nil, 0, err
+			}
+			s.consume(length)
+			continue
 		}
 		if len(p.joined) > 0 && (len(p.pairs) > 1 || p.joinedNames[p.pairs[0].Name]) {
 			return p.takeJoined(dst)
@@ -48,10 +53,14 @@ func (p *bracketParser) next(dst []byte) ([]byte, int, error) {
 		if len(p.pairs) > 1 {
 			line := s.line
 			data, err := publication.AppendPairs(dst, p.pairs)
-			if err == nil {
-				s.consume(length)
+			if s.consume(length); err == nil {
+				s.taken = raw
+				return data, line, nil
 			}
-			return data, line, err
+			if err := p.options.reject(line, raw, err); err != nil {
+				return nil, 0, err
+			}
+			continue
 		}
 		p.join(p.pairs[0])
 		if s.consume(length); closed || p.joinedBytes > publication.MaxBytes {

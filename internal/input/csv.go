@@ -33,7 +33,7 @@ func newCSVParser(s *source, o *Options) (parser, error) {
 	if err := p.skipPreamble(); err != nil {
 		return nil, err
 	}
-	sample, err := readSample(s, p.delimiter)
+	sample, err := readSample(s, o, p.delimiter)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,30 @@ func newCSVParser(s *source, o *Options) (parser, error) {
 	if p.numbers = newNumberStyle(o, p.delimiter, rows); len(rows) > 0 {
 		noteSuspects(o, sample.rows[header].cells, rows)
 	}
-	return p, p.readHeader()
+	extraCell := o.Lenient && len(rows) > 0 && haveExtraCell(sample.rows[header].cells, rows)
+	if err := p.readHeader(); err != nil {
+		return nil, err
+	}
+	if name := fmt.Sprintf("column %d", len(p.names)+1); extraCell && !slices.Contains(p.names, name) {
+		o.note("the rows have one more cell than the header has names, so the last column is called %q", name)
+		p.keys = append(p.keys, `"`+name+`":`)
+	}
+	return p, nil
+}
+
+// haveExtraCell reports whether every row has one cell after the last named one, and some use it.
+func haveExtraCell(names []string, rows []sampleRow) bool {
+	named, used := len(names), false
+	for names[named-1] == "" {
+		named--
+	}
+	for _, row := range rows {
+		if len(row.cells) <= named || filled(row.cells[named+1:]) > 0 {
+			return false
+		}
+		used = used || row.cells[named] != ""
+	}
+	return used
 }
 
 // skipPreamble passes over Excel's "sep=" line, and those above a stated header.
@@ -134,13 +157,25 @@ func (p *csvParser) readRow() (int, error) {
 		}
 		switch {
 		case errors.Is(err, errRowIncomplete) && len(text) >= maxRowBytes:
-			return 0, fmt.Errorf("%w, or a quote in it is never closed", publication.ErrTooLarge)
+			err = fmt.Errorf("%w, or a quote in it is never closed", publication.ErrTooLarge)
 		case err != nil:
-			return 0, err
 		case length > maxRowBytes: // a body in memory is never incomplete
-			return 0, publication.ErrTooLarge
+			err = publication.ErrTooLarge
 		case !utf8.ValidString(text[:length]):
-			return 0, errors.New("the text is not valid UTF-8; save it in one encoding, or name one with --encoding")
+			err = errors.New("the text is not valid UTF-8; save it in one encoding, or name one with --encoding")
+		}
+		if err != nil {
+			if p.keys == nil { // there is no going on without the header
+				return 0, err
+			}
+			if err := p.options.rejectLine(s, err); err != nil {
+				return 0, err
+			}
+			continue
+		}
+		s.taken = s.unread()[:length]
+		if last := text[length-1]; last == '\n' || last == '\r' {
+			s.taken = s.taken[:length-1]
 		}
 		if s.consume(length); filled(cells) > 0 {
 			return line, nil
@@ -162,10 +197,13 @@ func (p *csvParser) next(dst []byte) ([]byte, int, error) {
 			p.notedTotals = true
 			p.options.note("line %d looks like a row of totals; it is read as a record like any other", line)
 		}
-		if dst, err = p.appendRow(dst, line); err != nil {
-			return nil, 0, atLine(line, err)
+		data, err := p.appendRow(dst, line)
+		if err == nil {
+			return data, line, nil
 		}
-		return dst, line, nil
+		if err := p.options.reject(line, p.source.taken, err); err != nil {
+			return nil, 0, err
+		}
 	}
 }
 
@@ -185,7 +223,7 @@ func (p *csvParser) appendRow(dst []byte, line int) ([]byte, error) {
 		if cell == "" {
 			continue
 		}
-		cell, err := p.options.Dates.respell(cell)
+		cell, err := p.options.respellDate(cell)
 		if err == nil {
 			cell, err = p.numbers.respell(cell, i, line)
 		}

@@ -31,7 +31,7 @@ const monthName = `(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*`
 // after points has four digits, since 1.2.10 is more likely a version.
 var localDate = regexp.MustCompile(`(?i)^(\d\d?/\d\d?/(?:\d\d){1,2}|\d\d?[.-]\d\d?[.-]\d{4}|` +
 	`\d\d?[ -]` + monthName + `[ -](?:\d\d){1,2}|` + monthName + ` \d\d?, \d{4})` +
-	`(?:,? (\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: [AP]M)?))?$`)
+	`(?:,? (\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: [AP]M)?))?$`)
 
 var (
 	dateMarks    = strings.NewReplacer(", ", " ", "/", " ", ".", " ", "-", " ")
@@ -45,7 +45,7 @@ var (
 
 // respell returns the cell, or the date in it as the language spells instants.
 func (order DateOrder) respell(cell string) (string, error) {
-	if order == "" {
+	if order == "" || !strings.ContainsAny(cell, "0123456789") {
 		return cell, nil
 	}
 	parts := localDate.FindStringSubmatch(cell)

@@ -37,7 +37,7 @@ var otherFiles = []struct{ magic, advice string }{
 	{"\xfd7zXZ", "compressed with xz; unpack it first"},
 	{"BZh91AY", "compressed with bzip2; unpack it first"},
 	{"PAR1\x15", "a Parquet file; export it as CSV or JSON"},
-	{"%PDF-", "a PDF document; publications are JSON, CSV or bracket text"},
+	{"%PDF-", "a PDF document; publications are JSON, CSV, bracket text or logs"},
 }
 
 func unpack(s *source, o *Options) error {
@@ -75,12 +75,13 @@ func gzipError(err error) error { return fmt.Errorf("the gzip data is damaged or
 var byteOrderMarks = []struct {
 	mark     string
 	encoding encoding.Encoding
+	family   string
 }{
-	{"\xff\xfe\x00\x00", utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)},
-	{"\x00\x00\xfe\xff", utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)},
-	{"\xff\xfe", utf16LE},
-	{"\xfe\xff", utf16BE},
-	{utf8Mark, unicode.UTF8},
+	{"\xff\xfe\x00\x00", utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), "utf-32"},
+	{"\x00\x00\xfe\xff", utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), "utf-32"},
+	{"\xff\xfe", utf16LE, "utf-16"},
+	{"\xfe\xff", utf16BE, "utf-16"},
+	{utf8Mark, unicode.UTF8, "utf-8"},
 }
 
 var (
@@ -116,6 +117,9 @@ func decodeDeclared(s *source, o *Options) (bool, error) {
 	for _, order := range byteOrderMarks {
 		if hasPrefix(s, order.mark) {
 			s.consumeInLine(len(order.mark))
+			if name, _ := htmlindex.Name(declared); declared != nil && !strings.HasPrefix(name, order.family) {
+				o.note("--encoding does nothing here: the byte order mark says that this is %s", strings.ToUpper(order.family))
+			}
 			declared = order.encoding
 			break
 		}
@@ -200,7 +204,6 @@ func asciiPrefix(text []byte) int {
 type windows1252 struct {
 	transform.NopResetter
 	options *Options
-	noted   bool
 }
 
 const longestWesternRun = 3
@@ -232,8 +235,7 @@ func (w *windows1252) Transform(dst, src []byte, atEOF bool) (written, read int,
 			written += utf8.EncodeRune(dst[written:], charmap.Windows1252.DecodeByte(b))
 		}
 		read += n
-		if !w.noted {
-			w.noted = true
+		if w.options.first(notedWestern) {
 			w.options.note("the text is not UTF-8, so it is read as Windows-1252; --encoding names another")
 		}
 	}

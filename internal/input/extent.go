@@ -51,6 +51,27 @@ func measureObject(s *source) (int, error) {
 	}
 }
 
+// isClosed reports whether measureObject came to the object's own end.
+func isClosed(object []byte) bool {
+	depth := 0
+	for text := view(object); text != ""; {
+		switch text[0] {
+		case '"':
+			var closed bool
+			if _, text, closed = cutQuoted(text); !closed {
+				return false
+			}
+			continue
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		}
+		text = text[1:]
+	}
+	return depth == 0
+}
+
 // startsValue reports whether a value may follow a mark, at a depth in an object.
 func startsValue(mark byte, depth int) bool {
 	return mark == ':' || mark == '[' || mark == ',' && depth > 1

@@ -1,5 +1,5 @@
 // Package input reads publications from files and request bodies: JSON, JSON
-// Lines, CSV and bracket text, however a person or a program saved them.
+// Lines, CSV, bracket text and logs, however a person or a program saved them.
 //
 // Bytes pass through three stages: unpacking and decoding to UTF-8, a source
 // that buffers them and counts lines, and the parser of one format.
@@ -21,11 +21,14 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	message := e.Err.Error()
-	if syntax, ok := errors.AsType[*publication.SyntaxError](e.Err); ok {
-		message = syntax.Message // its offset is within the record, and would mislead
+	return fmt.Sprintf("line %d, record %d: %s", e.Line, e.Record, describe(e.Err))
+}
+
+func describe(err error) string {
+	if syntax, ok := errors.AsType[*publication.SyntaxError](err); ok {
+		return syntax.Message // its offset is within the record, and would mislead
 	}
-	return fmt.Sprintf("line %d, record %d: %s", e.Line, e.Record, message)
+	return err.Error()
 }
 
 func (e *Error) Unwrap() error { return e.Err }
@@ -47,6 +50,7 @@ type Reader struct {
 	current, ahead record
 	hasAhead       bool
 	count          int
+	spare          []byte // for a publication whose times are respelt
 }
 
 type record struct {
@@ -102,13 +106,41 @@ func (r *Reader) read(into *record) {
 			return
 		}
 	}
-	data, line, err := r.parser.next(into.data[:0])
+	data, line, err := r.parse(into.data[:0])
 	if err != nil {
-		into.err = r.locate(err)
+		if into.err = r.locate(err); !errors.Is(err, errWouldWait) {
+			r.options.noteEnd(ended(err) && r.count > 0)
+		}
 		return
 	}
 	r.count++
 	*into = record{data: data, line: line}
+}
+
+// parse returns the parser's next publication, with its dates and times respelt.
+func (r *Reader) parse(dst []byte) ([]byte, int, error) {
+	o := &r.options
+	if o.Dates == "" && o.Zone == nil {
+		return r.parser.next(dst)
+	}
+	for {
+		r.source.taken = nil
+		data, line, err := r.parser.next(r.spare[:0])
+		if err != nil {
+			return nil, 0, err
+		}
+		r.spare = data
+		respelled, err := o.appendRespelled(dst, data)
+		if err == nil {
+			return respelled, line, nil
+		}
+		if r.source.taken != nil {
+			data = r.source.taken
+		}
+		if err := o.reject(line, data, err); err != nil {
+			return nil, 0, err
+		}
+	}
 }
 
 func (r *Reader) locate(err error) error {

@@ -193,7 +193,7 @@ var refused = []struct {
 	{text: "{\"a\":[1,\n]}", want: `no comma before it`},
 	{text: "a,b\n1,2\nSource: us\n", want: `"Source: us" is a note`},
 	{text: "a,b\n1,1/31/2026\n", want: `line 2, record 1: "1/31/2026" is no date`, options: Options{Dates: DayFirst}},
-	{text: "hello", want: `--format csv`},
+	{text: "hello", want: `--format csv`, options: Options{NoLoneLine: true}},
 	{text: "// today\n{\"a\":1,\"b\":2}\n{\"a\":1,\"b\":2}\n", want: `line 1, record 1: this line is not JSON`},
 	{text: "<?xml version=\"1.0\"?>\n<a/>", want: `XML`},
 	{text: "PK\x03\x04", want: `save the sheet as CSV`},

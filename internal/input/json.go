@@ -11,35 +11,16 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// jsonLines reads exactly one object a line.
-type jsonLines struct{ source *source }
-
-func (p jsonLines) next(dst []byte) ([]byte, int, error) {
-	s := p.source
-	if _, err := s.token(); err != nil {
-		return nil, 0, err
-	}
-	line, _, err := s.peekLine()
-	if err != nil {
-		return nil, 0, err
-	}
-	data, err := publication.AppendJSON(dst, line)
-	if err != nil {
-		return nil, 0, withCause(err, line)
-	}
-	s.consumeInLine(len(line))
-	return data, s.line, nil
-}
-
 // A jsonParser walks any number of JSON documents, and takes each object that it
 // finds at the path, opening arrays on the way. Only those objects are ever in
 // memory whole: the rest is walked a token at a time.
 type jsonParser struct {
-	source *source
-	path   string
-	mixed  bool // bracket text may stand between documents
-	open   []container
-	expect expectation
+	source  *source
+	options *Options
+	path    string
+	mixed   bool // bracket text may stand between documents
+	open    []container
+	expect  expectation
 	// place is that of the value that comes next, or came last.
 	place place
 
@@ -90,11 +71,11 @@ const (
 	aCommaOrClose
 )
 
-func newJSONParser(s *source, path string) *jsonParser {
+func newJSONParser(s *source, o *Options, path string) *jsonParser {
 	// People bring the spellings of jq and JSONPath.
 	path = strings.TrimPrefix(strings.TrimPrefix(path, "$."), ".")
 	path = strings.TrimSuffix(strings.TrimSuffix(path, "[]"), "[*]")
-	return &jsonParser{source: s, path: path, place: place{rest: path}, oneALine: path == ""}
+	return &jsonParser{source: s, options: o, path: path, place: place{rest: path}, oneALine: path == ""}
 }
 
 func (p *jsonParser) next(dst []byte) ([]byte, int, error) {
@@ -104,7 +85,10 @@ func (p *jsonParser) next(dst []byte) ([]byte, int, error) {
 			return nil, 0, p.stopped(err)
 		}
 		if mark == '{' && p.expect <= aValueOrClose && p.place.wanted() {
-			return p.take(dst)
+			if data, line, err := p.take(dst); err == nil || !errors.Is(err, errNoRecord) {
+				return data, line, err
+			}
+			continue
 		}
 		if mark == '[' && p.mixed && len(p.open) == 0 {
 			if brackets, err := startsBrackets(p.source, 0); brackets || err != nil {
@@ -112,7 +96,12 @@ func (p *jsonParser) next(dst []byte) ([]byte, int, error) {
 			}
 		}
 		if err := p.step(mark); err != nil {
-			return nil, 0, err
+			if len(p.open) > 0 || mark == '[' || errors.Is(err, errWouldWait) {
+				return nil, 0, err
+			}
+			if err := p.options.rejectLine(p.source, err); err != nil { // other text between documents
+				return nil, 0, err
+			}
 		}
 	}
 }
@@ -143,30 +132,41 @@ func (p *jsonParser) take(dst []byte) ([]byte, int, error) {
 				end--
 			}
 			if data, err := publication.AppendJSON(dst, unread[:end]); err == nil {
+				s.taken = unread[:end]
 				s.consumeInLine(end)
 				return data, line, nil
 			}
 		}
 	}
 	length, err := measureObject(s)
-	if err == nil {
-		dst, err = publication.AppendJSON(dst, s.unread()[:length])
-	}
 	if err != nil {
 		return nil, 0, p.refuse(err)
+	}
+	s.taken = s.unread()[:length]
+	if dst, err = p.options.appendJSON(dst, s.taken, line); err != nil {
+		if !p.options.SkipBad || !isClosed(s.taken) {
+			return nil, 0, p.refuse(err)
+		}
+		if err = p.options.reject(line, s.taken, withCause(err, s.taken)); err == nil {
+			err = errNoRecord
+		}
 	}
 	s.consume(length)
 	after := bytes.TrimPrefix(s.unread(), []byte("\r"))
 	p.oneALine = len(p.open) == 0 && s.line == line && bytes.HasPrefix(after, []byte("\n"))
 	p.finishValue()
-	return dst, line, nil
+	return dst, line, err
 }
 
 // refuse adds to an error what only the raw text can tell.
 func (p *jsonParser) refuse(err error) error {
 	s := p.source
 	if syntax, ok := errors.AsType[*publication.SyntaxError](err); ok {
-		return atLine(s.line+countLines(s.unread()[:syntax.Offset]), withCause(err, s.unread()))
+		line := s.line + countLines(s.unread()[:syntax.Offset])
+		if err = withCause(err, s.unread()); p.options.SkipBad {
+			err = fmt.Errorf("%s; --skip-bad cannot tell where this object ends", describe(err))
+		}
+		return atLine(line, err)
 	}
 	if errors.Is(err, publication.ErrTooLarge) && p.path == "" && len(p.open) == 0 {
 		survey := jsonParser{source: &source{buffer: s.unread(), err: err}, place: place{offPath: true}}

@@ -79,7 +79,7 @@ func (s sample) isPlain() bool {
 }
 
 // readSample buffers enough to judge by, and splits it the way that fits best.
-func readSample(s *source, delimiter byte) (sample, error) {
+func readSample(s *source, o *Options, delimiter byte) (sample, error) {
 	for {
 		// However long the first line is, the sample goes past it.
 		text, firstLine := view(s.unread()), lineEnd(s.unread())
@@ -90,6 +90,9 @@ func readSample(s *source, delimiter byte) (sample, error) {
 		best, err := bestSample(text, delimiter, ended(s.err) && !full)
 		if full || s.err != nil || len(best.rows) == sampleRows || err == nil && best.isPlain() {
 			return best, err
+		}
+		if err == nil && best.run > 1 && !o.expectMore() {
+			return best, nil
 		}
 		if err := s.more(); err != nil && s.err == nil { // the source's own errors come round again
 			return best, err
@@ -163,7 +166,7 @@ func (s sample) refuseOtherFormats(text string, oneColumn bool) error {
 		return nil
 	}
 	if otherFormat.MatchString(text[:min(len(text), 1024)]) {
-		return errors.New("this line is not JSON or bracket text, though what follows it is; remove it, or add --format csv")
+		return errors.New("this line is not JSON or bracket text, though what follows it is; remove it, or add --skip-bad or --format csv")
 	}
 	if !s.isTable() && !oneColumn {
 		return fmt.Errorf("expected a JSON object, bracket text such as [city, Toronto], or CSV, found %.20q; "+

@@ -28,6 +28,11 @@ type source struct {
 	line      int  // that of buffer[start]
 	afterCR   bool // an LF here is the second half of a line end
 	noWaiting bool
+
+	// taken is the text of the last publication, if its parser kept it.
+	taken []byte
+	// inRejectedLine is set while the rest of an endless line is thrown away.
+	inRejectedLine bool
 }
 
 func (s *source) unread() []byte { return s.buffer[s.start:] }
@@ -103,6 +108,14 @@ func (s *source) consume(n int) {
 
 // consumeInLine passes over n bytes, at least one, that hold no line end.
 func (s *source) consumeInLine(n int) { s.start, s.afterCR = s.start+n, false }
+
+// consumeLine is a quicker consume, for what peekLine returned.
+func (s *source) consumeLine(line []byte, length int) {
+	if s.start += length; length > len(line) {
+		s.line++
+	}
+	s.afterCR = s.buffer[s.start-1] == '\r'
+}
 
 // token passes over white space, and returns the next byte, still unread.
 func (s *source) token() (byte, error) {

@@ -1,0 +1,351 @@
+package input
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// firstLines returns the whole lines that are buffered and not blank, and
+// whether no more could join them. They are valid until the source next reads.
+func firstLines(s *source) (lines []string, final bool) {
+	text, size := view(s.unread()), 0
+	for text != "" && len(lines) < sampleRows && size < sampleBytes {
+		end := lineEnd(s.unread()[len(s.unread())-len(text):])
+		if end < 0 && s.err == nil {
+			return lines, false
+		}
+		if end < 0 {
+			end = len(text)
+		}
+		if line := text[:min(end, publication.MaxBytes)]; strings.TrimSpace(line) != "" {
+			if lines = append(lines, line); len(lines) > 1 { // however long the first is, the sample goes past it
+				size += end
+			}
+		}
+		text = text[min(end+1, len(text)):]
+	}
+	return lines, s.err != nil || len(lines) == sampleRows || size >= sampleBytes
+}
+
+func isWholeObject(line string) bool {
+	line = strings.TrimSpace(line)
+	return strings.HasPrefix(line, "{") && strings.HasSuffix(line, "}") && json.Valid(new(repair).withNulls([]byte(line)))
+}
+
+// sniffJSONLines reports whether input with bad lines in it is JSON Lines.
+func sniffJSONLines(s *source, o *Options) bool {
+	for {
+		lines, final := firstLines(s)
+		if startsDocument(lines) {
+			return false
+		}
+		if slices.ContainsFunc(lines, isWholeObject) {
+			return true
+		}
+		if final || len(lines) > 0 && !o.expectMore() || s.more() != nil && s.err == nil {
+			return len(lines) > 0 && strings.HasPrefix(strings.TrimSpace(lines[0]), "{")
+		}
+	}
+}
+
+var (
+	arrayStart  = regexp.MustCompile(`^\s*\[\s*(\{\s*("|\}|$)|$)`)
+	objectGoing = regexp.MustCompile(`^\s*("[^"]*"\s*:|[},])`)
+)
+
+// startsDocument tells JSON that is laid out freely, whose lines are no records.
+func startsDocument(lines []string) bool {
+	if len(lines) == 0 {
+		return false
+	}
+	first := strings.TrimSpace(lines[0])
+	if !strings.HasPrefix(first, "{") || first == "{" {
+		return first == "{" || arrayStart.MatchString(first)
+	}
+	decoder := json.NewDecoder(strings.NewReader(first))
+	if decoder.Decode(new(json.RawMessage)) == nil {
+		return decoder.Decode(new(json.RawMessage)) == nil
+	}
+	return len(lines) > 1 && objectGoing.MatchString(lines[1])
+}
+
+// sniffText tells a table from the kinds of log. It waits for more of a slow
+// pipe only briefly, unless all that it has may be a table's header.
+func sniffText(s *source, o *Options) (Format, error) {
+	for {
+		lines, final := firstLines(s)
+		if len(lines) == 0 && s.err != nil {
+			return Lines, nil // its parser reports how the source ended
+		}
+		if len(lines) > 0 {
+			t := newTextSample(s, o, lines, final)
+			format, sure := t.judge()
+			mayBeHeader := format == Fields || format == CSV && len(lines) < 3 || len(lines) == 1 && t.table.isTable() && !isLogLine(t.lines[0])
+			if sure || final || !mayBeHeader && !o.expectMore() {
+				if format == Lines {
+					return Lines, t.refuseAsLines()
+				}
+				return format, nil
+			}
+		}
+		if err := s.more(); err != nil && s.err == nil {
+			return 0, err
+		}
+	}
+}
+
+// A textSample is the beginning of input that is not JSON or bracket text.
+type textSample struct {
+	options *Options
+	lines   []string // cleaned, as the readers of logs would see them
+	text    string
+	table   sample
+}
+
+func newTextSample(s *source, o *Options, lines []string, final bool) *textSample {
+	t := &textSample{options: o, text: view(s.unread())}
+	t.text = t.text[:min(len(t.text), max(lineEnd(s.unread()), 0)+sampleBytes)]
+	t.table, _ = bestSample(t.text, 0, final && ended(s.err) && len(t.text) == len(s.unread())) // a tie is for the table's parser to report
+	for _, line := range lines {
+		cleaner := lineCleaner{options: new(Options)}
+		t.lines = append(t.lines, cleaner.clean(line, 0))
+	}
+	return t
+}
+
+// judge also reports whether more lines could hardly change the answer.
+func (t *textSample) judge() (format Format, sure bool) {
+	if isFields, sure := t.hasFieldsHeader(); isFields {
+		return Fields, sure
+	}
+	if sepLine.MatchString(t.lines[0]) {
+		return CSV, true
+	}
+	log := t.commonestLog()
+	switch {
+	case t.isTable(log != Lines):
+		return CSV, t.table.isPlain()
+	case log != Lines:
+		return log, logFormatOf(t.lines[0]) == log
+	}
+	return Lines, len(t.lines) > 1 && startsWithTime(t.lines[0]) && startsWithTime(t.lines[1])
+}
+
+var (
+	sepLine    = regexp.MustCompile(`(?i)^[" ]*sep=(.|[,;|\t]+)[" ]*$`)
+	fieldsLine = regexp.MustCompile(`(?i)^#fields\b`)
+)
+
+// hasFieldsHeader tells the header from a comment above a table by the row under it.
+func (t *textSample) hasFieldsHeader() (found, sure bool) {
+	format := newFieldsFormat()
+	for i, line := range t.lines {
+		if !strings.HasPrefix(line, "#") {
+			format.split(line)
+			fits := len(format.cells) == len(format.columns) && (format.separator != "," || i > 1 || slices.ContainsFunc(format.cells, isInstant))
+			return found && (fits || !t.table.isTable() || t.table.delimiter == '\t'), true
+		}
+		_ = format.readDirective(line, 0) // the parser meets it again
+		found = found || fieldsLine.MatchString(line)
+	}
+	return found, false
+}
+
+// logFormatOf returns the format that a line is certainly in, or Lines.
+func logFormatOf(line string) Format {
+	line = strings.TrimSpace(line)
+	syslog, logfmt := syslogFormat{options: new(Options)}, logfmtFormat{}
+	if _, _, ok := syslog.scan(nil, line); ok && syslog.certain {
+		return Syslog
+	}
+	if _, ok := new(accessFormat).scan(nil, line); ok {
+		return Access
+	}
+	if _, _, ok := logfmt.scan(nil, line); ok && logfmt.certain {
+		return Logfmt
+	}
+	return Lines
+}
+
+// commonestLog returns the format of most lines. The first line breaks a tie,
+// and those of a stack trace have no vote.
+func (t *textSample) commonestLog() Format {
+	votes, voters, first := map[Format]int{}, 0, logFormatOf(t.lines[0])
+	for _, line := range t.lines {
+		format := logFormatOf(line)
+		if format == Lines && (line == "" || isSpace(line[0]) || isJournalRemark(line) || resembles(line, first)) {
+			continue
+		}
+		votes[format]++
+		voters++
+	}
+	for _, format := range []Format{Syslog, Access, Logfmt} {
+		if 2*votes[format] > voters || format == first && 2*votes[format] == voters {
+			return format
+		}
+	}
+	if first == Access || first == Syslog && !slices.ContainsFunc(t.lines, func(line string) bool { return hasClock(line) && logFormatOf(line) == Lines }) {
+		return first // nothing else looks like these, so the rest is a program's stray output
+	}
+	return Lines
+}
+
+// resembles reports whether a line can be read as logfmt, though it would not prove it.
+func resembles(line string, format Format) bool {
+	_, _, ok := new(logfmtFormat).scan(nil, line)
+	return ok && format == Logfmt
+}
+
+// isTable tells a table, even a faulty one, from text that has commas in it.
+// The sign of text is a header that reads like a sentence, or like its rows.
+func (t *textSample) isTable(readsAsLog bool) bool {
+	table := t.table
+	if !table.isTable() {
+		return false
+	}
+	at := table.header()
+	header, rows := table.rows[at], table.rows[at+1:]
+	line := t.lineOf(header)
+	fitting, logged := 0, 0
+	for _, row := range rows {
+		if extra := len(row.cells) - len(header.cells); extra == 0 || extra > 0 && len(row.cells) == table.width {
+			fitting++
+		}
+		if isLogLine(t.lineOf(row)) {
+			logged++
+		}
+	}
+	even := fitting == len(rows)
+	spaced := strings.Count(line, string(table.delimiter)+" ") >= len(header.cells)-1 && table.delimiter != '|'
+	switch {
+	case isLogLine(line) && (logged > 0 || startsWithTime(line)):
+		return false
+	case t.options.ShortRows || t.options.Decimal != 0:
+		return true
+	case readsAsLog && (spaced || !even):
+		return false
+	case at > 0 && (2*fitting < len(rows) || fitting == 0):
+		return false
+	case at > fitting && (isSpace(line[0]) || spaced) && isLogLine(t.lines[0]):
+		return false // a stack trace at the end of a log
+	case !spaced:
+		return even || 2*fitting >= len(rows) || mostWords(header.cells) < sentenceWords
+	case slices.ContainsFunc(rows, func(row sampleRow) bool { return slices.ContainsFunc(row.cells, isNumeric) }):
+		return 2*fitting >= len(rows)
+	}
+	return even && mostWords(header.cells) < sentenceWords || 2*fitting > len(rows) && mostWords(header.cells) == 1
+}
+
+const sentenceWords = 4
+
+func mostWords(cells []string) (most int) {
+	for _, cell := range cells {
+		most = max(most, strings.Count(cell, " ")+1)
+	}
+	return most
+}
+
+func (t *textSample) lineOf(row sampleRow) string {
+	line := t.text[row.offset:]
+	if end := strings.IndexAny(line, "\r\n"); end > 0 {
+		line = line[:end]
+	}
+	return line
+}
+
+var (
+	// levelStart finds INFO, [warn] and ERROR:root:, but not a column's name such as "Error code".
+	levelStart = regexp.MustCompile(`^\W{0,2}(` + levels + `)\b[^,;]|^(?i:\[(` + levels + `) *\]|(` + levels + `): )|^\[ *\d+\.\d+\]|^\x1b\[`)
+	levelWord  = regexp.MustCompile(`^(?i:` + levels + `)$`)
+	clockTime  = regexp.MustCompile(`\d:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|^\d{10}(\.\d+|\d{3})? |^\d{6,8}[ T-]\d{6}\b`)
+	timeStart  = regexp.MustCompile(`^\[?(\d[\d/.-]+[ T])?\d\d?:\d\d:\d\d([.,]\d|\]|Z| |[+-]\d\d)|^\[?\d[\d/.-]+[ T]\d\d?:\d\d:\d\d`)
+	// damagedStart finds JSON or bracket text that has lost its first character.
+	damagedStart = regexp.MustCompile(`^\s*("[^"]*"\s*:.*[,}]|[^[\]]*,[^[\]]*\](\s*\[.*\])*;?)\s*$`)
+	jsonStart    = regexp.MustCompile(`^\s*(\[?\{\s*("|$)|\[\s*\{)`)
+)
+
+const levels = `TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERR|ERROR|SEVERE|CRIT|CRITICAL|FATAL|PANIC|DBG|INF|WRN`
+
+func isLevel(word string) bool {
+	// Most hosts are ruled out by their first and last letters, without the expression.
+	return len(word) >= 3 && strings.IndexByte("tdinwescfp", word[0]|0x20) >= 0 && strings.IndexByte("egonrtlcf", word[len(word)-1]|0x20) >= 0 &&
+		levelWord.MatchString(word)
+}
+
+func head(line string) string { return line[:min(len(line), 96)] }
+
+func hasClock(line string) bool       { return clockTime.MatchString(head(line)) }
+func startsWithTime(line string) bool { return timeStart.MatchString(head(line)) }
+
+func isLogLine(line string) bool {
+	return hasClock(line) || levelStart.MatchString(head(line)) || logFormatOf(line) != Lines
+}
+
+// isBracketedLog tells a line such as "[09:00:01] [main] up" from bracket text,
+// which has nothing outside its brackets even when it has a typo inside.
+func isBracketedLog(line string) bool {
+	line = strings.TrimSpace(line)
+	if isPairs(line) {
+		return false
+	}
+	first, rest, closed := strings.Cut(line[1:], "]")
+	name, _, hasValue := strings.Cut(first, ",")
+	switch {
+	case !closed:
+		return false
+	case startsWithTime(line) || levelStart.MatchString(head(line)) && !hasValue && !isPairs(rest) || logFormatOf(line) == Access:
+		return true
+	case hasValue && !hasClock(name) && !(hasClock(first) && monthFollows.MatchString(first)):
+		return false
+	}
+	for closed && strings.HasPrefix(strings.TrimLeft(rest, " \t,"), "[") {
+		_, rest, closed = strings.Cut(rest, "]")
+	}
+	rest = strings.TrimSpace(rest)
+	return rest != "" && rest[0] != ';' && rest != "," && (hasClock(first) || strings.Count(rest, "]") <= strings.Count(rest, "["))
+}
+
+// monthFollows finds a date with a comma in it: "Mon, 02 Mar 2026".
+var monthFollows = regexp.MustCompile(`^(Mon|Tue|Wed|Thu|Fri|Sat|Sun), \d|^` + monthName + ` \d\d?, \d{4}`)
+
+func isPairs(line string) bool {
+	_, _, err := publication.ParsePairs(nil, line)
+	return err == nil
+}
+
+// refuseAsLines keeps data that has a fault, and what is not text, from passing for lines.
+func (t *textSample) refuseAsLines() error {
+	first, controls, records := t.lines[0], 0, 0
+	start := strings.TrimLeft(t.text, "\x00")
+	start = start[:min(len(start), 1024)]
+	for i := range len(start) {
+		if b := start[i]; b < ' ' && !isSpace(b) && b != '\x1b' && b != '\x1a' {
+			controls++
+		}
+	}
+	for _, line := range t.lines {
+		if jsonStart.MatchString(line) || isPairs(line) {
+			records++
+		}
+	}
+	switch {
+	case controls > 1 && 25*controls > len(start) || start == "":
+		return errors.New("this is not text; if it is, name its encoding with --encoding, or add --format lines")
+	case t.options.Extract != nil:
+		return nil
+	case records > 0 && (!isLogLine(first) || 2*records >= len(t.lines)):
+		return errors.New("this line is not JSON or bracket text, though what follows it is; remove it, or add --skip-bad, or to read every line as text, --format lines")
+	case isLogLine(first) && !strings.HasPrefix(first, `"`):
+		return nil
+	case damagedStart.MatchString(first) || t.options.NoLoneLine && len(t.lines) == 1:
+		return fmt.Errorf("expected a JSON object, bracket text such as [city, Toronto], CSV or a log, found %.20q; "+
+			"for a line of text, add --format lines, and for CSV with one column, --format csv", strings.TrimSpace(first))
+	}
+	return nil
+}
