@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strconv"
 )
 
@@ -42,20 +43,52 @@ func (c *Client) Publish(ctx context.Context, publications ...json.RawMessage) (
 type Body struct {
 	// ContentType is application/json, application/x-ndjson, text/csv or a
 	// CloudEvents type. If it is empty the broker tells the format from Data,
-	// which may also be bracket text.
+	// which may also be bracket text or a log.
 	ContentType string
 	Data        []byte
 	// IdempotencyKey makes a repetition within 10 minutes harmless, even from
 	// another process. This call's own retries are harmless without it.
 	IdempotencyKey string
+	// Parameters say how to read Data. They are the route's query parameters,
+	// such as format, extract, zone and skip-bad.
+	Parameters url.Values
+}
+
+// Imported is Published, with what the broker had to say about reading the body.
+type Imported struct {
+	Count int    `json:"count"`
+	First uint64 `json:"first"`
+	Last  uint64 `json:"last"`
+	// Skipped counts the bad lines that the parameter skip-bad or rejects passed over.
+	Skipped int `json:"skipped,omitempty"`
+	// Rejects has the first 100 of them, if the parameter rejects asked.
+	Rejects  []Reject       `json:"rejects,omitempty"`
+	Warnings []InputWarning `json:"warnings,omitempty"`
+}
+
+// A Reject is a bad line of a body. Its text is cut at 1 KiB.
+type Reject struct {
+	Line int    `json:"line"`
+	Text string `json:"text"`
+}
+
+// An InputWarning tells of something that was assumed about a body, or passed over.
+type InputWarning struct {
+	Message string `json:"message"`
 }
 
 // PublishBody is Publish for publications that are already encoded.
 func (c *Client) PublishBody(ctx context.Context, body Body) (Published, error) {
+	imported, err := c.Import(ctx, body)
+	return Published{Count: imported.Count, First: imported.First, Last: imported.Last}, err
+}
+
+// Import is PublishBody, and also returns the broker's warnings and what it skipped.
+func (c *Client) Import(ctx context.Context, body Body) (Imported, error) {
 	if body.IdempotencyKey == "" {
 		offered, err := c.offersProducers(ctx)
 		if err != nil {
-			return Published{}, err
+			return Imported{}, err
 		}
 		if offered {
 			// A broker that refuses producers has stored nothing from this one, so a key can take over.
@@ -68,7 +101,7 @@ func (c *Client) PublishBody(ctx context.Context, body Body) (Published, error) 
 	return c.publish(ctx, body, http.Header{"Idempotency-Key": {body.IdempotencyKey}})
 }
 
-func (c *Client) publishAsProducer(ctx context.Context, body Body) (Published, error) {
+func (c *Client) publishAsProducer(ctx context.Context, body Body) (Imported, error) {
 	p := c.producers.next()
 	published, err := c.publish(ctx, body, http.Header{"Tidings-Producer": {p.id}, "Tidings-Sequence": {strconv.FormatUint(p.sequence, 10)}})
 	// These two mean that something else uses the id, as the copy of a process would.
@@ -78,8 +111,12 @@ func (c *Client) publishAsProducer(ctx context.Context, body Body) (Published, e
 	return published, err
 }
 
-func (c *Client) publish(ctx context.Context, body Body, header http.Header) (published Published, err error) {
+func (c *Client) publish(ctx context.Context, body Body, header http.Header) (published Imported, err error) {
 	header.Set("Content-Type", cmp.Or(body.ContentType, "text/plain"))
-	err = c.call(ctx, request{method: http.MethodPost, path: "/v1/publications", header: header, body: body.Data, retry: always}, nil, &published)
+	path := "/v1/publications"
+	if len(body.Parameters) > 0 {
+		path += "?" + body.Parameters.Encode()
+	}
+	err = c.call(ctx, request{method: http.MethodPost, path: path, header: header, body: body.Data, retry: always}, nil, &published)
 	return published, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/input"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -29,9 +30,9 @@ var components = []any{
 	client.AckRequest{}, client.Capabilities{}, client.Consumer{}, client.Continuity{}, client.Counted{},
 	client.DeadLetterPage{}, client.Definition{}, client.ExplainRequest{}, client.Explanation{},
 	client.ExtendRequest{}, client.Failure{}, client.Notification{}, client.PendingChange{}, client.Policy{},
-	client.Problem{}, client.Publication{}, client.Published{}, client.PullRequest{}, client.Pulled{},
+	client.Problem{}, client.Publication{}, client.PullRequest{}, client.Pulled{},
 	client.RedriveRequest{}, client.ReleaseRequest{}, client.Subscription{}, client.SubscriptionPage{}, client.Verdict{},
-	client.Warning{},
+	client.Warning{}, client.Imported{},
 }
 
 var parameterNotes = map[string]string{
@@ -42,13 +43,19 @@ var parameterNotes = map[string]string{
 	"from":             "earliest, now (the default), an instant, a time ago such as -15m, or a position such as @41.",
 	"until":            "The same forms as from. By default the watch never ends.",
 	"progress":         "With true, progress notices come while history is read.",
-	"format":           "The format of the body, whatever its Content-Type says.",
+	"format":           "The format of the body, whatever its Content-Type says: " + strings.Join(input.FormatNames(), ", ") + ".",
 	"records":          "The dotted path of the array that holds the publications, in JSON.",
 	"encoding":         "The character encoding of the body.",
 	"delimiter":        "What separates the cells of CSV.",
 	"decimal":          "The decimal mark of numbers in CSV: point or comma.",
 	"header-line":      "The line that holds the header of CSV.",
 	"short-rows":       "With true, a row of CSV may leave out its last cells.",
+	"dates":            "The order of dates like 01/02/2026: day-first or month-first.",
+	"zone":             "The zone of times that have none, such as Europe/Paris or +05:30.",
+	"extract":          "A regular expression, of at most 1 KiB, whose named groups are added to each line of a log.",
+	"skip-bad":         "With true, bad lines are passed over and counted.",
+	"rejects":          "With true, as skip-bad, and the reply has the first 100 bad lines.",
+	"lenient":          "With true, NaN and Infinity are null, the last of a repeated key is kept, and CSV may have an unnamed last column.",
 	"Idempotency-Key":  "A repetition within 10 minutes gets the first answer, and stores nothing.",
 	"Tidings-Producer": "Names a publisher that sends one request at a time. It goes with Tidings-Sequence, in place of Idempotency-Key.",
 	"Tidings-Sequence": "Counts the producer's requests. A higher number is stored, the same gets the first answer, and a lower one 409.",

@@ -1,13 +1,10 @@
 package httpapi
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
-	"time"
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/input"
@@ -39,7 +36,8 @@ func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
 	}
 	// CSV repeats its header in every row, so a small body can become a large batch.
 	size, reserved := 0, body.Len()
-	err = eachPublication(r, body.Bytes(), func(data []byte) error {
+	var report readingReport
+	err = eachPublication(r, body.Bytes(), &report, func(data []byte) error {
 		if size += max(len(data), leastPublicationBytes); size > reserved {
 			reserved = size + size/4
 			if err := limit.Reserve(r.Context(), int64(reserved)); err != nil {
@@ -51,9 +49,16 @@ func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return refusePublication(err)
 	}
+	if batch.Len() == 0 && report.Skipped > 0 {
+		return problem.New(problem.InvalidPublication, "the request holds no publication: every line is bad, and without skip-bad and rejects the error says why")
+	}
 	published, err := a.broker.Publish(r.Context(), batch, id)
 	if err != nil {
 		return err
+	}
+	if len(report.Warnings) > 0 {
+		report.Count, report.First, report.Last = int(published.Last-published.First+1), published.First, published.Last
+		return a.reply(w, http.StatusOK, report.Imported)
 	}
 	text := strconv.AppendUint(append(body.AvailableBuffer(), `{"count":`...), published.Last-published.First+1, 10)
 	text = strconv.AppendUint(append(text, `,"first":`...), published.First, 10)
@@ -62,84 +67,29 @@ func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func eachPublication(r *http.Request, body []byte, add func([]byte) error) error {
+func eachPublication(r *http.Request, body []byte, report *readingReport, add func([]byte) error) error {
 	t := contentType(r)
 	structured := t.name == typeCloudEvent || t.name == typeCloudEventBatch
 	if !structured && isBinaryEvent(r.Header) {
+		if r.URL.RawQuery != "" {
+			report.warn("the query parameters do nothing here: with ce- headers, the body is the data of one CloudEvent")
+		}
 		return readBinaryEvent(r.Header, t, body, add)
 	}
-	options, err := inputOptions(r, t)
+	options, err := inputOptions(r, t, report)
 	if err != nil {
 		return err
 	}
 	if body, err = t.toUTF8(body); err != nil {
 		return err
 	}
+	if err := checkExtractCost(options.Extract, len(body)); err != nil {
+		return err
+	}
 	if structured {
 		return eachStructuredEvent(body, options, add)
 	}
 	return input.Each(body, options, add)
-}
-
-// inputParameters settle an ambiguous body. They are named like the flags of
-// tidings pub, because the reader's errors speak of those.
-var inputParameters = []string{"format", "records", "encoding", "delimiter", "decimal", "header-line", "short-rows"}
-
-func inputOptions(r *http.Request, t mediaType) (o input.Options, err error) {
-	// Compression comes only by Content-Encoding, where the limit applies to it.
-	o = input.Options{NoGzip: true, StrictJSON: true, NoLoneLine: true, Now: time.Now}
-	if o.Format, err = formatOf(t); err != nil || r.URL.RawQuery == "" {
-		return o, err
-	}
-	query := queryOf(r)
-	for _, name := range inputParameters {
-		if query.Has(name) {
-			if err := setInputOption(&o, name, query.Get(name)); err != nil {
-				return o, invalid("%s: %w", name, err)
-			}
-		}
-	}
-	return o, nil
-}
-
-func setInputOption(o *input.Options, name, value string) (err error) {
-	switch name {
-	case "format":
-		o.Format, err = input.ParseFormat(value)
-	case "records":
-		o.Records = value
-	case "encoding":
-		o.Encoding, err = value, input.CheckEncoding(value)
-	case "delimiter":
-		o.Delimiter, err = input.ParseDelimiter(value)
-	case "decimal":
-		o.Decimal, err = input.ParseDecimal(value)
-	case "header-line":
-		if o.HeaderLine, err = strconv.Atoi(value); err != nil || o.HeaderLine < 1 {
-			err = errors.New("it must be a whole number from 1")
-		}
-	case "short-rows":
-		if o.ShortRows, err = strconv.ParseBool(cmp.Or(value, "true")); err != nil {
-			err = errors.New("it must be true or false")
-		}
-	}
-	return err
-}
-
-func formatOf(t mediaType) (input.Format, error) {
-	switch {
-	case t.isJSON():
-		return input.JSON, nil
-	case t.isJSONLines():
-		return input.JSONLines, nil
-	case t.name == "text/csv", t.name == "application/csv", t.name == "text/tab-separated-values":
-		return input.CSV, nil
-	case t.name == "", t.name == typeForm, t.name == typeBinary,
-		strings.HasPrefix(t.name, "text/") && t.name != "text/xml" && t.name != "text/html":
-		return input.Sniff, nil
-	}
-	return 0, problem.New(problem.UnsupportedMediaType,
-		"publications cannot be %.80q; send application/json, application/x-ndjson, text/csv, CloudEvents, or bracket text as text/plain", t.name)
 }
 
 func refusePublication(err error) error {
@@ -150,10 +100,5 @@ func refusePublication(err error) error {
 	if errors.Is(err, publication.ErrTooLarge) {
 		code = problem.TooLarge
 	}
-	for _, name := range inputParameters {
-		if strings.Contains(err.Error(), " --"+name) {
-			return problem.New(code, "%w (over HTTP, --%s is the query parameter %[2]q)", err, name)
-		}
-	}
-	return problem.New(code, "%w", err)
+	return problem.New(code, "%w", rewordedError{err})
 }

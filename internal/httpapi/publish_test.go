@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
 
 	cloudevents "github.com/cloudevents/sdk-go/v2"
+
+	"github.com/tidings/tidings/client"
 )
 
 const (
@@ -50,6 +53,43 @@ func TestEveryFormatIsStoredAsWritten(t *testing.T) {
 		s.do(publish+c.query, c.body, c.headers).want(200, fmt.Sprintf(`{"count":%d,"first":%d,"last":%d}`, len(want)-first+1, first, len(want)))
 	}
 	equal(t, "stored", strings.Join(s.stored(everything), "\n"), strings.Join(want, "\n"))
+}
+
+func TestLogsAndWhatTheReaderSays(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const text = "Content-Type: text/plain"
+	s.do(publish, "2026-03-02 09:00:01,502 ERROR a\n", text).want(200, `"count":1`, `read as lines of text`, `the query parameter \"extract\"`)
+	s.do(publish+"?zone=+01:00&dates=day-first", `{"at":"02/03/2026 09:00"}`).want(200, `{"count":1,"first":2,"last":2}`)
+	s.do(publish+"?lenient", `{"a":NaN}`, jsonLines).want(200, "NaN")
+	s.do(publish+"?format=lines", "hello", curl).want(200, `{"count":1,"first":4,"last":4}`)
+	imported := must(s.Client.Import(t.Context(), client.Body{
+		Data:       []byte("<13>1 - h a - - - for ann\nodd --zone\n"),
+		Parameters: url.Values{"extract": {`for (?P<user>\w+)`}, "rejects": {"true"}},
+	}))
+	equal(t, "skipped", fmt.Sprint(imported.Count, imported.Skipped, imported.Rejects), "1 1 [{2 odd --zone}]")
+	equal(t, "warning", imported.Warnings[1].Message, `line 2 is skipped: expected a line of syslog, found "odd --zone"`)
+	equal(t, "stored", strings.Join(s.stored(everything), " "), `{"line":"2026-03-02 09:00:01,502 ERROR a"} {"at":"2026-03-02T09:00:00+01:00"} {"a":null} {"line":"hello"} `+
+		`{"host":"h","app":"a","facility":1,"severity":5,"message":"for ann","user":"ann"}`)
+
+	s.do(publish, "a=1&b=2", curl).refused(400, "invalid_publication", `the query parameter "format" set to lines`)
+	s.do(publish, `{"a":NaN}`, text).refused(400, "invalid_publication")
+	s.do(publish, "one\ntwo\n", "Content-Type: application/json").refused(400, "invalid_publication")
+	s.do(publish+"?skip-bad", "one\ntwo\n", jsonLines).refused(400, "invalid_publication", "every line is bad")
+	s.do(publish+"?zone=Mars", "{}").refused(400, "invalid_request", "zone")
+}
+
+func TestReadingIsBounded(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	extract := func(expression string) string { return publish + "?extract=" + url.QueryEscape(expression) }
+	s.do(extract("(?P<a>a)"+strings.Repeat("b", 1024)), "a").refused(400, "invalid_request", "1024 bytes")
+	s.do(extract("(?P<a>.{1000}.{1000}.{1000})"), "a").refused(400, "invalid_request", "too costly")
+	s.do(extract("(?P<a>.{1000})"), strings.Repeat("a\n", 1<<17)).refused(413, "too_large", "in parts")
+
+	body := "a,b\n1,2\n" + strings.Repeat("a,b\n"+strings.Repeat("x", 2000)+"\n", 200)
+	imported := must(s.Client.Import(t.Context(), client.Body{ContentType: "text/csv", Data: []byte(body), Parameters: url.Values{"rejects": {"true"}}}))
+	equal(t, "sizes", [...]int{imported.Skipped, len(imported.Warnings), len(imported.Rejects), len(imported.Rejects[0].Text)}, [...]int{200, 20, 100, 1024 + len("...")})
 }
 
 func TestBadPublicationsStoreNothing(t *testing.T) {

@@ -53,7 +53,7 @@ func (a *api) routes() []route {
 			typeJSON: anyPublications{}, typeJSONLines: object{}, "text/csv": "", "text/plain": "",
 			typeCloudEvent: object{}, typeCloudEventBatch: []object{},
 		},
-		reply: asJSON(client.Published{}),
+		reply: asJSON(client.Imported{}),
 	}, {
 		method: post, path: "/v1/subscriptions", handle: a.create, status: http.StatusCreated, scope: access.Subscribe,
 		id: "createSubscription", summary: "Create a subscription, or with JSON Lines many, all or none",

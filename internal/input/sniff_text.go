@@ -148,8 +148,10 @@ func (t *textSample) hasFieldsHeader() (found, sure bool) {
 	for i, line := range t.lines {
 		if !strings.HasPrefix(line, "#") {
 			format.split(line)
-			fits := len(format.cells) == len(format.columns) && (format.separator != "," || i > 1 || slices.ContainsFunc(format.cells, isInstant))
-			return found && (fits || !t.table.isTable() || t.table.delimiter == '\t'), true
+			if !found || len(format.cells) == len(format.columns) && (format.separator != "," || i > 1 || slices.ContainsFunc(format.cells, isInstant)) {
+				return found, true
+			}
+			return !t.table.isTable() || t.lineOf(t.table.rows[t.table.header()]) != line, false
 		}
 		_ = format.readDirective(line, 0) // the parser meets it again
 		found = found || fieldsLine.MatchString(line)
@@ -212,34 +214,50 @@ func (t *textSample) isTable(readsAsLog bool) bool {
 	at := table.header()
 	header, rows := table.rows[at], table.rows[at+1:]
 	line := t.lineOf(header)
-	fitting, logged := 0, 0
+	fitting, alike, hasNumbers, rowWords := 0, false, false, 0
 	for _, row := range rows {
 		if extra := len(row.cells) - len(header.cells); extra == 0 || extra > 0 && len(row.cells) == table.width {
 			fitting++
 		}
-		if isLogLine(t.lineOf(row)) {
-			logged++
-		}
+		alike = alike || t.areAlike(header, row)
+		hasNumbers = hasNumbers || slices.ContainsFunc(row.cells, isNumeric)
+		rowWords = max(rowWords, mostWords(row.cells))
 	}
-	even := fitting == len(rows)
+	even, mostFit := fitting == len(rows), 2*fitting >= len(rows)
 	spaced := strings.Count(line, string(table.delimiter)+" ") >= len(header.cells)-1 && table.delimiter != '|'
+	wordy := mostWords(header.cells) >= sentenceWords
 	switch {
-	case isLogLine(line) && (logged > 0 || startsWithTime(line)):
+	case alike || len(rows) == 0 && isLogLine(line) || startsWithTime(line) && (!even || !hasNumbers) || damagedStart.MatchString(line):
 		return false
 	case t.options.ShortRows || t.options.Decimal != 0:
 		return true
-	case readsAsLog && (spaced || !even):
+	case readsAsLog && (spaced || !even || logFormatOf(line) != Lines):
 		return false
-	case at > 0 && (2*fitting < len(rows) || fitting == 0):
+	case at > 0 && (!mostFit || fitting == 0):
 		return false
-	case at > fitting && (isSpace(line[0]) || spaced) && isLogLine(t.lines[0]):
+	case at > 0 && spaced && (wordy || isSpace(line[0])) && isLogLine(t.lines[0]) && !hasNumbers:
 		return false // a stack trace at the end of a log
 	case !spaced:
-		return even || 2*fitting >= len(rows) || mostWords(header.cells) < sentenceWords
-	case slices.ContainsFunc(rows, func(row sampleRow) bool { return slices.ContainsFunc(row.cells, isNumeric) }):
-		return 2*fitting >= len(rows)
+		return mostFit || !wordy
+	case hasNumbers:
+		return mostFit
+	case even:
+		return !wordy || len(rows) > 0 && rowWords < sentenceWords-1
 	}
-	return even && mostWords(header.cells) < sentenceWords || 2*fitting > len(rows) && mostWords(header.cells) == 1
+	return 2*fitting > len(rows) && mostWords(header.cells) == 1
+}
+
+// areAlike reports whether two rows both have a log's time or level, in one place.
+func (t *textSample) areAlike(header, row sampleRow) bool {
+	if column := header.clockColumn(); column >= 0 && column == row.clockColumn() {
+		return true
+	}
+	return levelStart.MatchString(head(t.lineOf(header))) && levelStart.MatchString(head(t.lineOf(row)))
+}
+
+// clockColumn returns the first of the leading cells that has a time of day, or -1.
+func (r sampleRow) clockColumn() int {
+	return slices.IndexFunc(r.cells[:min(len(r.cells), 8)], hasClock)
 }
 
 const sentenceWords = 4
@@ -261,12 +279,12 @@ func (t *textSample) lineOf(row sampleRow) string {
 
 var (
 	// levelStart finds INFO, [warn] and ERROR:root:, but not a column's name such as "Error code".
-	levelStart = regexp.MustCompile(`^\W{0,2}(` + levels + `)\b[^,;]|^(?i:\[(` + levels + `) *\]|(` + levels + `): )|^\[ *\d+\.\d+\]|^\x1b\[`)
+	levelStart = regexp.MustCompile(`^(?:\[[^,\]]*\] *|\W{0,2})(` + levels + `)\b[^,;]|^(?i:\[(` + levels + `) *\]|(` + levels + `): )|^\[ *\d+\.\d+\]|^\x1b\[`)
 	levelWord  = regexp.MustCompile(`^(?i:` + levels + `)$`)
 	clockTime  = regexp.MustCompile(`\d:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|^\d{10}(\.\d+|\d{3})? |^\d{6,8}[ T-]\d{6}\b`)
 	timeStart  = regexp.MustCompile(`^\[?(\d[\d/.-]+[ T])?\d\d?:\d\d:\d\d([.,]\d|\]|Z| |[+-]\d\d)|^\[?\d[\d/.-]+[ T]\d\d?:\d\d:\d\d`)
 	// damagedStart finds JSON or bracket text that has lost its first character.
-	damagedStart = regexp.MustCompile(`^\s*("[^"]*"\s*:.*[,}]|[^[\]]*,[^[\]]*\](\s*\[.*\])*;?)\s*$`)
+	damagedStart = regexp.MustCompile(`^\s*("[^"]*"\s*:.*[,}]|[^[\],;]*,[^[\],]*\]([\s,]*\[.*\])*;?)\s*$`)
 	jsonStart    = regexp.MustCompile(`^\s*(\[?\{\s*("|$)|\[\s*\{)`)
 )
 
@@ -322,7 +340,7 @@ func isPairs(line string) bool {
 // refuseAsLines keeps data that has a fault, and what is not text, from passing for lines.
 func (t *textSample) refuseAsLines() error {
 	first, controls, records := t.lines[0], 0, 0
-	start := strings.TrimLeft(t.text, "\x00")
+	start := strings.Join(t.lines, "\n")
 	start = start[:min(len(start), 1024)]
 	for i := range len(start) {
 		if b := start[i]; b < ' ' && !isSpace(b) && b != '\x1b' && b != '\x1a' {
@@ -335,7 +353,7 @@ func (t *textSample) refuseAsLines() error {
 		}
 	}
 	switch {
-	case controls > 1 && 25*controls > len(start) || start == "":
+	case controls > 1 && 25*controls > len(start) || strings.TrimSpace(start) == "":
 		return errors.New("this is not text; if it is, name its encoding with --encoding, or add --format lines")
 	case t.options.Extract != nil:
 		return nil

@@ -40,10 +40,11 @@ async function publishAndReport(body, type) {
     [...new FormData(typed("reading-options", HTMLFormElement))].map(([name, value]) => [name, String(value)]),
   );
   try {
-    const { count, first, last } = await publish(body, type, options);
+    const { count, first, last, warnings = [] } = await publish(body, type, options);
     const where = count === 1 ? `position ${first}` : `positions ${first} to ${last}`;
     const link = el("a", { href: addressOf("explore", { from: `@${first}`, until: `@${last}` }) }, "Explore");
-    report(outcome, `Stored ${counted(count, "publication")} at ${where}. `, link);
+    const notes = warnings.flatMap(({ message }) => [el("br", {}), `Warning: ${visible(message)}`]);
+    report(outcome, `Stored ${counted(count, "publication")} at ${where}. `, link, ...notes);
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     if (error.message.includes("query parameter")) typed("reading", HTMLDetailsElement).open = true;

@@ -56,7 +56,7 @@
  * @property {Warning[]} [warnings]
  */
 
-/** @typedef {{count: number, first: number, last: number}} Published */
+/** @typedef {{count: number, first: number, last: number, warnings?: {message: string}[]}} Published */
 
 /**
  * A view is shown with the parameters of its address. The signal is aborted
