@@ -3,9 +3,12 @@ package cli
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/engine"
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -36,47 +39,53 @@ type leftOut struct {
 	// details holds a gap's words for each cause. For late, they name the longest wait.
 	details     [len(leftOutCauses)]string
 	longestWait time.Duration
+	// by is the option that would have waited so long, if that is known.
+	by string
 }
 
-// A gap's reason has a clause for each cause. One worded otherwise only loses its example.
+func (l *leftOut) add(counts leftOutCounts, told *engine.LeftOut, printed bool) {
+	for cause, count := range counts {
+		if l.inGaps[cause] += count; printed {
+			l.printed[cause] += count
+		}
+		l.details[cause] = cmp.Or(l.details[cause], told.Details[cause])
+	}
+	if told.Wait > l.longestWait {
+		l.details[0], l.longestWait, l.by = told.Details[0], told.Wait, told.By
+	}
+}
+
+// A broker's gap has only words, with a clause for each cause. One worded otherwise only loses its example.
 var (
 	leftOutClause = regexp.MustCompile(`(?:^|; )[\d,]+ publications? (?:was|were) left out as ([a-z -]+), `)
 	leftOutWait   = regexp.MustCompile(`\(late (\w+) would have waited\)$`)
 )
 
-func (l *leftOut) addGap(n *client.Notification, printed bool) {
-	for cause, count := range leftOutBy(n) {
-		if l.inGaps[cause] += count; printed {
-			l.printed[cause] += count
-		}
-	}
+// addGap is add for a gap that a broker sent for a pattern.
+func (l *leftOut) addGap(n *client.Notification, pattern *language.Pattern, printed bool) {
+	var told engine.LeftOut
 	end := len(n.Reason)
-	clauses := leftOutClause.FindAllStringSubmatchIndex(n.Reason, -1)
-	for i := len(clauses) - 1; i >= 0; i-- {
-		at := clauses[i]
-		l.addDetail(n.Reason[at[2]:at[3]], n.Reason[at[1]:end])
+	for _, at := range slices.Backward(leftOutClause.FindAllStringSubmatchIndex(n.Reason, -1)) {
+		for i, cause := range leftOutCauses {
+			if cause.word == n.Reason[at[2]:at[3]] {
+				told.Details[i] = n.Reason[at[1]:end]
+			}
+		}
 		end = at[0]
 	}
-}
-
-func (l *leftOut) addDetail(word, detail string) {
-	var wait time.Duration
-	if found := leftOutWait.FindStringSubmatch(detail); found != nil {
-		wait, _ = publication.ParseDuration(found[1]) // 0 keeps the earlier detail
+	if found := leftOutWait.FindStringSubmatch(told.Details[0]); found != nil && pattern.By != nil {
+		told.Wait, _ = publication.ParseDuration(found[1]) // 0 keeps the earlier detail
+		told.By = pattern.ByWithLate(told.Wait)
 	}
-	for i, cause := range leftOutCauses {
-		if cause.word == word && (l.details[i] == "" || wait > l.longestWait) {
-			l.details[i], l.longestWait = detail, max(l.longestWait, wait)
-		}
-	}
+	l.add(leftOutBy(n), &told, printed)
 }
 
 // warnOfLeftOut reports what has not been printed yet.
 func (a *app) warnOfLeftOut(l *leftOut) {
 	for i, cause := range leftOutCauses {
 		count := max(l.inGaps[i], l.atEnd[i]) - l.printed[i]
-		if leftOutWait.MatchString(l.details[i]) {
-			cause.advice = ""
+		if i == 0 && l.by != "" {
+			cause.advice = "; to allow for it, write: " + l.by
 		}
 		if count > 0 {
 			a.warn("%s left out as %s, %s%s", counted(count, "publication"), cause.name, cmp.Or(l.details[i], cause.detail), cause.advice)

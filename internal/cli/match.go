@@ -34,7 +34,7 @@ func (a *app) matchCommand() *cobra.Command {
 		Use:   "match FILTER [FILE]",
 		Short: "Run the broker's engine over a file or standard input",
 		Long: `Print the matches in a file or standard input: JSON, JSON Lines, CSV or bracket
-text. If there are none, say which predicate never held.
+text. If there are none, say which predicate never held, or show the nearest miss.
 
 With --filters in place of FILTER, match many filters at once, one a line. Each
 is named by its line number.
@@ -236,7 +236,7 @@ func (m *matching) emit(match *offline.Match) {
 	}
 	if match.Late+match.Unreadable+match.Future > 0 {
 		m.unprinted[match.Pattern]++
-		m.left.addGap(&client.Notification{Reason: match.Gap, Late: match.Late, Unreadable: match.Unreadable, Future: match.Future}, false)
+		m.left.add(leftOutCounts{match.Late, match.Unreadable, match.Future}, match.LeftOut, false)
 		return
 	}
 	if m.err != nil {
@@ -279,6 +279,9 @@ func (m *matching) report(pattern *language.Pattern) {
 			advice = " --close lets the windows run out."
 		}
 		m.note("%s still held when the input ended, waiting for partners or for a window to close.%s", counted(held, "publication"), advice)
+	}
+	if m.sample != nil {
+		m.warnOfTypes(m.sample)
 	}
 	if m.matches == 0 && pattern != nil {
 		m.diagnose(m.sample)

@@ -41,10 +41,14 @@ func TestAFileShowsOnlyItsFirstWarnings(t *testing.T) {
 
 func TestTheSummaryOfLatePublicationsNamesTheLongestWait(t *testing.T) {
 	var left leftOut
-	for _, wait := range []string{"10s", "2h", "5m"} {
-		left.addGap(&client.Notification{Late: 2, Reason: "2 publications were left out as late, such as 1 (late " + wait + " would have waited)"}, false)
+	pattern, err := language.Parse("[a, eq, $A] by 'the time' per $A")
+	if err != nil {
+		t.Fatal(err)
 	}
-	if left.inGaps[0] != 6 || left.details[0] != "such as 1 (late 2h would have waited)" {
+	for _, wait := range []string{"10s", "2h", "5m"} {
+		left.addGap(&client.Notification{Late: 2, Reason: "2 publications were left out as late, such as 1 (late " + wait + " would have waited)"}, pattern, false)
+	}
+	if left.inGaps[0] != 6 || left.details[0] != "such as 1 (late 2h would have waited)" || left.by != "by 'the time' per $A late 2h" {
 		t.Errorf("got %+v", left)
 	}
 }

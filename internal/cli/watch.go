@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/language"
 )
 
 type watchFlags struct {
@@ -16,8 +18,10 @@ type watchFlags struct {
 	request client.WatchRequest
 	limit   int
 	count   bool
-	// last is the position at which the range ended, once it has.
-	last uint64
+	pattern *language.Pattern
+	// last and ended are the position and the log time at which the range ended, once it has.
+	last  uint64
+	ended time.Time
 }
 
 func (f *watchFlags) addTo(command *cobra.Command, fromDefault, untilDefault string) *cobra.Command {
@@ -40,13 +44,13 @@ stores nothing on the broker, and resumes by itself if its connection breaks.`,
 		Example: `  tidings watch '[city, eq, Toronto][severity, >, 2]'
   tidings watch '[level, eq, error]' --from -15m
   tidings watch '{[class,eq,order][id,eq,$O]} -> !{[class,eq,payment][order,eq,$O]} within 15m'`,
-		RunE: f.run(func(ctx context.Context, broker *client.Client, args []string) error {
-			if _, err := a.acceptFilter(args[0]); err != nil {
+		RunE: f.run(func(ctx context.Context, broker *client.Client, args []string) (err error) {
+			if f.pattern, err = a.acceptFilter(args[0]); err != nil {
 				return err
 			}
 			f.request.Filter = args[0]
 			out := a.newPrinter(f.count)
-			err := a.watch(ctx, broker, &f, out, true)
+			err = a.watch(ctx, broker, &f, out, true)
 			if errors.Is(err, context.Canceled) { // the usual way to end a watch
 				return out.finish()
 			}
@@ -63,7 +67,7 @@ func (a *app) queryCommand() *cobra.Command {
 		Use:   "query FILTER",
 		Short: "Print matches from the past, and stop",
 		Long: `Print the matches among the publications that the broker still holds. If there
-are none, say which predicate never held.`,
+are none, say which predicate never held, or show the nearest miss.`,
 		Example: `  tidings query '[Origin State, eq, Texas][Cost Total $, >, 0]'
   tidings query '[level, eq, error]' --from -1h --count
   tidings query '{[ok,eq,false][ip,eq,$IP]} * 5 within 60s' | jq .variables.IP
@@ -74,9 +78,8 @@ are none, say which predicate never held.`,
 	}, "earliest", "now")
 }
 
-func (a *app) query(ctx context.Context, broker *client.Client, f *watchFlags, filter string) error {
-	pattern, err := a.acceptFilter(filter)
-	if err != nil {
+func (a *app) query(ctx context.Context, broker *client.Client, f *watchFlags, filter string) (err error) {
+	if f.pattern, err = a.acceptFilter(filter); err != nil {
 		return err
 	}
 	f.request = client.WatchRequest{Filter: filter, From: cmp.Or(f.request.From, "earliest"), Until: cmp.Or(f.request.Until, "now")}
@@ -84,11 +87,16 @@ func (a *app) query(ctx context.Context, broker *client.Client, f *watchFlags, f
 	if err := a.watch(ctx, broker, f, out, false); err != nil {
 		return err
 	}
-	if out.matches > 0 {
+	some := sampleRange(ctx, broker, f, out.matches > 0)
+	if some != nil {
+		a.warnOfTypes(some)
+	}
+	switch {
+	case out.matches > 0:
 		a.summarize(out)
-	} else if some := sampleRange(ctx, broker, pattern, f.request, f.last); some != nil {
+	case some != nil:
 		a.diagnose(some)
-	} else {
+	default:
 		a.note("No matches.")
 	}
 	return nil
@@ -124,9 +132,9 @@ func (a *app) watch(ctx context.Context, broker *client.Client, f *watchFlags, o
 		case n.Kind == client.Progress:
 			bar.show("Reading history, "+counted(out.matches, "match"), int64(n.Done), int64(n.Total))
 		case n.Kind == client.End:
-			f.last, left.atEnd = n.Position, leftOutBy(&n)
+			f.last, f.ended, left.atEnd = n.Position, n.Time, leftOutBy(&n)
 		case isLeftOutGap(&n):
-			if left.addGap(&n, live); live {
+			if left.addGap(&n, f.pattern, live); live {
 				err = out.print(&n)
 			}
 		case n.Kind == client.CaughtUp && live:

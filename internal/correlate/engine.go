@@ -41,6 +41,8 @@ type Output struct {
 	FirstPosition, LastPosition uint64
 	// A gap for what "by" left out counts that by cause.
 	Late, Unreadable, Future uint64
+	// LeftOut is set in such a gap.
+	LeftOut *LeftOut
 }
 
 // Stats counts the publications that an engine holds, and those that "by" left

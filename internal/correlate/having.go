@@ -29,6 +29,21 @@ type judge struct {
 	key []byte
 	// ifEmpty is what an empty window gives, and so where every key starts.
 	ifEmpty bool
+	observe func(Judgement)
+}
+
+// A Judgement is what an aggregate's condition was judged on.
+type Judgement struct {
+	language.Operands
+	// Position is that of the window's newest publication, or 0 if it is empty.
+	Position uint64
+}
+
+// Observe has every judgement of an aggregate shown to a function, which must copy what it keeps.
+func (e *Engine) Observe(observe func(Judgement)) {
+	if e.prepare(); e.judge != nil {
+		e.judge.observe = observe
+	}
 }
 
 func newJudge(p *language.Pattern) *judge {
@@ -96,6 +111,13 @@ func (e *Engine) rejudge(w *window) (turned bool) {
 	held := w.holds
 	w.holds = e.judge.holds(e.pattern.Having, e.plan, w)
 	e.held.steps += 2 * len(e.judge.Measures)
+	if e.judge.observe != nil {
+		j := Judgement{Operands: e.judge.Operands}
+		if items := w.Items(); len(items) > 0 {
+			j.Position = items[len(items)-1].position
+		}
+		e.judge.observe(j)
+	}
 	return w.holds && !held
 }
 

@@ -25,6 +25,17 @@ const (
 	flaws
 )
 
+var flawNames = [flaws]string{tooLate: "late", unreadable: "unreadable", tooEarly: "from the future"}
+
+// LeftOut is what the reason of a gap for "by" is made of.
+type LeftOut struct {
+	// Details describes the late, the unreadable and the future-dated, each with an example.
+	Details [flaws]string
+	// Wait is the "late" that would have taken the late ones, and By the whole option with that.
+	Wait time.Duration
+	By   string
+}
+
 // leftOut is what "by" has left out since its last gap.
 type leftOut struct {
 	loss
@@ -62,36 +73,41 @@ func (e *Engine) reportLeftOut(now int64, dst []Output) []Output {
 		return dst
 	}
 	var reasons []string
+	told := new(LeftOut)
+	if l.counts[tooLate] > 0 {
+		enough := time.Duration(min(add(int64(e.pattern.By.Late), l.behind), math.MaxInt64/2)) + time.Second - 1
+		told.Wait = enough.Truncate(time.Second)
+		told.By = e.pattern.ByWithLate(told.Wait)
+	}
 	for why, count := range l.counts {
-		if count > 0 {
-			reasons = append(reasons, e.describeFlaw(flaw(why), l))
+		if count == 0 {
+			continue
 		}
+		were := "publications were"
+		if count == 1 {
+			were = "publication was"
+		}
+		told.Details[why] = e.describeFlaw(flaw(why), l.examples[why], told.Wait)
+		reasons = append(reasons, fmt.Sprintf("%d %s left out as %s, %s", count, were, flawNames[why], told.Details[why]))
 	}
 	dst = append(dst, Output{
 		Time: now, MatchTime: now, Gap: strings.Join(reasons, "; "), FirstPosition: l.first, LastPosition: l.last,
-		Late: l.counts[tooLate], Unreadable: l.counts[unreadable], Future: l.counts[tooEarly],
+		Late: l.counts[tooLate], Unreadable: l.counts[unreadable], Future: l.counts[tooEarly], LeftOut: told,
 	})
 	*l = leftOut{loss: loss{notBefore: add(now, leftOutInterval)}}
 	return dst
 }
 
-func (e *Engine) describeFlaw(why flaw, l *leftOut) string {
-	by, were := e.pattern.By, "publications were"
-	if l.counts[why] == 1 {
-		were = "publication was"
-	}
-	start, name := fmt.Sprintf("%d %s left out as", l.counts[why], were), prose.Shorten(by.Path.String(), 80)
-	switch example := l.examples[why]; {
+func (e *Engine) describeFlaw(why flaw, example string, wait time.Duration) string {
+	switch name := prose.Shorten(e.pattern.By.Path.String(), 80); {
 	case why == tooLate:
-		enough := time.Duration(min(add(int64(by.Late), l.behind), math.MaxInt64/2)) + time.Second - 1
-		return fmt.Sprintf("%s late, with %s behind the clock, such as %s (late %s would have waited)",
-			start, name, example, publication.FormatDuration(enough.Truncate(time.Second)))
+		return fmt.Sprintf("with %s behind the clock, such as %s (late %s would have waited)", name, example, publication.FormatDuration(wait))
 	case why == tooEarly:
-		return fmt.Sprintf("%s from the future, with %s over a minute ahead, such as %s", start, name, example)
+		return fmt.Sprintf("with %s over a minute ahead, such as %s", name, example)
 	case example == "":
-		return fmt.Sprintf("%s unreadable, with no single value under %s", start, name)
+		return "with no single value under " + name
 	default:
-		return fmt.Sprintf("%s unreadable, with no instant in %s, such as %s", start, name, example)
+		return fmt.Sprintf("with no instant in %s, such as %s", name, example)
 	}
 }
 

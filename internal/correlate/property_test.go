@@ -76,7 +76,7 @@ func inReferenceOrder(p *language.Pattern, outputs []Output) []Output {
 	slices.SortStableFunc(outputs, func(a, b Output) int { return strings.Compare(group(a), group(b)) })
 	for i, o := range outputs {
 		if strings.Contains(o.Gap, "left out") {
-			outputs[i].Gap = "left out"
+			outputs[i].Gap, outputs[i].LeftOut = "left out", nil
 		}
 	}
 	return outputs

@@ -6,6 +6,7 @@
 package diagnose
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/tidings/tidings/internal/language"
@@ -24,7 +25,7 @@ type Run struct {
 }
 
 // Explain says why a pattern found nothing in publications, which are validated
-// and compact JSON. Its lines are safe to print on a terminal.
+// and compact JSON, and adds any Warnings. Its lines are safe to print on a terminal.
 func Explain(pattern *language.Pattern, publications [][]byte, run Run) []string {
 	s := NewSample(pattern, run)
 	for i, data := range publications {
@@ -34,7 +35,7 @@ func Explain(pattern *language.Pattern, publications [][]byte, run Run) []string
 	if len(publications) == 0 {
 		return []string{"there were no publications to look at"}
 	}
-	return s.Findings()
+	return append(s.Findings(), s.Warnings()...)
 }
 
 // Heading introduces the Findings, and says how much they rest on.
@@ -57,17 +58,30 @@ func (s *Sample) Findings() []string {
 	return tidy(s.findings())
 }
 
+const mostLines = 20
+
 // tidy drops repeated lines, and makes the rest safe on a terminal.
 func tidy(lines []string) (kept []string) {
-	const most = 20
 	for i, line := range lines {
 		if line = prose.Harmless(line); slices.Contains(kept, line) {
 			continue
 		}
-		if len(kept) == most {
+		if len(kept) == mostLines {
 			return append(kept, "and "+prose.Counted(len(lines)-i, "more finding"))
 		}
 		kept = append(kept, line)
 	}
 	return kept
+}
+
+// WrappedRecords names an array of objects in an input of one publication, or returns "".
+func (s *Sample) WrappedRecords() string {
+	if len(s.spread.events) == 1 && !s.spread.partial {
+		for member := range publication.Members(s.spread.events[0].Data) {
+			if bytes.HasPrefix(member.Value, []byte("[{")) {
+				return string(publication.AppendDecoded(nil, member.Key))
+			}
+		}
+	}
+	return ""
 }

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/tidings/tidings/internal/language"
@@ -27,18 +28,29 @@ type Sample struct {
 	last publication.Event
 	// matched is set once only warnings can be wanted.
 	matched bool
+	// wary is set if the pattern can get any.
+	wary bool
 }
 
 // NewSample returns an empty sample for a pattern.
 func NewSample(pattern *language.Pattern, run Run) *Sample {
-	return &Sample{pattern: pattern, run: run, stretch: newStretch(pattern)}
+	// Each predicate is tried on all of the spread, so many of them get a smaller one.
+	const mostTriedBytes = 32 * SpreadBytes
+	predicates := 0
+	eachPredicate(pattern, func(*language.Predicate) { predicates++ })
+	return &Sample{
+		pattern: pattern, run: run, wary: isWary(pattern),
+		spread: spread{maxBytes: min(SpreadBytes, mostTriedBytes/max(1, predicates))}, stretch: newStretch(pattern),
+	}
 }
 
 // Add is given each publication of a file in turn, and whether anything has
 // matched so far. It copies what it keeps, and reads none of it.
 func (s *Sample) Add(data []byte, matched bool) {
 	s.added++
-	s.matched = matched
+	if s.matched = matched; matched && !s.wary {
+		return
+	}
 	s.spread.add(s.added, s.run.Now, data)
 	if !matched && s.pattern.By != nil {
 		s.last = publication.Event{Position: s.added, Time: s.run.Now, Data: append(s.last.Data[:0], data...)}
@@ -47,6 +59,9 @@ func (s *Sample) Add(data []byte, matched bool) {
 
 // AddEvent is Add for a publication from a journal.
 func (s *Sample) AddEvent(e publication.Event) { s.spread.add(e.Position, e.Time, e.Data) }
+
+// Matched notes that the pattern has a match, so only Warnings will be asked for.
+func (s *Sample) Matched() { s.matched = true }
 
 // Skipped notes that some publications were never given to AddEvent.
 func (s *Sample) Skipped() { s.spread.partial = true }
@@ -79,10 +94,10 @@ func (s *Sample) CutShort() { s.stretch.cutShort = true }
 // Whenever it is full it halves its share, and chooses by a hash, so that data
 // which repeats in a cycle cannot hide from it.
 type spread struct {
-	events   []publication.Event
-	bytes    int
-	halvings int
-	partial  bool
+	events          []publication.Event
+	bytes, maxBytes int
+	halvings        int
+	partial         bool
 }
 
 func (s *spread) wants(position uint64) bool {
@@ -93,7 +108,7 @@ func (s *spread) wants(position uint64) bool {
 
 func (s *spread) add(position uint64, logTime int64, data []byte) {
 	for s.wants(position) {
-		if len(s.events) < SpreadCount && s.bytes <= SpreadBytes {
+		if len(s.events) < SpreadCount && s.bytes <= s.maxBytes {
 			s.events = append(s.events, publication.Event{Position: position, Time: logTime, Data: bytes.Clone(data)})
 			s.bytes += len(data)
 			return
@@ -172,6 +187,6 @@ func (s *stretch) add(e publication.Event, terms []int, matched bool) {
 // merged returns the publications of several lists, in order and once each.
 func merged(lists ...[]publication.Event) []publication.Event {
 	all := slices.Concat(lists...)
-	slices.SortFunc(all, func(a, b publication.Event) int { return int(int64(a.Position - b.Position)) })
+	slices.SortFunc(all, func(a, b publication.Event) int { return cmp.Compare(a.Position, b.Position) })
 	return slices.CompactFunc(all, func(a, b publication.Event) bool { return a.Position == b.Position })
 }

@@ -17,6 +17,10 @@ type (
 	Output = correlate.Output
 	// Stats count what an engine holds, and what it has left out.
 	Stats = correlate.Stats
+	// LeftOut tells of what "by" has left out.
+	LeftOut = correlate.LeftOut
+	// A Judgement is what an aggregate's condition was judged on.
+	Judgement = correlate.Judgement
 )
 
 // An Engine evaluates one pattern that is not plain. It is told log time and
@@ -49,6 +53,8 @@ type Engine interface {
 	// TakeSteps returns the steps of searching since the last call.
 	TakeSteps() int
 	Stats() Stats
+	// Observe has every judgement of an aggregate shown to a function.
+	Observe(func(Judgement))
 
 	// AppendState appends what Restore needs besides the pattern.
 	AppendState(dst []byte, refs *bodies.References) []byte

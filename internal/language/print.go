@@ -234,8 +234,8 @@ func (w *printer) options() {
 	if p.By == nil {
 		return
 	}
-	w.write(" by ", p.By.Path.String())
-	w.per(p.By.Per)
+	w.write(" ")
+	w.clock()
 	if p.By.Late != DefaultLate {
 		w.write(" late ", publication.FormatDuration(p.By.Late))
 	}
@@ -244,6 +244,19 @@ func (w *printer) options() {
 	} else if p.By.Idle != DefaultIdle {
 		w.write(" idle ", publication.FormatDuration(p.By.Idle))
 	}
+}
+
+func (w *printer) clock() {
+	w.write("by ", w.pattern.By.Path.String())
+	w.per(w.pattern.By.Per)
+}
+
+// ByWithLate returns the "by" option of a pattern that has one, with another "late".
+func (p *Pattern) ByWithLate(late time.Duration) string {
+	w := printer{pattern: p}
+	w.clock()
+	w.write(" late ", publication.FormatDuration(late))
+	return w.text.String()
 }
 
 func (w *printer) per(variables []int) {
