@@ -6,16 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
 )
-
-var awaitingHints = []string{
-	"by-swallows-words.jsonl", "join-number-vs-text.jsonl", "json-in-string.log", "nested-dotted-key.jsonl",
-	"numbers-as-text.jsonl", "unsorted-file.json", "variable-on-array.jsonl",
-}
 
 func TestInputsAsToolsWriteThem(t *testing.T) {
 	const folder = "testdata/inputs/"
@@ -33,9 +27,6 @@ func TestInputsAsToolsWriteThem(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Run(c.File, func(t *testing.T) {
-			if slices.Contains(awaitingHints, c.File) {
-				t.Skip("its hint is not given yet")
-			}
 			var stderr strings.Builder
 			command := exec.CommandContext(t.Context(), "tidings", append([]string{"match", c.Filter, folder + c.File, "--count"}, c.Flags...)...)
 			command.Stderr = &stderr

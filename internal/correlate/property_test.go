@@ -244,6 +244,7 @@ func TestPausingAltersNothing(t *testing.T) {
 func underNames(t *testing.T, outputs []Output, names *strings.Replacer) []Output {
 	outputs = slices.Clone(outputs)
 	for i, o := range outputs {
+		outputs[i].LeftOut = nil // it names variables, and Gap says the rest
 		var variables map[string]any
 		if outputs[i].Values = []byte(names.Replace(string(o.Values))); o.Variables == nil {
 			continue
