@@ -67,7 +67,8 @@ func (x *core) draftReading(p *language.Predicate, underNot bool) {
 		return
 	}
 	x.draftGroup(1, false, func(int) {
-		x.draft(location{reading: r}, operandView(p), test{op: opRead}, "")
+		// The column only names the reading, and that of nulls costs the least to fill.
+		x.draft(location{reading: r}, nullView, test{op: opRead}, "")
 		x.draftOnColumns(location{reading: r}, p)
 	})
 }
@@ -150,11 +151,9 @@ func operandView(p *language.Predicate) view {
 }
 
 func (x *core) draftOperator(at location, p *language.Predicate) {
-	if p.Choices() != nil {
-		x.draftChoices(at, p)
-		return
-	}
-	switch text := p.Operand.Text(); p.Op {
+	switch p.Op {
+	case language.OpPrefix, language.OpSuffix, language.OpContains, language.OpEqIgnoreCase, language.OpMatches, language.OpLike:
+		x.draftTextOperator(at, p)
 	case language.OpEq:
 		x.draftEqual(at, p.Operand, p.Negated)
 	case language.OpIn:
@@ -171,19 +170,8 @@ func (x *core) draftOperator(at location, p *language.Predicate) {
 		x.draftNumber(at, operandView(p), test{op: opAtMost, rest: -1, negated: p.Negated}, nanosOf(p))
 	case language.OpAfter:
 		x.draftNumber(at, operandView(p), test{op: opAtLeast, rest: 1, negated: p.Negated}, nanosOf(p))
-	case language.OpPrefix:
-		x.draftText(at, textView, opPrefix, text, p.Negated)
-	case language.OpSuffix:
-		x.draftText(at, textView, opSuffix, text, p.Negated)
-	case language.OpContains:
-		x.draftText(at, textView, opContains, text, p.Negated)
-	case language.OpEqIgnoreCase:
-		x.draftText(at, foldedView, opText, text, p.Negated)
 	case language.OpCIDR:
-		network := p.Network()
-		x.draftText(at, addressView, opPrefix, asText(appendAddress(nil, network.Addr(), network.Bits())), p.Negated)
-	case language.OpMatches, language.OpLike:
-		x.draftExpression(at, p)
+		x.draftNetworks(at, p)
 	default: // isPresent, with an operand or without
 		x.draft(at, operandView(p), test{op: opExists, negated: p.Negated}, "")
 	}
@@ -223,41 +211,13 @@ func (x *core) draftList(at location, p *language.Predicate) {
 	x.draft(at, v, test{op: opList, order: order, negated: p.Negated}, payload)
 }
 
-// draftChoices drafts the list of an operator other than "in".
-func (x *core) draftChoices(at location, p *language.Predicate) {
-	items := p.Choices()
-	if p.Op != language.OpEqIgnoreCase {
-		x.draftGroup(len(items), p.Negated, func(i int) { x.draftOperator(at, &items[i]) })
+func (x *core) draftNetworks(at location, p *language.Predicate) {
+	if items := p.Choices(); items != nil {
+		x.draftGroup(len(items), p.Negated, func(i int) { x.draftNetworks(at, &items[i]) })
 		return
 	}
-	folded := make([]string, len(items))
-	for i := range items {
-		folded[i] = asText(appendFolded(nil, items[i].Operand.Text()))
-	}
-	order, payload := encodeList(folded)
-	x.draft(at, foldedView, test{op: opList, order: order, negated: p.Negated}, payload)
-}
-
-// draftExpression drafts "matches" or "like".
-func (x *core) draftExpression(at location, p *language.Predicate) {
-	literalsOf, negated := requiredLiterals, p.Negated
-	if p.Op == language.OpLike {
-		literalsOf = likeLiterals
-	}
-	literals, whole := literalsOf(p.Operand.Text())
-	if !whole {
-		x.draft(at, textView, test{op: opExpression, order: x.operands.acquireExpression(*p), negated: negated}, "")
-		if negated {
-			return
-		}
-	}
-	for _, l := range literals {
-		v := textView
-		if l.folded {
-			v = foldedView
-		}
-		x.draftText(at, v, l.op(), l.text, negated)
-	}
+	network := p.Network()
+	x.draftText(at, addressView, opPrefix, asText(appendAddress(nil, network.Addr(), network.Bits())), p.Negated)
 }
 
 // draftNumber adds the operand to t. A rest of 1 or -1 there makes a bound strict.
@@ -268,9 +228,6 @@ func (x *core) draftNumber(at location, v view, t test, operand publication.Valu
 }
 
 func (x *core) draftText(at location, v view, op op, text string, negated bool) {
-	if v == foldedView {
-		text = asText(appendFolded(nil, text))
-	}
 	x.draft(at, v, test{op: op, order: textOrder(text), negated: negated}, text)
 }
 

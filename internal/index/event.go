@@ -11,21 +11,40 @@ import (
 // A column locates the values that a publication has in one view of an attribute.
 type column struct{ start, count uint32 }
 
+// A mark is a note on a publication, about an attribute, a reading or an argument.
+// It holds the publication's number, so older ones need no clearing.
+type mark struct {
+	// seen is the last publication that had an attribute by steps, or for which
+	// a reading was computed. For an argument it is the last scan that met it.
+	seen uint64
+	// again is the last that had the attribute as one dotted key, or that met the argument twice.
+	again uint64
+	raw   []byte // an argument's value
+}
+
 // An event is the publication being matched, scanned into columns.
 type event struct {
 	data   []byte // the start of padded
 	padded []byte // a copy, with room to read a whole word at any offset
 	// backslash is the offset of the next one. Strings that end before it have no escapes.
 	backslash int
-	number    uint64 // counts publications, so that marks from earlier ones need no clearing
-	columns   []column
-	reaches   []reach     // by column
-	values    []value     // those of one column lie together, ascending
-	text      []byte      // what had to be decoded or derived
-	arguments []*argument // those that the publication has
-	excerpt   []byte      // the members that one reading needs, as an object
-	// multivalued says that some column has several values.
-	multivalued bool
+	// number rises by two for each publication. scanNumber is that, and one more in a second scan.
+	number, scanNumber uint64
+	columns            []column
+	reaches            []reach     // by column
+	values             []value     // those of one column lie together, ascending
+	text               []byte      // what had to be decoded or derived
+	arguments          []*argument // those that the publication has
+	excerpt            []byte      // the members that one reading needs, as an object
+	marks              []mark
+	// literals are those that the publication has, and found has a bit for each.
+	literals []ref
+	found    []uint64
+	framed   []byte // the text in which they are being looked for
+	schema   *schema
+	// multivalued says that some column has several values, and scattered that
+	// they may not lie together yet.
+	multivalued, scattered bool
 	// needsRescan says that a key such as "a.b" came after {"a": {"b": ...}}, which it
 	// hides. The hidden values are in the columns by then, so the scan is repeated.
 	needsRescan bool
@@ -40,14 +59,24 @@ func (e *event) read(s *schema, data []byte) {
 	for len(e.columns) < len(s.columns) {
 		e.columns, e.reaches = append(e.columns, column{}), append(e.reaches, 0)
 	}
+	for len(e.marks) < int(s.marks) {
+		e.marks = append(e.marks, mark{})
+	}
+	if e.schema = s; s.literals != nil {
+		if missing := len(s.literals.literals.chunks)*chunkSize/64 - len(e.found); missing > 0 {
+			e.found = append(e.found, make([]uint64, missing)...)
+		}
+	}
 	e.padded = append(append(e.padded[:0], data...), padding...)
 	e.data = e.padded[:len(data)]
-	e.number++
+	e.number += 2
+	e.scanNumber = e.number
 	e.scan(s.root)
 	if e.needsRescan {
+		e.scanNumber++
 		e.scan(s.root)
 	}
-	if e.multivalued {
+	if e.scattered {
 		e.group(0)
 	}
 }
@@ -59,11 +88,16 @@ func (e *event) clearColumns() {
 		columns[values[i].column], reaches[values[i].column] = column{}, 0
 	}
 	e.values, e.text, e.arguments = values[:0], e.text[:0], e.arguments[:0]
-	e.multivalued, e.needsRescan = false, false
+	for _, number := range e.literals {
+		e.found[number/64] = 0
+	}
+	e.literals = e.literals[:0]
+	e.multivalued, e.scattered, e.needsRescan = false, false, false
 }
 
 // group sorts the values from an index on, so that those of each column lie together.
 func (e *event) group(from int) {
+	e.scattered = false
 	slices.SortFunc(e.values[from:], func(a, b value) int {
 		if a.column != b.column {
 			return cmp.Compare(a.column, b.column)
@@ -79,16 +113,16 @@ func (e *event) group(from int) {
 	}
 }
 
-// found notes that the publication has a key that feeds an attribute.
-func (e *event) found(a *attribute, n *name, present bool) {
-	switch {
+// foundKey notes that the publication has a key that feeds an attribute.
+func (e *event) foundKey(a *attribute, n *name, present bool) {
+	switch m := &e.marks[a.mark]; {
 	case n == a.literal:
-		a.literalSeen = e.number
-		e.needsRescan = e.needsRescan || a.stepwiseSeen == e.number
+		m.again = e.number
+		e.needsRescan = e.needsRescan || m.seen == e.number
 	case e.hidden(a, n):
 		return
 	default:
-		a.stepwiseSeen = e.number
+		m.seen = e.number
 	}
 	if column := a.columns[presentView]; present && column != 0 {
 		e.add(column, 0, 0, "")
@@ -98,7 +132,7 @@ func (e *event) found(a *attribute, n *name, present bool) {
 // hidden reports whether the publication has the attribute as one dotted key, so
 // that what is found at n, by steps, does not count.
 func (e *event) hidden(a *attribute, n *name) bool {
-	return a.literalSeen == e.number && n != a.literal
+	return a.literal != nil && n != a.literal && e.marks[a.mark].again == e.number
 }
 
 func (e *event) feedText(n *name, text string) {
@@ -111,6 +145,8 @@ func (e *event) feedText(n *name, text string) {
 		}
 		if a.views >= 1<<foldedView {
 			e.deriveFromText(a, text)
+		}
+		if a.views >= 1<<instantView {
 			e.derive(a, publication.TextValue(text))
 		}
 	}
@@ -140,8 +176,17 @@ func (e *event) feedNull(n *name) {
 }
 
 func (e *event) deriveFromText(a *attribute, text string) {
-	if column := a.columns[foldedView]; column != 0 {
-		e.addDerived(column, appendFolded(e.text, text))
+	if column := a.columns[literalView]; column != 0 {
+		e.findLiterals(column, e.schema.columns[column].dictionary, text)
+	}
+	if a.views&(1<<foldedView|1<<foldedLiteralView) != 0 {
+		folded := e.keep(appendFolded(e.text, text))
+		if column := a.columns[foldedView]; column != 0 {
+			e.add(column, textOrder(folded), 0, folded)
+		}
+		if column := a.columns[foldedLiteralView]; column != 0 {
+			e.findLiterals(column, e.schema.columns[column].dictionary, folded)
+		}
 	}
 	if column := a.columns[addressView]; column != 0 {
 		if address, ok := parseAddress(text); ok {
@@ -193,7 +238,7 @@ func (e *event) add(to uint32, order uint64, rest int16, text string) {
 	c := &e.columns[to]
 	c.start, e.reaches[to] = uint32(len(e.values)), reachOf(order, order)
 	if c.count++; c.count > 1 {
-		e.multivalued = true
+		e.multivalued, e.scattered = true, true
 	}
 	e.values = append(e.values, value{order, to, rest, text})
 }

@@ -7,7 +7,8 @@
 // little: only the record decides. docs/index.md gives the reasons.
 //
 // A filter with a group is in the tree by way of its leads (lead.go). Readings
-// fill columns of their own (reading.go).
+// fill columns of their own (reading.go), and so do the literals that are found
+// inside text (dictionary.go).
 //
 //	Add:   filter -compile.go, draft.go-> record -route.go, tree.go-> entry in a node; split.go grows the tree
 //	Match: JSON -scan.go, event.go-> columns -search.go-> candidates -verify.go-> tags
@@ -40,14 +41,14 @@ type core struct {
 	// earlyReadings holds, by record, the readings that a filter needs before the search.
 	earlyReadings map[ref][]*reading
 
-	// meter and meterAll are set during MatchMetered.
-	meter    Meter
-	meterAll bool
-	account  account
-	refused  []uint64 // the tags that could not pay for a reading
+	own     matcher
+	helpers []*matcher // for other cores
+	// meanWork is what a publication cost in the last MatchAhead.
+	meanWork int
 
 	// The rest is working memory, kept to avoid allocation.
-	event            event
+	solo             batch
+	results          []Result
 	drafts           []draft
 	draftReadings    []draftReading
 	draftHasEquality bool
@@ -55,11 +56,6 @@ type core struct {
 	routes           []route
 	votes            []vote
 	crowded          []ref // nodes to consider splitting
-	queue            []ref // nodes that the search has yet to visit
-	candidates       []candidate
-	repeated         []candidate
-	led              []ref  // the records that leads have named
-	prefetched       uint32 // never read: storing it keeps the compiler from dropping the loads
 }
 
 // A Handle names a filter in an index, until the filter is removed.
@@ -81,7 +77,7 @@ func (x *Index) Len() int {
 func (x *Index) Add(f *language.Filter, tag uint64) Handle {
 	if x.core == nil {
 		x.core = &core{schema: newSchema()}
-		x.root = x.nodes.alloc(1)
+		x.root, x.own.core = x.nodes.alloc(1), x.core
 	}
 	x.filters++
 	record := x.compile(f, tag)
@@ -128,10 +124,7 @@ func (x *Index) Match(data []byte, dst []uint64) []uint64 {
 	if x.core == nil {
 		return dst
 	}
-	x.event.read(&x.schema, data)
-	if len(x.earlyReadings) > 0 {
-		return x.matchWithReadings(dst)
-	}
-	x.search()
-	return x.verify(dst)
+	dst = x.own.match(data, dst)
+	x.own.teach()
+	return dst
 }

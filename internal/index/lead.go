@@ -69,6 +69,7 @@ func (x *core) placeLead(h *header, chosen []tests) {
 	for _, ts := range chosen {
 		rest = rest[copy(rest, ts[:ts[0].cells()]):]
 		x.schema.retain(ts[0].column)
+		ts.eachLiteral(func(number ref) { x.schema.literals.literals.at(number).uses++ })
 		if ts[0].op == opRange {
 			x.schema.retain(ts[1].column)
 		}
@@ -91,7 +92,7 @@ func (x *core) removeLeads(record ref) {
 }
 
 // verifyLed appends the tags of the filters that hold, among those whose leads passed.
-func (x *core) verifyLed(dst []uint64) []uint64 {
+func (x *matcher) verifyLed(dst []uint64) []uint64 {
 	slices.Sort(x.led)
 	for _, record := range slices.Compact(x.led) {
 		if h := x.header(record); x.satisfied(candidate{header: h}) {
@@ -144,11 +145,22 @@ func (x *core) share(ts tests) float32 {
 		return equalityShare + float32(*x.popularityOf(t))/float32(x.recordCount+len(x.popularity))
 	case t.op == opList:
 		return equalityShare * float32(ts.list().len)
+	case t.op == opLiteral || t.op == opLiterals:
+		return x.literalShare(ts)
 	case t.op == opPrefix || t.op == opSuffix || t.op == opContains:
 		return x.fragmentShare(ts)
 	default:
 		return ranks[t.op]
 	}
+}
+
+// literalShare goes by how short the literals are, and by how many other tests have them.
+func (x *core) literalShare(ts tests) (share float32) {
+	ts.eachLiteral(func(number ref) {
+		l := x.schema.literals.literals.at(number)
+		share += max(1/float32(uint64(1)<<min(3*l.length/2, 32)), equalityShare) + float32(l.uses-1)/float32(x.recordCount+len(x.popularity))
+	})
+	return share
 }
 
 // fragmentShare takes each byte of text to be worth three bits.

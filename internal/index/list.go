@@ -8,7 +8,8 @@ import (
 )
 
 // A list is the payload of an opList: a hash and an end offset for each item,
-// ascending by order, and then the items' text.
+// ascending by order, and then the items' text. An opLiterals has a literal's
+// number for each hash, and no text.
 type list struct {
 	bytes []byte
 	len   int
@@ -22,6 +23,10 @@ func encodeList(items []string) (order uint64, payload string) {
 	for i, item := range items {
 		values[i] = value{order: textOrder(item), text: item}
 	}
+	return encodeValues(values)
+}
+
+func encodeValues(values []value) (order uint64, payload string) {
 	slices.SortFunc(values, func(a, b value) int { return cmp.Compare(a.order, b.order) })
 	encoded := make([]byte, len(values)*listItemBytes)
 	for i, v := range values {
@@ -40,6 +45,10 @@ func (l list) item(i int) (order uint64, text string) {
 	}
 	word := binary.LittleEndian.Uint64(l.bytes[i*listItemBytes:])
 	return word - uint64(start), asText(l.bytes[start:uint32(word)])
+}
+
+func (l list) literal(i int) ref {
+	return literalNumber(binary.LittleEndian.Uint64(l.bytes[i*listItemBytes:]))
 }
 
 // key returns the key of an item in a byValue branch.

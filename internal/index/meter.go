@@ -31,20 +31,20 @@ func (x *Index) MatchMetered(data []byte, dst []uint64, m Meter, everyCandidate 
 	if x.core == nil {
 		return dst, 0
 	}
-	x.meter, x.meterAll = m, everyCandidate
+	x.own.meter, x.own.meterAll = m, everyCandidate
 	tags = x.Match(data, dst)
-	x.meter, x.meterAll = nil, false
-	return tags, len(x.candidates)
+	x.own.meter, x.own.meterAll = nil, false
+	return tags, len(x.own.candidates)
 }
 
 // allowed asks the meter about the first test, which is one of slowOps.
-func (x *core) allowed(tag uint64, ts tests) bool {
+func (x *matcher) allowed(tag uint64, ts tests) bool {
 	work := x.slowWork(&ts[0])
 	return ts[0].op == opContains && work < minMeteredTextBytes || x.meter.Allow(tag, work)
 }
 
 // slowWork is the most that a test which reads text or the publication may cost.
-func (x *core) slowWork(t *test) int {
+func (x *matcher) slowWork(t *test) int {
 	if t.op == opPredicate {
 		return len(x.event.data) * x.operands.byNumber[t.order].workPerByte
 	}
@@ -59,7 +59,7 @@ func (x *core) slowWork(t *test) int {
 }
 
 // testWork is the cost of the first test, without the tests inside it.
-func (x *core) testWork(ts tests) int {
+func (x *matcher) testWork(ts tests) int {
 	t := &ts[0]
 	values := int(x.event.columns[t.column].count)
 	switch t.op {
@@ -75,8 +75,13 @@ func (x *core) testWork(ts tests) int {
 		return cheapTestWork + values*valueWork
 	case opList:
 		return cheapTestWork + min(values, ts.list().len)*cheapTestWork
+	case opLiterals:
+		return cheapTestWork + min(values*cheapTestWork, ts.list().len)
 	case opRead:
-		if r := x.schema.readingOf(t.column); r.computed != x.event.number {
+		if r := x.schema.readingOf(t.column); x.event.awaits(r) {
+			if raw := x.event.soleText(r); raw != nil {
+				return r.work(len(raw))
+			}
 			return r.work(len(x.event.data))
 		}
 	}
@@ -93,7 +98,7 @@ type account struct {
 // spend pays ahead, each time at least as much as it has paid so far. So the meter
 // is seldom asked, a group that stops early pays for little, and many small tests
 // cannot hide that they add up to one long operation.
-func (x *core) spend(work int) bool {
+func (x *matcher) spend(work int) bool {
 	a := &x.account
 	if a.spent += work; a.spent > a.paid && !a.refused {
 		payment := max(a.spent-a.paid, a.paid)

@@ -3,9 +3,9 @@ package index
 import (
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tidings/tidings/internal/language"
-	"github.com/tidings/tidings/internal/publication"
 )
 
 // An operandTable holds the operands that contain pointers, which a record
@@ -28,26 +28,32 @@ type operand struct {
 	expression
 	// compiled takes kilobytes, so it waits until a publication has passed all
 	// the other tests of a filter, the expression's literal parts among them.
-	compiled    *regexp.Regexp
+	compiled    atomic.Pointer[regexp.Regexp]
+	minBytes    int // of text that matches
 	workPerByte int
 	tests       int // how many use it
 }
 
 func (o *operand) matches(text string) bool {
+	if len(text) < o.minBytes {
+		return false
+	}
 	if o.like {
 		return language.Like(o.source, text)
 	}
-	if o.compiled == nil {
-		o.compiled = regexp.MustCompile(o.source) // the parser has compiled it before
+	compiled := o.compiled.Load()
+	if compiled == nil {
+		compiled = regexp.MustCompile(o.source) // the parser has compiled it before
+		o.compiled.Store(compiled)
 	}
-	return o.compiled.MatchString(text)
+	return compiled.MatchString(text)
 }
 
 func (o *operandTable) acquirePredicate(p language.Predicate) uint64 {
 	return o.add(&operand{predicate: &p, workPerByte: p.WorkPerByte(), tests: 1})
 }
 
-func (o *operandTable) acquireExpression(p language.Predicate) uint64 {
+func (o *operandTable) acquireExpression(p language.Predicate, minBytes int) uint64 {
 	e := expression{p.Operand.Text(), p.Op == language.OpLike}
 	number, known := o.expressions[e]
 	if !known {
@@ -55,8 +61,7 @@ func (o *operandTable) acquireExpression(p language.Predicate) uint64 {
 			o.expressions = map[expression]uint64{}
 		}
 		e.source = strings.Clone(e.source)
-		p.Path = publication.Path{} // a reading is paid for where it is computed
-		number = o.add(&operand{expression: e, workPerByte: p.WorkPerByte()})
+		number = o.add(&operand{expression: e, minBytes: minBytes, workPerByte: p.WorkPerByte()})
 		o.expressions[e] = number
 	}
 	o.byNumber[number].tests++

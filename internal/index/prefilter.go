@@ -32,7 +32,7 @@ func (ts tests) prefilter() prefilter {
 	switch t := &ts[0]; {
 	case t.negated || t.column == noColumn:
 		return prefilter{}
-	case t.op == opNumber || t.op == opText:
+	case t.op == opNumber || t.op == opText || t.op == opLiteral:
 		return prefilter{reachOf(t.order, t.order), t.column}
 	case t.op == opAtLeast:
 		return prefilter{reachOf(t.order, math.MaxUint64), t.column}
@@ -40,7 +40,7 @@ func (ts tests) prefilter() prefilter {
 		return prefilter{reachOf(0, t.order), t.column}
 	case t.op == opRange:
 		return prefilter{reachOf(t.order, ts[1].order), t.column}
-	case t.op == opList:
+	case t.op == opList || t.op == opLiterals:
 		l := ts.list()
 		first, _ := l.item(0)
 		last, _ := l.item(l.len - 1)

@@ -46,6 +46,7 @@ const (
 	opNumber
 	opAtLeast
 	opAtMost
+	opLiteral    // order names a literal in the column's dictionary
 	opExpression // order is a number in the operandTable
 	opPredicate  // likewise; it reads the publication, and no column
 	opRead       // always holds, once the reading that fills its column has been computed
@@ -57,6 +58,7 @@ const (
 	opSuffix
 	opContains
 	opList
+	opLiterals
 	opGroup // the payload is opRows, of which one must hold
 	opRow   // the payload is tests, which must all hold
 )
@@ -96,6 +98,18 @@ func (ts tests) bytes() []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(ts))), uint32(len(ts))*cellBytes)
 }
 
+// eachLiteral visits the literals of the first test, if it has any.
+func (ts tests) eachLiteral(visit func(number ref)) {
+	switch ts[0].op {
+	case opLiteral:
+		visit(literalNumber(ts[0].order))
+	case opLiterals:
+		for l, i := ts.list(), 0; i < l.len; i++ {
+			visit(l.literal(i))
+		}
+	}
+}
+
 // newRecord returns a record with room for its tests, which is not yet in the tree.
 func (x *core) newRecord(tag uint64, testCells uint32) *header {
 	record := x.records.alloc(headerCells + testCells)
@@ -131,6 +145,8 @@ func (x *core) release(ts tests) {
 		switch t.op {
 		case opExpression, opPredicate:
 			x.operands.release(t.order)
+		case opLiteral, opLiterals:
+			ts.eachLiteral(x.schema.dictionaryOf(t.column).release)
 		case opRange:
 			x.schema.release(ts[1].column)
 		case opGroup, opRow:

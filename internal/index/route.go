@@ -14,7 +14,6 @@ const (
 	byValue    kind = iota
 	byPrefix        // the first size bytes
 	bySuffix        // the last size bytes
-	byWindow        // any size bytes in a row
 	byGridCell      // the cell, 2^size wide, in which a range begins
 	byAtLeast       // the digit of a lower bound's order that begins at bit size
 	byAtMost        // the same for the complement of an upper bound's order
@@ -59,7 +58,7 @@ type route struct {
 	// operand is, for a bound, a hash of all of it. A split votes by this and not
 	// by the key, since bounds that share this digit can be told apart by the next.
 	operand uint32
-	// popularity is, for an equality, about how many filters have it.
+	// popularity is, for an equality or literals, about how many filters have it.
 	popularity uint32
 	// outclassed marks an equality beside which the filter has a far rarer one.
 	// The filter had better wait for a branch on that.
@@ -76,7 +75,6 @@ const (
 	maxWidth    = 0x1p900
 
 	maxFragment = 1 << 10
-	shortWindow = 4
 
 	// A column is rare if at most one filter in this many tests it.
 	rareColumn = 128
@@ -110,8 +108,8 @@ func (x *core) findRoutes(record ref) {
 			x.offerList(t.column, ts.list(), h.copies)
 		case opPrefix, opSuffix:
 			x.offerEnds(t, asText(ts.payload()))
-		case opContains:
-			x.offerWindows(t.column, asText(ts.payload()))
+		case opLiteral, opLiterals:
+			x.offerLiterals(ts, h.copies)
 		case opRange:
 			if x.offer(gridStep(ts), 1) {
 				nextBoundWeight = boundWeight / 4
@@ -189,23 +187,16 @@ func (d *dimension) endKey(text string) uint32 {
 	return hashText(text[len(text)-int(d.size):])
 }
 
-// offerWindows likewise offers a substring whole, and by one short window of it.
-func (x *core) offerWindows(column uint32, text string) {
-	text = text[:min(len(text), maxFragment)]
-	d := dimension{column: column, kind: byWindow, size: int16(len(text))}
-	if text == "" || !x.offer(step{d, newRollingHash(text).key()}, recordReadWeight) || len(text) <= shortWindow {
-		return
+func (x *core) offerLiterals(ts tests, copies uint32) {
+	t, offered := &ts[0], len(x.routes)
+	if t.op == opLiterals {
+		x.offerList(t.column, ts.list(), copies)
+	} else {
+		x.offer(step{dimension{column: t.column, kind: byValue}, equalKey(t.order, 0)}, recordReadWeight)
 	}
-	// Choosing by hash spreads substrings that begin or end alike.
-	h := newRollingHash(text[:shortWindow])
-	chosen := h.key()
-	for i := shortWindow; i < len(text); i++ {
-		if h = h.slide(text[i-shortWindow], text[i]); hashNumber(uint64(h.key())) < hashNumber(uint64(chosen)) {
-			chosen = h.key()
-		}
+	if len(x.routes) > offered {
+		x.routes[offered].popularity = 1 + uint32(min(x.literalShare(ts), 1)*float32(x.recordCount))
 	}
-	d.size = shortWindow
-	x.offer(step{d, chosen}, recordReadWeight)
 }
 
 // gridStep puts a range in a grid whose cells are at least as wide as it is. So

@@ -147,11 +147,11 @@ func TestAReadingIsPaidForOnceAndOnlyWhereItIsNeeded(t *testing.T) {
 }
 
 func TestALongListIsOneLongOperation(t *testing.T) {
-	const items, textBytes = 5000, 2000
-	m, b := newModel(t), newBudget(map[uint64]int{1: 1 << 30})
-	m.add("[s,not str-contains,(" + numbered("x%d", 0, items) + ")]")
-	tags, _ := m.MatchMetered([]byte(`{"s":"`+strings.Repeat("a", textBytes)+`"}`), nil, b, false)
-	if len(tags) != 1 || b.heaviest < items*textBytes/searchBytesPerWork/2 || b.asked > 20 {
+	const items = 500
+	m, b, text := newModel(t), newBudget(map[uint64]int{1: 1 << 30}), numbered("%d", 0, items)+"end"
+	m.add("[s,not like,(" + numbered("*%d?", 0, items) + ")]")
+	tags, _ := m.MatchMetered([]byte(`{"s":"`+text+`"}`), nil, b, false)
+	if len(tags) != 1 || b.heaviest < items*len(text)/2 || b.asked > 20 {
 		t.Errorf("%d matches; asked %d times, for at most %d", len(tags), b.asked, b.heaviest)
 	}
 }
@@ -199,8 +199,8 @@ func TestAPublicationMeetsFewDetectionRules(t *testing.T) {
 	const rules = 2000
 	m, events := detectionRules(t, rules)
 	for _, data := range events[:10] {
-		if m.check(string(data)); len(m.candidates) > rules/10 {
-			t.Errorf("%d candidates for %s", len(m.candidates), data)
+		if m.check(string(data)); len(m.own.candidates) > rules/10 {
+			t.Errorf("%d candidates for %s", len(m.own.candidates), data)
 		}
 	}
 	var tags []uint64

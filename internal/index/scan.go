@@ -94,9 +94,14 @@ func (e *event) object(n *name, i int) int {
 			i = e.skip(i)
 		case child.needsFullScan:
 			for _, a := range child.feeds {
-				e.found(a, child, first != 'n')
+				e.foundKey(a, child, first != 'n')
 			}
-			end := e.value(child, i)
+			var end int
+			if len(child.feeds)+child.childCount > 0 {
+				end = e.value(child, i)
+			} else {
+				end = e.skip(i)
+			}
 			if child.argument != nil {
 				e.foundArgument(child.argument, data[i:end])
 			}

@@ -12,6 +12,8 @@ const (
 	nullView    // has a value for each null
 	foldedView
 	addressView
+	literalView // the numbers of the literals that are in the text
+	foldedLiteralView
 	instantView      // Unix nanoseconds, as numbers
 	firstInstantView // likewise, for a filter that reads publication.FirstInstants
 	scalarView       // text and numbers alike, as the text of Value.AppendKey
@@ -29,15 +31,15 @@ type attribute struct {
 	reading *reading          // nil unless the name is one
 	columns [viewCount]uint32 // zero where not in use
 	views   uint16            // a bit for each that is in use
-	// The numbers of the last publications that had each of the two places.
-	stepwiseSeen, literalSeen uint64
+	mark    uint32            // where a publication's two places are noted
 }
 
 // A columnUse records who needs a column.
 type columnUse struct {
-	attribute *attribute
-	view      view
-	tests     uint32
+	attribute  *attribute
+	view       view
+	tests      uint32
+	dictionary *dictionary // for the two views of literals
 }
 
 // The schema numbers the columns that filters test, and frees each with its last test.
@@ -47,6 +49,31 @@ type schema struct {
 	readings   map[readingKey]*reading
 	columns    []columnUse
 	vacant     []uint32
+	literals   *literalStore // nil until it is needed
+	// marks counts the numbers given out for notes on a publication: see mark.
+	marks       uint32
+	vacantMarks []uint32
+}
+
+func (s *schema) newMark() uint32 {
+	if len(s.vacantMarks) > 0 {
+		return pop(&s.vacantMarks)
+	}
+	s.marks++
+	return s.marks - 1
+}
+
+func (s *schema) freeMark(mark uint32) { s.vacantMarks = append(s.vacantMarks, mark) }
+
+func (s *schema) dictionaryOf(column uint32) *dictionary {
+	use := &s.columns[column]
+	if use.dictionary == nil {
+		if s.literals == nil {
+			s.literals = new(literalStore)
+		}
+		use.dictionary = &dictionary{literalStore: s.literals}
+	}
+	return use.dictionary
 }
 
 // noColumn is a column that is never filled, for prefilters and tests that need none.
@@ -92,7 +119,7 @@ func (s *schema) attribute(at location) *attribute {
 	}
 	a := s.attributes[from]
 	if a == nil {
-		a = &attribute{source: from, reading: at.reading}
+		a = &attribute{source: from, reading: at.reading, mark: s.newMark()}
 		s.attributes[from] = a
 		from.stepwise.feeds = append(from.stepwise.feeds, a)
 		if from.literal != nil {
@@ -116,9 +143,12 @@ func (s *schema) release(column uint32) {
 	a.stepwise.refresh()
 	if a.views == 0 {
 		delete(s.attributes, a.source)
+		s.freeMark(a.mark)
 		a.stepwise.stopFeeding(a)
 		if a.reading != nil {
 			delete(s.readings, keyOf(a.reading.path))
+			s.freeMark(a.reading.mark)
+			s.detach(a.reading)
 		}
 		if a.literal != nil {
 			a.literal.stopFeeding(a)

@@ -1,6 +1,9 @@
 package index
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A candidate is an entry whose prefilter passed the publication.
 type candidate struct {
@@ -10,8 +13,8 @@ type candidate struct {
 
 // search walks the tree and collects x.candidates. It goes a level at a time,
 // so that the cache misses of a level's nodes overlap.
-func (x *core) search() {
-	x.candidates = x.candidates[:0]
+func (x *matcher) search() {
+	x.candidates, x.entriesMet = x.candidates[:0], 0
 	x.queue = append(x.queue[:0], x.root)
 	for done := 0; done < len(x.queue); {
 		level := x.queue[done:]
@@ -26,7 +29,7 @@ func (x *core) search() {
 }
 
 // prefetchNodes reads ahead with plain loads, as Go has no prefetch instruction.
-func (x *core) prefetchNodes(level []ref) {
+func (x *matcher) prefetchNodes(level []ref) {
 	var sum uint32
 	for _, at := range level {
 		if n := x.nodes.at(at); n.entries.len > 0 {
@@ -36,11 +39,8 @@ func (x *core) prefetchNodes(level []ref) {
 	x.prefetched = sum
 }
 
-func (x *core) visit(n *node) {
-	if n.visited == x.event.number {
-		return
-	}
-	n.visited = x.event.number
+func (x *matcher) visit(n *node) {
+	x.entriesMet += int(n.entries.len)
 	columns := x.event.columns
 	for entries := x.entries.view(n.entries); len(entries) > 0; {
 		i := firstPassing(entries, x.event.reaches)
@@ -52,10 +52,16 @@ func (x *core) visit(n *node) {
 	}
 	branches := x.branches.view(n.branches)
 	for i := range branches {
-		if b := &branches[i]; b.kind == byColumn {
+		b, first := &branches[i], len(x.queue)
+		if b.kind == byColumn {
 			x.probeColumns(b)
 		} else if columns[b.column].count > 0 {
 			x.probe(b, x.event.valuesOf(b.column))
+		}
+		// Two values can have one key, and a node must be visited once.
+		if queued := x.queue[first:]; len(queued) > 1 && !b.isBound() {
+			slices.Sort(queued)
+			x.queue = x.queue[:first+len(slices.Compact(queued))]
 		}
 	}
 }
@@ -74,7 +80,7 @@ func firstPassing(entries []entry, reaches []reach) int {
 }
 
 // probe queues the children of a branch that may hold a filter for the values.
-func (x *core) probe(b *branch, values []value) {
+func (x *matcher) probe(b *branch, values []value) {
 	least, greatest := values[0].order, values[len(values)-1].order
 	switch {
 	case b.kind == byAtLeast:
@@ -92,18 +98,14 @@ func (x *core) probe(b *branch, values []value) {
 		}
 	default:
 		for i := range values {
-			if text := values[i].text; len(text) < int(b.size) {
-				continue
-			} else if b.kind == byWindow {
-				x.probeWindows(b, text)
-			} else {
+			if text := values[i].text; len(text) >= int(b.size) {
 				x.queueChild(b, b.endKey(text))
 			}
 		}
 	}
 }
 
-func (x *core) probeBounds(b *branch, order uint64) {
+func (x *matcher) probeBounds(b *branch, order uint64) {
 	if order >= b.base {
 		x.queue = x.tables.appendUpTo(x.queue, &b.table, uint32(min((order-b.base)>>b.size, math.MaxUint32)))
 	}
@@ -111,7 +113,7 @@ func (x *core) probeBounds(b *branch, order uint64) {
 
 // probeGrid takes all the cells between an array's extremes, since one value
 // may satisfy a range's lower bound, and another its upper bound.
-func (x *core) probeGrid(b *branch, first, last int64) {
+func (x *matcher) probeGrid(b *branch, first, last int64) {
 	if last-first > int64(b.table.count) {
 		x.queueAll(b)
 		return
@@ -121,17 +123,7 @@ func (x *core) probeGrid(b *branch, first, last int64) {
 	}
 }
 
-func (x *core) probeWindows(b *branch, text string) {
-	size := int(b.size)
-	h := newRollingHash(text[:size])
-	x.queueChild(b, h.key())
-	for i := size; i < len(text); i++ {
-		h = h.slide(text[i-size], text[i])
-		x.queueChild(b, h.key())
-	}
-}
-
-func (x *core) probeColumns(b *branch) {
+func (x *matcher) probeColumns(b *branch) {
 	for values := x.event.values; len(values) > 0; {
 		column := values[0].column
 		x.queueChild(b, hashNumber(uint64(column)))
@@ -139,10 +131,12 @@ func (x *core) probeColumns(b *branch) {
 	}
 }
 
-func (x *core) queueChild(b *branch, key uint32) {
+func (x *matcher) queueChild(b *branch, key uint32) {
 	if child := x.tables.find(&b.table, key); child != 0 {
 		x.queue = append(x.queue, child)
 	}
 }
 
-func (x *core) queueAll(b *branch) { x.queue = x.tables.appendUpTo(x.queue, &b.table, math.MaxUint32) }
+func (x *matcher) queueAll(b *branch) {
+	x.queue = x.tables.appendUpTo(x.queue, &b.table, math.MaxUint32)
+}

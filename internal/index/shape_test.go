@@ -14,7 +14,7 @@ import (
 // work counts the nodes, branches and entries that the last Match went through.
 func (x *core) work() int {
 	total := 0
-	for _, at := range x.queue {
+	for _, at := range x.own.queue {
 		n := x.nodes.at(at)
 		total += 1 + int(n.entries.len+n.branches.len)
 	}
@@ -57,6 +57,10 @@ func TestAPublicationMeetsFewFilters(t *testing.T) {
 		{"[s,eq-ignore-case,(a%d,b%[1]d)]", `{"s":"B77"}`, 1},
 		{"[ip,cidr,(2001:%x::/32,2002:%[1]x::/32)]", `{"ip":"2002:4d::1"}`, 1},
 		{"[s,like,'*user %d has*f?iled']", `{"s":"the user 77 has failed"}`, 1},
+		{`[s,matches,'(?i)(\\a%d|\\b%[1]d)\.exe$']`, `{"s":"c:\\B77.EXE"}`, 1},
+		{`[s,matches,'(?i)[-/]x%d .*y|z%[1]d;']`, `{"s":"a /X77 by Z78;"}`, 2},
+		{"[s,str-contains,9%06d]", `{"s":"1234567888889000077"}`, 1},
+		{"[lower(a.b),str-contains,(<x%d>,<y%[1]d>)]", `{"a":{"b":"<X7><Y8>"}}`, 2},
 		{"[lower(s),eq,a%d]", `{"s":"A77"}`, 1},
 		{"[lower(s%d),eq,a]", `{"s77":"A"}`, 1},
 		{"[lower(*),str-contains,<word%d>]", `{"a":[{"b":"a <WORD77>"}],"c":"d"}`, 1},
@@ -152,6 +156,8 @@ func TestRemovalFreesEverything(t *testing.T) {
 		"columns":     len(m.schema.columns) - len(m.schema.vacant) - 1,
 		"operands":    len(m.operands.byNumber) - len(m.operands.vacant),
 		"expressions": len(m.operands.expressions),
+		"marks":       int(m.schema.marks) - len(m.schema.vacantMarks),
+		"windows":     int(slices.Max(m.schema.literals.commonness[:])),
 		"branches":    int(root.branches.cap),
 		"entries":     int(root.entries.len) - 1,
 	} {

@@ -79,6 +79,46 @@ func (s *tables) appendUpTo(dst []ref, t *table, limit uint32) []ref {
 	return dst
 }
 
+func (s *tables) eachKey(t *table, visit func(key uint32)) {
+	if t.size == sharded {
+		for i := range ref(shardCount) {
+			s.eachKey(s.shards.at(t.ref+i), visit)
+		}
+		return
+	}
+	for _, e := range s.places(t) {
+		if e.child != 0 {
+			visit(e.key)
+		}
+	}
+}
+
+// replace gives a key a child, and returns the one that it had, or zero.
+func (s *tables) replace(t *table, key uint32, child ref) (old ref) {
+	if old = s.find(t, key); old == 0 {
+		s.insert(t, edge{key, child})
+	} else {
+		places := s.places(s.holder(t, key))
+		places[locate(places, key)].child = child
+	}
+	return old
+}
+
+// unchain takes a link out of the chain that starts at a key's child.
+func (s *tables) unchain(t *table, key uint32, link ref, next func(ref) *ref) {
+	switch at := s.find(t, key); {
+	case at != link:
+		for *next(at) != link {
+			at = *next(at)
+		}
+		*next(at) = *next(link)
+	case *next(link) != 0:
+		s.replace(t, key, *next(link))
+	default:
+		s.remove(t, key)
+	}
+}
+
 // insert adds an edge whose key is not in the table.
 func (s *tables) insert(t *table, e edge) {
 	if t.size == maxTableSize && 2*t.count == t.size {

@@ -7,7 +7,6 @@ import (
 // A node holds the filters that took the steps leading to it. Most go on down
 // one of its branches, and those that fit none stay as its entries.
 type node struct {
-	visited  uint64 // the number of the last publication that came here
 	entries  vector
 	branches vector // ascending by dimension
 	step     step   // from the parent

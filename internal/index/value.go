@@ -7,8 +7,6 @@ import (
 	"math/bits"
 	"net/netip"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 	"unsafe"
 
 	"github.com/tidings/tidings/internal/publication"
@@ -91,43 +89,6 @@ func digestOf(text string) uint64 {
 		tail |= uint64(c) << (8 * i & 63)
 	}
 	return h ^ tail
-}
-
-// A rollingHash is that of a window of text, and slides in constant time.
-type rollingHash struct{ sum, leaving uint64 }
-
-func newRollingHash(window string) rollingHash {
-	h := rollingHash{leaving: 1}
-	for i := range len(window) {
-		h = rollingHash{(h.sum + uint64(window[i])) * oddB, h.leaving * oddB}
-	}
-	return h
-}
-
-func (h rollingHash) slide(out, in byte) rollingHash {
-	return rollingHash{(h.sum - uint64(out)*h.leaving + uint64(in)) * oddB, h.leaving}
-}
-
-func (h rollingHash) key() uint32 { return uint32(h.sum >> 32) }
-
-// appendFolded appends text in a form that is the same exactly where
-// strings.EqualFold holds: each character as the least of its cases.
-func appendFolded(dst []byte, text string) []byte {
-	for _, r := range text {
-		switch {
-		case r >= 'a' && r <= 'z':
-			r -= 'a' - 'A'
-		case r >= utf8.RuneSelf:
-			for next := unicode.SimpleFold(r); ; r, next = next, unicode.SimpleFold(next) {
-				if next <= r { // the cases rise, and then wrap round to the least
-					r = next
-					break
-				}
-			}
-		}
-		dst = utf8.AppendRune(dst, r)
-	}
-	return dst
 }
 
 // appendAddress spells the family and leading bits of an address with one byte

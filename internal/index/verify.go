@@ -11,7 +11,7 @@ import (
 const verifyBatch = 64
 
 // verify appends the tags of the candidates whose records hold.
-func (x *core) verify(dst []uint64) []uint64 {
+func (x *matcher) verify(dst []uint64) []uint64 {
 	x.repeated, x.led = x.repeated[:0], x.led[:0]
 	for rest := x.candidates; len(rest) > 0; {
 		batch := rest[:min(len(rest), verifyBatch)]
@@ -35,7 +35,7 @@ func (x *core) verify(dst []uint64) []uint64 {
 }
 
 // verifyRepeated is for the filters that an array can reach through several items of a list.
-func (x *core) verifyRepeated(dst []uint64) []uint64 {
+func (x *matcher) verifyRepeated(dst []uint64) []uint64 {
 	slices.SortFunc(x.repeated, func(a, b candidate) int { return cmp.Compare(a.header.record, b.header.record) })
 	for i, c := range x.repeated {
 		if (i == 0 || c.header != x.repeated[i-1].header) && x.satisfied(c) {
@@ -47,7 +47,7 @@ func (x *core) verifyRepeated(dst []uint64) []uint64 {
 
 // fetchRecords finds each candidate's header, and touches its record's second
 // cache line too, so that the misses of a batch overlap.
-func (x *core) fetchRecords(batch []candidate) {
+func (x *matcher) fetchRecords(batch []candidate) {
 	const cellsPerLine = 4
 	var sum uint32
 	for i := range batch {
@@ -62,7 +62,7 @@ func (x *core) fetchRecords(batch []candidate) {
 // satisfied runs a candidate's tests. If one fails, and a prefilter made from it
 // would have rejected the publication, that becomes the entry's prefilter. So
 // prefilters settle on the tests that reject real publications.
-func (x *core) satisfied(c candidate) bool {
+func (x *matcher) satisfied(c candidate) bool {
 	if x.meterAll && !x.meter.Allow(c.header.tag, CandidateWork) {
 		return false
 	}
@@ -79,8 +79,8 @@ func (x *core) satisfied(c candidate) bool {
 			}
 		}
 		if x.anySatisfies(ts) == ts[0].negated {
-			if f := ts.prefilter(); c.entry != nil && !x.event.reaches[f.column].covers(f.need) {
-				c.entry.setPrefilter(f)
+			if f := ts.prefilter(); c.entry != nil && !x.event.reaches[f.column].covers(f.need) && len(x.lessons) < maxLessons {
+				x.lessons = append(x.lessons, lesson{c.entry, f})
 			}
 			return false
 		}
@@ -93,12 +93,12 @@ const unusualOps = slowOps | 1<<opLead | 1<<opGroup
 
 // restHolds runs a record's tests from its first group on. There may be thousands,
 // so they are all counted.
-func (x *core) restHolds(tag uint64, ts tests) bool {
+func (x *matcher) restHolds(tag uint64, ts tests) bool {
 	x.account = account{tag: tag, paid: freeWork}
 	return x.allHold(ts) && !x.account.refused
 }
 
-func (x *core) allHold(ts tests) bool {
+func (x *matcher) allHold(ts tests) bool {
 	for ; len(ts) > 0; ts = ts.next() {
 		if x.meter != nil && !x.spend(x.testWork(ts)) {
 			return false
@@ -119,7 +119,7 @@ func (x *core) allHold(ts tests) bool {
 	return true
 }
 
-func (x *core) anyRowHolds(rows tests) bool {
+func (x *matcher) anyRowHolds(rows tests) bool {
 	for ; len(rows) > 0 && !x.account.refused; rows = rows.next() {
 		if x.allHold(rows.inner()) {
 			return true
@@ -129,7 +129,7 @@ func (x *core) anyRowHolds(rows tests) bool {
 }
 
 // anySatisfies reports whether a value in its column satisfies the first test.
-func (x *core) anySatisfies(ts tests) bool {
+func (x *matcher) anySatisfies(ts tests) bool {
 	t := &ts[0]
 	values := x.event.valuesOf(t.column)
 	if len(values) == 0 {
@@ -155,6 +155,10 @@ func (x *core) anySatisfies(ts tests) bool {
 		return least.atMost(t)
 	case opRange:
 		return greatest.atLeast(t) && least.atMost(&ts[1])
+	case opLiteral:
+		return x.event.hasLiteral(literalNumber(t.order))
+	case opLiterals:
+		return x.event.hasAnyLiteral(ts.list(), values)
 	case opList:
 		return ts.list().intersects(values)
 	}
@@ -174,7 +178,7 @@ func (v *value) atMost(t *test) bool {
 	return v.order < t.order || v.order == t.order && v.rest <= t.rest
 }
 
-func (x *core) textSatisfies(ts tests, text string) bool {
+func (x *matcher) textSatisfies(ts tests, text string) bool {
 	switch ts[0].op {
 	case opPrefix:
 		return strings.HasPrefix(text, asText(ts.payload()))

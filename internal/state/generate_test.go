@@ -46,7 +46,7 @@ func (w *world) mayUseRules(percent int) bool {
 func (w *world) someTerm(keyed, ranged bool) string {
 	term := pick(w, "[k,eq,a]", "[k,eq,b]", "[k,eq,c]", "[n,>,3]", "[n,eq,7]", "[k,matches,'^[ab]$']")
 	if w.chance(2) { // rare, as it is slow to parse too
-		term = "[k,matches,'^[ab]$|xy{900}']"
+		term = `[k,matches,'^[ab]\b|xy{900}']`
 	}
 	if w.mayUseRules(25) {
 		term = pick(w,

@@ -83,7 +83,7 @@ func (n *node) onlyInTheCostlyLane(done func() bool) {
 func TestACostlyExpressionRunsOnlyInTheCostlyLane(t *testing.T) {
 	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
 		n.watched = true
-		w.subscribe("", define("s", "[k,matches,'^a|xy{900}']", "s"))
+		w.subscribe("", define("s", `[k,matches,'^a\B|xy{900}']`, "s"))
 		for round := range uint64(2) {
 			w.store(1, `{"k":"`+strings.Repeat("a", 1000)+`"}`)
 			n.onlyInTheCostlyLane(func() bool { return n.view("s").Backlog > round })

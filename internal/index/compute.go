@@ -1,0 +1,214 @@
+package index
+
+import (
+	"slices"
+
+	"github.com/tidings/tidings/internal/publication"
+)
+
+func (e *event) foundArgument(a *argument, raw []byte) {
+	if m := &e.marks[a.mark]; m.seen == e.scanNumber {
+		m.again = e.scanNumber
+	} else {
+		m.raw, m.seen, e.arguments = raw, e.scanNumber, append(e.arguments, a)
+	}
+}
+
+// valueOf returns the value of an argument, or nil if the publication has none.
+func (e *event) valueOf(a *argument) []byte {
+	if m := &e.marks[a.mark]; m.seen == e.scanNumber {
+		return m.raw
+	}
+	return nil
+}
+
+// awaits reports whether a reading has yet to be computed, and may give something.
+func (e *event) awaits(r *reading) bool {
+	return e.marks[r.mark].seen != e.number &&
+		(r.keys == nil || slices.ContainsFunc(r.keys, func(key *name) bool { return e.valueOf(key.argument) != nil }))
+}
+
+// matchWithReadings is the rest of Match, once the publication has been scanned.
+func (x *matcher) matchWithReadings(dst []uint64) []uint64 {
+	e := &x.event
+	if everything := x.schema.root.argument; everything != nil {
+		e.foundArgument(everything, e.data)
+	}
+	x.refused = x.refused[:0]
+	for _, a := range e.arguments {
+		for i, r := range a.early {
+			if e.marks[r.mark].seen != e.number {
+				x.readEarly(r, i == 0)
+			}
+		}
+	}
+	x.search()
+	start := len(dst)
+	if dst = x.verify(dst); len(x.refused) == 0 {
+		return dst
+	}
+	slices.Sort(x.refused)
+	kept := slices.DeleteFunc(dst[start:], func(tag uint64) bool {
+		_, refused := slices.BinarySearch(x.refused, tag)
+		return refused
+	})
+	return dst[:start+len(kept)]
+}
+
+// readEarly computes a reading, if it is paid for. The first on each argument may
+// lower short text for nothing, as that costs about as much as scanning it did.
+func (x *matcher) readEarly(r *reading, first bool) {
+	e := &x.event
+	if !r.lowersName {
+		if excerpt := e.excerptFor(r); x.someReaderPays(r, len(excerpt)) {
+			e.compute(r, excerpt)
+		}
+		return
+	}
+	switch raw := e.soleText(r); {
+	case raw == nil:
+		if x.someReaderPays(r, len(e.data)) {
+			e.compute(r, e.data)
+		}
+	case first && len(raw) < minMeteredTextBytes || x.someReaderPays(r, len(raw)):
+		e.computeLowered(r, raw)
+	}
+}
+
+func (e *event) computeLowered(r *reading, raw []byte) {
+	first := len(e.values)
+	e.marks[r.mark].seen = e.number
+	if e.feedLowered(r, raw); e.scattered {
+		e.group(first)
+	}
+}
+
+// soleText returns the JSON of the one string under the NAME of lowersName, or
+// nil if the publication is not so simple.
+func (e *event) soleText(r *reading) (raw []byte) {
+	if !r.lowersName {
+		return nil
+	}
+	for _, key := range r.keys {
+		m := &e.marks[key.argument.mark]
+		if m.seen != e.scanNumber {
+			continue
+		}
+		if raw != nil || m.again == e.scanNumber || m.raw[0] != '"' || key.key == r.path.Literal {
+			return nil
+		}
+		raw = m.raw
+	}
+	return raw
+}
+
+// someReaderPays charges an early reading to its readers in turn, one for each
+// publication. If that one cannot pay, the next is asked.
+func (x *matcher) someReaderPays(r *reading, size int) bool {
+	if x.meter == nil {
+		return true
+	}
+	turn := int(x.event.number / 2 % uint64(len(r.readers)))
+	for i := range r.readers {
+		tag := x.header(r.readers[(turn+i)%len(r.readers)]).tag
+		if x.meter.Allow(tag, r.work(size)) {
+			return true
+		}
+		x.refused = append(x.refused, tag)
+	}
+	return false
+}
+
+func (x *matcher) readLate(r *reading) {
+	e := &x.event
+	if !e.awaits(r) {
+		return
+	}
+	if raw := e.soleText(r); raw != nil {
+		e.computeLowered(r, raw)
+	} else {
+		e.compute(r, e.data)
+	}
+}
+
+// excerptFor returns as much of the publication as an early reading looks at, so
+// that it need not find its keys among all the others.
+func (e *event) excerptFor(r *reading) []byte {
+	excerpt := e.excerpt[:0]
+	for _, key := range r.keys {
+		if key.parent == nil {
+			return e.data
+		}
+		if raw := e.valueOf(key.argument); raw != nil {
+			excerpt = append(publication.AppendString(append(excerpt, ','), key.key), ':')
+			excerpt = append(excerpt, raw...)
+		}
+	}
+	excerpt[0] = '{'
+	e.excerpt = append(excerpt, '}')
+	return e.excerpt
+}
+
+// compute fills a reading's columns from an object, which it keeps no part of.
+func (e *event) compute(r *reading, object []byte) {
+	e.marks[r.mark].seen = e.number
+	first, path := len(e.values), r.path
+	// Lowering allocates nothing if it is done here.
+	if path.Reading.Kind == publication.ReadLower && (path.Literal == "" || publication.Field(object, path.Literal) == nil) {
+		path.Reading.Of.Values(object, func(raw []byte) bool {
+			e.feedLowered(r, raw)
+			return true
+		})
+	} else {
+		path.Attributes(object, func(raw []byte) bool {
+			if raw[0] != 'n' {
+				e.feedPresence(r)
+			}
+			e.feedJSON(&r.output, raw)
+			return true
+		})
+	}
+	if e.scattered {
+		e.group(first)
+	}
+}
+
+func (e *event) feedLowered(r *reading, raw []byte) {
+	if text, ok := e.keepText(raw); ok {
+		e.feedPresence(r)
+		e.feedText(&r.output, e.keep(appendLowered(e.text, text)))
+	}
+}
+
+func (e *event) feedPresence(r *reading) {
+	if column := r.output.feeds[0].columns[presentView]; column != 0 && e.columns[column].count == 0 {
+		e.add(column, 0, 0, "")
+	}
+}
+
+// feedJSON is event.value for JSON that is not part of the publication.
+func (e *event) feedJSON(n *name, raw []byte) {
+	switch text, isText := e.keepText(raw); {
+	case isText:
+		e.feedText(n, text)
+	case raw[0] == '[':
+		for element := range publication.Elements(raw) {
+			e.feedJSON(n, element)
+		}
+	case raw[0] == 'n':
+		e.feedNull(n)
+	case raw[0] != '{':
+		e.feedNumber(n, publication.ParseNumber(raw))
+	}
+}
+
+// keepText returns a copy of the text of a string or a boolean.
+func (e *event) keepText(raw []byte) (text string, ok bool) {
+	switch raw[0] {
+	case '"':
+		return e.keep(publication.AppendDecoded(e.text, raw[1:len(raw)-1])), true
+	case 't', 'f':
+		return e.keep(append(e.text, raw...)), true
+	}
+	return "", false
+}

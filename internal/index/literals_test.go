@@ -1,0 +1,185 @@
+package index
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidings/tidings/internal/language/languagetest"
+	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/testkit"
+)
+
+func randomExpression(r *rand.Rand, depth int) string {
+	var b strings.Builder
+	for range r.IntN(4) {
+		switch inner := func() string { return randomExpression(r, depth-1) }; {
+		case depth == 0 || r.IntN(2) == 0:
+			b.WriteString(oneOf(r, word(r, 3), word(r, 3), word(r, 3), "-", "^", "$", ".", ".*", "(?s:.*)", "[ak]", "[aA]", "[kK]", "[^a]", "[à-ü]", "[À-Üà-ü]", `\b`, `\n`, "(?m:^)"))
+		case r.IntN(2) == 0:
+			fmt.Fprintf(&b, "(%s|%s|%s)", inner(), inner(), inner())
+		default:
+			fmt.Fprintf(&b, oneOf(r, "(%s)?", "(%s)*", "(%s)+", "(%s){2}", "(%s){0,2}", "(?i:%s)", "(?-i:%s)"), inner())
+		}
+	}
+	return b.String()
+}
+
+func TestAgreesOnExpressions(t *testing.T) {
+	r := testkit.Rand(t)
+	for range 100 {
+		m := newModel(t)
+		for range 40 {
+			m.add(fmt.Sprintf("[s,%s,'%s%s']", oneOf(r, "matches", "not matches"), oneOf(r, "", "(?i)"), randomExpression(r, 2)))
+		}
+		for range 40 {
+			text := func() string { return `"` + word(r, 4) + oneOf(r, "", "", "-", `\n`, "A") + word(r, 3) + `"` }
+			m.check(`{"s":` + oneOf(r, text(), text(), "["+text()+","+text()+"]") + `}`)
+		}
+	}
+}
+
+func TestAgreesOnListsOfLiterals(t *testing.T) {
+	// Two letters make windows collide, and the long run passes what a dictionary takes.
+	text := func(r *rand.Rand, longest int) string {
+		var b strings.Builder
+		for range r.IntN(longest + 1) {
+			b.WriteString(oneOf(r, "a", "b", "B"))
+		}
+		if r.IntN(10) == 0 {
+			b.WriteString(strings.Repeat("a", maxLiteralBytes-10+r.IntN(10)))
+		}
+		return b.String()
+	}
+	exercise(t, 1500, func(r *rand.Rand) string {
+		op := oneOf(r, "str-contains", "str-prefix", "str-suffix", "eq-ignore-case", "like")
+		item := func() string {
+			if op == "like" {
+				return "'" + oneOf(r, "", "*") + text(r, 6) + oneOf(r, "", "", "*", "?") + text(r, 6) + oneOf(r, "", "*") + "'"
+			}
+			return "'" + text(r, 14) + "'"
+		}
+		return fmt.Sprintf("[%s,%s%s,%s]", oneOf(r, "s", "lower(s)", "lower(o.s)", "lower(*)"), oneOf(r, "", "", "not "), op,
+			oneOf(r, item(), "("+item()+","+item()+","+item()+")"))
+	}, func(r *rand.Rand) string {
+		value := func() string { return `"` + text(r, 40) + `"` }
+		return fmt.Sprintf(oneOf(r, `{"s":%s,"o":{"s":%s},"x":%s}`, `{"s":[%s,%s],"o.s":%s}`, `{"o":[{"s":%s},{"s":%s}],"s":%s}`,
+			`{"o":{"s":%s},"o.s":%s,"s":%s}`, `{"s":%s,"lower(s)":%s,"lower(o.s)":%s}`), value(), value(), value())
+	})
+}
+
+func TestAnExpressionRunsOnlyWhereLiteralsCannotDecide(t *testing.T) {
+	for _, c := range []struct {
+		expression, text string
+		runs             bool
+	}{
+		{`(?i)(\\cmd\.exe|\\powershell\.exe|\\pwsh\.exe)$`, `C:\PWSH.exe`, false},
+		{`(?i)^(cmd|wscript)\.exe$`, `Cmd.Exe`, false},
+		{`(?i).*[-/]enc .*`, `x /ENC y`, false},
+		{`(?is)^(?:.*whoami.*|net user.*)$`, `a WhoAmI`, false},
+		{`(?i)mimikatz|reg.*save`, `MIMIKATZ reg save`, false},
+		{`(?i)mimikatz|reg.*save`, `save`, false},
+		{`(?i)mimikatz|reg.*save`, `save reg`, true},
+		{`(?i)а|в|е|к|м|н|о|р|с|т|х|xyz`, `paypАl`, false},
+		{`\S{20}`, `too-short`, false},
+		{`(foo|bar)\d+(baz|qux)`, `foo1`, false},
+		{`(foo|bar)\d+(baz|qux)`, `foo1qux`, true},
+	} {
+		for _, op := range []string{"matches", "not matches"} {
+			m, b := newModel(t), newBudget(map[uint64]int{1: 1 << 30})
+			m.add(fmt.Sprintf("[s,%s,'%s']", op, c.expression))
+			data := append(publication.AppendString([]byte(`{"s":`), c.text), '}')
+			m.MatchMetered(data, nil, b, false)
+			if ran := slices.ContainsFunc(m.operands.byNumber, func(o *operand) bool { return o.compiled.Load() != nil }); ran != c.runs {
+				t.Errorf("[s,%s,'%s'] on %s: ran %t", op, c.expression, c.text, ran)
+			}
+			m.check(string(data))
+		}
+	}
+}
+
+func TestAnOutlineIsInProportionToItsExpression(t *testing.T) {
+	for _, source := range []string{
+		strings.Repeat("(a|bc|d)", 1000),
+		strings.Repeat("x", 4000) + "(" + strings.ReplaceAll(numbered("%d", 0, 800), ",", "|") + ")",
+		strings.Repeat("([a-h][a-h]z|", 400) + strings.Repeat(")", 400),
+		strings.Repeat("(a?", 300) + strings.Repeat(")+", 300),
+	} {
+		regexp.MustCompile(source)
+		o := outlineExpression(source)
+		if size := sizeOf(slices.Concat(append(o.needed, o.sure)...)); size > 32*len(source) {
+			t.Errorf("%d bytes for %.40s", size, source)
+		}
+	}
+}
+
+func TestCasesAgreeWithTheStandardLibrary(t *testing.T) {
+	r := testkit.Rand(t)
+	for range 5000 {
+		runes := make([]rune, r.IntN(30))
+		for i := range runes {
+			if runes[i] = r.Int32N(128); r.IntN(20) == 0 {
+				runes[i] = r.Int32N(0x2200)
+			}
+		}
+		text := string(runes)
+		lowered, folded := string(appendLowered(nil, text)), string(appendFolded(nil, text))
+		if lowered != strings.ToLower(text) || folded != strings.Map(leastCase, text) || !strings.EqualFold(folded, text) {
+			t.Fatalf("%q is lowered to %q, and folded to %q", text, lowered, folded)
+		}
+	}
+}
+
+func TestMatchingAheadDoesNotDependOnTheCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	r, m := testkit.Rand(t), newModel(t)
+	for round := range 6 {
+		for range 200 {
+			m.add(oneOf(r, languagetest.RuleFilter(r), languagetest.Filter(r)))
+		}
+		for range 100 {
+			m.remove(r.IntN(len(m.held)))
+		}
+		var publications [][]byte
+		for range 200 {
+			publications = append(publications, languagetest.RulePublication(r))
+		}
+		var want [][]uint64
+		for _, data := range publications {
+			want = append(want, slices.Sorted(slices.Values(m.Match(data, nil))))
+		}
+		for done := 0; done < len(publications); {
+			m.meanWork = minShareWork
+			for _, result := range m.MatchAhead(publications[done:], round%2<<40) {
+				if got := slices.Sorted(slices.Values(result.Tags)); !reflect.DeepEqual(got, want[done]) || result.TooCostly {
+					t.Fatalf("%s matches %v, want %v", publications[done], got, want[done])
+				}
+				done++
+			}
+		}
+	}
+	if len(m.helpers) != 3 {
+		t.Errorf("%d helpers", len(m.helpers))
+	}
+}
+
+func TestMatchingAheadIsBounded(t *testing.T) {
+	m := newModel(t)
+	m.add(`[s,matches,'a\d+']`)
+	short, long := []byte(`{"s":"a1"}`), []byte(`{"s":"`+strings.Repeat("a", 10_000)+`"}`)
+	results := m.MatchAhead([][]byte{short, long}, 10_000)
+	if r := results[0]; len(r.Tags) != 1 || len(r.Charges) != 1 || r.TooCostly || !results[1].TooCostly {
+		t.Errorf("%+v", results)
+	}
+	for range 20_000 {
+		m.add("[s,eq,a1]")
+	}
+	if results := m.MatchAhead(slices.Repeat([][]byte{short}, 1000), 0); len(results) > 100 {
+		t.Errorf("%d results of 20,000 tags each", len(results))
+	}
+}
