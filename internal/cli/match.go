@@ -113,7 +113,6 @@ type matching struct {
 	// tally holds the simple filters when only their matches' number is wanted,
 	// which needs them neither sorted nor told apart.
 	tally *index.Index
-	tags  []uint64
 
 	// Each holds the line of the first pattern to warn of, if there is one.
 	windowed, ranged []int
@@ -198,22 +197,8 @@ func onLine(line int) string {
 }
 
 func (m *matching) run(from *source, records *input.Reader) error {
-	emit, tallying, matching := m.emit, m.tally.Len() > 0, len(m.lines) > 0
 	for block := range readAhead(records) {
-		start := 0
-		for _, end := range block.ends {
-			data := block.data[start:end]
-			if start = end; tallying {
-				m.tags = m.tally.Match(data, m.tags[:0])
-				m.matches += uint64(len(m.tags))
-			}
-			if matching {
-				m.matcher.Offer(data, emit)
-			}
-			if m.sample != nil {
-				m.sample.Add(data, m.matches > 0)
-			}
-		}
+		m.offer(block.publications)
 		if err := cmp.Or(m.err, m.out.Flush(), from.ctx.Err()); err != nil {
 			return err
 		}
@@ -222,11 +207,27 @@ func (m *matching) run(from *source, records *input.Reader) error {
 		}
 	}
 	if m.runOut {
-		m.matcher.Close(emit)
+		m.matcher.Close(m.emit)
 	} else {
-		m.matcher.Finish(emit)
+		m.matcher.Finish(m.emit)
 	}
 	return errors.Join(m.err, m.finish())
+}
+
+func (m *matching) offer(publications [][]byte) {
+	for rest := publications; len(rest) > 0 && m.tally.Len() > 0; {
+		for _, result := range m.tally.MatchAhead(rest, 0) {
+			m.matches, rest = m.matches+uint64(len(result.Tags)), rest[1:]
+		}
+	}
+	if len(m.lines) > 0 {
+		m.matcher.OfferAll(publications, m.emit)
+	}
+	if m.sample != nil {
+		for _, data := range publications {
+			m.sample.Add(data, m.matches > 0)
+		}
+	}
 }
 
 func (m *matching) emit(match *offline.Match) {

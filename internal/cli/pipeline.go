@@ -13,7 +13,7 @@ import (
 	"github.com/tidings/tidings/internal/language"
 )
 
-// An index works on one core. What is here feeds it from the others.
+// What is here feeds an index from other cores.
 
 // parseAll parses filters in parallel, and passes them to add in order.
 func parseAll(ctx context.Context, name string, lines []numberedLine, add func(*language.Pattern, int)) error {
@@ -60,9 +60,9 @@ func filterMistake(name string, line int, err error) error {
 
 // A block is a run of publications, and the error that came after them, if any.
 type block struct {
-	data []byte
-	ends []int
-	err  error
+	publications [][]byte
+	err          error
+	data         []byte // backs the publications
 }
 
 // readAhead reads and validates publications on a goroutine of its own. A block
@@ -95,8 +95,8 @@ func readAhead(records *input.Reader) iter.Seq[*block] {
 
 func (b *block) fill(records *input.Reader) (more bool) {
 	const enough = 256 << 10
-	b.data, b.ends = b.data[:0], b.ends[:0]
-	for len(b.ends) == 0 || len(b.data) < enough && records.Buffered() {
+	b.data, b.publications = slices.Grow(b.data[:0], enough), b.publications[:0]
+	for len(b.publications) == 0 || len(b.data) < enough && records.Buffered() {
 		data, err := records.Next()
 		if err != nil {
 			if !errors.Is(err, io.EOF) {
@@ -105,7 +105,7 @@ func (b *block) fill(records *input.Reader) (more bool) {
 			return false
 		}
 		b.data = append(b.data, data...)
-		b.ends = append(b.ends, len(b.data))
+		b.publications = append(b.publications, b.data[len(b.data)-len(data):])
 	}
 	return true
 }

@@ -78,14 +78,29 @@ func (m *Matcher) Add(p *language.Pattern) (number int) {
 // Offer gives the next publication, as validated and compact JSON, to every
 // pattern. It emits what that completes, in the order of the patterns.
 func (m *Matcher) Offer(data []byte, emit func(*Match)) {
+	m.tags = m.index.Match(data, m.tags[:0])
+	m.route(data, m.tags, emit)
+}
+
+// OfferAll is Offer for each in turn, but matches their filters on several cores.
+func (m *Matcher) OfferAll(publications [][]byte, emit func(*Match)) {
+	for len(publications) > 0 {
+		for _, result := range m.index.MatchAhead(publications, 0) {
+			m.route(publications[0], result.Tags, emit)
+			publications = publications[1:]
+		}
+	}
+}
+
+func (m *Matcher) route(data []byte, tags []uint64, emit func(*Match)) {
 	m.position++
-	if m.tags = m.index.Match(data, m.tags[:0]); len(m.tags)+len(m.bases) == 0 {
+	if len(tags)+len(m.bases) == 0 {
 		return
 	}
-	slices.Sort(m.tags)
+	slices.Sort(tags)
 	m.event[0] = publication.Event{Position: m.position, Time: m.now, Data: data}
 	m.input.Reset(m.event[0])
-	for rest := m.tags; len(rest) > 0; {
+	for rest := tags; len(rest) > 0; {
 		slot, terms, others := m.dispatcher.CutTerms(rest)
 		number := int(slot)
 		if m.observe != nil {

@@ -12,8 +12,12 @@ import (
 )
 
 const (
-	runEvents  = 16
-	maxRunTags = 1024
+	// runEvents are matched together, and the feeds of fetchEvents fetched together.
+	runEvents    = 512
+	fetchEvents  = 16
+	maxFetchTags = 1024
+	// A publication whose slow tests cost more is matched again, with each paid for beforehand.
+	maxAheadSlowWork = 4 * feed.CostlyWork
 	// Once the index has verified this many filters for one record, each further
 	// one counts against its feed, whether or not it holds.
 	freeCandidates = 4 * recordWork / index.CandidateWork
@@ -32,7 +36,9 @@ func (s *State) publish(e *entry.Publish, result *Result) error {
 			run = run[:0]
 		}
 	}
-	clear(s.scratch.run[:])
+	used := min(e.Count, runEvents)
+	clear(s.scratch.run[:used])
+	clear(s.scratch.data[:used])
 	result.First, result.Last, result.Stored = first, last, true
 	return nil
 }
@@ -61,42 +67,73 @@ func (m *liveMeter) Allow(tag uint64, work int) bool {
 	return true
 }
 
-// routeAll matches a few publications ahead, and fetches their feeds together,
-// so that the cache misses overlap. A publication can take feeds off the live
-// path, but never adds one, so matching ahead finds too many at worst.
+// routeAll matches publications ahead, on several cores, and then routes them in
+// order. A publication can take feeds off the live path, but never adds one, so
+// matching ahead finds too many at worst.
 func (s *State) routeAll(events []publication.Event) {
-	meter := &s.scratch.meter
-	for len(events) > 0 {
-		var ends [runEvents + 1]int
-		tags, count := s.scratch.tags[:0], 0
-		for ; count < len(events) && len(tags) < maxRunTags && len(meter.refused) == 0; count++ {
-			var candidates int
-			tags, candidates = s.index.MatchMetered(events[count].Data, tags, meter, s.recordCandidates > freeCandidates)
-			s.recordCandidates += candidates
-			ends[count+1] = len(tags)
+	data := s.scratch.data[:len(events)]
+	for i := range events {
+		data[i] = events[i].Data
+	}
+	for next := 0; next < len(events); {
+		if s.recordCandidates > freeCandidates {
+			s.routeMetered(&events[next])
+			next++
+			continue
 		}
-		var fetched uint64
-		for _, tag := range tags[:min(len(tags), maxRunTags)] {
-			sub := s.slots[engine.SlotOf(tag)]
-			fetched += sub.seq + uint64(sub.spentIn) + sub.acked
-		}
-		for _, tag := range tags[:min(len(tags), maxRunTags)] {
-			if tag&engine.TagBare != 0 {
-				continue
+		for results := range slices.Chunk(s.index.MatchAhead(data[next:], maxAheadSlowWork), fetchEvents) {
+			s.fetchFeeds(results)
+			for i := range results {
+				s.routeResult(&events[next], &results[i])
+				next++
 			}
-			// Until the next publication is routed, each of these is live, and so not lent.
-			sub := s.slots[engine.SlotOf(tag)]
+		}
+	}
+}
+
+// fetchFeeds reads what routing will touch, so that the cache misses overlap.
+func (s *State) fetchFeeds(results []index.Result) {
+	tags := s.scratch.tags[:0]
+	for i := range results {
+		tags = append(tags, results[i].Tags[:min(len(results[i].Tags), maxFetchTags-len(tags))]...)
+	}
+	var fetched uint64
+	for _, tag := range tags {
+		sub := s.slots[engine.SlotOf(tag)]
+		fetched += sub.seq + uint64(sub.spentIn) + sub.acked
+	}
+	for _, tag := range tags {
+		if tag&engine.TagBare != 0 {
+			continue
+		}
+		if sub := s.slots[engine.SlotOf(tag)]; sub.isLive() { // and so not lent
 			fetched += sub.feed.Position + sub.feed.LastPosition() + uint64(sub.feed.stats.Holding) + uint64(sub.timer)
 		}
-		s.scratch.tags, s.scratch.fetched = tags, fetched
-		for i := range count {
-			if i == count-1 {
-				s.leaveRefused()
-			}
-			s.route(&events[i], tags[ends[i]:ends[i+1]])
-		}
-		events = events[count:]
 	}
+	s.scratch.tags, s.scratch.fetched = tags, fetched
+}
+
+func (s *State) routeResult(event *publication.Event, result *index.Result) {
+	if result.TooCostly {
+		s.routeMetered(event)
+		return
+	}
+	s.recordCandidates += result.Candidates
+	for _, charge := range result.Charges {
+		if s.slots[engine.SlotOf(charge.Tag)].isLive() {
+			s.scratch.meter.Allow(charge.Tag, charge.Work)
+		}
+	}
+	s.leaveRefused()
+	s.route(event, result.Tags)
+}
+
+// routeMetered matches one publication, and does no slow test that its feed cannot pay for.
+func (s *State) routeMetered(event *publication.Event) {
+	tags, candidates := s.index.MatchMetered(event.Data, s.scratch.tags[:0], &s.scratch.meter, s.recordCandidates > freeCandidates)
+	s.scratch.tags, s.recordCandidates = tags, s.recordCandidates+candidates
+	s.leaveRefused()
+	s.route(event, tags)
 }
 
 // leaveRefused leaves behind the feeds for which the next publication was not judged.

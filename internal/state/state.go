@@ -60,6 +60,7 @@ type State struct {
 	wakeups Wakeups
 	scratch struct {
 		run  [runEvents]publication.Event
+		data [runEvents][]byte
 		tags []uint64
 		// fetched keeps reads ahead from being optimized away.
 		fetched uint64
