@@ -19,25 +19,18 @@ func runCommand(args []string) error {
 	return runParts("command", args, parts)
 }
 
-// throughTheCommand times "tidings match --filters" on a long file, less its
-// time on a short one, which is that of loading the filters.
 func throughTheCommand(t *trial, name string) error {
 	w, err := t.workload(name, 100_000)
 	if err != nil {
 		return err
 	}
-	if err := w.Write(t.Dir); err != nil {
+	command, err := t.commandOn(w, 400)
+	if err != nil {
 		return err
 	}
-	passes := max(2, 400/t.shrink)
-	filters, long := filepath.Join(t.Dir, "subs.txt"), filepath.Join(t.Dir, "long.jsonl")
-	if err := os.WriteFile(long, bytes.Repeat(append(bytes.Join(w.Events, []byte("\n")), '\n'), passes), 0o600); err != nil {
+	ours, err := command()
+	if err != nil {
 		return err
-	}
-	_, loading, loadErr := t.Count("match", "--filters", filters, filepath.Join(t.Dir, "events.jsonl"))
-	matches, took, err := t.Count("match", "--filters", filters, long)
-	if want := w.Expected(len(w.Events)).Matches * uint64(passes); matches != want || loadErr != nil {
-		return errors.Join(err, loadErr, fmt.Errorf("%d matches, not %d", matches, want))
 	}
 	rival := "be_indexer"
 	match, err := peers.BEIndexer(w.Subscriptions)
@@ -49,6 +42,22 @@ func throughTheCommand(t *trial, name string) error {
 		return err
 	}
 	theirs, err := measure(w, match, t.time/2)
-	t.reportRates(name+" at "+short(float64(len(w.Subscriptions))), float64((passes-1)*len(w.Events))/(took-loading).Seconds(), rival, theirs.best)
+	t.reportRates(name+" at "+short(float64(len(w.Subscriptions))), ours, rival, theirs.best)
 	return err
+}
+
+// commandOn returns a measure of "tidings match --filters" on a file that has the
+// events many times, less its time on a short one, which is that of loading the filters.
+func (t *trial) commandOn(w *workload.Workload, passes int) (rate func() (float64, error), err error) {
+	passes = max(2, passes/t.shrink)
+	filters, long := filepath.Join(t.Dir, "subs.txt"), filepath.Join(t.Dir, "long.jsonl")
+	err = errors.Join(w.Write(t.Dir), os.WriteFile(long, bytes.Repeat(append(bytes.Join(w.Events, []byte("\n")), '\n'), passes), 0o600))
+	return func() (float64, error) {
+		_, loading, loadErr := t.Count("match", "--filters", filters, filepath.Join(t.Dir, "events.jsonl"))
+		matches, took, err := t.Count("match", "--filters", filters, long)
+		if want := w.Expected(len(w.Events)).Matches * uint64(passes); matches != want || loadErr != nil {
+			return 0, errors.Join(err, loadErr, fmt.Errorf("%d matches, not %d", matches, want))
+		}
+		return float64((passes-1)*len(w.Events)) / (took - loading).Seconds(), nil
+	}, err
 }

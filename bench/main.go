@@ -19,6 +19,7 @@ var commands = []struct {
 }{
 	{"match", "compare matching engines, in one thread", runMatch},
 	{"command", "time tidings match --filters on files", runCommand},
+	{"rules", "measure sets of detection rules, and two cores against one", runRules},
 	{"broker", "measure the whole broker, over HTTP and with fsync", runBroker},
 	{"history", "measure queries and restarts on ten million publications", runHistory},
 	{"generate", "write a workload's files", runGenerate},

@@ -60,6 +60,17 @@ func measure(w *workload.Workload, match peers.Matcher, budget time.Duration) (s
 	return s, err
 }
 
+// byTurns returns the best of several rates for each of two things. They take
+// turns, so that both meet the same moods of the machine.
+func byTurns(turns int, rate func(which int) (float64, error)) (best [2]float64, err error) {
+	for turn := 0; turn < 2*turns && err == nil; turn++ {
+		var got float64
+		got, err = rate(turn % 2)
+		best[turn%2] = max(best[turn%2], got)
+	}
+	return best, err
+}
+
 func heapBytes() float64 {
 	var stats runtime.MemStats
 	runtime.GC()

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/tidings/tidings/bench/peers"
 	"github.com/tidings/tidings/bench/workload"
 	"github.com/tidings/tidings/match"
 )
@@ -74,25 +75,18 @@ func profileTidings(w *workload.Workload, budget time.Duration, churn bool) (p p
 	return p, nil
 }
 
-// againstFresh returns an index's speed as a share of a new one's. They take
-// turns, so that both meet the same moods of the machine.
+// againstFresh returns an index's speed as a share of a new one's.
 func againstFresh(w *workload.Workload, churned *match.Index, budget time.Duration) (float64, error) {
 	const turns = 5
-	fresh := new(match.Index)
-	for id, s := range w.Subscriptions {
-		if err := new(profile).subscribe(fresh, id, s); err != nil {
-			return 0, err
-		}
+	fresh, err := matcherOf(w)
+	if err != nil {
+		return 0, err
 	}
-	var best [2]float64
-	for turn := range 2 * turns {
-		s, err := measure(w, [...]*match.Index{churned, fresh}[turn%2].Match, budget/turns)
-		if err != nil {
-			return 0, err
-		}
-		best[turn%2] = max(best[turn%2], s.best)
-	}
-	return best[0] / best[1], nil
+	best, err := byTurns(turns, func(which int) (float64, error) {
+		s, err := measure(w, [...]peers.Matcher{churned.Match, fresh}[which], budget/turns)
+		return s.best, err
+	})
+	return best[0] / best[1], err
 }
 
 // subscribe times the adding, and not the parsing.

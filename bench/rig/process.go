@@ -18,7 +18,16 @@ import (
 // A Rig is the tidings command, and a folder for its data.
 type Rig struct {
 	Dir, binary string
-	brokers     []*Broker
+	// Cores, unless it is 0, is how many the commands that it starts may use.
+	Cores   int
+	brokers []*Broker
+}
+
+func (r *Rig) environment() []string {
+	if r.Cores == 0 {
+		return nil
+	}
+	return append(os.Environ(), fmt.Sprint("GOMAXPROCS=", r.Cores))
 }
 
 // New builds the command from the repository above the working folder.
@@ -61,7 +70,7 @@ func (r *Rig) Clear() {
 func (r *Rig) Count(args ...string) (uint64, time.Duration, error) {
 	var stderr bytes.Buffer
 	command := exec.Command(r.binary, append(args, "--count")...)
-	command.Stderr = &stderr
+	command.Stderr, command.Env = &stderr, r.environment()
 	began := time.Now()
 	printed, err := command.Output()
 	if err != nil {
@@ -73,10 +82,10 @@ func (r *Rig) Count(args ...string) (uint64, time.Duration, error) {
 
 // A Broker is one "tidings serve".
 type Broker struct {
-	URL     string
-	dir     string
-	args    []string
-	command *exec.Cmd
+	URL       string
+	dir       string
+	args, env []string
+	command   *exec.Cmd
 }
 
 // Serve starts an empty broker, or a cluster of several, and returns the nodes.
@@ -87,7 +96,7 @@ func (r *Rig) Serve(nodes int) ([]*Broker, error) {
 	}
 	brokers, started := make([]*Broker, nodes), make(chan error, nodes)
 	for i := range brokers {
-		b := &Broker{URL: "http://" + addresses[i], dir: filepath.Join(r.Dir, fmt.Sprint("data-", len(r.brokers)))}
+		b := &Broker{URL: "http://" + addresses[i], dir: filepath.Join(r.Dir, fmt.Sprint("data-", len(r.brokers))), env: r.environment()}
 		b.args = []string{r.binary, "serve", "--data", b.dir, "--listen", addresses[i]}
 		if nodes > 1 {
 			b.args = append(b.args, "--node", fmt.Sprint("n", i), "--cluster-listen", addresses[nodes+i],
@@ -133,7 +142,7 @@ func (b *Broker) start() error {
 	}
 	defer log.Close()
 	b.command = exec.Command(b.args[0], b.args[1:]...)
-	b.command.Stderr = log
+	b.command.Stderr, b.command.Env = log, b.env
 	if err := b.command.Start(); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 // FromFile names the workload that is built on Options.File.
 const FromFile = "file"
 
-// Names lists the workloads that need no file.
+// Names lists the workloads that need no file, and are measured at every size.
 var Names = []string{"equality", "stock", "geo", "text", "wide", "operators"}
 
 // Options choose a workload.
@@ -100,8 +100,10 @@ func Generate(o Options) (*Workload, error) {
 	switch {
 	case o.Name == FromFile:
 		return fromFile(r, o)
+	case o.Name == Detection || o.Name == DetectionRegexp:
+		return detection(r, o)
 	case !slices.Contains(Names, o.Name):
-		return nil, fmt.Errorf("no workload is named %q; there are %s and %s", o.Name, strings.Join(Names, ", "), FromFile)
+		return nil, fmt.Errorf("no workload is named %q; there are %s, %s, %s and %s", o.Name, strings.Join(Names, ", "), Detection, DetectionRegexp, FromFile)
 	case o.Name == "operators":
 		return operators(r, o)
 	}
