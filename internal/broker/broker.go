@@ -83,6 +83,7 @@ type Broker struct {
 	// thousands of them count as one.
 	turn      sync.Mutex
 	watchTurn chan struct{}
+	heldTurns heldTurns
 
 	// mu guards the fields down to the blank line. Release it with unlockAndWake.
 	mu    sync.Mutex
@@ -152,7 +153,7 @@ func openJournal(ctx context.Context, o Options) (*Broker, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	b := &Broker{
-		options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(), watchTurn: make(chan struct{}, 1),
+		options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(), watchTurn: make(chan struct{}, 1), heldTurns: newHeldTurns(),
 		history: history.New(j, s.SpaceFile(store.DefaultSpace, store.SummariesFolder), historyCacheBytes),
 	}
 	for which := range state.Lanes {

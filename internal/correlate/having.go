@@ -137,14 +137,7 @@ func (e *Engine) judgeWindow(w *window, newest *entry, now, matchTime int64, dst
 		shown = []*entry{newest}
 	}
 	out := Output{Events: eventsOf(shown), Variables: m.variables(e.plan), Time: now, MatchTime: matchTime}
-	out.Values = append(out.Values, '{')
-	for i, measure := range e.pattern.Having.Measures {
-		if i > 0 {
-			out.Values = append(out.Values, ',')
-		}
-		out.Values = e.judge.Measures[i].AppendJSON(append(publication.AppendString(out.Values, measure.String()), ':'))
-	}
-	out.Values = append(out.Values, '}')
+	out.Values = measuresJSON(e.pattern.Having, e.judge.Measures)
 	return append(dst, out)
 }
 

@@ -17,6 +17,8 @@ type (
 	Output = correlate.Output
 	// Stats count what an engine holds, and what it has left out.
 	Stats = correlate.Stats
+	// A View is a copy of a bounded part of what an engine holds.
+	View = correlate.View
 	// LeftOut tells of what "by" has left out.
 	LeftOut = correlate.LeftOut
 	// A Judgement is what an aggregate's condition was judged on.
@@ -53,6 +55,7 @@ type Engine interface {
 	// TakeSteps returns the steps of searching since the last call.
 	TakeSteps() int
 	Stats() Stats
+	View() *View
 	// Observe has every judgement of an aggregate shown to a function.
 	Observe(func(Judgement))
 

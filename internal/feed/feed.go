@@ -209,6 +209,14 @@ func (f *Feed) Stats() engine.Stats {
 	return f.leftOut
 }
 
+// View copies a bounded part of what the feed holds. It is nil if there is no engine.
+func (f *Feed) View() *engine.View {
+	if f.engine == nil {
+		return nil
+	}
+	return f.engine.View()
+}
+
 // Close gives back what the feed holds. That takes time in proportion.
 func (f *Feed) Close() {
 	if f.engine != nil {

@@ -97,6 +97,7 @@ func TestTheDescriptionFitsEveryRoute(t *testing.T) {
 		{inbox + "extend", receipt, "204"},
 		{inbox + "ack", receipt, "204"},
 		{inbox + "release", receipt, "204"},
+		{"GET" + one + "/held", "", "200"},
 		{"GET" + one + "/dead-letters", "", "200"},
 		{"POST" + one + "/redrive", `{}`, "200"},
 		{"DELETE" + one, "", "204"},

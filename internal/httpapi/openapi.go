@@ -32,7 +32,7 @@ var components = []any{
 	client.ExtendRequest{}, client.Failure{}, client.Notification{}, client.PendingChange{}, client.Policy{},
 	client.Problem{}, client.Publication{}, client.PullRequest{}, client.Pulled{},
 	client.RedriveRequest{}, client.ReleaseRequest{}, client.Subscription{}, client.SubscriptionPage{}, client.Verdict{},
-	client.Warning{}, client.Imported{},
+	client.Held{}, client.HeldKey{}, client.Warning{}, client.Imported{},
 }
 
 var parameterNotes = map[string]string{

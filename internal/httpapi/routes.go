@@ -81,6 +81,10 @@ func (a *api) routes() []route {
 		method: post, path: one + "/resume", handle: a.named(a.broker.Resume), status: ok, scope: access.Subscribe,
 		id: "resumeSubscription", summary: "Start deliveries again", reply: subscription,
 	}, {
+		method: get, path: one + "/held", handle: a.held, status: ok, scope: access.Subscribe,
+		id: "listHeld", summary: "List the keys that a pattern holds, with their progress and deadlines",
+		query: []string{"limit"}, reply: asJSON(client.Held{}),
+	}, {
 		method: get, path: one + "/dead-letters", handle: a.deadLetters, status: ok, scope: access.Subscribe,
 		id: "listDeadLetters", summary: "List the notifications that ran out of attempts",
 		query: page, reply: asJSON(client.DeadLetterPage{}),

@@ -144,6 +144,7 @@ func TestScopesOpenRoutes(t *testing.T) {
 		{"DELETE /v1/subscriptions/x", "", 404, "reader"},
 		{"POST /v1/subscriptions/x/pause", "", 404, "reader"},
 		{"POST /v1/subscriptions/x/resume", "", 404, "reader"},
+		{"GET /v1/subscriptions/x/held", "", 404, "reader"},
 		{"GET /v1/subscriptions/x/dead-letters", "", 404, "reader"},
 		{"POST /v1/subscriptions/x/redrive", "", 404, "reader"},
 		{"POST /v1/inboxes/x/pull", "", 200, "reader"},

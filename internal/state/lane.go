@@ -52,12 +52,14 @@ func newLane(c *feed.Config, which Lane) lane {
 	return lane{read: scan.New[loan](c, firstWork), unread: scan.New[loan](c, firstWork)}
 }
 
-func (s *State) laneOf(sub *sub) *lane {
-	if sub.feed.costly {
-		return &s.lanes[CostlyLane]
+func (f *subFeed) lane() Lane {
+	if f.costly {
+		return CostlyLane
 	}
-	return &s.lanes[OrdinaryLane]
+	return OrdinaryLane
 }
+
+func (s *State) laneOf(sub *sub) *lane { return &s.lanes[sub.feed.lane()] }
 
 func (s *State) scannerOf(sub *sub) *scan.Scanner[loan] {
 	if s.isRead(sub) {

@@ -18,15 +18,23 @@ type View struct {
 
 // Lookup finds a subscription. An owner sees only its own; "" sees all.
 func (s *State) Lookup(name, owner string) (View, error) {
-	sub, found := s.byName.Get(name)
-	if !found || owner != "" && sub.owner != owner {
-		return View{}, problem.New(problem.NotFound, "there is no subscription named %q", name)
+	sub, err := s.owned(name, owner)
+	if err != nil {
+		return View{}, err
 	}
 	view := View{Status: *s.status(sub), Number: sub.number}
 	if sub.lag != nil {
 		view.Unevaluated = len(sub.lag.marks)
 	}
 	return view, nil
+}
+
+func (s *State) owned(name, owner string) (*sub, error) {
+	sub, found := s.byName.Get(name)
+	if !found || owner != "" && sub.owner != owner {
+		return nil, problem.New(problem.NotFound, "there is no subscription named %q", name)
+	}
+	return sub, nil
 }
 
 // List returns up to limit subscriptions with names beyond after, in order.
