@@ -21,6 +21,8 @@ type decoder struct {
 	timeText               []byte
 	lastTime               time.Time
 	spare                  []Publication
+	labelsText             []byte
+	lastLabels             Labels
 }
 
 func (p *Pulled) decode(body []byte) error {
@@ -97,6 +99,8 @@ func (d *decoder) rareField(n *Notification, key []byte) {
 	switch string(key) {
 	case "cursor":
 		n.Cursor = d.string("")
+	case "labels":
+		n.Labels = d.labels()
 	case "values":
 		n.Values = d.value()
 	case "match_time":
@@ -305,6 +309,15 @@ func (d *decoder) count() (n uint64) {
 		n = n*10 + digit
 	}
 	return n
+}
+
+func (d *decoder) labels() Labels {
+	if text := d.value(); !bytes.Equal(text, d.labelsText) {
+		if d.labelsText, d.lastLabels = bytes.Clone(text), (Labels{}); d.lastLabels.UnmarshalJSON(text) != nil {
+			d.fail("labels")
+		}
+	}
+	return d.lastLabels
 }
 
 func (d *decoder) time() time.Time {

@@ -31,6 +31,8 @@ type Notification struct {
 	Kind           Kind   `json:"kind"`
 	Seq            uint64 `json:"seq,omitempty"`
 	Version        uint32 `json:"version,omitempty"`
+	// Labels are those of the subscription at that version.
+	Labels Labels `json:"labels,omitzero"`
 	// Position is the last publication seen when the match completed, and Time
 	// the log time then.
 	Position uint64    `json:"position"`

@@ -32,6 +32,11 @@ type Definition struct {
 	Until    string   `json:"until,omitempty"`
 	Consumer Consumer `json:"consumer,omitzero"`
 	Policy   Policy   `json:"policy,omitzero"`
+	// Description is for people. Labels are copied into each notification.
+	Description string `json:"description,omitempty"`
+	Labels      Labels `json:"labels,omitzero"`
+	// Set names the file of rules that the subscription belongs to, which may prune it.
+	Set string `json:"set,omitempty"`
 }
 
 // A Consumer is an inbox, or a webhook if it has a URL. The default is the
@@ -73,6 +78,10 @@ type Subscription struct {
 	Name   string `json:"name"`
 	ID     string `json:"id"`
 	Filter string `json:"filter"`
+	// Description, Labels and Set are as in a Definition.
+	Description string `json:"description,omitempty"`
+	Labels      Labels `json:"labels,omitzero"`
+	Set         string `json:"set,omitempty"`
 	// Guard is a further condition, which a WS-Notification subscriber set.
 	Guard string `json:"guard,omitempty"`
 	From  string `json:"from,omitempty"`
@@ -136,16 +145,19 @@ type PendingChange struct {
 
 // A Change edits a subscription. What it leaves zero stays as it is.
 type Change struct {
-	Filter   string   `json:"filter,omitempty"`
-	Consumer Consumer `json:"consumer,omitzero"`
-	Policy   Policy   `json:"policy,omitzero"`
+	Filter      string   `json:"filter,omitempty"`
+	Consumer    Consumer `json:"consumer,omitzero"`
+	Policy      Policy   `json:"policy,omitzero"`
+	Description string   `json:"description,omitempty"`
+	// Labels are added to those that the subscription has, or replace their values.
+	Labels Labels `json:"labels,omitzero"`
 	// Continuity overrides the policy for this one change.
 	Continuity Level `json:"continuity,omitempty"`
 	// Wait is how long an exactly-once change of consumer waits for
 	// notifications in doubt, such as 0s or 1m. The default is 10s.
 	Wait string `json:"wait,omitempty"`
 	// Remove names fields to put back to their defaults, such as
-	// policy.expires or consumer.secret.
+	// policy.expires, consumer.secret, labels or labels.team.
 	Remove []string `json:"-"`
 	// IfMatch refuses the change unless the subscription still has this ETag.
 	IfMatch string `json:"-"`
@@ -243,6 +255,9 @@ func (c *Change) mergePatch() (patch map[string]any, err error) {
 	}
 	for _, field := range c.Remove {
 		object, steps := patch, strings.Split(field, ".")
+		if label, ok := strings.CutPrefix(field, "labels."); ok {
+			steps = []string{"labels", label} // its name may hold dots
+		}
 		for _, step := range steps[:len(steps)-1] {
 			inner, ok := object[step].(map[string]any)
 			if !ok {

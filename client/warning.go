@@ -27,7 +27,7 @@ func (w Warning) String() string {
 	return text
 }
 
-// WithWarnings has Create, CreateAll, Update and Watch pass the broker's warnings
+// WithWarnings has Create, CreateAll, Put, Update and Watch pass the broker's warnings
 // about their filters to report, before they return. Concurrent calls report
 // concurrently. Explain returns its warnings instead.
 func WithWarnings(report func(Warning)) Option { return func(c *Client) { c.onWarning = report } }

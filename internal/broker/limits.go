@@ -8,6 +8,7 @@ import (
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 // MaxRequestBytes bounds the publications of one request, as JSON.
@@ -81,6 +82,8 @@ func LimitsAt(at level.Level) map[string]int64 {
 	}
 	limits["filter_terms"], limits["filter_variables"] = language.MaxTerms, language.MaxVariables
 	limits["filter_expression_parts"], limits["filter_aggregates"] = language.MaxExpressionParts, language.MaxMeasures
+	limits["labels"], limits["labels_bytes"] = subscription.MaxLabels, subscription.MaxLabelsBytes
+	limits["description_bytes"] = subscription.MaxDescriptionBytes
 	return limits
 }
 

@@ -20,7 +20,7 @@ import (
 // commandScopes must name every method of the broker that takes a context, but Ready.
 var commandScopes = map[access.Scope]string{
 	access.Publish: "Publish HasSubscription OpenPullPoint",
-	access.Subscribe: "Create CreateAll Get List Update Delete Pause Resume DeadLetters Redrive Held " +
+	access.Subscribe: "Create CreateAll Get List ListSet Put Update Delete Pause Resume DeadLetters Redrive Held " +
 		"Pull Consume Ack Release Extend Watch Latest Resource PutResource",
 	access.Admin: "Backup ReadyEndpoints Take Settle",
 }

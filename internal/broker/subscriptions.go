@@ -77,7 +77,7 @@ func (b *Broker) resolveDefinition(d *subscription.Definition, scope *access.Fil
 	if err := b.resolveConsumer(d.Name, &d.Consumer); err != nil {
 		return nil, err
 	}
-	return pattern, b.checkPolicy(d.Policy, subscription.Policy{})
+	return pattern, cmp.Or(b.checkPolicy(d.Policy, subscription.Policy{}), b.checkNotes(d.Notes))
 }
 
 // lookup finds a subscription that the caller may read and change.

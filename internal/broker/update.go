@@ -116,6 +116,12 @@ func (b *Broker) newChange(view *state.View, change Change, caller *access.Princ
 	if err := change.Edit(&e.Spec); err != nil {
 		return nil, err
 	}
+	if e.Spec.Policy.Expires != old.Policy.Expires {
+		b.recordLifetime(&e.Spec, 0)
+	}
+	if err := cmp.Or(b.checkNotes(e.Spec.Notes), keepEarlierLabels(view, &e.Spec)); err != nil {
+		return nil, err
+	}
 	filter := &e.Spec.Filter
 	filter.Scope = cmp.Or(caller.Filter().String(), old.Filter.Scope)
 	if filter.Text != old.Filter.Text && !change.WritesGuard {

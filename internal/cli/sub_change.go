@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 var levelNames = []string{string(client.AtLeastOnce), string(client.AtMostOnce), string(client.ExactlyOnce)}
@@ -40,6 +42,20 @@ func addDeliveryFlags(command *cobra.Command, consumer *client.Consumer, policy 
 		flags.Var(parsed(property.level, parseLevel), flag, "the `LEVEL` that later changes of "+property.name+" keep")
 		suggest(command, flag, levelNames...)
 	}
+}
+
+// addNoteFlags adds --description and --label.
+func addNoteFlags(command *cobra.Command, description *string, labels *client.Labels) {
+	command.Flags().StringVar(description, "description", "", "`TEXT` that says what the subscription is for")
+	command.Flags().Var(parsed(labels, func(text string) (client.Labels, error) {
+		name, value, found := strings.Cut(text, "=")
+		if !found {
+			return *labels, errors.New("expected NAME=VALUE, such as team=security")
+		}
+		values := labels.Map()
+		values[name] = value
+		return client.NewLabels(values), subscription.CheckLabel(name, value)
+	}), "label", "a label to copy into each notification, as `NAME=VALUE`; may be repeated")
 }
 
 const (
@@ -87,6 +103,7 @@ filter, or a definition in JSON. The flags fill in what a line leaves out.
 	command.Flags().StringVarP(&file, "file", "f", "", "create the subscriptions in `FILE`; - is standard input")
 	addRangeFlags(command, &definition.From, &definition.Until, "now", "never")
 	addDeliveryFlags(command, &definition.Consumer, &definition.Policy)
+	addNoteFlags(command, &definition.Description, &definition.Labels)
 	command.Flags().Var(parsed(&level, parseLevel), "continuity", "the `LEVEL` that later changes of filter, consumer and policy all keep")
 	suggest(command, "continuity", levelNames...)
 	return command
@@ -130,17 +147,23 @@ func (s *subCommands) update() *cobra.Command {
 		}
 		return arguments("NAME")(command, args)
 	}
-	command.Long = `Change the filter, consumer or policy of a live subscription, whole or not at
-all. The reply gives a position: publications up to it are judged by the old
-version, and later ones by the new. What is not named stays as it is.
+	command.Long = `Change the filter, consumer, policy, description or labels of a live
+subscription, whole or not at all. The reply gives a position: publications up
+to it are judged by the old version, and later ones by the new. What is not
+named stays as it is.
 
 ` + levelHelp
 	command.Example = `  tidings sub update urgent --filter '[severity, >, 3]'
   tidings sub update urgent --inbox night-shift --continuity exactly-once --wait 30s
+  tidings sub update urgent --label team=roads --remove-label draft
   tidings sub update urgent --expires never`
 	flags := command.Flags()
 	flags.StringVar(&change.Filter, "filter", "", "the new `FILTER`")
 	addDeliveryFlags(command, &change.Consumer, &change.Policy)
+	addNoteFlags(command, &change.Description, &change.Labels)
+	flags.Var(parsed(&change.Remove, func(name string) ([]string, error) {
+		return append(change.Remove, "labels."+name), subscription.CheckLabel(name, "")
+	}), "remove-label", "remove the label `NAME`; may be repeated")
 	flags.Var(parsed(&change.Continuity, parseLevel), "continuity", "the `LEVEL` for this one change, in place of the policy's")
 	flags.Var(parsed(&change.Wait, parseWait), "wait", "the `DURATION` that an exactly-once change of consumer may wait (default 10s)")
 	suggest(command, "continuity", levelNames...)
@@ -161,6 +184,7 @@ func (a *app) completeChange(change *client.Change, given func(flag string) bool
 		flag, field string
 		empty       bool
 	}{
+		{"description", "description", change.Description == ""},
 		{"secret", "consumer.secret", change.Consumer.Secret == ""},
 		{"batch", "consumer.batch", change.Consumer.Batch == 0},
 		{"max-attempts", "policy.max_attempts", change.Policy.MaxAttempts == 0},
@@ -175,7 +199,8 @@ func (a *app) completeChange(change *client.Change, given func(flag string) bool
 		_, err := a.acceptFilter(change.Filter)
 		return err
 	}
-	if change.Remove == nil && change.Consumer == (client.Consumer{}) && change.Policy == (client.Policy{}) {
+	if change.Remove == nil && change.Consumer == (client.Consumer{}) && change.Policy == (client.Policy{}) &&
+		change.Description == "" && change.Labels == (client.Labels{}) {
 		return mistake("nothing to change; give --filter, --inbox, --webhook or another setting")
 	}
 	return nil

@@ -92,12 +92,10 @@ func settings(sub client.Subscription) [][]string {
 	if sub.Until != nil {
 		until = *sub.Until
 	}
-	rows, label := [][]string{{"Name", sub.Name}}, "Filter"
-	for line := range strings.Lines(sub.Filter) {
-		rows, label = append(rows, []string{label, strings.TrimRight(oneLine(line), " ")}), ""
-	}
-	return append(rows, [][]string{
+	return slices.Concat([][]string{{"Name", sub.Name}}, rowsOf("Description", sub.Description), rowsOf("Filter", sub.Filter), [][]string{
 		{"Guard", oneLine(sub.Guard)},
+		{"Labels", sub.Labels.String()},
+		{"Set", sub.Set},
 		{"Consumer", consumer(sub.Consumer)},
 		{"Range", "from " + cmp.Or(sub.From, "its creation") + " until " + until},
 		{"Version", fmt.Sprintf("%d, after position %d", sub.Version, sub.Position)},
@@ -106,7 +104,15 @@ func settings(sub client.Subscription) [][]string {
 		{"Max holding", sizeUnlessZero(sub.Policy.MaxHolding)},
 		{"Created", clock(sub.Created)},
 		{"Expires", sub.Policy.Expires},
-	}...)
+	})
+}
+
+// rowsOf gives each line of a text a row, under one heading.
+func rowsOf(heading, text string) (rows [][]string) {
+	for line := range strings.Lines(text) {
+		rows, heading = append(rows, []string{heading, strings.TrimRight(oneLine(line), " ")}), ""
+	}
+	return rows
 }
 
 func condition(sub client.Subscription) [][]string {

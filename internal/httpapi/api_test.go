@@ -22,7 +22,7 @@ func TestUnroutedRequestsGetProblems(t *testing.T) {
 	s.do("HEAD /v1/watch?filter=[a,=,1]", "").want(200)
 	s.do("GET /nowhere", "").refused(404, "not_found")
 	s.do("GET /v1/subscriptions/", "").refused(404, "not_found")
-	for request, allowed := range map[string]string{"GET /v1/publications": "POST", "PUT /v1/subscriptions/x": "DELETE, GET, HEAD, PATCH", "POST /": "GET, HEAD"} {
+	for request, allowed := range map[string]string{"GET /v1/publications": "POST", "POST /v1/subscriptions/x": "DELETE, GET, HEAD, PATCH, PUT", "POST /": "GET, HEAD"} {
 		r := s.do(request, "")
 		r.refused(405, "method_not_allowed")
 		equal(t, "Allow", r.header.Get("Allow"), allowed)
@@ -90,7 +90,8 @@ func TestTheDescriptionFitsEveryRoute(t *testing.T) {
 		{publish, `[{"a":1}]`, "200"},
 		{"GET /v1/subscriptions", "", "200"},
 		{"GET" + one, "", "200"},
-		{"PATCH" + one, `{"policy":{"expires":null,"max_attempts":2},"wait":"1s"}`, "200"},
+		{"PUT" + one, `{"filter":"[a,=,1]","description":"d","labels":{"a":"b"}}`, "200"},
+		{"PATCH" + one, `{"labels":{"a":null},"policy":{"expires":null,"max_attempts":2},"wait":"1s"}`, "200"},
 		{"POST" + one + "/pause", "", "200"},
 		{"POST" + one + "/resume", "", "200"},
 		{inbox + "pull", `{"wait":"5s"}`, "200"},

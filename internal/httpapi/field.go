@@ -98,7 +98,7 @@ func (f field) members(known []string, visit func(field) error) error {
 	parent := f.path()
 	for m := range publication.Members(f.raw) {
 		if m.Escaped {
-			m.Key = []byte(decodeText([]byte(`"` + string(m.Key) + `"`)))
+			m.Key = []byte(keyOf(m))
 		}
 		i := slices.IndexFunc(known, func(name string) bool { return name == string(m.Key) })
 		if i < 0 {
@@ -116,6 +116,20 @@ func (f field) members(known []string, visit func(field) error) error {
 	}
 	return nil
 }
+
+// member returns one field of an object, unchecked, or else null.
+func (f field) member(name string) field {
+	if f.raw[0] == '{' {
+		for m := range publication.Members(f.raw) {
+			if keyOf(m) == name {
+				return field{f.path(), name, m.Value}
+			}
+		}
+	}
+	return field{f.path(), name, []byte("null")}
+}
+
+func keyOf(m publication.Member) string { return decodeText([]byte(`"` + string(m.Key) + `"`)) }
 
 func (f field) elements(visit func(field) error) error {
 	if f.null() {

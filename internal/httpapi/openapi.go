@@ -60,6 +60,9 @@ var parameterNotes = map[string]string{
 	"Tidings-Producer": "Names a publisher that sends one request at a time. It goes with Tidings-Sequence, in place of Idempotency-Key.",
 	"Tidings-Sequence": "Counts the producer's requests. A higher number is stored, the same gets the first answer, and a lower one 409.",
 	"If-Match":         "Refuses the change unless the subscription still has this ETag.",
+	"If-None-Match":    "With *, refuses the request if the subscription exists.",
+	"dry-run":          "With true, says what would change, and stores nothing.",
+	"set":              "Lists only the caller's own subscriptions in this set.",
 	"Last-Event-ID":    "A cursor, as in after.",
 }
 
@@ -103,6 +106,7 @@ func newDescriber() *describer {
 	}
 	d := &describer{known: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[client.Level]():    level,
+		reflect.TypeFor[client.Labels]():   {Type: "object", AdditionalProperties: &jsonschema.Schema{Type: "string"}},
 		reflect.TypeFor[client.Duration](): {Type: "string", Examples: []any{"30s"}},
 		reflect.TypeFor[time.Time]():       {Type: "string", Format: "date-time"},
 		reflect.TypeFor[json.RawMessage](): {Description: "JSON, as it was written."},
@@ -142,6 +146,11 @@ func (d *describer) define(t reflect.Type) *jsonschema.Schema {
 		schema.Properties["warnings"] = &jsonschema.Schema{
 			Type: "array", Items: d.schema(client.Warning{}), Description: "Only in the reply to a request that has a filter.",
 		}
+		if t == reflect.TypeFor[client.Subscription]() {
+			for name, property := range d.derive(reflect.TypeFor[client.Effect]()).Properties {
+				property.Description, schema.Properties[name] = "Only in the reply to a PUT.", property
+			}
+		}
 	case reflect.TypeFor[client.Policy]():
 		allowSize(schema)
 	case reflect.TypeFor[client.Notification]():
@@ -163,6 +172,9 @@ func (d *describer) schema(wire any) *jsonschema.Schema {
 			allowNull(property)
 		}
 		allowSize(patch.Properties["policy"])
+		patch.Properties["labels"] = &jsonschema.Schema{
+			Types: []string{"object", "null"}, AdditionalProperties: &jsonschema.Schema{Types: []string{"string", "null"}},
+		}
 		return patch
 	default:
 		return d.derive(reflect.TypeOf(wire))
@@ -201,14 +213,18 @@ func (d *describer) operation(r route) object {
 			"description": "The filter's warnings, if it has any.", "content": d.content(asJSON([]client.Warning{})),
 		}}
 	}
+	responses := object{
+		strconv.Itoa(r.status): success,
+		"default":              object{"description": "A refusal", "content": d.content(content{typeProblem: client.Problem{}})},
+	}
+	if r.method == http.MethodPut {
+		responses[strconv.Itoa(http.StatusCreated)] = object{"description": http.StatusText(http.StatusCreated), "content": d.content(r.reply)}
+	}
 	operation := object{
 		"operationId": r.id,
 		"summary":     r.summary,
 		"parameters":  parameters(r),
-		"responses": object{
-			strconv.Itoa(r.status): success,
-			"default":              object{"description": "A refusal", "content": d.content(content{typeProblem: client.Problem{}})},
-		},
+		"responses":   responses,
 	}
 	if r.public {
 		operation["security"] = []object{}

@@ -62,10 +62,15 @@ func (a *api) routes() []route {
 	}, {
 		method: get, path: "/v1/subscriptions", handle: a.list, status: ok, scope: access.Subscribe,
 		id: "listSubscriptions", summary: "List subscriptions by name",
-		query: page, reply: asJSON(client.SubscriptionPage{}),
+		query: []string{"after", "limit", "set"}, reply: asJSON(client.SubscriptionPage{}),
 	}, {
 		method: get, path: one, handle: a.named(a.broker.Get), status: ok, scope: access.Subscribe,
 		id: "getSubscription", summary: "Show a subscription", reply: subscription,
+	}, {
+		method: http.MethodPut, path: one, handle: a.put, status: ok, scope: access.Subscribe,
+		id: "putSubscription", summary: "Create a subscription, or change it so that it agrees with the body",
+		query: []string{dryRunParameter}, headers: []string{"If-Match", "If-None-Match"},
+		request: asJSON(client.Definition{}), reply: subscription,
 	}, {
 		method: http.MethodPatch, path: one, handle: a.update, status: ok, scope: access.Subscribe,
 		id: "updateSubscription", summary: "Change a subscription by a JSON merge patch",

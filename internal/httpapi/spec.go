@@ -12,7 +12,7 @@ import (
 // functions reads both.
 
 var (
-	definitionFields = []string{"name", "filter", "from", "until", "consumer", "policy"}
+	definitionFields = []string{"name", "filter", "from", "until", "consumer", "policy", "description", "labels", "set"}
 	consumerFields   = []string{"inbox", "url", "secret", "batch", "format"}
 	policyFields     = []string{"continuity", "max_attempts", "expires", "max_holding"}
 	continuityFields = []string{"filter", "consumer", "policy"}
@@ -58,7 +58,7 @@ func parseBound(name, text string) (subscription.Bound, error) {
 	return bound, nil
 }
 
-// mergeProperty applies filter, consumer or policy, and passes over other fields.
+// mergeProperty applies filter, consumer, policy or a note, and passes over other fields.
 func mergeProperty(f field, now time.Time, spec *subscription.Spec) (err error) {
 	switch f.name {
 	case "filter":
@@ -70,6 +70,8 @@ func mergeProperty(f field, now time.Time, spec *subscription.Spec) (err error) 
 		err = mergeConsumer(f, &spec.Consumer)
 	case "policy":
 		err = mergePolicy(f, now, &spec.Policy)
+	case "description", "labels", "set":
+		err = mergeNote(f, spec)
 	}
 	return err
 }
@@ -117,11 +119,15 @@ func mergeConsumer(patch field, c *subscription.Consumer) error {
 
 func mergeURL(f field, hook *subscription.Webhook) error {
 	url, err := f.filledText()
-	// A reply that is sent back lacks the URL's credentials.
-	if url != hook.URL && url != webhook.Redact(hook.URL) {
+	if !isURLOf(hook, url) {
 		hook.URL, hook.Reference = url, ""
 	}
 	return err
+}
+
+// isURLOf allows for a reply that is sent back, which lacks the URL's credentials.
+func isURLOf(hook *subscription.Webhook, url string) bool {
+	return url == hook.URL || url == webhook.Redact(hook.URL)
 }
 
 func mergePolicy(patch field, now time.Time, p *subscription.Policy) error {
@@ -134,7 +140,9 @@ func mergePolicy(patch field, now time.Time, p *subscription.Policy) error {
 		case "continuity":
 			err = mergeContinuity(f, &p.Continuity)
 		case "max_attempts":
-			p.MaxAttempts, err = f.count()
+			var count int
+			count, err = f.count()
+			p.MaxAttempts = int32(count)
 		case "expires":
 			p.Expires, err = readExpiry(f, now)
 		case "max_holding":

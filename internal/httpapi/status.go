@@ -31,6 +31,9 @@ func wireStatus(s *subscription.Status) client.Subscription {
 		Holding: s.Holding, Late: s.Late, Unreadable: s.Unreadable, Future: s.Future,
 		Lag: s.Lag, CPUSeconds: s.CPU.Seconds(), HoldingBytes: s.HoldingBytes,
 	}
+	if n := s.Notes; n != nil {
+		wire.Description, wire.Labels, wire.Set = n.Description, client.NewLabels(n.Labels.Map()), n.Set
+	}
 	if until := s.Until.String(); until != "" {
 		wire.Until = &until
 	}
@@ -55,7 +58,7 @@ func wirePolicy(p subscription.Policy) client.Policy {
 	levels := p.Continuity.WithDefaults()
 	wire := client.Policy{
 		Continuity:  client.Continuity{Filter: wireLevel(levels.Filter), Consumer: wireLevel(levels.Consumer), Policy: wireLevel(levels.Policy)},
-		MaxAttempts: p.MaxAttempts, MaxHolding: p.MaxHolding,
+		MaxAttempts: int(p.MaxAttempts), MaxHolding: p.MaxHolding,
 	}
 	if p.Expires != 0 {
 		wire.Expires = wireTime(p.Expires).Format(time.RFC3339Nano)

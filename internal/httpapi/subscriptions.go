@@ -88,11 +88,17 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	statuses, more, err := a.broker.List(r.Context(), query.Get("after"), most)
+	var statuses []subscription.Status
+	var more bool
+	if set := query.Get("set"); set != "" {
+		statuses, more, err = a.broker.ListSet(r.Context(), set, query.Get("after"), most)
+	} else {
+		statuses, more, err = a.broker.List(r.Context(), query.Get("after"), most)
+	}
 	if err != nil {
 		return err
 	}
-	if fit := fitting(statuses, func(s *subscription.Status) int { return 512 + len(s.Filter.Text) }); fit < len(statuses) {
+	if fit := fitting(statuses, func(s *subscription.Status) int { return 512 + len(s.Filter.Text) + s.Notes.Bytes() }); fit < len(statuses) {
 		statuses, more = statuses[:fit], true
 	}
 	page := client.SubscriptionPage{Subscriptions: make([]client.Subscription, len(statuses))}

@@ -40,14 +40,11 @@ func (a *api) update(w http.ResponseWriter, r *http.Request) error {
 }
 
 // patchWarnings returns those of the filter in a patch that has been applied, if it has one.
-func patchWarnings(patch field) (warnings []client.Warning) {
-	_ = patch.members(patchFields, func(f field) error { // it has been read once, and passed
-		if text, err := f.text(); f.name == "filter" && err == nil {
-			warnings = warningsOf(text)
-		}
-		return nil
-	})
-	return warnings
+func patchWarnings(patch field) []client.Warning {
+	if text, _ := patch.member("filter").text(); text != "" { // it has been read once, and passed
+		return warningsOf(text)
+	}
+	return nil
 }
 
 func (a *api) readChange(ctx context.Context, name string, patch field) (change broker.Change, err error) {
@@ -57,23 +54,30 @@ func (a *api) readChange(ctx context.Context, name string, patch field) (change 
 	}
 	err = patch.members(patchFields, func(f field) (err error) {
 		switch f.name {
-		case "continuity":
-			change.Continuity, err = readLevel(f)
-		case "wait":
-			if !f.null() {
-				change.Wait = new(time.Duration)
-				*change.Wait, err = f.duration()
-			}
 		case "name":
 			if text, _ := f.text(); text != name {
 				err = cannotChange(f)
 			}
 		case "from", "until":
 			err = a.checkSameBound(ctx, name, f)
+		default:
+			err = readChangeOption(f, &change)
 		}
 		return err
 	})
 	return change, err
+}
+
+// readChangeOption reads continuity or wait, and passes over other fields.
+func readChangeOption(f field, change *broker.Change) (err error) {
+	switch {
+	case f.name == "continuity":
+		change.Continuity, err = readLevel(f)
+	case f.name == "wait" && !f.null():
+		change.Wait = new(time.Duration)
+		*change.Wait, err = f.duration()
+	}
+	return err
 }
 
 // checkSameBound lets a range be repeated. To ignore a different one would
@@ -94,7 +98,7 @@ func (a *api) checkSameBound(ctx context.Context, name string, f field) error {
 }
 
 func cannotChange(f field) error {
-	return invalid("%q cannot change: only filter, consumer and policy can; create another subscription instead", f.name)
+	return invalid("%q cannot change: only filter, consumer, policy, description and labels can; create another subscription instead", f.name)
 }
 
 func ifMatch(headers []string) func(id string, version uint32) bool {

@@ -28,6 +28,8 @@ type Notification struct {
 	Kind           Kind
 	Seq            uint64
 	Version        uint32
+	// Labels is a JSON object of those that the version had, or empty.
+	Labels string
 	// Position is the last publication seen when the match completed, and Time
 	// the log time then.
 	Position uint64
@@ -59,7 +61,7 @@ type Notification struct {
 
 // Size estimates the length of the JSON form.
 func (n *Notification) Size() int {
-	size := 256 + len(n.Subscription) + len(n.Variables) + len(n.Values)
+	size := 256 + len(n.Subscription) + len(n.Labels) + len(n.Variables) + len(n.Values)
 	for i := range n.Events {
 		size += 80 + len(n.Events[i].Data) + len(n.Events[i].Origin)
 	}
@@ -83,6 +85,9 @@ func (e *Encoder) Append(dst []byte, n *Notification) []byte {
 	dst = appendText(dst, `"kind":`, string(n.Kind))
 	dst = appendCount(dst, `"seq":`, n.Seq)
 	dst = appendCount(dst, `"version":`, uint64(n.Version))
+	if n.Labels != "" {
+		dst = append(append(append(dst, `"labels":`...), n.Labels...), ',')
+	}
 	dst = e.appendPlace(dst, n.Position, n.Time)
 	if n.MatchTime != 0 && n.MatchTime != n.Time {
 		dst = append(appendTime(append(dst, `"match_time":"`...), n.MatchTime), `",`...)

@@ -8,13 +8,19 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// matchWithValues is stored in place of the kind, when values follow it. Only
-// level.Rules has those.
-const matchWithValues = "aggregate"
+// These are stored where the kind would be. Only level.Rules has them.
+const (
+	withLabels      = "labels"    // the labels follow, and then the kind
+	matchWithValues = "aggregate" // the values follow
+)
 
 // Write appends the stored form of n, which leaves out the subscription and
 // the cursor. With nil refs it includes the publications.
 func (n *Notification) Write(w *codec.Writer, refs *bodies.References) {
+	if n.Labels != "" {
+		w.Text(withLabels)
+		w.Text(n.Labels)
+	}
 	if n.Values == nil {
 		w.Text(string(n.Kind))
 	} else {
@@ -52,12 +58,15 @@ func Read(r *codec.Reader, table *bodies.Table) *Notification {
 		e.Data, e.Origin = table.Read(e.Position, r).Split()
 		return e
 	}
-	kind, values := Kind(r.Text()), []byte(nil)
+	kind, labels, values := Kind(r.Text()), "", []byte(nil)
+	if kind == withLabels {
+		labels, kind = r.Text(), Kind(r.Text())
+	}
 	if kind == matchWithValues {
 		kind, values = Match, bytes.Clone(r.Bytes())
 	}
 	return &Notification{
-		Kind: kind, Values: values, Seq: r.Uint(), Version: uint32(r.Uint()),
+		Kind: kind, Labels: labels, Values: values, Seq: r.Uint(), Version: uint32(r.Uint()),
 		Position: r.Uint(), Time: r.Int(), MatchTime: r.Int(),
 		Events: codec.ReadList(r, readEvent), Variables: bytes.Clone(r.Bytes()),
 		Reason: r.Text(), FirstSeq: r.Uint(), FirstPosition: r.Uint(), LastPosition: r.Uint(),

@@ -154,7 +154,7 @@ func consumerAt(to string, batch int) subscription.Consumer {
 }
 
 func (w *world) somePolicy() subscription.Policy {
-	policy := subscription.Policy{MaxAttempts: pick(w, 0, 0, 1, 2, 3)}
+	policy := subscription.Policy{MaxAttempts: pick[int32](w, 0, 0, 1, 2, 3)}
 	if w.chance(8) {
 		policy.Expires = w.header.Time + w.beats(1, 60)
 	}

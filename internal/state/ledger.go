@@ -153,7 +153,7 @@ func (l *ledger) attempts(seq uint64) (count int) {
 // outOfAttempts reports whether the next notification is to be a dead letter. One
 // that has failed only as part of a webhook's batch first gets a try of its own.
 func (l *ledger) outOfAttempts() bool {
-	limit := l.spec.Policy.MaxAttempts
+	limit := int(l.spec.Policy.MaxAttempts)
 	if l.delivery == nil || limit == 0 {
 		return false
 	}

@@ -206,7 +206,7 @@ func (l *ledger) exhausted() bool {
 		return false
 	}
 	d := l.owed[l.acked]
-	return d.attempts >= l.spec.Policy.MaxAttempts && (!d.batched || d.attempts > 1)
+	return d.attempts >= int(l.spec.Policy.MaxAttempts) && (!d.batched || d.attempts > 1)
 }
 
 func (l *ledger) mayHandOut(now int64) bool {

@@ -81,7 +81,7 @@ func (o *Offer) grow(place int) {
 // canGrow reports whether a run has a next notification.
 func (s *State) canGrow(o *Offer, place int) bool {
 	sub, last := o.subs[place], o.Runs[place].Last
-	if limit := sub.spec.Policy.MaxAttempts; limit > 0 && sub.attempts(last+1) >= limit {
+	if limit := int(sub.spec.Policy.MaxAttempts); limit > 0 && sub.attempts(last+1) >= limit {
 		return false
 	}
 	return last < sub.claimLimit() && s.deliverable(sub, last)

@@ -95,7 +95,7 @@ func (s *State) countItem(sub *sub, it feed.Item, length, sign int) {
 	}
 	if n := it.Notice; n != nil {
 		const eventBytes = 64
-		s.queueOverheadBytes += sign * (feed.NoticeBytes + eventBytes*len(n.Events) + len(n.Variables) + len(n.Values))
+		s.queueOverheadBytes += sign * (feed.NoticeBytes + eventBytes*len(n.Events) + len(n.Variables) + len(n.Values) + len(n.Labels))
 		sub.demand().notices += sign
 	}
 }
@@ -167,5 +167,9 @@ func (sub *sub) describe(n *notification.Notification, after uint64, spare *[]pu
 		size += int(it.Size)
 	}
 	n.Subscription, n.Attempt = sub.name, sub.attempts(after+1)+1
+	if notes := sub.spec.Notes; notes != nil && n.RedriveOf == 0 { // a dead letter has kept its own
+		n.Labels = string(notes.LabelsOf(n.Version))
+		size += len(n.Labels)
+	}
 	return size
 }

@@ -148,7 +148,7 @@ func (s *scarcity) someFilter() subscription.Filter {
 }
 
 func (s *scarcity) somePolicy() subscription.Policy {
-	policy := subscription.Policy{MaxAttempts: pick(s.world, 0, 1)}
+	policy := subscription.Policy{MaxAttempts: pick[int32](s.world, 0, 1)}
 	if s.firstAllowance != 0 && s.nodes[0].Level() >= level.Isolation {
 		policy.MaxHolding = pick(s.world, int64(0), 0, 700, 1500, 4000)
 	}

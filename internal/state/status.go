@@ -14,6 +14,9 @@ type View struct {
 	Number uint64
 	// Unevaluated counts the changes that a lagging feed has yet to reach.
 	Unevaluated int
+	// OldestVersion is no later than that of any notification yet to be acknowledged,
+	// other than a dead letter.
+	OldestVersion uint32
 }
 
 // Lookup finds a subscription. An owner sees only its own; "" sees all.
@@ -22,7 +25,7 @@ func (s *State) Lookup(name, owner string) (View, error) {
 	if err != nil {
 		return View{}, err
 	}
-	view := View{Status: *s.status(sub), Number: sub.number}
+	view := View{Status: *s.status(sub), Number: sub.number, OldestVersion: sub.oldestVersion()}
 	if sub.lag != nil {
 		view.Unevaluated = len(sub.lag.marks)
 	}
@@ -37,6 +40,20 @@ func (s *State) owned(name, owner string) (*sub, error) {
 	return sub, nil
 }
 
+func (sub *sub) oldestVersion() uint32 {
+	oldest := sub.version
+	if sub.lag != nil {
+		oldest = sub.lag.settings.Version
+	}
+	if sub.hole != nil && sub.hole.version != 0 {
+		oldest = min(oldest, sub.hole.version)
+	}
+	if len(sub.items) > 0 {
+		oldest = min(oldest, sub.items[0].Version)
+	}
+	return oldest
+}
+
 // List returns up to limit subscriptions with names beyond after, in order.
 func (s *State) List(after string, limit int, owner string) (page []subscription.Status, more bool) {
 	s.byName.Ascend(after, func(name string, sub *sub) bool {
@@ -49,6 +66,22 @@ func (s *State) List(after string, limit int, owner string) (page []subscription
 		return !more
 	})
 	return page, more
+}
+
+// ScanSet returns up to limit of an owner's subscriptions in a set, with names beyond
+// after. It looks at only so many, and returns the last name that it looked at.
+func (s *State) ScanSet(set, owner, after string, limit int) (found []subscription.Status, last string, done bool) {
+	left := 20_000
+	done = true
+	s.byName.Ascend(after, func(name string, sub *sub) bool {
+		if notes := sub.spec.Notes; name != after && notes != nil && notes.Set == set && sub.owner == owner {
+			found = append(found, *s.status(sub))
+		}
+		last, left = name, left-1
+		done = left > 0 && len(found) < limit
+		return done
+	})
+	return found, last, done
 }
 
 func (sub *sub) backlog() uint64 { return max(sub.seq, sub.acked) - sub.acked }

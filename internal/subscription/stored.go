@@ -1,6 +1,8 @@
 package subscription
 
 import (
+	"time"
+
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/level"
 )
@@ -45,6 +47,7 @@ const (
 	hasLevel = 1 << (6 + iota)
 	hasMaxHolding
 	hasScopeLevel
+	hasNotes
 )
 
 // Write appends the stored form of s.
@@ -72,8 +75,11 @@ func (s Spec) Write(w *codec.Writer) {
 	if s.Filter.ScopeLevel != 0 {
 		bits |= hasScopeLevel
 	}
+	if s.Notes != nil {
+		bits |= hasNotes
+	}
 	w.Uint(bits)
-	w.Count(s.Policy.MaxAttempts)
+	w.Count(int(s.Policy.MaxAttempts))
 	w.Int(s.Policy.Expires)
 	w.Text(s.Policy.Details)
 	if bits&hasLevel != 0 {
@@ -84,6 +90,9 @@ func (s Spec) Write(w *codec.Writer) {
 	}
 	if bits&hasScopeLevel != 0 {
 		w.Uint(uint64(s.Filter.ScopeLevel))
+	}
+	if bits&hasNotes != 0 {
+		s.Notes.write(w)
 	}
 }
 
@@ -99,7 +108,7 @@ func ReadSpec(r *codec.Reader) Spec {
 	levels := Level(bits)
 	s.Policy = Policy{
 		Continuity:  Continuity{levels & ExactlyOnce, levels >> 2 & ExactlyOnce, levels >> 4 & ExactlyOnce},
-		MaxAttempts: int(r.Uint()), Expires: r.Int(), Details: r.Text(),
+		MaxAttempts: int32(r.Uint()), Expires: r.Int(), Details: r.Text(),
 	}
 	if bits&hasLevel != 0 {
 		s.Filter.Level = level.Read(r)
@@ -110,5 +119,26 @@ func ReadSpec(r *codec.Reader) Spec {
 	if bits&hasScopeLevel != 0 {
 		s.Filter.ScopeLevel = level.Read(r)
 	}
+	if bits&hasNotes != 0 {
+		s.Notes = readNotes(r)
+	}
 	return s
+}
+
+func (n *Notes) write(w *codec.Writer) {
+	w.Text(n.Description)
+	w.Text(string(n.Labels))
+	w.Text(n.Set)
+	w.Int(int64(n.Lifetime))
+	codec.WriteList(w, n.Earlier, func(e EarlierLabels, w *codec.Writer) {
+		w.Uint(uint64(e.Through))
+		w.Text(string(e.Labels))
+	})
+}
+
+func readNotes(r *codec.Reader) *Notes {
+	return &Notes{
+		Description: r.Text(), Labels: Labels(r.Text()), Set: r.Text(), Lifetime: time.Duration(r.Int()),
+		Earlier: codec.ReadList(r, func(r *codec.Reader) EarlierLabels { return EarlierLabels{uint32(r.Uint()), Labels(r.Text())} }),
+	}
 }

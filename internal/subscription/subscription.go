@@ -17,12 +17,14 @@ type Definition struct {
 	Spec
 }
 
-// A Spec holds the three properties that may change. Each change makes a
-// version.
+// A Spec holds the three properties that may change, and notes. Each change
+// makes a version.
 type Spec struct {
 	Filter   Filter
 	Consumer Consumer
 	Policy   Policy
+	// Notes is nil if there are none.
+	Notes *Notes
 }
 
 // A Filter selects publications.
@@ -93,8 +95,8 @@ func (c Consumer) Same(other Consumer) bool {
 // A Policy says how a subscription is delivered and changed.
 type Policy struct {
 	Continuity Continuity
-	// MaxAttempts is 0 for no limit.
-	MaxAttempts int
+	// MaxAttempts is 0 for no limit. It is small, to share a word with Continuity.
+	MaxAttempts int32
 	// Expires is the log time at which the subscription is deleted; 0 is never.
 	Expires int64
 	// MaxHolding bounds the bytes that a pattern holds; 0 leaves that to the

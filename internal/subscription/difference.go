@@ -1,0 +1,41 @@
+package subscription
+
+import "cmp"
+
+// Differences names the fields in which two specs differ, as the HTTP API spells
+// them. A default that is spelt out is no difference.
+func Differences(a, b *Spec) (fields []string) {
+	aHook, bHook := a.Consumer.Webhook.withDefaults(), b.Consumer.Webhook.withDefaults()
+	aNotes, bNotes := a.Notes.OrZero(), b.Notes.OrZero()
+	for _, field := range []struct {
+		name    string
+		differs bool
+	}{
+		{"description", aNotes.Description != bNotes.Description},
+		{"labels", aNotes.Labels != bNotes.Labels},
+		{"set", aNotes.Set != bNotes.Set},
+		{"filter", a.Filter != b.Filter},
+		{"consumer.inbox", a.Consumer.Inbox != b.Consumer.Inbox},
+		{"consumer.url", aHook.URL != bHook.URL || aHook.Reference != bHook.Reference},
+		{"consumer.secret", aHook.Secret != bHook.Secret},
+		{"consumer.batch", aHook.Batch != bHook.Batch},
+		{"consumer.format", aHook.Format != bHook.Format},
+		{"policy.continuity", a.Policy.Continuity.WithDefaults() != b.Policy.Continuity.WithDefaults()},
+		{"policy.max_attempts", a.Policy.MaxAttempts != b.Policy.MaxAttempts},
+		{"policy.expires", a.Policy.Expires != b.Policy.Expires},
+		{"policy.max_holding", a.Policy.MaxHolding != b.Policy.MaxHolding},
+	} {
+		if field.differs {
+			fields = append(fields, field.name)
+		}
+	}
+	return fields
+}
+
+func (w *Webhook) withDefaults() (hook Webhook) {
+	if w != nil {
+		hook = *w
+	}
+	hook.Batch, hook.Format = max(hook.Batch, 1), cmp.Or(hook.Format, FormatJSON)
+	return hook
+}
