@@ -29,6 +29,9 @@ func samples() []Entry {
 			Continuity:  subscription.Continuity{Filter: subscription.AtMostOnce, Consumer: subscription.ExactlyOnce, Policy: subscription.AtLeastOnce},
 			MaxAttempts: 4, Expires: 5, Details: "details",
 		},
+		Notes: &subscription.Notes{
+			Description: "d", Labels: `{"a":"b"}`, Set: "s", Lifetime: 6, Earlier: []subscription.EarlierLabels{{Through: 7, Labels: `{"a":"c"}`}},
+		},
 	}
 	run := Run{Number: 1, Epoch: 2, First: 3, Last: 9, GapThrough: 5}
 	small, large := &Publish{Key: Key{1, 2}, Digest: 3}, &Publish{}
