@@ -18,19 +18,6 @@ func invalid(format string, args ...any) error {
 	return problem.New(problem.InvalidRequest, format, args...)
 }
 
-func checkName(kind, name string) error {
-	valid := name != "" && len(name) <= maxNameBytes
-	for i := 0; valid && i < len(name); i++ {
-		c := name[i]
-		valid = 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' ||
-			i > 0 && (c == '_' || c == '-' || c == '.' || c == ':')
-	}
-	if !valid {
-		return invalid("%.140q cannot be the name of %s: use 1 to %d letters, digits and _ - . : and start with a letter or digit", name, kind, maxNameBytes)
-	}
-	return nil
-}
-
 func parseFilter(filter subscription.Filter) (*language.Pattern, error) {
 	pattern, err := language.ParseAt(filter.Text, filter.Level)
 	if err != nil {
@@ -100,7 +87,7 @@ func (b *Broker) resolveConsumer(name string, c *subscription.Consumer) error {
 		c.Inbox = name
 		return nil
 	case hook == nil:
-		return checkName("an inbox", c.Inbox)
+		return subscription.CheckName("an inbox", c.Inbox)
 	case c.Inbox != "":
 		return invalid("a consumer is an inbox or a webhook, not both")
 	case hook.Batch < 0 || hook.Batch > maxWebhookBatch:

@@ -15,8 +15,7 @@ import (
 const MaxRequestBytes = 16 << 20
 
 const (
-	maxNameBytes = 128
-	maxKeyBytes  = 1024
+	maxKeyBytes = 1024
 	// maxOpaqueBytes bounds each text that a front end stores for itself.
 	maxOpaqueBytes = 256 << 10
 	maxErrorBytes  = 1024
@@ -52,7 +51,7 @@ func Limits() map[string]int64 {
 		"filter_list_items":       language.MaxListItems,
 		"filter_alternatives":     language.MaxAlternatives,
 		"filter_count":            language.MaxCount,
-		"name_bytes":              maxNameBytes,
+		"name_bytes":              subscription.MaxNameBytes,
 		"subscriptions":           state.MaxSubscriptions,
 		"idempotency_keys":        dedupe.MaxKeys,
 		"idempotency_key_bytes":   maxKeyBytes,

@@ -10,6 +10,7 @@ import (
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 // Even a pull with no wait gives a scan this long to find something, so that a
@@ -83,7 +84,7 @@ func (r PullRequest) check() error {
 	case r.Wait < 0 || r.Wait > maxWait:
 		return errWait()
 	}
-	return cmp.Or(checkName("an inbox", r.Inbox), checkLease(r.Lease))
+	return cmp.Or(subscription.CheckName("an inbox", r.Inbox), checkLease(r.Lease))
 }
 
 func (r PullRequest) patience(empty *state.Offer) time.Duration {

@@ -41,7 +41,7 @@ func (b *Broker) Put(ctx context.Context, name string, put Put) (result PutResul
 	if err != nil {
 		return result, err
 	}
-	if err := checkName("a subscription", name); err != nil {
+	if err := subscription.CheckName("a subscription", name); err != nil {
 		return result, err
 	}
 	for raced := true; raced; {

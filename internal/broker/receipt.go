@@ -13,6 +13,7 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 // A receipt is the log time of a claim, with a checksum that catches a slip of
@@ -28,7 +29,7 @@ func (b *Broker) checkReceipt(ctx context.Context, inbox, receipt string) (claim
 	if err != nil {
 		return 0, err
 	}
-	if err := checkName("an inbox", inbox); err != nil {
+	if err := subscription.CheckName("an inbox", inbox); err != nil {
 		return 0, err
 	}
 	text, _, _ := strings.Cut(receipt, "-")

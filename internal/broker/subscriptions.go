@@ -67,7 +67,7 @@ func (b *Broker) resolveDefinition(d *subscription.Definition, scope *access.Fil
 		d.Name = "sub-" + strings.ToLower(rand.Text()[:16])
 	}
 	d.Filter.Scope = scope.String()
-	if err := cmp.Or(checkName("a subscription", d.Name), b.stampFilter(&d.Filter, subscription.Filter{})); err != nil {
+	if err := cmp.Or(subscription.CheckName("a subscription", d.Name), b.stampFilter(&d.Filter, subscription.Filter{})); err != nil {
 		return nil, err
 	}
 	pattern, err := b.checkFilter(d.Filter)

@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,7 +35,8 @@ func (a *app) matchCommand() *cobra.Command {
 text. If there are none, say which predicate never held, or show the nearest miss.
 
 With --filters in place of FILTER, match many filters at once, one a line. Each
-is named by its line number.
+is named by its line number. A file of rules, or one for "sub create --file",
+names its own, and each one's count goes to standard error.
 
 The whole input has one log time, so "within" needs "by" to name the attribute
 that holds each publication's own time. A window that is still open at the end of
@@ -50,7 +49,7 @@ the input gives no match, unless --close lets it run out.`,
 		Args: arguments("[FILTER]", "[FILE]"),
 		RunE: func(command *cobra.Command, args []string) error { return a.match(command.Context(), &f, args) },
 	}
-	command.Flags().StringVar(&f.filters, "filters", "", "read the filters from `FILE`, one a line")
+	command.Flags().StringVar(&f.filters, "filters", "", "read the filters from `FILE`: one a line, or a file of rules")
 	command.Flags().BoolVarP(&f.count, "count", "c", false, "print only the number of matches")
 	command.Flags().BoolVar(&f.close, "close", false, "at the end of the input, let every open window run out")
 	addInputFlags(command, &f.input)
@@ -100,6 +99,7 @@ func (a *app) match(ctx context.Context, f *matchFlags, args []string) (err erro
 	if m.reportLeftOut(); err != nil {
 		return err
 	}
+	m.named.report(m.stderr)
 	m.report(pattern)
 	return nil
 }
@@ -110,6 +110,7 @@ type matching struct {
 	matcher *offline.Matcher
 	// lines holds the line of each of the matcher's patterns; 0 for an argument.
 	lines []int
+	named namedRules
 	// tally holds the simple filters when only their matches' number is wanted,
 	// which needs them neither sorted nor told apart.
 	tally *index.Index
@@ -144,7 +145,7 @@ func (m *matching) add(pattern *language.Pattern, line int) {
 		m.ranged = []int{line}
 	}
 	if m.onlyCount && len(pattern.Filters) == 1 && pattern.Plain() {
-		m.tally.Add(pattern.Filters[0], 0)
+		m.tally.Add(pattern.Filters[0], m.named.lastTag())
 		return
 	}
 	m.awaitsAbsence = m.awaitsAbsence || endsInAbsence(pattern.Root)
@@ -163,37 +164,14 @@ func hasRange(f *language.Filter) bool {
 	return f.Start.Kind != language.BoundUnset || f.End.Kind != language.BoundUnset
 }
 
-func (m *matching) addFile(ctx context.Context, path string) error {
-	name, lines, err := m.readLines(ctx, path)
-	if err != nil {
-		return err
-	}
-	if m.showName = true; len(lines) == 0 {
-		m.warn("%s holds no filters", name)
-	}
-	warnings := fileWarnings{app: m.app, name: name}
-	defer warnings.finish()
-	return parseAll(ctx, name, lines, func(pattern *language.Pattern, line int) {
-		warnings.add(pattern, line)
-		m.add(pattern, line)
-	})
-}
-
 func (m *matching) warnOfTime() {
 	for _, line := range m.windowed {
 		m.warn(`%sthe whole input has one log time, so "within" and "quiet" see no time pass; `+
-			`add "by NAME" to use the time in each publication`, onLine(line))
+			`add "by NAME" to use the time in each publication`, m.named.prefix(line))
 	}
 	for _, line := range m.ranged {
-		m.warn("%sranges of log time need a broker, and are ignored here", onLine(line))
+		m.warn("%sranges of log time need a broker, and are ignored here", m.named.prefix(line))
 	}
-}
-
-func onLine(line int) string {
-	if line == 0 {
-		return ""
-	}
-	return fmt.Sprintf("filter %d: ", line)
 }
 
 func (m *matching) run(from *source, records *input.Reader) error {
@@ -218,6 +196,7 @@ func (m *matching) offer(publications [][]byte) {
 	for rest := publications; len(rest) > 0 && m.tally.Len() > 0; {
 		for _, result := range m.tally.MatchAhead(rest, 0) {
 			m.matches, rest = m.matches+uint64(len(result.Tags)), rest[1:]
+			m.named.countTags(result.Tags)
 		}
 	}
 	if len(m.lines) > 0 {
@@ -231,6 +210,9 @@ func (m *matching) offer(publications [][]byte) {
 }
 
 func (m *matching) emit(match *offline.Match) {
+	if m.named != nil && match.Gap == "" {
+		m.named[m.lines[match.Pattern]-1].matches++
+	}
 	if m.onlyCount && match.Gap == "" {
 		m.matches++
 		return
@@ -247,9 +229,7 @@ func (m *matching) emit(match *offline.Match) {
 		Kind: notification.Match, Seq: match.Seq - m.unprinted[match.Pattern], Version: 1, Position: match.Position,
 		Time: match.Time, MatchTime: match.MatchTime, Events: match.Events, Variables: match.Variables, Values: match.Values,
 	}
-	if line := m.lines[match.Pattern]; line > 0 {
-		n.Subscription = strconv.Itoa(line)
-	}
+	m.named.name(&n, m.lines[match.Pattern])
 	if match.Gap != "" {
 		n.Kind, n.Reason, n.FirstPosition, n.LastPosition = notification.Gap, match.Gap, match.FirstPosition, match.LastPosition
 	}

@@ -36,7 +36,7 @@ func (a *app) commands() []commandGroup {
 	return []commandGroup{
 		{"Run a broker", []*cobra.Command{a.serveCommand(), a.demoCommand(), a.backupCommand(), a.restoreCommand(), a.verifyCommand()}},
 		{"Use a broker", []*cobra.Command{a.pubCommand(), a.watchCommand(), a.queryCommand(), a.subCommand(), a.pullCommand()}},
-		{"Try filters, with no broker", []*cobra.Command{a.matchCommand(), a.explainCommand()}},
+		{"Try filters, with no broker", []*cobra.Command{a.matchCommand(), a.explainCommand(), a.testCommand()}},
 	}
 }
 

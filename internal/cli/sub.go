@@ -30,6 +30,7 @@ func (a *app) subCommand() *cobra.Command {
 They wait in an inbox for "tidings pull", or are posted to a webhook.`,
 		Example: `  tidings sub create urgent '[severity, >, 2]'
   tidings sub update urgent --filter '[severity, >, 3]'
+  tidings sub apply --file rules.yaml
   tidings sub list`,
 		SuggestionsMinimumDistance: 2,
 		Args: func(command *cobra.Command, args []string) error {
@@ -42,7 +43,7 @@ They wait in an inbox for "tidings pull", or are posted to a webhook.`,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	s.addFlags(command.PersistentFlags())
-	command.AddCommand(s.create(), s.update(), s.list(), s.show(), s.held(), s.pause(), s.resume(), s.delete(), s.deadLetters(), s.redrive())
+	command.AddCommand(s.create(), s.update(), s.apply(), s.list(), s.show(), s.held(), s.pause(), s.resume(), s.delete(), s.deadLetters(), s.redrive())
 	return command
 }
 

@@ -21,18 +21,22 @@ type numberedLine struct {
 	text   string
 }
 
-// readLines reads a whole file of filters or definitions, however it was saved.
-func (a *app) readLines(ctx context.Context, path string) (name string, lines []numberedLine, err error) {
+// readText reads a whole file of filters, definitions or rules, however it was saved, and closes it.
+func (a *app) readText(ctx context.Context, path string) (*source, string, error) {
 	from, err := a.openSource(ctx, path)
 	if err != nil {
-		return "", nil, err
+		return nil, "", err
 	}
 	defer from.close()
 	text, err := input.ReadText(from, int(from.size), input.Options{Note: func(message string) { a.warn("%s: %s", from.name, message) }})
 	if err != nil {
-		return "", nil, from.blame(err)
+		return nil, "", from.blame(err)
 	}
-	lines = make([]numberedLine, 0, strings.Count(text, "\n")+1)
+	return from, text, nil
+}
+
+func numberLines(text string) []numberedLine {
+	lines := make([]numberedLine, 0, strings.Count(text, "\n")+1)
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
@@ -40,30 +44,29 @@ func (a *app) readLines(ctx context.Context, path string) (name string, lines []
 			lines = append(lines, numberedLine{number, strings.TrimSuffix(line, "\n")})
 		}
 	}
-	return from.name, lines, nil
+	return lines
 }
 
 func (s *subCommands) createAll(ctx context.Context, broker *client.Client, path string, defaults client.Definition) error {
-	name, lines, err := s.readLines(ctx, path)
+	from, text, err := s.readText(ctx, path)
 	if err != nil {
 		return err
 	}
+	name, lines := from.name, numberLines(text)
 	if len(lines) == 0 {
 		return fmt.Errorf("%s holds no subscriptions", name)
 	}
-	definitions := make([]client.Definition, len(lines))
-	warnings := fileWarnings{app: s.app, name: name}
-	for i, line := range lines {
-		var pattern *language.Pattern
-		if definitions[i], err = parseDefinition(strings.TrimSpace(line.text), defaults); err == nil {
-			pattern, err = parseFilter(definitions[i].Filter)
-		}
-		if err != nil {
-			return fmt.Errorf("%s, line %d: %w", name, line.number, err)
-		}
-		warnings.add(pattern, line.number)
+	if opensRules(lines) {
+		return mistake("%s is a file of rules; use \"tidings sub apply --file\" for it", name)
 	}
-	warnings.finish()
+	definitions := make([]client.Definition, 0, len(lines))
+	err = s.parseDefinitions(name, lines, defaults, func(d client.Definition, _ *language.Pattern, _ int) error {
+		definitions = append(definitions, d)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	err = broker.CreateAll(ctx, definitions)
 	if refusal, ok := errors.AsType[*client.Problem](err); ok && refusal.Record > 0 && refusal.Record <= len(lines) {
 		return advise(fmt.Errorf("%s, line %d: %w", name, lines[refusal.Record-1].number, err), "None was created.")
@@ -74,10 +77,36 @@ func (s *subCommands) createAll(ctx context.Context, broker *client.Client, path
 	return s.result(client.Counted{Count: len(definitions)}, "Created %s.", counted(len(definitions), "subscription"))
 }
 
+// parseDefinitions passes each line's definition to add, and prints its warnings.
+func (a *app) parseDefinitions(name string, lines []numberedLine, defaults client.Definition, add func(client.Definition, *language.Pattern, int) error) error {
+	warnings := fileWarnings{app: a, name: name}
+	for _, line := range lines {
+		var pattern *language.Pattern
+		definition, err := parseDefinition(strings.TrimSpace(line.text), defaults)
+		if err == nil {
+			pattern, err = parseFilter(definition.Filter)
+		}
+		if err == nil {
+			err = add(definition, pattern, line.number)
+		}
+		if err != nil {
+			return fmt.Errorf("%s, line %d: %w", name, line.number, err)
+		}
+		warnings.add(pattern, line.number)
+	}
+	warnings.finish()
+	return nil
+}
+
+func isJSONDefinition(line string) bool {
+	rest, ok := strings.CutPrefix(line, "{")
+	return ok && strings.HasPrefix(strings.TrimSpace(rest), `"`)
+}
+
 // parseDefinition reads JSON, or a name and then a filter.
 func parseDefinition(line string, defaults client.Definition) (client.Definition, error) {
 	definition := defaults
-	if rest, ok := strings.CutPrefix(line, "{"); ok && strings.HasPrefix(strings.TrimSpace(rest), `"`) {
+	if isJSONDefinition(line) {
 		definition.Consumer = client.Consumer{}
 		decoder := json.NewDecoder(strings.NewReader(line))
 		decoder.DisallowUnknownFields()

@@ -36,9 +36,13 @@ type fileWarnings struct {
 
 func (f *fileWarnings) add(pattern *language.Pattern, line int) {
 	for _, w := range pattern.Warnings {
-		if f.count++; f.count <= maxFileWarnings {
-			f.warnWithCaret(fmt.Sprintf("%s, line %d", f.name, line), w)
-		}
+		f.addOne(w, line)
+	}
+}
+
+func (f *fileWarnings) addOne(w *language.Error, line int) {
+	if f.count++; f.count <= maxFileWarnings {
+		f.warnWithCaret(fmt.Sprintf("%s, line %d", f.name, line), w)
 	}
 }
 
