@@ -34,6 +34,11 @@ function figuresOf(s) {
 function notesOf(s) {
   const leftOut = s.late + s.unreadable + s.future;
   return Object.entries({
+    Description: s.description,
+    Labels: Object.entries(s.labels ?? {})
+      .map(([name, value]) => `${name}=${value}`)
+      .join(", "),
+    "Applied from": s.set,
     "Last error": s.last_error,
     "Next attempt": s.next_attempt && clock(s.next_attempt),
     "Paused because": s.pause_reason,

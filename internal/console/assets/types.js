@@ -28,6 +28,9 @@
  * @property {string} id
  * @property {string} filter
  * @property {string} [guard]
+ * @property {string} [description]
+ * @property {Record<string, string>} [labels]
+ * @property {string} [set]
  * @property {Consumer} consumer
  * @property {number} version
  * @property {number} position
