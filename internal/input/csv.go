@@ -155,20 +155,8 @@ func (p *csvParser) readRow() (int, error) {
 			}
 			continue
 		}
-		switch {
-		case errors.Is(err, errRowIncomplete) && len(text) >= maxRowBytes:
-			err = fmt.Errorf("%w, or a quote in it is never closed", publication.ErrTooLarge)
-		case err != nil:
-		case length > maxRowBytes: // a body in memory is never incomplete
-			err = publication.ErrTooLarge
-		case !utf8.ValidString(text[:length]):
-			err = errors.New("the text is not valid UTF-8; save it in one encoding, or name one with --encoding")
-		}
-		if err != nil {
-			if p.keys == nil { // there is no going on without the header
-				return 0, err
-			}
-			if err := p.options.rejectLine(s, err); err != nil {
+		if err = checkRow(text, length, err); err != nil {
+			if err := p.skipRow(err); err != nil {
 				return 0, err
 			}
 			continue
@@ -181,6 +169,34 @@ func (p *csvParser) readRow() (int, error) {
 			return line, nil
 		}
 	}
+}
+
+// checkRow adds to what splitRow found of the row at the start of text.
+func checkRow(text string, length int, err error) error {
+	switch {
+	case errors.Is(err, errRowIncomplete) && len(text) >= maxRowBytes:
+		return fmt.Errorf("%w, or a quote in it is never closed", publication.ErrTooLarge)
+	case err != nil:
+		return err
+	case length > maxRowBytes: // a body in memory is never incomplete
+		return publication.ErrTooLarge
+	case !utf8.ValidString(text[:length]):
+		return errors.New("the text is not valid UTF-8; save it in one encoding, or name one with --encoding")
+	}
+	return nil
+}
+
+// skipRow passes over the first line of a row that cannot be read, if that is allowed.
+func (p *csvParser) skipRow(cause error) error {
+	if p.keys == nil { // there is no going on without the header
+		return cause
+	}
+	scanned := len(p.cells)
+	for _, cell := range p.cells {
+		scanned += len(cell)
+	}
+	p.options.countWaste(scanned, lineEnd(p.source.unread()))
+	return p.options.rejectLine(p.source, cause)
 }
 
 func (p *csvParser) next(dst []byte) ([]byte, int, error) {
@@ -201,6 +217,7 @@ func (p *csvParser) next(dst []byte) ([]byte, int, error) {
 		if err == nil {
 			return data, line, nil
 		}
+		p.options.countWaste(len(data), len(p.source.taken))
 		if err := p.options.reject(line, p.source.taken, err); err != nil {
 			return nil, 0, err
 		}
@@ -214,6 +231,7 @@ func (p *csvParser) repeatsHeader() bool {
 		strings.TrimPrefix(p.cells[0], utf8Mark) == p.names[0]
 }
 
+// appendRow returns as much as it had written, with any error.
 func (p *csvParser) appendRow(dst []byte, line int) ([]byte, error) {
 	if err := p.checkWidth(); err != nil {
 		return nil, err
@@ -228,13 +246,13 @@ func (p *csvParser) appendRow(dst []byte, line int) ([]byte, error) {
 			cell, err = p.numbers.respell(cell, i, line)
 		}
 		if err != nil {
-			return nil, err
+			return dst, err
 		}
 		dst = publication.AppendCell(append(append(dst, separator), p.keys[i]...), cell)
 		separator = ','
 	}
 	if len(dst) >= publication.MaxBytes {
-		return nil, publication.ErrTooLarge
+		return dst, publication.ErrTooLarge
 	}
 	return append(dst, '}'), nil
 }

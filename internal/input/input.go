@@ -135,6 +135,7 @@ func (r *Reader) parse(dst []byte) ([]byte, int, error) {
 			return respelled, line, nil
 		}
 		if r.source.taken != nil {
+			o.countWaste(len(data), len(r.source.taken))
 			data = r.source.taken
 		}
 		if err := o.reject(line, data, err); err != nil {

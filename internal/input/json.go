@@ -99,6 +99,9 @@ func (p *jsonParser) next(dst []byte) ([]byte, int, error) {
 			if len(p.open) > 0 || mark == '[' || errors.Is(err, errWouldWait) {
 				return nil, 0, err
 			}
+			if !p.options.SkipBad && p.reached && mark != '{' {
+				err = fmt.Errorf("%w; to go on past such lines, add --skip-bad", err)
+			}
 			if err := p.options.rejectLine(p.source, err); err != nil { // other text between documents
 				return nil, 0, err
 			}

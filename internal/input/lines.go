@@ -45,7 +45,7 @@ func newLogParser(s *source, o *Options, format Format) *logParser {
 	default:
 		p.format = plainFormat{}
 	}
-	p.mayTurnJSON = o.Format == Sniff && o.SkipBad && o.Extract == nil
+	p.mayTurnJSON = format == Lines && o.Format == Sniff && o.SkipBad && o.Extract == nil
 	return p
 }
 
@@ -104,6 +104,7 @@ func (p *logParser) appendObject(dst, raw []byte, number int) ([]byte, error) {
 		data = p.options.extract(data, line, from, number)
 	}
 	if len(data) > publication.MaxBytes {
+		p.options.countWaste(len(data), len(raw))
 		return nil, publication.ErrTooLarge
 	}
 	return data, nil
@@ -172,6 +173,9 @@ func (c *lineCleaner) clean(line string, number int) string {
 	if !utf8.ValidString(line) {
 		c.decoded = c.appendDecoded(c.decoded[:0], line, number)
 		line = view(c.decoded)
+	}
+	for line != "" && (line[len(line)-1] == ' ' || line[len(line)-1] == 0) { // a tab may stand before an empty cell
+		line = line[:len(line)-1]
 	}
 	return line
 }

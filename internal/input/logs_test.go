@@ -116,6 +116,8 @@ var plainTexts = []string{
 	"2026-03-02T09:00:01Z\tinfo\tup\t{\"a\": 1}\n2026-03-02T09:00:01Z\twarn\tdown\t{\"a\": 1}",
 	"2026-03-02 09:00:01.5 | INFO | up\n2026-03-02 09:00:01.6 | INFO | down",
 	"2026/03/02 09:00:01 INFO up a=1 b=2 c=3",
+	"KeyError: a, b\n2026-03-02 09:00:01,502 INFO a\n2026-03-02 09:00:02,502 INFO b",
+	"20171224-0:7:4:439|a|1\n20171224-0:7:4:447|b|2",
 	"INFO:root:a,b\nERROR:root:c,d",
 	"I0302 09:00:01.000000 1 a.go:1] a,b\nE0302 09:00:01.000000 1 a.go:1] c,d",
 	"081109 203615 148 INFO dfs: a,b\n081109 203616 148 INFO dfs: c,d",
@@ -196,13 +198,14 @@ func TestFaultsAreNotTakenForText(t *testing.T) {
 		"{a:1}":                               `double quotes`,
 		"\x7fELF\x02\x01\x01\x00\x00":         `not text`,
 		visit + "\"-\" 400 0\nodd\n":          `line 2, record 2: expected a line of an access log`,
-		visit + "\"-\" 400 0\n" + visit + `"-" 400 0 "-" "Moz`: `line 2, record 2: expected a line of an access log`,
-		stamp + "h a: x\nodd\n" + stamp + "h a: x\n":           `line 2, record 2: expected a line of syslog`,
-		"a=1 b=2\npanic: oh no x=1\na=1 b=2":                   `line 2, record 2: expected key=value`,
-		"#Fields: a b\n1 2\n1\n":                               `line 3, record 2: the #fields header`,
-		"a,b\n1,2,3\n1,2\n":                                    `this row has 3`,
-		`{"a":NaN,}`:                                           `invalid character '}'`,
-		`{"a":1,"a":2,"\ud800":1}`:                             `surrogate`,
+		visit + "\"-\" 400 0\n" + visit + `"-" 400 0 "-" "Moz`:               `line 2, record 2: expected a line of an access log`,
+		stamp + "h a: x\nodd\n" + stamp + "h a: x\n":                         `line 2, record 2: expected a line of syslog`,
+		stamp + "h a: x\n" + stamp + "h a: x\n2026-03-02T09:00:01Z ERROR up": `line 3, record 3: expected a line of syslog`,
+		"a=1 b=2\npanic: oh no x=1\na=1 b=2":                                 `line 2, record 2: expected key=value`,
+		"#Fields: a b\n1 2\n1\n":                                             `line 3, record 2: the #fields header`,
+		"a,b\n1,2,3\n1,2\n":                                                  `this row has 3`,
+		`{"a":NaN,}`:                                                         `invalid character '}'`,
+		`{"a":1,"a":2,"\ud800":1}`:                                           `surrogate`,
 	} {
 		everyWay(t, text, Options{Lenient: true, Now: testNow}, func(t *testing.T, records []string, err error) {
 			if err == nil || !strings.Contains(err.Error(), want) {
@@ -242,10 +245,23 @@ func TestSkipBad(t *testing.T) {
 
 func TestSkipBadPassesALineTooLongToBuffer(t *testing.T) {
 	for _, good := range []string{"{}\n", "a=1 b=2\n"} {
-		long := io.LimitReader(endless("x"), 2*maxRawBytes+1)
+		long := io.LimitReader(&repeated{text: strings.Repeat("x", 1<<16)}, 2*maxRawBytes+1)
 		r := NewReader(io.MultiReader(strings.NewReader(good), long, strings.NewReader("\n"+good)), Options{SkipBad: true, ExpectMore: func() bool { return false }})
 		if records, err := readAll(r); err != nil || len(records) != 2 || r.options.tally.skipped != 1 {
 			t.Errorf("%q: got %s, %v", good, records, err)
+		}
+	}
+}
+
+func TestSkippingCostlyLinesIsBounded(t *testing.T) {
+	name := strings.Repeat("n", 1<<19)
+	for _, text := range []string{
+		"#Fields: date time " + name + " x" + name[100:] + "\n" + strings.Repeat("2026-03-02 09:00:01 "+strings.Repeat("x", 40)+" 1\n", 200),
+		name + ",b\n" + strings.Repeat("1,1/31/2026\n", 200),
+		"a,b\n1,2\n" + strings.Repeat(strings.Repeat("a", 99)+"\",\"b\n", 1000),
+	} {
+		if _, err := each(text, Options{SkipBad: true, Dates: DayFirst}); err == nil || !strings.Contains(err.Error(), "too many lines") {
+			t.Errorf("%.20q: %v", text, err)
 		}
 	}
 }

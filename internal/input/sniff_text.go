@@ -129,7 +129,7 @@ func (t *textSample) judge() (format Format, sure bool) {
 	}
 	log := t.commonestLog()
 	switch {
-	case t.isTable(log != Lines):
+	case t.isTable(log != Lines || slices.ContainsFunc(t.lines, commaMillis.MatchString)):
 		return CSV, t.table.isPlain()
 	case log != Lines:
 		return log, logFormatOf(t.lines[0]) == log
@@ -281,8 +281,10 @@ var (
 	// levelStart finds INFO, [warn] and ERROR:root:, but not a column's name such as "Error code".
 	levelStart = regexp.MustCompile(`^(?:\[[^,\]]*\] *|\W{0,2})(` + levels + `)\b[^,;]|^(?i:\[(` + levels + `) *\]|(` + levels + `): )|^\[ *\d+\.\d+\]|^\x1b\[`)
 	levelWord  = regexp.MustCompile(`^(?i:` + levels + `)$`)
-	clockTime  = regexp.MustCompile(`\d:\d\d:\d\d|\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|^\d{10}(\.\d+|\d{3})? |^\d{6,8}[ T-]\d{6}\b`)
+	clockTime  = regexp.MustCompile(`\d:\d\d?:\d|\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|^\d{10}(\.\d+|\d{3})? |^\d{6,8}[ T-]\d{6}\b`)
 	timeStart  = regexp.MustCompile(`^\[?(\d[\d/.-]+[ T])?\d\d?:\d\d:\d\d([.,]\d|\]|Z| |[+-]\d\d)|^\[?\d[\d/.-]+[ T]\d\d?:\d\d:\d\d`)
+	// commaMillis finds the comma of Python and log4j, which splits every line evenly.
+	commaMillis = regexp.MustCompile(`^\[?[\d-]{10} \d\d:\d\d:\d\d,\d{3}\]? +\S`)
 	// damagedStart finds JSON or bracket text that has lost its first character.
 	damagedStart = regexp.MustCompile(`^\s*("[^"]*"\s*:.*[,}]|[^[\],;]*,[^[\],]*\]([\s,]*\[.*\])*;?)\s*$`)
 	jsonStart    = regexp.MustCompile(`^\s*(\[?\{\s*("|$)|\[\s*\{)`)

@@ -26,6 +26,9 @@ type syslogFormat struct {
 	certain bool
 }
 
+// maxRepeatedHeaderBytes keeps short lines from costing much.
+const maxRepeatedHeaderBytes = 1 << 10
+
 func (f *syslogFormat) appendLine(dst []byte, line string, number int) ([]byte, error) {
 	if isJournalRemark(line) {
 		if f.options.first(notedRemark) {
@@ -38,7 +41,7 @@ func (f *syslogFormat) appendLine(dst []byte, line string, number int) ([]byte, 
 	switch {
 	case ok:
 		dst, message, f.header = header, rest, append(f.header[:0], header...)
-	case len(message) < len(line) && len(f.header) > 0:
+	case len(message) < len(line) && len(f.header) > 0 && len(f.header) <= maxRepeatedHeaderBytes:
 		if dst = append(dst, f.header...); f.options.first(notedContinuation) {
 			f.options.note("line %d: an indented line is read as another message with the time, host and app of the one above", number)
 		}
@@ -116,8 +119,8 @@ func (f *syslogFormat) scan3164(dst []byte, text string) (header []byte, message
 	host, rest := cutWord(strings.TrimLeft(text, " "))
 	if strings.HasSuffix(host, ":") && !strings.HasSuffix(host, "::") || host == "---" { // a local sender names no host
 		host, rest = "", text
-	} else if !isHost(host) || host[0] == '[' {
-		return nil, "", false
+	} else if !isHost(host) || host[0] == '[' || !f.certain && (rest == "" || host[0] < 'a' && isLevel(host)) {
+		return nil, "", false // cut short, or another program's line that begins with a time
 	}
 	rest = strings.TrimLeft(rest, " ")
 	app, pid, message := cutTag(rest)

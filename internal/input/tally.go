@@ -10,7 +10,7 @@ import (
 // A tally is what one reading has met so far, for the notes at its end.
 type tally struct {
 	noted                              noteKind
-	skipped                            int
+	skipped, wasteful                  int
 	matched, unmatched, firstUnmatched int
 	usedDates, usedZone                bool
 }
@@ -37,9 +37,12 @@ func (o *Options) first(kind noteKind) bool {
 
 // reject passes over bad text, or returns why it is bad if that is not allowed.
 func (o *Options) reject(line int, text []byte, cause error) error {
-	const mostNoted = 3
+	const mostNoted, mostWasteful = 3, 100
 	if !o.SkipBad {
 		return atLine(line, cause)
+	}
+	if o.tally.wasteful > mostWasteful {
+		return atLine(line, fmt.Errorf("%w; too many lines have this fault for --skip-bad to go on", cause))
 	}
 	if o.tally.skipped++; o.tally.skipped <= mostNoted {
 		o.note("line %d is skipped: %s", line, describe(cause))
@@ -48,6 +51,14 @@ func (o *Options) reject(line int, text []byte, cause error) error {
 		return nil
 	}
 	return o.Reject(line, text)
+}
+
+// countWaste is told how many bytes of work went into a bad line. A huge header
+// or an open quote makes short lines costly, so only so many of those are skipped.
+func (o *Options) countWaste(workBytes, lineBytes int) {
+	if workBytes > sampleBytes+8*lineBytes {
+		o.tally.wasteful++
+	}
 }
 
 // rejectLine is reject for the rest of the line, which it consumes.
