@@ -73,7 +73,8 @@ func TestLogsAndWhatTheReaderSays(t *testing.T) {
 		`{"host":"h","app":"a","facility":1,"severity":5,"message":"for ann","user":"ann"}`)
 
 	s.do(publish, "a=1&b=2", curl).refused(400, "invalid_publication", `the query parameter "format" set to lines`)
-	s.do(publish, `{"a":NaN}`, text).refused(400, "invalid_publication")
+	s.do(publish, `{"a":NaN}`, text).refused(400, "invalid_publication", `parameter "lenient"`)
+	s.do(publish, "a,b\n1,2,3\n", text).refused(400, "invalid_publication", `parameter "lenient"`)
 	s.do(publish, "one\ntwo\n", "Content-Type: application/json").refused(400, "invalid_publication")
 	s.do(publish+"?skip-bad", "one\ntwo\n", jsonLines).refused(400, "invalid_publication", "every line is bad")
 	s.do(publish+"?zone=Mars", "{}").refused(400, "invalid_request", "zone")

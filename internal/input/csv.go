@@ -25,6 +25,8 @@ type csvParser struct {
 	keys       []string // each name as JSON, with its colon
 	numbers    numberStyle
 
+	// extraCell says that the first rows all have a cell that the header does not name.
+	extraCell   bool
 	notedTotals bool
 }
 
@@ -59,11 +61,11 @@ func newCSVParser(s *source, o *Options) (parser, error) {
 	if p.numbers = newNumberStyle(o, p.delimiter, rows); len(rows) > 0 {
 		noteSuspects(o, sample.rows[header].cells, rows)
 	}
-	extraCell := o.Lenient && len(rows) > 0 && haveExtraCell(sample.rows[header].cells, rows)
+	p.extraCell = len(rows) > 0 && haveExtraCell(sample.rows[header].cells, rows)
 	if err := p.readHeader(); err != nil {
 		return nil, err
 	}
-	if name := fmt.Sprintf("column %d", len(p.names)+1); extraCell && !slices.Contains(p.names, name) {
+	if name := fmt.Sprintf("column %d", len(p.names)+1); o.Lenient && p.extraCell && !slices.Contains(p.names, name) {
 		o.note("the rows have one more cell than the header has names, so the last column is called %q", name)
 		p.keys = append(p.keys, `"`+name+`":`)
 	}
@@ -262,6 +264,9 @@ func (p *csvParser) checkWidth() error {
 	switch have, want := len(p.cells), len(p.keys); {
 	case have > want && filled(p.cells[want:]) > 0:
 		advice = fmt.Sprintf("put a cell that holds %q in quotes, or name the right header with --header-line or the delimiter with --delimiter", p.delimiter)
+		if p.extraCell && !p.options.Lenient && p.options.StrictJSON {
+			advice += "; --lenient reads it as one more column"
+		}
 	case have == 1 && have < want && !p.options.ShortRows:
 		advice = fmt.Sprintf("if %.30q is a note under the table, remove it, and if it is a row, add --short-rows", p.cells[0])
 	case have < want && !p.options.ShortRows:

@@ -317,6 +317,16 @@ func TestQuietPipeYieldsItsFirstLine(t *testing.T) {
 	}
 }
 
+func TestHeaderOnAQuietPipeWaitsForItsRow(t *testing.T) {
+	for _, start := range []string{"a,b\n", "Rain report\na,b\n", "# since 09:00:01\na;b\n"} {
+		row := "1" + start[len(start)-3:len(start)-2] + "2\n"
+		r := NewReader(io.MultiReader(strings.NewReader(start), strings.NewReader(row)), Options{ExpectMore: func() bool { return false }})
+		if data, err := r.Next(); err != nil || string(data) != `{"a":1,"b":2}` {
+			t.Errorf("%q: got %s, %v", start, data, err)
+		}
+	}
+}
+
 func TestJSONAfterASlowBanner(t *testing.T) {
 	pipe := &pausedPipe{"starting\n"}
 	r := NewReader(pipe, Options{SkipBad: true, ExpectMore: func() bool { return false }})

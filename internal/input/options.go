@@ -91,7 +91,7 @@ type Options struct {
 	// NoGzip refuses compressed input, for a caller that bounds its size.
 	NoGzip bool
 	// StrictJSON refuses JSON that is not UTF-8 and has no byte order mark,
-	// instead of trying Windows-1252.
+	// instead of trying Windows-1252. Errors then say where Lenient would help.
 	StrictJSON bool
 	// NoLoneLine refuses a single line that is in no format and looks like no
 	// log's, where that is more likely a mistake than text to publish.

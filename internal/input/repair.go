@@ -13,11 +13,17 @@ import (
 // appendJSON is publication.AppendJSON, with a slow second try if that is allowed.
 func (o *Options) appendJSON(dst, text []byte, line int) ([]byte, error) {
 	data, err := publication.AppendJSON(dst, text)
-	if err == nil || !o.Lenient {
-		return data, err
+	if err == nil {
+		return data, nil
 	}
 	syntax, ok := errors.AsType[*publication.SyntaxError](err)
 	if !ok || !mayRepair.Match(text[syntax.Offset:]) {
+		return data, err
+	}
+	if !o.Lenient {
+		if _, still := (&Options{Lenient: true}).appendJSON(nil, text, line); still == nil && o.StrictJSON {
+			syntax.Message += " (--lenient mends this)"
+		}
 		return data, err
 	}
 	var (

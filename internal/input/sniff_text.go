@@ -86,7 +86,7 @@ func sniffText(s *source, o *Options) (Format, error) {
 		if len(lines) > 0 {
 			t := newTextSample(s, o, lines, final)
 			format, sure := t.judge()
-			mayBeHeader := format == Fields || format == CSV && len(lines) < 3 || len(lines) == 1 && t.table.isTable() && !isLogLine(t.lines[0])
+			mayBeHeader := format == Fields || format == CSV && len(lines) < 3 || t.endsInHeader()
 			if sure || final || !mayBeHeader && !o.expectMore() {
 				if format == Lines {
 					return Lines, t.refuseAsLines()
@@ -117,6 +117,16 @@ func newTextSample(s *source, o *Options, lines []string, final bool) *textSampl
 		t.lines = append(t.lines, cleaner.clean(line, 0))
 	}
 	return t
+}
+
+// endsInHeader reports whether the last line may name columns whose rows are yet to come.
+func (t *textSample) endsInHeader() bool {
+	last := t.lines[len(t.lines)-1]
+	alone, _ := bestSample(last, 0, true) // a tie is a table too
+	if !alone.isTable() || isLogLine(last) {
+		return false
+	}
+	return len(t.lines) == 1 || !startsWithTime(t.lines[0]) && mostWords(alone.rows[0].cells) < sentenceWords
 }
 
 // judge also reports whether more lines could hardly change the answer.
