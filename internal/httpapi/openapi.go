@@ -30,7 +30,7 @@ var components = []any{
 	client.AckRequest{}, client.Capabilities{}, client.Consumer{}, client.Continuity{}, client.Counted{},
 	client.DeadLetterPage{}, client.Definition{}, client.ExplainRequest{}, client.Explanation{},
 	client.ExtendRequest{}, client.Failure{}, client.Notification{}, client.PendingChange{}, client.Policy{},
-	client.Problem{}, client.Publication{}, client.PullRequest{}, client.Pulled{},
+	client.Problem{}, client.Publication{}, client.Published{}, client.PullRequest{}, client.Pulled{},
 	client.RedriveRequest{}, client.ReleaseRequest{}, client.Subscription{}, client.SubscriptionPage{}, client.Verdict{},
 	client.Held{}, client.HeldKey{}, client.Warning{}, client.Imported{},
 }

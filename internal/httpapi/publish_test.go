@@ -63,7 +63,7 @@ func TestLogsAndWhatTheReaderSays(t *testing.T) {
 	s.do(publish+"?zone=+01:00&dates=day-first", `{"at":"02/03/2026 09:00"}`).want(200, `{"count":1,"first":2,"last":2}`)
 	s.do(publish+"?lenient", `{"a":NaN}`, jsonLines).want(200, "NaN")
 	s.do(publish+"?format=lines", "hello", curl).want(200, `{"count":1,"first":4,"last":4}`)
-	imported := must(s.Client.Import(t.Context(), client.Body{
+	imported := must(s.Import(t.Context(), client.Body{
 		Data:       []byte("<13>1 - h a - - - for ann\nodd --zone\n"),
 		Parameters: url.Values{"extract": {`for (?P<user>\w+)`}, "rejects": {"true"}},
 	}))
@@ -89,7 +89,7 @@ func TestReadingIsBounded(t *testing.T) {
 	s.do(extract("(?P<a>.{1000})"), strings.Repeat("a\n", 1<<17)).refused(413, "too_large", "in parts")
 
 	body := "a,b\n1,2\n" + strings.Repeat("a,b\n"+strings.Repeat("x", 2000)+"\n", 200)
-	imported := must(s.Client.Import(t.Context(), client.Body{ContentType: "text/csv", Data: []byte(body), Parameters: url.Values{"rejects": {"true"}}}))
+	imported := must(s.Import(t.Context(), client.Body{ContentType: "text/csv", Data: []byte(body), Parameters: url.Values{"rejects": {"true"}}}))
 	equal(t, "sizes", [...]int{imported.Skipped, len(imported.Warnings), len(imported.Rejects), len(imported.Rejects[0].Text)}, [...]int{200, 20, 100, 1024 + len("...")})
 }
 

@@ -40,7 +40,8 @@ func open(s *source, o *Options) (parser, error) {
 		s.attach(newGuessingReader(s.detach(), o))
 	}
 	switch {
-	case o.Format == Sniff && format != CSV && o.Records == "" && (settled || !o.StrictJSON) && !(o.SkipBad && format == Brackets): // or JSON would be guessed at
+	// Bracket text is kept apart if JSON in it would be guessed at, or a typo in it skipped as JSON.
+	case o.Format == Sniff && format != CSV && o.Records == "" && (settled || !o.StrictJSON) && (!o.SkipBad || format != Brackets):
 		return newMixture(s, o), nil
 	case format == JSONLines && o.Records == "":
 		return &jsonLines{source: s, options: o}, nil

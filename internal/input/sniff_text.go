@@ -1,7 +1,6 @@
 package input
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -31,48 +30,6 @@ func firstLines(s *source) (lines []string, final bool) {
 		text = text[min(end+1, len(text)):]
 	}
 	return lines, s.err != nil || len(lines) == sampleRows || size >= sampleBytes
-}
-
-func isWholeObject(line string) bool {
-	line = strings.TrimSpace(line)
-	return strings.HasPrefix(line, "{") && strings.HasSuffix(line, "}") && json.Valid(new(repair).withNulls([]byte(line)))
-}
-
-// sniffJSONLines reports whether input with bad lines in it is JSON Lines.
-func sniffJSONLines(s *source, o *Options) bool {
-	for {
-		lines, final := firstLines(s)
-		if startsDocument(lines) {
-			return false
-		}
-		if slices.ContainsFunc(lines, isWholeObject) {
-			return true
-		}
-		if final || len(lines) > 0 && !o.expectMore() || s.more() != nil && s.err == nil {
-			return len(lines) > 0 && strings.HasPrefix(strings.TrimSpace(lines[0]), "{")
-		}
-	}
-}
-
-var (
-	arrayStart  = regexp.MustCompile(`^\s*\[\s*(\{\s*("|\}|$)|$)`)
-	objectGoing = regexp.MustCompile(`^\s*("[^"]*"\s*:|[},])`)
-)
-
-// startsDocument tells JSON that is laid out freely, whose lines are no records.
-func startsDocument(lines []string) bool {
-	if len(lines) == 0 {
-		return false
-	}
-	first := strings.TrimSpace(lines[0])
-	if !strings.HasPrefix(first, "{") || first == "{" {
-		return first == "{" || arrayStart.MatchString(first)
-	}
-	decoder := json.NewDecoder(strings.NewReader(first))
-	if decoder.Decode(new(json.RawMessage)) == nil {
-		return decoder.Decode(new(json.RawMessage)) == nil
-	}
-	return len(lines) > 1 && objectGoing.MatchString(lines[1])
 }
 
 // sniffText tells a table from the kinds of log. It waits for more of a slow
@@ -212,141 +169,6 @@ func (t *textSample) commonestLog() Format {
 func resembles(line string, format Format) bool {
 	_, _, ok := new(logfmtFormat).scan(nil, line)
 	return ok && format == Logfmt
-}
-
-// isTable tells a table, even a faulty one, from text that has commas in it.
-// The sign of text is a header that reads like a sentence, or like its rows.
-func (t *textSample) isTable(readsAsLog bool) bool {
-	table := t.table
-	if !table.isTable() {
-		return false
-	}
-	at := table.header()
-	header, rows := table.rows[at], table.rows[at+1:]
-	line := t.lineOf(header)
-	fitting, alike, hasNumbers, rowWords := 0, false, false, 0
-	for _, row := range rows {
-		if extra := len(row.cells) - len(header.cells); extra == 0 || extra > 0 && len(row.cells) == table.width {
-			fitting++
-		}
-		alike = alike || t.areAlike(header, row)
-		hasNumbers = hasNumbers || slices.ContainsFunc(row.cells, isNumeric)
-		rowWords = max(rowWords, mostWords(row.cells))
-	}
-	even, mostFit := fitting == len(rows), 2*fitting >= len(rows)
-	spaced := strings.Count(line, string(table.delimiter)+" ") >= len(header.cells)-1 && table.delimiter != '|'
-	wordy := mostWords(header.cells) >= sentenceWords
-	switch {
-	case alike || len(rows) == 0 && isLogLine(line) || startsWithTime(line) && (!even || !hasNumbers) || damagedStart.MatchString(line):
-		return false
-	case t.options.ShortRows || t.options.Decimal != 0:
-		return true
-	case readsAsLog && (spaced || !even || logFormatOf(line) != Lines):
-		return false
-	case at > 0 && (!mostFit || fitting == 0):
-		return false
-	case at > 0 && spaced && (wordy || isSpace(line[0])) && isLogLine(t.lines[0]) && !hasNumbers:
-		return false // a stack trace at the end of a log
-	case !spaced:
-		return mostFit || !wordy
-	case hasNumbers:
-		return mostFit
-	case even:
-		return !wordy || len(rows) > 0 && rowWords < sentenceWords-1
-	}
-	return 2*fitting > len(rows) && mostWords(header.cells) == 1
-}
-
-// areAlike reports whether two rows both have a log's time or level, in one place.
-func (t *textSample) areAlike(header, row sampleRow) bool {
-	if column := header.clockColumn(); column >= 0 && column == row.clockColumn() {
-		return true
-	}
-	return levelStart.MatchString(head(t.lineOf(header))) && levelStart.MatchString(head(t.lineOf(row)))
-}
-
-// clockColumn returns the first of the leading cells that has a time of day, or -1.
-func (r sampleRow) clockColumn() int {
-	return slices.IndexFunc(r.cells[:min(len(r.cells), 8)], hasClock)
-}
-
-const sentenceWords = 4
-
-func mostWords(cells []string) (most int) {
-	for _, cell := range cells {
-		most = max(most, strings.Count(cell, " ")+1)
-	}
-	return most
-}
-
-func (t *textSample) lineOf(row sampleRow) string {
-	line := t.text[row.offset:]
-	if end := strings.IndexAny(line, "\r\n"); end > 0 {
-		line = line[:end]
-	}
-	return line
-}
-
-var (
-	// levelStart finds INFO, [warn] and ERROR:root:, but not a column's name such as "Error code".
-	levelStart = regexp.MustCompile(`^(?:\[[^,\]]*\] *|\W{0,2})(` + levels + `)\b[^,;]|^(?i:\[(` + levels + `) *\]|(` + levels + `): )|^\[ *\d+\.\d+\]|^\x1b\[`)
-	levelWord  = regexp.MustCompile(`^(?i:` + levels + `)$`)
-	clockTime  = regexp.MustCompile(`\d:\d\d?:\d|\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d|^\d{10}(\.\d+|\d{3})? |^\d{6,8}[ T-]\d{6}\b`)
-	timeStart  = regexp.MustCompile(`^\[?(\d[\d/.-]+[ T])?\d\d?:\d\d:\d\d([.,]\d|\]|Z| |[+-]\d\d)|^\[?\d[\d/.-]+[ T]\d\d?:\d\d:\d\d`)
-	// commaMillis finds the comma of Python and log4j, which splits every line evenly.
-	commaMillis = regexp.MustCompile(`^\[?[\d-]{10} \d\d:\d\d:\d\d,\d{3}\]? +\S`)
-	// damagedStart finds JSON or bracket text that has lost its first character.
-	damagedStart = regexp.MustCompile(`^\s*("[^"]*"\s*:.*[,}]|[^[\],;]*,[^[\],]*\]([\s,]*\[.*\])*;?)\s*$`)
-	jsonStart    = regexp.MustCompile(`^\s*(\[?\{\s*("|$)|\[\s*\{)`)
-)
-
-const levels = `TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERR|ERROR|SEVERE|CRIT|CRITICAL|FATAL|PANIC|DBG|INF|WRN`
-
-func isLevel(word string) bool {
-	// Most hosts are ruled out by their first and last letters, without the expression.
-	return len(word) >= 3 && strings.IndexByte("tdinwescfp", word[0]|0x20) >= 0 && strings.IndexByte("egonrtlcf", word[len(word)-1]|0x20) >= 0 &&
-		levelWord.MatchString(word)
-}
-
-func head(line string) string { return line[:min(len(line), 96)] }
-
-func hasClock(line string) bool       { return clockTime.MatchString(head(line)) }
-func startsWithTime(line string) bool { return timeStart.MatchString(head(line)) }
-
-func isLogLine(line string) bool {
-	return hasClock(line) || levelStart.MatchString(head(line)) || logFormatOf(line) != Lines
-}
-
-// isBracketedLog tells a line such as "[09:00:01] [main] up" from bracket text,
-// which has nothing outside its brackets even when it has a typo inside.
-func isBracketedLog(line string) bool {
-	line = strings.TrimSpace(line)
-	if isPairs(line) {
-		return false
-	}
-	first, rest, closed := strings.Cut(line[1:], "]")
-	name, _, hasValue := strings.Cut(first, ",")
-	switch {
-	case !closed:
-		return false
-	case startsWithTime(line) || levelStart.MatchString(head(line)) && !hasValue && !isPairs(rest) || logFormatOf(line) == Access:
-		return true
-	case hasValue && !hasClock(name) && !(hasClock(first) && monthFollows.MatchString(first)):
-		return false
-	}
-	for closed && strings.HasPrefix(strings.TrimLeft(rest, " \t,"), "[") {
-		_, rest, closed = strings.Cut(rest, "]")
-	}
-	rest = strings.TrimSpace(rest)
-	return rest != "" && rest[0] != ';' && rest != "," && (hasClock(first) || strings.Count(rest, "]") <= strings.Count(rest, "["))
-}
-
-// monthFollows finds a date with a comma in it: "Mon, 02 Mar 2026".
-var monthFollows = regexp.MustCompile(`^(Mon|Tue|Wed|Thu|Fri|Sat|Sun), \d|^` + monthName + ` \d\d?, \d{4}`)
-
-func isPairs(line string) bool {
-	_, _, err := publication.ParsePairs(nil, line)
-	return err == nil
 }
 
 // refuseAsLines keeps data that has a fault, and what is not text, from passing for lines.
