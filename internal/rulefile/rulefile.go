@@ -143,8 +143,23 @@ func (r *reader) checkField(rule *Rule, m member) {
 		if wrong, ok := errors.AsType[*language.Error](err); ok && r.err == nil {
 			r.err = &Error{Line: rule.LineOf(wrong), Message: "in the filter: " + wrong.Message + "\n" + wrong.Excerpt}
 		}
+		if m.value.Style&yaml.FoldedStyle != 0 && hasComment(rule.Filter) {
+			r.fail(m.value, `"filter: >" joins lines, so a comment would swallow those after it; write "filter: |"`)
+		}
 	}
 	r.check(m.value, err)
+}
+
+// hasComment asks the parser: only in a comment can a bracket be opened and never closed.
+func hasComment(filter string) bool {
+	for line := range strings.Lines(filter) {
+		if line = strings.TrimSuffix(line, "\n"); strings.Contains(line, "#") {
+			if _, err := language.Parse(strings.Replace(filter, line, line+" [", 1)); err == nil {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // LineOf returns the file's line of a mistake or a warning in the rule's filter.

@@ -50,13 +50,13 @@ subscriptions:
     name: 007
     description: ${A}
     from: 1772442001
-    filter: |
-      [a, eq, 1]
+    filter: >
+      [a, eq, '#1']
     labels: {a: no, b: 1e3, c: 1.10, d: null, e: "", f: "${A}"}
     consumer: {url: "x/${A}/$${A}/$A", batch: "${N}", secret: null}
 `).Definition
 	want := client.Definition{
-		Name: "007", Description: "${A}", From: "1772442001", Filter: "[a, eq, 1]",
+		Name: "007", Description: "${A}", From: "1772442001", Filter: "[a, eq, '#1']",
 		Labels:   client.NewLabels(map[string]string{"a": "no", "b": "1e3", "c": "1.10", "d": "null", "e": "", "f": "${A}"}),
 		Consumer: client.Consumer{URL: "x/hunter2: ${B}/${A}/$A", Batch: 5},
 		Policy:   client.Policy{MaxAttempts: 10, MaxHolding: 1024, Expires: "2030-01-01", Continuity: client.Continuity{Filter: client.AtMostOnce}},
@@ -91,6 +91,7 @@ func TestMistakesAreGivenTheirLines(t *testing.T) {
 		{oneRule + "- name: s\n  filter: [a, eq, 1]", "line 5: YAML takes a filter's brackets"},
 		{oneRule + "- name: s\n  filter: [a, eq, 1][b, eq, 2]", "line 5: YAML takes a filter's brackets"},
 		{oneRule + "  filter: '[a, eq, 2]'", `line 4: "filter" is given twice`},
+		{oneRule + "- name: s\n  filter: >\n    [a, eq, 1] # one\n    [b, eq, 2]", `line 5: "filter: >" joins lines`},
 		{oneRule + "  set: s", `line 4: the field "set" is not known`},
 		{oneRule + "  from: yesterday", "line 4: \"yesterday\" is not a point"},
 		{oneRule + "  policy: {max_attempt: 1}", `line 4: the field "policy.max_attempt" is not known; did you mean "max_attempts"?`},
