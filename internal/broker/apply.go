@@ -8,6 +8,7 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/history"
 	"github.com/tidings/tidings/internal/journal"
+	"github.com/tidings/tidings/internal/language"
 )
 
 // applyRecord is called from one goroutine at a time, with each record in turn.
@@ -35,9 +36,21 @@ func decodeEntries(sealed []entry.Sealed) ([]*proposal, error) {
 		if err != nil {
 			return nil, err
 		}
+		if create, ok := e.(*entry.Create); ok {
+			parseAhead(create)
+		}
 		proposals[i] = &proposal{entry: e}
 	}
 	return proposals, nil
+}
+
+// parseAhead parses filters outside the lock.
+func parseAhead(e *entry.Create) {
+	e.Patterns = make([]*language.Pattern, len(e.Definitions))
+	for i := range e.Definitions {
+		filter := &e.Definitions[i].Filter
+		e.Patterns[i], _ = language.ParseAt(filter.Text, filter.Level) // the state tries again, and reports it
+	}
 }
 
 // applyGroup holds the lock throughout, so that the state, history and

@@ -7,6 +7,10 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidings/tidings/internal/commit"
+	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/journal"
 	"github.com/tidings/tidings/internal/membership"
 )
@@ -64,11 +68,44 @@ func (b *Broker) replay(ctx context.Context, first, last uint64) error {
 	if last < b.applied {
 		return &journal.Damage{First: last + 1, Last: b.applied, What: fmt.Sprintf("a snapshot covers them, and the journal ends at %d", last)}
 	}
-	if err := b.journal.Read(ctx, b.applied+1, last, b.commits.Replay); err != nil {
+	if err := b.replayRecords(ctx, b.applied+1, last); err != nil {
 		return err
 	}
 	_, _, err := b.journal.Extent(ctx) // applying counted the tail's bytes a second time
 	return err
+}
+
+// replayRecords reads and decodes each record while the one before it is applied.
+func (b *Broker) replayRecords(ctx context.Context, first, last uint64) error {
+	both, ctx := errgroup.WithContext(ctx)
+	decoded := make(chan commit.Record[*proposal])
+	both.Go(func() error {
+		defer close(decoded)
+		return b.journal.Read(ctx, first, last, func(number uint64, record []byte) (err error) {
+			r := commit.Record[*proposal]{Number: number, Bytes: len(record)}
+			if r.Header, r.Sealed, err = entry.Split(record); err == nil {
+				r.Proposals, err = decodeEntries(r.Sealed)
+			}
+			if err != nil {
+				return unreadable(number, err)
+			}
+			select {
+			case decoded <- r:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+	both.Go(func() error {
+		for r := range decoded {
+			if err := b.applyRecord(r); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return both.Wait()
 }
 
 // firstNeeded returns the first record that a snapshot taken now would rely on.

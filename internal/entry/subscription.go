@@ -1,6 +1,7 @@
 package entry
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidings/tidings/internal/codec"
@@ -21,6 +22,12 @@ type Create struct {
 func (*Create) kind() kind { return kindCreate }
 
 func (e *Create) write(w *codec.Writer) {
+	const otherBytes = 48 // as a rule
+	size := 0
+	for i := range e.Definitions {
+		size += len(e.Definitions[i].Filter.Text) + otherBytes
+	}
+	*w = slices.Grow(*w, size)
 	w.Text(e.Owner)
 	codec.WriteList(w, e.Definitions, subscription.Definition.Write)
 }

@@ -73,7 +73,7 @@ func (s *State) checkAllowance(sub *sub) {
 
 // boundWithin reports whether its own max_holding keeps a pattern within so many bytes.
 func (l *ledger) boundWithin(bytes int64) bool {
-	return l.spec.Policy.MaxHolding != 0 && l.spec.Policy.MaxHolding <= bytes
+	return l.policy.MaxHolding != 0 && l.policy.MaxHolding <= bytes
 }
 
 func (s *State) askForAllowance(sub *sub) {
@@ -128,7 +128,7 @@ func oldestFirst[V any](subs map[*sub]V) []*sub {
 // grown returns a pattern's next allowance, when none should hold more than fair.
 func (s *State) grown(sub *sub, fair int64) feed.Allowance {
 	ceiling := s.holdingShare(ceilingShare)
-	if sub.spec.Policy.MaxHolding > ceiling {
+	if sub.policy.MaxHolding > ceiling {
 		ceiling = s.holdingShare(ownCeilingShare)
 	}
 	now := s.allowanceOf(sub).Bytes
@@ -170,7 +170,7 @@ func (s *State) lowerLargest(held int64, next map[*sub]feed.Allowance) int64 {
 
 func (s *State) allow(e *entry.Allow) {
 	for _, g := range e.Grants {
-		sub := s.byNumber[g.Number]
+		sub := s.byNumber.get(g.Number)
 		if sub == nil || s.allowanceOf(sub) != g.Base || g.Next.Bytes <= 0 {
 			continue
 		}

@@ -40,7 +40,7 @@ func (s *State) change(e *entry.Change, result *Result) error {
 	if sub.version != e.Base {
 		return problem.New(problem.VersionMismatch, "%q is at version %d by now", sub.name, sub.version)
 	}
-	if !e.Spec.Consumer.Same(sub.spec.Consumer) {
+	if !e.Spec.Consumer.Same(sub.spec().Consumer) {
 		if err := s.CheckInbox(e.Spec.Consumer.Inbox, e.Owner); err != nil {
 			return err
 		}
@@ -80,10 +80,10 @@ func errInDoubt(sub *sub) error {
 
 // nextVersion takes effect here, between two publications.
 func (s *State) nextVersion(sub *sub, spec subscription.Spec, fresh bool, handover subscription.Level) {
-	old, before := sub.spec, sub.settings()
-	sub.spec, sub.version, sub.changed = spec, sub.version+1, s.head.Position
-	if !spec.Consumer.Same(old.Consumer) {
-		s.handOver(sub, handover)
+	old, before := sub.spec(), sub.settings()
+	sub.setSpec(&spec, profile{owner: sub.owner, created: sub.created, bounds: sub.bounds, limits: sub.limits, changed: s.head.Position}, nil)
+	if sub.version++; !spec.Consumer.Same(old.Consumer) {
+		s.handOver(sub, spec.Consumer.Inbox, handover)
 	}
 	m := feed.Mark{Kind: feed.MarkFilter, Settings: sub.settings(), Fresh: fresh}
 	if spec.Filter == old.Filter {
@@ -92,10 +92,10 @@ func (s *State) nextVersion(sub *sub, spec subscription.Spec, fresh bool, handov
 	s.addLedgerMark(sub, m, before)
 }
 
-// handOver moves a subscription to the consumer in its spec. The new epoch
+// handOver moves a subscription to an inbox, or to its webhook. The new epoch
 // voids the old consumer's receipts, so what was in doubt goes to the new one,
 // unless a hole covers it.
-func (s *State) handOver(sub *sub, level subscription.Level) {
+func (s *State) handOver(sub *sub, inbox string, level subscription.Level) {
 	if doubt := sub.doubtThrough(); level == subscription.AtMostOnce && doubt > sub.acked {
 		h := s.widenHole(sub, doubt, s.now)
 		h.skipped = true
@@ -114,7 +114,7 @@ func (s *State) handOver(sub *sub, level subscription.Level) {
 		t.charges, t.batched, t.doubt, t.lastError, t.retryAt, t.pauseReason = nil, 0, 0, "", 0, ""
 	}
 	s.leaveInbox(sub)
-	s.joinInbox(sub)
+	s.joinInbox(sub, inbox)
 }
 
 // completeChange lets a waiting change take effect, if nothing is in doubt.

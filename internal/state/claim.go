@@ -63,8 +63,9 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 	c := &claim{receipt: s.now, inbox: e.Inbox, sender: e.Sender, runs: make([]run, len(e.Runs))}
 	// In a loop of their own, the look-ups' cache misses overlap.
 	for i, wanted := range e.Runs {
-		c.runs[i] = run{wanted, s.byNumber[wanted.Number]}
+		c.runs[i] = run{wanted, s.byNumber.get(wanted.Number)}
 	}
+	s.fetchRuns(c.runs)
 	asked := c.runs
 	c.runs = c.runs[:0]
 	for _, r := range asked {
@@ -88,6 +89,16 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 		s.lease(c, e.Lease)
 	}
 	return lost
+}
+
+func (s *State) fetchRuns(runs []run) {
+	var fetched uint64
+	for i := range runs {
+		if sub := runs[i].sub; sub != nil {
+			fetched += sub.fetch()
+		}
+	}
+	s.scratch.fetched = fetched
 }
 
 // recordHandOut notes how far delivery has come, for a cut and for checkReplay.
@@ -149,6 +160,7 @@ func (s *State) settle(e *entry.Settle) error {
 	}
 	s.endLease(c)
 	delete(s.claims, c.receipt)
+	s.fetchRuns(c.runs)
 	for _, r := range c.runs {
 		if !r.current() {
 			continue
@@ -235,7 +247,7 @@ func (s *State) settleFailed(r run, e *entry.Settle) {
 		return
 	}
 	s.failAttempt(sub, r.Last, e.Error)
-	if sub.spec.Consumer.Webhook != nil && r.Last > r.First {
+	if sub.webhook != nil && r.Last > r.First {
 		t.batched = max(t.batched, r.Last)
 	}
 	if e.RetryAfter > 0 {

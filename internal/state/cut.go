@@ -107,7 +107,7 @@ func (s *State) cut(e *entry.Cut) {
 		return
 	}
 	for _, c := range e.Feeds {
-		if sub := s.byNumber[c.Number]; sub != nil && !sub.markedSince(e.AsOf) {
+		if sub := s.byNumber.get(c.Number); sub != nil && !sub.markedSince(e.AsOf) {
 			s.cutFeed(sub, c)
 		}
 	}

@@ -28,7 +28,7 @@ type letterOwner struct {
 }
 
 func (s *State) deadLetter(e *entry.Bury) {
-	sub := s.byNumber[e.Run.Number]
+	sub := s.byNumber.get(e.Run.Number)
 	if sub == nil || sub.epoch != e.Run.Epoch || sub.claim != nil || e.Run.First != sub.acked+1 || !sub.outOfAttempts() || sub.cutSince(e.AsOf) {
 		return
 	}
@@ -149,7 +149,7 @@ func (sub *sub) lettersAfter(seq uint64) []*notification.Notification {
 
 // DeadLetters returns a page of a subscription's dead letters, by seq.
 func (s *State) DeadLetters(number, after uint64, limit, maxBytes int) (page []notification.Notification, more bool) {
-	sub := s.byNumber[number]
+	sub := s.byNumber.get(number)
 	if sub == nil {
 		return nil, false
 	}

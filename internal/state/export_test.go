@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/notification"
@@ -41,7 +42,7 @@ func (s *State) SnapshotFrames() (frames []string) {
 // counting as a reader.
 func (s *State) Queued(number uint64) (queued []notification.Notification) {
 	var spare []publication.Event
-	sub := s.byNumber[number]
+	sub := s.byNumber.get(number)
 	for seq := sub.acked; s.deliverable(sub, seq); {
 		var n notification.Notification
 		sub.describe(&n, seq, &spare)
@@ -55,3 +56,5 @@ func (s *State) RecordWork() (spent, budget int) { return s.recordSpent, s.recor
 
 // Relieving reports whether a feed is going on without memory.
 func (s *State) Relieving() bool { return s.reliever != nil }
+
+const SubBytes = unsafe.Sizeof(sub{})

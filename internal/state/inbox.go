@@ -26,19 +26,16 @@ type inbox struct {
 	demand
 }
 
-func (s *State) joinInbox(sub *sub) {
-	consumer := &sub.spec.Consumer
-	key := inboxKey{name: consumer.Inbox}
-	if consumer.Webhook != nil {
-		key = inboxKey{consumer.Webhook.URL, true}
+// joinInbox ignores the name if the subscription has a webhook.
+func (s *State) joinInbox(sub *sub, name string) {
+	key := inboxKey{name: name}
+	if sub.webhook != nil {
+		key = inboxKey{sub.webhook.URL, true}
 	}
 	box := s.inboxes[key]
 	if box == nil {
 		box = &inbox{key: key, demand: demand{waiting: key.webhook}}
 		s.inboxes[key] = box
-	}
-	if !key.webhook {
-		consumer.Inbox = box.key.name // one copy of the name serves all members
 	}
 	sub.inbox = box
 	box.count(sub, +1)

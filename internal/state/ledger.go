@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/notification"
-	"github.com/tidings/tidings/internal/subscription"
 )
 
 // A ledger is what entries decide about a subscription. It is the same on every
@@ -17,7 +16,6 @@ type ledger struct {
 	// epoch counts the changes of consumer.
 	epoch uint32
 
-	limits         *feedLimits    // nil until its feed has been changed or restrained
 	delivery       *deliveryState // nil while delivery goes well
 	claim          *claim
 	claimedThrough uint64
@@ -25,15 +23,13 @@ type ledger struct {
 	// exactHandOut: the notification with that seq is a match at that position.
 	exactHandOut bool
 	paused       bool
+	// slot is this node's own, but fits in the room that is left here.
+	slot uint32
 
-	number  uint64
-	name    string
-	owner   string
-	created feed.Point
-	bounds  *[2]subscription.Bound // from and until; nil if both are the default
-	spec    subscription.Spec
-	// changed is the last publication before the current version.
-	changed uint64
+	number     uint64
+	name       string
+	filterText string
+	*profile
 }
 
 // handedOut is the furthest that any node has delivered since level.Isolation.
@@ -52,7 +48,8 @@ type feedLimits struct {
 
 func (l *ledger) ensureLimits() *feedLimits {
 	if l.limits == nil {
-		l.limits = &feedLimits{}
+		own := *l.profile
+		own.limits, l.profile = &feedLimits{}, &own
 	}
 	return l.limits
 }
@@ -62,21 +59,8 @@ func (l *ledger) cutSince(asOf int64) bool { return l.limits != nil && l.limits.
 
 func (l *ledger) markedSince(asOf int64) bool { return l.limits != nil && l.limits.markedAt > asOf }
 
-func (l *ledger) setRange(r feed.Range) {
-	if l.created = r.Created; r.From != (subscription.Bound{}) || r.Until != (subscription.Bound{}) {
-		l.bounds = &[2]subscription.Bound{r.From, r.Until}
-	}
-}
-
-func (l *ledger) covers() feed.Range {
-	if l.bounds == nil {
-		return feed.Range{Created: l.created}
-	}
-	return feed.Range{Created: l.created, From: l.bounds[0], Until: l.bounds[1]}
-}
-
 func (l *ledger) settings() feed.Settings {
-	return feed.Settings{Version: l.version, Filter: l.spec.Filter, MaxHolding: l.spec.Policy.MaxHolding}
+	return feed.Settings{Version: l.version, Filter: l.wholeFilter(), MaxHolding: l.policy.MaxHolding}
 }
 
 // deliveryState is the part of a ledger that exists only while something has
@@ -153,7 +137,7 @@ func (l *ledger) attempts(seq uint64) (count int) {
 // outOfAttempts reports whether the next notification is to be a dead letter. One
 // that has failed only as part of a webhook's batch first gets a try of its own.
 func (l *ledger) outOfAttempts() bool {
-	limit := int(l.spec.Policy.MaxAttempts)
+	limit := int(l.policy.MaxAttempts)
 	if l.delivery == nil || limit == 0 {
 		return false
 	}

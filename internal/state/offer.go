@@ -81,7 +81,7 @@ func (o *Offer) grow(place int) {
 // canGrow reports whether a run has a next notification.
 func (s *State) canGrow(o *Offer, place int) bool {
 	sub, last := o.subs[place], o.Runs[place].Last
-	if limit := int(sub.spec.Policy.MaxAttempts); limit > 0 && sub.attempts(last+1) >= limit {
+	if limit := int(sub.policy.MaxAttempts); limit > 0 && sub.attempts(last+1) >= limit {
 		return false
 	}
 	return last < sub.claimLimit() && s.deliverable(sub, last)
@@ -124,6 +124,7 @@ func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
 	expected := min(limit, len(box.ready)*2)
 	o.Notifications, o.events = slices.Grow(o.Notifications, expected), slices.Grow(o.events, expected)[:expected]
 	o.spare = o.events
+	s.fetchReady(box.ready[:min(limit, len(box.ready))])
 	var begun readyHeap // the runs that can go on
 	for {
 		fresh := s.nextReady(box)
@@ -145,6 +146,20 @@ func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
 	return o
 }
 
+// fetchReady reads ahead in the top of a heap, where most of an offer comes from.
+func (s *State) fetchReady(top []readyEntry) {
+	var fetched uint64
+	for i := range top {
+		fetched += top[i].sub.fetch()
+	}
+	for i := range top {
+		if name := top[i].sub.name; name != "" {
+			fetched += uint64(name[0])
+		}
+	}
+	s.scratch.fetched = fetched
+}
+
 // OfferEndpoint reserves one request's worth from each of up to limit
 // subscriptions of a webhook, and reports whether others are ready.
 func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer, more bool) {
@@ -158,8 +173,8 @@ func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer,
 			return offers, true
 		}
 		sub := box.popReady()
-		o := &Offer{Spec: sub.spec, AsOf: s.asOf(), head: s.head.Position}
-		batch := sub.spec.Consumer.Webhook.Batch
+		o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position}
+		batch := sub.webhook.Batch
 		if sub.attempts(sub.acked+1) > 0 {
 			batch = 1 // to find the one that the endpoint cannot take
 		}

@@ -99,8 +99,7 @@ func (s *State) fetchFeeds(results []index.Result) {
 	}
 	var fetched uint64
 	for _, tag := range tags {
-		sub := s.slots[engine.SlotOf(tag)]
-		fetched += sub.seq + uint64(sub.spentIn) + sub.acked
+		fetched += s.slots[engine.SlotOf(tag)].fetch()
 	}
 	for _, tag := range tags {
 		if tag&engine.TagBare != 0 {

@@ -36,13 +36,13 @@ func Restore(options Options, from io.Reader) (*State, error) {
 	}
 	decoder := &feed.Decoder{Level: s.level, Table: &bodies.Table{ByReference: true}}
 	return s.restoreSubs(claims, func(add func(storedSub)) error {
+		var stored storedSub
 		for ; in.err == nil && in.kind != endFrame; in.next() {
-			var stored storedSub
 			switch in.kind {
 			case bodyFrame:
 				in.read(decoder.Table.Add)
 			case subFrame:
-				if in.read(func(r *codec.Reader) { stored = readSub(decoder, &s.feeds, r) }); in.err == nil {
+				if in.read(func(r *codec.Reader) { stored = readSub(decoder, &s.feeds, r, stored.profile) }); in.err == nil {
 					add(stored)
 				}
 			default:
@@ -63,8 +63,8 @@ func RestoreFirst(options Options, data []byte) (*State, error) {
 	claims := codec.ReadList(r, s.readClaim)
 	decoder := &feed.Decoder{Level: level.First, Table: &bodies.Table{}}
 	return s.restoreSubs(claims, func(add func(storedSub)) error {
-		for r.More() {
-			if stored := readSub(decoder, &s.feeds, r); r.Err() == nil {
+		for stored := (storedSub{}); r.More(); {
+			if stored = readSub(decoder, &s.feeds, r, stored.profile); r.Err() == nil {
 				add(stored)
 			}
 		}
@@ -157,8 +157,8 @@ func (s *State) restoreSubs(claims []*claim, read func(add func(storedSub)) erro
 
 func (s *State) restoreSub(stored *storedSub) {
 	sub := stored.sub
-	repeated := s.byNumber[sub.number] != nil
-	s.register(sub)
+	repeated := s.byNumber.get(sub.number) != nil
+	s.register(sub, stored.inbox)
 	for _, it := range stored.items {
 		s.push(sub, it)
 	}
@@ -202,7 +202,7 @@ func (sub *sub) queueIsWhole() bool {
 func (s *State) linkClaim(c *claim) {
 	for i := range c.runs {
 		r := &c.runs[i]
-		if r.sub = cmp.Or(r.sub, s.byNumber[r.Number]); r.sub == nil {
+		if r.sub = cmp.Or(r.sub, s.byNumber.get(r.Number)); r.sub == nil {
 			s.fail(fmt.Errorf("a claim names subscription %d, which is missing", r.Number))
 			return
 		}

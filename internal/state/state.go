@@ -85,7 +85,7 @@ type replicated struct {
 
 	lastNumber uint64
 	byName     btree.Map[string, *sub]
-	byNumber   map[uint64]*sub
+	byNumber   numberTable
 
 	claims       map[int64]*claim
 	lapsed       lapsedClaims
@@ -132,8 +132,8 @@ func New(options Options) *State {
 		options: options, inboxes: map[inboxKey]*inbox{}, timers: newSchedule[*sub](),
 		replicated: replicated{
 			level: level.First, firstAllowance: firstAllowanceBytes, writers: map[uint64]uint64{}, requests: dedupe.New(),
-			resources: map[string]*entry.Resource{}, byNumber: map[uint64]*sub{},
-			claims: map[int64]*claim{}, leases: newSchedule[*claim](), letterOwners: map[string]*letterOwner{},
+			resources: map[string]*entry.Resource{},
+			claims:    map[int64]*claim{}, leases: newSchedule[*claim](), letterOwners: map[string]*letterOwner{},
 		},
 		computed: computed{
 			feeds: feed.Config{Pool: bodies.NewPool(), CompileGuard: options.CompileGuard},
@@ -284,6 +284,6 @@ type Stats struct {
 func (s *State) Stats() Stats {
 	stats := s.stats
 	stats.Position, stats.FirstRetained = s.head.Position, s.trimmed.Position+1
-	stats.Subscriptions, stats.QueuedBytes, stats.HoldingBytes = len(s.byNumber), s.queuedBytes(), s.feeds.Pool.HeldBytes()
+	stats.Subscriptions, stats.QueuedBytes, stats.HoldingBytes = s.byNumber.count, s.queuedBytes(), s.feeds.Pool.HeldBytes()
 	return stats
 }

@@ -209,3 +209,10 @@ func TestTheThreeLevelsWithTwoInDoubt(t *testing.T) {
 		})
 	}
 }
+
+// The allocator's next size would cost a million subscriptions 32 MB more, and straddle cache lines.
+func TestASubscriptionStaysSmall(t *testing.T) {
+	if size := state.SubBytes; size > 256 {
+		t.Errorf("it takes %d bytes", size)
+	}
+}

@@ -74,7 +74,7 @@ func (s *State) ScanSet(set, owner, after string, limit int) (found []subscripti
 	left := 20_000
 	done = true
 	s.byName.Ascend(after, func(name string, sub *sub) bool {
-		if notes := sub.spec.Notes; name != after && notes != nil && notes.Set == set && sub.owner == owner {
+		if notes := sub.notes; name != after && notes != nil && notes.Set == set && sub.owner == owner {
 			found = append(found, *s.status(sub))
 		}
 		last, left = name, left-1
@@ -89,7 +89,7 @@ func (sub *sub) backlog() uint64 { return max(sub.seq, sub.acked) - sub.acked }
 func (s *State) status(sub *sub) *subscription.Status {
 	covered := sub.covers()
 	status := &subscription.Status{
-		Definition: subscription.Definition{Name: sub.name, From: covered.From, Until: covered.Until, Spec: sub.spec},
+		Definition: subscription.Definition{Name: sub.name, From: covered.From, Until: covered.Until, Spec: sub.spec()},
 		ID:         sub.id(), Owner: sub.owner, Created: sub.created.Time,
 		Version: sub.version, Position: sub.changed, State: subscription.Active,
 		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,

@@ -39,7 +39,7 @@ func (s *State) readClaim(r *codec.Reader) *claim {
 	c.runs = codec.ReadList(r, func(r *codec.Reader) run {
 		claimed := run{Run: entry.ReadRun(r)}
 		if name := r.Text(); name != "" {
-			claimed.sub = &sub{ledger: ledger{name: name}, deleted: true}
+			claimed.sub = &sub{ledger: ledger{name: name, profile: &deletedProfile}, deleted: true}
 		}
 		return claimed
 	})
@@ -54,7 +54,7 @@ func (sub *sub) write(e *feed.Encoder, w *codec.Writer) {
 	covered.Created.Write(w)
 	covered.From.Write(w)
 	covered.Until.Write(w)
-	sub.spec.Write(w)
+	sub.spec().Write(w)
 	w.Uint(uint64(sub.version))
 	w.Uint(sub.changed)
 	w.Uint(uint64(sub.epoch))
@@ -85,16 +85,24 @@ func (sub *sub) write(e *feed.Encoder, w *codec.Writer) {
 // A storedSub is a subscription that has been read, and is not yet in a State.
 type storedSub struct {
 	sub   *sub
-	items []feed.Item
-	lag   *lag
+	inbox string
+	// profile is the one that it was read with, for the next to share.
+	profile *profile
+	items   []feed.Item
+	lag     *lag
 	// bare is the filter of a live subscription that needs no feed.
 	bare *language.Filter
 }
 
-func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader) (stored storedSub) {
-	sub := &sub{ledger: ledger{number: r.Uint(), name: r.Text(), owner: r.Text()}}
-	sub.setRange(feed.Range{Created: feed.ReadPoint(r), From: subscription.ReadBound(r), Until: subscription.ReadBound(r)})
-	sub.spec, sub.version, sub.changed = subscription.ReadSpec(r), uint32(r.Uint()), r.Uint()
+// readSub shares the profile like, if it can.
+func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader, like *profile) (stored storedSub) {
+	sub := &sub{ledger: ledger{number: r.Uint(), name: r.Text()}}
+	p := profile{owner: r.Text()}
+	p.setRange(feed.Range{Created: feed.ReadPoint(r), From: subscription.ReadBound(r), Until: subscription.ReadBound(r)})
+	spec := subscription.ReadSpec(r)
+	sub.version, p.changed, stored.inbox = uint32(r.Uint()), r.Uint(), spec.Consumer.Inbox
+	sub.setSpec(&spec, p, like)
+	stored.profile = sub.profile
 	sub.epoch, sub.paused = uint32(r.Uint()), r.Bool()
 	sub.ended, sub.seq, sub.acked = r.Bool(), r.Uint(), r.Uint()
 	stored.sub, stored.items = sub, codec.ReadList(r, d.Item)
@@ -135,7 +143,7 @@ func (l *ledger) writeLaterFields(w *codec.Writer) {
 
 func (l *ledger) readLaterFields(r *codec.Reader) {
 	if l.handedOut, l.exactHandOut = (handedOut{r.Uint(), r.Uint()}), r.Bool(); r.Bool() {
-		l.limits = &feedLimits{entry.ReadAllowance(r), r.Int(), r.Int()}
+		*l.ensureLimits() = feedLimits{entry.ReadAllowance(r), r.Int(), r.Int()}
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 const MaxSubscriptions = 10_000_000
 
 // A sub is a subscription or a watch. There may be millions, so what few need
-// hangs off pointers, and what every match touches comes first.
+// hangs off pointers, and what every match touches comes first. It takes 256 bytes.
 type sub struct {
 	queue
 
@@ -25,20 +25,19 @@ type sub struct {
 	inbox *inbox
 	watch *Watch
 	// spent is the work done for it in the record spentIn, and cpu all its work.
-	spentIn uint16
-	parked  bool
-	spent   int32
-	cpu     int64
+	spentIn       uint16
+	parked, ended bool
+	spent         int32
+	cpu           int64
 	// snapshotEpoch is the latest snapshot that needs nothing more from here.
 	snapshotEpoch uint32
 	// listed: in its inbox's ready heap. reserved: in an Offer of this node.
 	listed, reserved bool
-	ended, deleted   bool
+	deleted          bool
 
 	ledger
 
 	timer  int64
-	slot   uint32
 	handle index.Handle // if there is no feed
 }
 
@@ -65,12 +64,25 @@ func (m *idMaker) of(sub *sub) string {
 	}
 	var buffer [longest]byte
 	start := m.text.Len()
-	m.text.Write(strconv.AppendUint(append(append(buffer[:0], m.prefix...), '-'), sub.number, 36))
+	m.text.Write(appendBase36(append(append(buffer[:0], m.prefix...), '-'), sub.number))
 	return m.text.String()[start:]
 }
 
+// appendBase36 is strconv.AppendUint, but divides by a constant, which is many times faster.
+func appendBase36(dst []byte, number uint64) []byte {
+	const digits = "0123456789abcdefghijklmnopqrstuvwxyz"
+	if number >= 36 {
+		dst = appendBase36(dst, number/36)
+	}
+	return append(dst, digits[number%36])
+}
+
+// fetch reads from each of a subscription's cache lines. In a loop that does
+// nothing else the misses overlap, and Go has no instruction for that.
+func (sub *sub) fetch() uint64 { return sub.seq + uint64(sub.cpu) + sub.claimedThrough + sub.number }
+
 func (s *State) create(e *entry.Create) (*subscription.Status, error) {
-	if len(s.byNumber)+len(e.Definitions) > MaxSubscriptions {
+	if s.byNumber.count+len(e.Definitions) > MaxSubscriptions {
 		return nil, problem.New(problem.LimitReached, "a broker holds at most %d subscriptions", MaxSubscriptions)
 	}
 	for i := range e.Definitions {
@@ -82,14 +94,19 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 			return nil, problem.AtItem(err, i+1)
 		}
 	}
-	var created *sub
-	for i, d := range e.Definitions {
+	var (
+		created *sub
+		like    *profile
+	)
+	for i := range e.Definitions {
+		d := &e.Definitions[i]
 		s.lastNumber++
-		created = &sub{ledger: ledger{
-			number: s.lastNumber, name: d.Name, owner: e.Owner, changed: s.head.Position, version: 1, spec: d.Spec,
-		}}
-		created.setRange(feed.Range{Created: s.here(), From: s.resolve(d.From), Until: s.resolveUntil(d.Until)})
-		s.register(created)
+		created = &sub{ledger: ledger{number: s.lastNumber, name: d.Name, version: 1}}
+		p := profile{owner: e.Owner, changed: s.head.Position}
+		p.setRange(feed.Range{Created: s.here(), From: s.resolve(d.From), Until: s.resolveUntil(d.Until)})
+		created.setSpec(&d.Spec, p, like)
+		like = created.profile
+		s.register(created, d.Consumer.Inbox)
 		var pattern *language.Pattern
 		if e.Patterns != nil {
 			pattern = e.Patterns[i]
@@ -120,11 +137,11 @@ func (s *State) resolveUntil(b subscription.Bound) subscription.Bound {
 }
 
 // register makes a subscription known by name, by number and to its inbox.
-func (s *State) register(sub *sub) {
+func (s *State) register(sub *sub, inbox string) {
 	s.place(sub)
 	s.byName.Set(sub.name, sub)
-	s.byNumber[sub.number] = sub
-	s.joinInbox(sub)
+	s.byNumber.add(sub)
+	s.joinInbox(sub, inbox)
 }
 
 // place gives a subscription or a watch a slot.
@@ -140,7 +157,7 @@ func (s *State) place(sub *sub) {
 
 // find returns a subscription that is about to be altered.
 func (s *State) find(number uint64) (*sub, error) {
-	sub := s.byNumber[number]
+	sub := s.byNumber.get(number)
 	if sub == nil {
 		return nil, errGone()
 	}
@@ -182,7 +199,8 @@ func (s *State) remove(sub *sub) {
 	s.discard(sub)
 	s.leaveInbox(sub)
 	s.byName.Delete(sub.name)
-	delete(s.byNumber, sub.number)
+	s.byNumber.remove(sub.number)
+	sub.profile = &deletedProfile
 }
 
 // discard frees what subscriptions and watches both have.
@@ -194,7 +212,7 @@ func (s *State) discard(sub *sub) {
 	s.slots[sub.slot] = nil
 	s.freeSlots = append(s.freeSlots, sub.slot)
 	// Claims and heaps may point here for a while yet.
-	sub.deleted, sub.claim, sub.delivery, sub.spec = true, nil, nil, subscription.Spec{}
+	sub.deleted, sub.claim, sub.delivery, sub.filterText = true, nil, nil, ""
 }
 
 // stopFeed takes a feed off whichever path it is on, and frees it.

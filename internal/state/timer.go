@@ -1,8 +1,9 @@
 package state
 
 import (
-	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidwall/btree"
+
+	"github.com/tidings/tidings/internal/feed"
 )
 
 // A schedule orders things by when they are due, then by an id, so that every
@@ -66,7 +67,7 @@ func (s *State) fireTimers() {
 // handleDue does whatever has come due for a subscription.
 func (s *State) handleDue(sub *sub) {
 	s.snapshotBeforeWrite(sub)
-	if expires := sub.spec.Policy.Expires; expires != 0 && expires <= s.now {
+	if expires := sub.policy.Expires; expires != 0 && expires <= s.now {
 		s.remove(sub)
 		return
 	}
@@ -102,7 +103,7 @@ func (s *State) rescheduleAfter(sub *sub, sl *feed.Slice) {
 
 func (l *ledger) due() int64 {
 	due := int64(feed.Never)
-	if expires := l.spec.Policy.Expires; expires != 0 {
+	if expires := l.policy.Expires; expires != 0 {
 		due = expires
 	}
 	if t := l.delivery; t != nil {

@@ -110,10 +110,10 @@ func (s *State) OpenWatch(filter subscription.Filter, pattern *language.Pattern,
 	}
 	filter.Level = c.level
 	w := &Watch{cursor: c, demand: demand{waiting: true}}
-	w.sub = &sub{watch: w, ended: c.ended, queue: queue{seq: c.seq}, ledger: ledger{
-		name: "watch", version: 1, spec: subscription.Spec{Filter: filter}, acked: c.seq,
-	}}
-	w.sub.setRange(feed.Range{Created: c.created, From: c.from, Until: c.until})
+	w.sub = &sub{watch: w, ended: c.ended, queue: queue{seq: c.seq}, ledger: ledger{name: "watch", version: 1, acked: c.seq}}
+	var p profile
+	p.setRange(feed.Range{Created: c.created, From: c.from, Until: c.until})
+	w.sub.setSpec(&subscription.Spec{Filter: filter}, p, nil)
 	s.place(w.sub)
 	w.sub.number = watchNumbers + uint64(w.sub.slot)
 	s.stats.Watches++

@@ -1,0 +1,63 @@
+package state
+
+import (
+	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// A profile is the part of a ledger that subscriptions made in one request tend
+// to have in common. They share it, so it is replaced and never changed.
+type profile struct {
+	owner   string
+	created feed.Point
+	bounds  *[2]subscription.Bound // from and until; nil if both are the default
+	// changed is the last publication before the current version.
+	changed uint64
+	limits  *feedLimits // nil until its feed has been changed or restrained
+
+	// The spec, but for the filter's text and the inbox.
+	filter  subscription.Filter
+	webhook *subscription.Webhook
+	policy  subscription.Policy
+	notes   *subscription.Notes
+}
+
+// deletedProfile stands in once nothing is left to know.
+var deletedProfile profile
+
+func (p *profile) setRange(r feed.Range) {
+	if p.created = r.Created; r.From != (subscription.Bound{}) || r.Until != (subscription.Bound{}) {
+		p.bounds = &[2]subscription.Bound{r.From, r.Until}
+	}
+}
+
+func (p *profile) covers() feed.Range {
+	if p.bounds == nil {
+		return feed.Range{Created: p.created}
+	}
+	return feed.Range{Created: p.created, From: p.bounds[0], Until: p.bounds[1]}
+}
+
+// setSpec gives a ledger a spec, and the rest of a profile. It shares like's if that
+// is the same. The inbox is left to joinInbox.
+func (l *ledger) setSpec(spec *subscription.Spec, rest profile, like *profile) {
+	rest.filter, rest.webhook, rest.policy, rest.notes = spec.Filter, spec.Consumer.Webhook, spec.Policy, spec.Notes
+	l.filterText, rest.filter.Text = spec.Filter.Text, ""
+	if l.profile = like; like == nil || *like != rest {
+		l.profile = new(rest)
+	}
+}
+
+func (l *ledger) wholeFilter() subscription.Filter {
+	filter := l.filter
+	filter.Text = l.filterText
+	return filter
+}
+
+func (sub *sub) spec() subscription.Spec {
+	spec := subscription.Spec{Filter: sub.wholeFilter(), Policy: sub.policy, Notes: sub.notes}
+	if spec.Consumer.Webhook = sub.webhook; sub.webhook == nil && sub.inbox != nil {
+		spec.Consumer.Inbox = sub.inbox.key.name
+	}
+	return spec
+}
