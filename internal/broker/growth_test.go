@@ -46,7 +46,7 @@ func TestAtTheMemoryLimitOnlyGrowthIsRefused(t *testing.T) {
 
 	for what, err := range map[string]error{
 		"create":          errorOf(b.Create(ctx, define("more", "[n,>,0]", ""))),
-		"create many":     b.CreateAll(ctx, []subscription.Definition{define("more", "[n,>,0]", "")}),
+		"create many":     errorOf(b.CreateAll(ctx, []subscription.Definition{define("more", "[n,>,0]", "")})),
 		"a longer filter": errorOf(b.Update(ctx, "s", setFilter("[n,>,0][n,<,1000]"))),
 		"a longer policy": errorOf(b.Update(ctx, "s", setPolicy(func(p *subscription.Policy) { p.Details = "more" }))),
 		"a resource":      b.PutResource(ctx, broker.PullPoint, "q", broker.Resource{Value: "value"}),
@@ -74,7 +74,7 @@ func TestAtTheMemoryLimitOnlyGrowthIsRefused(t *testing.T) {
 func TestMemoryThatIsFreedCanBeUsedAgain(t *testing.T) {
 	b, ctx := open(t, broker.Options{MemoryBytes: 256 << 20}), operator(t)
 	long := define("", "[a,eq,1] "+strings.Repeat(" ", 60_000), "")
-	wantCode(t, "too many at once", b.CreateAll(ctx, slices.Repeat([]subscription.Definition{long}, 1000)), problem.LimitReached)
+	wantCode(t, "too many at once", errorOf(b.CreateAll(ctx, slices.Repeat([]subscription.Definition{long}, 1000))), problem.LimitReached)
 
 	ballast := make([]byte, 128<<20)
 	runtime.GC()

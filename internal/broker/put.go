@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/access"
+	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
@@ -81,7 +82,7 @@ func (b *Broker) putNew(ctx context.Context, caller *access.Principal, name stri
 		}
 		return PutResult{Status: subscription.Status{Definition: d, Owner: caller.Owner()}, Created: true}, false, err
 	}
-	created, err := b.create(ctx, caller.Owner(), caller.Filter(), []subscription.Definition{d})
+	created, err := b.create(ctx, &entry.Create{Owner: caller.Owner(), Definitions: []subscription.Definition{d}}, caller.Filter())
 	if err != nil {
 		return result, problem.Is(err, problem.AlreadyExists), problem.AtItem(err, 0)
 	}

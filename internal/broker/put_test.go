@@ -37,7 +37,7 @@ func TestAMatchKeepsTheLabelsOfItsVersion(t *testing.T) {
 	}
 	plain := define("plain", "[a,eq,1]", "")
 	plain.Policy.MaxAttempts = 1
-	must(0, b.CreateAll(ctx, []subscription.Definition{plain, define("pair", "[a,eq,1] -> [a,eq,2]", "")}))
+	must(b.CreateAll(ctx, []subscription.Definition{plain, define("pair", "[a,eq,1] -> [a,eq,2]", "")}))
 	must(b.Publish(ctx, batchOf(`{"a":1}`), broker.RequestID{}))
 	for _, value := range []string{"x", "y"} {
 		must(b.Update(ctx, "plain", setLabel(value)))

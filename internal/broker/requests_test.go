@@ -71,7 +71,7 @@ func TestBadRequestsAreRefusedAndStoreNothing(t *testing.T) {
 		problem.AlreadyExists:  {define("taken", "[a,eq,1]", ""), define("good", "[a,eq,1]", "")},
 	} {
 		for _, d := range definitions {
-			err := b.CreateAll(ctx, []subscription.Definition{define("good", "[a,eq,1]", ""), d})
+			_, err := b.CreateAll(ctx, []subscription.Definition{define("good", "[a,eq,1]", ""), d})
 			if wantCode(t, fmt.Sprint(d), err, code); problem.From(err).Item != 2 {
 				t.Errorf("%v does not name the second", err)
 			}

@@ -22,25 +22,28 @@ func (b *Broker) Create(ctx context.Context, d subscription.Definition) (subscri
 	if err != nil {
 		return subscription.Status{}, err
 	}
-	result, err := b.create(ctx, caller.Owner(), caller.Filter(), []subscription.Definition{d})
+	result, err := b.create(ctx, &entry.Create{Owner: caller.Owner(), Definitions: []subscription.Definition{d}}, caller.Filter())
 	if err != nil {
 		return subscription.Status{}, problem.AtItem(err, 0)
 	}
 	return *result.Status, nil
 }
 
-// CreateAll makes all the subscriptions or none. An error's Item says which failed.
-func (b *Broker) CreateAll(ctx context.Context, definitions []subscription.Definition) error {
+// CreateAll makes all the subscriptions or none, and returns their filters as
+// parsed, which must not be changed. An error's Item says which failed.
+func (b *Broker) CreateAll(ctx context.Context, definitions []subscription.Definition) ([]*language.Pattern, error) {
 	caller, err := access.Require(ctx, access.Subscribe)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = b.create(ctx, caller.Owner(), caller.Filter(), slices.Clone(definitions))
-	return err
+	e := &entry.Create{Owner: caller.Owner(), Definitions: slices.Clone(definitions)}
+	_, err = b.create(ctx, e, caller.Filter())
+	return e.Patterns, err
 }
 
-func (b *Broker) create(ctx context.Context, owner string, scope *access.Filter, definitions []subscription.Definition) (state.Result, error) {
-	e := &entry.Create{Owner: owner, Definitions: definitions, Patterns: make([]*language.Pattern, len(definitions))}
+func (b *Broker) create(ctx context.Context, e *entry.Create, scope *access.Filter) (state.Result, error) {
+	definitions := e.Definitions
+	e.Patterns = make([]*language.Pattern, len(definitions))
 	names := make(map[string]struct{}, len(definitions))
 	memoryBytes := 0
 	for i := range definitions {

@@ -46,7 +46,8 @@ func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := a.broker.CreateAll(r.Context(), definitions); err != nil {
+	patterns, err := a.broker.CreateAll(r.Context(), definitions)
+	if err != nil {
 		if item := problem.From(err).Item; item > 0 {
 			return at(err, lines[item-1], item)
 		}
@@ -55,7 +56,7 @@ func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
 	return a.reply(w, http.StatusCreated, struct {
 		client.Counted
 		Warnings []client.Warning `json:"warnings,omitempty"`
-	}{client.Counted{Count: len(definitions)}, bulkWarnings(definitions)})
+	}{client.Counted{Count: len(definitions)}, bulkWarnings(patterns)})
 }
 
 // readDefinitions reads JSON Lines, and says which line each definition is on.

@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
-	"strings"
 	"unicode/utf16"
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/prose"
-	"github.com/tidings/tidings/internal/subscription"
 )
 
 const (
@@ -37,56 +35,14 @@ func warningsOf(filter string) []client.Warning {
 }
 
 // bulkWarnings returns the first of them.
-func bulkWarnings(definitions []subscription.Definition) (warnings []client.Warning) {
-	for i := 0; i < len(definitions) && len(warnings) < maxBulkWarnings; i++ {
-		if filter := definitions[i].Filter.Text; mayWarn(filter) {
-			for _, w := range warningsOf(filter) {
-				w.Record = i + 1
-				warnings = append(warnings, w)
-			}
+func bulkWarnings(patterns []*language.Pattern) (warnings []client.Warning) {
+	for i := 0; i < len(patterns) && len(warnings) < maxBulkWarnings; i++ {
+		for _, w := range wireWarnings(patterns[i]) {
+			w.Record = i + 1
+			warnings = append(warnings, w)
 		}
 	}
 	return warnings[:min(len(warnings), maxBulkWarnings)]
-}
-
-// mayWarn spares most filters of a bulk request a second parse. It looks for
-// the marks that warnings are about, so a new kind of warning needs its mark here.
-func mayWarn(filter string) bool {
-	for i := range len(filter) {
-		switch c := filter[i]; {
-		case c == '&' || c == '%' || c == '*',
-			c == '|' && !strings.HasPrefix(filter[i:], "||") && !strings.HasSuffix(filter[:i], "|"),
-			c == '(' && startsQuoted(filter[i+1:]),
-			c == '(' && i > 0 && isWordByte(filter[i-1]),
-			c == '$' && !isWholeOperand(filter, i),
-			c|0x20 == 'b' && isBy(filter, i):
-			return true
-		}
-	}
-	return false
-}
-
-func startsQuoted(text string) bool {
-	text = strings.TrimSpace(text)
-	return strings.HasPrefix(text, "'") || strings.HasPrefix(text, `"`)
-}
-
-// isBy reports whether the word "by" may start at an offset.
-func isBy(filter string, at int) bool {
-	return at+2 < len(filter) && filter[at+1]|0x20 == 'y' && !isWordByte(filter[at+2])
-}
-
-// isWholeOperand reports whether the variable at an offset stands alone between "," and "]".
-func isWholeOperand(filter string, at int) bool {
-	end := at + 1
-	for end < len(filter) && isWordByte(filter[end]) {
-		end++
-	}
-	return strings.HasSuffix(strings.TrimRight(filter[:at], " "), ",") && strings.HasPrefix(filter[end:], "]")
-}
-
-func isWordByte(c byte) bool {
-	return c == '_' || c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z'
 }
 
 // setWarningsHeader is for a watch, whose every line a client may take for a

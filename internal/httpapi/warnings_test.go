@@ -60,20 +60,6 @@ func TestTheClientPassesWarningsOn(t *testing.T) {
 	equal(t, "the last one's record", got[99].Record, 200)
 }
 
-// Bulk creation looks for warnings only in filters that seem able to have some.
-func TestBulkCreationMissesNoKindOfWarning(t *testing.T) {
-	t.Parallel()
-	c, heard := start(t).listen()
-	for _, filter := range []string{
-		looseJoin, "[SUM(bytes), >, 5]", "[a, eq, $X+1]", "[a, eq, 2 * $X]", "[a,eq,-$X]", "[a, eq, 1] BY event time", "# [\n[a, eq, 1] by event time",
-		"[a, eq, '['] by event time", "[a, eq, ']'][b, eq, $X+1]",
-		"[a, like, x%]", "[a, str-prefix, ('x')]", "[image|endswith, eq, sh]", "[*, eq, $X]", "[lower(), eq, x]",
-	} {
-		must(0, c.CreateAll(t.Context(), []client.Definition{{Filter: filter}}))
-		equal(t, filter, len(heard()), len(must(language.Parse(filter)).Warnings))
-	}
-}
-
 func TestAWatchWarnsInAHeaderOfBoundedSize(t *testing.T) {
 	t.Parallel()
 	s := start(t)
