@@ -59,7 +59,9 @@ func termTexts(p *language.Pattern) []string {
 	walk = func(n *language.Node, mark string) {
 		if n.Kind == language.NodeFilter {
 			texts[n.Term] = mark + p.Filters[n.Term].String()
-		} else if n.Kind == language.NodeNot {
+			return
+		}
+		if n.Kind == language.NodeNot {
 			mark = "!"
 		}
 		for _, child := range n.Children {

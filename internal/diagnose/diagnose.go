@@ -9,6 +9,8 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
@@ -43,6 +45,8 @@ func (s *Sample) Heading() string {
 	switch count := prose.Counted(len(s.spread.events), "publication"); {
 	case len(s.spread.events) == 0:
 		return "No matches: there were no publications to look at."
+	case s.spread.partial && !s.pattern.Plain():
+		return "No matches. In a sample of " + count + ", and in " + humanize.Comma(int64(len(s.stretch.events))) + " that pass a filter:"
 	case s.spread.partial:
 		return "No matches. In a sample of " + count + ":"
 	default:

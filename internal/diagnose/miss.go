@@ -24,7 +24,8 @@ func (s search) misses() []string {
 	if s.pattern.Having != nil {
 		return s.aggregate()
 	}
-	lines := slices.Concat(s.counts(), s.openWindow(), s.absences(), s.widerWindow(), s.comparisons())
+	// A wider window costs the most, and so comes last.
+	lines := slices.Concat(s.counts(), s.absences(), s.comparisons(), s.openWindow(), s.widerWindow())
 	if len(lines) > 0 {
 		return lines
 	}

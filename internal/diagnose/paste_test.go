@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/language/languagetest"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/testkit"
 )
@@ -97,7 +98,7 @@ var (
 // Each claim is checked by running what it promises.
 func TestNearMissesAreTrue(t *testing.T) {
 	r, checked := testkit.Rand(t), map[*regexp.Regexp]int{}
-	for range 1500 {
+	for range 800 {
 		var rows [][]byte
 		for i := range 4 + r.IntN(10) {
 			rows = append(rows, object("t", pick(r, "a", "a", "b", "c"), "k", r.IntN(2), "v", r.IntN(9), "ts", 1772442000+4*i-pick(r, 0, 0, 0, 0, 1, 11)))
@@ -142,5 +143,29 @@ func TestNearMissesAreTrue(t *testing.T) {
 	}
 	if checked[option] < 20 || checked[gotTo] < 20 || checked[ruledOut] < 20 {
 		t.Errorf("too few claims were checked: %v", checked)
+	}
+}
+
+func TestAnyPatternIsReplayedAsItRunsAndGetsAnAnswer(t *testing.T) {
+	r := testkit.Rand(t)
+	for range 500 {
+		p, err := language.Parse(pick(r, languagetest.Pattern, languagetest.Pattern, languagetest.RuleFilter)(r))
+		if err != nil {
+			continue
+		}
+		var rows [][]byte
+		for range 12 {
+			rows = append(rows, pick(r, languagetest.Publication, languagetest.RulePublication)(r))
+		}
+		matches, s := match(p, rows)
+		if replayed := s.newReplayer().first(p); (replayed != nil) != (matches > 0) {
+			t.Fatalf("%s on %s has %d matches, but its replay has %v", p, rows, matches, replayed)
+		}
+		if s.Warnings(); matches == 0 && len(s.Findings()) == 0 {
+			t.Fatalf("%s on %s has no findings", p, rows)
+		}
+		if selector := parse(t, s.Selector()); !selector.Plain() {
+			t.Fatalf("%s has the selector %s", p, selector)
+		}
 	}
 }

@@ -14,8 +14,8 @@ import (
 
 // Work is counted in units of about one small publication taken by an engine.
 const (
-	allWork                      = 3_000_000
-	bytesPerWork, stepsPerWork   = 512, 16
+	allWork                      = 2_500_000
+	bytesPerWork, stepsPerWork   = 512, 8
 	workOfMatch, leastReplayWork = 2, 200_000
 )
 
