@@ -46,9 +46,11 @@ var layers = []layer{
 // impure lists what a deciding layer may not import, each with its folders.
 var impure = []string{"os", "net", "syscall", "log", "math/rand", "crypto/rand", "golang.org/x/sys"}
 
-// harmless lists the exceptions: addresses are mere values, and problem names HTTP's statuses.
+// harmless lists the exceptions: addresses are mere values, problem names HTTP's statuses,
+// and publication asks which instructions the processor has, which changes no result.
 func harmless(importer, imported string) bool {
-	return imported == "net/netip" || importer == "internal/problem" && imported == "net/http"
+	return imported == "net/netip" || importer == "internal/problem" && imported == "net/http" ||
+		importer == "internal/publication" && imported == "golang.org/x/sys/cpu"
 }
 
 // layerOf goes by the innermost folder of a package's path that has a place.
@@ -142,6 +144,7 @@ func TestPlantedBreachesAreFound(t *testing.T) {
 		{"client", module + "internal/problem"},
 		{"internal/broker", "github.com/nats-io/nats.go"},
 		{"internal/index", "os"},
+		{"internal/publication", "golang.org/x/sys/unix"},
 		{"internal/correlate", "math/rand/v2"},
 		{"internal/newcomer", "fmt"},
 	} {
