@@ -12,9 +12,9 @@ import (
 type Index struct {
 	index index.Index
 	// first has each filter's first alternative, and further has the others.
-	first   map[uint64]index.Handle
-	further map[uint64][]index.Handle
-	compact []byte
+	first     map[uint64]index.Handle
+	further   map[uint64][]index.Handle
+	validator publication.Validator
 }
 
 // Add stores a filter under an id, in place of any that had that id.
@@ -54,12 +54,12 @@ func (x *Index) Len() int { return len(x.first) }
 // The error says why json is no publication: it is not one valid object, repeats
 // a key, or is past 1 MiB or 64 levels. ids then comes back unchanged.
 func (x *Index) Match(ids []uint64, json []byte) ([]uint64, error) {
-	var err error
-	if x.compact, err = publication.AppendJSON(x.compact[:0], json); err != nil {
+	compact, err := x.validator.Compact(json)
+	if err != nil {
 		return ids, err
 	}
 	start := len(ids)
-	ids = x.index.Match(x.compact, ids)
+	ids = x.index.Match(compact, ids)
 	if len(x.further) > 0 {
 		slices.Sort(ids[start:])
 		ids = ids[:start+len(slices.Compact(ids[start:]))]

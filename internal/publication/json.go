@@ -14,19 +14,47 @@ import (
 // ErrTooLarge or a *SyntaxError, and dst then comes back at its old length.
 func AppendJSON(dst, src []byte) ([]byte, error) {
 	c := compactors.Get().(*compactor)
-	c.src, c.out, c.base, c.copied, c.err = src, dst, len(dst), 0, nil
-	c.document()
-	out, err := c.out, c.err
-	c.src, c.out = nil, nil
-	c.keys.reset()
+	out, rest, err := c.compact(dst, src, hasVectors)
 	compactors.Put(c)
 	if err != nil {
 		return dst, err
 	}
-	return out, nil
+	return append(out, rest...), nil
 }
 
 var compactors = sync.Pool{New: func() any { return new(compactor) }}
+
+// A Validator is AppendJSON for a caller that reads each result once. The zero value is ready.
+type Validator struct {
+	compactor compactor
+	buffer    []byte
+}
+
+// Compact returns what AppendJSON would append. That is src itself if it is
+// compact already, and otherwise it is valid until the next call.
+func (v *Validator) Compact(src []byte) ([]byte, error) {
+	out, rest, err := v.compactor.compact(v.buffer[:0], src, hasVectors)
+	if err != nil || len(out) == 0 {
+		return rest, err
+	}
+	v.buffer = append(out, rest...)
+	return v.buffer, nil
+}
+
+// compact appends the start of the result to dst. The rest of it is the end of src.
+func (c *compactor) compact(dst, src []byte, vectors bool) (out, rest []byte, err error) {
+	c.src, c.out, c.base, c.copied, c.err = src, dst, len(dst), 0, nil
+	if !vectors || !c.acceptQuickly() {
+		c.out, c.copied, c.err = dst, 0, nil
+		c.keys.reset()
+		c.document()
+	}
+	if err = c.err; err == nil {
+		out, rest = c.out, src[c.copied:]
+	}
+	c.src, c.out = nil, nil
+	return out, rest, err
+}
 
 // A compactor copies lazily, when it meets white space or the end, so input
 // that is already compact costs one copy. Its methods take the offset of a
@@ -37,6 +65,7 @@ type compactor struct {
 	copied   int // src before this offset has been dealt with
 	keys     keySet
 	err      error
+	outline
 }
 
 const failed = -1
@@ -62,8 +91,6 @@ func (c *compactor) document() {
 		c.err = ErrTooLarge
 	case i < len(c.src):
 		c.expected(i, "nothing after the object")
-	default:
-		c.out = append(c.out, c.src[c.copied:]...)
 	}
 }
 

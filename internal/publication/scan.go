@@ -1,6 +1,7 @@
 package publication
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 )
@@ -34,13 +35,35 @@ func SkipString(data []byte, i int) (end int, escaped bool) {
 		}
 		switch data[i] {
 		case '"':
-			return i + 1, escaped
+			return i + 1, false
 		case '\\':
-			i, escaped = i+2, true
+			return closingQuote(data, i+2) + 1, true
 		default:
 			i++
 		}
 	}
+}
+
+// closingQuote returns the offset of the first quote from i on that is not escaped.
+func closingQuote(data []byte, i int) int {
+	for ; ; i++ {
+		n := bytes.IndexByte(data[i:], '"')
+		if n < 0 {
+			panic("publication: a string of validated JSON is never closed")
+		}
+		if i += n; !isEscaped(data, i) {
+			return i
+		}
+	}
+}
+
+// isEscaped reports whether an odd number of backslashes come before data[i], which is in a string.
+func isEscaped(data []byte, i int) bool {
+	start := i
+	for data[start-1] == '\\' {
+		start--
+	}
+	return (i-start)%2 == 1
 }
 
 // SkipValue returns the offset after the value that starts at data[i].
@@ -50,6 +73,9 @@ func SkipValue(data []byte, i int) int {
 		end, _ := SkipString(data, i)
 		return end
 	case '{', '[':
+		if hasVectors && len(data)-i >= blockBytes {
+			return skipContainerInBlocks(data, i)
+		}
 		return skipContainer(data, i)
 	}
 	for i < len(data) && data[i] != ',' && data[i]|0x20 != '}' { // ']'|0x20 is '}'
@@ -73,6 +99,19 @@ func skipContainer(data []byte, i int) int {
 		}
 		i++
 	}
+}
+
+// skipContainerInBlocks needs at least one block from i on.
+func skipContainerInBlocks(data []byte, i int) int {
+	var carried carries
+	read, depth := closeBrackets(data[i:i+(len(data)-i)&^(blockBytes-1)], 0, &carried)
+	if i += read; depth > 0 {
+		var last [blockBytes]byte
+		copy(last[:], data[i:])
+		read, _ = closeBrackets(last[:], depth, &carried)
+		i += read
+	}
+	return i
 }
 
 // A Member is one key of an object, with its value.

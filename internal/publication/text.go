@@ -2,6 +2,9 @@ package publication
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -23,17 +26,36 @@ func DecodeString(raw []byte, scratch *[]byte) []byte {
 }
 
 // AppendDecoded appends the text of a validated JSON string, given without its
-// quotes.
+// quotes. It may write to as many bytes of dst's spare capacity as body has.
 func AppendDecoded(dst, body []byte) []byte {
-	for {
-		i := bytes.IndexByte(body, '\\')
-		if i < 0 {
-			return append(dst, body...)
+	// No text is longer than its spelling, so a word that can be read can be written.
+	n := len(dst)
+	dst = slices.Grow(dst, len(body))[:n+len(body)]
+	for i := 0; i < len(body); {
+		if i+8 <= len(body) {
+			word := wordAt(body, i)
+			binary.LittleEndian.PutUint64(dst[n:n+8], word)
+			marks := bytesEqual(word, '\\')
+			if marks == 0 {
+				i, n = i+8, n+8
+				continue
+			}
+			plain := bits.TrailingZeros64(marks) >> 3
+			i, n = i+plain, n+plain
+		} else if body[i] != '\\' {
+			dst[n] = body[i]
+			i, n = i+1, n+1
+			continue
 		}
-		r, size := decodeEscape(body[i:])
-		dst = utf8.AppendRune(append(dst, body[:i]...), r)
-		body = body[i+size:]
+		if short := shortEscapes[body[i+1]]; short != 0 {
+			dst[n] = short
+			i, n = i+2, n+1
+		} else {
+			r, size := decodeEscape(body[i:])
+			i, n = i+size, n+utf8.EncodeRune(dst[n:], r)
+		}
 	}
+	return dst[:n]
 }
 
 // SpellsText reports whether a validated JSON string, given without its
