@@ -6,6 +6,7 @@ replace github.com/tidings/tidings => ../
 
 require (
 	github.com/echoface/be_indexer v0.2.1
+	github.com/minio/simdjson-go v0.4.5
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
 	github.com/tidings/tidings v0.0.0-00010101000000-000000000000
@@ -20,9 +21,11 @@ require (
 	github.com/anknown/darts v0.0.0-20151216065714-83ff685239e6 // indirect
 	github.com/antithesishq/antithesis-sdk-go v0.9.0-default-no-op // indirect
 	github.com/bits-and-blooms/bitset v1.2.0 // indirect
+	github.com/dustin/go-humanize v1.1.0 // indirect
 	github.com/echoface/proximityhash v0.0.0-20230211105152-91366992edfe // indirect
 	github.com/google/go-tpm v0.9.8 // indirect
 	github.com/klauspost/compress v1.21.0 // indirect
+	github.com/klauspost/cpuid/v2 v2.4.1 // indirect
 	github.com/minio/highwayhash v1.0.4 // indirect
 	github.com/mmcloughlin/geohash v0.10.0 // indirect
 	github.com/mschoch/smat v0.2.0 // indirect

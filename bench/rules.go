@@ -9,7 +9,7 @@ import (
 )
 
 func runRules(args []string) error {
-	return runParts("rules", args, []part{{"detection", onDetection}, {"cores", onTwoCores}})
+	return runParts("rules", args, []part{{"detection", onDetection}, {"cores", onTwoCores}, {"parse", onLargeEvents}})
 }
 
 func matcherOf(w *workload.Workload) (peers.Matcher, error) {

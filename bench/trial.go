@@ -19,6 +19,7 @@ type trial struct {
 	// time is how long each rate is measured, and shrink divides every size.
 	time   time.Duration
 	shrink int
+	file   string // of large events
 	rows   [][]string
 }
 
@@ -37,6 +38,9 @@ func runParts(command string, args []string, parts []part) error {
 	flags := flag.NewFlagSet(command, flag.ExitOnError)
 	flags.DurationVar(&t.time, "time", 2*time.Second, "time for each of a rate's three measurements")
 	flags.IntVar(&t.shrink, "shrink", 1, "divide every size by this, for a quick check")
+	if slices.Contains(names, "parse") {
+		flags.StringVar(&t.file, "file", "", "JSON Lines `file` of large events, for the part named parse")
+	}
 	only := flags.String("only", strings.Join(names, ","), "`parts` to run")
 	err := parseFlags(flags, args)
 	if err == nil {
