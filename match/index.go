@@ -54,12 +54,12 @@ func (x *Index) Len() int { return len(x.first) }
 // The error says why json is no publication: it is not one valid object, repeats
 // a key, or is past 1 MiB or 64 levels. ids then comes back unchanged.
 func (x *Index) Match(ids []uint64, json []byte) ([]uint64, error) {
-	compact, err := x.validator.Compact(json)
+	compact, outline, err := x.validator.Compact(json)
 	if err != nil {
 		return ids, err
 	}
 	start := len(ids)
-	ids = x.index.Match(compact, ids)
+	ids = x.index.MatchOutlined(compact, outline, ids)
 	if len(x.further) > 0 {
 		slices.Sort(ids[start:])
 		ids = ids[:start+len(slices.Compact(ids[start:]))]

@@ -3,6 +3,7 @@ package match_test
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tidings/tidings/match"
@@ -88,5 +89,23 @@ func TestParseErrors(t *testing.T) {
 	_, err := match.Parse("[a,eq,1]\n[severity, >]")
 	if mistake, ok := errors.AsType[*match.SyntaxError](err); !ok || mistake.Line != 2 {
 		t.Errorf("got %#v", err)
+	}
+}
+
+// Members that no filter names are jumped over, which must not lose a key for how it is spelt or where it is.
+func TestNamedKeysAreFoundAmongOthers(t *testing.T) {
+	var x match.Index
+	add(t, &x, 1, "[order.items.sku, =, 'A']")
+	others := []string{``, `"x":1,`, `"x":"\\","xx":{"sku":"A","items":[{}]},`, `"x":[{"\"":"}"}],"x\n":null,`, `"x" : 1 ,`}
+	for _, before := range others {
+		for _, after := range others {
+			among := func(key, value string) string {
+				return "{" + before + `"` + key + `":` + value + "," + strings.ReplaceAll(after, "x", "y") + `"":0}`
+			}
+			for _, sku := range []string{`sku`, `\u0073ku`, `sk\u0075`} {
+				expect(t, &x, among("order", among("items", "["+among("a", "1")+","+among(sku, `"A"`)+"]"))+"\n", 1)
+				expect(t, &x, among("order", among("items", among(sku, `"B"`))))
+			}
+		}
 	}
 }

@@ -26,6 +26,10 @@ type mark struct {
 type event struct {
 	data   []byte // the start of padded
 	padded []byte // a copy, with room to read a whole word at any offset
+	copied []byte // padded, unless that is the outline's
+	// outline may be nil. The scan has passed the keys of its members before the one numbered member.
+	outline *publication.Outline
+	member  int
 	// backslash is the offset of the next one. Strings that end before it have no escapes.
 	backslash int
 	// number rises by two for each publication. scanNumber is that, and one more in a second scan.
@@ -67,7 +71,12 @@ func (e *event) read(s *schema, data []byte) {
 			e.found = append(e.found, make([]uint64, missing)...)
 		}
 	}
-	e.padded = append(append(e.padded[:0], data...), padding...)
+	if e.outline != nil {
+		e.padded = e.outline.Padded
+	} else {
+		e.copied = append(append(e.copied[:0], data...), padding...)
+		e.padded = e.copied
+	}
 	e.data = e.padded[:len(data)]
 	e.number += 2
 	e.scanNumber = e.number

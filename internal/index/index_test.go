@@ -60,6 +60,10 @@ func (m *model) check(json string) int {
 	}
 	got := map[uint64]int{}
 	tags := m.Match(data, nil)
+	_, outline, _ := new(publication.Validator).Compact(data)
+	if outlined := m.MatchOutlined(data, outline, nil); !slices.Equal(slices.Sorted(slices.Values(outlined)), slices.Sorted(slices.Values(tags))) {
+		m.t.Fatalf("%s matched %v with its outline, and %v without", data, outlined, tags)
+	}
 	for _, tag := range tags {
 		got[tag]++
 	}

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ type name struct {
 	parent, sibling *name
 	buckets         []*name // a power of two, or none if there is no child
 	childCount      int
+	// childBits has the keyBit of each child, and may have those of former ones.
+	childBits uint64
 	// feeds holds the attributes whose path ends here.
 	feeds []*attribute
 	// argument is nil unless readings start from this key, or at the root from "*".
@@ -59,6 +62,7 @@ func (n *name) descend(keys []string) *name {
 }
 
 func (n *name) link(child *name) {
+	n.childBits |= keyBit(cmp.Or(child.key, `"`)[0], len(child.key))
 	bucket := n.bucket(child.digest)
 	child.sibling, *bucket = *bucket, child
 }
@@ -79,7 +83,7 @@ func (n *name) unlink(child *name) {
 
 func (n *name) rehash(size int) {
 	old := n.buckets
-	n.buckets = make([]*name, size)
+	n.buckets, n.childBits = make([]*name, size), 0
 	for _, child := range old {
 		for child != nil {
 			next := child.sibling

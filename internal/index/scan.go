@@ -55,6 +55,7 @@ func between(data []byte, start, end int) string { return unsafe.String(&data[st
 func (e *event) scan(root *name) {
 	e.clearColumns()
 	if root.childCount > 0 {
+		e.member = 0
 		e.findBackslash(0)
 		e.object(root, 0)
 	}
@@ -90,6 +91,8 @@ func (e *event) object(n *name, i int) int {
 			child, i = n.child(key, digestOf(key)), colon+1
 		}
 		switch first := data[i]; {
+		case child == nil && e.outline != nil:
+			i = e.skipUnnamed(n, i)
 		case child == nil:
 			i = e.skip(i)
 		case child.needsFullScan:
@@ -114,7 +117,7 @@ func (e *event) object(n *name, i int) int {
 				i = e.value(child, i)
 			}
 		case first-'0' <= 9 && child.number != 0:
-			if f, end := shortNumber(data, i); end > 0 {
+			if f, end := publication.ShortNumber(data, i); end > 0 {
 				e.add(child.number, floatOrder(f), 0, "")
 				i = end
 			} else {
@@ -127,31 +130,17 @@ func (e *event) object(n *name, i int) int {
 	return i + 1
 }
 
-// shortNumber reads a number with no sign or exponent, whose digits fit a
-// float64 exactly. For any other, end is 0.
-func shortNumber(data []byte, start int) (f float64, end int) {
-	const longest = 15
-	digits, scale := int64(0), int64(1)
-	for end = start; data[end]-'0' <= 9; end++ {
-		digits = digits*10 + int64(data[end]-'0')
-	}
-	if data[end] == '.' {
-		for end++; data[end]-'0' <= 9; end++ {
-			digits, scale = digits*10+int64(data[end]-'0'), scale*10
-		}
-	}
-	if end-start > longest || data[end]|0x20 == 'e' {
-		return 0, 0
-	}
-	return float64(digits) / float64(scale), end
-}
-
 // skip passes over the value of a member.
 func (e *event) skip(i int) int {
 	data := e.padded
 	switch first := data[i]; {
 	case first == '"':
-		if quote := nextQuote(data, i+1); quote < e.backslash {
+		quote := nextQuote(data, i+1)
+		if quote < e.backslash {
+			return quote + 1
+		}
+		if data[quote-1] != '\\' {
+			e.findBackslash(quote)
 			return quote + 1
 		}
 	case first|0x20 != '{': // nor '['

@@ -30,15 +30,24 @@ type Validator struct {
 	buffer    []byte
 }
 
-// Compact returns what AppendJSON would append. That is src itself if it is
-// compact already, and otherwise it is valid until the next call.
-func (v *Validator) Compact(src []byte) ([]byte, error) {
-	out, rest, err := v.compactor.compact(v.buffer[:0], src, hasVectors)
-	if err != nil || len(out) == 0 {
-		return rest, err
+// Compact returns what AppendJSON would append, which may be a part of src, and an
+// outline of it or nil. Both last until the next call.
+func (v *Validator) Compact(src []byte) ([]byte, *Outline, error) {
+	c := &v.compactor
+	out, rest, err := c.compact(v.buffer[:0], src, hasVectors)
+	if err != nil {
+		return nil, nil, err
 	}
-	v.buffer = append(out, rest...)
-	return v.buffer, nil
+	data := rest
+	if len(out) > 0 {
+		v.buffer = append(out, rest...)
+		data = v.buffer
+	}
+	// The outline's offsets are into src, so they hold if nothing was dropped before the last brace.
+	if c.acceptedEnd == len(data) {
+		return data, &c.Outline, nil
+	}
+	return data, nil, nil
 }
 
 // compact appends the start of the result to dst. The rest of it is the end of src.
@@ -65,7 +74,7 @@ type compactor struct {
 	copied   int // src before this offset has been dealt with
 	keys     keySet
 	err      error
-	outline
+	quickMemory
 }
 
 const failed = -1

@@ -80,9 +80,10 @@ func (s *keySet) text(k key, src []byte) []byte {
 	return src[k.start:k.end]
 }
 
+const golden = 0x9e3779b97f4a7c15
+
 // fingerprint mixes a key's length with its first and last bytes.
 func fingerprint(text []byte) uint64 {
-	const golden = 0x9e3779b97f4a7c15
 	var ends uint64
 	switch n := len(text); {
 	case n >= 8:

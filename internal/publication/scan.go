@@ -114,6 +114,25 @@ func skipContainerInBlocks(data []byte, i int) int {
 	return i
 }
 
+// ShortNumber reads a number with no sign or exponent, whose digits fit a
+// float64 exactly. For any other, end is 0. Something must follow the number.
+func ShortNumber(data []byte, start int) (f float64, end int) {
+	const longest = 15
+	digits, scale := int64(0), int64(1)
+	for end = start; data[end]-'0' <= 9; end++ {
+		digits = digits*10 + int64(data[end]-'0')
+	}
+	if data[end] == '.' {
+		for end++; data[end]-'0' <= 9; end++ {
+			digits, scale = digits*10+int64(data[end]-'0'), scale*10
+		}
+	}
+	if end == start || end-start > longest || data[end]|0x20 == 'e' {
+		return 0, 0
+	}
+	return float64(digits) / float64(scale), end
+}
+
 // A Member is one key of an object, with its value.
 type Member struct {
 	// Key is as spelt, without its quotes. If Escaped, AppendDecoded gives its text.

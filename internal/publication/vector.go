@@ -1,7 +1,6 @@
 package publication
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 	"math/bits"
@@ -27,48 +26,66 @@ type carries struct {
 	inString uint64 // all ones if it is in a string
 }
 
-// An outline is where the strings of a document are.
-type outline struct {
-	// padded is a copy of the document. At least a word of zeros follows it, and ends every token.
-	padded  []byte
+// An Outline is what validation has learnt about a publication, for a reader that would skip most of it.
+type Outline struct {
+	// Padded is a copy of the publication. More than a word of white space or zeros follows it, and ends every token.
+	Padded []byte
+	// Members are those of all its objects, in the order of their keys.
+	Members []MemberPlace
+}
+
+// A MemberPlace is where a member of an object is.
+type MemberPlace struct {
+	// The key is without its quotes.
+	KeyStart, KeyEnd, ValueEnd uint32
+	// Next is the index of the first member that starts after ValueEnd.
+	Next uint32
+}
+
+// quickMemory is the working memory of this file.
+type quickMemory struct {
+	Outline
 	quotes  []uint32 // the offsets of those that open and close strings
 	unusual [stretchBlocks]uint64
 	// respelt says that there is a \u or a \/. Without those, a text has only one spelling.
 	respelt bool
-	// openKeys are those of the objects that are open.
-	openKeys []span
+	// acceptedEnd is the offset after the last brace, or 0 if the document was not accepted.
+	acceptedEnd int
 }
-
-type span struct{ start, end uint32 }
 
 func wordAt(text []byte, i int) uint64 { return binary.LittleEndian.Uint64(text[i : i+8 : len(text)]) }
 
 // acceptQuickly reports whether it could show that the document is valid.
 func (c *compactor) acceptQuickly() bool {
+	c.acceptedEnd = 0
 	i, first := c.token(0)
 	if first != '{' || len(c.src) > MaxBytes || !c.findStrings() {
 		return false
 	}
-	c.openKeys = c.openKeys[:0]
-	if i, _ = c.container(i, 0, 1); i == failed {
+	c.Members = c.Members[:0]
+	end, _ := c.container(i, 0, 1)
+	if end == failed {
 		return false
 	}
-	i, _ = c.token(i)
-	return i == len(c.src)
+	if i, _ = c.token(end); i < len(c.src) {
+		return false
+	}
+	c.acceptedEnd = end
+	return true
 }
 
-// findStrings fills in the outline, and reports whether every string is valid.
+// findStrings lists the quotes, and reports whether every string is valid.
 func (c *compactor) findStrings() bool {
 	size := (len(c.src) + blockBytes - 1) &^ (blockBytes - 1)
-	c.padded = slices.Grow(c.padded[:0], len(c.src)+blockBytes)[:len(c.src)+blockBytes]
-	*(*[blockBytes]byte)(c.padded[copy(c.padded, c.src):]) = [blockBytes]byte{}
+	c.Padded = slices.Grow(c.Padded[:0], len(c.src)+blockBytes)[:len(c.src)+blockBytes]
+	*(*[blockBytes]byte)(c.Padded[copy(c.Padded, c.src):]) = [blockBytes]byte{}
 	c.quotes, c.respelt = c.quotes[:0], false
 	var carried carries
 	checked := 0
 	for from := 0; from < size; from += stretchBlocks * blockBytes {
 		to, before := min(from+stretchBlocks*blockBytes, size), len(c.quotes)
 		c.quotes = slices.Grow(c.quotes, to-from+listSlack)
-		count, anyUnusual := listQuotes(c.padded[:to], from, &carried, &c.quotes[:before+1][before], &c.unusual)
+		count, anyUnusual := listQuotes(c.Padded[:to], from, &carried, &c.quotes[:before+1][before], &c.unusual)
 		if c.quotes = c.quotes[:before+count]; anyUnusual {
 			if checked = c.checkUnusual(from, to, checked); checked == failed {
 				return false
@@ -96,13 +113,13 @@ func (c *compactor) checkUnusual(from, to, checked int) int {
 }
 
 func (c *compactor) checkCharacter(i int) int {
-	switch b := c.padded[i]; {
+	switch b := c.Padded[i]; {
 	case b < ' ':
 		return failed
 	case b < utf8.RuneSelf:
 		c.respelt = c.respelt || b == 'u' || b == '/'
 		return c.escape(i - 1)
-	case isEscaped(c.padded, i):
+	case isEscaped(c.Padded, i):
 		return failed
 	}
 	return c.multibyte(i)
@@ -111,7 +128,7 @@ func (c *compactor) checkCharacter(i int) int {
 // container follows the object or array at offset i, in which the next quote is
 // number q. It returns both as they are after it, or failed.
 func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
-	text, quotes, firstKey := c.padded, c.quotes, len(c.openKeys)
+	text, quotes, firstMember, keys := c.Padded, c.quotes, len(c.Members), 0
 	closer := text[i] + 2 // of either kind
 	if i++; text[i] <= ' ' {
 		i, _ = c.dropSpace(i)
@@ -120,6 +137,7 @@ func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
 		return i + 1, q
 	}
 	for {
+		member := len(c.Members)
 		if closer == '}' {
 			if text[i] != '"' {
 				if i, _ = c.token(i); text[i] != '"' {
@@ -127,7 +145,7 @@ func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
 				}
 			}
 			quote := quotes[q+1]
-			c.openKeys = append(c.openKeys, span{uint32(i + 1), quote})
+			c.Members, keys = append(c.Members, MemberPlace{KeyStart: uint32(i + 1), KeyEnd: quote}), keys+1
 			if i, q = int(quote)+1, q+2; text[i] != ':' {
 				if i, _ = c.token(i); text[i] != ':' {
 					return failed, 0
@@ -159,6 +177,10 @@ func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
 		if uint(i) >= uint(len(text)) { // failed
 			return failed, 0
 		}
+		if closer == '}' {
+			m := &c.Members[member]
+			m.ValueEnd, m.Next = uint32(i), uint32(len(c.Members))
+		}
 		if text[i] != ',' {
 			if i, _ = c.token(i); text[i] != ',' {
 				break
@@ -166,10 +188,9 @@ func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
 		}
 		i++
 	}
-	if keys := c.openKeys[firstKey:]; text[i] != closer || len(keys) > 1 && !c.distinct(keys) {
+	if text[i] != closer || keys > 1 && !c.distinct(firstMember, keys) {
 		return failed, 0
 	}
-	c.openKeys = c.openKeys[:firstKey]
 	return i + 1, q
 }
 
@@ -191,66 +212,4 @@ func afterLiteral(text []byte, i int) int {
 		return i + 5
 	}
 	return failed
-}
-
-// distinct reports whether the keys of one object all differ. Each sets a bit in
-// a filter, and is compared with those before it only if that bit was set already.
-func (c *compactor) distinct(keys []span) bool {
-	if len(keys) > maxFilteredKeys || c.respelt && c.anyEscaped(keys) {
-		return c.distinctOnceDecoded(keys)
-	}
-	var filter [64]uint64
-	text := c.padded
-	for n, k := range keys {
-		const golden = 0x9e3779b97f4a7c15
-		length := int(k.end - k.start)
-		short := min(length, 8)
-		first, last := wordAt(text, int(k.start)), wordAt(text, int(k.end)-short)
-		mask := firstBytes[short&15]
-		hash := (first&mask*golden ^ last&mask + uint64(length)) * golden
-		word, bit := &filter[hash>>58], uint64(1)<<(hash>>52&63)
-		if *word&bit != 0 && isAmong(text, k, keys[:n]) {
-			return false
-		}
-		*word |= bit
-	}
-	return true
-}
-
-// maxFilteredKeys bounds the comparisons for a key, should all hashes collide.
-const maxFilteredKeys = 256
-
-// firstBytes has masks for the first n bytes of a word.
-var firstBytes = [16]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
-
-func isAmong(text []byte, key span, others []span) bool {
-	for _, k := range others {
-		if k.end-k.start == key.end-key.start && string(text[k.start:k.end]) == string(text[key.start:key.end]) {
-			return true
-		}
-	}
-	return false
-}
-
-func (c *compactor) anyEscaped(keys []span) bool {
-	for _, k := range keys {
-		for i := int(k.start); i < int(k.end); i += 8 {
-			if bytesEqual(wordAt(c.padded, i), '\\')&firstBytes[min(int(k.end)-i, 8)] != 0 {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (c *compactor) distinctOnceDecoded(keys []span) bool {
-	c.keys.reset()
-	scope := c.keys.open()
-	for _, k := range keys {
-		escaped := bytes.IndexByte(c.src[k.start:k.end], '\\') >= 0
-		if !c.keys.add(&scope, c.src, int(k.start), int(k.end), escaped) {
-			return false
-		}
-	}
-	return true
 }

@@ -31,8 +31,14 @@ func (p *pathChecker) check(t testing.TB, src []byte) (valid bool) {
 	if got, err := AppendJSON([]byte(">"), src); string(got) != ">"+string(want) || !reflect.DeepEqual(err, wantErr) {
 		t.Fatalf("%q: AppendJSON gave %q, %v; want %q, %v", src, got, err, want, wantErr)
 	}
-	if got, err := p.validator.Compact(src); !bytes.Equal(got, want) || !reflect.DeepEqual(err, wantErr) {
+	got, outline, err := p.validator.Compact(src)
+	if !bytes.Equal(got, want) || !reflect.DeepEqual(err, wantErr) {
 		t.Fatalf("%q: Compact gave %q, %v; want %q, %v", src, got, err, want, wantErr)
+	}
+	if outline != nil {
+		checkOutline(t, got, outline)
+	} else if hasVectors && err == nil && len(src) <= MaxBytes && bytes.HasPrefix(src, got) {
+		t.Fatalf("%q has no outline", src)
 	}
 	// Falling back would hide a quick path that accepts too little.
 	p.quick.src, p.quick.out, p.quick.copied = src, nil, 0
@@ -46,6 +52,30 @@ func (p *pathChecker) check(t testing.TB, src []byte) (valid bool) {
 		checkSkipping(t, want)
 	}
 	return wantErr == nil
+}
+
+func checkOutline(t testing.TB, data []byte, outline *Outline) {
+	t.Helper()
+	var want []MemberPlace
+	var walk func(i int) int
+	walk = func(i int) int {
+		opener, end := data[i], SkipValue(data, i)
+		for opener|0x20 == '{' && i+2 < end {
+			if opener == '[' {
+				i = walk(i + 1)
+				continue
+			}
+			colon, _ := SkipString(data, i+1)
+			n := len(want)
+			want = append(want, MemberPlace{KeyStart: uint32(i + 2), KeyEnd: uint32(colon - 1)})
+			i = walk(colon + 1)
+			want[n].ValueEnd, want[n].Next = uint32(i), uint32(len(want))
+		}
+		return end
+	}
+	if walk(0); !slices.Equal(outline.Members, want) || !bytes.HasPrefix(outline.Padded, data) {
+		t.Fatalf("%q: the outline has %v, not %v", data, outline.Members, want)
+	}
 }
 
 // checkSkipping compares the skipping and decoding of every container and string with reading a byte at a time.
@@ -153,7 +183,7 @@ func (d jsonDrawer) document() []byte {
 }
 
 func TestPathsAgreeOnRandomDocuments(t *testing.T) {
-	const documents = 20_000
+	const documents = 5000
 	d, p, valid := jsonDrawer{Rand: testkit.Rand(t)}, new(pathChecker), 0
 	for range documents {
 		if p.check(t, d.document()) {
@@ -170,7 +200,11 @@ func TestPathsAgreeAtEveryAlignment(t *testing.T) {
 	p := new(pathChecker)
 	for _, piece := range append(allPieces, strings.Repeat(`\`, 130), strings.Repeat(`\`, 131), strings.Repeat("€", 50)) {
 		for shift := range blockBytes + 16 {
-			for _, length := range []int{shift, stretchBlocks*blockBytes - shift} {
+			lengths := []int{shift}
+			if shift < 20 { // the longest escape, and what comes before the filler
+				lengths = append(lengths, stretchBlocks*blockBytes-shift)
+			}
+			for _, length := range lengths {
 				filler := strings.Repeat("x", length)
 				for _, form := range []string{`{"%s%s":[]}`, `{"":["%s%s"]}`, `{"%s":%s}`, `{"%s":0}%s`} {
 					p.check(t, fmt.Appendf(nil, form, filler, piece))

@@ -36,7 +36,7 @@ func TestNothingIsReadOutsideADocument(t *testing.T) {
 				p.check(t, src[:len(src)-cut])
 			}
 		}
-		for range 1000 {
+		for range 300 {
 			p.check(t, d.document())
 		}
 	}

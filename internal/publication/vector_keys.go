@@ -1,0 +1,68 @@
+package publication
+
+import "bytes"
+
+// The methods here take an object that has just closed, as the index of its first member.
+
+// maxFilteredKeys bounds the comparisons for a key, should all hashes collide.
+const maxFilteredKeys = 256
+
+// firstBytes has masks for the first n bytes of a word.
+var firstBytes = [...]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
+
+// distinct reports whether an object's keys all differ. Each sets a bit in a
+// filter, and is compared with those before it only if that bit was set already.
+func (c *compactor) distinct(first, keys int) bool {
+	if keys > maxFilteredKeys || c.respelt && c.anyKeyEscaped(first) {
+		return c.distinctOnceDecoded(first)
+	}
+	var filter [64]uint64
+	text, members := c.Padded, c.Members
+	for n := first; n < len(members); n = int(members[n].Next) {
+		start, end := int(members[n].KeyStart), int(members[n].KeyEnd)
+		short := min(end-start, 8)
+		head, tail := wordAt(text, start)&firstBytes[short], wordAt(text, end-short)&firstBytes[short]
+		hash := (head*golden ^ tail + uint64(end-start)) * golden
+		word, bit := &filter[hash>>58], uint64(1)<<(hash>>52&63)
+		if *word&bit != 0 && c.cameBefore(first, n) {
+			return false
+		}
+		*word |= bit
+	}
+	return true
+}
+
+// cameBefore reports whether an earlier key of the object is spelt like that of member last.
+func (c *compactor) cameBefore(first, last int) bool {
+	text, members := c.Padded, c.Members[:last]
+	key := text[c.Members[last].KeyStart:c.Members[last].KeyEnd]
+	for n := first; n < len(members); n = int(members[n].Next) {
+		if m := &members[n]; int(m.KeyEnd-m.KeyStart) == len(key) && bytes.Equal(text[m.KeyStart:m.KeyEnd], key) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *compactor) anyKeyEscaped(first int) bool {
+	for n := first; n < len(c.Members); n = int(c.Members[n].Next) {
+		for i, end := int(c.Members[n].KeyStart), int(c.Members[n].KeyEnd); i < end; i += 8 {
+			if bytesEqual(wordAt(c.Padded, i), '\\')&firstBytes[min(end-i, 8)] != 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *compactor) distinctOnceDecoded(first int) bool {
+	c.keys.reset()
+	scope := c.keys.open()
+	for n := first; n < len(c.Members); n = int(c.Members[n].Next) {
+		start, end := int(c.Members[n].KeyStart), int(c.Members[n].KeyEnd)
+		if !c.keys.add(&scope, c.src, start, end, bytes.IndexByte(c.src[start:end], '\\') >= 0) {
+			return false
+		}
+	}
+	return true
+}
