@@ -71,16 +71,29 @@ type summarizer struct {
 	items   []uint64
 	seen    [4096]uint64
 	ranges  []numberRange
-	places  map[uint64]int
+	places  map[uint64]int // by name, as in a field
 	scratch []byte
+	// Publications in a row tend to have the same keys in the same order. recent
+	// has those of the last, and keysMet counts those of this one so far.
+	recent  [256]field
+	keysMet uint8
+}
+
+// A field is a key, with what has been worked out for it in this block.
+type field struct {
+	spelling []byte // with its quotes
+	name     uint64
+	place    int // of its range, plus one; 0 if that is not known
 }
 
 func (z *summarizer) summarize(events []publication.Event) []byte {
 	z.items, z.ranges, z.places = z.items[:0], z.ranges[:0], map[uint64]int{}
 	clear(z.seen[:])
 	for i := range events {
-		z.value(0, events[i].Data, 0)
+		z.keysMet = 0
+		z.value(&field{}, events[i].Data, 0)
 	}
+	clear(z.recent[:])
 
 	sort.Slice(z.ranges, func(i, j int) bool { return z.ranges[i].name < z.ranges[j].name })
 	out := binary.LittleEndian.AppendUint16(nil, uint16(len(z.ranges)))
@@ -105,60 +118,90 @@ func (z *summarizer) add(item uint64) {
 }
 
 // value files the value that starts at data[i], and returns the offset after it.
-func (z *summarizer) value(name uint64, data []byte, i int) int {
+func (z *summarizer) value(f *field, data []byte, i int) int {
 	switch data[i] {
-	case '{', '[':
-		return z.container(name, data, i)
+	case '{':
+		return z.object(data, i)
+	case '[':
+		return z.array(*f, data, i)
 	case '"':
 		text, end := z.text(data, i)
-		z.add(textItem(name, text))
+		z.add(textItem(f.name, text))
 		return end
-	}
-	end := publication.SkipValue(data, i)
-	switch data[i] {
-	case 't', 'f': // a boolean compares as text
-		z.add(textItem(name, data[i:end]))
+	case 't': // a boolean compares as text
+		z.add(mix(f.name, trueHash))
+		return i + len("true")
+	case 'f':
+		z.add(mix(f.name, falseHash))
+		return i + len("false")
 	case 'n':
-		z.add(nullItem(name))
-	default:
-		z.number(name, publication.ParseNumber(data[i:end]).Float())
+		z.add(nullItem(f.name))
+		return i + len("null")
 	}
+	number, end := publication.ShortNumber(data, i)
+	if end == 0 {
+		end = publication.SkipValue(data, i)
+		number = publication.ParseNumber(data[i:end]).Float()
+	}
+	z.number(f, number)
 	return end
 }
 
-func (z *summarizer) container(name uint64, data []byte, i int) int {
-	object := data[i] == '{'
-	if data[i+1] == '}' || data[i+1] == ']' {
+var trueHash, falseHash = xxh3.HashString("true"), xxh3.HashString("false")
+
+func (z *summarizer) object(data []byte, i int) int {
+	if data[i+1] == '}' {
 		return i + 2
 	}
-	for ; data[i] != '}' && data[i] != ']'; i = z.value(name, data, i+1) {
-		if object {
-			var key []byte
-			key, i = z.text(data, i+1)
-			name = nameHash(key)
-			z.add(name)
+	for data[i] != '}' {
+		f := &z.recent[z.keysMet]
+		z.keysMet++
+		if i++; f.spelling == nil || !bytes.HasPrefix(data[i:], f.spelling) {
+			key, end := z.text(data, i)
+			*f = field{spelling: data[i:end], name: nameHash(key)}
 		}
+		z.add(f.name)
+		i = z.value(f, data, i+len(f.spelling)+1)
+	}
+	return i + 1
+}
+
+// array takes a copy of its field, as the keys inside it may reuse the original.
+func (z *summarizer) array(f field, data []byte, i int) int {
+	if data[i+1] == ']' {
+		return i + 2
+	}
+	for data[i] != ']' {
+		i = z.value(&f, data, i+1)
 	}
 	return i + 1
 }
 
 func (z *summarizer) text(data []byte, i int) (text []byte, end int) {
 	end, escaped := publication.SkipString(data, i)
-	if escaped {
-		return publication.DecodeString(data[i:end], &z.scratch), end
+	if text = data[i+1 : end-1]; escaped {
+		z.scratch = publication.AppendDecoded(z.scratch[:0], text)
+		text = z.scratch
 	}
-	return data[i+1 : end-1], end
+	return text, end
 }
 
-func (z *summarizer) number(name uint64, number float64) {
-	z.add(numberItem(name, number))
-	if place, known := z.places[name]; known {
-		r := &z.ranges[place]
-		r.low, r.high = min(r.low, number), max(r.high, number)
-	} else if len(z.ranges) < maxRanges {
-		z.places[name], z.ranges = len(z.ranges), append(z.ranges, numberRange{name, number, number})
-	} else {
-		z.add(unrangedItem(name))
+func (z *summarizer) number(f *field, number float64) {
+	z.add(numberItem(f.name, number))
+	if f.place == 0 {
+		f.place = z.places[f.name]
+	}
+	switch {
+	case f.place > 0:
+		// Only at an edge, where they also put -0 below 0, are min and max worth their cost.
+		if r := &z.ranges[f.place-1]; number <= r.low || number >= r.high {
+			r.low, r.high = min(r.low, number), max(r.high, number)
+		}
+	case len(z.ranges) < maxRanges:
+		z.ranges = append(z.ranges, numberRange{f.name, number, number})
+		z.places[f.name] = len(z.ranges)
+	default:
+		z.add(unrangedItem(f.name))
 	}
 }
 

@@ -219,3 +219,21 @@ func TestNumbersBeyondTheLastRangeAreStillFound(t *testing.T) {
 		}
 	}
 }
+
+// The summarizer remembers keys by their order, which must not show in what it writes.
+func TestASummaryDoesNotDependOnHowKeysAreRemembered(t *testing.T) {
+	var inner strings.Builder
+	for i := range 2 * len(summarizer{}.recent) {
+		fmt.Fprintf(&inner, `"k%d":%d,`, i, i)
+	}
+	block := []string{`{"a":1,"ab":2}`, `{"ab":3,"a":4}`, `{"a":5,"\u0061b":-6}`, `{"list":[7,{` + inner.String() + `"a":8},9]}`}
+	var z summarizer
+	summaryOf(t, &z, []string{`{"other":0,"a":100}`})
+	s := summaryOf(t, &z, block)
+	for name, edges := range map[string][2]float64{"a": {1, 8}, "ab": {-6, 3}, "list": {7, 9}} {
+		hash, low, high := nameHash([]byte(name)), edges[0], edges[1]
+		if !s.mayOverlap(hash, low, low) || !s.mayOverlap(hash, high, high) || s.mayOverlap(hash, -1000, low-0.5) || s.mayOverlap(hash, high+0.5, 1000) {
+			t.Errorf("the range of %s is not %v", name, edges)
+		}
+	}
+}
