@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"runtime"
 
 	"github.com/minio/simdjson-go"
 
@@ -33,9 +34,15 @@ func onLargeEvents(t *trial) error {
 		return err
 	}
 	workloads, matchers := [2]*workload.Workload{w, w.Unmatched()}, [2]peers.Matcher{ours, new(simdjsonParser).parse}
+	// simdjson-go starts a goroutine for an event of over 8 KiB. Another core may
+	// help with that or hinder it, so each side gets the better of one core and all.
+	cores := runtime.GOMAXPROCS(0)
 	rates, err := byTurns(turns, func(which int) (float64, error) {
-		s, err := measure(workloads[which], matchers[which], t.time/turns)
-		return s.best, err
+		runtime.GOMAXPROCS(1)
+		one, errOnOne := measure(workloads[which], matchers[which], t.time/turns)
+		runtime.GOMAXPROCS(cores)
+		all, err := measure(workloads[which], matchers[which], t.time/turns)
+		return max(one.best, all.best), errors.Join(errOnOne, err)
 	})
 	if err != nil {
 		return err
@@ -50,7 +57,6 @@ func onLargeEvents(t *trial) error {
 }
 
 // A simdjsonParser reuses its memory and copies no strings, which is its fastest.
-// It takes a second core, if there is one, for an event of over 8 KiB.
 type simdjsonParser struct{ parsed *simdjson.ParsedJson }
 
 var withoutCopies = []simdjson.ParserOption{simdjson.WithCopyStrings(false)}
