@@ -73,10 +73,10 @@ type summarizer struct {
 	ranges  []numberRange
 	places  map[uint64]int // by name, as in a field
 	scratch []byte
-	// Publications in a row tend to have the same keys in the same order. recent
-	// has those of the last, and keysMet counts those of this one so far.
-	recent  [256]field
-	keysMet uint8
+	// Publications tend to have their keys in the same order. So recent holds,
+	// by the name of a key, the key that followed it last time.
+	recent   [1024]field
+	lastName uint64
 }
 
 // A field is a key, with what has been worked out for it in this block.
@@ -90,7 +90,7 @@ func (z *summarizer) summarize(events []publication.Event) []byte {
 	z.items, z.ranges, z.places = z.items[:0], z.ranges[:0], map[uint64]int{}
 	clear(z.seen[:])
 	for i := range events {
-		z.keysMet = 0
+		z.lastName = 0
 		z.value(&field{}, events[i].Data, 0)
 	}
 	clear(z.recent[:])
@@ -154,13 +154,13 @@ func (z *summarizer) object(data []byte, i int) int {
 		return i + 2
 	}
 	for data[i] != '}' {
-		f := &z.recent[z.keysMet]
-		z.keysMet++
+		f := &z.recent[z.lastName%uint64(len(z.recent))]
 		if i++; f.spelling == nil || !bytes.HasPrefix(data[i:], f.spelling) {
 			key, end := z.text(data, i)
 			*f = field{spelling: data[i:end], name: nameHash(key)}
 		}
 		z.add(f.name)
+		z.lastName = f.name
 		i = z.value(f, data, i+len(f.spelling)+1)
 	}
 	return i + 1

@@ -223,8 +223,8 @@ func TestNumbersBeyondTheLastRangeAreStillFound(t *testing.T) {
 // The summarizer remembers keys by their order, which must not show in what it writes.
 func TestASummaryDoesNotDependOnHowKeysAreRemembered(t *testing.T) {
 	var inner strings.Builder
-	for i := range 2 * len(summarizer{}.recent) {
-		fmt.Fprintf(&inner, `"k%d":%d,`, i, i)
+	for i := range 8 * len(summarizer{}.recent) {
+		fmt.Fprintf(&inner, `"k%d":true,`, i)
 	}
 	block := []string{`{"a":1,"ab":2}`, `{"ab":3,"a":4}`, `{"a":5,"\u0061b":-6}`, `{"list":[7,{` + inner.String() + `"a":8},9]}`}
 	var z summarizer

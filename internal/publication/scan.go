@@ -13,6 +13,8 @@ const (
 	highBits = 0x8080808080808080
 )
 
+func wordAt(text []byte, i int) uint64 { return binary.LittleEndian.Uint64(text[i : i+8 : len(text)]) }
+
 // bytesEqual sets the high bit of the first byte of word that equals c. Later
 // bytes may be marked wrongly.
 func bytesEqual(word uint64, c byte) uint64 {
@@ -23,25 +25,28 @@ func bytesEqual(word uint64, c byte) uint64 {
 // SkipString returns the offset after the string whose opening quote is
 // data[i], and whether the string has escapes.
 func SkipString(data []byte, i int) (end int, escaped bool) {
-	for i++; ; {
-		if i+8 <= len(data) {
-			word := binary.LittleEndian.Uint64(data[i:])
-			marks := bytesEqual(word, '"') | bytesEqual(word, '\\')
-			if marks == 0 {
-				i += 8
-				continue
+	// Most strings end within a few words, before a call could pay for itself.
+	const shortBytes = 64
+	i++
+	for last := min(i+shortBytes, len(data)) - 8; i <= last; i += 8 {
+		word := wordAt(data, i)
+		if marks := bytesEqual(word, '"') | bytesEqual(word, '\\'); marks != 0 {
+			if i += bits.TrailingZeros64(marks) >> 3; data[i] == '"' {
+				return i + 1, false
 			}
-			i += bits.TrailingZeros64(marks) >> 3
-		}
-		switch data[i] {
-		case '"':
-			return i + 1, false
-		case '\\':
 			return closingQuote(data, i+2) + 1, true
-		default:
-			i++
 		}
 	}
+	if len(data)-i >= 8 {
+		quote := closingQuote(data, i)
+		return quote + 1, bytes.IndexByte(data[i:quote], '\\') >= 0
+	}
+	for ; data[i] != '"'; i++ {
+		if data[i] == '\\' {
+			i, escaped = i+1, true
+		}
+	}
+	return i + 1, escaped
 }
 
 // closingQuote returns the offset of the first quote from i on that is not escaped.

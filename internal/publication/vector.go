@@ -1,7 +1,6 @@
 package publication
 
 import (
-	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
@@ -52,8 +51,6 @@ type quickMemory struct {
 	// acceptedEnd is the offset after the last brace, or 0 if the document was not accepted.
 	acceptedEnd int
 }
-
-func wordAt(text []byte, i int) uint64 { return binary.LittleEndian.Uint64(text[i : i+8 : len(text)]) }
 
 // acceptQuickly reports whether it could show that the document is valid.
 func (c *compactor) acceptQuickly() bool {
@@ -131,7 +128,7 @@ func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
 	text, quotes, firstMember, keys := c.Padded, c.quotes, len(c.Members), 0
 	closer := text[i] + 2 // of either kind
 	if i++; text[i] <= ' ' {
-		i, _ = c.dropSpace(i)
+		i, _ = c.token(i)
 	}
 	if text[i] == closer {
 		return i + 1, q
@@ -145,7 +142,8 @@ func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
 				}
 			}
 			quote := quotes[q+1]
-			c.Members, keys = append(c.Members, MemberPlace{KeyStart: uint32(i + 1), KeyEnd: quote}), keys+1
+			c.Members = append(c.Members, MemberPlace{KeyStart: uint32(i + 1), KeyEnd: quote})
+			keys++
 			if i, q = int(quote)+1, q+2; text[i] != ':' {
 				if i, _ = c.token(i); text[i] != ':' {
 					return failed, 0
@@ -154,7 +152,7 @@ func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
 			i++
 		}
 		if text[i] <= ' ' {
-			i, _ = c.dropSpace(i)
+			i, _ = c.token(i)
 		}
 		switch first := text[i]; {
 		case first == '"':
