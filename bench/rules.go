@@ -9,7 +9,10 @@ import (
 )
 
 func runRules(args []string) error {
-	return runParts("rules", args, []part{{"detection", onDetection}, {"cores", onTwoCores}, {"parse", onLargeEvents}})
+	return runParts("rules", args, []part{
+		{"detection", onDetection}, {"cores", onTwoCores}, {"parse", onLargeEvents},
+		{"joins", onJoins}, {"aggregates", onAggregates}, {"ranges", onRanges},
+	})
 }
 
 func matcherOf(w *workload.Workload) (peers.Matcher, error) {

@@ -68,7 +68,7 @@ func (e *Engine) completeWith(x *entry, in *Input, now int64, dst []Output) []Ou
 	}
 	if keep := e.wanted(x); keep > 0 {
 		s := newSearch(e.plan, &e.held, keep)
-		s.run(x, false)
+		s.runIndexed(x, false)
 		dst = e.deliver(s, x, in, now, x.time, dst)
 		s.release()
 	}
@@ -115,7 +115,7 @@ func (e *Engine) closeWindow(now int64, accept acceptor, dst []Output) []Output 
 	if e.plan.anyTerm(x.terms, canStart) {
 		s := newSearch(e.plan, &e.held, e.mostWanted())
 		s.accept = accept
-		s.run(x, true)
+		s.runIndexed(x, true)
 		dst = e.deliver(s, x, nil, now, e.deadline(x), dst)
 		s.release()
 	}

@@ -30,7 +30,7 @@ func (s *search) firstCanceller(g *guard, after, before uint64) uint64 {
 			continue
 		}
 		end := l.find(min(before, first))
-		for i := s.skip(s.plan, n, l, l.find(after+1), end); i < end && !s.exhausted(); i = s.skip(s.plan, n, l, i+1, end) {
+		for i := s.nextCandidate(n, l, l.find(after+1), end); i < end && !s.exhausted(); i = s.nextCandidate(n, l, i+1, end) {
 			if s.passes(l.entries[i], n) {
 				first = l.entries[i].seq
 				break

@@ -33,6 +33,7 @@ const (
 type search struct {
 	bindings
 	findings
+	indexUse
 	plan    *plan
 	store   *store
 	granted int      // the steps that it began with
@@ -279,7 +280,7 @@ func (s *search) extend(views []view) (alive bool) {
 		if c.at++; resume > 0 {
 			c.at = max(c.at, l.find(resume))
 		}
-		c.at = s.skip(s.plan, s.alternative.slots[c.slot].term, l, c.at, c.end)
+		c.at = s.nextCandidate(s.alternative.slots[c.slot].term, l, c.at, c.end)
 	}
 	s.cursors = s.cursors[:base]
 	return alive
@@ -325,7 +326,7 @@ func (s *search) openCursors(views []view) []cursor {
 		c := &cursors[i]
 		l := views[c.slot].list
 		c.end = l.find(ceiling + 1)
-		c.at = s.skip(s.plan, slots[c.slot].term, l, c.at, c.end)
+		c.at = s.nextCandidate(slots[c.slot].term, l, c.at, c.end)
 	}
 	return cursors
 }

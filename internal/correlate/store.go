@@ -153,6 +153,7 @@ type list struct {
 	entries      []*entry
 	room         [2]*entry // most keys never have more
 	removed      int       // since entries was last copied
+	spanIndexes  *spanIndex
 	rangeIndexes *rangeIndex
 }
 
@@ -183,8 +184,30 @@ func (l *list) find(seq uint64) int {
 	return low
 }
 
+// findNear is find for a long list, where each entry that is looked at is a
+// cache miss. It starts where the seq would be if the entries had come evenly.
+func (l *list) findNear(seq uint64) int {
+	n := len(l.entries)
+	first, last := l.entries[0].seq, l.entries[n-1].seq
+	if seq <= first || seq > last {
+		return l.find(seq)
+	}
+	low := int(float64(seq-first) / float64(last-first) * float64(n-1))
+	high := low + 1
+	for stride := 1; l.entries[low].seq > seq; stride *= 4 {
+		low, high = max(low-stride, 0), low
+	}
+	for stride := 1; l.entries[high-1].seq < seq && high < n; stride *= 4 {
+		low, high = high, min(high+stride, n)
+	}
+	return low + (&list{entries: l.entries[low:high]}).find(seq)
+}
+
 // remove closes the gap from the nearer end, which is nearly always the gap itself.
 func (l *list) remove(x *entry) {
+	if l.rangeIndexes != nil {
+		l.unindex(x)
+	}
 	if i := l.find(x.seq); i < len(l.entries)/2 {
 		copy(l.entries[1:], l.entries[:i])
 		l.entries[0] = nil
@@ -193,6 +216,6 @@ func (l *list) remove(x *entry) {
 		l.entries = slices.Delete(l.entries, i, i+1)
 	}
 	if l.removed++; l.removed > 2*len(l.entries)+16 {
-		l.entries, l.removed, l.rangeIndexes = slices.Clone(l.entries), 0, nil
+		l.entries, l.removed, l.spanIndexes = slices.Clone(l.entries), 0, nil
 	}
 }

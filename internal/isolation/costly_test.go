@@ -26,14 +26,15 @@ type costlyLoad struct {
 	smallDivisor int
 }
 
-const band = "{[class,eq,alert][lo,eq,$L][hi,eq,$H]} -> {[class,eq,tick][price,>,$L][price,<,$H]} within 1h"
+// No index serves a bound that is computed from both publications.
+const band = "{[class,eq,alert][lo,eq,$L][hi,eq,$H]} -> {[class,eq,tick][fee,eq,$F][price,>,$L + $F][price,<,$H + $F]} within 1h"
 
 var bandLoad = costlyLoad{"a join on two inequalities", band, 1, alertsAndTicks, 20}
 
 var costlyLoads = []costlyLoad{
 	bandLoad,
 	{"a join that one publication releases", band + " by ts late 1h idle never", 1, func(divisor int) [][]byte {
-		return append(alertsAndTicks(divisor), []byte(`{"class":"tick","price":-1,"ts":100000}`+"\n"))
+		return append(alertsAndTicks(divisor), []byte(`{"class":"tick","fee":0,"price":-1,"ts":100000}`+"\n"))
 	}, 20},
 	{"many joins at once", band, 20, alertsAndTicks, 60},
 	{"a regular expression on large publications", "[text,matches,'[ab]{1000}[cd]']", 1, longTexts, 16},
@@ -50,7 +51,7 @@ func alertsAndTicks(divisor int) [][]byte {
 			if i%100 == 0 {
 				price = i%alerts*10 + 1
 			}
-			return fmt.Sprintf(`{"class":"tick","price":%d,"ts":1001}`, price)
+			return fmt.Sprintf(`{"class":"tick","fee":0,"price":%d,"ts":1001}`, price)
 		}),
 	}
 }

@@ -4,6 +4,7 @@ package offline
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/index"
@@ -57,6 +58,9 @@ func New(now int64) *Matcher { return &Matcher{now: now, index: index.New()} }
 
 // Now returns its log time.
 func (m *Matcher) Now() int64 { return m.now }
+
+// Wait moves log time on. A pattern notices that with its next publication, or at the end.
+func (m *Matcher) Wait(d time.Duration) { m.now += int64(d) }
 
 // Observe has each publication shown to a function, once for each pattern of which
 // it passes some terms. Its arguments are valid only during the call.

@@ -12,14 +12,15 @@ import (
 	"github.com/tidings/tidings/internal/subscription"
 )
 
+// No index serves a range of text.
 func TestACostlyJoinFallsBehindAlone(t *testing.T) {
 	const alerts = 1500
 	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
 		w.subscribe("", define("cheap", "[class,eq,tick]", "cheap"),
-			define("join", "{[class,eq,alert][lo,eq,$L][hi,eq,$H]} -> {[class,eq,tick][price,>,$L][price,<,$H]} within 1h", "join"))
-		w.store(alerts, `{"class":"alert","lo":%[1]d,"hi":%[1]d.9}`)
+			define("join", "{[class,eq,alert][lo,eq,$L][hi,eq,$H]} -> {[class,eq,tick][price,str-gt,$L][price,str-lt,$H]} within 1h", "join"))
+		w.store(alerts, `{"class":"alert","lo":"%05[1]d","hi":"%05[1]d.9"}`)
 		n.scanAll()
-		w.store(alerts, `{"class":"tick","price":%[1]d.5}`)
+		w.store(alerts, `{"class":"tick","price":"%05[1]d.5"}`)
 		if spent, budget := n.RecordWork(); spent > budget/4+feeds.CostlyWork {
 			failf("the record spends %d of %d", spent, budget)
 		}
