@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidings/tidings/bench/workload"
@@ -40,6 +42,16 @@ func newStream(patterns []string, pause time.Duration) (*stream, error) {
 		s.matcher.Add(p)
 	}
 	return s, nil
+}
+
+// fill appends a text with a number for each #. Unlike fmt it makes no garbage,
+// which would be collected in the engine's time.
+func fill(dst []byte, text string, numbers ...int) []byte {
+	for _, n := range numbers {
+		before, after, _ := strings.Cut(text, "#")
+		dst, text = strconv.AppendInt(append(dst, before...), int64(n), 10), after
+	}
+	return append(dst, text...)
 }
 
 // offer makes some publications, and returns how long it took to match them.
@@ -117,8 +129,8 @@ func orderStream(shops int, joined bool) (*stream, error) {
 		} else if paid == 1 && id >= turnsToPay {
 			want.Add(shop, index)
 		}
-		return fmt.Appendf(dst, `{"class":%q,"shop":"s%d","id":%d,"amount":129.5,"currency":"EUR","city":"Toronto","items":3}`,
-			[]string{"order", "payment"}[paid], shop, id)
+		dst = append(append(dst, `{"class":"`...), []string{"order", "payment"}[paid]...)
+		return fill(dst, `","shop":"s#","id":#,"amount":129.5,"currency":"EUR","city":"Toronto","items":3}`, shop, id)
 	}
 	return s, nil
 }
@@ -165,20 +177,22 @@ func purchaseStream(shops int, rule cardRule, aggregated bool) (*stream, error) 
 		at           int64
 		card, weight int
 	}
-	var window []purchase
+	var window [1 << 15]purchase // a ring, from the index oldest
+	oldest := 0
 	r, weights := rand.New(rand.NewPCG(1, 1)), make([]int, shops*cards)
 	s.next = func(dst []byte, index int, want *workload.Totals) []byte {
 		card, cents, now := r.IntN(shops*cards), 1+r.IntN(20_000), s.matcher.Now()
-		for ; len(window) > 0 && window[0].at+int64(shopWindow) < now; window = window[1:] {
-			weights[window[0].card] -= window[0].weight
+		for ; oldest < index && window[oldest%len(window)].at+int64(shopWindow) < now; oldest++ {
+			left := window[oldest%len(window)]
+			weights[left.card] -= left.weight
 		}
 		weight := rule.weight(cents)
 		if !aggregated || weights[card] < rule.enough && weights[card]+weight >= rule.enough {
 			want.Add(card/cards, index)
 		}
-		window, weights[card] = append(window, purchase{now, card, weight}), weights[card]+weight
-		return fmt.Appendf(dst, `{"class":"payment","shop":"s%d","card":"c%d","amount":%d.%02d,"currency":"EUR","city":"Toronto","items":3}`,
-			card/cards, card, cents/100, cents%100)
+		window[index%len(window)], weights[card] = purchase{now, card, weight}, weights[card]+weight
+		return fill(dst, `{"class":"payment","shop":"s#","card":"c#","amount":#.##,"currency":"EUR","city":"Toronto","items":3}`,
+			card/cards, card, cents/100, cents/10%10, cents%10)
 	}
 	return s, nil
 }
@@ -202,13 +216,13 @@ func tickStream(alerts int) (*stream, error) {
 	order := r.Perm(alerts)
 	s.next = func(dst []byte, index int, want *workload.Totals) []byte {
 		if index < alerts {
-			return fmt.Appendf(dst, `{"class":"alert","lo":%d,"hi":%d}`, 10*order[index], 10*order[index]+2)
+			return fill(dst, `{"class":"alert","lo":#,"hi":#}`, 10*order[index], 10*order[index]+2)
 		}
 		price := r.IntN(10 * alerts)
 		if price%10 == 1 {
 			want.Add(0, index)
 		}
-		return fmt.Appendf(dst, `{"class":"tick","price":%d}`, price)
+		return fill(dst, `{"class":"tick","price":#}`, price)
 	}
 	for range alerts {
 		s.offer(1)

@@ -3,7 +3,6 @@ package aggregate
 import (
 	"math"
 	"math/big"
-	"math/bits"
 
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -14,10 +13,10 @@ const exactBits = 2098 + 64
 // A sum is exact until it is read. In floating point, 1e20 that came and went
 // would take the small values with it.
 type sum struct {
-	// high and low are the sum of the integers, in two's complement.
-	high, low uint64
-	count     int
-	others    *otherNumbers // nil while all are integers
+	// fixed is the sum of the integers, and of the fractions that fit it exactly.
+	fixed  fixedPoint
+	count  int
+	others *otherNumbers // nil while there are none
 }
 
 type otherNumbers struct {
@@ -31,18 +30,13 @@ func (s *sum) remove(v publication.Value) { s.change(v, -1) }
 
 func (s *sum) change(v publication.Value, sign int) {
 	s.count += sign
-	n, whole := v.Int()
-	if !whole {
+	switch f, ok := toFixed(v); {
+	case !ok:
 		s.changeOthers(v.Float(), sign)
-		return
-	}
-	var carry uint64
-	if sign > 0 {
-		s.low, carry = bits.Add64(s.low, uint64(n), 0)
-		s.high += uint64(n>>63) + carry
-	} else {
-		s.low, carry = bits.Sub64(s.low, uint64(n), 0)
-		s.high -= uint64(n>>63) + carry
+	case sign > 0:
+		s.fixed = s.fixed.plus(f)
+	default:
+		s.fixed = s.fixed.minus(f)
 	}
 }
 
@@ -65,21 +59,16 @@ func (s *sum) changeOthers(f float64, sign int) {
 }
 
 func (s *sum) value() publication.Value {
-	o, small := s.others, s.high == uint64(int64(s.low)>>63)
-	switch {
+	o := s.others
+	switch rounded, small := s.fixed.rounded(); {
 	case o == nil && small:
-		return publication.FloatValue(float64(int64(s.low)))
+		return publication.FloatValue(rounded)
 	case o != nil && o.positive > 0 && o.negative > 0:
 		return publication.Value{}
 	case o != nil && o.positive+o.negative > 0:
 		return publication.FloatValue(math.Inf(o.positive - o.negative))
 	}
-	total := new(big.Float).SetPrec(exactBits)
-	if small {
-		total.SetInt64(int64(s.low))
-	} else {
-		total.SetMantExp(total.SetInt64(int64(s.high)), 64).Add(total, new(big.Float).SetUint64(s.low))
-	}
+	total := s.fixed.exact()
 	if o != nil {
 		total.Add(total, &o.finite)
 	}

@@ -11,10 +11,14 @@ import (
 )
 
 // A Window holds items, oldest first, and the aggregates of their variables.
-// Each method is given the one condition that it is for.
+// Each method is given the one condition that it is for. It must not be copied.
 type Window[T any] struct {
 	items fifo[T]
-	// states holds one for each of the condition's Measures; count needs none.
+	// room is the first array of items, and firstSum serves the first of the
+	// Measures that is a sum. A small window is then one piece of memory.
+	room     [3]T
+	firstSum sum
+	// states holds one for each of the other Measures; count needs none.
 	states []state
 }
 
@@ -56,11 +60,34 @@ func taken(m *language.Expr, variables []publication.Value) (publication.Value, 
 // Items returns what is in the window, oldest first. It is valid until the next change.
 func (w *Window[T]) Items() []T { return w.items.items() }
 
+// Fetch reads the window's memory, to bring it into the processor's cache.
+func (w *Window[T]) Fetch() int { return w.items.first + w.firstSum.count + len(w.states) }
+
+// firstSumOf returns the index of the first measure that is a sum, or -1.
+func firstSumOf(h *language.Having) int {
+	for i, m := range h.Measures {
+		if m.Kind == language.ExprSum {
+			return i
+		}
+	}
+	return -1
+}
+
 // Add appends an item, whose variables are by index.
 func (w *Window[T]) Add(h *language.Having, item T, variables []publication.Value) {
-	w.items.push(item)
+	if w.items.array == nil {
+		w.items.array = w.room[:0]
+	}
+	capacity, firstSum := cap(w.items.array), firstSumOf(h)
+	if w.items.push(item); cap(w.items.array) > capacity {
+		clear(w.room[:])
+	}
 	for i, m := range h.Measures {
-		if v, ok := taken(m, variables); ok {
+		switch v, ok := taken(m, variables); {
+		case !ok:
+		case i == firstSum:
+			w.firstSum.add(v)
+		default:
 			if w.states == nil {
 				w.states = make([]state, len(h.Measures))
 			}
@@ -75,8 +102,13 @@ func (w *Window[T]) Add(h *language.Having, item T, variables []publication.Valu
 // RemoveOldest takes out the first item, given its variables.
 func (w *Window[T]) RemoveOldest(h *language.Having, variables []publication.Value) {
 	w.items.pop()
+	firstSum := firstSumOf(h)
 	for i, m := range h.Measures {
-		if v, ok := taken(m, variables); ok {
+		switch v, ok := taken(m, variables); {
+		case !ok:
+		case i == firstSum:
+			w.firstSum.remove(v)
+		default:
 			w.states[i].remove(v)
 		}
 	}
@@ -84,11 +116,14 @@ func (w *Window[T]) RemoveOldest(h *language.Having, variables []publication.Val
 
 // AppendMeasures appends the value of each of the condition's Measures.
 func (w *Window[T]) AppendMeasures(h *language.Having, dst []publication.Value) []publication.Value {
+	firstSum := firstSumOf(h)
 	for i, m := range h.Measures {
 		var v publication.Value
 		switch {
 		case m.Kind == language.ExprCount:
 			v = publication.IntValue(int64(len(w.Items())))
+		case i == firstSum:
+			v = w.firstSum.value()
 		case w.states != nil && w.states[i] != nil:
 			v = w.states[i].value()
 		case m.Kind == language.ExprDistinct || m.Kind == language.ExprSum:

@@ -66,7 +66,11 @@ func (e *Engine) completeWith(x *entry, in *Input, now int64, dst []Output) []Ou
 	if x.window != nil {
 		return e.judgeWindow(x.window, x, now, x.time, dst)
 	}
-	if keep := e.wanted(x); keep > 0 {
+	if partner, simple := e.solePartner(x); simple {
+		if partner != nil {
+			dst = e.deliverPair(partner, x, in, now, dst)
+		}
+	} else if keep := e.wanted(x); keep > 0 {
 		s := newSearch(e.plan, &e.held, keep)
 		s.runIndexed(x, false)
 		dst = e.deliver(s, x, in, now, x.time, dst)
@@ -84,7 +88,7 @@ func (e *Engine) wanted(x *entry) int {
 	if !e.plan.anyTerm(x.terms, canEnd) {
 		return 0
 	}
-	if e.pattern.Quiet > 0 && !e.pattern.Once && !e.plan.marksOpenings {
+	if e.sparing && !e.pattern.Once && !e.plan.marksOpenings {
 		var buffer [128]byte
 		if key, ok := e.plan.appendSoleKey(buffer[:0], x); ok {
 			if e.silenced(key, x.time) {
@@ -99,7 +103,7 @@ func (e *Engine) wanted(x *entry) int {
 // mostWanted is one under "once", since all of a search's matches share its
 // anchor. Otherwise it is enough to tell that there are too many.
 func (e *Engine) mostWanted() int {
-	if e.pattern.Once {
+	if e.sparing && e.pattern.Once {
 		return 1
 	}
 	return MaxMatches + 1
@@ -136,7 +140,7 @@ func (e *Engine) deliver(s *search, anchor *entry, in *Input, now, matchTime int
 			}
 			dst = append(dst, Output{Events: eventsOf(m.set), Variables: m.variables(e.plan), Time: now, MatchTime: matchTime})
 		}
-		if e.pattern.Once {
+		if e.sparing && e.pattern.Once {
 			for _, x := range m.set {
 				if e.retire(x); x != anchor && !e.held.holds(x) {
 					x.free()

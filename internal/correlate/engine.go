@@ -58,22 +58,29 @@ type Stats struct {
 
 // An Engine evaluates one pattern. It is not safe for concurrent use.
 type Engine struct {
-	pattern *language.Pattern
-	plan    *plan // made for the first publication, which many engines never see
+	// What every publication touches comes first, as an engine among thousands is always cold.
 
+	plan *plan // made for the first publication, which many engines never see
 	// source is the one being attended to: only, or one of sources.
 	*source
-	only    source
 	sources *sources
 	judge   *judge // nil without "having"
-
 	taken   uint64 // the last seq given
+	// These repeat the pattern's options. sparing is set with "once" or "quiet".
+	by      *language.EventTime
+	within  int64
+	sparing bool
+
+	// doneAt is the log time of the last thing that it did.
+	doneAt  int64
 	fired   firedSets
 	losses  *losses
 	leftOut *leftOut
+	observe func(Judgement)
 	memory  account
-	// doneAt is the log time of the last thing that it did.
-	doneAt      int64
+	only    source
+
+	pattern     *language.Pattern
 	leftOutEver [flaws]uint64
 	// inputEnded spares EndInput from being done again, which would change nothing.
 	inputEnded bool
@@ -83,6 +90,7 @@ type Engine struct {
 // it shares what it holds with other engines, and must be closed.
 func New(p *language.Pattern, pool *bodies.Pool) *Engine {
 	e := &Engine{pattern: p, only: source{clock: newClock()}, memory: newAccount(p, pool)}
+	e.by, e.within, e.sparing = p.By, int64(p.Within), p.Once || p.Quiet > 0
 	if e.source = &e.only; p.By != nil && len(p.By.Per) > 0 {
 		e.sources = &sources{byKey: map[string]*source{}, overheard: map[string]int64{}}
 	}
@@ -94,7 +102,7 @@ func (e *Engine) prepare() {
 		return
 	}
 	if e.plan = planFor(e.pattern); e.pattern.Having != nil {
-		e.judge = newJudge(e.pattern)
+		e.judge = e.plan.judgeFor(e.pattern.Having)
 	}
 }
 
@@ -135,7 +143,7 @@ func (e *Engine) now() int64 {
 // filters whose constant predicates it passes.
 func (e *Engine) Offer(in *Input, terms []int, dst []Output) []Output {
 	dst = e.Accept(in, terms, e.Advance(in.event.Time, dst))
-	if e.pattern.By == nil && e.holding() <= MaxHolding && !e.memory.overLimit() {
+	if e.by == nil && e.holding() <= MaxHolding && !e.memory.overLimit() {
 		return dst // nothing else can have fallen due
 	}
 	return e.Advance(e.now(), dst)
@@ -151,21 +159,18 @@ func (e *Engine) Accept(in *Input, terms []int, dst []Output) []Output {
 }
 
 func (e *Engine) acceptInSource(in *Input, terms []int, dst []Output) []Output {
-	e.clock.set(e.pattern.By, in.event.Time)
+	e.clock.set(e.by, in.event.Time)
 	e.doneAt = max(e.doneAt, e.clock.setAt)
-	arrival := entry{
-		time: e.clock.setAt, position: in.event.Position, logTime: in.event.Time,
-		dataSize: uint32(len(in.event.Data)), terms: packTerms(terms),
+	x := newEntry(&in.event, e.clock.setAt, terms)
+	if e.by == nil {
+		return e.acceptNow(in, x, dst)
 	}
-	if e.pattern.By == nil {
-		return e.acceptNow(in, newEntry(&arrival), dst)
-	}
-	return e.buffer(in, &arrival, dst)
+	return e.buffer(in, x, dst)
 }
 
 // buffer puts a publication in line by its own time, or says why it cannot.
 func (e *Engine) buffer(in *Input, x *entry, dst []Output) []Output {
-	instant, raw, ok := OwnTime(e.pattern.By.Path, e.pattern.Instants(), in.event.Data)
+	instant, raw, ok := OwnTime(e.by.Path, e.pattern.Instants(), in.event.Data)
 	switch x.time = instant; {
 	case !ok:
 		return e.leaveOut(unreadable, x, raw, dst)
@@ -175,11 +180,11 @@ func (e *Engine) buffer(in *Input, x *entry, dst []Output) []Output {
 		dst = e.leaveOut(tooLate, x, raw, dst)
 	default:
 		x.body = in.retain(e.memory.pool)
-		e.addToBuffer(newEntry(x))
+		e.addToBuffer(x)
 	}
 	// Even a late publication shows that its source is not idle, and so lets
 	// the source catch up with a clock that moved on without it.
-	e.clock.see(e.pattern.By, instant)
+	e.clock.see(e.by, instant)
 	return dst
 }
 
@@ -214,6 +219,13 @@ func (e *Engine) nextChore() (next chore, at int64) {
 	if e.memory.overLimit() {
 		return shrinkToLimit, e.doneAt
 	}
+	if e.by == nil && e.losses == nil && e.only.quiet == nil && e.holding() <= MaxHolding {
+		// As nearly always, there are only windows to close.
+		if x := e.only.held.oldest; x != nil && e.within > 0 {
+			return closeWindow, max(add(e.deadline(x), 1), e.only.clock.setAt)
+		}
+		return noChore, 0
+	}
 	consider := func(c chore, due int64) {
 		if next == noChore || due < at {
 			next, at = c, due
@@ -238,7 +250,7 @@ func (e *Engine) nextChore() (next chore, at int64) {
 	return next, at
 }
 
-func (e *Engine) deadline(first *entry) int64 { return add(first.time, int64(e.pattern.Within)) }
+func (e *Engine) deadline(first *entry) int64 { return add(first.time, e.within) }
 
 // Due returns the earliest log time at which Advance would do anything.
 func (e *Engine) Due() (at int64, ok bool) {
@@ -298,7 +310,10 @@ func (e *Engine) StepsAhead() int {
 	if e.sources != nil && len(e.sources.due) > 0 {
 		s = e.sources.due[0]
 	}
-	if next, _ := e.nextChore(); e.judge != nil && next == closeWindow {
+	if e.judge == nil {
+		return 0
+	}
+	if next, _ := e.nextChore(); next == closeWindow {
 		const stepsEach = 6
 		return stepsEach * leavingWith(s.held.oldest)
 	}
@@ -321,9 +336,9 @@ func (e *Engine) EndInput(until int64) {
 		return
 	}
 	e.inputEnded = true
-	e.only.clock.set(e.pattern.By, until)
+	e.only.clock.set(e.by, until)
 	e.eachSource(func() {
-		if e.clock.set(e.pattern.By, until); e.clock.started {
+		if e.clock.set(e.by, until); e.clock.started {
 			e.clock.floor = max(e.clock.floor, e.clock.greatest, e.overheard())
 		}
 	})

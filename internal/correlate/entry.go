@@ -23,17 +23,17 @@ type entry struct {
 
 	older, newer *entry
 	window       *window // under "having"
+	list         *list   // if it is in exactly one
 }
 
 // spareEntries spares the garbage collector most of a steady stream's entries.
 var spareEntries = sync.Pool{New: func() any { return new(entry) }}
 
-// newEntry returns a copy of an entry whose values are not yet looked up.
-func newEntry(from *entry) *entry {
+// newEntry returns an entry with no body, whose values are not yet looked up.
+func newEntry(e *publication.Event, time int64, terms []int) *entry {
 	x := spareEntries.Get().(*entry)
-	room := x.values
-	*x = *from
-	x.values = room
+	x.seq, x.time, x.position, x.logTime = 0, time, e.Position, e.Time
+	x.dataSize, x.used, x.terms = uint32(len(e.Data)), false, packTerms(terms)
 	return x
 }
 
@@ -113,6 +113,9 @@ func canEnd(t *term) bool     { return len(t.ends) > 0 }
 func canStart(t *term) bool   { return len(t.starts) > 0 }
 
 func packTerms(terms []int) string {
+	if len(terms) == 1 {
+		return string([]byte{byte(terms[0])}) // which allocates nothing
+	}
 	var buffer [16]byte
 	packed := buffer[:0]
 	for _, t := range terms {

@@ -114,5 +114,5 @@ func appendVariable(dst []byte, v publication.Value, u *use, x *entry) []byte {
 	if _, exact := v.Int(); exact || v.Kind() == publication.Text && v.Text() != "true" && v.Text() != "false" {
 		return v.AppendJSON(dst)
 	}
-	return append(dst, u.Path.Single(x.data())...)
+	return append(dst, u.single(x.data())...)
 }

@@ -1,10 +1,10 @@
 package correlate
 
 import (
+	"reflect"
 	"slices"
 	"sort"
 
-	"github.com/tidings/tidings/internal/aggregate"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -16,20 +16,17 @@ import (
 // shownOfWindow is how many of a window's publications a match has.
 const shownOfWindow = 10
 
-// A window is one key's publications. It exists while it has any.
-type window struct {
-	aggregate.Window[*entry]
-	key   string
-	holds bool
-}
-
-// A judge holds the memory for judging a condition.
+// A judge is an aggregate's condition, with what follows from it. It never
+// changes, so rules that are made from one template share it.
 type judge struct {
-	language.Operands
-	key []byte
-	// ifEmpty is what an empty window gives, and so where every key starts.
+	*language.Having
+	// none is the variables of an empty window, and ifEmpty what that gives, and so where every key starts.
+	none    []publication.Value
 	ifEmpty bool
-	observe func(Judgement)
+	// readsVariables is set if the condition needs those of the newest publication.
+	readsVariables bool
+	// binds says which variable each of a publication's values is. It is nil if they are in order.
+	binds []use
 }
 
 // A Judgement is what an aggregate's condition was judged on.
@@ -39,86 +36,92 @@ type Judgement struct {
 	Position uint64
 }
 
-// Observe has every judgement of an aggregate shown to a function, which must copy what it keeps.
-func (e *Engine) Observe(observe func(Judgement)) {
-	if e.prepare(); e.judge != nil {
-		e.judge.observe = observe
-	}
-}
+// Observe has every judgement of an aggregate shown to a function.
+func (e *Engine) Observe(observe func(Judgement)) { e.observe = observe }
 
-func newJudge(p *language.Pattern) *judge {
-	j := &judge{Operands: language.Operands{Variables: make([]publication.Value, len(p.Variables))}}
-	j.ifEmpty = j.holds(p.Having, nil, &window{})
+func newJudge(pl *plan, h *language.Having) *judge {
+	j := &judge{Having: h, none: make([]publication.Value, len(pl.variables)), binds: pl.terms[0].binds, readsVariables: readsVariables(h.Condition)}
+	if len(j.binds) == len(j.none) && slices.IsSortedFunc(j.binds, func(a, b use) int { return a.variable - b.variable }) {
+		j.binds = nil
+	}
+	j.ifEmpty = h.Condition.Holds(&language.Operands{Variables: j.none, Measures: new(window).AppendMeasures(h, nil)})
 	return j
 }
 
-// load makes the variables those of a publication, and the key its window's.
-func (j *judge) load(h *language.Having, pl *plan, x *entry) {
-	for i, u := range pl.terms[0].binds {
-		j.Variables[u.variable] = x.values[i]
+func (pl *plan) judgeFor(h *language.Having) *judge {
+	if reflect.DeepEqual(h.Condition, pl.judge.Condition) {
+		return pl.judge
 	}
-	j.key = j.key[:0]
-	for _, v := range h.Per {
-		j.key = j.Variables[v].AppendKey(j.key)
-	}
+	return newJudge(pl, h)
 }
 
-func (j *judge) holds(h *language.Having, pl *plan, w *window) bool {
-	if items := w.Items(); len(items) > 0 {
-		j.load(h, pl, items[len(items)-1])
-	} else {
-		clear(j.Variables)
+// variablesOf returns a publication's variables by index.
+func (j *judge) variablesOf(x *entry) []publication.Value {
+	if j.binds == nil {
+		return x.values[:len(j.none)]
 	}
-	j.Measures = w.AppendMeasures(h, j.Measures[:0])
-	return h.Condition.Holds(&j.Operands)
-}
-
-// windowOf returns the window that a publication belongs in, or nil, and leaves
-// its variables with the judge.
-func (e *Engine) windowOf(x *entry) *window {
-	e.judge.load(e.pattern.Having, e.plan, x)
-	return e.windows[string(e.judge.key)]
+	variables := slices.Clone(j.none)
+	for i := range j.binds {
+		variables[j.binds[i].variable] = x.values[i]
+	}
+	return variables
 }
 
 func (e *Engine) windowBytes(w *window) int64 {
-	return int64(len(w.key) + windowBytes + stateBytes*len(e.pattern.Having.Measures))
+	return int64(len(w.key) + windowBytes + stateBytes*len(e.judge.Measures))
 }
 
 func (e *Engine) addToWindow(x *entry) {
-	if x.window = e.windowOf(x); x.window == nil {
-		if e.windows == nil {
-			e.windows = map[string]*window{}
-		}
-		x.window = &window{key: string(e.judge.key), holds: e.judge.ifEmpty}
-		e.windows[x.window.key] = x.window
-		e.memory.chargeKeys(e.windowBytes(x.window))
+	var room [64]byte
+	key, variables := room[:0], e.judge.variablesOf(x)
+	for _, v := range e.judge.Per {
+		key = variables[v].AppendKey(key)
 	}
-	x.window.Add(e.pattern.Having, x, e.judge.Variables)
+	w, made := e.windowFor(key)
+	if made {
+		w.holds = e.judge.ifEmpty
+		e.memory.chargeKeys(e.windowBytes(w))
+	}
+	x.window = w
+	w.Add(e.judge.Having, x, variables)
 }
 
 // removeFromWindow is for the oldest of its window.
 func (e *Engine) removeFromWindow(x *entry) {
 	w := x.window
-	e.judge.load(e.pattern.Having, e.plan, x)
-	if w.RemoveOldest(e.pattern.Having, e.judge.Variables); len(w.Items()) == 0 {
-		delete(e.windows, w.key)
+	if w.RemoveOldest(e.judge.Having, e.judge.variablesOf(x)); len(w.Items()) == 0 {
+		e.removeWindow(w)
 		e.memory.chargeKeys(-e.windowBytes(w))
 	}
 }
 
 // rejudge reports whether a window's condition has turned true.
 func (e *Engine) rejudge(w *window) (turned bool) {
-	held := w.holds
-	w.holds = e.judge.holds(e.pattern.Having, e.plan, w)
-	e.held.steps += 2 * len(e.judge.Measures)
-	if e.judge.observe != nil {
-		j := Judgement{Operands: e.judge.Operands}
-		if items := w.Items(); len(items) > 0 {
-			j.Position = items[len(items)-1].position
+	j, held, items := e.judge, w.holds, w.Items()
+	if len(items) == 0 && e.observe == nil {
+		w.holds = j.ifEmpty
+		return w.holds && !held
+	}
+	var room [2]publication.Value
+	operands := language.Operands{Variables: j.none, Measures: w.AppendMeasures(j.Having, room[:0])}
+	if len(items) > 0 && (j.readsVariables || e.observe != nil) {
+		operands.Variables = j.variablesOf(items[len(items)-1])
+	}
+	w.holds = j.Condition.Holds(&operands)
+	e.held.steps += 2 * len(j.Measures)
+	if e.observe != nil {
+		shown := Judgement{Operands: language.Operands{Variables: slices.Clone(operands.Variables), Measures: slices.Clone(operands.Measures)}}
+		if len(items) > 0 {
+			shown.Position = items[len(items)-1].position
 		}
-		e.judge.observe(j)
+		e.observe(shown)
 	}
 	return w.holds && !held
+}
+
+// readsVariables reports whether an expression has a variable outside its aggregates.
+func readsVariables(e *language.Expr) bool {
+	return e != nil && (e.Kind == language.ExprVariable || readsVariables(e.Left) || readsVariables(e.Right))
 }
 
 // judgeWindow delivers a match if a window's condition has turned true. newest
@@ -137,14 +140,14 @@ func (e *Engine) judgeWindow(w *window, newest *entry, now, matchTime int64, dst
 		shown = []*entry{newest}
 	}
 	out := Output{Events: eventsOf(shown), Variables: m.variables(e.plan), Time: now, MatchTime: matchTime}
-	out.Values = measuresJSON(e.pattern.Having, e.judge.Measures)
+	out.Values = measuresJSON(e.judge.Having, w.AppendMeasures(e.judge.Having, nil))
 	return append(dst, out)
 }
 
 // leavingWith counts the publications of the oldest's window that share its instant.
 func leavingWith(x *entry) int {
 	items := x.window.Items()
-	if len(items) == 1 || items[1].time > x.time {
+	if len(items) == 1 || x.newer.time > x.time || items[1].time > x.time {
 		return 1
 	}
 	return sort.Search(len(items), func(i int) bool { return items[i].time > x.time })
@@ -162,7 +165,9 @@ func (e *Engine) depart(now int64, dst []Output) []Output {
 	newest := w.Items()[len(w.Items())-1]
 	e.drop(x)
 	dst = e.judgeWindow(w, newest, now, deadline, dst)
-	x.free()
+	if x.free(); len(w.Items()) == 0 {
+		w.free()
+	}
 	return dst
 }
 

@@ -57,7 +57,7 @@ func (in *Input) single(u *use) publication.Value {
 		}
 	}
 	var value publication.Value
-	if raw := u.Path.Single(in.event.Data); raw != nil {
+	if raw := u.single(in.event.Data); raw != nil {
 		value = publication.ValueOf(raw)
 	}
 	if len(in.lookups) < maxLookups {

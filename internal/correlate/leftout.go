@@ -75,7 +75,7 @@ func (e *Engine) reportLeftOut(now int64, dst []Output) []Output {
 	var reasons []string
 	told := new(LeftOut)
 	if l.counts[tooLate] > 0 {
-		enough := time.Duration(min(add(int64(e.pattern.By.Late), l.behind), math.MaxInt64/2)) + time.Second - 1
+		enough := time.Duration(min(add(int64(e.by.Late), l.behind), math.MaxInt64/2)) + time.Second - 1
 		told.Wait = enough.Truncate(time.Second)
 		told.By = e.pattern.ByWithLate(told.Wait)
 	}
@@ -99,7 +99,7 @@ func (e *Engine) reportLeftOut(now int64, dst []Output) []Output {
 }
 
 func (e *Engine) describeFlaw(why flaw, example string, wait time.Duration) string {
-	switch name := prose.Shorten(e.pattern.By.Path.String(), 80); {
+	switch name := prose.Shorten(e.by.Path.String(), 80); {
 	case why == tooLate:
 		return fmt.Sprintf("with %s behind the clock, such as %s (late %s would have waited)", name, example, publication.FormatDuration(wait))
 	case why == tooEarly:

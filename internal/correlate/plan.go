@@ -34,6 +34,8 @@ type plan struct {
 	sweeps        bool
 	sweepOrder    []int
 	sweepPatience int
+	// judge is for the first aggregate that had this plan.
+	judge *judge
 }
 
 // A term is a filter with its variable predicates sorted out. A held
@@ -57,6 +59,8 @@ type term struct {
 	opens, supersedes bool
 	// places holds every slot that it fills.
 	places []place
+	// partnerColumns is, in a pair, where its values hold the other term's key.
+	partnerColumns []int
 }
 
 type use struct {
@@ -66,6 +70,7 @@ type use struct {
 	// variables holds them all, if it has arithmetic.
 	variables []int
 	path      unique.Handle[string]
+	needle    []byte // of needleFor
 }
 
 // A key is a choice of variables by which a term's publications are hashed.
@@ -94,6 +99,7 @@ func newPlan(p *language.Pattern) *plan {
 	if p.Having != nil {
 		pl.terms[0].held, pl.reaped = true, -1
 		pl.alternatives[0].link(pl.terms)
+		pl.judge = newJudge(pl, p.Having)
 		return pl
 	}
 	keys := make([][]variableSet, len(pl.terms))
@@ -108,6 +114,9 @@ func newPlan(p *language.Pattern) *plan {
 		pl.terms[i].setKeys(i, keys[i])
 	}
 	pl.reaped, pl.pair = pl.findReaped(), pl.isPair()
+	if pl.pair {
+		pl.planPair()
+	}
 	pl.marksOpenings = pl.closing && slices.ContainsFunc(pl.alternatives, func(a *alternative) bool { return a.opening })
 	if p.Level >= level.Rules {
 		pl.planSweeps()
@@ -137,7 +146,7 @@ func newTerm(f *language.Filter) term {
 		if p.Variable == nil {
 			continue
 		}
-		u := use{Predicate: p, variable: p.Variable.Index, path: unique.Make(p.Path.String())}
+		u := use{Predicate: p, variable: p.Variable.Index, path: unique.Make(p.Path.String()), needle: needleFor(p.Path)}
 		p.Expression.EachVariable(func(v *language.Variable) { u.variables = append(u.variables, v.Index) })
 		if p.Binds() && !t.bound.has(u.variable) {
 			t.bound.add(u.variable)

@@ -103,7 +103,7 @@ func (e *Engine) silenced(key []byte, at int64) bool {
 
 // outsideQuietPeriod reports whether a match is delivered, and if so starts its quiet period.
 func (e *Engine) outsideQuietPeriod(m *match, at int64) bool {
-	if e.pattern.Quiet == 0 {
+	if !e.sparing || e.pattern.Quiet == 0 {
 		return true
 	}
 	var buffer [128]byte

@@ -32,6 +32,9 @@ func planFor(p *language.Pattern) *plan {
 func shapeOf(p *language.Pattern) string {
 	var shape strings.Builder
 	fmt.Fprint(&shape, p.Level, p.Variables, quietVariables(p), p.Having != nil)
+	if p.Having != nil {
+		fmt.Fprint(&shape, p.Having.Per, p.Having.Measures)
+	}
 	writeNode(&shape, p.Root)
 	for _, f := range p.Filters {
 		shape.WriteByte(';')

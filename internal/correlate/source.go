@@ -15,13 +15,12 @@ import (
 // gives each value of some variables its own. Every term binds those, so no
 // match spans two sources, and the engine simply attends to one at a time.
 type source struct {
-	clock    clock
-	buffered buffer
 	held     store
 	quiet    *periods
-	windows  map[string]*window
-
-	*keyed // nil for an engine's only source
+	windows  table[window]
+	buffered buffer
+	*keyed   // nil for an engine's only source
+	clock    clock
 }
 
 // keyed is what a source has besides, if it is one of many.
@@ -88,7 +87,7 @@ func (e *Engine) errandOf(s *source) (next errand) {
 			next = errand{chore: c, reading: reading, position: position}
 		}
 	}
-	if x := s.held.oldest; x != nil && e.pattern.Within > 0 {
+	if x := s.held.oldest; x != nil && e.within > 0 {
 		consider(closeWindow, add(e.deadline(x), 1), x.position)
 	}
 	if s.quiet != nil {
@@ -99,7 +98,7 @@ func (e *Engine) errandOf(s *source) (next errand) {
 	}
 	if next.chore != noChore {
 		var ok bool
-		if next.at, ok = s.clock.reaches(e.pattern.By, next.reading); !ok {
+		if next.at, ok = s.clock.reaches(e.by, next.reading); !ok {
 			return errand{}
 		}
 	}
@@ -161,7 +160,7 @@ func (e *Engine) eachSource(visit func()) {
 
 // appendSourceKey appends the key that a term gives a publication, if it gives one.
 func (e *Engine) appendSourceKey(dst []byte, in *Input, t *term) ([]byte, bool) {
-	for _, variable := range e.pattern.By.Per {
+	for _, variable := range e.by.Per {
 		u := &t.binds[t.column(variable)]
 		value := in.single(u)
 		if !u.Variable.Type.Admits(value) {

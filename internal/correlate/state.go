@@ -131,8 +131,10 @@ func (e *Engine) readSource(r *codec.Reader, table *bodies.Table) {
 		}
 		e.hold(x)
 	}
-	for _, w := range e.windows {
-		e.rejudge(w)
+	for x := e.held.oldest; x != nil && x.window != nil; x = x.newer {
+		if x.window.Items()[0] == x {
+			e.rejudge(x.window)
+		}
 	}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		e.addToBuffer(e.readEntry(r, table))

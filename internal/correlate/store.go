@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math"
 	"math/bits"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -19,7 +20,7 @@ import (
 type store struct {
 	oldest, newest *entry
 	count          int
-	lists          table
+	lists          table[list]
 	// steps counts what searches have spent here, until it is taken.
 	steps int
 }
@@ -36,9 +37,14 @@ func hash(id uint64, values []publication.Value, indexes []int) uint64 {
 	return id
 }
 
+// numberKeys are secret too, and odd, so that no two numbers have one hash.
+var numberKeys = [3]uint64{rand.Uint64() | 1, rand.Uint64() | 1, rand.Uint64() | 1}
+
 func hashValue(v *publication.Value) uint64 {
 	if n, ok := v.Int(); ok {
-		return maphash.Comparable(hashSeed, n)
+		h := (uint64(n) ^ numberKeys[0]) * numberKeys[1]
+		h = (h ^ h>>32) * numberKeys[2]
+		return h ^ h>>29
 	}
 	if v.Kind() == publication.Text {
 		return maphash.String(hashSeed, v.Text())
@@ -67,6 +73,12 @@ func (s *store) add(pl *plan, x *entry) {
 	}
 	s.newest = x
 	s.count++
+	if len(x.terms) == 1 && len(pl.terms[x.terms[0]].keys) == 1 {
+		k := &pl.terms[x.terms[0]].keys[0]
+		x.list = s.list(hash(k.id, x.values, k.columns))
+		x.list.add(x)
+		return
+	}
 	x.eachHash(pl, func(_ *term, h uint64) { s.list(h).add(x) })
 }
 
@@ -74,7 +86,7 @@ func (s *store) list(h uint64) *list {
 	l := s.lists.find(h)
 	if l == nil {
 		l = spareLists.Get().(*list)
-		l.entries = l.room[:0]
+		l.hash, l.entries = h, l.room[:0]
 		s.lists.insert(h, l)
 	}
 	return l
@@ -83,7 +95,11 @@ func (s *store) list(h uint64) *list {
 func (s *store) holds(x *entry) bool { return x.older != nil || s.oldest == x }
 
 func (s *store) remove(pl *plan, x *entry) {
-	x.eachHash(pl, func(_ *term, h uint64) { s.unlist(h, x) })
+	if x.list != nil {
+		s.unlist(x.list, x)
+	} else if x.window == nil {
+		x.eachHash(pl, func(_ *term, h uint64) { s.unlist(s.lists.find(h), x) })
+	}
 	if x.older == nil {
 		s.oldest = x.newer
 	} else {
@@ -102,16 +118,16 @@ func (s *store) remove(pl *plan, x *entry) {
 func (s *store) demote(pl *plan, x *entry) {
 	x.eachHash(pl, func(t *term, h uint64) {
 		if !t.negative {
-			s.unlist(h, x)
+			s.unlist(s.lists.find(h), x)
 		}
 	})
 	x.keepTerms(pl, func(t *term, _ []publication.Value) bool { return t.negative })
 	x.used = true
 }
 
-func (s *store) unlist(h uint64, x *entry) {
-	if l := s.lists.find(h); len(l.entries) == 1 {
-		s.lists.remove(h)
+func (s *store) unlist(l *list, x *entry) {
+	if x.list = nil; len(l.entries) == 1 {
+		s.lists.remove(l.hash)
 		*l = list{}
 		spareLists.Put(l)
 	} else {
@@ -152,7 +168,8 @@ func allBound(bound []publication.Value, variables []int) bool {
 type list struct {
 	entries      []*entry
 	room         [2]*entry // most keys never have more
-	removed      int       // since entries was last copied
+	hash         uint64
+	removed      int // since entries was last copied
 	spanIndexes  *spanIndex
 	rangeIndexes *rangeIndex
 }

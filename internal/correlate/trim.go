@@ -4,7 +4,7 @@ import "slices"
 
 // MayTrim reports whether Trim might have anything to do.
 func (e *Engine) MayTrim(through uint64) bool {
-	if e.pattern.By != nil {
+	if e.by != nil {
 		return e.memory.total() > 0
 	}
 	return e.held.oldest != nil && e.held.oldest.position <= through
@@ -32,11 +32,11 @@ func (e *Engine) trimSource(through uint64) {
 	var next *entry
 	for x := e.held.oldest; x != nil; x = next {
 		switch next = x.newer; {
-		case x.position > through && e.pattern.By == nil:
+		case x.position > through && e.by == nil:
 			return
 		case x.position > through:
 			survivor = true
-		case survivor || e.pattern.By != nil && e.plan.anyTerm(x.terms, opensSequence):
+		case survivor || e.by != nil && e.plan.anyTerm(x.terms, opensSequence):
 			e.retire(x)
 		default:
 			e.drop(x)

@@ -65,6 +65,16 @@ type Engine interface {
 	Close()
 }
 
+// A Fetcher brings engines into the processor's cache together, ahead of their publications.
+type Fetcher struct{ correlate.Fetcher }
+
+// Add names an engine for the next Fetch. It may be nil.
+func (f *Fetcher) Add(e Engine) {
+	if e != nil {
+		f.Fetcher.Add(e.(*correlate.Engine))
+	}
+}
+
 // New returns an engine that has seen nothing, or nil for a plain pattern, which
 // needs none. The pool may be nil.
 func New(p *language.Pattern, pool *bodies.Pool) Engine {

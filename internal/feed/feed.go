@@ -152,6 +152,9 @@ func (f *Feed) Filters() []*language.Filter { return f.pattern.Filters }
 // moved back to any publication that its version has seen.
 func (f *Feed) MayCorrelate() bool { return f.engine != nil || f.program == nil }
 
+// AddTo has the feed's engine fetched.
+func (f *Feed) AddTo(fetcher *engine.Fetcher) { fetcher.Add(f.engine) }
+
 // Redundant reports whether, after at, an index alone gives the same result.
 func (f *Feed) Redundant(at Point) bool {
 	first := f.spans[0]

@@ -135,6 +135,7 @@ func (sl *Slice) add(it Item) {
 type Worker struct {
 	*Config
 	engine.Dispatcher
+	Fetcher engine.Fetcher
 	outputs []engine.Output
 	// input lets the engines that see one publication share their look-ups.
 	input   engine.Input

@@ -32,6 +32,7 @@ type Matcher struct {
 	position uint64
 	index    *index.Index
 	patterns []pattern
+	engines  int // among the patterns
 	// bases holds the different names after "by".
 	bases   []*timeBasis
 	observe func(e publication.Event, terms []int)
@@ -40,6 +41,7 @@ type Matcher struct {
 	tags       []uint64
 	handles    []index.Handle
 	dispatcher engine.Dispatcher
+	fetcher    engine.Fetcher
 	input      engine.Input
 	outputs    []engine.Output
 	event      [1]publication.Event
@@ -73,6 +75,9 @@ func (m *Matcher) Add(p *language.Pattern) (number int) {
 	if p.By == nil && p.Within > 0 {
 		added.logWindow = min(int64(p.Within), math.MaxInt64-1) + 1
 	}
+	if added.engine != nil {
+		m.engines++
+	}
 	m.patterns = append(m.patterns, added)
 	m.addToBasis(p, added.engine)
 	m.handles = engine.AddTerms(m.index, p.Filters, uint32(number), m.handles[:0])
@@ -89,11 +94,32 @@ func (m *Matcher) Offer(data []byte, emit func(*Match)) {
 // OfferAll is Offer for each in turn, but matches their filters on several cores.
 func (m *Matcher) OfferAll(publications [][]byte, emit func(*Match)) {
 	for len(publications) > 0 {
-		for _, result := range m.index.MatchAhead(publications, 0) {
-			m.route(publications[0], result.Tags, emit)
-			publications = publications[1:]
+		for results := range slices.Chunk(m.index.MatchAhead(publications, 0), fetchPublications) {
+			m.fetchEngines(results)
+			for i := range results {
+				m.route(publications[i], results[i].Tags, emit)
+			}
+			publications = publications[len(results):]
 		}
 	}
+}
+
+// The engines of fetchPublications are fetched together, unless there are so few that they stay in the cache.
+const (
+	fetchPublications = 32
+	cachedEngines     = 32
+)
+
+func (m *Matcher) fetchEngines(results []index.Result) {
+	if m.engines <= cachedEngines {
+		return
+	}
+	for i := range results {
+		for _, tag := range results[i].Tags {
+			m.fetcher.Add(m.patterns[engine.SlotOf(tag)].engine)
+		}
+	}
+	m.fetcher.Fetch(m.now)
 }
 
 func (m *Matcher) route(data []byte, tags []uint64, emit func(*Match)) {

@@ -107,8 +107,10 @@ func (s *State) fetchFeeds(results []index.Result) {
 		}
 		if sub := s.slots[engine.SlotOf(tag)]; sub.isLive() { // and so not lent
 			fetched += sub.feed.Position + sub.feed.LastPosition() + uint64(sub.feed.stats.Holding) + uint64(sub.timer)
+			sub.feed.AddTo(&s.worker.Fetcher)
 		}
 	}
+	s.worker.Fetcher.Fetch(s.now)
 	s.scratch.tags, s.scratch.fetched = tags, fetched
 }
 
