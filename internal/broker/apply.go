@@ -98,6 +98,10 @@ func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect 
 		if p.result.Waiting && p.resolved != nil {
 			b.waiters.changes[p.result.Time] = p.resolved
 		}
+	case *entry.Claim:
+		if p.offer != nil {
+			b.state.Withdraw(p.offer)
+		}
 	case *entry.Trim:
 		effect.Trims = true
 	}

@@ -248,6 +248,8 @@ func (b *Broker) locked(do func(*state.State)) {
 type Stats struct {
 	state.Stats
 	JournalBytes int64
+	// Records is the number of the latest record. Each costs one fsync.
+	Records uint64
 	// Cluster is nil for a broker on its own.
 	Cluster *ClusterStats
 }
@@ -255,6 +257,6 @@ type Stats struct {
 // Stats returns the current figures.
 func (b *Broker) Stats() Stats {
 	stats := Stats{JournalBytes: b.journal.Bytes(), Cluster: b.log.ClusterStats()}
-	b.locked(func(s *state.State) { stats.Stats = s.Stats() })
+	b.locked(func(s *state.State) { stats.Stats, stats.Records = s.Stats(), b.applied })
 	return stats
 }

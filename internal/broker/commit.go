@@ -16,6 +16,8 @@ type proposal struct {
 	encoded []byte
 	// resolved, if set, gets the answer to a Change that has to wait.
 	resolved chan state.Resolution
+	// offer, if set, is withdrawn as its Claim is applied, which spares a turn at the lock.
+	offer *state.Offer
 
 	group *commit.Group[*proposal]
 	// result may be read once the group has been applied.
@@ -41,6 +43,14 @@ func (b *Broker) propose(ctx context.Context, e entry.Entry) (state.Result, erro
 func (b *Broker) submit(p *proposal) *proposal {
 	p.group = b.commits.Submit(p)
 	return p
+}
+
+// submitTogether puts proposals into one record.
+func (b *Broker) submitTogether(proposals []*proposal) {
+	group := b.commits.Submit(proposals...)
+	for _, p := range proposals {
+		p.group = group
+	}
 }
 
 func (b *Broker) await(ctx context.Context, p *proposal) (state.Result, error) {

@@ -18,12 +18,16 @@ import (
 const webhookLease = 30 * time.Second
 
 // A Delivery is one request's worth of a subscription's notifications. It must
-// be passed to Settle.
+// be passed to Settle or Take.
 type Delivery struct {
 	Webhook       *subscription.Webhook
 	Policy        subscription.Policy
 	Notifications []notification.Notification
-	receipt       int64
+	// More means that its subscription had further notifications ready.
+	More    bool
+	url     string
+	receipt int64
+	run     entry.Run
 }
 
 // An OutcomeKind is how a request ended.
@@ -70,35 +74,62 @@ func (b *Broker) ReadyEndpoints(ctx context.Context) (urls []string, err error) 
 
 // Take claims deliveries for up to most of an endpoint's subscriptions, and
 // reports whether others are ready.
-func (b *Broker) Take(ctx context.Context, url string, most int) (deliveries []*Delivery, more bool, err error) {
+//
+// Unless done is nil, Take first settles it, with the same fsync, and so may take
+// what follows it in its subscription. After an error done may be unsettled.
+func (b *Broker) Take(ctx context.Context, url string, most int, done *Delivery, o Outcome) (deliveries []*Delivery, more bool, err error) {
 	if _, err := access.Require(ctx, access.Admin); err != nil {
 		return nil, false, err
 	}
-	offers, more, err := b.offerEndpoint(url, most)
-	defer b.withdraw(offers...)
+	var taken *entry.Run
+	proposals := make([]*proposal, 0, 2)
+	if done != nil {
+		if proposals = append(proposals, newProposal(done.settlement(o))); o.Kind == Taken && done.url == url {
+			taken = &done.run
+		}
+	}
+	offers, more, err := b.offerEndpoint(url, most, taken)
 	if err != nil {
+		b.withdraw(offers...)
 		return nil, more, err
 	}
-	proposals := make([]*proposal, len(offers))
-	for i, offer := range offers {
-		proposals[i] = b.submit(newProposal(&entry.Claim{Sender: b.log.Node(), Lease: webhookLease, Runs: offer.Runs, AsOf: offer.AsOf}))
+	for _, offer := range offers {
+		p := newProposal(&entry.Claim{Sender: b.log.Node(), Lease: webhookLease, Runs: offer.Runs, AsOf: offer.AsOf})
+		p.offer, proposals = offer, append(proposals, p)
 	}
-	for i, offer := range offers {
-		if result, failed := b.await(ctx, proposals[i]); failed != nil {
+	if len(proposals) == 0 {
+		return nil, more, nil
+	}
+	b.submitTogether(proposals)
+	for _, p := range proposals {
+		if result, failed := b.await(ctx, p); failed != nil {
 			err = failed
-		} else if len(result.Lost) == 0 {
-			deliveries = append(deliveries, &Delivery{offer.Spec.Consumer.Webhook, offer.Spec.Policy, offer.Notifications, result.Time})
+		} else if offer := p.offer; offer != nil && len(result.Lost) == 0 {
+			deliveries = append(deliveries, &Delivery{
+				Webhook: offer.Spec.Consumer.Webhook, Policy: offer.Spec.Policy, Notifications: offer.Notifications,
+				More: offer.More, url: url, receipt: result.Time, run: offer.Runs[0],
+			})
 		}
+	}
+	if err != nil {
+		b.withdraw(offers...)
 	}
 	return deliveries, more, err
 }
 
-func (b *Broker) offerEndpoint(url string, most int) (offers []*state.Offer, more bool, err error) {
+// offerEndpoint lets a subscription go on from the run that was taken only if
+// none of the endpoint's others has to wait for that.
+func (b *Broker) offerEndpoint(url string, most int, taken *entry.Run) (offers []*state.Offer, more bool, err error) {
 	b.retained.RLock()
 	defer b.retained.RUnlock()
 	b.locked(func(s *state.State) {
-		if b.isSenderOf(url) {
-			offers, more = s.OfferEndpoint(url, most, maxWebhookBatchBytes)
+		if !b.isSenderOf(url) {
+			return
+		}
+		if offers, more = s.OfferEndpoint(url, most, maxWebhookBatchBytes); taken != nil && len(offers) < most {
+			if following := s.OfferFollowing(*taken, maxWebhookBatchBytes); following != nil {
+				offers = append(offers, following)
+			}
 		}
 	})
 	for i := 0; err == nil && i < len(offers); i++ {
@@ -112,8 +143,12 @@ func (b *Broker) Settle(ctx context.Context, d *Delivery, o Outcome) error {
 	if _, err := access.Require(ctx, access.Admin); err != nil {
 		return err
 	}
-	_, err := b.propose(ctx, &entry.Settle{
-		Receipt: d.receipt, Verdict: o.Kind, Error: prose.ShortenBytes(o.Error, maxErrorBytes), RetryAfter: o.RetryAfter, Pause: o.Pause,
-	})
+	_, err := b.propose(ctx, d.settlement(o))
 	return err
+}
+
+func (d *Delivery) settlement(o Outcome) *entry.Settle {
+	return &entry.Settle{
+		Receipt: d.receipt, Verdict: o.Kind, Error: prose.ShortenBytes(o.Error, maxErrorBytes), RetryAfter: o.RetryAfter, Pause: o.Pause,
+	}
 }

@@ -167,9 +167,12 @@ func (c *Committer[P]) Stop() {
 	}
 }
 
-// Submit queues a proposal behind all earlier ones, and does not wait.
-func (c *Committer[P]) Submit(p P) *Group[P] {
-	sizeBytes := p.EncodedBytes()
+// Submit queues proposals for one record, behind all earlier ones, and does not wait.
+func (c *Committer[P]) Submit(proposals ...P) *Group[P] {
+	sizeBytes := 0
+	for _, p := range proposals {
+		sizeBytes += p.EncodedBytes()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch last := len(c.queue) - 1; {
@@ -184,7 +187,7 @@ func (c *Committer[P]) Submit(p P) *Group[P] {
 		c.wakeAppender()
 	}
 	g := c.queue[len(c.queue)-1]
-	g.proposals, g.bytes = append(g.proposals, p), g.bytes+sizeBytes
+	g.proposals, g.bytes = append(g.proposals, proposals...), g.bytes+sizeBytes
 	return g
 }
 

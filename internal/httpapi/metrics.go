@@ -88,6 +88,7 @@ func eachFigure(s broker.Stats, report func(*prometheus.Desc, prometheus.ValueTy
 	counter("publications", "Publications stored, which is the position of the latest.", s.Position)
 	gauge("first_retained_position", "The position of the oldest publication that is kept.", float64(s.FirstRetained))
 	gauge("journal_bytes", "The size of the journal.", float64(s.JournalBytes))
+	counter("journal_records", "Records written to the journal, each with one fsync.", s.Records)
 	gauge("subscriptions", "Durable subscriptions.", float64(s.Subscriptions))
 	gauge("watches", "Watches open on this node.", float64(s.Watches))
 	gauge("scanning", "Subscriptions and watches that are behind: reading history, or waiting for a reader or for memory.", float64(s.Scanning))

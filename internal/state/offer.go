@@ -173,18 +173,42 @@ func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer,
 			return offers, true
 		}
 		sub := box.popReady()
-		o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position}
-		batch := sub.webhook.Batch
-		if sub.attempts(sub.acked+1) > 0 {
-			batch = 1 // to find the one that the endpoint cannot take
-		}
-		for o.grow(o.reserve(sub)); len(o.Notifications) < batch && o.bytes < maxBytes && s.canGrow(o, 0); {
-			o.grow(0)
-		}
-		offers = append(offers, o)
+		offers = append(offers, s.offerRequest(sub, sub.acked, maxBytes))
 	}
 	box.waiting = len(offers) == 0
 	return offers, false
+}
+
+// OfferFollowing reserves the request that follows a run which a webhook has
+// taken, or returns nil if none is ready. Its Claim can share a record with the
+// run's Settle, and loses if that does not leave the subscription free to go on.
+func (s *State) OfferFollowing(taken entry.Run, maxBytes int) *Offer {
+	sub := s.byNumber.get(taken.Number)
+	// After a failure or during a change, what comes next depends on the Settle.
+	if sub == nil || sub.epoch != taken.Epoch || sub.acked+1 != taken.First || sub.claim == nil ||
+		sub.reserved || sub.paused || sub.delivery != nil || !s.deliverable(sub, taken.Last) {
+		return nil
+	}
+	sub.inbox.waiting = false
+	return s.offerRequest(sub, taken.Last, maxBytes)
+}
+
+// offerRequest reserves one request's worth of the notifications after a seq.
+func (s *State) offerRequest(sub *sub, after uint64, maxBytes int) *Offer {
+	o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position}
+	batch := sub.webhook.Batch
+	if sub.attempts(after+1) > 0 {
+		batch = 1 // to find the one that the endpoint cannot take
+	}
+	o.spare = make([]publication.Event, 1) // most requests have no more
+	o.reserve(sub)
+	run := &o.Runs[0]
+	run.First, run.Last = after+1, after
+	for o.grow(0); len(o.Notifications) < batch && o.bytes < maxBytes && s.canGrow(o, 0); {
+		o.grow(0)
+	}
+	o.More = s.canGrow(o, 0)
+	return o
 }
 
 // OfferDeadLetters reserves notifications that have run out of attempts, one for

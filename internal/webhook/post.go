@@ -43,8 +43,10 @@ func newTransport(d *dialer) *http.Transport {
 		TLSHandshakeTimeout:    dialTimeout,
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: mostReplyBytes,
-		MaxIdleConns:           512,
-		MaxIdleConnsPerHost:    256,
+		// One fsync can find every request between its answer and the next claim. With
+		// room for fewer, connections would be closed only to be opened again.
+		MaxIdleConns:        laneSlots[answering],
+		MaxIdleConnsPerHost: laneSlots[answering],
 		// Many servers close after 5 s, and a request that crosses with that is in doubt.
 		IdleConnTimeout: 4 * time.Second,
 	}
@@ -67,12 +69,7 @@ func (s *Sender) post(ctx context.Context, d *broker.Delivery) (outcome broker.O
 	// A Transport, unlike a Client, follows no redirect and keeps the URL out of its errors.
 	reply, err := s.transport.RoundTrip(request)
 	if err == nil {
-		giveUp := time.AfterFunc(replyPatience, cancel)
-		if reply.StatusCode != http.StatusSwitchingProtocols {
-			_, _ = io.CopyN(io.Discard, reply.Body, mostReplyBytes)
-		}
-		_ = reply.Body.Close()
-		giveUp.Stop()
+		discardBody(reply, cancel)
 		return judge(reply, outcome.RetryAfter), false
 	}
 
@@ -92,6 +89,14 @@ func (s *Sender) post(ctx context.Context, d *broker.Delivery) (outcome broker.O
 		outcome.Error = fmt.Sprintf("the request failed: %.300s", err)
 	}
 	return outcome, hung
+}
+
+func discardBody(reply *http.Response, giveUp func()) {
+	if reply.Body != http.NoBody && reply.StatusCode != http.StatusSwitchingProtocols {
+		defer time.AfterFunc(replyPatience, giveUp).Stop()
+		_, _ = io.CopyN(io.Discard, reply.Body, mostReplyBytes)
+	}
+	_ = reply.Body.Close()
 }
 
 func (s *Sender) newRequest(ctx context.Context, d *broker.Delivery) (*http.Request, error) {

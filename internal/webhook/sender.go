@@ -113,29 +113,64 @@ func (r *run) update(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change()
-	for r.taking.Err() == nil {
-		g, ok := r.schedule.next()
-		if !ok {
-			return
-		}
-		r.workers.Go(func() { r.claimAndSend(g) })
+	r.startGrants()
+}
+
+// startGrants and nextGrant are called with r.mu held.
+func (r *run) startGrants() {
+	for g, ok := r.nextGrant(); ok; g, ok = r.nextGrant() {
+		r.workers.Go(func() { r.work(g, r.take(g, nil, broker.Outcome{})) })
 	}
 }
 
-func (r *run) claimAndSend(g grant) {
+func (r *run) nextGrant() (grant, bool) {
+	if r.taking.Err() != nil {
+		return grant{}, false
+	}
+	return r.schedule.next()
+}
+
+// work sends a delivery, if there is one, and then serves whichever endpoint has
+// the next turn. The outcome of one request so shares an fsync with the claim of
+// the next.
+func (r *run) work(g grant, d *broker.Delivery) {
+	for d != nil {
+		outcome, hung := r.send(g.lane, d)
+		r.logFailure(d, outcome)
+		var granted bool
+		r.update(func() {
+			succeeded := outcome.Kind == broker.Taken
+			g.wanted = g.wanted || succeeded && d.More
+			r.schedule.done(g, succeeded, hung)
+			g, granted = r.nextGrant()
+		})
+		if !granted {
+			r.settle(d, outcome)
+			return
+		}
+		d = r.take(g, d, outcome)
+	}
+}
+
+// take settles done, unless it is nil, and claims a grant's deliveries. It returns
+// one of them, and starts a worker for each of the others.
+func (r *run) take(g grant, done *broker.Delivery, outcome broker.Outcome) *broker.Delivery {
 	// A claim that is abandoned halfway would leave its notifications in doubt.
-	deliveries, more, err := r.broker.Take(r.sending, g.url, g.slots)
+	deliveries, more, err := r.broker.Take(r.sending, g.url, g.slots, done, outcome)
 	if err != nil {
+		if done != nil {
+			r.workers.Go(func() { r.settle(done, outcome) })
+		}
 		timing.Pause(r.taking, brokerPause)
 	}
 	r.update(func() { r.schedule.claimed(g, len(deliveries), more || err != nil) })
-	for _, d := range deliveries {
-		r.workers.Go(func() {
-			outcome, hung := r.send(g.lane, d)
-			r.settle(d, outcome)
-			r.update(func() { r.schedule.done(g, outcome.Kind == broker.Taken, hung) })
-		})
+	if len(deliveries) == 0 {
+		return nil
 	}
+	for _, d := range deliveries[1:] {
+		r.workers.Go(func() { r.work(g, d) })
+	}
+	return deliveries[0]
 }
 
 func (r *run) send(l *lane, d *broker.Delivery) (outcome broker.Outcome, hung bool) {
@@ -153,15 +188,17 @@ func (r *run) send(l *lane, d *broker.Delivery) (outcome broker.Outcome, hung bo
 	return r.post(r.sending, d)
 }
 
-// settle keeps trying for a while, since a lost success becomes a duplicate.
-func (r *run) settle(d *broker.Delivery, outcome broker.Outcome) {
-	name := d.Notifications[0].Subscription
-	switch {
+func (r *run) logFailure(d *broker.Delivery, outcome broker.Outcome) {
+	switch name := d.Notifications[0].Subscription; {
 	case outcome.Pause:
 		r.logger.Warn("webhook paused", "subscription", name, "reason", outcome.Error)
 	case outcome.Error != "":
 		r.logger.Debug("webhook failed", "subscription", name, "error", outcome.Error)
 	}
+}
+
+// settle keeps trying for a while, since a lost success becomes a duplicate.
+func (r *run) settle(d *broker.Delivery, outcome broker.Outcome) {
 	limited, cancel := context.WithTimeout(r.settling, 30*time.Second)
 	defer cancel()
 	for {
@@ -170,7 +207,7 @@ func (r *run) settle(d *broker.Delivery, outcome broker.Outcome) {
 			return
 		}
 		if !problem.From(err).Code.Transient() || !timing.Pause(limited, brokerPause) {
-			r.logger.Warn("webhook outcome not recorded", "subscription", name, "error", err)
+			r.logger.Warn("webhook outcome not recorded", "subscription", d.Notifications[0].Subscription, "error", err)
 			return
 		}
 	}

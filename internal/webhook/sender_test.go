@@ -40,6 +40,7 @@ func must[T any](value T, err error) T {
 // A node is a real broker with its sender.
 type node struct {
 	*client.Client
+	broker   *broker.Broker
 	t        *testing.T
 	stopping context.Context
 	stop     func()
@@ -53,7 +54,7 @@ func start(t *testing.T, dir string, options webhook.Options) *node {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { sender.Run(ctx, b) })
-	n := &node{must(client.New(server.URL)), t, ctx, sync.OnceFunc(func() {
+	n := &node{must(client.New(server.URL)), b, t, ctx, sync.OnceFunc(func() {
 		cancel()
 		b.Drain()
 		running.Wait()
@@ -97,8 +98,8 @@ func (n *node) awaitAcknowledged(name string, seq uint64) client.Subscription {
 // An endpoint records the seqs and the ids of the requests that it gets.
 type endpoint struct {
 	url string
-	// open counts connections now, and peak the most there have been.
-	open, peak, requests atomic.Int64
+	// open counts connections now, peak the most at once, and opened all of them.
+	open, peak, opened, requests atomic.Int64
 
 	mu   sync.Mutex
 	seqs [][]uint64
@@ -133,6 +134,7 @@ func listen(t *testing.T, answer answer) *endpoint {
 func (e *endpoint) count(_ net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
+		e.opened.Add(1)
 		e.peak.Store(max(e.peak.Load(), e.open.Add(1)))
 	case http.StateClosed:
 		e.open.Add(-1)
