@@ -21,6 +21,7 @@ var commands = []struct {
 	{"command", "time tidings match --filters on files", runCommand},
 	{"rules", "measure sets of detection rules, and two cores against one", runRules},
 	{"broker", "measure the whole broker, over HTTP and with fsync", runBroker},
+	{"delivery", "measure webhooks and watches", runDelivery},
 	{"history", "measure queries and restarts on ten million publications", runHistory},
 	{"generate", "write a workload's files", runGenerate},
 }

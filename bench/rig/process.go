@@ -112,13 +112,27 @@ func (r *Rig) Serve(nodes int) ([]*Broker, error) {
 }
 
 // ServeDiscard starts a process that answers every request and does nothing else.
-func (r *Rig) ServeDiscard() (*Broker, error) {
+func (r *Rig) ServeDiscard() (*Broker, error) { return r.serveProgram("discard", "http://") }
+
+// ServeNATS starts a process of core NATS.
+func (r *Rig) ServeNATS() (*Broker, error) { return r.serveProgram("corenats", "nats://") }
+
+// program builds one of the commands below this package, unless it has done so.
+func (r *Rig) program(name string) (binary string, err error) {
+	binary = filepath.Join(r.Dir, name)
+	if _, err = os.Stat(binary); err != nil {
+		err = build(".", "./rig/"+name, binary)
+	}
+	return binary, err
+}
+
+func (r *Rig) serveProgram(name, scheme string) (*Broker, error) {
+	binary, buildErr := r.program(name)
 	addresses, err := freeAddresses(1)
-	binary := filepath.Join(r.Dir, "discard")
-	if err = errors.Join(err, build(".", "./rig/discard", binary)); err != nil {
+	if err = errors.Join(buildErr, err); err != nil {
 		return nil, err
 	}
-	b := &Broker{URL: "http://" + addresses[0], dir: binary + "-data", args: []string{binary, addresses[0]}}
+	b := &Broker{URL: scheme + addresses[0], dir: binary + "-data", args: []string{binary, addresses[0]}}
 	r.brokers = append(r.brokers, b)
 	return b, b.start()
 }
