@@ -13,21 +13,34 @@ import (
 // complete reads the publications of plain matches, which the state holds as
 // positions only. The caller has b.retained read-locked.
 func (b *Broker) complete(notifications []notification.Notification) error {
-	var block []publication.Event
+	reader := eventReader{broker: b}
 	for i := range notifications {
 		n := &notifications[i]
 		if len(n.Events) != 1 || n.Events[0].Data != nil {
 			continue
 		}
-		if len(block) == 0 || n.Position < block[0].Position || n.Position > block[len(block)-1].Position {
-			var err error
-			if block, err = b.history.From(b.healthy, n.Position); err != nil {
-				return b.errUnread(err)
-			}
+		if err := reader.fill(&n.Events[0]); err != nil {
+			return err
 		}
-		n.Events[0] = block[n.Position-block[0].Position]
 		n.Time = n.Events[0].Time
 	}
+	return nil
+}
+
+// An eventReader keeps the block of history that it read last.
+type eventReader struct {
+	broker *Broker
+	block  []publication.Event
+}
+
+// fill completes an event that has only its position.
+func (r *eventReader) fill(event *publication.Event) (err error) {
+	if len(r.block) == 0 || event.Position < r.block[0].Position || event.Position > r.block[len(r.block)-1].Position {
+		if r.block, err = r.broker.history.From(r.broker.healthy, event.Position); err != nil {
+			return r.broker.errUnread(err)
+		}
+	}
+	*event = r.block[event.Position-r.block[0].Position]
 	return nil
 }
 

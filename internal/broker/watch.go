@@ -5,11 +5,11 @@ import (
 	"context"
 	"io"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
-	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
@@ -33,6 +33,9 @@ type Watch struct {
 	broker *Broker
 	feed   *state.Watch
 	ready  bell
+	// batch is what Next returned last. If drained, there is no more until ready rings.
+	batch   *WatchBatch
+	drained bool
 	// history is how many publications it had to pass when it opened, until Progress has said so.
 	history uint64
 }
@@ -112,48 +115,74 @@ func (w *waiters) watchesInHistory() (count int) {
 	return count
 }
 
-// Next waits for notifications, and returns io.EOF after the end notice. If ctx
-// ends, nothing is lost, and it may be called again.
-func (w *Watch) Next(ctx context.Context) ([]notification.Notification, error) {
+// A WatchBatch is some of a watch's notifications.
+type WatchBatch = state.WatchBatch
+
+// idleBatches lets a watch that waits hold no memory.
+var idleBatches = sync.Pool{New: func() any { return new(WatchBatch) }}
+
+// Next waits for notifications, which are valid until it is called again, and
+// returns io.EOF after the end notice. If ctx ends, nothing is lost, and it may be
+// called again.
+func (w *Watch) Next(ctx context.Context) (*WatchBatch, error) {
 	serving := w.broker.servingNow()
-	for serving.Err() == nil {
-		if !acquire(ctx, w.broker.watchTurn) {
+	for w.recycleBatch(); serving.Err() == nil; w.recycleBatch() {
+		if w.drained {
+			select {
+			case <-w.ready:
+			case <-serving.Done():
+				return nil, context.Cause(serving)
+			case <-ctx.Done():
+				return nil, errGaveUp(ctx)
+			}
+		}
+		if w.drained = false; !acquire(ctx, w.broker.watchTurn) {
 			return nil, errGaveUp(ctx)
 		}
-		batch, err := w.readQueue()
-		if len(batch) > 0 || err != nil {
-			return batch, err
+		if err := w.readQueue(); err != nil {
+			return nil, err
 		}
-		select {
-		case <-w.ready:
-		case <-serving.Done():
-		case <-ctx.Done():
-			return nil, errGaveUp(ctx)
+		if len(w.batch.Events) > 0 {
+			return w.batch, nil
 		}
 	}
 	return nil, context.Cause(serving)
 }
 
+func (w *Watch) recycleBatch() {
+	if w.batch != nil {
+		w.batch.Reset()
+		idleBatches.Put(w.batch)
+		w.batch = nil
+	}
+}
+
 // readQueue gives up the watches' turn as soon as it has been in the state.
-func (w *Watch) readQueue() (batch []notification.Notification, err error) {
+func (w *Watch) readQueue() (err error) {
 	b := w.broker
+	w.batch = idleBatches.Get().(*WatchBatch)
 	b.retained.RLock()
 	defer b.retained.RUnlock()
 	b.locked(func(s *state.State) {
-		if batch = s.ReadWatch(w.feed, watchBatch, watchBatchBytes); len(batch) == 0 && w.feed.Ended() {
+		select {
+		case <-w.ready: // it rang for what is taken now
+		default:
+		}
+		if s.TakeWatch(w.feed, w.batch, watchBatch, watchBatchBytes); len(w.batch.Events) == 0 && w.feed.Ended() {
 			err = io.EOF
-		} else if len(batch) == 0 {
+		} else if len(w.batch.Events) == 0 {
 			err = w.feed.Err()
 		}
 	})
 	<-b.watchTurn
-	if err == nil {
-		err = b.complete(batch)
+	w.drained = w.batch.Drained
+	reader := eventReader{broker: b}
+	for i := 0; err == nil && i < len(w.batch.Events); i++ {
+		if event := &w.batch.Events[i]; event.Position != 0 {
+			err = reader.fill(event)
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return batch, nil
+	return err
 }
 
 // Ended reports whether the end notice has been returned, by this watch or by

@@ -108,7 +108,7 @@ func (s *stream) run(ctx context.Context) error {
 		if s.reportProgress() != nil {
 			return nil
 		}
-		list, idle, err := s.next(ctx)
+		batch, idle, err := s.next(ctx)
 		switch {
 		case idle:
 			if s.events && !s.progress && s.send([]byte(":\n\n")) != nil {
@@ -118,14 +118,14 @@ func (s *stream) run(ctx context.Context) error {
 			return nil
 		case err != nil:
 			return err
-		case s.sendAll(ctx, list) != nil:
+		case s.sendAll(ctx, batch) != nil:
 			return nil
 		}
 	}
 }
 
 // next waits for notifications, until it is time to write something else.
-func (s *stream) next(ctx context.Context) (list []notification.Notification, idle bool, err error) {
+func (s *stream) next(ctx context.Context) (batch *broker.WatchBatch, idle bool, err error) {
 	limited := ctx
 	if s.progress || s.events {
 		patience := s.KeepAlive
@@ -136,29 +136,32 @@ func (s *stream) next(ctx context.Context) (list []notification.Notification, id
 		limited, cancel = context.WithTimeout(ctx, patience)
 		defer cancel()
 	}
-	list, err = s.watch.Next(limited)
-	return list, err != nil && limited.Err() != nil && ctx.Err() == nil, err
+	batch, err = s.watch.Next(limited)
+	return batch, err != nil && limited.Err() != nil && ctx.Err() == nil, err
 }
 
-func (s *stream) sendAll(ctx context.Context, list []notification.Notification) error {
-	limit.Replying(ctx, sizeOf(list))
+func (s *stream) sendAll(ctx context.Context, batch *broker.WatchBatch) error {
+	limit.Replying(ctx, batch.Bytes)
 	buffer := newBuffer()
 	defer recycle(buffer)
-	for i := range list {
-		n := &list[i]
+	sendPiece := func() error {
+		defer buffer.Reset()
+		return limit.Gather(ctx, func() error { return s.send(buffer.Bytes()) })
+	}
+	buffer.Grow(min(batch.Bytes, pieceBytes))
+	for n, cursor := range batch.All() {
 		if n.Kind == notification.CaughtUp {
 			s.progress = false
 		}
-		buffer.Grow(n.Size() + 2*len(n.Cursor))
-		buffer.Write(s.end(s.encoder.Append(s.begin(buffer.AvailableBuffer(), n.Cursor), n)))
 		if buffer.Len() >= pieceBytes {
-			if _, err := s.w.Write(buffer.Bytes()); err != nil {
+			if err := sendPiece(); err != nil {
 				return err
 			}
-			buffer.Reset()
 		}
+		buffer.Grow(n.Size() + 2*len(cursor))
+		buffer.Write(s.end(s.encoder.AppendWatched(s.begin(buffer.AvailableBuffer(), cursor), n, cursor)))
 	}
-	return s.send(buffer.Bytes())
+	return sendPiece()
 }
 
 func (s *stream) reportProgress() error {
@@ -170,7 +173,7 @@ func (s *stream) reportProgress() error {
 	if total == 0 {
 		return nil
 	}
-	return s.send(s.end(fmt.Appendf(s.begin(nil, ""), `{"kind":"progress","done":%d,"total":%d}`, done, total)))
+	return s.send(s.end(fmt.Appendf(s.begin(nil, nil), `{"kind":"progress","done":%d,"total":%d}`, done, total)))
 }
 
 // fail says why a stream stops short, since its status has long been sent.
@@ -179,16 +182,16 @@ func (s *stream) fail(document client.Problem) {
 		Kind string `json:"kind"`
 		client.Problem
 	}{"error", document})
-	_ = s.send(s.end(append(s.begin(nil, ""), bytes.TrimSpace(notice)...))) // the client has gone
+	_ = s.send(s.end(append(s.begin(nil, nil), bytes.TrimSpace(notice)...))) // the client has gone
 }
 
 // begin and end frame one line of JSON. Events have no type, so that they all
 // reach EventSource.onmessage.
-func (s *stream) begin(text []byte, cursor string) []byte {
+func (s *stream) begin(text, cursor []byte) []byte {
 	if !s.events {
 		return text
 	}
-	if cursor != "" {
+	if len(cursor) > 0 {
 		text = append(append(append(text, "id: "...), cursor...), '\n')
 	}
 	return append(text, "data: "...)

@@ -67,6 +67,8 @@ type conn struct {
 	body     body
 	reply    reply
 	reserved int64
+	// gathered holds writes back, during Gather.
+	gathered *[]byte
 }
 
 type connKey struct{}
@@ -101,7 +103,14 @@ func (c *conn) forgetHeader() {
 	}
 }
 
-func (c *conn) Write(p []byte) (written int, err error) {
+func (c *conn) Write(p []byte) (int, error) {
+	if c.gathered != nil {
+		return c.gather(p)
+	}
+	return c.writeNow(p)
+}
+
+func (c *conn) writeNow(p []byte) (written int, err error) {
 	for piece := range slices.Chunk(p, pieceBytes) {
 		n, err := c.writeWithin(piece, min(slowAfter, c.server.options.Stall))
 		if errors.Is(err, os.ErrDeadlineExceeded) {

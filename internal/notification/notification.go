@@ -2,6 +2,7 @@
 package notification
 
 import (
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -72,17 +73,44 @@ func (n *Notification) Size() int {
 // on the path of every delivery, and publications must pass through unchanged.
 // The zero Encoder is ready to use.
 type Encoder struct {
-	// Neighbours mostly share a log time, which is slow to format.
-	lastTime int64
-	lastText []byte
+	// Neighbours mostly share a log time, which is slow to format, and a match
+	// mostly shares its place with its last publication.
+	lastTime            int64
+	lastPosition        uint64
+	timeText, placeText []byte
+	// head starts every match of the watch that has the id headOf.
+	head   []byte
+	headOf string
 }
 
 // Append appends n as one line of JSON, without the line's end.
 func (e *Encoder) Append(dst []byte, n *Notification) []byte {
-	dst = append(dst, '{')
-	dst = appendText(dst, `"subscription":`, n.Subscription)
+	dst = appendText(e.appendFields(appendHead(dst, n), n), `"cursor":`, n.Cursor)
+	dst[len(dst)-1] = '}' // in place of the last comma
+	return dst
+}
+
+// AppendWatched is Append for a watch, whose cursor comes apart and needs no escapes.
+func (e *Encoder) AppendWatched(dst []byte, n *Notification, cursor []byte) []byte {
+	if n.Kind != Match {
+		dst = appendHead(dst, n)
+	} else {
+		if e.head == nil || e.headOf != n.SubscriptionID {
+			e.head, e.headOf = appendHead(e.head[:0], n), n.SubscriptionID
+		}
+		dst = append(dst, e.head...)
+	}
+	return append(append(append(e.appendFields(dst, n), `"cursor":"`...), cursor...), `"}`...)
+}
+
+func appendHead(dst []byte, n *Notification) []byte {
+	dst = appendText(append(dst, '{'), `"subscription":`, n.Subscription)
 	dst = appendText(dst, `"subscription_id":`, n.SubscriptionID)
-	dst = appendText(dst, `"kind":`, string(n.Kind))
+	return appendText(dst, `"kind":`, string(n.Kind))
+}
+
+// appendFields appends what lies between the head and the cursor.
+func (e *Encoder) appendFields(dst []byte, n *Notification) []byte {
 	dst = appendCount(dst, `"seq":`, n.Seq)
 	dst = appendCount(dst, `"version":`, uint64(n.Version))
 	if n.Labels != "" {
@@ -99,10 +127,7 @@ func (e *Encoder) Append(dst []byte, n *Notification) []byte {
 	}
 	dst = appendCount(dst, `"attempt":`, uint64(n.Attempt))
 	dst = appendCount(dst, `"redrive_of":`, n.RedriveOf)
-	dst = appendText(dst, `"error":`, n.Error)
-	dst = appendText(dst, `"cursor":`, n.Cursor)
-	dst[len(dst)-1] = '}' // in place of the last comma
-	return dst
+	return appendText(dst, `"error":`, n.Error)
 }
 
 func (e *Encoder) appendMatch(dst []byte, n *Notification) []byte {
@@ -137,11 +162,13 @@ func appendNotice(dst []byte, n *Notification) []byte {
 }
 
 func (e *Encoder) appendPlace(dst []byte, position uint64, logTime int64) []byte {
-	if logTime != e.lastTime || e.lastText == nil {
-		e.lastTime, e.lastText = logTime, appendTime(e.lastText[:0], logTime)
+	if logTime != e.lastTime || e.timeText == nil {
+		e.lastTime, e.timeText = logTime, append(appendTime(append(slices.Grow(e.timeText[:0], 48), `,"time":"`...), logTime), `",`...)
 	}
-	dst = strconv.AppendUint(append(dst, `"position":`...), position, 10)
-	return append(append(append(dst, `,"time":"`...), e.lastText...), `",`...)
+	if position != e.lastPosition || e.placeText == nil {
+		e.lastPosition, e.placeText = position, strconv.AppendUint(append(slices.Grow(e.placeText[:0], 32), `"position":`...), position, 10)
+	}
+	return append(append(dst, e.placeText...), e.timeText...)
 }
 
 func appendTime(dst []byte, nanos int64) []byte {

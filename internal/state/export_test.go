@@ -51,6 +51,17 @@ func (s *State) Queued(number uint64) (queued []notification.Notification) {
 	return queued
 }
 
+// ReadWatch returns a watch's next notifications, incomplete in the way of an Offer's.
+func (s *State) ReadWatch(w *Watch, limit, maxBytes int) (list []notification.Notification) {
+	var batch WatchBatch
+	s.TakeWatch(w, &batch, limit, maxBytes)
+	for n, cursor := range batch.All() {
+		list = append(list, *n)
+		list[len(list)-1].Cursor = string(cursor)
+	}
+	return list
+}
+
 // RecordWork returns what the latest record has spent on the live path, and its budget.
 func (s *State) RecordWork() (spent, budget int) { return s.recordSpent, s.recordWork }
 

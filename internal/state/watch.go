@@ -10,13 +10,14 @@ import (
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
-	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
 // A Watch is a feed that lives on one node and is not in the journal.
 type Watch struct {
 	sub *sub
+	// id is the subscription_id of its notifications.
+	id string
 	// cursor is where its reader stands.
 	cursor Cursor
 	// replaying is where a resumed composite watch stood: it is computed again
@@ -52,21 +53,24 @@ type Cursor struct {
 
 const cursorFormat = 1
 
-func (c *Cursor) String() string {
-	w := make(codec.Writer, 0, 64)
+// writeStart writes the part of a cursor that is the same throughout a watch, and
+// writePlace the rest. A cursor's text is both, in base64.
+func (c *Cursor) writeStart(w *codec.Writer) {
 	w.Uint(cursorFormat)
 	w.Uint(c.id)
-	c.created.Write(&w)
-	c.from.Write(&w)
-	c.until.Write(&w)
+	c.created.Write(w)
+	c.from.Write(w)
+	c.until.Write(w)
 	w.Uint(c.earliest)
+}
+
+func (c *Cursor) writePlace(w *codec.Writer) {
 	w.Uint(c.seq)
-	c.at.Write(&w)
+	c.at.Write(w)
 	w.Uint(c.ordinal)
 	if w.Bool(c.ended); c.level != 0 {
 		w.Uint(uint64(c.level))
 	}
-	return base64.RawURLEncoding.EncodeToString(w)
 }
 
 // ParseCursor reads the cursor of a notification.
@@ -109,8 +113,8 @@ func (s *State) OpenWatch(filter subscription.Filter, pattern *language.Pattern,
 		return nil, problem.New(problem.InvalidRequest, "the cursor is from another broker, or from after this one's backup")
 	}
 	filter.Level = c.level
-	w := &Watch{cursor: c, demand: demand{waiting: true}}
-	w.sub = &sub{watch: w, ended: c.ended, queue: queue{seq: c.seq}, ledger: ledger{name: "watch", version: 1, acked: c.seq}}
+	w := &Watch{id: "watch-" + strconv.FormatUint(c.id, 36), cursor: c, demand: demand{waiting: true}}
+	w.sub = &sub{watch: w, ended: c.ended, queue: queue{seq: c.seq}, ledger: ledger{name: watchName, version: 1, acked: c.seq}}
 	var p profile
 	p.setRange(feed.Range{Created: c.created, From: c.from, Until: c.until})
 	w.sub.setSpec(&subscription.Spec{Filter: filter}, p, nil)
@@ -188,46 +192,22 @@ func (s *State) wakeWatch(w *Watch) {
 	}
 }
 
-// ReadWatch takes a watch's next notifications, which are incomplete in the
-// way of an Offer's. Wakeups.Watches says when there are more.
-func (s *State) ReadWatch(w *Watch, limit, maxBytes int) []notification.Notification {
-	sub := w.sub
-	w.woken = false
-	var batch []notification.Notification
-	var spare []publication.Event
-	id := "watch-" + strconv.FormatUint(w.cursor.id, 36)
-	for len(batch) < limit && maxBytes > 0 {
-		n := notification.Notification{Subscription: sub.name}
-		if at := w.caughtUpAt; at.Time != 0 && sub.acked >= w.caughtUpAfter {
-			n.Kind, n.Position, n.Time = notification.CaughtUp, at.Position, at.Time
-			w.caughtUpAt = feed.Point{}
-		} else if s.deliverable(sub, sub.acked) {
-			maxBytes -= sub.describe(&n, sub.acked, &spare)
-			if sub.hole != nil {
-				// The gap is for all that is trimmed, so resuming must not give another.
-				n.Position, n.Time = s.trimmed.Position, s.trimmed.Time
-			}
-			s.acknowledge(sub, n.Seq)
-		} else {
-			break
-		}
-		w.cursor.pass(&n)
-		n.SubscriptionID, n.Cursor = id, w.cursor.String()
-		batch = append(batch, n)
-	}
-	w.demand.waiting = len(batch) == 0
-	s.markRead(&w.demand)
-	s.askForScan(sub)
-	return batch
-}
-
 func (c *Cursor) pass(n *notification.Notification) {
 	c.seq, c.ended = max(c.seq, n.Seq), n.Kind == notification.End
-	if at := (feed.Point{Position: max(c.at.Position, n.Position), Time: max(c.at.Time, n.Time)}); at != c.at {
-		c.at, c.ordinal = at, 0
-	}
-	if n.Seq != 0 && n.Reason != reasonBeforeRetained {
+	if c.moveTo(n.Position, n.Time); n.Seq != 0 && n.Reason != reasonBeforeRetained {
 		c.ordinal++
+	}
+}
+
+// passPlain leaves the time alone, since a position is enough to resume a plain filter.
+func (c *Cursor) passPlain(position uint64) {
+	c.moveTo(position, 0)
+	c.seq, c.ordinal = c.seq+1, c.ordinal+1
+}
+
+func (c *Cursor) moveTo(position uint64, logTime int64) {
+	if at := (feed.Point{Position: max(c.at.Position, position), Time: max(c.at.Time, logTime)}); at != c.at {
+		c.at, c.ordinal = at, 0
 	}
 }
 
