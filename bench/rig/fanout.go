@@ -71,12 +71,16 @@ func (f FanOut) rate(address, request, ready string, publish func(lines []byte) 
 		})
 	}
 
-	var err error
-	sent, began := 0, time.Now()
-	for ; err == nil && (sent == 0 || time.Since(began) < f.Time); sent += f.PerCall {
-		err = errors.Join(t.await(ctx, (sent+f.PerCall-f.Ahead)*f.Readers), publish(numberedLines(sent, f.PerCall)))
+	sent := 0
+	stream := func(span time.Duration) (err error) {
+		for first, end := sent, time.Now().Add(span); err == nil && (sent < first+f.Ahead || time.Now().Before(end)); sent += f.PerCall {
+			err = errors.Join(t.await(ctx, (sent+f.PerCall-f.Ahead)*f.Readers), publish(numberedLines(sent, f.PerCall)))
+		}
+		return errors.Join(err, t.await(ctx, sent*f.Readers))
 	}
-	err = errors.Join(err, t.await(ctx, sent*f.Readers))
+	err := stream(0) // the buffers of new connections start small
+	warmUp, began := sent, time.Now()
+	err = errors.Join(err, stream(f.Time))
 	took := time.Since(began)
 	stop()
 	err = errors.Join(err, readers.Wait())
@@ -85,7 +89,7 @@ func (f FanOut) rate(address, request, ready string, publish func(lines []byte) 
 			err = fmt.Errorf("a reader got %d publications, not %d", got, sent)
 		}
 	}
-	return float64(sent*f.Readers) / took.Seconds(), err
+	return float64((sent-warmUp)*f.Readers) / took.Seconds(), err
 }
 
 func subscribe(address, request, ready string) (net.Conn, error) {

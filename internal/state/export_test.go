@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"encoding/base64"
 	"slices"
 	"unsafe"
 
@@ -60,6 +61,14 @@ func (s *State) ReadWatch(w *Watch, limit, maxBytes int) (list []notification.No
 		list[len(list)-1].Cursor = string(cursor)
 	}
 	return list
+}
+
+// String encodes a cursor whole.
+func (c *Cursor) String() string {
+	var w codec.Writer
+	c.writeStart(&w)
+	c.writePlace(&w)
+	return base64.RawURLEncoding.EncodeToString(w)
 }
 
 // RecordWork returns what the latest record has spent on the live path, and its budget.
