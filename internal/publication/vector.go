@@ -20,6 +20,8 @@ const (
 )
 
 // carries are what one block of text passes on to the next.
+//
+//nolint:unused // The assembly uses the fields.
 type carries struct {
 	escaped  uint64 // 1 if the next byte is escaped
 	inString uint64 // all ones if it is in a string
@@ -124,6 +126,8 @@ func (c *compactor) checkCharacter(i int) int {
 
 // container follows the object or array at offset i, in which the next quote is
 // number q. It returns both as they are after it, or failed.
+//
+//nolint:gocognit // One loop, so that a usual member costs no call.
 func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
 	text, quotes, firstMember, keys := c.Padded, c.quotes, len(c.Members), 0
 	closer := text[i] + 2 // of either kind
