@@ -33,10 +33,15 @@ func (b Body) Split() (data, origin []byte) {
 // A Pool finds bodies by position. It is safe for concurrent use. A nil Pool
 // shares and counts nothing.
 type Pool struct {
-	mu    sync.Mutex
-	pages map[uint64]*page
-	// last is the page used last. Work on a stream stays near one position for a while.
-	last *page
+	mu sync.Mutex
+	// A page is in recent, at its number modulo the length, until a newer one needs
+	// that place and moves it to older. Most come and go without touching the map.
+	recent [recentPages]*page
+	older  map[uint64]*page
+	// spare holds emptied pages, for reuse.
+	spare []*page
+	// newest is the greatest position that it has had.
+	newest atomic.Uint64
 	// A body that is both held and queued counts in both.
 	heldBytes, queuedBytes atomic.Int64
 }
@@ -52,6 +57,8 @@ type page struct {
 
 const (
 	pagePositions = 4
+	recentPages   = 4096
+	maxSparePages = 256
 	// pooledBytes is a body's part of a page that is half full.
 	pooledBytes = 100
 )
@@ -66,7 +73,7 @@ const (
 )
 
 // NewPool returns an empty pool.
-func NewPool() *Pool { return &Pool{pages: map[uint64]*page{}} }
+func NewPool() *Pool { return &Pool{older: map[uint64]*page{}} }
 
 // HeldBytes returns the memory of all that patterns hold.
 func (p *Pool) HeldBytes() int64 { return p.heldBytes.Load() }
@@ -76,7 +83,7 @@ func (p *Pool) QueuedBytes() int64 { return p.queuedBytes.Load() }
 
 // Share returns the pool's copy of a publication, or else a new one.
 func (p *Pool) Share(e *publication.Event) Body {
-	if p != nil {
+	if p != nil && e.Position <= p.newest.Load() {
 		p.mu.Lock()
 		var found Body
 		if pg := p.find(e.Position); pg != nil {
@@ -153,18 +160,50 @@ func (p *Pool) Dequeue(events []publication.Event) {
 }
 
 func (p *Pool) find(position uint64) *page {
-	if p.last == nil || p.last.number != position/pagePositions {
-		p.last = p.pages[position/pagePositions]
+	number := position / pagePositions
+	if pg := p.recent[number%recentPages]; pg != nil && pg.number == number {
+		return pg
 	}
-	return p.last
+	if number > p.newest.Load()/pagePositions {
+		return nil
+	}
+	return p.older[number]
+}
+
+func (p *Pool) addPage(number uint64) (pg *page) {
+	if last := len(p.spare) - 1; last >= 0 {
+		pg, p.spare[last], p.spare = p.spare[last], nil, p.spare[:last]
+	} else {
+		pg = new(page)
+	}
+	place := &p.recent[number%recentPages]
+	if *place != nil {
+		p.older[(*place).number] = *place
+	}
+	pg.number, *place = number, pg
+	return pg
+}
+
+// removePage is for one that is empty.
+func (p *Pool) removePage(pg *page) {
+	if place := &p.recent[pg.number%recentPages]; *place == pg {
+		*place = nil
+	} else {
+		delete(p.older, pg.number)
+	}
+	if len(p.spare) < maxSparePages {
+		p.spare = append(p.spare, pg)
+	}
 }
 
 // add counts a use, and returns the pool's body and the bytes that this kind of use has gained.
 func (p *Pool) add(kind use, position uint64, ifNew func() Body) (_ Body, grown int64) {
 	pg, i := p.find(position), position%pagePositions
 	if pg == nil {
-		pg = &page{number: position / pagePositions}
-		p.pages[pg.number], p.last = pg, pg
+		pg = p.addPage(position / pagePositions)
+	}
+	if position > p.newest.Load() {
+		p.newest.Store(position)
 	}
 	if pg.bodies[i].Bytes == nil {
 		pg.bodies[i] = ifNew()
@@ -188,8 +227,7 @@ func (p *Pool) remove(kind use, position uint64) (shrunk int64) {
 		pg.bodies[i] = Body{}
 	}
 	if pg.uses == [kindsOfUse][pagePositions]int32{} {
-		delete(p.pages, pg.number)
-		p.last = nil
+		p.removePage(pg)
 	}
 	return shrunk
 }
