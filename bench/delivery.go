@@ -69,7 +69,7 @@ func toManyWatches(t *trial) error {
 	if err = errors.Join(serveErr, err); err != nil {
 		return err
 	}
-	load := rig.FanOut{Readers: max(1, 1000/t.shrink), PerCall: 100, Ahead: 1000, Time: t.time}
+	load := rig.FanOut{Readers: max(1, 1000/t.shrink), PerCall: 100, Ahead: 500, Time: t.time}
 	best, err := byTurns(deliveryTurns, func(which int) (float64, error) {
 		if which == 0 {
 			return load.Watches(brokers[0])

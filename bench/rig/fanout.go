@@ -54,7 +54,7 @@ func (f FanOut) NATS(b *Broker) (float64, error) {
 
 // rate connects the readers, each of which sends request and waits for ready.
 func (f FanOut) rate(address, request, ready string, publish func(lines []byte) error) (float64, error) {
-	limited, stop := context.WithTimeout(context.Background(), f.Time+time.Minute)
+	limited, stop := context.WithTimeout(context.Background(), f.Time+5*time.Minute)
 	defer stop()
 	readers, ctx := errgroup.WithContext(limited)
 	t := &tally{moved: make(chan struct{}, 1)}
