@@ -4,7 +4,6 @@ import (
 	"hash/maphash"
 	"math"
 	"math/bits"
-	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -37,8 +36,8 @@ func hash(id uint64, values []publication.Value, indexes []int) uint64 {
 	return id
 }
 
-// numberKeys are secret too, and odd, so that no two numbers have one hash.
-var numberKeys = [3]uint64{rand.Uint64() | 1, rand.Uint64() | 1, rand.Uint64() | 1}
+// numberKeys follow from the seed. They are odd, so that no two integers have one hash.
+var numberKeys = [3]uint64{maphash.Comparable(hashSeed, 0) | 1, maphash.Comparable(hashSeed, 1) | 1, maphash.Comparable(hashSeed, 2) | 1}
 
 func hashValue(v *publication.Value) uint64 {
 	if n, ok := v.Int(); ok {
