@@ -35,10 +35,10 @@ func (s *State) change(e *entry.Change, result *Result) error {
 		return err
 	}
 	if sub.delivery != nil && sub.delivery.pending != nil {
-		return problem.New(problem.ChangePending, "a change of %q is still waiting for notifications in doubt", sub.name)
+		return problem.New(problem.ChangePending, "a change of %q is still waiting for notifications in doubt", sub.name())
 	}
 	if sub.version != e.Base {
-		return problem.New(problem.VersionMismatch, "%q is at version %d by now", sub.name, sub.version)
+		return problem.New(problem.VersionMismatch, "%q is at version %d by now", sub.name(), sub.version)
 	}
 	if !e.Spec.Consumer.Same(sub.spec().Consumer) {
 		if err := s.CheckInbox(e.Spec.Consumer.Inbox, e.Owner); err != nil {
@@ -73,7 +73,7 @@ func errInDoubt(sub *sub) error {
 	err := problem.New(problem.ContinuityUnavailable,
 		"the consumer of %q cannot change exactly once: %s not acknowledged. Acknowledge %s, or repeat the request with "+
 			"\"continuity\" set to at-least-once (the new consumer gets %[3]s too) or at-most-once (it gets a gap notice)",
-		sub.name, which, them)
+		sub.name(), which, them)
 	err.InDoubt = [2]uint64{first, last}
 	return err
 }
@@ -81,7 +81,7 @@ func errInDoubt(sub *sub) error {
 // nextVersion takes effect here, between two publications.
 func (s *State) nextVersion(sub *sub, spec subscription.Spec, fresh bool, handover subscription.Level) {
 	old, before := sub.spec(), sub.settings()
-	sub.setSpec(&spec, profile{owner: sub.owner, created: sub.created, bounds: sub.bounds, limits: sub.limits, changed: s.head.Position}, nil)
+	sub.setSpec(sub.name(), &spec, profile{owner: sub.owner, created: sub.created, bounds: sub.bounds, limits: sub.limits, changed: s.head.Position}, nil)
 	if sub.version++; !spec.Consumer.Same(old.Consumer) {
 		s.handOver(sub, spec.Consumer.Inbox, handover)
 	}

@@ -170,7 +170,7 @@ func (s *State) settle(e *entry.Settle) error {
 			r.sub.claim = nil
 		}
 		if len(parts) > 0 {
-			r.Last = min(r.Last, parts[r.sub.name])
+			r.Last = min(r.Last, parts[r.sub.name()])
 		}
 		switch {
 		case r.Last < max(r.First, r.GapThrough): // none of it went out
@@ -193,7 +193,7 @@ func (c *claim) firstFailures(failed []entry.Failure) (map[*sub]*entry.Failure, 
 	}
 	byName := make(map[string]run, len(c.runs))
 	for _, r := range c.runs {
-		byName[r.sub.name] = r
+		byName[r.sub.name()] = r
 	}
 	first := map[*sub]*entry.Failure{}
 	for i, f := range failed {

@@ -122,7 +122,7 @@ func (s *State) cutFeed(sub *sub, c entry.CutFeed) {
 	} else if len(c.Pending) > 0 {
 		r, decoder := codec.NewReader(c.Pending), feed.Decoder{Level: s.level}
 		if settings, marks = decoder.Settings(r), decoder.Marks(r); r.Close() != nil {
-			s.fail(fmt.Errorf("the cut of %q: %w", sub.name, r.Err()))
+			s.fail(fmt.Errorf("the cut of %q: %w", sub.name(), r.Err()))
 			return
 		}
 	}

@@ -118,7 +118,7 @@ func (s *State) redrive(e *entry.Redrive) (int, error) {
 	chosen := map[uint64]bool{}
 	for _, seq := range e.Seqs {
 		if found := sub.lettersAfter(seq - 1); len(found) == 0 || found[0].Seq != seq {
-			return 0, problem.New(problem.NotFound, "%q has no dead letter with seq %d", sub.name, seq)
+			return 0, problem.New(problem.NotFound, "%q has no dead letter with seq %d", sub.name(), seq)
 		}
 		chosen[seq] = true
 	}
@@ -160,7 +160,7 @@ func (s *State) DeadLetters(number, after uint64, limit, maxBytes int) (page []n
 		}
 		maxBytes -= letter.Size()
 		page = append(page, *letter)
-		page[len(page)-1].Subscription, page[len(page)-1].SubscriptionID = sub.name, id
+		page[len(page)-1].Subscription, page[len(page)-1].SubscriptionID = sub.name(), id
 	}
 	return page, false
 }

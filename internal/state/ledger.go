@@ -23,14 +23,19 @@ type ledger struct {
 	// exactHandOut: the notification with that seq is a match at that position.
 	exactHandOut bool
 	paused       bool
+	nameBytes    uint16
 	// slot is this node's own, but fits in the room that is left here.
 	slot uint32
 
-	number     uint64
-	name       string
-	filterText string
+	number uint64
+	// text is the name, of nameBytes, and then the filter.
+	text string
 	*profile
 }
+
+func (l *ledger) name() string { return l.text[:l.nameBytes] }
+
+func (l *ledger) setText(name, filter string) { l.text, l.nameBytes = name+filter, uint16(len(name)) }
 
 // handedOut is the furthest that any node has delivered since level.Isolation.
 type handedOut struct {

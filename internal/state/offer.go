@@ -153,8 +153,8 @@ func (s *State) fetchReady(top []readyEntry) {
 		fetched += top[i].sub.fetch()
 	}
 	for i := range top {
-		if name := top[i].sub.name; name != "" {
-			fetched += uint64(name[0])
+		if text := top[i].sub.text; text != "" {
+			fetched += uint64(text[0])
 		}
 	}
 	s.scratch.fetched = fetched

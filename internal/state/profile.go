@@ -8,6 +8,7 @@ import (
 // A profile is the part of a ledger that subscriptions made in one request tend
 // to have in common. They share it, so it is replaced and never changed.
 type profile struct {
+	watch   *Watch // nil for a subscription
 	owner   string
 	created feed.Point
 	bounds  *[2]subscription.Bound // from and until; nil if both are the default
@@ -38,11 +39,12 @@ func (p *profile) covers() feed.Range {
 	return feed.Range{Created: p.created, From: p.bounds[0], Until: p.bounds[1]}
 }
 
-// setSpec gives a ledger a spec, and the rest of a profile. It shares like's if that
+// setSpec gives a ledger its name, a spec, and the rest of a profile. It shares like's if that
 // is the same. The inbox is left to joinInbox.
-func (l *ledger) setSpec(spec *subscription.Spec, rest profile, like *profile) {
+func (l *ledger) setSpec(name string, spec *subscription.Spec, rest profile, like *profile) {
 	rest.filter, rest.webhook, rest.policy, rest.notes = spec.Filter, spec.Consumer.Webhook, spec.Policy, spec.Notes
-	l.filterText, rest.filter.Text = spec.Filter.Text, ""
+	l.setText(name, spec.Filter.Text)
+	rest.filter.Text = ""
 	if l.profile = like; like == nil || *like != rest {
 		l.profile = new(rest)
 	}
@@ -50,7 +52,7 @@ func (l *ledger) setSpec(spec *subscription.Spec, rest profile, like *profile) {
 
 func (l *ledger) wholeFilter() subscription.Filter {
 	filter := l.filter
-	filter.Text = l.filterText
+	filter.Text = l.text[l.nameBytes:]
 	return filter
 }
 

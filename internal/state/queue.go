@@ -12,9 +12,8 @@ import (
 // acknowledge: first the hole, if there is one, and then the items.
 type queue struct {
 	// seq is the last notification computed.
-	seq       uint64
-	items     []feed.Item
-	firstItem [1]feed.Item // backs a queue of one, to spare an allocation
+	seq   uint64
+	items []feed.Item
 	// queuedBytes counts the items in full, even if other queues share their publications.
 	queuedBytes int
 	hole        *hole
@@ -54,13 +53,13 @@ func (s *State) enqueue(sub *sub, it feed.Item) {
 func (s *State) checkReplay(sub *sub, it feed.Item) {
 	if out := sub.handedOut; sub.exactHandOut && it.Position != out.position {
 		s.fail(fmt.Errorf("the subscription %q was handed seq %d for a match at position %d, and this replay puts it at %d: "+
-			"this release judges the journal differently from the one that wrote it", sub.name, out.seq, out.position, it.Position))
+			"this release judges the journal differently from the one that wrote it", sub.name(), out.seq, out.position, it.Position))
 	}
 }
 
 func (s *State) push(sub *sub, it feed.Item) {
-	if sub.items == nil {
-		sub.items = sub.firstItem[:0]
+	if last := len(s.spareQueues) - 1; sub.items == nil && last >= 0 {
+		sub.items, s.spareQueues[last], s.spareQueues = s.spareQueues[last], nil, s.spareQueues[:last]
 	}
 	sub.items = append(sub.items, it)
 	if it.Notice != nil {
@@ -78,10 +77,18 @@ func (s *State) dequeue(sub *sub, n int) {
 		s.countItem(sub, it, len(sub.items)-i, -1)
 	}
 	clear(sub.items[:n])
-	if sub.items = sub.items[n:]; len(sub.items) == 0 {
-		sub.items, sub.firstItem[0] = nil, feed.Item{}
+	if n < len(sub.items) {
+		sub.items, sub.wasLong = sub.items[n:], true
+		return
 	}
+	// A longer queue's end would keep all of its memory.
+	if n == 1 && cap(sub.items) == 1 && !sub.wasLong && len(s.spareQueues) < maxSpareQueues {
+		s.spareQueues = append(s.spareQueues, sub.items[:0])
+	}
+	sub.items, sub.wasLong = nil, false
 }
+
+const maxSpareQueues = 1 << 15
 
 // countItem accounts for an item that comes or goes, given the queue's length with it.
 func (s *State) countItem(sub *sub, it feed.Item, length, sign int) {
@@ -166,7 +173,7 @@ func (sub *sub) describe(n *notification.Notification, after uint64, spare *[]pu
 		}
 		size += int(it.Size)
 	}
-	n.Subscription, n.Attempt = sub.name, sub.attempts(after+1)+1
+	n.Subscription, n.Attempt = sub.name(), sub.attempts(after+1)+1
 	if notes := sub.notes; notes != nil && n.RedriveOf == 0 { // a dead letter has kept its own
 		n.Labels = string(notes.LabelsOf(n.Version))
 		size += len(n.Labels)

@@ -12,8 +12,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
@@ -84,7 +82,7 @@ type replicated struct {
 	resources map[string]*entry.Resource
 
 	lastNumber uint64
-	byName     btree.Map[string, *sub]
+	byName     nameTable
 	byNumber   numberTable
 
 	claims       map[int64]*claim
@@ -114,6 +112,8 @@ type computed struct {
 
 	// queueOverheadBytes is the queues' memory beyond their publications.
 	queueOverheadBytes int
+	// spareQueues is the memory of short queues that have emptied. Most hold one match at a time.
+	spareQueues [][]feed.Item
 	// longQueues counts those with more than freeItems.
 	longQueues  int
 	wantReclaim bool
@@ -132,8 +132,8 @@ func New(options Options) *State {
 		options: options, inboxes: map[inboxKey]*inbox{}, timers: newSchedule[*sub](),
 		replicated: replicated{
 			level: level.First, firstAllowance: firstAllowanceBytes, writers: map[uint64]uint64{}, requests: dedupe.New(),
-			resources: map[string]*entry.Resource{},
-			claims:    map[int64]*claim{}, leases: newSchedule[*claim](), letterOwners: map[string]*letterOwner{},
+			resources: map[string]*entry.Resource{}, byName: newNameTable(),
+			claims: map[int64]*claim{}, leases: newSchedule[*claim](), letterOwners: map[string]*letterOwner{},
 		},
 		computed: computed{
 			feeds: feed.Config{Pool: bodies.NewPool(), CompileGuard: options.CompileGuard},

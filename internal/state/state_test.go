@@ -210,9 +210,9 @@ func TestTheThreeLevelsWithTwoInDoubt(t *testing.T) {
 	}
 }
 
-// The allocator's next size would cost a million subscriptions 32 MB more, and straddle cache lines.
+// The allocator's next size would cost a million subscriptions 16 MB more.
 func TestASubscriptionStaysSmall(t *testing.T) {
-	if size := state.SubBytes; size > 256 {
+	if size := state.SubBytes; size > 208 {
 		t.Errorf("it takes %d bytes", size)
 	}
 }

@@ -33,7 +33,7 @@ func (s *State) Lookup(name, owner string) (View, error) {
 }
 
 func (s *State) owned(name, owner string) (*sub, error) {
-	sub, found := s.byName.Get(name)
+	sub, found := s.byName.get(name)
 	if !found || owner != "" && sub.owner != owner {
 		return nil, problem.New(problem.NotFound, "there is no subscription named %q", name)
 	}
@@ -56,7 +56,7 @@ func (sub *sub) oldestVersion() uint32 {
 
 // List returns up to limit subscriptions with names beyond after, in order.
 func (s *State) List(after string, limit int, owner string) (page []subscription.Status, more bool) {
-	s.byName.Ascend(after, func(name string, sub *sub) bool {
+	s.byName.ascend(after, func(name string, sub *sub) bool {
 		if name == after || owner != "" && sub.owner != owner {
 			return true
 		}
@@ -73,7 +73,7 @@ func (s *State) List(after string, limit int, owner string) (page []subscription
 func (s *State) ScanSet(set, owner, after string, limit int) (found []subscription.Status, last string, done bool) {
 	left := 20_000
 	done = true
-	s.byName.Ascend(after, func(name string, sub *sub) bool {
+	s.byName.ascend(after, func(name string, sub *sub) bool {
 		if notes := sub.notes; name != after && notes != nil && notes.Set == set && sub.owner == owner {
 			found = append(found, *s.status(sub))
 		}
@@ -89,7 +89,7 @@ func (sub *sub) backlog() uint64 { return max(sub.seq, sub.acked) - sub.acked }
 func (s *State) status(sub *sub) *subscription.Status {
 	covered := sub.covers()
 	status := &subscription.Status{
-		Definition: subscription.Definition{Name: sub.name, From: covered.From, Until: covered.Until, Spec: sub.spec()},
+		Definition: subscription.Definition{Name: sub.name(), From: covered.From, Until: covered.Until, Spec: sub.spec()},
 		ID:         sub.id(), Owner: sub.owner, Created: sub.created.Time,
 		Version: sub.version, Position: sub.changed, State: subscription.Active,
 		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,

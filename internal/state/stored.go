@@ -24,7 +24,7 @@ func (s *State) writeClaim(c *claim, w *codec.Writer) {
 	codec.WriteList(w, c.runs, func(r run, w *codec.Writer) {
 		r.Write(w)
 		if r.sub.deleted {
-			w.Text(r.sub.name) // an acknowledgement may still list it as failed
+			w.Text(r.sub.name()) // an acknowledgement may still list it as failed
 		} else {
 			w.Text("")
 		}
@@ -39,7 +39,8 @@ func (s *State) readClaim(r *codec.Reader) *claim {
 	c.runs = codec.ReadList(r, func(r *codec.Reader) run {
 		claimed := run{Run: entry.ReadRun(r)}
 		if name := r.Text(); name != "" {
-			claimed.sub = &sub{ledger: ledger{name: name, profile: &deletedProfile}, deleted: true}
+			claimed.sub = &sub{ledger: ledger{profile: &deletedProfile}, deleted: true}
+			claimed.sub.setText(name, "")
 		}
 		return claimed
 	})
@@ -48,7 +49,7 @@ func (s *State) readClaim(r *codec.Reader) *claim {
 
 func (sub *sub) write(e *feed.Encoder, w *codec.Writer) {
 	w.Uint(sub.number)
-	w.Text(sub.name)
+	w.Text(sub.name())
 	w.Text(sub.owner)
 	covered := sub.covers()
 	covered.Created.Write(w)
@@ -96,12 +97,12 @@ type storedSub struct {
 
 // readSub shares the profile like, if it can.
 func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader, like *profile) (stored storedSub) {
-	sub := &sub{ledger: ledger{number: r.Uint(), name: r.Text()}}
+	sub, name := &sub{ledger: ledger{number: r.Uint()}}, r.Text()
 	p := profile{owner: r.Text()}
 	p.setRange(feed.Range{Created: feed.ReadPoint(r), From: subscription.ReadBound(r), Until: subscription.ReadBound(r)})
 	spec := subscription.ReadSpec(r)
 	sub.version, p.changed, stored.inbox = uint32(r.Uint()), r.Uint(), spec.Consumer.Inbox
-	sub.setSpec(&spec, p, like)
+	sub.setSpec(name, &spec, p, like)
 	stored.profile = sub.profile
 	sub.epoch, sub.paused = uint32(r.Uint()), r.Bool()
 	sub.ended, sub.seq, sub.acked = r.Bool(), r.Uint(), r.Uint()

@@ -16,14 +16,13 @@ import (
 const MaxSubscriptions = 10_000_000
 
 // A sub is a subscription or a watch. There may be millions, so what few need
-// hangs off pointers, and what every match touches comes first. It takes 256 bytes.
+// hangs off pointers, and what every match touches comes first. It takes 208 bytes.
 type sub struct {
 	queue
 
 	feed  *subFeed // nil for a live one that the index alone can serve
 	lag   *lag     // nil on the live path
 	inbox *inbox
-	watch *Watch
 	// spent is the work done for it in the record spentIn, and cpu all its work.
 	spentIn       uint16
 	parked, ended bool
@@ -33,7 +32,9 @@ type sub struct {
 	snapshotEpoch uint32
 	// listed: in its inbox's ready heap. reserved: in an Offer of this node.
 	listed, reserved bool
-	deleted          bool
+	// wasLong: its items may be the end of a longer array.
+	wasLong bool
+	deleted bool
 
 	ledger
 
@@ -79,7 +80,9 @@ func appendBase36(dst []byte, number uint64) []byte {
 
 // fetch reads from each of a subscription's cache lines. In a loop that does
 // nothing else the misses overlap, and Go has no instruction for that.
-func (sub *sub) fetch() uint64 { return sub.seq + uint64(sub.cpu) + sub.claimedThrough + sub.number }
+func (sub *sub) fetch() uint64 {
+	return sub.seq + uint64(sub.cpu) + sub.handedOut.seq + uint64(sub.handle)
+}
 
 func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 	if s.byNumber.count+len(e.Definitions) > MaxSubscriptions {
@@ -87,7 +90,7 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 	}
 	for i := range e.Definitions {
 		d := &e.Definitions[i]
-		if _, taken := s.byName.Get(d.Name); taken {
+		if _, taken := s.byName.get(d.Name); taken {
 			return nil, problem.AtItem(problem.New(problem.AlreadyExists, "a subscription named %q exists already", d.Name), i+1)
 		}
 		if err := s.CheckInbox(d.Consumer.Inbox, e.Owner); err != nil {
@@ -101,10 +104,10 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 	for i := range e.Definitions {
 		d := &e.Definitions[i]
 		s.lastNumber++
-		created = &sub{ledger: ledger{number: s.lastNumber, name: d.Name, version: 1}}
+		created = &sub{ledger: ledger{number: s.lastNumber, version: 1}}
 		p := profile{owner: e.Owner, changed: s.head.Position}
 		p.setRange(feed.Range{Created: s.here(), From: s.resolve(d.From), Until: s.resolveUntil(d.Until)})
-		created.setSpec(&d.Spec, p, like)
+		created.setSpec(d.Name, &d.Spec, p, like)
 		like = created.profile
 		s.register(created, d.Consumer.Inbox)
 		var pattern *language.Pattern
@@ -139,7 +142,7 @@ func (s *State) resolveUntil(b subscription.Bound) subscription.Bound {
 // register makes a subscription known by name, by number and to its inbox.
 func (s *State) register(sub *sub, inbox string) {
 	s.place(sub)
-	s.byName.Set(sub.name, sub)
+	s.byName.Set(sub)
 	s.byNumber.add(sub)
 	s.joinInbox(sub, inbox)
 }
@@ -198,9 +201,10 @@ func (s *State) remove(sub *sub) {
 	s.stats.Discarded += sub.backlog()
 	s.discard(sub)
 	s.leaveInbox(sub)
-	s.byName.Delete(sub.name)
+	s.byName.Delete(sub)
 	s.byNumber.remove(sub.number)
 	sub.profile = &deletedProfile
+	sub.setText(strings.Clone(sub.name()), "")
 }
 
 // discard frees what subscriptions and watches both have.
@@ -212,7 +216,7 @@ func (s *State) discard(sub *sub) {
 	s.slots[sub.slot] = nil
 	s.freeSlots = append(s.freeSlots, sub.slot)
 	// Claims and heaps may point here for a while yet.
-	sub.deleted, sub.claim, sub.delivery, sub.filterText = true, nil, nil, ""
+	sub.deleted, sub.claim, sub.delivery = true, nil, nil
 }
 
 // stopFeed takes a feed off whichever path it is on, and frees it.

@@ -114,10 +114,10 @@ func (s *State) OpenWatch(filter subscription.Filter, pattern *language.Pattern,
 	}
 	filter.Level = c.level
 	w := &Watch{id: "watch-" + strconv.FormatUint(c.id, 36), cursor: c, demand: demand{waiting: true}}
-	w.sub = &sub{watch: w, ended: c.ended, queue: queue{seq: c.seq}, ledger: ledger{name: watchName, version: 1, acked: c.seq}}
-	var p profile
+	w.sub = &sub{ended: c.ended, queue: queue{seq: c.seq}, ledger: ledger{version: 1, acked: c.seq}}
+	p := profile{watch: w}
 	p.setRange(feed.Range{Created: c.created, From: c.from, Until: c.until})
-	w.sub.setSpec(&subscription.Spec{Filter: filter}, p, nil)
+	w.sub.setSpec(watchName, &subscription.Spec{Filter: filter}, p, nil)
 	s.place(w.sub)
 	w.sub.number = watchNumbers + uint64(w.sub.slot)
 	s.stats.Watches++
