@@ -70,7 +70,7 @@ func (x *Index) MatchAhead(publications [][]byte, maxSlowWork int) []Result {
 	x.results = slices.Grow(x.results[:0], len(publications))[:len(publications)]
 	cores := min(len(publications)*x.meanWork/minShareWork, len(publications))
 	if cores > 1 {
-		cores = min(cores, runtime.GOMAXPROCS(0))
+		cores = min(cores, runtime.GOMAXPROCS(0), maxCores)
 	}
 	b := &x.solo
 	if cores > 1 {
@@ -97,6 +97,9 @@ func (x *Index) MatchAhead(publications [][]byte, maxSlowWork int) []Result {
 }
 
 var noResults [256]Result
+
+// maxCores is for a process that has more threads than cores, as a broker does.
+var maxCores = runtime.NumCPU()
 
 func (b *batch) help(x *matcher) {
 	if b.open.TryRLock() {

@@ -137,6 +137,8 @@ func TestCasesAgreeWithTheStandardLibrary(t *testing.T) {
 
 func TestMatchingAheadDoesNotDependOnTheCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	defer func(was int) { maxCores = was }(maxCores)
+	maxCores = 4
 	r, m := testkit.Rand(t), newModel(t)
 	for round := range 6 {
 		for range 200 {
