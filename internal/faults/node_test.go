@@ -281,7 +281,11 @@ func (c *cluster) setLinks(n *node, state linkState, others ...*node) {
 }
 
 // query returns the matches in all that a broker retains.
-func query(ctx context.Context, c *client.Client, filter string) (matches []client.Notification, err error) {
+func query(ctx context.Context, c *client.Client, filter string) ([]client.Notification, error) {
+	return queryFor(ctx, c, filter, client.Match)
+}
+
+func queryFor(ctx context.Context, c *client.Client, filter string, kinds ...client.Kind) (matches []client.Notification, err error) {
 	watch, err := c.Watch(ctx, client.WatchRequest{Filter: filter, From: "earliest", Until: "now"})
 	if err != nil {
 		return nil, err
@@ -290,7 +294,7 @@ func query(ctx context.Context, c *client.Client, filter string) (matches []clie
 		if err != nil {
 			return nil, err
 		}
-		if n.Kind == client.Match {
+		if slices.Contains(kinds, n.Kind) {
 			matches = append(matches, n)
 		}
 	}
@@ -298,11 +302,16 @@ func query(ctx context.Context, c *client.Client, filter string) (matches []clie
 }
 
 // query asks this node alone, until it answers.
-func (n *node) query(filter string) (matches []client.Notification) {
+func (n *node) query(filter string) []client.Notification {
+	n.t.Helper()
+	return n.queryFor(filter, client.Match)
+}
+
+func (n *node) queryFor(filter string, kinds ...client.Kind) (matches []client.Notification) {
 	n.t.Helper()
 	testkit.Eventually(n.t, "a query on "+n.name, func() bool {
 		var err error
-		if matches, err = query(n.t.Context(), n.Client, filter); err != nil && !hasStatus(err, http.StatusServiceUnavailable) {
+		if matches, err = queryFor(n.t.Context(), n.Client, filter, kinds...); err != nil && !hasStatus(err, http.StatusServiceUnavailable) {
 			n.t.Fatalf("a query on %s: %v", n.name, err)
 		}
 		return err == nil

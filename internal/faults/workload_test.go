@@ -326,12 +326,28 @@ func (w *workload) finish(trims bool) *history {
 	})
 	w.consumers.stop()
 	for _, n := range w.nodes {
-		var trimmed []item
-		matches := n.query(everything)
-		for position := uint64(1); trims && len(matches) > 0 && position < matches[0].Position; position++ {
-			trimmed = append(trimmed, w.acknowledged[position])
-		}
-		w.journals["node "+n.name] = append(trimmed, itemsOf(matches)...)
+		w.journals["node "+n.name] = w.journalOf(n, trims)
 	}
 	return &w.history
+}
+
+// journalOf fills in what retention took: the start, and what a trim during the query made a gap of.
+func (w *workload) journalOf(n *node, trims bool) (journal []item) {
+	fillThrough := func(last uint64) {
+		for trims && uint64(len(journal)) < last {
+			journal = append(journal, w.acknowledged[uint64(len(journal))+1])
+		}
+	}
+	for i, got := range n.queryFor(everything, client.Match, client.Gap) {
+		switch {
+		case got.Kind == client.Match:
+			if i == 0 {
+				fillThrough(got.Position - 1)
+			}
+			journal = append(journal, itemsOf([]client.Notification{got})...)
+		case i == 0 || got.FirstPosition <= uint64(len(journal))+1:
+			fillThrough(got.LastPosition)
+		}
+	}
+	return journal
 }

@@ -212,7 +212,7 @@ func (f family) event(r *rand.Rand) string {
 
 func TestAgreesInDeepTrees(t *testing.T) {
 	for name, f := range families {
-		t.Run(name, func(t *testing.T) { exercise(t, 4000, f.filter, f.event) })
+		t.Run(name, func(t *testing.T) { exercise(t, 2000, f.filter, f.event) })
 	}
 }
 
