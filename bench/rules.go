@@ -78,7 +78,7 @@ func onTwoCores(t *trial) error {
 		}
 		t.reportRates("The broker on two cores, "+name, rates[0], "on one", rates[1])
 
-		command, err := t.commandOn(w, map[string]int{"wide": 20, "geo": 200}[name])
+		command, err := t.commandOn(w, map[string]int{"wide": 50, "geo": 300}[name])
 		if err != nil {
 			return err
 		}
