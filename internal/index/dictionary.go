@@ -22,6 +22,7 @@ const (
 
 	maxLiteralBytes = 128
 	windowWidths    = 3
+	firstDirect     = 2
 )
 
 // A dictionary holds the literals of one column.
@@ -29,8 +30,10 @@ type dictionary struct {
 	*literalStore
 	byText table
 	sieves [windowWidths]sieve // for widths of 2, 4 and 8
-	// singles are the literals of one byte, of which ASCII allows few.
-	singles []ref
+	// direct holds those that have no anchor, and are each searched for: the first few,
+	// as that is quicker than a pass, and those of one byte, of which ASCII has few.
+	direct   []ref
+	anchored int // counts the others
 }
 
 // A literalStore is the memory that an index's dictionaries share.
@@ -124,8 +127,8 @@ func (d *dictionary) acquire(text string) ref {
 }
 
 func (d *dictionary) addAnchor(number ref, text string) {
-	if len(text) == 1 {
-		d.singles = append(d.singles, number)
+	if len(text) == 1 || len(d.direct) < firstDirect {
+		d.direct = append(d.direct, number)
 		return
 	}
 	which, width := widthOf(len(text))
@@ -143,6 +146,7 @@ func (d *dictionary) addAnchor(number ref, text string) {
 	a := d.anchors.at(at)
 	a.members, a.count = a.members^number, a.count+1
 	d.literals.at(number).anchor = at
+	d.anchored++
 }
 
 // chooseWindow returns the offset of the window that has the fewest other anchors,
@@ -184,10 +188,11 @@ func (d *dictionary) release(number ref) {
 }
 
 func (d *dictionary) removeAnchor(number ref, text string) {
-	if len(text) == 1 {
-		d.singles = slices.DeleteFunc(d.singles, func(single ref) bool { return single == number })
+	if d.literals.at(number).anchor == 0 {
+		d.direct = slices.DeleteFunc(d.direct, func(other ref) bool { return other == number })
 		return
 	}
+	d.anchored--
 	which, width := widthOf(len(text))
 	for offset := range len(text) - width + 1 {
 		*d.commonnessOf(windowKeyAt(text, offset, width))--

@@ -186,7 +186,7 @@ func (e *event) feedNull(n *name) {
 
 func (e *event) deriveFromText(a *attribute, text string) {
 	if column := a.columns[literalView]; column != 0 {
-		e.findLiterals(column, e.schema.columns[column].dictionary, text)
+		e.findLiterals(column, text)
 	}
 	if a.views&(1<<foldedView|1<<foldedLiteralView) != 0 {
 		folded := e.keep(appendFolded(e.text, text))
@@ -194,7 +194,7 @@ func (e *event) deriveFromText(a *attribute, text string) {
 			e.add(column, textOrder(folded), 0, folded)
 		}
 		if column := a.columns[foldedLiteralView]; column != 0 {
-			e.findLiterals(column, e.schema.columns[column].dictionary, folded)
+			e.findLiterals(column, folded)
 		}
 	}
 	if column := a.columns[addressView]; column != 0 {

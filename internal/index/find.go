@@ -9,14 +9,36 @@ import (
 
 // findLiterals puts in a column the number of each literal of its dictionary
 // that text has. Unlike other columns' values, these are in no order.
-func (e *event) findLiterals(to uint32, d *dictionary, text string) {
-	e.framed = append(append(append(e.framed[:0], startMark...), text...), endMark+padding...)
-	size, first := len(e.framed)-len(padding), len(e.values)
-	for _, number := range d.singles {
-		if strings.IndexByte(text, d.bytesOf(number)[0]) >= 0 {
+func (e *event) findLiterals(to uint32, text string) {
+	d, first := e.schema.columns[to].dictionary, len(e.values)
+	for _, number := range d.direct {
+		if isIn(asText(d.bytesOf(number)), text) {
 			e.addLiteral(to, number)
 		}
 	}
+	if d.anchored > 0 {
+		e.findAnchored(to, d, text)
+	}
+	if count := len(e.values) - first; count > 0 {
+		e.fillLiteralColumn(to, first, count)
+	}
+}
+
+func isIn(literal, text string) bool {
+	switch op, plain := plainTest(literal); op {
+	case opText:
+		return text == plain
+	case opPrefix:
+		return strings.HasPrefix(text, plain)
+	case opSuffix:
+		return strings.HasSuffix(text, plain)
+	}
+	return strings.Contains(text, literal)
+}
+
+func (e *event) findAnchored(to uint32, d *dictionary, text string) {
+	e.framed = append(append(append(e.framed[:0], startMark...), text...), endMark+padding...)
+	size := len(e.framed) - len(padding)
 	for which := range d.sieves {
 		s, width := &d.sieves[which], 2<<which
 		if s.bits == nil {
@@ -26,9 +48,6 @@ func (e *event) findLiterals(to uint32, d *dictionary, text string) {
 		for at := nextWindow(e.framed, 0, end, mask, s.bits); at < end; at = nextWindow(e.framed, at+1, end, mask, s.bits) {
 			e.tryAnchors(to, d, d.tables.find(&s.anchors, windowKey(wordAt(e.framed, at)&mask)), at, size)
 		}
-	}
-	if count := len(e.values) - first; count > 0 {
-		e.fillLiteralColumn(to, first, count)
 	}
 }
 

@@ -109,6 +109,13 @@ func (e *event) object(n *name, i int) int {
 				e.foundArgument(child.argument, data[i:end])
 			}
 			i = end
+		case first == '"' && child.literals != 0:
+			if quote = nextQuote(data, i+1); quote < e.backslash && child.text == 0 {
+				e.findLiterals(child.literals, between(data, i+1, quote))
+				i = quote + 1
+			} else {
+				i = e.value(child, i)
+			}
 		case first == '"' && child.text != 0:
 			if quote, digest = digestToQuote(data, i+1); quote < e.backslash {
 				e.add(child.text, digestOrder(digest, quote-i-1), 0, between(data, i+1, quote))
