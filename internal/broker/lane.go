@@ -3,10 +3,12 @@ package broker
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/history"
+	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/scan"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/timing"
@@ -24,10 +26,14 @@ type lane struct {
 	// stepping is held while feeds are lent, which is when no snapshot can begin.
 	stepping chan struct{}
 	wanted   bell
+	// head is the last publication when the latest step began, and idle says that
+	// none had come since the step before. readThrough ends the block last read.
+	head, readThrough uint64
+	idle              bool
 }
 
 func newLane(b *Broker, which state.Lane) *lane {
-	return &lane{b, which, make(chan struct{}, 1), newBell()}
+	return &lane{Broker: b, which: which, stepping: make(chan struct{}, 1), wanted: newBell()}
 }
 
 func (l *lane) run(ctx context.Context) {
@@ -55,6 +61,7 @@ func (l *lane) step(ctx context.Context) (stepped bool, err error) {
 		prepared  bool
 	)
 	l.locked(func(s *state.State) {
+		l.idle, l.head = l.head == s.Position(), s.Position()
 		discarded, step = s.TakeDiscarded(), s.PlanScan(l.which)
 		if stepped = step != nil; stepped && step.Brief {
 			if prepared = true; l.finishInMemory(s, step) {
@@ -103,15 +110,26 @@ func (l *lane) readAndRun(ctx context.Context, step *state.Step) error {
 	if last := l.lastSkippable(&step.Want); last.Last > step.After {
 		return l.compute(ctx, func() { step.Skip(feed.Point{Position: last.Last, Time: last.LastTime}) })
 	}
-	l.retained.RLock()
-	events, err := l.history.From(ctx, step.After+1)
-	l.retained.RUnlock()
+	events, err := l.readBlock(ctx, step.After+1)
 	if errors.Is(err, history.ErrTrimmed) {
 		return nil // the feed that needed them was cut or deleted meanwhile
 	} else if err != nil {
 		return err
 	}
+	// A scan that goes from block to block decodes the next on another core, if nobody is publishing.
+	last, inOrder := events[len(events)-1].Position, step.After == l.readThrough
+	if l.readThrough = last; inOrder && l.idle && last < step.SkipThrough {
+		var ahead sync.WaitGroup
+		ahead.Go(func() { _, _ = l.readBlock(ctx, last+1) }) // the step that needs it reports a failure
+		defer ahead.Wait()
+	}
 	return l.compute(ctx, func() { step.Run(events[:min(uint64(len(events)), step.Through-step.After)]) })
+}
+
+func (l *lane) readBlock(ctx context.Context, from uint64) ([]publication.Event, error) {
+	l.retained.RLock()
+	defer l.retained.RUnlock()
+	return l.history.From(ctx, from)
 }
 
 var errAbandoned = errors.New("the step was left running")
