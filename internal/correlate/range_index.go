@@ -206,7 +206,7 @@ func (a *axis) place(v publication.Value, ifNone float64) float64 {
 // indexOn returns the list's index on some axes, which may be new, or nil if it may have no more.
 func (l *list) indexOn(pl *plan, number int, axes [2]axis) *rangeIndex {
 	count := 0
-	for index := l.rangeIndexes; index != nil; index = index.next {
+	for index := l.ensureIndexes().ranges; index != nil; index = index.next {
 		if count++; index.axes == axes && index.term == number {
 			return index
 		}
@@ -214,8 +214,8 @@ func (l *list) indexOn(pl *plan, number int, axes [2]axis) *rangeIndex {
 	if count == maxIndexes {
 		return nil
 	}
-	l.rangeIndexes = &rangeIndex{plan: pl, term: number, axes: axes, next: l.rangeIndexes}
-	return l.rangeIndexes
+	l.indexes.ranges = &rangeIndex{plan: pl, term: number, axes: axes, next: l.indexes.ranges}
+	return l.indexes.ranges
 }
 
 // catchUp adds what the list has gained, as far as one search may, and reports whether that was all.
@@ -237,9 +237,9 @@ func (s *search) catchUp(index *rangeIndex, l *list) bool {
 // unindex takes a publication that leaves a list out of its indexes.
 func (l *list) unindex(x *entry) {
 	if len(l.entries) < minIndexed/2 {
-		l.rangeIndexes = nil
+		l.indexes.ranges = nil
 	}
-	for index := l.rangeIndexes; index != nil; index = index.next {
+	for index := l.indexes.ranges; index != nil; index = index.next {
 		if x.seq <= index.through {
 			index.tree.remove(index.pointOf(x))
 		}

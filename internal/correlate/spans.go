@@ -135,13 +135,13 @@ func (l *list) scan(from, end int, q *probe) int {
 
 // cover returns the spans of q's column, brought up to date.
 func (l *list) cover(q *probe) []span {
-	s := l.spanIndexes
+	s := l.ensureIndexes().spans
 	for s != nil && (s.column != q.column || s.byInstant != q.byInstant()) {
 		s = s.next
 	}
 	if s == nil {
-		s = &spanIndex{column: q.column, byInstant: q.byInstant(), next: l.spanIndexes}
-		l.spanIndexes = s
+		s = &spanIndex{column: q.column, byInstant: q.byInstant(), next: l.indexes.spans}
+		l.indexes.spans = s
 	}
 	rest := l.entries
 	if len(s.spans) > 0 {

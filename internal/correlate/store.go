@@ -165,12 +165,23 @@ func allBound(bound []publication.Value, variables []int) bool {
 
 // A list is a slice in the order taken, so it can be counted and bisected.
 type list struct {
-	entries      []*entry
-	room         [2]*entry // most keys never have more
-	hash         uint64
-	removed      int // since entries was last copied
-	spanIndexes  *spanIndex
-	rangeIndexes *rangeIndex
+	entries []*entry
+	room    [2]*entry // most keys never have more
+	hash    uint64
+	removed int          // since entries was last copied
+	indexes *listIndexes // nil for most, which keeps a list in one cache line
+}
+
+type listIndexes struct {
+	spans  *spanIndex
+	ranges *rangeIndex
+}
+
+func (l *list) ensureIndexes() *listIndexes {
+	if l.indexes == nil {
+		l.indexes = new(listIndexes)
+	}
+	return l.indexes
 }
 
 var spareLists = sync.Pool{New: func() any { return new(list) }}
@@ -221,7 +232,7 @@ func (l *list) findNear(seq uint64) int {
 
 // remove closes the gap from the nearer end, which is nearly always the gap itself.
 func (l *list) remove(x *entry) {
-	if l.rangeIndexes != nil {
+	if l.indexes != nil {
 		l.unindex(x)
 	}
 	if i := l.find(x.seq); i < len(l.entries)/2 {
@@ -232,6 +243,8 @@ func (l *list) remove(x *entry) {
 		l.entries = slices.Delete(l.entries, i, i+1)
 	}
 	if l.removed++; l.removed > 2*len(l.entries)+16 {
-		l.entries, l.removed, l.spanIndexes = slices.Clone(l.entries), 0, nil
+		if l.entries, l.removed = slices.Clone(l.entries), 0; l.indexes != nil {
+			l.indexes.spans = nil
+		}
 	}
 }
