@@ -101,10 +101,12 @@ func subscribe(address, request, ready string) (net.Conn, error) {
 		_, err = conn.Write([]byte(request))
 	}
 	text := make([]byte, 4096)
-	for size, n := 0, 0; err == nil && !bytes.Contains(text[:size], []byte(ready)); size += n {
+	for size := 0; err == nil && !bytes.Contains(text[:size], []byte(ready)); {
+		var n int
 		if n, err = conn.Read(text[size:]); n == 0 {
 			err = errors.Join(err, fmt.Errorf("a subscription was answered with %q", text[:size]))
 		}
+		size += n
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())

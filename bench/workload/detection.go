@@ -197,9 +197,10 @@ func (r rule) holds(event, lowered map[string]string) bool {
 			return event[t.attr] == t.items[0]
 		}
 		test, text := strings.Contains, lowered[t.attr]
-		if t.op == "str-prefix" {
+		switch t.op {
+		case "str-prefix":
 			test = strings.HasPrefix
-		} else if t.op == "str-suffix" {
+		case "str-suffix":
 			test = strings.HasSuffix
 		}
 		return slices.ContainsFunc(t.items, func(item string) bool { return test(text, item) })

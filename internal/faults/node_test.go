@@ -280,11 +280,7 @@ func (c *cluster) setLinks(n *node, state linkState, others ...*node) {
 	}
 }
 
-// query returns the matches in all that a broker retains.
-func query(ctx context.Context, c *client.Client, filter string) ([]client.Notification, error) {
-	return queryFor(ctx, c, filter, client.Match)
-}
-
+// queryFor returns some kinds of notification for all that a broker retains.
 func queryFor(ctx context.Context, c *client.Client, filter string, kinds ...client.Kind) (matches []client.Notification, err error) {
 	watch, err := c.Watch(ctx, client.WatchRequest{Filter: filter, From: "earliest", Until: "now"})
 	if err != nil {
