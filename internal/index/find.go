@@ -3,7 +3,6 @@ package index
 import (
 	"encoding/binary"
 	"math"
-	"strings"
 	"unsafe"
 )
 
@@ -12,7 +11,7 @@ import (
 func (e *event) findLiterals(to uint32, text string) {
 	d, first := e.schema.columns[to].dictionary, len(e.values)
 	for _, number := range d.direct {
-		if isIn(asText(d.bytesOf(number)), text) {
+		if op, operand := plainTest(asText(d.bytesOf(number))); op.holdsOfText(operand, text) {
 			e.addLiteral(to, number)
 		}
 	}
@@ -22,18 +21,6 @@ func (e *event) findLiterals(to uint32, text string) {
 	if count := len(e.values) - first; count > 0 {
 		e.fillLiteralColumn(to, first, count)
 	}
-}
-
-func isIn(literal, text string) bool {
-	switch op, plain := plainTest(literal); op {
-	case opText:
-		return text == plain
-	case opPrefix:
-		return strings.HasPrefix(text, plain)
-	case opSuffix:
-		return strings.HasSuffix(text, plain)
-	}
-	return strings.Contains(text, literal)
 }
 
 func (e *event) findAnchored(to uint32, d *dictionary, text string) {

@@ -79,6 +79,18 @@ func (m *model) check(json string) int {
 	return len(tags)
 }
 
+func (m *model) wantNoAllocation(events [][]byte) {
+	m.t.Helper()
+	var tags []uint64
+	if n := testing.AllocsPerRun(1, func() {
+		for _, data := range events {
+			tags = m.Match(data, tags[:0])
+		}
+	}); n > 0 {
+		m.t.Errorf("%v allocations", n)
+	}
+}
+
 // exercise grows an index, churns it and empties it, checking all the while.
 func exercise(t *testing.T, size int, filter, event func(*rand.Rand) string) {
 	r, m := testkit.Rand(t), newModel(t)

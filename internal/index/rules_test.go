@@ -203,14 +203,7 @@ func TestAPublicationMeetsFewDetectionRules(t *testing.T) {
 			t.Errorf("%d candidates for %s", len(m.own.candidates), data)
 		}
 	}
-	var tags []uint64
-	if n := testing.AllocsPerRun(1, func() {
-		for _, data := range events {
-			tags = m.Match(data, tags[:0])
-		}
-	}); n > 0 {
-		t.Errorf("%v allocations", n)
-	}
+	m.wantNoAllocation(events)
 }
 
 func BenchmarkDetectionRules(b *testing.B) {

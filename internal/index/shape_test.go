@@ -127,14 +127,7 @@ func TestMatchDoesNotAllocate(t *testing.T) {
 	m.add("[x,cidr,10.0.0.0/8]")
 	m.add("[x,after,2020-01-01]")
 	events = append(events, []byte(`{"x":["10.1.2.3","::1","2021-01-01"]}`))
-	var tags []uint64
-	if n := testing.AllocsPerRun(1, func() {
-		for _, data := range events {
-			tags = m.Match(data, tags[:0])
-		}
-	}); n > 0 {
-		t.Errorf("%v allocations", n)
-	}
+	m.wantNoAllocation(events)
 }
 
 func TestRemovalFreesEverything(t *testing.T) {

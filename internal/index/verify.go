@@ -179,15 +179,23 @@ func (v *value) atMost(t *test) bool {
 }
 
 func (x *matcher) textSatisfies(ts tests, text string) bool {
-	switch ts[0].op {
-	case opPrefix:
-		return strings.HasPrefix(text, asText(ts.payload()))
-	case opSuffix:
-		return strings.HasSuffix(text, asText(ts.payload()))
-	case opContains:
-		return strings.Contains(text, asText(ts.payload()))
+	if ts[0].op == opExpression {
+		return x.operands.byNumber[ts[0].order].matches(text)
 	}
-	return x.operands.byNumber[ts[0].order].matches(text)
+	return ts[0].op.holdsOfText(asText(ts.payload()), text)
+}
+
+// holdsOfText is for opText, opPrefix, opSuffix and opContains.
+func (o op) holdsOfText(operand, text string) bool {
+	switch o {
+	case opText:
+		return text == operand
+	case opPrefix:
+		return strings.HasPrefix(text, operand)
+	case opSuffix:
+		return strings.HasSuffix(text, operand)
+	}
+	return strings.Contains(text, operand)
 }
 
 // containsValue searches the values of a column.
