@@ -110,7 +110,7 @@ type Committer[P Proposal] struct {
 	unapplied map[uint64]*Group[P]
 }
 
-// New returns a Committer that can Replay. It commits nothing until Start.
+// New returns a Committer, which commits nothing until Start.
 func New[P Proposal](o Options[P]) *Committer[P] {
 	c := &Committer[P]{options: o, writer: rand.Uint64(), wake: make(chan struct{}, 1), unapplied: map[uint64]*Group[P]{}}
 	c.contact.Store(newContact(o.Serving))
@@ -129,7 +129,7 @@ func (c *Committer[P]) Start(applied uint64) {
 		}
 	})
 	c.following.Go(func() {
-		if err := c.options.Log.Follow(following, applied, c.Replay); err != nil {
+		if err := c.options.Log.Follow(following, applied, c.applyNext); err != nil {
 			c.options.Fail(err)
 		}
 	})
@@ -257,9 +257,8 @@ func (c *Committer[P]) nextGroup() (g *Group[P], header entry.Header, stopped bo
 	return g, entry.Header{Writer: c.writer, Counter: c.counter, Time: time.Now().UnixNano()}, false
 }
 
-// Replay applies the next record, and answers those who wait for it. Recovery
-// calls it before Start, and the log from then on.
-func (c *Committer[P]) Replay(number uint64, record []byte) error {
+// applyNext applies the next record, and answers those who wait for it.
+func (c *Committer[P]) applyNext(number uint64, record []byte) error {
 	header, sealed, err := entry.Split(record)
 	if err != nil {
 		return &journal.Damage{First: number, Last: number, What: err.Error()}
