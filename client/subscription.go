@@ -39,19 +39,6 @@ type Definition struct {
 	Set string `json:"set,omitempty"`
 }
 
-// A Consumer is an inbox, or a webhook if it has a URL. The default is the
-// inbox with the subscription's name.
-type Consumer struct {
-	Inbox string `json:"inbox,omitempty"`
-	URL   string `json:"url,omitempty"`
-	// Secret signs deliveries. The broker never repeats it.
-	Secret string `json:"secret,omitempty"`
-	// Batch is the most notifications in one request.
-	Batch int `json:"batch,omitempty"`
-	// Format is json or cloudevents.
-	Format string `json:"format,omitempty"`
-}
-
 // A Policy says how a subscription is delivered and changed.
 type Policy struct {
 	Continuity Continuity `json:"continuity,omitzero"`
@@ -64,6 +51,12 @@ type Policy struct {
 	// MaxHolding bounds, in bytes, the publications that a pattern holds while
 	// they wait for partners; 0 leaves that to the broker.
 	MaxHolding int64 `json:"max_holding,omitempty"`
+	// OrderBy is a name or a variable, and keeps order only among the matches that
+	// agree on it. With Ordered set to No, none is kept.
+	OrderBy string `json:"order_by,omitempty"`
+	Ordered Choice `json:"ordered,omitempty"`
+	// PauseAfter pauses a subscription that has been failing for so long, such as 5d.
+	PauseAfter string `json:"pause_after,omitempty"`
 }
 
 // Continuity holds the level requested for each property.
@@ -117,6 +110,8 @@ type Subscription struct {
 	NextAttempt        time.Time `json:"next_attempt,omitzero"`
 	DeadLetters        int       `json:"dead_letters"`
 	DeadLettersDropped uint64    `json:"dead_letters_dropped"`
+	// FailingSince is the first failure since the last success.
+	FailingSince time.Time `json:"failing_since,omitzero"`
 
 	// Holding counts the publications that wait for partners. Late, Unreadable
 	// and Future count those left out for their event time.

@@ -106,6 +106,9 @@ func newDescriber() *describer {
 	}
 	d := &describer{known: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[client.Level]():    level,
+		reflect.TypeFor[client.Template](): {},
+		reflect.TypeFor[client.Choice]():   {Type: "boolean"},
+		reflect.TypeFor[client.Headers]():  {Type: "object", AdditionalProperties: &jsonschema.Schema{Type: "string"}},
 		reflect.TypeFor[client.Labels]():   {Type: "object", AdditionalProperties: &jsonschema.Schema{Type: "string"}},
 		reflect.TypeFor[client.Duration](): {Type: "string", Examples: []any{"30s"}},
 		reflect.TypeFor[time.Time]():       {Type: "string", Format: "date-time"},

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
-	"github.com/tidings/tidings/internal/webhook"
 )
 
 // Creating a subscription is merging a patch into an empty one, so one set of
@@ -13,8 +12,7 @@ import (
 
 var (
 	definitionFields = []string{"name", "filter", "from", "until", "consumer", "policy", "description", "labels", "set"}
-	consumerFields   = []string{"inbox", "url", "secret", "batch", "format"}
-	policyFields     = []string{"continuity", "max_attempts", "expires", "max_holding"}
+	policyFields     = []string{"continuity", "max_attempts", "expires", "max_holding", "ordered", "order_by", "pause_after"}
 	continuityFields = []string{"filter", "consumer", "policy"}
 
 	errNoFilter = invalid(`a subscription needs a "filter", such as "[severity, >, 2]"`)
@@ -76,60 +74,6 @@ func mergeProperty(f field, now time.Time, spec *subscription.Spec) (err error) 
 	return err
 }
 
-func mergeConsumer(patch field, c *subscription.Consumer) error {
-	if patch.null() {
-		*c = subscription.Consumer{}
-		return nil
-	}
-	var hook subscription.Webhook
-	if c.Webhook != nil {
-		hook = *c.Webhook
-	}
-	named := map[string]bool{}
-	err := patch.members(consumerFields, func(f field) (err error) {
-		named[f.name] = !f.null()
-		switch f.name {
-		case "inbox":
-			c.Inbox, err = f.filledText()
-		case "url":
-			err = mergeURL(f, &hook)
-		case "secret":
-			hook.Secret, err = f.filledText()
-		case "batch":
-			hook.Batch, err = f.count()
-		case "format":
-			hook.Format, err = f.text()
-		}
-		return err
-	})
-	switch {
-	case err != nil:
-		return err
-	case named["inbox"] && named["url"]:
-		return invalid(`a consumer has an "inbox" or a "url", not both`)
-	case !named["inbox"] && hook.URL != "":
-		*c = subscription.Consumer{Webhook: &hook}
-	case named["secret"] || named["batch"] || named["format"]:
-		return invalid(`"secret", "batch" and "format" are for a webhook, and the consumer has no "url"`)
-	default:
-		c.Webhook = nil
-	}
-	return nil
-}
-
-func mergeURL(f field, hook *subscription.Webhook) error {
-	url, err := f.filledText()
-	if !isURLOf(hook, url) {
-		hook.URL, hook.Reference = url, ""
-	}
-	return err
-}
-
-// isURLOf allows for a reply that is sent back, which lacks the URL's credentials.
-func isURLOf(hook *subscription.Webhook, url string) bool {
-	return url == hook.URL || url == webhook.Redact(hook.URL)
-}
-
 func mergePolicy(patch field, now time.Time, p *subscription.Policy) error {
 	if patch.null() {
 		*p = subscription.Policy{Details: p.Details}
@@ -147,6 +91,14 @@ func mergePolicy(patch field, now time.Time, p *subscription.Policy) error {
 			p.Expires, err = readExpiry(f, now)
 		case "max_holding":
 			p.MaxHolding, err = f.size()
+		case "ordered":
+			var ordered bool
+			ordered, err = f.flag()
+			p.Unordered = !ordered && !f.null()
+		case "order_by":
+			p.OrderBy, err = f.filledText()
+		case "pause_after":
+			p.PauseAfter, err = f.duration()
 		}
 		return err
 	})

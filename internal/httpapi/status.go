@@ -1,13 +1,11 @@
 package httpapi
 
 import (
-	"cmp"
 	"net/http"
 	"time"
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/subscription"
-	"github.com/tidings/tidings/internal/webhook"
 )
 
 func (a *api) replyStatus(w http.ResponseWriter, code int, status *subscription.Status, warnings []client.Warning) error {
@@ -27,7 +25,7 @@ func wireStatus(s *subscription.Status) client.Subscription {
 		Version: s.Version, Position: s.Position, State: string(s.State), PauseReason: s.PauseReason,
 		Acknowledged: s.Acknowledged, Backlog: s.Backlog, Scanning: s.Scanning, InDoubt: s.InDoubt,
 		Attempts: s.Attempts, LastError: s.LastError, NextAttempt: wireTime(s.NextAttempt),
-		DeadLetters: s.DeadLetters, DeadLettersDropped: s.DeadLettersDropped,
+		DeadLetters: s.DeadLetters, DeadLettersDropped: s.DeadLettersDropped, FailingSince: wireTime(s.FailingSince),
 		Holding: s.Holding, Late: s.Late, Unreadable: s.Unreadable, Future: s.Future,
 		Lag: s.Lag, CPUSeconds: s.CPU.Seconds(), HoldingBytes: s.HoldingBytes,
 	}
@@ -45,20 +43,17 @@ func wireStatus(s *subscription.Status) client.Subscription {
 	return wire
 }
 
-// wireConsumer leaves out the secret, and the credentials in the URL.
-func wireConsumer(c subscription.Consumer) client.Consumer {
-	hook := c.Webhook
-	if hook == nil {
-		return client.Consumer{Inbox: c.Inbox}
-	}
-	return client.Consumer{URL: webhook.Redact(hook.URL), Batch: max(hook.Batch, 1), Format: cmp.Or(hook.Format, subscription.FormatJSON)}
-}
-
 func wirePolicy(p subscription.Policy) client.Policy {
 	levels := p.Continuity.WithDefaults()
 	wire := client.Policy{
 		Continuity:  client.Continuity{Filter: wireLevel(levels.Filter), Consumer: wireLevel(levels.Consumer), Policy: wireLevel(levels.Policy)},
-		MaxAttempts: int(p.MaxAttempts), MaxHolding: p.MaxHolding,
+		MaxAttempts: int(p.MaxAttempts), MaxHolding: p.MaxHolding, OrderBy: p.OrderBy,
+	}
+	if p.Unordered {
+		wire.Ordered = client.No
+	}
+	if p.PauseAfter != 0 {
+		wire.PauseAfter = p.PauseAfter.String()
 	}
 	if p.Expires != 0 {
 		wire.Expires = wireTime(p.Expires).Format(time.RFC3339Nano)

@@ -16,14 +16,22 @@ func Differences(a, b *Spec) (fields []string) {
 		{"set", aNotes.Set != bNotes.Set},
 		{"filter", a.Filter != b.Filter},
 		{"consumer.inbox", a.Consumer.Inbox != b.Consumer.Inbox},
-		{"consumer.url", aHook.URL != bHook.URL || aHook.Reference != bHook.Reference},
+		{"consumer.url", aHook.address() != bHook.address()},
+		{"consumer.publish", aHook.Chained() != bHook.Chained()},
 		{"consumer.secret", aHook.Secret != bHook.Secret},
 		{"consumer.batch", aHook.Batch != bHook.Batch},
 		{"consumer.format", aHook.Format != bHook.Format},
+		{"consumer.template", aHook.Template != bHook.Template},
+		{"consumer.headers", aHook.Headers != bHook.Headers},
+		{"consumer.rate", aHook.Rate != bHook.Rate},
+		{"consumer.secret_overlap", aHook.SecretOverlap != bHook.SecretOverlap},
 		{"policy.continuity", a.Policy.Continuity.WithDefaults() != b.Policy.Continuity.WithDefaults()},
 		{"policy.max_attempts", a.Policy.MaxAttempts != b.Policy.MaxAttempts},
 		{"policy.expires", a.Policy.Expires != b.Policy.Expires},
 		{"policy.max_holding", a.Policy.MaxHolding != b.Policy.MaxHolding},
+		{"policy.ordered", a.Policy.Unordered != b.Policy.Unordered},
+		{"policy.order_by", a.Policy.OrderBy != b.Policy.OrderBy},
+		{"policy.pause_after", a.Policy.PauseAfter != b.Policy.PauseAfter},
 	} {
 		if field.differs {
 			fields = append(fields, field.name)
@@ -38,4 +46,11 @@ func (w *Webhook) withDefaults() (hook Webhook) {
 	}
 	hook.Batch, hook.Format = max(hook.Batch, 1), cmp.Or(hook.Format, FormatJSON)
 	return hook
+}
+
+func (w *Webhook) address() [2]string {
+	if w.Chained() {
+		return [2]string{}
+	}
+	return [2]string{w.URL, w.Reference}
 }

@@ -3,6 +3,8 @@ package subscription
 import (
 	"time"
 
+	"math"
+
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/level"
 )
@@ -48,6 +50,8 @@ const (
 	hasMaxHolding
 	hasScopeLevel
 	hasNotes
+	hasShape
+	hasPace
 )
 
 // Write appends the stored form of s.
@@ -78,6 +82,12 @@ func (s Spec) Write(w *codec.Writer) {
 	if s.Notes != nil {
 		bits |= hasNotes
 	}
+	if s.Consumer.Webhook.shaped() {
+		bits |= hasShape
+	}
+	if s.Policy.paced() {
+		bits |= hasPace
+	}
 	w.Uint(bits)
 	w.Count(int(s.Policy.MaxAttempts))
 	w.Int(s.Policy.Expires)
@@ -94,6 +104,31 @@ func (s Spec) Write(w *codec.Writer) {
 	if bits&hasNotes != 0 {
 		s.Notes.write(w)
 	}
+	if hook := s.Consumer.Webhook; bits&hasShape != 0 {
+		w.Text(hook.Template)
+		w.Text(string(hook.Headers))
+		w.Uint(math.Float64bits(hook.Rate))
+		w.Int(int64(hook.SecretOverlap))
+		w.Text(hook.OldSecret)
+		w.Int(hook.OldSecretUntil)
+	}
+	if bits&hasPace != 0 {
+		w.Bool(s.Policy.Unordered)
+		w.Text(s.Policy.OrderBy)
+		w.Int(int64(s.Policy.PauseAfter))
+	}
+}
+
+func (w *Webhook) shaped() bool {
+	return w != nil && (w.Template != "" || w.Headers != "" || w.Rate != 0 || w.SecretOverlap != 0 || w.OldSecret != "")
+}
+
+func (p *Policy) paced() bool { return p.Unordered || p.OrderBy != "" || p.PauseAfter != 0 }
+
+// NeedsRules reports whether the consumer or the policy has a setting that came with level.Rules.
+func (s *Spec) NeedsRules() bool {
+	hook := s.Consumer.Webhook
+	return s.Policy.paced() || hook.shaped() || hook.Chained() || hook != nil && hook.Format == FormatData
 }
 
 // ReadSpec reads what Spec.Write wrote.
@@ -121,6 +156,13 @@ func ReadSpec(r *codec.Reader) Spec {
 	}
 	if bits&hasNotes != 0 {
 		s.Notes = readNotes(r)
+	}
+	if hook := s.Consumer.Webhook; bits&hasShape != 0 && hook != nil {
+		hook.Template, hook.Headers, hook.Rate = r.Text(), Headers(r.Text()), math.Float64frombits(r.Uint())
+		hook.SecretOverlap, hook.OldSecret, hook.OldSecretUntil = time.Duration(r.Int()), r.Text(), r.Int()
+	}
+	if bits&hasPace != 0 {
+		s.Policy.Unordered, s.Policy.OrderBy, s.Policy.PauseAfter = r.Bool(), r.Text(), time.Duration(r.Int())
 	}
 	return s
 }

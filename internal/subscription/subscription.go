@@ -67,7 +67,12 @@ const (
 	FormatJSON        = "json"
 	FormatCloudEvents = "cloudevents"
 	FormatSOAP        = "soap"
+	FormatData        = "data"
 )
+
+// ChainURL stands for the broker's own journal. A consumer that publishes is a
+// Webhook with this URL, so it is claimed and handed over like any other.
+const ChainURL = "tidings:publish"
 
 // A Webhook is an endpoint that the broker posts to. It is immutable once the
 // broker has it: a change replaces it.
@@ -81,7 +86,27 @@ type Webhook struct {
 	// Reference is the rest of the address, for a format whose addresses are
 	// more than a URL.
 	Reference string
+
+	// The rest needs level.Rules.
+
+	// Template is the compact JSON from which a body is made, in place of a Format.
+	Template string
+	Headers  Headers
+	// Rate is the most requests a second to this URL for this owner; 0 is no limit.
+	Rate float64
+	// SecretOverlap is how long a replaced secret goes on signing. 0 is the
+	// default, and NoOverlap is none.
+	SecretOverlap time.Duration
+	// OldSecret signs too, up to the time OldSecretUntil. The broker sets both.
+	OldSecret      string
+	OldSecretUntil int64
 }
+
+// NoOverlap is the SecretOverlap that retires a secret at once.
+const NoOverlap time.Duration = -1
+
+// Chained reports whether a webhook, which may be nil, publishes its matches.
+func (w *Webhook) Chained() bool { return w != nil && w.URL == ChainURL }
 
 // Same reports whether two consumers have one address. Secret, batch size and
 // format are settings, and change with no handover.
@@ -95,6 +120,8 @@ func (c Consumer) Same(other Consumer) bool {
 // A Policy says how a subscription is delivered and changed.
 type Policy struct {
 	Continuity Continuity
+	// Unordered keeps no order among matches. It needs level.Rules, as do OrderBy and PauseAfter.
+	Unordered bool
 	// MaxAttempts is 0 for no limit. It is small, to share a word with Continuity.
 	MaxAttempts int32
 	// Expires is the log time at which the subscription is deleted; 0 is never.
@@ -104,6 +131,10 @@ type Policy struct {
 	MaxHolding int64
 	// Details holds the policies of a front end, which the core never reads.
 	Details string
+	// OrderBy is a name or a variable. Order is kept only among matches that agree on it.
+	OrderBy string
+	// PauseAfter pauses a subscription that has been failing for so long; 0 is never.
+	PauseAfter time.Duration
 }
 
 // A State is a stage in a subscription's life.
@@ -147,6 +178,8 @@ type Status struct {
 	NextAttempt        int64
 	DeadLetters        int
 	DeadLettersDropped uint64
+	// FailingSince is the first failure since the last success, or 0.
+	FailingSince int64
 
 	// Holding counts the publications that wait for partners. The others count
 	// those left out for their event time.
