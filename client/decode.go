@@ -40,6 +40,8 @@ func (p *Pulled) decode(body []byte) error {
 			p.Receipt = d.string("")
 		case "caught_up":
 			p.CaughtUp = string(d.value()) == "true"
+		case "subscriptions":
+			p.Subscriptions = new(int(d.count()))
 		default:
 			d.value()
 		}

@@ -38,6 +38,9 @@ type Pulled struct {
 	Receipt string `json:"receipt,omitempty"`
 	// CaughtUp says that the inbox has nothing more at present.
 	CaughtUp bool `json:"caught_up"`
+	// Subscriptions counts those that feed the inbox. It is nil from a release
+	// that does not say.
+	Subscriptions *int `json:"subscriptions,omitempty"`
 }
 
 // A Failure names a pulled notification that could not be processed.
@@ -45,6 +48,9 @@ type Failure struct {
 	Subscription string `json:"subscription"`
 	Seq          uint64 `json:"seq"`
 	Error        string `json:"error,omitempty"`
+	// Delay is how long to wait before it comes again. Without one it comes at
+	// once the first time, and then after pauses that double.
+	Delay Duration `json:"delay,omitempty"`
 }
 
 // An AckRequest is the body of an acknowledgement.
@@ -56,6 +62,8 @@ type AckRequest struct {
 // A ReleaseRequest is the body of a release.
 type ReleaseRequest struct {
 	Receipt string `json:"receipt"`
+	// Charge says whether it costs each notification an attempt, as by default.
+	Charge *bool `json:"charge,omitempty"`
 }
 
 // An ExtendRequest is the body of a lease's extension.
@@ -81,9 +89,14 @@ func (c *Client) Ack(ctx context.Context, inbox, receipt string, failed ...Failu
 	return c.post(ctx, inboxPath(inbox, "ack"), always, AckRequest{receipt, failed}, nil)
 }
 
-// Release hands the notifications of a receipt back, unprocessed.
+// Release hands the notifications of a receipt back, unprocessed. That costs each an attempt.
 func (c *Client) Release(ctx context.Context, inbox, receipt string) error {
-	return c.post(ctx, inboxPath(inbox, "release"), always, ReleaseRequest{receipt}, nil)
+	return c.post(ctx, inboxPath(inbox, "release"), always, ReleaseRequest{Receipt: receipt}, nil)
+}
+
+// ReleaseUncharged is Release at no cost in attempts, for a worker that is shutting down.
+func (c *Client) ReleaseUncharged(ctx context.Context, inbox, receipt string) error {
+	return c.post(ctx, inboxPath(inbox, "release"), always, ReleaseRequest{Receipt: receipt, Charge: new(false)}, nil)
 }
 
 // Extend makes a receipt's lease run for this long from now; 0 is 30s.

@@ -33,7 +33,9 @@ type Pulled struct {
 	Receipt       string
 	// CaughtUp means that nothing else is ready, and no history is being read.
 	CaughtUp bool
-	offer    *state.Offer
+	// Subscriptions counts those that feed the inbox.
+	Subscriptions int
+	offer         *state.Offer
 }
 
 // Recycle lets a later pull reuse the memory of the notifications. It is optional.
@@ -68,7 +70,7 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 				return Pulled{}, err
 			}
 		case len(offer.Notifications) == 0:
-			return Pulled{CaughtUp: !offer.Scanning}, nil
+			return Pulled{CaughtUp: !offer.Scanning, Subscriptions: offer.Members}, nil
 		default:
 			if pulled, err := b.lease(ctx, r, offer); err != nil || len(pulled.Notifications) > 0 {
 				return pulled, err
@@ -189,5 +191,5 @@ func (b *Broker) lease(ctx context.Context, r PullRequest, offer *state.Offer) (
 			}
 		}
 	}
-	return Pulled{won, formatReceipt(result.Time, r.Inbox), !offer.More && !offer.Scanning && len(result.Lost) == 0, offer}, nil
+	return Pulled{won, formatReceipt(result.Time, r.Inbox), !offer.More && !offer.Scanning && len(result.Lost) == 0, offer.Members, offer}, nil
 }

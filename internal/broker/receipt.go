@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
@@ -45,11 +46,24 @@ func (b *Broker) checkReceipt(ctx context.Context, inbox, receipt string) (claim
 // A Failure is a notification that its consumer could not process.
 type Failure = entry.Failure
 
+// AtOnce is the Delay of a Failure that is to come again with no wait.
+const AtOnce = entry.AtOnce
+
+const maxDelay = 24 * time.Hour
+
 // Ack settles a receipt's notifications. Each failure, and the later ones of
 // its subscription, come again.
 func (b *Broker) Ack(ctx context.Context, inbox, receipt string, failed []Failure) error {
 	e := &entry.Settle{Inbox: inbox, Verdict: entry.Taken}
 	for _, f := range failed {
+		if f.Delay > maxDelay {
+			return invalid("a delay is at most %.0f hours; nothing was acknowledged", maxDelay.Hours())
+		}
+		if f.Delay != 0 {
+			if err := b.level().Require(level.Rules, "a delay"); err != nil {
+				return err
+			}
+		}
 		f.Error = prose.ShortenBytes(f.Error, maxErrorBytes)
 		e.Failed = append(e.Failed, f)
 	}
@@ -59,6 +73,11 @@ func (b *Broker) Ack(ctx context.Context, inbox, receipt string, failed []Failur
 // Release hands a receipt's notifications back, as not taken.
 func (b *Broker) Release(ctx context.Context, inbox, receipt string) error {
 	return b.settleReceipt(ctx, receipt, &entry.Settle{Inbox: inbox, Verdict: entry.Refused, Error: "the consumer released it"})
+}
+
+// ReleaseUncharged is Release at no cost in attempts.
+func (b *Broker) ReleaseUncharged(ctx context.Context, inbox, receipt string) error {
+	return b.settleReceipt(ctx, receipt, &entry.Settle{Inbox: inbox, Verdict: entry.Unsent})
 }
 
 func (b *Broker) settleReceipt(ctx context.Context, receipt string, e *entry.Settle) (err error) {

@@ -48,6 +48,9 @@ type Outcome struct {
 	RetryAfter time.Duration
 	// Pause pauses the subscription, with Error as the reason.
 	Pause bool
+	// Bury, with any Kind but Taken or Unsent, makes dead letters of the notifications
+	// now, with Error as the reason, whatever max_attempts says. It needs level.Rules.
+	Bury bool
 }
 
 // ReadyEndpoints waits until webhooks have something new to send, and returns
@@ -150,5 +153,6 @@ func (b *Broker) Settle(ctx context.Context, d *Delivery, o Outcome) error {
 func (d *Delivery) settlement(o Outcome) *entry.Settle {
 	return &entry.Settle{
 		Receipt: d.receipt, Verdict: o.Kind, Error: prose.ShortenBytes(o.Error, maxErrorBytes), RetryAfter: o.RetryAfter, Pause: o.Pause,
+		Bury: o.Bury,
 	}
 }

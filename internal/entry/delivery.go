@@ -1,6 +1,7 @@
 package entry
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidings/tidings/internal/codec"
@@ -109,6 +110,9 @@ type Settle struct {
 	RetryAfter time.Duration
 	// Pause pauses the subscriptions, with Error as the reason.
 	Pause bool
+	// Bury, with a verdict of Refused or InDoubt, makes dead letters of the
+	// notifications however many attempts they have left. It needs level.Rules.
+	Bury bool
 }
 
 // A Part is the notifications of one subscription's run, up to a seq.
@@ -122,7 +126,13 @@ type Failure struct {
 	Subscription string
 	Seq          uint64
 	Error        string
+	// Delay is the wait before it comes again; 0 leaves that to the broker. It
+	// needs level.Rules.
+	Delay time.Duration
 }
+
+// AtOnce is the Delay that asks for no wait.
+const AtOnce time.Duration = -1
 
 func (*Settle) kind() kind { return kindSettle }
 
@@ -138,22 +148,35 @@ func (e *Settle) write(w *codec.Writer) {
 	w.Text(e.Error)
 	w.Int(int64(e.RetryAfter))
 	w.Bool(e.Pause)
-	if len(e.Only) > 0 {
+	later := e.Bury || slices.ContainsFunc(e.Failed, func(f Failure) bool { return f.Delay != 0 })
+	if len(e.Only) > 0 || later {
 		codec.WriteList(w, e.Only, func(p Part, w *codec.Writer) {
 			w.Text(p.Subscription)
 			w.Uint(p.Through)
 		})
+	}
+	if later {
+		w.Bool(e.Bury)
+		for _, f := range e.Failed {
+			w.Int(int64(f.Delay))
+		}
 	}
 }
 
 func readSettle(r *codec.Reader) Entry {
 	e := &Settle{
 		Receipt: r.Int(), Inbox: r.Text(), Verdict: Verdict(r.Uint()),
-		Failed: codec.ReadList(r, func(r *codec.Reader) Failure { return Failure{r.Text(), r.Uint(), r.Text()} }),
+		Failed: codec.ReadList(r, func(r *codec.Reader) Failure { return Failure{r.Text(), r.Uint(), r.Text(), 0} }),
 		Error:  r.Text(), RetryAfter: time.Duration(r.Int()), Pause: r.Bool(),
 	}
 	if r.More() {
 		e.Only = codec.ReadList(r, func(r *codec.Reader) Part { return Part{r.Text(), r.Uint()} })
+	}
+	if r.More() {
+		e.Bury = r.Bool()
+		for i := range e.Failed {
+			e.Failed[i].Delay = time.Duration(r.Int())
+		}
 	}
 	return e
 }

@@ -46,7 +46,8 @@ func samples() []Entry {
 		&Pause{Number: 1, Paused: true},
 		&Delete{Number: 1},
 		&Claim{Inbox: "inbox", Sender: "node", Lease: time.Minute, Runs: []Run{run, run}},
-		&Settle{Receipt: 1, Inbox: "inbox", Verdict: InDoubt, Failed: []Failure{{"s", 2, "no"}}, Error: "500", RetryAfter: time.Hour, Pause: true},
+		&Settle{Receipt: 1, Inbox: "inbox", Verdict: InDoubt, Failed: []Failure{{"s", 2, "no", 0}}, Error: "500", RetryAfter: time.Hour, Pause: true},
+		&Settle{Receipt: 1, Failed: []Failure{{"s", 2, "no", time.Minute}, {"s", 3, "", AtOnce}}, Bury: true},
 		&Extend{Receipt: 1, Inbox: "inbox", Lease: time.Minute},
 		&Bury{Run: run, Letter: &notification.Notification{
 			Kind: notification.Match, Seq: 3, Version: 1, Position: 8, Time: 9, MatchTime: 10, Variables: []byte(`{}`), Attempt: 2,

@@ -11,7 +11,7 @@ import (
 
 var (
 	pullFields    = []string{"max", "wait", "lease", "ack"}
-	failureFields = []string{"subscription", "seq", "error"}
+	failureFields = []string{"subscription", "seq", "error", "delay"}
 )
 
 func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
@@ -38,6 +38,7 @@ func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer pulled.Recycle()
 	rest := strconv.AppendBool(append(make([]byte, 0, 128), `,"caught_up":`...), pulled.CaughtUp)
+	rest = strconv.AppendInt(append(rest, `,"subscriptions":`...), int64(pulled.Subscriptions), 10)
 	if pulled.Receipt != "" {
 		rest = publication.AppendString(append(rest, `,"receipt":`...), pulled.Receipt)
 	}
@@ -47,9 +48,10 @@ func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
 
 // A settlement is the body of an ack, a release or an extension.
 type settlement struct {
-	receipt string
-	failed  []broker.Failure
-	lease   time.Duration
+	receipt   string
+	failed    []broker.Failure
+	lease     time.Duration
+	uncharged bool
 }
 
 func (a *api) readSettlement(w http.ResponseWriter, r *http.Request, known ...string) (s settlement, err error) {
@@ -59,6 +61,10 @@ func (a *api) readSettlement(w http.ResponseWriter, r *http.Request, known ...st
 			s.receipt, err = f.text()
 		case "lease":
 			s.lease, err = f.duration()
+		case "charge":
+			if s.uncharged = string(f.raw) == "false"; !s.uncharged && !f.null() && string(f.raw) != "true" {
+				err = f.mustBe("true or false")
+			}
 		case "failed":
 			err = f.elements(s.addFailure)
 		}
@@ -80,6 +86,10 @@ func (s *settlement) addFailure(item field) error {
 			failure.Seq, err = f.seq()
 		case "error":
 			failure.Error, err = f.text()
+		case "delay":
+			if failure.Delay, err = f.duration(); failure.Delay == 0 && !f.null() {
+				failure.Delay = broker.AtOnce
+			}
 		}
 		return err
 	})
@@ -99,9 +109,12 @@ func (a *api) ack(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *api) release(w http.ResponseWriter, r *http.Request) error {
-	s, err := a.readSettlement(w, r, "receipt")
+	s, err := a.readSettlement(w, r, "receipt", "charge")
 	if err != nil {
 		return err
+	}
+	if s.uncharged {
+		return noContent(w, a.broker.ReleaseUncharged(r.Context(), r.PathValue("name"), s.receipt))
 	}
 	return noContent(w, a.broker.Release(r.Context(), r.PathValue("name"), s.receipt))
 }

@@ -14,7 +14,7 @@ func TestPullReleaseExtendAck(t *testing.T) {
 	t.Parallel()
 	s, ctx := start(t), t.Context()
 	must(s.Create(ctx, client.Definition{Name: "s", Filter: "[a,>,0]"}))
-	s.do("POST /v1/inboxes/s/pull", "").want(200, `{"notifications":[],"caught_up":true}`)
+	s.do("POST /v1/inboxes/s/pull", "").want(200, `{"notifications":[],"caught_up":true,"subscriptions":1}`)
 	s.publish(`[{"z":1.0,"a":1},{"a":2},{"a":3}]`)
 
 	first := must(s.Pull(ctx, "s", client.PullRequest{Max: 2}))

@@ -111,6 +111,7 @@ func (s *State) handOver(sub *sub, inbox string, level subscription.Level) {
 		if t.pauseReason != "" {
 			s.setPaused(sub, false) // the endpoint that was gone has been replaced
 		}
+		t.condemned = 0
 		t.charges, t.batched, t.doubt, t.lastError, t.retryAt, t.pauseReason = nil, 0, 0, "", 0, ""
 	}
 	s.leaveInbox(sub)

@@ -228,6 +228,9 @@ func (s *State) settleTaken(c *claim, r run, failure *entry.Failure) {
 	if failure != nil && failure.Seq > sub.acked && !c.lapsed {
 		s.failAttempt(sub, failure.Seq, cmp.Or(failure.Error, "the consumer reported a failure"))
 		sub.delivery.doubt = max(sub.delivery.doubt, r.Last)
+		if s.level >= level.Rules && failure.Delay > 0 {
+			sub.delivery.retryAt = feed.Later(s.now, int64(failure.Delay))
+		}
 	}
 }
 
@@ -243,10 +246,14 @@ func (s *State) settleFailed(r run, e *entry.Settle) {
 	if e.Pause {
 		// Not charged: the notification is not at fault, and must not become a dead letter.
 		s.setPaused(sub, true)
-		t.pauseReason, t.lastError = e.Error, e.Error
+		if t.pauseReason, t.lastError = e.Error, e.Error; !e.Bury {
+			return
+		}
+	}
+	if s.failAttempt(sub, r.Last, e.Error); e.Bury && s.level >= level.Rules {
+		t.condemned = r.Last
 		return
 	}
-	s.failAttempt(sub, r.Last, e.Error)
 	if sub.webhook != nil && r.Last > r.First {
 		t.batched = max(t.batched, r.Last)
 	}

@@ -76,6 +76,8 @@ type deliveryState struct {
 	batched uint64
 	// doubt is the last seq that the consumer may have taken without saying so.
 	doubt uint64
+	// condemned is the last seq that is to be a dead letter whatever its attempts.
+	condemned uint64
 
 	lastError   string
 	retryAt     int64
@@ -125,6 +127,9 @@ func (d *deliveryState) forget(acked uint64) {
 	if d.batched <= acked {
 		d.batched = 0
 	}
+	if d.condemned <= acked {
+		d.condemned = 0
+	}
 }
 
 // attempts counts the failed tries of a notification.
@@ -143,6 +148,9 @@ func (l *ledger) attempts(seq uint64) (count int) {
 // that has failed only as part of a webhook's batch first gets a try of its own.
 func (l *ledger) outOfAttempts() bool {
 	limit := int(l.policy.MaxAttempts)
+	if l.delivery != nil && l.delivery.condemned > l.acked {
+		return true
+	}
 	if l.delivery == nil || limit == 0 {
 		return false
 	}

@@ -25,6 +25,8 @@ type Offer struct {
 	Spec subscription.Spec
 	// More: something else is ready. Scanning: something may be soon.
 	More, Scanning bool
+	// Members counts the subscriptions of an inbox.
+	Members int
 
 	// head is the last publication when it was made.
 	head    uint64
@@ -117,7 +119,7 @@ func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
 	}
 	s.markRead(&box.demand)
 	if box.waiting = !s.nextReady(box); box.waiting {
-		return &Offer{Scanning: box.lagging > 0}
+		return &Offer{Scanning: box.lagging > 0, Members: box.members}
 	}
 	o := idleOffers.Get().(*Offer)
 	o.AsOf, o.head = s.asOf(), s.head.Position
@@ -142,7 +144,7 @@ func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
 			begun.push(readyEntry{position: o.subs[place].positionAfter(o.Runs[place].Last), run: place})
 		}
 	}
-	o.Scanning = box.lagging > 0
+	o.Scanning, o.Members = box.lagging > 0, box.members
 	return o
 }
 

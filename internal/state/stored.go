@@ -177,6 +177,9 @@ func writeDelivery(d *deliveryState, h *hole, e *feed.Encoder, w *codec.Writer) 
 			w.Text(d.pending.owner)
 		}
 	}
+	if e.Level >= level.Rules {
+		w.Uint(d.condemned)
+	}
 }
 
 func (sub *sub) readDelivery(decoder *feed.Decoder, r *codec.Reader) {
@@ -193,6 +196,9 @@ func (sub *sub) readDelivery(decoder *feed.Decoder, r *codec.Reader) {
 		if decoder.Level >= level.Isolation {
 			d.pending.owner = r.Text()
 		}
+	}
+	if decoder.Level >= level.Rules {
+		d.condemned = r.Uint()
 	}
 	if sub.delivery = d; h.through != 0 {
 		sub.hole = &h
