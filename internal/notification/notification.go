@@ -54,11 +54,16 @@ type Notification struct {
 	Attempt int
 	// RedriveOf is the seq that the notification had as a dead letter.
 	RedriveOf uint64
+	// Replay: a replay found it in the past. Test: it was made up to try an endpoint, and has no seq.
+	Replay, Test bool
 	// Error is why a dead letter's last attempt failed.
 	Error string
 	// Cursor resumes a watch after this notification.
 	Cursor string
 }
+
+// Resent reports whether an entry queued n, and not the publication at its position.
+func (n *Notification) Resent() bool { return n.RedriveOf != 0 || n.Replay }
 
 // Size estimates the length of the JSON form.
 func (n *Notification) Size() int {
@@ -127,6 +132,12 @@ func (e *Encoder) appendFields(dst []byte, n *Notification) []byte {
 	}
 	dst = appendCount(dst, `"attempt":`, uint64(n.Attempt))
 	dst = appendCount(dst, `"redrive_of":`, n.RedriveOf)
+	if n.Replay {
+		dst = append(dst, `"replay":true,`...)
+	}
+	if n.Test {
+		dst = append(dst, `"test":true,`...)
+	}
 	return appendText(dst, `"error":`, n.Error)
 }
 

@@ -10,6 +10,7 @@ import (
 
 // These are stored where the kind would be. Only level.Rules has them.
 const (
+	replayed        = "replay"    // all the rest follows
 	withLabels      = "labels"    // the labels follow, and then the kind
 	matchWithValues = "aggregate" // the values follow
 )
@@ -17,6 +18,9 @@ const (
 // Write appends the stored form of n, which leaves out the subscription and
 // the cursor. With nil refs it includes the publications.
 func (n *Notification) Write(w *codec.Writer, refs *bodies.References) {
+	if n.Replay {
+		w.Text(replayed)
+	}
 	if n.Labels != "" {
 		w.Text(withLabels)
 		w.Text(n.Labels)
@@ -59,6 +63,10 @@ func Read(r *codec.Reader, table *bodies.Table) *Notification {
 		return e
 	}
 	kind, labels, values := Kind(r.Text()), "", []byte(nil)
+	replay := kind == replayed
+	if replay {
+		kind = Kind(r.Text())
+	}
 	if kind == withLabels {
 		labels, kind = r.Text(), Kind(r.Text())
 	}
@@ -66,7 +74,7 @@ func Read(r *codec.Reader, table *bodies.Table) *Notification {
 		kind, values = Match, bytes.Clone(r.Bytes())
 	}
 	return &Notification{
-		Kind: kind, Labels: labels, Values: values, Seq: r.Uint(), Version: uint32(r.Uint()),
+		Kind: kind, Replay: replay, Labels: labels, Values: values, Seq: r.Uint(), Version: uint32(r.Uint()),
 		Position: r.Uint(), Time: r.Int(), MatchTime: r.Int(),
 		Events: codec.ReadList(r, readEvent), Variables: bytes.Clone(r.Bytes()),
 		Reason: r.Text(), FirstSeq: r.Uint(), FirstPosition: r.Uint(), LastPosition: r.Uint(),

@@ -174,7 +174,7 @@ func (sub *sub) describe(n *notification.Notification, after uint64, spare *[]pu
 		size += int(it.Size)
 	}
 	n.Subscription, n.Attempt = sub.name(), sub.attempts(after+1)+1
-	if notes := sub.notes; notes != nil && n.RedriveOf == 0 { // a dead letter has kept its own
+	if notes := sub.notes; notes != nil && !n.Resent() { // which has kept its own
 		n.Labels = string(notes.LabelsOf(n.Version))
 		size += len(n.Labels)
 	}
