@@ -21,7 +21,7 @@ import (
 var commandScopes = map[access.Scope]string{
 	access.Publish: "Publish HasSubscription OpenPullPoint",
 	access.Subscribe: "Create CreateAll Get List ListSet Put Update Delete Pause Resume DeadLetters Redrive Held " +
-		"Pull Consume Ack Release Extend Watch Latest Resource PutResource",
+		"Pull Consume Ack Release Extend Watch Latest Resource Resources PutResource SwapResource",
 	access.Admin: "Backup ReadyEndpoints Take Settle",
 }
 

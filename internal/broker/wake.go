@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/state"
 )
 
@@ -52,6 +53,8 @@ type waiters struct {
 	changes map[int64]chan<- state.Resolution
 	// endpoints holds those that ReadyEndpoints has yet to report.
 	endpoints map[string]struct{}
+	// caches are told of each change to a resource.
+	caches []func(*entry.Resource)
 	// senders names the nodes that share the endpoints.
 	senders []string
 	// plannedTick is the log time for which the clock is set.
@@ -98,6 +101,11 @@ func (b *Broker) unlockAndWake() {
 		if caller := w.changes[resolution.Ticket]; caller != nil {
 			caller <- resolution
 			delete(w.changes, resolution.Ticket)
+		}
+	}
+	for _, changed := range wakeups.Resources {
+		for _, update := range w.caches {
+			update(changed)
 		}
 	}
 	if wakeups.Scan {

@@ -34,6 +34,8 @@ const (
 	kindPublishFrom
 	kindAllow
 	kindCut
+	// This came with level.Rules.
+	kindPutResource
 )
 
 var readers = map[kind]func(*codec.Reader) Entry{
@@ -54,6 +56,7 @@ var readers = map[kind]func(*codec.Reader) Entry{
 	kindRaise:       readRaise,
 	kindPublishFrom: readPublishFrom,
 	kindAllow:       readAllow,
+	kindPutResource: readPutResource,
 	kindCut:         readCut,
 }
 
@@ -103,6 +106,9 @@ func (e *Resource) Write(w *codec.Writer) {
 	w.Text(e.Owner)
 	w.Int(e.Expires)
 }
+
+// ExpiredAt reports whether the resource is gone at a time.
+func (e *Resource) ExpiredAt(now int64) bool { return e.Expires != 0 && e.Expires <= now }
 
 // ReadResource reads what Resource.Write wrote.
 func ReadResource(r *codec.Reader) *Resource {

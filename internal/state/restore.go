@@ -118,7 +118,7 @@ func (s *State) readCounters(r *codec.Reader) {
 	s.requests = dedupe.Read(r, s.level)
 }
 
-func (s *State) restoreResource(resource *entry.Resource) { s.resources[resource.Key] = resource }
+func (s *State) restoreResource(resource *entry.Resource) { s.resources.put(resource) }
 
 // restoreSubs runs read on a goroutine of its own: parsing filters takes about
 // as long as indexing them, so the two overlap.

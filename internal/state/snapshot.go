@@ -83,9 +83,7 @@ func (s *State) BeginSnapshot() {
 		w.Uint(writer)
 		w.Uint(s.writers[writer])
 	})
-	for _, key := range slices.Sorted(maps.Keys(s.resources)) {
-		h.resources = append(h.resources, s.resources[key])
-	}
+	h.resources = s.resources.sorted()
 	var standing []*claim
 	s.leases.tree.Scan(func(a appointment[*claim]) bool {
 		standing = append(standing, a.value)

@@ -79,7 +79,7 @@ type replicated struct {
 
 	writers   map[uint64]uint64
 	requests  *dedupe.Table
-	resources map[string]*entry.Resource
+	resources resourceTable
 
 	lastNumber uint64
 	byName     nameTable
@@ -132,7 +132,7 @@ func New(options Options) *State {
 		options: options, inboxes: map[inboxKey]*inbox{}, timers: newSchedule[*sub](),
 		replicated: replicated{
 			level: level.First, firstAllowance: firstAllowanceBytes, writers: map[uint64]uint64{}, requests: dedupe.New(),
-			resources: map[string]*entry.Resource{}, byName: newNameTable(),
+			resources: resourceTable{}, byName: newNameTable(),
 			claims: map[int64]*claim{}, leases: newSchedule[*claim](), letterOwners: map[string]*letterOwner{},
 		},
 		computed: computed{
@@ -173,6 +173,8 @@ type Wakeups struct {
 	Inboxes, Endpoints []string
 	Watches            []*Watch
 	Resolutions        []Resolution
+	// Resources have changed. One with no value is gone.
+	Resources []*entry.Resource
 	// Scan asks for PlanScan, Allow for PlanAllowances, Exhausted for
 	// OfferDeadLetters, and Due for NextDue.
 	Scan, Allow, Exhausted, Due bool
@@ -238,6 +240,8 @@ func (s *State) Apply(h entry.Header, e entry.Entry) Result {
 		s.trim(e)
 	case *entry.Resource:
 		result.Err = s.putResource(e)
+	case *entry.PutResource:
+		result.Err = s.putResourceIf(e)
 	default:
 		s.fail(fmt.Errorf("no rule for an entry of type %T", e))
 	}
