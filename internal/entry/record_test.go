@@ -61,6 +61,7 @@ func samples() []Entry {
 		&Trim{Position: 1, Time: 2},
 		&Restart{Sender: "node"},
 		&Resource{Key: "k", Value: "v", Owner: "ann", Expires: 1},
+		&PutResource{Resource: Resource{Key: "k", Value: "v"}, MaxCount: 2, Conditional: true, Old: Key{3, 4}},
 	}
 }
 
