@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/tidings/tidings/internal/chain"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
@@ -90,6 +91,8 @@ func (b *Broker) resolveConsumer(name string, c *subscription.Consumer) error {
 		return subscription.CheckName("an inbox", c.Inbox)
 	case c.Inbox != "":
 		return invalid("a consumer is an inbox or a webhook, not both")
+	case hook.Chained():
+		return cmp.Or(b.level().Require(level.Rules, "a consumer that publishes"), chain.CheckTemplate(hook.Template))
 	case hook.Batch < 0 || hook.Batch > maxWebhookBatch:
 		return invalid("a webhook's batch is from 1 to %d", maxWebhookBatch)
 	case len(hook.Reference) > maxOpaqueBytes:

@@ -87,13 +87,14 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect *history.Record) (bytes int) {
 	p.result = b.state.Apply(header, p.entry)
 	switch e := p.entry.(type) {
-	case *entry.Publish:
+	case *entry.Publish, *entry.Chain:
 		if !p.result.Stored {
 			effect.Ignored = append(effect.Ignored, history.Ignored{Record: effect.Number, Entry: place})
 			break
 		}
-		effect.Events = slices.AppendSeq(slices.Grow(effect.Events, e.Count), e.Events(p.result.First, p.result.Time))
-		return len(e.Body)
+		stored := entry.PublicationsOf(e)
+		effect.Events = slices.AppendSeq(slices.Grow(effect.Events, stored.Count), stored.Events(p.result.First, p.result.Time))
+		return len(stored.Body)
 	case *entry.Change:
 		if p.result.Waiting && p.resolved != nil {
 			b.waiters.changes[p.result.Time] = p.resolved

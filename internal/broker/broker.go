@@ -134,7 +134,7 @@ func Open(ctx context.Context, o Options) (*Broker, error) {
 	}
 	for _, work := range []func(context.Context){
 		b.lanes[state.OrdinaryLane].run, b.lanes[state.CostlyLane].run, b.keepAllowances,
-		b.keepTime, b.deadLetterInBackground, b.keepUp, b.summarize, b.shareEndpoints, b.releaseSilentSenders,
+		b.keepTime, b.deadLetterInBackground, b.keepUp, b.summarize, b.shareEndpoints, b.releaseSilentSenders, b.publishChained,
 	} {
 		b.workers.Go(func() { work(b.lifetime) })
 	}

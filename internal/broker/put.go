@@ -77,7 +77,7 @@ func (b *Broker) putNew(ctx context.Context, caller *access.Principal, name stri
 	}
 	b.recordLifetime(&d.Spec, put.Lifetime)
 	if put.DryRun {
-		if _, err = b.resolveDefinition(&d, caller.Filter()); err == nil {
+		if _, err = b.resolveDefinition(ctx, &d, caller.Filter()); err == nil {
 			err = b.checkInboxOf(ctx, caller, d.Consumer)
 		}
 		return PutResult{Status: subscription.Status{Definition: d, Owner: caller.Owner()}, Created: true}, false, err
@@ -103,7 +103,7 @@ func (b *Broker) putOver(ctx context.Context, caller *access.Principal, view *st
 		}
 		return checkSameRange(view, put)
 	}
-	e, err := b.newChange(view, change, caller)
+	e, err := b.newChange(ctx, view, change, caller)
 	if err != nil {
 		return result, false, err
 	}

@@ -25,8 +25,7 @@ func (b *Broker) shareEndpoints(ctx context.Context) {
 			}
 			b.waiters.senders = senders
 			for _, url := range s.ReadyEndpoints() {
-				b.waiters.endpoints[url] = struct{}{}
-				b.waiters.sender.ring()
+				b.waiters.wakeEndpoint(url)
 			}
 		})
 	})

@@ -50,7 +50,7 @@ func (b *Broker) create(ctx context.Context, e *entry.Create, scope *access.Filt
 		d := &definitions[i]
 		memoryBytes += subscriptionBytes + specBytes(&d.Spec) + compiledBytes(&d.Filter)
 		var err error
-		if e.Patterns[i], err = b.resolveDefinition(d, scope); err != nil {
+		if e.Patterns[i], err = b.resolveDefinition(ctx, d, scope); err != nil {
 			return state.Result{}, problem.AtItem(err, i+1)
 		}
 		if names[d.Name] = struct{}{}; len(names) == i {
@@ -65,7 +65,7 @@ func (b *Broker) create(ctx context.Context, e *entry.Create, scope *access.Filt
 }
 
 // resolveDefinition checks a definition, and fills in what the broker decides.
-func (b *Broker) resolveDefinition(d *subscription.Definition, scope *access.Filter) (*language.Pattern, error) {
+func (b *Broker) resolveDefinition(ctx context.Context, d *subscription.Definition, scope *access.Filter) (*language.Pattern, error) {
 	if d.Name == "" {
 		d.Name = "sub-" + strings.ToLower(rand.Text()[:16])
 	}
@@ -77,7 +77,7 @@ func (b *Broker) resolveDefinition(d *subscription.Definition, scope *access.Fil
 	if err != nil {
 		return nil, err
 	}
-	if err := b.resolveConsumer(d.Name, &d.Consumer); err != nil {
+	if err := cmp.Or(requireToFeed(ctx, d.Consumer), b.resolveConsumer(d.Name, &d.Consumer)); err != nil {
 		return nil, err
 	}
 	return pattern, cmp.Or(b.checkPolicy(d.Policy, subscription.Policy{}), b.checkNotes(d.Notes))
@@ -151,6 +151,9 @@ func (b *Broker) Resume(ctx context.Context, name string) (subscription.Status, 
 
 func (b *Broker) setPaused(ctx context.Context, name string, paused bool) (subscription.Status, error) {
 	view, err := b.lookup(ctx, name)
+	if err == nil && !paused {
+		err = requireToFeed(ctx, view.Consumer)
+	}
 	if err != nil {
 		return subscription.Status{}, err
 	}
@@ -180,6 +183,9 @@ func (b *Broker) DeadLetters(ctx context.Context, name string, after uint64, lim
 // Redrive sends dead letters again, all if seqs is empty, and returns how many.
 func (b *Broker) Redrive(ctx context.Context, name string, seqs []uint64) (int, error) {
 	view, err := b.lookup(ctx, name)
+	if err == nil {
+		err = requireToFeed(ctx, view.Consumer)
+	}
 	if err != nil {
 		return 0, err
 	}

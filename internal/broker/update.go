@@ -40,7 +40,7 @@ func (b *Broker) Update(ctx context.Context, name string, change Change) (subscr
 		if err != nil {
 			return subscription.Status{}, err
 		}
-		e, err := b.newChange(&view, change, caller)
+		e, err := b.newChange(ctx, &view, change, caller)
 		if err != nil {
 			return subscription.Status{}, err
 		}
@@ -91,7 +91,7 @@ func changeGrowth(view *state.View, next *subscription.Spec, entryBytes int) gro
 }
 
 // newChange checks a change, and returns its entry.
-func (b *Broker) newChange(view *state.View, change Change, caller *access.Principal) (*entry.Change, error) {
+func (b *Broker) newChange(ctx context.Context, view *state.View, change Change, caller *access.Principal) (*entry.Change, error) {
 	old := view.Spec
 	levels := old.Policy.Continuity.WithDefaults()
 	e := &entry.Change{
@@ -119,7 +119,7 @@ func (b *Broker) newChange(view *state.View, change Change, caller *access.Princ
 	if e.Spec.Policy.Expires != old.Policy.Expires {
 		b.recordLifetime(&e.Spec, 0)
 	}
-	if err := cmp.Or(b.checkNotes(e.Spec.Notes), keepEarlierLabels(view, &e.Spec)); err != nil {
+	if err := cmp.Or(requireToFeed(ctx, e.Spec.Consumer), b.checkNotes(e.Spec.Notes), keepEarlierLabels(view, &e.Spec)); err != nil {
 		return nil, err
 	}
 	filter := &e.Spec.Filter

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 // A bell wakes one goroutine, which then looks for itself what there is to do.
@@ -60,7 +61,7 @@ type waiters struct {
 	// plannedTick is the log time for which the clock is set.
 	plannedTick int64
 
-	sender, allower, clock, deadLetterer, upkeep bell
+	sender, chainer, allower, clock, deadLetterer, upkeep bell
 }
 
 type inboxWaiters struct {
@@ -72,8 +73,17 @@ func newWaiters() waiters {
 	return waiters{
 		inboxes: map[string]*inboxWaiters{}, watches: map[*state.Watch]bell{},
 		changes: map[int64]chan<- state.Resolution{}, endpoints: map[string]struct{}{}, plannedTick: math.MaxInt64,
-		sender: newBell(), allower: newBell(), clock: newBell(), deadLetterer: newBell(), upkeep: newBell(),
+		sender: newBell(), chainer: newBell(), allower: newBell(), clock: newBell(), deadLetterer: newBell(), upkeep: newBell(),
 	}
+}
+
+func (w *waiters) wakeEndpoint(url string) {
+	if url == subscription.ChainURL {
+		w.chainer.ring()
+		return
+	}
+	w.endpoints[url] = struct{}{}
+	w.sender.ring()
 }
 
 // unlockAndWake wakes whoever the state has work for, and releases b.mu.
@@ -91,8 +101,7 @@ func (b *Broker) unlockAndWake() {
 		}
 	}
 	for _, url := range wakeups.Endpoints {
-		w.endpoints[url] = struct{}{}
-		w.sender.ring()
+		w.wakeEndpoint(url)
 	}
 	for _, watch := range wakeups.Watches {
 		w.watches[watch].ring()

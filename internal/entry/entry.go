@@ -34,8 +34,9 @@ const (
 	kindPublishFrom
 	kindAllow
 	kindCut
-	// This came with level.Rules.
+	// These came with level.Rules.
 	kindPutResource
+	kindChain
 )
 
 var readers = map[kind]func(*codec.Reader) Entry{
@@ -58,6 +59,7 @@ var readers = map[kind]func(*codec.Reader) Entry{
 	kindAllow:       readAllow,
 	kindPutResource: readPutResource,
 	kindCut:         readCut,
+	kindChain:       readChain,
 }
 
 // A Tick only moves log time on.

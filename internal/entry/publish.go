@@ -36,6 +36,17 @@ type Publish struct {
 	Body codec.Writer
 }
 
+// PublicationsOf returns the part of an entry that holds publications, or nil.
+func PublicationsOf(e Entry) *Publish {
+	switch e := e.(type) {
+	case *Publish:
+		return e
+	case *Chain:
+		return &e.Results
+	}
+	return nil
+}
+
 // Add appends a publication.
 func (e *Publish) Add(data, origin []byte) {
 	e.Count++

@@ -97,8 +97,10 @@ func Split(record []byte) (Header, []Sealed, error) {
 	return header, entries, r.Err()
 }
 
-// Publishes reports whether Open would return a *Publish.
-func (s Sealed) Publishes() bool { return s.kind == kindPublish || s.kind == kindPublishFrom }
+// Publishes reports whether PublicationsOf would find any in what Open returns.
+func (s Sealed) Publishes() bool {
+	return s.kind == kindPublish || s.kind == kindPublishFrom || s.kind == kindChain
+}
 
 // Open decodes the entry.
 func (s Sealed) Open() (Entry, error) {

@@ -53,6 +53,10 @@ func samples() []Entry {
 			Kind: notification.Match, Seq: 3, Version: 1, Position: 8, Time: 9, MatchTime: 10, Variables: []byte(`{}`), Attempt: 2,
 			Events: []publication.Event{{Position: 8, Time: 9, Data: []byte(`{}`), Origin: []byte("<a/>")}},
 		}},
+		&Chain{
+			Receipt: 1, Through: 2, BudgetBytes: 3, PauseReason: "loops", Results: Publish{Count: small.Count, Body: small.Body},
+			Letters: []*notification.Notification{{Kind: notification.Gap, Seq: 2, Error: "no"}},
+		},
 		&Redrive{Number: 1, Seqs: []uint64{2, 3}},
 		&Raise{Level: level.Latest},
 		&Allow{Grants: []Grant{{1, Allowance{2, false}, Allowance{3, true}}}},

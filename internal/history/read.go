@@ -77,7 +77,7 @@ func (h *History) load(ctx context.Context, block Block) ([]publication.Event, e
 			if err != nil {
 				return fmt.Errorf("record %d: %w", number, err)
 			}
-			events = slices.AppendSeq(events, opened.(*entry.Publish).Events(block.First+uint64(len(events)), logTime))
+			events = slices.AppendSeq(events, entry.PublicationsOf(opened).Events(block.First+uint64(len(events)), logTime))
 		}
 		return nil
 	})

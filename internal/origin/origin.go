@@ -1,9 +1,11 @@
-// Package origin tags the form in which a front end received a publication, so
+// Package origin holds what is stored beside a publication's JSON: the broker's
+// own facts about it, and the form in which a front end received it, tagged so
 // that each front end can tell its own from the others'.
 //
-// An Event.Origin is empty, or is
+// An Event.Origin has two parts, either of which may be missing:
 //
-//	kind (1 byte, from 1 to 31) | body
+//	31 (1 byte) | length (varint) | facts
+//	kind (1 byte, from 1 to 30) | body
 //
 // level.First had no tag, and only SOAP stored origins. Those begin with NUL or
 // with the name of a pull point, so no tag can be mistaken for one.
@@ -18,8 +20,11 @@ const (
 	None Kind = iota
 	SOAP
 
-	lastTag Kind = 31
+	lastTag Kind = 30
 )
+
+// factsTag needs level.Rules.
+const factsTag = 31
 
 // An Origin is what a front end keeps beside a publication's JSON.
 type Origin struct {
@@ -27,9 +32,9 @@ type Origin struct {
 	Body []byte
 }
 
-// Parse reads an Event.Origin of any level. The body shares its memory.
+// Parse reads the front end's part of an Event.Origin of any level. The body shares its memory.
 func Parse(stored []byte) Origin {
-	if len(stored) == 0 {
+	if _, stored = cutFacts(stored); len(stored) == 0 {
 		return Origin{}
 	}
 	if kind := Kind(stored[0]); kind != None && kind <= lastTag {
@@ -46,10 +51,11 @@ func (o Origin) Append(dst []byte) []byte {
 	return append(append(dst, byte(o.Kind)), o.Body...)
 }
 
-// Untagged returns a stored origin as level.First wrote it. A kind that did not
-// exist then keeps its tag, and ok is false.
+// Untagged returns a stored origin as level.First wrote it. One with facts, or
+// of a kind that did not exist then, comes back as it is, and ok is false.
 func Untagged(stored []byte) (_ []byte, ok bool) {
-	if o := Parse(stored); o.Kind <= SOAP {
+	fields, _ := cutFacts(stored)
+	if o := Parse(stored); o.Kind <= SOAP && fields == nil {
 		return o.Body, true
 	}
 	return stored, false

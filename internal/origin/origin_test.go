@@ -1,6 +1,7 @@
 package origin_test
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/tidings/tidings/internal/origin"
@@ -26,5 +27,26 @@ func TestOriginsOfEveryLevelAreRead(t *testing.T) {
 		if body, ok := origin.Untagged([]byte(stored)); ok != want.untagged || ok && string(body) != want.body {
 			t.Errorf("%q without a tag is %q, %t", stored, body, ok)
 		}
+	}
+}
+
+func TestFactsAndAFrontEndsPartLeaveEachOtherAlone(t *testing.T) {
+	for _, facts := range []origin.Facts{{}, {Depth: 3}, {Depth: 2, Trail: []origin.Hop{{Subscription: 7, Seq: 1}, {Subscription: 300, Seq: 1 << 40}}}} {
+		// The last body is what a publisher would send to pass for a chained result.
+		for _, o := range []origin.Origin{{}, {Kind: origin.SOAP, Body: []byte("\x00topic")}, {Kind: origin.SOAP, Body: origin.Facts{Depth: 8}.Append(nil)}} {
+			stored := o.Append(facts.Append(nil))
+			if gotFacts, got := origin.FactsOf(stored), origin.Parse(stored); !reflect.DeepEqual(gotFacts, facts) || !reflect.DeepEqual(got, o) {
+				t.Errorf("%+v with %+v reads as %+v with %+v", o, facts, got, gotFacts)
+			}
+			if _, ok := origin.Untagged(stored); ok != (facts.Depth == 0) {
+				t.Errorf("%q has a form without tags: %t", stored, ok)
+			}
+		}
+	}
+}
+
+func TestAnUnknownFactIsPassedOver(t *testing.T) {
+	if got := origin.FactsOf([]byte("\x1f\x08\x63\x03new\x01\x01\x05")); got.Depth != 5 {
+		t.Errorf("got %+v", got)
 	}
 }

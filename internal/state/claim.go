@@ -275,7 +275,9 @@ func (s *State) lapse(c *claim, reason string) {
 		if r.sub.claim == c {
 			s.snapshotBeforeWrite(r.sub)
 			r.sub.claim = nil
-			s.settleFailed(r, &entry.Settle{Verdict: entry.InDoubt, Error: reason})
+			if !r.sub.webhook.Chained() { // had a chain published, the claim would be settled
+				s.settleFailed(r, &entry.Settle{Verdict: entry.InDoubt, Error: reason})
+			}
 			s.refresh(r.sub)
 		}
 	}

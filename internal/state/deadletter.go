@@ -34,17 +34,24 @@ func (s *State) deadLetter(e *entry.Bury) {
 	}
 	s.snapshotBeforeWrite(sub)
 	s.recordHandOut(sub, e.Run, e.AsOf)
-	d := sub.delivery
 	letter := *e.Letter
-	letter.Attempt, letter.Error = sub.attempts(e.Run.First), d.lastError
+	letter.Attempt, letter.Error = sub.attempts(e.Run.First), sub.delivery.lastError
 	s.acknowledge(sub, e.Run.Last)
+	s.keepLetter(sub, letter, e.BudgetBytes)
+	s.markRead(&sub.inbox.demand)
+	s.refresh(sub)
+}
+
+// keepLetter adds a dead letter, and pushes out others if it has to.
+func (s *State) keepLetter(sub *sub, letter notification.Notification, budgetBytes int) {
+	d := sub.ensureDeliveryState()
 	letter.Subscription, letter.SubscriptionID = "", "" // as a snapshot would leave it
 	d.letters = append(d.letters, &letter)
 	s.countLetters(sub, d.letters[len(d.letters)-1:], +1)
 	if len(d.letters) > MaxDeadLetters {
 		s.pushOutLetter(sub)
 	}
-	for budget := cmp.Or(e.BudgetBytes, MaxDeadLetterBytes); s.stats.DeadLetterBytes > budget; {
+	for budget := cmp.Or(budgetBytes, MaxDeadLetterBytes); s.stats.DeadLetterBytes > budget; {
 		if s.level >= level.Isolation {
 			s.pushOutLetter(s.largestLetterHolder())
 		} else if len(d.letters) > 0 {
@@ -53,8 +60,6 @@ func (s *State) deadLetter(e *entry.Bury) {
 			break
 		}
 	}
-	s.markRead(&sub.inbox.demand)
-	s.refresh(sub)
 }
 
 func (s *State) largestLetterHolder() *sub {

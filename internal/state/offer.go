@@ -199,7 +199,9 @@ func (s *State) OfferFollowing(taken entry.Run, maxBytes int) *Offer {
 func (s *State) offerRequest(sub *sub, after uint64, maxBytes int) *Offer {
 	o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position}
 	batch := sub.webhook.Batch
-	if sub.attempts(after+1) > 0 {
+	if sub.webhook.Chained() {
+		batch = chainBatch
+	} else if sub.attempts(after+1) > 0 {
 		batch = 1 // to find the one that the endpoint cannot take
 	}
 	o.spare = make([]publication.Event, 1) // most requests have no more

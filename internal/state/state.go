@@ -153,8 +153,8 @@ type Result struct {
 	// Err is a refusal: the entry changed nothing but log time.
 	Err  error
 	Time int64
-	// First and Last are the positions of a Publish. Stored is false for a
-	// repeat, which gets those of the original.
+	// First and Last are the positions of a Publish or a Chain. Stored is false for a
+	// repeat, which gets those of the original, and for a Chain that came too late.
 	First, Last uint64
 	Stored      bool
 	// Status is the subscription that was created alone, changed or paused.
@@ -228,6 +228,8 @@ func (s *State) Apply(h entry.Header, e entry.Entry) Result {
 		result.Lost = s.claim(e)
 	case *entry.Settle:
 		result.Err = s.settle(e)
+	case *entry.Chain:
+		result.Err = s.chain(e, &result)
 	case *entry.Extend:
 		result.Err = s.extend(e)
 	case *entry.Restart:
