@@ -6,10 +6,10 @@ import (
 	"net/http"
 )
 
-// A Warning points at a part of a filter that is legal, and probably not what was meant.
+// A Warning points at a part of a filter, or of a consumer, that is legal, and probably not what was meant.
 type Warning struct {
 	Message string `json:"message"`
-	// Line and Column, from 1, place it in the filter.
+	// Line and Column, from 1, place it in the filter. They are 0 if it is about the consumer.
 	Line   int `json:"line"`
 	Column int `json:"column"`
 	// Excerpt is that line of the filter, with a caret on a line below it.
@@ -20,6 +20,9 @@ type Warning struct {
 
 // String lays the warning out for a terminal.
 func (w Warning) String() string {
+	if w.Line == 0 {
+		return w.Message
+	}
 	text := fmt.Sprintf("%d:%d: %s", w.Line, w.Column, w.Message)
 	if w.Excerpt != "" {
 		text += "\n" + w.Excerpt
@@ -28,7 +31,7 @@ func (w Warning) String() string {
 }
 
 // WithWarnings has Create, CreateAll, Put, Update and Watch pass the broker's warnings
-// about their filters to report, before they return. Concurrent calls report
+// about their filters and consumers to report, before they return. Concurrent calls report
 // concurrently. Explain returns its warnings instead.
 func WithWarnings(report func(Warning)) Option { return func(c *Client) { c.onWarning = report } }
 

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/journal"
+	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/store"
 )
 
@@ -40,8 +42,13 @@ func CheckBackup(r io.Reader) error {
 
 // Restore fills o.Dir, which must be empty or absent, from a backup. With
 // o.Cluster it makes the folder of a member, from which a new cluster starts.
+// Either way, the journal goes on as a new incarnation.
 func Restore(ctx context.Context, o Options, r io.Reader) error {
 	target := store.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default()), Cluster: o.Cluster}
+	r, err := journal.AppendToBackup(r, newIncarnation())
+	if err != nil {
+		return err
+	}
 	if o.Cluster != nil {
 		return journal.Seed(target, store.DefaultSpace, r)
 	}
@@ -50,6 +57,13 @@ func Restore(ctx context.Context, o Options, r io.Reader) error {
 		return err
 	}
 	return journal.Restore(ctx, target, store.DefaultSpace, backup)
+}
+
+// newIncarnation returns the record that follows those of a backup. It has no
+// time, so its log time is just after theirs and before all that is still to come.
+func newIncarnation() []byte {
+	header := entry.Header{Writer: rand.Uint64(), Counter: 1}
+	return append(header.Start(nil), entry.Encode(state.BeginIncarnation(rand.Uint64()|1))...)
 }
 
 // Verified says what a sound folder holds.

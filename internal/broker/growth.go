@@ -79,7 +79,7 @@ func bytesWithOwnShare(stats state.Stats) int64 { return int64(stats.QueuedBytes
 func specBytes(s *subscription.Spec) int {
 	size := len(s.Filter.Text) + len(s.Filter.Guard) + len(s.Consumer.Inbox) + len(s.Policy.Details) + s.Notes.Bytes()
 	if hook := s.Consumer.Webhook; hook != nil {
-		size += len(hook.URL) + len(hook.Secret) + len(hook.Reference)
+		size += len(hook.URL) + len(hook.Secret) + len(hook.Reference) + len(hook.Template) + len(hook.Headers) + len(hook.OldSecret)
 	}
 	return size
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 // The webhooks that a member was sending are sent again once it has been silent
@@ -33,7 +34,10 @@ func (b *Broker) shareEndpoints(ctx context.Context) {
 
 // isSenderOf reports whether an endpoint falls to this node. Members may disagree
 // for a moment, and then claims decide. The caller holds b.mu.
-func (b *Broker) isSenderOf(url string) bool { return senderOf(url, b.waiters.senders) == b.log.Node() }
+// It goes by the URL alone, as members of every release do.
+func (b *Broker) isSenderOf(endpoint string) bool {
+	return senderOf(subscription.URLOf(endpoint), b.waiters.senders) == b.log.Node()
+}
 
 // senderOf is a rendezvous hash: a member's coming or going moves only its own share.
 func senderOf(url string, senders []string) (chosen string) {

@@ -136,7 +136,7 @@ func (b *Broker) newChange(ctx context.Context, view *state.View, change Change,
 			return nil, err
 		}
 	}
-	return e, cmp.Or(b.resolveConsumer(view.Name, &e.Spec.Consumer), b.checkPolicy(e.Spec.Policy, old.Policy))
+	return e, cmp.Or(b.resolveConsumer(view.Name, &e.Spec.Consumer), b.checkPolicy(e.Spec.Policy, old.Policy), b.resolveSettings(&e.Spec, old.Consumer.Webhook))
 }
 
 func errWait() error {

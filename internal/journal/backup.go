@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -32,14 +33,8 @@ func (j *Journal) Backup(ctx context.Context, w io.Writer) error {
 	if first > snapshot.Number+1 {
 		return errors.New("the journal was trimmed as the backup began; try again")
 	}
-	var header codec.Writer
-	header.Uint(first)
-	header.Uint(last)
-	header.Uint(snapshot.Number)
-
 	out := bufio.NewWriterSize(w, 1<<16)
-	_, _ = out.WriteString(backupMagic) // errors stick
-	if err := writeFrame(out, header); err != nil {
+	if err := writeHeader(out, first, last, snapshot.Number); err != nil {
 		return err
 	}
 	if err := copyFrame(out, snapshot, snapshot.StoredBytes); err != nil {
@@ -50,6 +45,27 @@ func (j *Journal) Backup(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	return out.Flush()
+}
+
+func writeHeader(out *bufio.Writer, first, last, snapshotNumber uint64) error {
+	var header codec.Writer
+	header.Uint(first)
+	header.Uint(last)
+	header.Uint(snapshotNumber)
+	_, _ = out.WriteString(backupMagic) // errors stick
+	return writeFrame(out, header)
+}
+
+// AppendToBackup returns a backup with one more record. It reads only the header now.
+func AppendToBackup(r io.Reader, record []byte) (io.Reader, error) {
+	b, err := openHeader(r)
+	if err != nil {
+		return nil, err
+	}
+	var head, tail bytes.Buffer
+	before, after := bufio.NewWriter(&head), bufio.NewWriter(&tail)
+	err = errors.Join(writeHeader(before, max(b.First, 1), b.Last+1, b.SnapshotNumber), before.Flush(), writeFrame(after, record), after.Flush())
+	return io.MultiReader(&head, b.in, &tail), err
 }
 
 // A Backup is a backup that is being read.
@@ -63,6 +79,17 @@ type Backup struct {
 
 // OpenBackup reads a backup up to its snapshot.
 func OpenBackup(r io.Reader) (*Backup, error) {
+	b, err := openHeader(r)
+	if err != nil {
+		return nil, err
+	}
+	if b.snapshot, err = openFrame(b.in); err != nil {
+		return nil, fmt.Errorf("the backup's snapshot: %w", err)
+	}
+	return b, nil
+}
+
+func openHeader(r io.Reader) (*Backup, error) {
 	b := &Backup{in: bufio.NewReaderSize(r, 1<<16)}
 	magic := make([]byte, len(backupMagic))
 	if _, err := io.ReadFull(b.in, magic); err != nil || string(magic) != backupMagic {
@@ -74,9 +101,6 @@ func OpenBackup(r io.Reader) (*Backup, error) {
 	}
 	header := codec.NewReader(frame)
 	b.First, b.Last, b.SnapshotNumber = header.Uint(), header.Uint(), header.Uint()
-	if b.snapshot, err = openFrame(b.in); err != nil {
-		return nil, fmt.Errorf("the backup's snapshot: %w", err)
-	}
 	return b, header.Close()
 }
 
@@ -109,13 +133,17 @@ func (b *Backup) Records(yield func(number uint64, record []byte) error) error {
 	return nil
 }
 
-// checksum reads the rest of the backup, and tells it from others.
+// checksum reads the rest of the backup, and tells it from others. It leaves out
+// the last record, which differs among members that restored the same backup.
 func (b *Backup) checksum() (uint32, error) {
 	sum := crc32.NewIEEE()
 	if err := b.copySnapshot(sum); err != nil {
 		return 0, err
 	}
-	err := b.Records(func(_ uint64, record []byte) error {
+	err := b.Records(func(number uint64, record []byte) error {
+		if number == b.Last {
+			return nil
+		}
 		_, err := sum.Write(record)
 		return err
 	})

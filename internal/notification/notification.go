@@ -56,6 +56,9 @@ type Notification struct {
 	RedriveOf uint64
 	// Replay: a replay found it in the past. Test: it was made up to try an endpoint, and has no seq.
 	Replay, Test bool
+	// Numbering is set for a webhook, and is 0 unless a restore or a cut may have
+	// given this seq to another notification too. It then tells the two apart.
+	Numbering uint64
 	// Error is why a dead letter's last attempt failed.
 	Error string
 	// Cursor resumes a watch after this notification.

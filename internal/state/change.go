@@ -81,7 +81,9 @@ func errInDoubt(sub *sub) error {
 // nextVersion takes effect here, between two publications.
 func (s *State) nextVersion(sub *sub, spec subscription.Spec, fresh bool, handover subscription.Level) {
 	old, before := sub.spec(), sub.settings()
+	sub.inbox.countRate(sub, -1)
 	sub.setSpec(sub.name(), &spec, profile{owner: sub.owner, created: sub.created, bounds: sub.bounds, limits: sub.limits, changed: s.head.Position}, nil)
+	sub.inbox.countRate(sub, +1)
 	if sub.version++; !spec.Consumer.Same(old.Consumer) {
 		s.handOver(sub, spec.Consumer.Inbox, handover)
 	}

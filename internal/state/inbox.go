@@ -3,10 +3,12 @@ package state
 import (
 	"slices"
 
+	"github.com/tidwall/btree"
+
 	"github.com/tidings/tidings/internal/problem"
 )
 
-// An inboxKey is an inbox's name, or a webhook's URL.
+// An inboxKey is an inbox's name, or a webhook's endpoint.
 type inboxKey struct {
 	name    string
 	webhook bool
@@ -23,6 +25,8 @@ type inbox struct {
 	members, lagging int
 	// owners counts members by owner, but not those made with full access.
 	owners map[string]int
+	// rates counts the members that have a rate, by that rate.
+	rates *btree.Map[float64, int]
 	demand
 }
 
@@ -30,7 +34,7 @@ type inbox struct {
 func (s *State) joinInbox(sub *sub, name string) {
 	key := inboxKey{name: name}
 	if sub.webhook != nil {
-		key = inboxKey{sub.webhook.URL, true}
+		key = inboxKey{sub.webhook.Endpoint(sub.owner), true}
 	}
 	box := s.inboxes[key]
 	if box == nil {
@@ -56,6 +60,7 @@ func (s *State) leaveInbox(sub *sub) {
 
 func (box *inbox) count(sub *sub, change int) {
 	box.members += change
+	box.countRate(sub, change)
 	for i := range sub.items {
 		if sub.items[i].Notice != nil {
 			box.notices += change

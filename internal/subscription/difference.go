@@ -24,7 +24,7 @@ func Differences(a, b *Spec) (fields []string) {
 		{"consumer.template", aHook.Template != bHook.Template},
 		{"consumer.headers", aHook.Headers != bHook.Headers},
 		{"consumer.rate", aHook.Rate != bHook.Rate},
-		{"consumer.secret_overlap", aHook.SecretOverlap != bHook.SecretOverlap},
+		{"consumer.secret_overlap", aHook.overlap() != bHook.overlap()},
 		{"policy.continuity", a.Policy.Continuity.WithDefaults() != b.Policy.Continuity.WithDefaults()},
 		{"policy.max_attempts", a.Policy.MaxAttempts != b.Policy.MaxAttempts},
 		{"policy.expires", a.Policy.Expires != b.Policy.Expires},

@@ -72,6 +72,16 @@ func Parse(source string) (*Template, error) {
 // Warnings describes the placeholders that no notification can fill.
 func (t *Template) Warnings() []string { return t.warnings }
 
+// Normalize gives the same text for templates that differ only in white space and
+// escapes. It leaves what is not JSON for Parse to refuse.
+func Normalize(source string) string {
+	value, err := compact(source)
+	if err != nil {
+		return source
+	}
+	return string(editStrings(value, func(text string) string { return text }))
+}
+
 // compact holds a template to the rules of a publication, but for being an object.
 func compact(source string) ([]byte, error) {
 	mistake := func(offset int, message string) error {

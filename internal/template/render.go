@@ -43,7 +43,7 @@ func (p *part) appendValue(dst, value []byte) []byte {
 		value = []byte("null")
 	}
 	if p.html {
-		value = escapeHTML(value)
+		value = editStrings(value, escapeHTML)
 	}
 	switch {
 	case p.whole:
@@ -57,20 +57,24 @@ func (p *part) appendValue(dst, value []byte) []byte {
 	}
 }
 
-// escapeHTML escapes every string in a JSON value. Each is decoded first, since
-// a publisher may have spelt "<" as \u003c.
-func escapeHTML(value []byte) (escaped []byte) {
+func escapeHTML(text string) string {
+	for _, pair := range [...][2]string{{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}} {
+		text = strings.ReplaceAll(text, pair[0], pair[1])
+	}
+	return text
+}
+
+// editStrings edits the text of every string in a JSON value, however it is spelt:
+// a publisher may have written "<" as \u003c.
+func editStrings(value []byte, edit func(string) string) (edited []byte) {
 	for {
 		start := bytes.IndexByte(value, '"')
 		if start < 0 {
-			return append(escaped, value...)
+			return append(edited, value...)
 		}
 		end, _ := publication.SkipString(value, start)
-		text := string(publication.DecodeString(value[start:end], nil))
-		for _, pair := range [...][2]string{{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}} {
-			text = strings.ReplaceAll(text, pair[0], pair[1])
-		}
-		escaped, value = publication.AppendString(append(escaped, value[:start]...), text), value[end:]
+		text := edit(string(publication.DecodeString(value[start:end], nil)))
+		edited, value = publication.AppendString(append(edited, value[:start]...), text), value[end:]
 	}
 }
 

@@ -39,7 +39,8 @@ func (s *service) setConsumer(q *request, c *subscription.Consumer, element *xml
 	}
 	// What SOAP cannot state, or was not shown, stays while the address does.
 	if old := c.Webhook; old != nil && (old.URL == address || webhook.Redact(old.URL) == address) {
-		hook.URL, hook.Secret, hook.Batch, hook.Format = old.URL, old.Secret, old.Batch, old.Format
+		kept := *old
+		kept.Reference, hook = hook.Reference, &kept
 	}
 	*c = subscription.Consumer{Webhook: hook}
 	return nil

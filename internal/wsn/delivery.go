@@ -34,7 +34,7 @@ func Format(d *broker.Delivery) ([]byte, http.Header) {
 	headers := []markup{
 		tag("wsa:Action").Text(notifyAction),
 		tag("wsa:To").Text(withoutCredentials(d.Webhook.URL)),
-		tag("wsa:MessageID").Text(fmt.Sprintf("urn:tidings:%s:%s:%d-%d", first.Kind, first.SubscriptionID, first.Seq, last.Seq)),
+		tag("wsa:MessageID").Text(fmt.Sprintf("urn:tidings:%s:%s:%d-%d%s", first.Kind, first.SubscriptionID, first.Seq, last.Seq, notification.IDSuffix(d.Notifications))),
 	}
 	v, action := wanted.version(), strconv.Quote(notifyAction)
 	header := http.Header{"Content-Type": {v.contentType()}, senderHeader: {first.Subscription + " " + first.SubscriptionID}}
