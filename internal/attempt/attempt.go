@@ -55,7 +55,7 @@ func Read(r *codec.Reader) Attempt {
 
 // privateMark precedes the part of a stored reason that is for admins alone. The
 // mark travels with the text, into a pause's reason or a dead letter.
-const privateMark = "\x00"
+const privateMark = "\x00private\x00"
 
 // Reason returns Error and the start of Answer on one line, to be stored. It is
 // shown through PublicReason or WholeReason.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/access"
+	"github.com/tidings/tidings/internal/attempt"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/prose"
@@ -51,6 +52,8 @@ type Outcome struct {
 	// Bury, with any Kind but Taken or Unsent, makes dead letters of the notifications
 	// now, with Error as the reason, whatever max_attempts says. It needs level.Rules.
 	Bury bool
+	// Attempt has the time, the duration and the answer of the request, if one was made.
+	Attempt attempt.Attempt
 }
 
 // ReadyEndpoints waits until webhooks have something new to send, and returns
@@ -85,9 +88,9 @@ func (b *Broker) Take(ctx context.Context, url string, most int, done *Delivery,
 		return nil, false, err
 	}
 	var taken *entry.Run
-	proposals := make([]*proposal, 0, 2)
+	var proposals []*proposal
 	if done != nil {
-		if proposals = append(proposals, newProposal(done.settlement(o))); o.Kind == Taken && done.url == url {
+		if proposals = b.settling(done, o); o.Kind == Taken && done.url == url {
 			taken = &done.run
 		}
 	}
@@ -146,7 +149,9 @@ func (b *Broker) Settle(ctx context.Context, d *Delivery, o Outcome) error {
 	if _, err := access.Require(ctx, access.Admin); err != nil {
 		return err
 	}
-	_, err := b.propose(ctx, d.settlement(o))
+	proposals := b.settling(d, o)
+	b.submitTogether(proposals)
+	_, err := b.await(ctx, proposals[len(proposals)-1])
 	return err
 }
 

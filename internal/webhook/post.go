@@ -26,10 +26,6 @@ const (
 	firstBackoff      = 500 * time.Millisecond
 	lastBackoff       = 5 * time.Minute
 	longestRetryAfter = 24 * time.Hour
-
-	// A reply's body means nothing. It is read only to keep the connection.
-	mostReplyBytes = 64 << 10
-	replyPatience  = 250 * time.Millisecond
 )
 
 func newTransport(d *dialer) *http.Transport {
@@ -52,13 +48,28 @@ func newTransport(d *dialer) *http.Transport {
 	}
 }
 
+// Post makes one request outside the schedule, for a test.
+func (s *Sender) Post(ctx context.Context, d *broker.Delivery) broker.Outcome {
+	outcome, _ := s.post(ctx, d)
+	return outcome
+}
+
 // post makes one attempt, and also reports whether the endpoint hung.
 func (s *Sender) post(ctx context.Context, d *broker.Delivery) (outcome broker.Outcome, hung bool) {
 	limited, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	// From the moment that there is a connection, bytes may be on their way.
-	var connected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	var connected, public atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
+		public.Store(isPublic(got.Conn.RemoteAddr()))
+		connected.Store(true)
+	}}
+	began := time.Now()
+	defer func() {
+		if a := &outcome.Attempt; outcome.Kind != broker.Unsent {
+			a.Time, a.Duration, a.Private = began.UnixNano(), time.Since(began), !public.Load()
+		}
+	}()
 	outcome = broker.Outcome{Kind: broker.Refused, RetryAfter: backoff(d.Notifications[0].Attempt)}
 
 	request, err := s.newRequest(httptrace.WithClientTrace(limited, trace), d)
@@ -69,8 +80,9 @@ func (s *Sender) post(ctx context.Context, d *broker.Delivery) (outcome broker.O
 	// A Transport, unlike a Client, follows no redirect and keeps the URL out of its errors.
 	reply, err := s.transport.RoundTrip(request)
 	if err == nil {
-		discardBody(reply, cancel)
-		return judge(reply, outcome.RetryAfter), false
+		outcome = judge(reply, outcome.RetryAfter)
+		outcome.Attempt.Status, outcome.Attempt.Answer = reply.StatusCode, readAnswer(reply, d.Webhook, cancel)
+		return outcome, false
 	}
 
 	if connected.Load() {
@@ -85,18 +97,13 @@ func (s *Sender) post(ctx context.Context, d *broker.Delivery) (outcome broker.O
 		return broker.Outcome{Kind: broker.InDoubt, Error: "the broker stopped before the endpoint answered"}, false
 	case limited.Err() != nil:
 		outcome.Error = fmt.Sprintf("timed out: the endpoint did not answer within %s", s.timeout)
+	case connected.Load() && !ok && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+		// Such an error quotes whatever came in place of HTTP.
+		outcome.Error, outcome.Attempt.Answer = "the request failed without a valid answer", maskSecrets(err.Error(), true, d.Webhook)
 	default:
 		outcome.Error = fmt.Sprintf("the request failed: %.300s", err)
 	}
 	return outcome, hung
-}
-
-func discardBody(reply *http.Response, giveUp func()) {
-	if reply.Body != http.NoBody && reply.StatusCode != http.StatusSwitchingProtocols {
-		defer time.AfterFunc(replyPatience, giveUp).Stop()
-		_, _ = io.CopyN(io.Discard, reply.Body, mostReplyBytes)
-	}
-	_ = reply.Body.Close()
 }
 
 func (s *Sender) newRequest(ctx context.Context, d *broker.Delivery) (*http.Request, error) {
