@@ -123,6 +123,10 @@ func (d *decoder) rareField(n *Notification, key []byte) {
 		n.LastPosition = d.count()
 	case "redrive_of":
 		n.RedriveOf = d.count()
+	case "replay":
+		n.Replay = string(d.value()) == "true"
+	case "test":
+		n.Test = string(d.value()) == "true"
 	case "error":
 		n.Error = d.string("")
 	case "done":

@@ -10,7 +10,7 @@ import (
 const (
 	plainMatch = `{"subscription":"s","subscription_id":"1","kind":"match","seq":7,"version":2,"position":41,"time":"2030-01-01T00:00:00.5Z",` +
 		`"publications":[{"position":41,"time":"2030-01-01T00:00:00.5Z","data":{"class":"stock","symbol":"ABC","price":12.50}}],"variables":{},"attempt":1}`
-	everyField = ` { "subscription" : "é\u00e9\n", "subscription_id":"2", "kind":"gap", "seq":18446744073709551615, "version":3, "labels":{"b":"}", "a":"<\u00e9"}, "position":1,
+	everyField = ` { "subscription" : "é\u00e9\n", "subscription_id":"2", "kind":"gap", "replay": true, "test":true , "seq":18446744073709551615, "version":3, "labels":{"b":"}", "a":"<\u00e9"}, "position":1,
 		"time":"2030-01-01T00:00:01Z", "match_time":"2029-01-01T00:00:00Z", "new":[{"a":"]"},null], "newer":-1.5e3,
 		"publications":[{"data":{"a":"}\"\\","b":[{}]},"new":true},{"position":2,"data":{}}], "variables":{"O":17}, "values":{"sum($B)":1.5e9},
 		"reason":"r", "first_seq":4, "first_position":5,"late":11,"unreadable":12,"future":13, "last_position":6, "attempt":7, "redrive_of":8, "error":"e", "cursor":"c", "done":9, "total":10 } `

@@ -61,6 +61,9 @@ type Notification struct {
 	Attempt int `json:"attempt,omitempty"`
 	// RedriveOf is the seq that the notification had as a dead letter.
 	RedriveOf uint64 `json:"redrive_of,omitempty"`
+	// Replay is set on what a replay has found, and Test on a test event, which has no seq.
+	Replay bool `json:"replay,omitempty"`
+	Test   bool `json:"test,omitempty"`
 	// Error is why a dead letter's last attempt failed.
 	Error string `json:"error,omitempty"`
 	// Cursor resumes a watch after this notification.

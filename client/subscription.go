@@ -110,6 +110,8 @@ type Subscription struct {
 	NextAttempt        time.Time `json:"next_attempt,omitzero"`
 	DeadLetters        int       `json:"dead_letters"`
 	DeadLettersDropped uint64    `json:"dead_letters_dropped"`
+	// Replays counts the replays that have yet to queue all their matches.
+	Replays int `json:"replays,omitempty"`
 	// FailingSince is the first failure since the last success.
 	FailingSince time.Time `json:"failing_since,omitzero"`
 
@@ -163,6 +165,8 @@ type Change struct {
 type SubscriptionPage struct {
 	Subscriptions []Subscription `json:"subscriptions"`
 	Next          *string        `json:"next"`
+	// Total counts the subscriptions on all pages together.
+	Total int `json:"total"`
 }
 
 // Counted is the reply of a request that does many things.

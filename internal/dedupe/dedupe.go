@@ -57,6 +57,9 @@ func (t *Table) Add(e *entry.Publish, next Answer, now int64, at level.Level) (a
 	return next, true, nil
 }
 
+// Expire forgets the keys that are too old at a log time, as Add does.
+func (t *Table) Expire(now int64) { t.keys.expire(now) }
+
 // Trim forgets the producers whose last request retention has taken, given the
 // log time of the last publication trimmed.
 func (t *Table) Trim(trimmed, now int64) { t.producers.trim(trimmed, now) }

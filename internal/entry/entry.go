@@ -37,6 +37,11 @@ const (
 	// These came with level.Rules.
 	kindPutResource
 	kindChain
+	kindAttempts
+	kindDiscard
+	kindReplay
+	kindReplayStep
+	kindStopReplays
 )
 
 var readers = map[kind]func(*codec.Reader) Entry{
@@ -60,6 +65,11 @@ var readers = map[kind]func(*codec.Reader) Entry{
 	kindPutResource: readPutResource,
 	kindCut:         readCut,
 	kindChain:       readChain,
+	kindAttempts:    readAttempts,
+	kindDiscard:     readDiscard,
+	kindReplay:      readReplay,
+	kindReplayStep:  readReplayStep,
+	kindStopReplays: readStopReplays,
 }
 
 // A Tick only moves log time on.

@@ -14,6 +14,11 @@ import (
 type Create struct {
 	Owner       string
 	Definitions []subscription.Definition
+	// Key, unless it is zero, makes a repeat harmless. With it come Digest and
+	// KeyOwner, as in a Publish. They need level.Rules.
+	Key      Key
+	Digest   uint64
+	KeyOwner string
 	// Patterns is not stored. If set, it holds each filter as already parsed,
 	// which spares the apply loop that work.
 	Patterns []*language.Pattern
@@ -30,10 +35,19 @@ func (e *Create) write(w *codec.Writer) {
 	*w = slices.Grow(*w, size)
 	w.Text(e.Owner)
 	codec.WriteList(w, e.Definitions, subscription.Definition.Write)
+	if e.Key != (Key{}) {
+		e.Key.Write(w)
+		w.Uint(e.Digest)
+		w.Text(e.KeyOwner)
+	}
 }
 
 func readCreate(r *codec.Reader) Entry {
-	return &Create{Owner: r.Text(), Definitions: codec.ReadList(r, subscription.ReadDefinition)}
+	e := &Create{Owner: r.Text(), Definitions: codec.ReadList(r, subscription.ReadDefinition)}
+	if r.More() {
+		e.Key, e.Digest, e.KeyOwner = ReadKey(r), r.Uint(), r.Text()
+	}
+	return e
 }
 
 // A Change makes the next version of a subscription, if Base is still the
@@ -87,8 +101,24 @@ func (e *Pause) write(w *codec.Writer) {
 func readPause(r *codec.Reader) Entry { return &Pause{Number: r.Uint(), Paused: r.Bool()} }
 
 // A Delete removes a subscription.
-type Delete struct{ Number uint64 }
+type Delete struct {
+	Number uint64
+	// Base, unless it is 0, must still be the current version. It needs level.Rules.
+	Base uint32
+}
 
-func (*Delete) kind() kind              { return kindDelete }
-func (e *Delete) write(w *codec.Writer) { w.Uint(e.Number) }
-func readDelete(r *codec.Reader) Entry  { return &Delete{Number: r.Uint()} }
+func (*Delete) kind() kind { return kindDelete }
+
+func (e *Delete) write(w *codec.Writer) {
+	if w.Uint(e.Number); e.Base != 0 {
+		w.Uint(uint64(e.Base))
+	}
+}
+
+func readDelete(r *codec.Reader) Entry {
+	e := &Delete{Number: r.Uint()}
+	if r.More() {
+		e.Base = uint32(r.Uint())
+	}
+	return e
+}

@@ -25,7 +25,7 @@ func wireStatus(s *subscription.Status) client.Subscription {
 		Version: s.Version, Position: s.Position, State: string(s.State), PauseReason: s.PauseReason,
 		Acknowledged: s.Acknowledged, Backlog: s.Backlog, Scanning: s.Scanning, InDoubt: s.InDoubt,
 		Attempts: s.Attempts, LastError: s.LastError, NextAttempt: wireTime(s.NextAttempt),
-		DeadLetters: s.DeadLetters, DeadLettersDropped: s.DeadLettersDropped, FailingSince: wireTime(s.FailingSince),
+		DeadLetters: s.DeadLetters, DeadLettersDropped: s.DeadLettersDropped, Replays: s.Replays, FailingSince: wireTime(s.FailingSince),
 		Holding: s.Holding, Late: s.Late, Unreadable: s.Unreadable, Future: s.Future,
 		Lag: s.Lag, CPUSeconds: s.CPU.Seconds(), HoldingBytes: s.HoldingBytes,
 	}

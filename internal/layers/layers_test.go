@@ -40,7 +40,7 @@ var layers = []layer{
 	{name: "state", packages: "state feed scan dedupe", uses: "engines entries values", deciding: true},
 	{name: "engines", packages: "match diagnose offline engine correlate aggregate index", uses: "values", deciding: true},
 	{name: "entries", packages: "entry", uses: "values", deciding: true},
-	{name: "values", packages: "language publication input notification template subscription bodies origin level problem codec prose", deciding: true},
+	{name: "values", packages: "attempt language publication input notification template subscription bodies origin level problem codec prose", deciding: true},
 }
 
 // impure lists what a deciding layer may not import, each with its folders.

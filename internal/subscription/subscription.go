@@ -181,6 +181,12 @@ type Status struct {
 	// FailingSince is the first failure since the last success, or 0.
 	FailingSince int64
 
+	// Stored has LastError and PauseReason with the answer of an address that is
+	// not public, which those two hold only for an admin.
+	Stored struct{ LastError, PauseReason string }
+	// Replays counts those that have yet to finish.
+	Replays int
+
 	// Holding counts the publications that wait for partners. The others count
 	// those left out for their event time.
 	Holding                  int
