@@ -85,25 +85,33 @@ func (c *Client) PublishBody(ctx context.Context, body Body) (Published, error) 
 
 // Import is PublishBody, and also returns the broker's warnings and what it skipped.
 func (c *Client) Import(ctx context.Context, body Body) (Imported, error) {
-	if body.IdempotencyKey == "" {
+	return c.publishOnce(ctx, body.IdempotencyKey, func(identity http.Header) (Imported, error) { return c.publish(ctx, body, identity) })
+}
+
+// A sender publishes with the headers that let the broker recognise a repeat.
+type sender func(identity http.Header) (Imported, error)
+
+// publishOnce identifies a request by the key, or if that is "" by means of its own.
+func (c *Client) publishOnce(ctx context.Context, key string, send sender) (Imported, error) {
+	if key == "" {
 		offered, err := c.offersProducers(ctx)
 		if err != nil {
 			return Imported{}, err
 		}
 		if offered {
 			// A broker that refuses producers has stored nothing from this one, so a key can take over.
-			if published, err := c.publishAsProducer(ctx, body); !hasCode(err, "upgrade_pending") {
+			if published, err := c.publishAsProducer(send); !hasCode(err, "upgrade_pending") {
 				return published, err
 			}
 		}
-		body.IdempotencyKey = rand.Text()
+		key = rand.Text()
 	}
-	return c.publish(ctx, body, http.Header{"Idempotency-Key": {body.IdempotencyKey}})
+	return send(http.Header{"Idempotency-Key": {key}})
 }
 
-func (c *Client) publishAsProducer(ctx context.Context, body Body) (Imported, error) {
+func (c *Client) publishAsProducer(send sender) (Imported, error) {
 	p := c.producers.next()
-	published, err := c.publish(ctx, body, http.Header{"Tidings-Producer": {p.id}, "Tidings-Sequence": {strconv.FormatUint(p.sequence, 10)}})
+	published, err := send(http.Header{"Tidings-Producer": {p.id}, "Tidings-Sequence": {strconv.FormatUint(p.sequence, 10)}})
 	// These two mean that something else uses the id, as the copy of a process would.
 	if !hasCode(err, "sequence_passed") && !hasCode(err, "idempotency_mismatch") {
 		c.producers.put(p)

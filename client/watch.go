@@ -21,6 +21,9 @@ type WatchRequest struct {
 	After string
 	// Progress asks for Progress notices while history is read.
 	Progress bool
+	// Latest is a name or a variable. History then gives only the last match for
+	// each of its values, and From is earliest by default. Repeat it with After.
+	Latest string
 }
 
 // A Watch streams notifications and stores nothing on the broker. If its
@@ -53,7 +56,7 @@ func (c *Client) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 
 func (w *Watch) connect() error {
 	query := url.Values{"filter": {w.request.Filter}}
-	for name, value := range map[string]string{"from": w.request.From, "until": w.request.Until, "after": w.request.After} {
+	for name, value := range map[string]string{"from": w.request.From, "until": w.request.Until, "after": w.request.After, "latest": w.request.Latest} {
 		if value != "" {
 			query.Set(name, value)
 		}

@@ -51,7 +51,7 @@ func parseLine(line []byte) (secret string, p *Principal, err error) {
 	case !sendable(fields.Token):
 		return "", nil, errors.New(`"token" must be text with no control characters, and no space at either end`)
 	case fields.Scopes == nil:
-		return "", nil, errors.New(`"scopes" is missing; list any of publish, subscribe and admin`)
+		return "", nil, errors.New(`"scopes" is missing; list any of publish, subscribe, watch and admin`)
 	}
 	scopes, err := parseScopes(fields.Scopes)
 	if err != nil || fields.Filter == nil {
@@ -81,7 +81,7 @@ func parseScopes(names []string) (scopes Scope, err error) {
 			}
 		}
 		if named == 0 {
-			return 0, fmt.Errorf("scope %d is not publish, subscribe or admin", i+1)
+			return 0, fmt.Errorf("scope %d is not publish, subscribe, watch or admin", i+1)
 		}
 		scopes |= named
 	}

@@ -28,12 +28,11 @@ type Options struct {
 	File string
 }
 
-// operatorToken is Options.Full. No reload can change that, so it is never revoked.
-var operatorToken = &Token{principal: operator}
-
 // A Keyring holds the tokens in force. It is safe for concurrent use.
 type Keyring struct {
-	options   Options
+	options Options
+	// full is Options.Full. No reload can change that, so it is never revoked.
+	full      *Token
 	tokens    atomic.Pointer[map[digest]*Token]
 	reloading sync.Mutex
 }
@@ -43,7 +42,8 @@ func Load(o Options) (*Keyring, error) {
 	if o.Full != "" && !sendable(o.Full) {
 		return nil, errors.New("a token cannot hold control characters, or begin or end with a space")
 	}
-	k := &Keyring{options: o}
+	k := &Keyring{options: o, full: &Token{principal: NewPrincipal("", Admin, nil)}}
+	k.full.principal.secret = digestOf(o.Full)
 	k.tokens.Store(new(map[digest]*Token))
 	return k, k.Reload()
 }
@@ -61,12 +61,13 @@ func (k *Keyring) Reload() error {
 	for key, p := range principals {
 		t := before[key]
 		if t == nil || !t.grants(p) {
+			p.secret = key
 			t = newToken(p)
 		}
 		after[key] = t
 	}
 	if k.options.Full != "" {
-		after[digestOf(k.options.Full)] = operatorToken
+		after[digestOf(k.options.Full)] = k.full
 	}
 	k.tokens.Store(&after)
 	for key, t := range before {

@@ -13,17 +13,18 @@ import (
 // A Scope is a set of things that a principal may do.
 type Scope uint8
 
-// The scopes. Admin includes all the others.
+// The scopes. Admin includes all the others, and Subscribe includes Watch.
 const (
 	Publish Scope = 1 << iota
 	Subscribe
 	Admin
+	Watch
 
 	// Known is the empty set: it asks only that the principal is not the zero one.
 	Known Scope = 0
 )
 
-var scopeNames = map[Scope]string{Publish: "publish", Subscribe: "subscribe", Admin: "admin"}
+var scopeNames = map[Scope]string{Publish: "publish", Subscribe: "subscribe", Admin: "admin", Watch: "watch"}
 
 // A Principal is who a request acts for. The zero Principal may do nothing.
 type Principal struct {
@@ -31,10 +32,15 @@ type Principal struct {
 	name   string
 	scopes Scope
 	filter *Filter
+	// secret is that of its token, if it has one.
+	secret digest
 }
 
 // NewPrincipal returns a principal with these rights. The filter may be nil.
 func NewPrincipal(name string, scopes Scope, filter *Filter) *Principal {
+	if scopes&Subscribe != 0 {
+		scopes |= Watch
+	}
 	return &Principal{known: true, name: name, scopes: scopes, filter: filter}
 }
 

@@ -21,7 +21,8 @@ import (
 var commandScopes = map[access.Scope]string{
 	access.Publish: "Publish HasSubscription OpenPullPoint",
 	access.Subscribe: "Create CreateAll Get List ListSet Put Update Delete Pause Resume DeadLetters Redrive Held " +
-		"Pull Consume Ack Release Extend Watch Latest Resource Resources PutResource SwapResource",
+		"Pull Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
+	access.Watch: "Watch",
 	access.Admin: "Backup ReadyEndpoints Take Settle",
 }
 
@@ -61,9 +62,9 @@ func TestEveryCommandChecksItsScope(t *testing.T) {
 		}
 		wantCode(t, method.Name+" with no principal", call(ended, command), problem.Unauthorized)
 		wantCode(t, method.Name+" as the zero principal", call(access.As(ended, new(access.Principal)), command), problem.Unauthorized)
-		for _, held := range []access.Scope{0, access.Publish, access.Subscribe, access.Admin} {
+		for _, held := range []access.Scope{0, access.Publish, access.Subscribe, access.Watch, access.Admin} {
 			err := call(access.As(ended, access.NewPrincipal("name", held, nil)), command)
-			if problem.Is(err, problem.Forbidden) == (held == needed || held == access.Admin) {
+			if problem.Is(err, problem.Forbidden) == (held == needed || held == access.Admin || held == access.Subscribe && needed == access.Watch) {
 				t.Errorf("%s with scope %d: %v", method.Name, held, err)
 			}
 		}

@@ -20,6 +20,8 @@ type room struct {
 	refused    atomic.Bool
 	heap       heapGauge
 	publishers publishersShare
+	// latestValues counts those that watches with "latest" have reserved.
+	latestValues atomic.Int64
 }
 
 func (b *Broker) measureDisk() {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/latest"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
@@ -26,6 +28,9 @@ type WatchRequest struct {
 	From, Until subscription.Bound
 	// After is a notification's cursor, which stands in for From and Until.
 	After string
+	// Latest is a name or a variable. History then gives only the last match for
+	// each of its values, and From is the earliest by default.
+	Latest string
 }
 
 // A Watch is a subscription that lives only while it is read, by one goroutine.
@@ -38,11 +43,17 @@ type Watch struct {
 	drained bool
 	// history is how many publications it had to pass when it opened, until Progress has said so.
 	history uint64
+	// latest is nil unless it is still giving the latest matches.
+	latest *latestPhase
 }
 
 // Watch starts a watch, which must be closed.
 func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
-	caller, err := access.Require(ctx, access.Subscribe)
+	caller, err := access.Require(ctx, access.Watch)
+	if err != nil {
+		return nil, err
+	}
+	latestDue, err := r.prepareLatest()
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +71,12 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	if err = cmp.Or(err, context.Cause(b.serving)); err != nil {
 		return nil, err
 	}
+	var table *latest.Table
+	if r.Latest != "" {
+		if table, err = latest.New(r.Latest, pattern, rand.Uint64()); err != nil {
+			return nil, err
+		}
+	}
 	if err := b.reserve(growth{memoryBytes: watchBytes + 2*compiledBytes(&filter)}); err != nil {
 		return nil, err
 	}
@@ -70,28 +87,42 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Watch{broker: b, ready: newBell()}
+	var w *Watch
 	err = b.read(ctx, func(s *state.State) (err error) {
 		if r.After == "" {
 			cursor = s.NewCursor(rand.Uint64(), onClock(r.From), onClock(r.Until))
 		}
-		if len(b.waiters.watches) >= maxWatches {
-			return problem.New(problem.LimitReached, "this broker has its limit of %d watches open", maxWatches)
-		}
-		if w.feed, err = s.OpenWatch(filter, pattern, cursor); err != nil {
+		if w, err = b.openWatch(s, filter, pattern, cursor); err != nil || !latestDue {
 			return err
 		}
-		if w.feed.InHistory() && b.waiters.watchesInHistory() >= maxScanningWatches {
-			s.CloseWatch(w.feed)
-			return problem.New(problem.LimitReached, "this broker has its limit of %d watches reading history", maxScanningWatches)
+		// Opened in the same turn, the two catch up at the same place.
+		w.latest = &latestPhase{table: table}
+		if w.latest.survey, err = b.openWatch(s, filter, pattern, cursor); err != nil {
+			w.closeIn(s)
 		}
-		b.waiters.watches[w.feed] = w.ready
-		_, w.history = s.Progress(w.feed)
-		return nil
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
+	return w, nil
+}
+
+func (b *Broker) openWatch(s *state.State, filter subscription.Filter, pattern *language.Pattern, cursor state.Cursor) (*Watch, error) {
+	if len(b.waiters.watches) >= maxWatches {
+		return nil, problem.New(problem.LimitReached, "this broker has its limit of %d watches open", maxWatches)
+	}
+	feed, err := s.OpenWatch(filter, pattern, cursor)
+	if err != nil {
+		return nil, err
+	}
+	if feed.InHistory() && b.waiters.watchesInHistory() >= maxScanningWatches {
+		s.CloseWatch(feed)
+		return nil, problem.New(problem.LimitReached, "this broker has its limit of %d watches reading history", maxScanningWatches)
+	}
+	w := &Watch{broker: b, feed: feed, ready: newBell()}
+	b.waiters.watches[feed] = w.ready
+	_, w.history = s.Progress(feed)
 	return w, nil
 }
 
@@ -123,8 +154,13 @@ var idleBatches = sync.Pool{New: func() any { return new(WatchBatch) }}
 
 // Next waits for notifications, which are valid until it is called again, and
 // returns io.EOF after the end notice. If ctx ends, nothing is lost, and it may be
-// called again.
+// called again. Read a batch through Notifications.
 func (w *Watch) Next(ctx context.Context) (*WatchBatch, error) {
+	if w.latest != nil {
+		if err := w.finishSurvey(ctx); err != nil {
+			return nil, err
+		}
+	}
 	serving := w.broker.servingNow()
 	for w.recycleBatch(); serving.Err() == nil; w.recycleBatch() {
 		if w.drained {
@@ -198,14 +234,21 @@ func (w *Watch) Progress() (done, total uint64) {
 	if total, w.history = w.history, 0; total > 0 {
 		return 0, total // however fast the scan is, its reader hears that there was one
 	}
-	w.broker.locked(func(s *state.State) { done, total = s.Progress(w.feed) })
+	w.broker.locked(func(s *state.State) {
+		if done, total = s.Progress(w.feed); w.latest != nil {
+			done, total = w.latest.progress(s, done, total)
+		}
+	})
 	return done, total
 }
 
 // Close ends the watch, and any scan for it.
 func (w *Watch) Close() {
-	w.broker.locked(func(s *state.State) {
-		s.CloseWatch(w.feed)
-		delete(w.broker.waiters.watches, w.feed)
-	})
+	w.endLatest()
+	w.broker.locked(w.closeIn)
+}
+
+func (w *Watch) closeIn(s *state.State) {
+	s.CloseWatch(w.feed)
+	delete(w.broker.waiters.watches, w.feed)
 }

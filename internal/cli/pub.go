@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -124,6 +126,8 @@ type upload struct {
 	stored           client.Published
 	// inDoubt counts the records of a batch that got no answer.
 	inDoubt int
+	// fitsBytes is the size of request that got through after a 413, or 0.
+	fitsBytes int
 }
 
 type batch struct {
@@ -132,7 +136,9 @@ type batch struct {
 }
 
 type answer struct {
+	// published is what was stored of a batch. After it came the records of the request that failed.
 	published client.Published
+	failed    int
 	err       error
 }
 
@@ -182,13 +188,41 @@ func (u *upload) send() error {
 		return err
 	}
 	u.sending, u.filling = u.filling, batch{lines: u.sending.lines[:0]}
-	body, answered := client.Body{ContentType: "application/x-ndjson", Data: u.sending.lines}, make(chan answer, 1)
+	lines, answered := u.sending.lines, make(chan answer, 1)
 	u.answer = answered
-	go func() {
-		published, err := u.broker.PublishBody(u.ctx, body)
-		answered <- answer{published, err}
-	}()
+	go func() { answered <- u.publish(lines) }()
 	return nil
+}
+
+// publish stores a batch, in several requests if a proxy finds it too large.
+func (u *upload) publish(lines []byte) (got answer) {
+	for len(lines) > 0 {
+		part := leadingLines(lines, u.fitsBytes)
+		published, rest, err := u.broker.PublishLines(u.ctx, part)
+		if err != nil {
+			got.failed, got.err = bytes.Count(part, []byte("\n")), err
+			break
+		}
+		stored := len(part) - len(rest)
+		if len(rest) > 0 {
+			// One short line before a long one says nothing of the limit.
+			u.fitsBytes = max(stored, len(part)/16)
+		}
+		got.published, lines = joinPublished(got.published, published), lines[stored:]
+	}
+	return got
+}
+
+// leadingLines returns as many lines as fit in maxBytes, and at least one. With 0, all fit.
+func leadingLines(lines []byte, maxBytes int) []byte {
+	if maxBytes == 0 || maxBytes >= len(lines) {
+		return lines
+	}
+	return lines[:1+max(bytes.LastIndexByte(lines[:maxBytes], '\n'), bytes.IndexByte(lines, '\n'))]
+}
+
+func joinPublished(earlier, later client.Published) client.Published {
+	return client.Published{Count: earlier.Count + later.Count, First: cmp.Or(earlier.First, later.First), Last: max(earlier.Last, later.Last)}
 }
 
 func (u *upload) wait() error {
@@ -196,19 +230,18 @@ func (u *upload) wait() error {
 		return nil
 	}
 	got := <-u.answer
-	if u.answer = nil; got.err != nil {
-		refusal, refused := errors.AsType[*client.Problem](got.err)
-		refused = refused && (refusal.Status < http.StatusInternalServerError || refusal.Status == http.StatusInsufficientStorage)
-		if !refused && !neverSent(got.err) {
-			u.inDoubt = u.sending.count
-		}
-		return got.err
+	if u.answer, u.stored = nil, joinPublished(u.stored, got.published); got.err == nil {
+		return nil
 	}
-	if u.stored.Count == 0 {
-		u.stored.First = got.published.First
+	refusal, refused := errors.AsType[*client.Problem](got.err)
+	refused = refused && (refusal.Status < http.StatusInternalServerError || refusal.Status == http.StatusInsufficientStorage)
+	if !refused && !neverSent(got.err) {
+		u.inDoubt = got.failed
 	}
-	u.stored.Count, u.stored.Last = u.stored.Count+got.published.Count, got.published.Last
-	return nil
+	if refused && refusal.Status == http.StatusRequestEntityTooLarge && refusal.Code == "" {
+		return fmt.Errorf("%w, even to one record alone; raise the proxy's limit, which in nginx is client_max_body_size", got.err)
+	}
+	return got.err
 }
 
 // resumption says what was stored, and how to go on from there.

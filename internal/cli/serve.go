@@ -39,9 +39,9 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Run a broker",
 		Long: `Run a broker, with its HTTP API, its console and WS-Notification on one address.
 
-On loopback it needs no token. Any other address needs --token or --token-file.
-SIGHUP reloads the token file and the certificate. SIGTERM or Ctrl-C lets the
-requests under way finish, and exits.`,
+On loopback it needs no token. Any other address needs --token or --token-file,
+and so does --behind-proxy. SIGHUP reloads the token file and the certificate.
+SIGTERM or Ctrl-C lets the requests under way finish, and exits.`,
 		Example: `  tidings serve
   tidings serve --data /var/lib/tidings --retain 30d --max-bytes 50GB
   tidings serve --listen :7470 --token-file tokens --tls-cert cert.pem --tls-key key.pem`,
@@ -59,13 +59,15 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	f.Broker.Retain = 7 * 24 * time.Hour
 	flags.StringVar(&f.Broker.Dir, "data", defaultData, "keep everything in the folder `DIR`")
 	flags.StringVar(&f.Listen, "listen", server.DefaultListen, "serve on `HOST:PORT`; port 0 picks a free one")
-	flags.Var(parsed(&f.PublicURL, parsePublicURL), "public-url", "the `URL` at which SOAP clients reach the broker, if it is behind a proxy")
+	flags.Var(parsed(&f.PublicURL, parsePublicURL), "public-url", "the `URL` at which clients reach the broker through a proxy, with any path")
+	flags.BoolVar(&f.BehindProxy, "behind-proxy", false, "treat callers as remote even on loopback: need a token, and keep webhooks to public addresses")
 	flags.Var(parsed(&f.Broker.Retain, parseSpan), "retain", "keep publications for this `DURATION`, or with 0 for ever (default 7d)")
 	flags.Var(parsed(&f.Broker.MaxBytes, limit.ParseBytes), "max-bytes", "refuse publications once the journal has this `SIZE`, such as 50GB (default no limit)")
 
 	flags.StringVar(&f.Token, "token", "", "require a token, and give this `TOKEN` full access; TIDINGS_TOKEN hides it from ps")
 	flags.StringVar(&f.TokenFile, "token-file", "", "require a token, and read further ones, with their scopes, from `FILE`")
 	flags.BoolVar(&f.Insecure, "insecure", false, "need no token, on any address and under any host name")
+	flags.StringSliceVar(&f.AllowOrigin, "allow-origin", nil, "let the pages of the site at this `URL` call the broker, or of several with commas between")
 	flags.StringVar(&f.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&f.KeyFile, "tls-key", "", "the PEM `FILE` of the certificate's key")
 	flags.StringSliceVar(&f.allowWebhook, "allow-webhook", nil, "let webhooks call this private `CIDR` range, or several with commas between")

@@ -29,6 +29,7 @@ func (f *watchFlags) addTo(command *cobra.Command, fromDefault, untilDefault str
 	addRangeFlags(command, &f.request.From, &f.request.Until, fromDefault, untilDefault)
 	command.Flags().VarP(parsed(&f.limit, parseCount), "limit", "n", "stop after `N` matches")
 	command.Flags().BoolVarP(&f.count, "count", "c", false, "print only the number of matches")
+	command.Flags().StringVar(&f.request.Latest, "latest", "", "of the past, print only the last match for each value of this `NAME`, by default from the earliest")
 	f.addFlags(command.Flags())
 	return command
 }
@@ -43,6 +44,7 @@ come first and run on into live ones, with none missed or repeated. A watch
 stores nothing on the broker, and resumes by itself if its connection breaks.`,
 		Example: `  tidings watch '[city, eq, Toronto][severity, >, 2]'
   tidings watch '[level, eq, error]' --from -15m
+  tidings watch '[class, eq, reading]' --latest device
   tidings watch '{[class,eq,order][id,eq,$O]} -> !{[class,eq,payment][order,eq,$O]} within 15m'`,
 		RunE: f.run(func(ctx context.Context, broker *client.Client, args []string) (err error) {
 			if f.pattern, err = a.acceptFilter(args[0]); err != nil {
@@ -82,7 +84,7 @@ func (a *app) query(ctx context.Context, broker *client.Client, f *watchFlags, f
 	if f.pattern, err = a.acceptFilter(filter); err != nil {
 		return err
 	}
-	f.request = client.WatchRequest{Filter: filter, From: cmp.Or(f.request.From, "earliest"), Until: cmp.Or(f.request.Until, "now")}
+	f.request = client.WatchRequest{Filter: filter, From: cmp.Or(f.request.From, "earliest"), Until: cmp.Or(f.request.Until, "now"), Latest: f.request.Latest}
 	out := a.newPrinter(f.count)
 	if err := a.watch(ctx, broker, f, out, false); err != nil {
 		return err

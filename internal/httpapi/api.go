@@ -16,6 +16,7 @@ import (
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/ticket"
 )
 
 // Options are all optional.
@@ -30,7 +31,11 @@ type Options struct {
 	Logger *slog.Logger
 	// Version is the program's, for /openapi.json.
 	Version string
-	// KeepAlive is the silence after which an event stream gets a comment, so
+	// PublicURL is where clients reach the broker, for /openapi.json.
+	PublicURL string
+	// Tickets makes those of /v1/tickets. The server checks them.
+	Tickets *ticket.Issuer
+	// KeepAlive is the silence after which a watch gets a heartbeat, so
 	// that proxies keep it open. The default is 15 seconds.
 	KeepAlive time.Duration
 }
@@ -98,7 +103,7 @@ func (a *api) serve(route route) http.HandlerFunc {
 		}
 		if err != nil {
 			document := a.explainError(r, err)
-			writeDocument(w, document)
+			refuse(w, r, document)
 			status = document.Status
 		}
 		meter(status, time.Since(start))
@@ -133,6 +138,6 @@ func (a *api) unrouted(w http.ResponseWriter, r *http.Request, allowed []string)
 		w.Header().Set("Allow", list)
 		err = problem.New(problem.MethodNotAllowed, "%.200q takes %s, not %.20s", r.URL.Path, list, r.Method)
 	}
-	WriteProblem(w, err)
+	Refuse(w, r, err)
 	a.metrics.count("unrouted", err.Code.Status()).Inc()
 }

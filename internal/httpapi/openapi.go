@@ -32,7 +32,7 @@ var components = []any{
 	client.ExtendRequest{}, client.Failure{}, client.Notification{}, client.PendingChange{}, client.Policy{},
 	client.Problem{}, client.Publication{}, client.Published{}, client.PullRequest{}, client.Pulled{},
 	client.RedriveRequest{}, client.ReleaseRequest{}, client.Subscription{}, client.SubscriptionPage{}, client.Verdict{},
-	client.Held{}, client.HeldKey{}, client.Warning{}, client.Imported{},
+	client.Held{}, client.HeldKey{}, client.Warning{}, client.Imported{}, client.Ticket{}, client.TicketRequest{},
 }
 
 var parameterNotes = map[string]string{
@@ -43,6 +43,8 @@ var parameterNotes = map[string]string{
 	"from":             "earliest, now (the default), an instant, a time ago such as -15m, or a position such as @41.",
 	"until":            "The same forms as from. By default the watch never ends.",
 	"progress":         "With true, progress notices come while history is read.",
+	"latest":           "A name or a variable. History gives only the last match for each of its values, and from is earliest by default.",
+	"ticket":           "One from /v1/tickets, in place of the token.",
 	"format":           "The format of the body, whatever its Content-Type says: " + strings.Join(input.FormatNames(), ", ") + ".",
 	"records":          "The dotted path of the array that holds the publications, in JSON.",
 	"encoding":         "The character encoding of the body.",
@@ -81,7 +83,7 @@ func (a *api) openAPI(w http.ResponseWriter, _ *http.Request) error {
 	if d.err != nil {
 		return d.err
 	}
-	return a.reply(w, http.StatusOK, object{
+	description := object{
 		"openapi":  "3.1.0",
 		"info":     object{"title": "Tidings", "version": a.Version, "description": "A content-based publish/subscribe broker."},
 		"paths":    paths,
@@ -90,7 +92,11 @@ func (a *api) openAPI(w http.ResponseWriter, _ *http.Request) error {
 			"schemas":         schemas,
 			"securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
 		},
-	})
+	}
+	if a.PublicURL != "" {
+		description["servers"] = []object{{"url": a.PublicURL}}
+	}
+	return a.reply(w, http.StatusOK, description)
 }
 
 // A describer derives schemas from Go types, and keeps the first error.
@@ -233,7 +239,7 @@ func (d *describer) operation(r route) object {
 		operation["security"] = []object{}
 	}
 	if r.request != nil {
-		operation["requestBody"] = object{"required": !slices.Contains([]string{"pull", "redrive"}, r.id), "content": d.content(r.request)}
+		operation["requestBody"] = object{"required": !slices.Contains([]string{"pull", "redrive", "createTicket"}, r.id), "content": d.content(r.request)}
 	}
 	return operation
 }

@@ -13,9 +13,6 @@ import (
 
 const typeProblem = "application/problem+json"
 
-// WriteProblem answers with err as a problem document, as the routes do.
-func WriteProblem(w http.ResponseWriter, err error) { writeDocument(w, documentOf(err)) }
-
 func writeDocument(w http.ResponseWriter, document client.Problem) {
 	if problem.Code(document.Code).Transient() {
 		w.Header().Set("Retry-After", "1")

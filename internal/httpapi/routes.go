@@ -111,10 +111,14 @@ func (a *api) routes() []route {
 		method: post, path: "/v1/inboxes/{name}/extend", handle: a.extend, status: empty, scope: access.Subscribe,
 		id: "extend", summary: "Lengthen the lease of a receipt", request: asJSON(client.ExtendRequest{}),
 	}, {
-		method: get, path: "/v1/watch", handle: a.watch, status: ok, scope: access.Subscribe,
+		method: get, path: watchPath, handle: a.watch, status: ok, scope: access.Watch,
 		id: "watch", summary: "Stream notifications, past and live, and store nothing",
-		query: []string{"filter", "from", "until", "after", "progress"}, headers: []string{"Last-Event-ID"},
+		query: []string{"filter", "from", "until", "after", "progress", "latest", "ticket"}, headers: []string{"Last-Event-ID"},
 		reply: content{typeJSONLines: client.Notification{}, typeEventStream: ""},
+	}, {
+		method: post, path: "/v1/tickets", handle: a.issueTicket, status: ok, scope: access.Watch,
+		id: "createTicket", summary: "Make a ticket, which stands in for the token in the URL of a watch",
+		request: asJSON(client.TicketRequest{}), reply: asJSON(client.Ticket{}),
 	}, {
 		method: post, path: "/v1/explain", handle: a.explain, status: ok,
 		id: "explain", summary: "Say why a publication does or does not match a filter",

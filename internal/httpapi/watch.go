@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -44,7 +43,7 @@ func (a *api) watch(w http.ResponseWriter, r *http.Request) error {
 			return noContent(w, nil)
 		}
 	}
-	if s.open() != nil || r.Method == http.MethodHead {
+	if s.open(r) != nil || r.Method == http.MethodHead {
 		return nil
 	}
 	if err := s.run(r.Context()); err != nil {
@@ -58,7 +57,10 @@ func readWatch(r *http.Request) (request broker.WatchRequest, progress bool, err
 	if !query.Has("filter") {
 		return request, false, invalid(`a watch needs the parameter "filter", such as [severity,>,2]`)
 	}
-	request.Filter = query.Get("filter")
+	request.Filter, request.Latest = query.Get("filter"), query.Get("latest")
+	if query.Has("latest") && request.Latest == "" {
+		return request, false, invalid(`"latest" needs a name, such as device`)
+	}
 	// An EventSource repeats its first URL, so the header is the newer of the two.
 	request.After = cmp.Or(r.Header.Get("Last-Event-ID"), query.Get("after"))
 	if request.From, err = parseBound("from", query.Get("from")); err != nil {
@@ -87,57 +89,64 @@ type stream struct {
 	// progress holds while history is read for a client that asked to hear of it.
 	progress     bool
 	nextProgress time.Time
+	lastSent     time.Time
 }
 
-func (s *stream) open() error {
-	header := s.w.Header()
-	header.Set("Cache-Control", "no-store")
-	header.Set("Vary", "Accept")
-	header.Set("X-Accel-Buffering", "no") // or nginx holds the stream back
+func (s *stream) open(r *http.Request) error {
 	if s.events {
-		setType(s.w, typeEventStream)
-		return s.send([]byte(": watching\n\n"))
+		setStreamHeaders(s.w, typeEventStream)
+		return s.send([]byte(": watching\n" + idField(r) + "\n"))
 	}
-	setType(s.w, typeJSONLines)
+	setStreamHeaders(s.w, typeJSONLines)
 	return s.send(nil)
 }
 
 // run returns the broker's error, and nil if the range ended or the client left.
 func (s *stream) run(ctx context.Context) error {
-	for {
-		if s.reportProgress() != nil {
-			return nil
+	for s.reportProgress() == nil && s.sendHeartbeat() == nil {
+		due := s.lastSent.Add(s.KeepAlive)
+		if s.progress && s.nextProgress.Before(due) {
+			due = s.nextProgress
 		}
-		batch, idle, err := s.next(ctx)
-		switch {
-		case idle:
-			if s.events && !s.progress && s.send([]byte(":\n\n")) != nil {
-				return nil
-			}
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
+		if over, err := s.relayUntil(ctx, due); over {
 			return err
-		case s.sendAll(ctx, batch) != nil:
-			return nil
+		}
+	}
+	return nil
+}
+
+// relayUntil sends notifications until it is time to see to something else. One
+// timer serves them all, however many there are.
+func (s *stream) relayUntil(ctx context.Context, due time.Time) (over bool, err error) {
+	limited, cancel := context.WithDeadline(ctx, due)
+	defer cancel()
+	for {
+		batch, err := s.watch.Next(limited)
+		switch {
+		case errors.Is(err, io.EOF):
+			return true, nil
+		case err != nil && (limited.Err() == nil || ctx.Err() != nil):
+			return true, err
+		case err == nil && s.sendAll(ctx, batch) != nil:
+			return true, nil
+		case limited.Err() != nil && ctx.Err() == nil:
+			return false, nil
 		}
 	}
 }
 
-// next waits for notifications, until it is time to write something else.
-func (s *stream) next(ctx context.Context) (batch *broker.WatchBatch, idle bool, err error) {
-	limited := ctx
-	if s.progress || s.events {
-		patience := s.KeepAlive
-		if s.progress {
-			patience = progressInterval
-		}
-		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, patience)
-		defer cancel()
+// sendHeartbeat keeps proxies from closing a silent stream. In JSON Lines it is
+// a space before the next line, which a reader that parses each line takes in
+// its stride, as it might not an empty line.
+func (s *stream) sendHeartbeat() error {
+	switch {
+	case time.Since(s.lastSent) < s.KeepAlive:
+		return nil
+	case s.events:
+		return s.send([]byte(":\n\n"))
+	default:
+		return s.send([]byte(" "))
 	}
-	batch, err = s.watch.Next(limited)
-	return batch, err != nil && limited.Err() != nil && ctx.Err() == nil, err
 }
 
 func (s *stream) sendAll(ctx context.Context, batch *broker.WatchBatch) error {
@@ -149,7 +158,7 @@ func (s *stream) sendAll(ctx context.Context, batch *broker.WatchBatch) error {
 		return limit.Gather(ctx, func() error { return s.send(buffer.Bytes()) })
 	}
 	buffer.Grow(min(batch.Bytes, pieceBytes))
-	for n, cursor := range batch.All() {
+	for n, cursor := range s.watch.Notifications(batch) {
 		if n.Kind == notification.CaughtUp {
 			s.progress = false
 		}
@@ -160,6 +169,9 @@ func (s *stream) sendAll(ctx context.Context, batch *broker.WatchBatch) error {
 		}
 		buffer.Grow(n.Size() + 2*len(cursor))
 		buffer.Write(s.end(s.encoder.AppendWatched(s.begin(buffer.AvailableBuffer(), cursor), n, cursor)))
+	}
+	if buffer.Len() == 0 { // none was among the latest
+		return nil
 	}
 	return sendPiece()
 }
@@ -178,11 +190,11 @@ func (s *stream) reportProgress() error {
 
 // fail says why a stream stops short, since its status has long been sent.
 func (s *stream) fail(document client.Problem) {
-	notice, _ := marshal(struct { // text and whole numbers cannot fail
-		Kind string `json:"kind"`
-		client.Problem
-	}{"error", document})
-	_ = s.send(s.end(append(s.begin(nil, nil), bytes.TrimSpace(notice)...))) // the client has gone
+	var text []byte
+	if s.events {
+		text = append(text, retryField(document)...)
+	}
+	_ = s.send(s.end(append(s.begin(text, nil), errorNotice(document)...))) // the client has gone
 }
 
 // begin and end frame one line of JSON. Events have no type, so that they all
@@ -205,6 +217,7 @@ func (s *stream) end(text []byte) []byte {
 }
 
 func (s *stream) send(text []byte) error {
+	defer func() { s.lastSent = time.Now() }()
 	if _, err := s.w.Write(text); err != nil {
 		return err
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
@@ -22,20 +24,35 @@ type authenticator struct {
 	keyring *access.Keyring
 	// localNames holds if only being on this machine stands in for a token.
 	localNames bool
-	// api is nil until the broker is open.
-	api atomic.Pointer[http.Handler]
+	sites      sites
+	// public is empty if there is no public URL.
+	public *url.URL
+	// node is nil until the broker is open.
+	node atomic.Pointer[node]
 }
 
+// newAuthenticator is told whether all its callers are on this machine.
 func newAuthenticator(o *Options, local bool) (a *authenticator, err error) {
 	a = new(authenticator)
+	if a.public, err = url.Parse(o.PublicURL); err != nil {
+		return nil, problem.New(problem.InvalidRequest, "--public-url: %w", err)
+	}
+	if a.sites, err = newSites(a.public, o.AllowOrigin); err != nil {
+		return nil, err
+	}
 	switch {
 	case o.Token != "" || o.TokenFile != "":
 		a.keyring, err = access.Load(access.Options{Full: o.Token, File: o.TokenFile})
-		if !local && o.CertFile == "" {
+		if !local && o.CertFile == "" && (!o.BehindProxy || a.public.Scheme == "http") {
 			o.Logger.Warn("tokens travel unencrypted; use --tls-cert and --tls-key, or a proxy that adds TLS")
 		}
 	case o.Insecure:
 		o.Logger.Warn("no token is needed: whoever can connect has full access")
+	case a.sites.lists(anyOrigin):
+		err = problem.New(problem.InvalidRequest, "--allow-origin '*' gives every site's pages full access, so it needs --token or --token-file; or --insecure")
+	case o.BehindProxy:
+		err = problem.New(problem.InvalidRequest,
+			"other machines reach a broker that is --behind-proxy, so it needs --token or --token-file; or --insecure, to give them all full access")
 	case local:
 		a.localNames = true
 	default:
@@ -57,39 +74,60 @@ func (a *authenticator) baseContext() context.Context {
 var errOpening = problem.New(problem.Unavailable, "the broker is starting: it reads its journal, and in a cluster waits for its peers")
 
 func (a *authenticator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	token, err := a.identify(r)
+	if shared := a.sites.share(w, r); isPreflight(r) {
+		if shared {
+			answerPreflight(w, r)
+		} else {
+			refuse(w, r, errOtherSite)
+		}
+		return
+	}
+	n := a.node.Load()
+	token, err := a.identify(r, n)
 	// A broker that is busy or still opening is alive, and must not be restarted for it.
 	probe := r.URL.Path == "/healthz"
 	if err == nil && !probe {
-		err = limit.CheckRequest(r, broker.MaxRequestBytes)
+		reserveUpTo := int64(broker.MaxRequestBytes)
+		if a.keyring != nil && token == nil {
+			reserveUpTo = 0 // a stranger holds only what it has sent, and not what it announces
+		}
+		err = limit.CheckRequest(r, reserveUpTo)
 	}
-	switch api := a.api.Load(); {
+	switch {
 	case err != nil:
 		refuse(w, r, err)
-	case api == nil && probe:
+	case n == nil && probe:
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, `{"status":"alive"}`+"\n") // the client has gone
-	case api == nil:
+	case n == nil:
 		refuse(w, r, errOpening)
 	case token == nil:
-		(*api).ServeHTTP(w, r)
+		n.api.ServeHTTP(w, r)
 	default:
 		ctx, leave := token.Enter(r.Context())
 		defer leave()
-		(*api).ServeHTTP(w, r.WithContext(ctx))
+		n.api.ServeHTTP(w, r.WithContext(ctx))
 	}
 }
 
 // identify returns a request's token. With nil, the request goes on with only
 // the rights of baseContext.
-func (a *authenticator) identify(r *http.Request) (*access.Token, error) {
+func (a *authenticator) identify(r *http.Request, n *node) (*access.Token, error) {
 	if a.localNames {
-		if err := checkHost(r.Host); err != nil {
+		if err := a.sites.checkHost(r.Host); err != nil {
 			return nil, err
 		}
 	}
 	if a.keyring == nil {
-		return nil, checkOrigin(r)
+		if err := a.sites.checkOrigin(r, true); err != nil {
+			return nil, err
+		}
+	}
+	if ticket := httpapi.TicketOf(r); ticket != "" {
+		return a.findTicket(r.Context(), ticket, n)
+	}
+	if a.keyring == nil {
+		return nil, nil
 	}
 	token, err := a.findToken(r)
 	if err != nil && publicRoutes.has(r) {
@@ -98,10 +136,23 @@ func (a *authenticator) identify(r *http.Request) (*access.Token, error) {
 	return token, err
 }
 
+// findTicket checks a ticket even where no token is needed, so that a page
+// behaves in development as it will in production.
+func (a *authenticator) findTicket(ctx context.Context, ticket string, n *node) (*access.Token, error) {
+	if n == nil {
+		return nil, errOpening
+	}
+	maker, err := n.tickets.Check(ctx, ticket, time.Now())
+	if err != nil || a.keyring == nil {
+		return nil, err
+	}
+	return a.keyring.FindWatcher(maker)
+}
+
 func (a *authenticator) findToken(r *http.Request) (*access.Token, error) {
 	// A browser adds a remembered password to any page's request, but never a bearer token.
 	if _, password, basic := r.BasicAuth(); basic {
-		if err := checkOrigin(r); err != nil {
+		if err := a.sites.checkOrigin(r, false); err != nil {
 			return nil, err
 		}
 		return a.keyring.Find(password)
@@ -115,7 +166,7 @@ func (a *authenticator) findToken(r *http.Request) (*access.Token, error) {
 
 func refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if !soapRoutes.has(r) {
-		httpapi.WriteProblem(w, err)
+		httpapi.Refuse(w, r, err)
 		return
 	}
 	if problem.Is(err, problem.Unauthorized) {

@@ -9,12 +9,12 @@ import (
 	"github.com/tidings/tidings/internal/problem"
 )
 
-// checkHost refuses every name but this machine's own. Another site can point
+// checkHost refuses every name but this machine's own and the public one. Another site can point
 // its name at 127.0.0.1, and the browser then takes the broker for part of that site.
-func checkHost(hostPort string) error {
-	host := strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
+func (s *sites) checkHost(hostPort string) error {
+	host := hostOf(hostPort)
 	// No browser leaves the header out, but a load balancer's probe may.
-	if host == "" || host == "localhost" || strings.HasSuffix(host, ".localhost") {
+	if host == "" || host == s.publicHost || host == "localhost" || strings.HasSuffix(host, ".localhost") {
 		return nil
 	}
 	if address, err := netip.ParseAddr(host); err == nil && address.IsLoopback() {
@@ -24,13 +24,22 @@ func checkHost(hostPort string) error {
 		"a broker with no token answers only to localhost and loopback addresses, not to %.100q; start it with --token to use another name", hostPort)
 }
 
-var errOtherSite = problem.New(problem.Forbidden, "pages of other sites may not call this broker")
+func hostOf(hostPort string) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
+}
+
+var errOtherSite = problem.New(problem.Forbidden,
+	"pages of other sites may not call this broker; --allow-origin admits a site, and --public-url names the broker's own behind a proxy")
 
 // checkOrigin refuses what a browser sends for another site's page, reads
-// included, except for following a link to the console.
-func checkOrigin(r *http.Request) error {
+// included, except for following a link to the console. It admits the sites
+// that are allowed by name, and with wildcard those that anyOrigin allows.
+func (s *sites) checkOrigin(r *http.Request, wildcard bool) error {
 	if origin := r.Header.Get("Origin"); origin != "" {
-		if _, host, _ := strings.Cut(origin, "://"); host == "" || !strings.EqualFold(host, r.Host) {
+		if s.lists(origin) && origin != anyOrigin || wildcard && s.lists(anyOrigin) {
+			return nil
+		}
+		if _, host, _ := strings.Cut(origin, "://"); origin != s.publicOrigin && (host == "" || !strings.EqualFold(host, r.Host)) {
 			return errOtherSite
 		}
 	}

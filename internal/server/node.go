@@ -9,6 +9,7 @@ import (
 	"github.com/tidings/tidings/internal/console"
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/limit"
+	"github.com/tidings/tidings/internal/ticket"
 	"github.com/tidings/tidings/internal/webhook"
 	"github.com/tidings/tidings/internal/wsn"
 )
@@ -17,6 +18,7 @@ import (
 type node struct {
 	broker      *broker.Broker
 	api         http.Handler
+	tickets     *ticket.Issuer
 	stopSending context.CancelFunc
 	sending     sync.WaitGroup
 }
@@ -38,8 +40,10 @@ func openNode(ctx context.Context, o Options, local bool, limits *limit.Server) 
 		mounted[m.pattern] = frontEnds[m.to]
 	}
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	n := &node{broker: b, stopSending: stop, api: httpapi.New(b, httpapi.Options{
+	tickets := ticket.NewIssuer(ticketKeyStore{b}, b.Space())
+	n := &node{broker: b, tickets: tickets, stopSending: stop, api: httpapi.New(b, httpapi.Options{
 		Mount: mounted, Collectors: limits.Collectors(), Limits: limits.Limits(), Logger: o.Logger, Version: o.Version,
+		PublicURL: o.PublicURL, Tickets: tickets,
 	})}
 	n.sending.Go(func() { sender.Run(running, b) })
 	return n, nil

@@ -36,9 +36,13 @@ type Options struct {
 	Insecure         bool
 	// CertFile and KeyFile turn TLS on.
 	CertFile, KeyFile string
-	// PublicURL is where SOAP clients reach the server, if a proxy hides that.
+	// PublicURL is where clients reach the server, if a proxy hides that. It may have a path.
 	PublicURL string
-	// AllowWebhook lists the private ranges that webhooks may call, if Listen is not on loopback.
+	// BehindProxy says that callers are remote, even if Listen is on loopback.
+	BehindProxy bool
+	// AllowOrigin lists the other sites whose pages may call the server; "*" is all.
+	AllowOrigin []string
+	// AllowWebhook lists the private ranges that webhooks may call, if callers may be remote.
 	AllowWebhook []netip.Prefix
 	// Connections, InFlightBytes and Stall are as in limit.Options.
 	Connections   int
@@ -53,7 +57,7 @@ type Options struct {
 type Server struct {
 	url           string
 	options       Options
-	local         bool // it listens on loopback alone
+	local         bool // all its callers are on this machine
 	authenticator *authenticator
 	certificate   *certificate
 	http          *limit.Server
@@ -71,9 +75,13 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if err != nil {
 		return nil, problem.New(problem.InvalidRequest, "--listen takes a host and a port, such as %s: %w", DefaultListen, err)
 	}
-	s := &Server{options: o, local: address.IP.IsLoopback(), serveErr: make(chan error, 1)}
+	s := &Server{options: o, local: address.IP.IsLoopback() && !o.BehindProxy, serveErr: make(chan error, 1)}
 	if s.authenticator, err = newAuthenticator(&o, s.local); err != nil {
 		return nil, err
+	}
+	if s.local && o.PublicURL != "" {
+		o.Logger.Warn("--public-url without --behind-proxy: whoever comes through the proxy counts as being on this machine, " +
+			"so needs no token unless one is set, and may aim webhooks at private addresses")
 	}
 	if s.certificate, err = loadCertificate(o.CertFile, o.KeyFile); err != nil {
 		return nil, err
@@ -83,7 +91,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		return nil, err
 	}
 	s.url = urlOf(listener.Addr().(*net.TCPAddr), s.certificate != nil)
-	s.http = limit.NewServer(s.authenticator, limit.Options{
+	s.http = limit.NewServer(underPrefix(s.authenticator.public, s.authenticator), limit.Options{
 		Connections: o.Connections, InFlightBytes: o.InFlightBytes, Stall: o.Stall,
 		BaseContext: s.authenticator.baseContext(), TLS: s.certificate.config(), Logger: o.Logger,
 	})
@@ -99,7 +107,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 // open starts the broker, and lets requests through to it.
 func (s *Server) open(ctx context.Context) (err error) {
 	if s.node, err = openNode(ctx, s.options, s.local, s.http); err == nil {
-		s.authenticator.api.Store(&s.node.api)
+		s.authenticator.node.Store(s.node)
 	}
 	return err
 }
@@ -156,7 +164,7 @@ func (s *Server) supervise(ctx context.Context) error {
 			return fmt.Errorf("the broker stopped: %w", failure)
 		}
 		s.options.Logger.Warn("starting again from the cluster's latest snapshot", "reason", failure)
-		s.authenticator.api.Store(nil)
+		s.authenticator.node.Store(nil)
 		_ = s.node.close(func() {}) // if the folder is the worse for it, opening says so
 		if err := s.open(ctx); err != nil && ctx.Err() == nil {
 			return fmt.Errorf("open the broker again: %w", err)

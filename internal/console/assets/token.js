@@ -2,7 +2,8 @@
 
 import { byId, report, reportFailure, typed } from "./dom.js";
 
-const key = "tidings-token";
+// Several brokers may share an origin, each under a path of its own.
+const key = `tidings-token ${location.pathname}`;
 const dialog = typed("token-dialog", HTMLDialogElement);
 const input = typed("token", HTMLInputElement);
 const forget = byId("forget-token");
