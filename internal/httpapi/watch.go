@@ -125,7 +125,7 @@ func (s *stream) relayUntil(ctx context.Context, due time.Time) (over bool, err 
 		switch {
 		case errors.Is(err, io.EOF):
 			return true, nil
-		case err != nil && (limited.Err() == nil || ctx.Err() != nil):
+		case err != nil && (!errors.Is(err, context.DeadlineExceeded) || limited.Err() == nil || ctx.Err() != nil):
 			return true, err
 		case err == nil && s.sendAll(ctx, batch) != nil:
 			return true, nil
