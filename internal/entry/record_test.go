@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/internal/attempt"
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
@@ -57,6 +58,15 @@ func samples() []Entry {
 			Receipt: 1, Through: 2, BudgetBytes: 3, PauseReason: "loops", Results: Publish{Count: small.Count, Body: small.Body},
 			Letters: []*notification.Notification{{Kind: notification.Gap, Seq: 2, Error: "no"}},
 		},
+		&Attempts{Receipt: 1, Number: 2, BudgetBytes: 3, Attempts: []attempt.Attempt{
+			{Time: 1, Seq: 2, LastSeq: 3, Status: 500, Duration: 4, Answer: "no", Private: true, Error: "500"},
+		}},
+		&Discard{Number: 1},
+		&Replay{Number: 1, Base: 2, Filter: spec.Filter, From: subscription.Bound{Kind: subscription.Earliest}, Until: subscription.Bound{Kind: subscription.Now}},
+		&ReplayStep{Number: 1, ID: 2, Step: 3, Cursor: "c", Notifications: []*notification.Notification{{Kind: notification.Gap, Labels: "{}", Replay: true}}},
+		&StopReplays{Number: 1},
+		&Delete{Number: 1, Base: 2},
+		&Create{Key: Key{1, 2}, Digest: 3, KeyOwner: "ann"},
 		&Redrive{Number: 1, Seqs: []uint64{2, 3}},
 		&Raise{Level: level.Latest},
 		&Allow{Grants: []Grant{{1, Allowance{2, false}, Allowance{3, true}}}},
