@@ -154,7 +154,7 @@ type Change struct {
 	// notifications in doubt, such as 0s or 1m. The default is 10s.
 	Wait string `json:"wait,omitempty"`
 	// Remove names fields to put back to their defaults, such as
-	// policy.expires, consumer.secret, labels or labels.team.
+	// policy.expires, consumer.secret, consumer.headers.X-Api-Key, labels or labels.team.
 	Remove []string `json:"-"`
 	// IfMatch refuses the change unless the subscription still has this ETag.
 	IfMatch string `json:"-"`
@@ -252,10 +252,15 @@ func (c *Change) mergePatch() (patch map[string]any, err error) {
 	if err := json.Unmarshal(text, &patch); err != nil {
 		return nil, err
 	}
+	if consumer, ok := patch["consumer"].(map[string]any); ok && c.Consumer.Template != "" {
+		consumer["template"] = c.Consumer.Template // as a map, it has lost its order and its numbers' digits
+	}
 	for _, field := range c.Remove {
 		object, steps := patch, strings.Split(field, ".")
 		if label, ok := strings.CutPrefix(field, "labels."); ok {
 			steps = []string{"labels", label} // its name may hold dots
+		} else if header, ok := strings.CutPrefix(field, "consumer.headers."); ok {
+			steps = []string{"consumer", "headers", header}
 		}
 		for _, step := range steps[:len(steps)-1] {
 			inner, ok := object[step].(map[string]any)

@@ -23,7 +23,7 @@ var commandScopes = map[access.Scope]string{
 	access.Subscribe: "Create CreateAll Get List ListSet Put Update Delete Pause Resume DeadLetters Redrive Held " +
 		"Pull Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
 	access.Watch: "Watch",
-	access.Admin: "Backup ReadyEndpoints Take Settle",
+	access.Admin: "Backup PeekEndpoint ReadyEndpoints Take Settle",
 }
 
 // call runs a command with empty arguments, and returns its error.

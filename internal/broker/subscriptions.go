@@ -80,7 +80,7 @@ func (b *Broker) resolveDefinition(ctx context.Context, d *subscription.Definiti
 	if err := cmp.Or(requireToFeed(ctx, d.Consumer), b.resolveConsumer(d.Name, &d.Consumer)); err != nil {
 		return nil, err
 	}
-	return pattern, cmp.Or(b.checkPolicy(d.Policy, subscription.Policy{}), b.checkNotes(d.Notes))
+	return pattern, cmp.Or(b.checkPolicy(d.Policy, subscription.Policy{}), b.checkNotes(d.Notes), b.resolveSettings(&d.Spec, nil))
 }
 
 // lookup finds a subscription that the caller may read and change.

@@ -25,7 +25,9 @@ type Delivery struct {
 	Policy        subscription.Policy
 	Notifications []notification.Notification
 	// More means that its subscription had further notifications ready.
-	More    bool
+	More bool
+	// Rate is the most requests a second to its endpoint; 0 is no limit.
+	Rate    float64
 	url     string
 	receipt int64
 	run     entry.Run
@@ -47,6 +49,8 @@ type Outcome struct {
 	Kind       OutcomeKind
 	Error      string
 	RetryAfter time.Duration
+	// HoldBack is how long the endpoint wants no request from any of its subscriptions.
+	HoldBack time.Duration
 	// Pause pauses the subscription, with Error as the reason.
 	Pause bool
 	// Bury, with any Kind but Taken or Unsent, makes dead letters of the notifications
@@ -57,7 +61,7 @@ type Outcome struct {
 }
 
 // ReadyEndpoints waits until webhooks have something new to send, and returns
-// their URLs. One is reported again only after Take has said that it has no more.
+// their endpoints, as subscription.Webhook.Endpoint names them. One is reported again only after Take has said that it has no more.
 func (b *Broker) ReadyEndpoints(ctx context.Context) (urls []string, err error) {
 	if _, err := access.Require(ctx, access.Admin); err != nil {
 		return nil, err
@@ -94,7 +98,7 @@ func (b *Broker) Take(ctx context.Context, url string, most int, done *Delivery,
 			taken = &done.run
 		}
 	}
-	offers, more, err := b.offerEndpoint(url, most, taken)
+	offers, rate, more, err := b.offerEndpoint(url, most, taken)
 	if err != nil {
 		b.withdraw(offers...)
 		return nil, more, err
@@ -113,7 +117,7 @@ func (b *Broker) Take(ctx context.Context, url string, most int, done *Delivery,
 		} else if offer := p.offer; offer != nil && len(result.Lost) == 0 {
 			deliveries = append(deliveries, &Delivery{
 				Webhook: offer.Spec.Consumer.Webhook, Policy: offer.Spec.Policy, Notifications: offer.Notifications,
-				More: offer.More, url: url, receipt: result.Time, run: offer.Runs[0],
+				More: offer.More, Rate: rate, url: url, receipt: result.Time, run: offer.Runs[0],
 			})
 		}
 	}
@@ -125,23 +129,30 @@ func (b *Broker) Take(ctx context.Context, url string, most int, done *Delivery,
 
 // offerEndpoint lets a subscription go on from the run that was taken only if
 // none of the endpoint's others has to wait for that.
-func (b *Broker) offerEndpoint(url string, most int, taken *entry.Run) (offers []*state.Offer, more bool, err error) {
+func (b *Broker) offerEndpoint(url string, most int, taken *entry.Run) (offers []*state.Offer, rate float64, more bool, err error) {
+	var numberings []state.Numbering
 	b.retained.RLock()
 	defer b.retained.RUnlock()
 	b.locked(func(s *state.State) {
 		if !b.isSenderOf(url) {
 			return
 		}
+		rate = s.EndpointRate(url)
+		most = claimsAtRate(most, rate)
 		if offers, more = s.OfferEndpoint(url, most, maxWebhookBatchBytes); taken != nil && len(offers) < most {
 			if following := s.OfferFollowing(*taken, maxWebhookBatchBytes); following != nil {
 				offers = append(offers, following)
 			}
 		}
+		for _, offer := range offers {
+			numberings = append(numberings, s.NumberingOf(offer))
+		}
 	})
 	for i := 0; err == nil && i < len(offers); i++ {
 		err = b.complete(offers[i].Notifications)
+		numberings[i].Stamp(offers[i].Notifications)
 	}
-	return offers, more, err
+	return offers, rate, more, err
 }
 
 // Settle records how a delivery went. Repeating it is harmless.

@@ -25,6 +25,8 @@ type connection struct {
 	servers []string
 	token   string
 	roots   *x509.CertPool
+	// onWarning, if set, gets the broker's warnings.
+	onWarning func(client.Warning)
 }
 
 func (c *connection) addFlags(flags *pflag.FlagSet) {
@@ -58,7 +60,7 @@ func (c *connection) run(do func(context.Context, *client.Client, []string) erro
 }
 
 func (c *connection) connect() (*client.Client, error) {
-	options := []client.Option{client.WithToken(c.token)}
+	options := []client.Option{client.WithToken(c.token), client.WithWarnings(c.onWarning)}
 	if c.roots != nil {
 		options = append(options, client.WithTLS(&tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12}))
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -93,6 +94,12 @@ func shownValue(d *client.Definition, field string) string {
 		return policy.Expires
 	case "policy.max_holding":
 		return sizeUnlessZero(policy.MaxHolding)
+	case "policy.order_by":
+		return policy.OrderBy
+	case "policy.ordered":
+		return strconv.FormatBool(policy.Ordered != client.No)
+	case "policy.pause_after":
+		return policy.PauseAfter
 	default:
 		return ""
 	}

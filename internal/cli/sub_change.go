@@ -17,23 +17,24 @@ import (
 var levelNames = []string{string(client.AtLeastOnce), string(client.AtMostOnce), string(client.ExactlyOnce)}
 
 // addDeliveryFlags adds the flags that create and update share.
-func addDeliveryFlags(command *cobra.Command, consumer *client.Consumer, policy *client.Policy) {
+func (a *app) addDeliveryFlags(command *cobra.Command, consumer *client.Consumer, policy *client.Policy) {
 	flags := command.Flags()
 	flags.StringVar(&consumer.Inbox, "inbox", "", "deliver to the inbox `NAME`, which subscriptions may share")
 	flags.StringVar(&consumer.URL, "webhook", "", "deliver by posting to `URL`")
 	flags.StringVar(&consumer.Secret, "secret", "", "webhook: sign each request with `SECRET` (whsec_...)")
 	flags.Var(parsed(&consumer.Batch, parseCount), "batch", "webhook: post up to `N` notifications at once")
-	flags.StringVar(&consumer.Format, "webhook-format", "", "webhook: the `FORMAT` of the body: json or cloudevents")
+	flags.StringVar(&consumer.Format, "webhook-format", "", "webhook: the `FORMAT` of the body: json, cloudevents or data")
 	flags.Var(parsed(&policy.MaxAttempts, parseCount), "max-attempts", "make a dead letter after `N` failed attempts; 0 is no limit")
 	flags.StringVar(&policy.Expires, "expires", "", "delete the subscription at `T`: an instant, 24h from now, or never")
 	flags.Var(parsed(&policy.MaxHolding, limit.ParseBytes), "max-holding", "let a pattern hold publications up to this `SIZE`, such as 64MiB; 0 leaves it to the broker")
+	shape := addShapeFlags(command, consumer, policy)
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if consumer.Inbox != "" && consumer.URL != "" {
 			return mistake("give --inbox or --webhook, not both")
 		}
-		return nil
+		return shape.finish(command.Context(), a)
 	}
-	suggest(command, "webhook-format", "json", "cloudevents")
+	suggest(command, "webhook-format", "json", "cloudevents", "data")
 	for _, property := range []struct {
 		name  string
 		level *client.Level
@@ -71,7 +72,7 @@ func (s *subCommands) create() *cobra.Command {
 		Use:   "create NAME FILTER",
 		Short: "Create a subscription, or many from a file",
 		Long: `Create a subscription. Its matches wait in the inbox of the same name, unless
---inbox or --webhook says otherwise.
+--inbox, --webhook or --publish says otherwise.
 
 With --file, create one for each line, all or none. A line is a name and a
 filter, or a definition in JSON. The flags fill in what a line leaves out.
@@ -80,6 +81,7 @@ filter, or a definition in JSON. The flags fill in what a line leaves out.
 		Example: `  tidings sub create urgent '[severity, >, 2]'
   tidings sub create audit '[class, eq, login]' --from earliest --inbox ops
   tidings sub create orders '[class, eq, order]' --webhook https://example.com/hook --max-attempts 5
+  tidings sub create chat '[severity, >, 2]' --webhook "$CHAT_URL" --template '{"text": "Trouble in {{data.city}}"}'
   tidings sub create busy '[ip, eq, $IP] having count() > 1000 per $IP within 1m'
   tidings sub create --file subscriptions.txt --inbox ops`,
 		Args:              arguments("[NAME]", "[FILTER]"),
@@ -102,7 +104,7 @@ filter, or a definition in JSON. The flags fill in what a line leaves out.
 	}
 	command.Flags().StringVarP(&file, "file", "f", "", "create the subscriptions in `FILE`; - is standard input")
 	addRangeFlags(command, &definition.From, &definition.Until, "now", "never")
-	addDeliveryFlags(command, &definition.Consumer, &definition.Policy)
+	s.addDeliveryFlags(command, &definition.Consumer, &definition.Policy)
 	addNoteFlags(command, &definition.Description, &definition.Labels)
 	command.Flags().Var(parsed(&level, parseLevel), "continuity", "the `LEVEL` that later changes of filter, consumer and policy all keep")
 	suggest(command, "continuity", levelNames...)
@@ -119,6 +121,8 @@ func (s *subCommands) createOne(ctx context.Context, broker *client.Client, defi
 		return advise(err, "To change it, use \"tidings sub update %s\".", definition.Name)
 	case err != nil:
 		return err
+	case created.Consumer.Publish:
+		return s.result(created, "Created %s. Its matches are published.", created.Name)
 	case created.Consumer.URL != "":
 		return s.result(created, "Created %s. Its matches are posted to %s.", created.Name, created.Consumer.URL)
 	}
@@ -159,11 +163,14 @@ named stays as it is.
   tidings sub update urgent --expires never`
 	flags := command.Flags()
 	flags.StringVar(&change.Filter, "filter", "", "the new `FILTER`")
-	addDeliveryFlags(command, &change.Consumer, &change.Policy)
+	s.addDeliveryFlags(command, &change.Consumer, &change.Policy)
 	addNoteFlags(command, &change.Description, &change.Labels)
 	flags.Var(parsed(&change.Remove, func(name string) ([]string, error) {
 		return append(change.Remove, "labels."+name), subscription.CheckLabel(name, "")
 	}), "remove-label", "remove the label `NAME`; may be repeated")
+	flags.Var(parsed(&change.Remove, func(name string) ([]string, error) {
+		return append(change.Remove, "consumer.headers."+name), nil
+	}), "remove-header", "webhook: remove the header `NAME`; may be repeated")
 	flags.Var(parsed(&change.Continuity, parseLevel), "continuity", "the `LEVEL` for this one change, in place of the policy's")
 	flags.Var(parsed(&change.Wait, parseWait), "wait", "the `DURATION` that an exactly-once change of consumer may wait (default 10s)")
 	suggest(command, "continuity", levelNames...)
@@ -187,6 +194,16 @@ func (a *app) completeChange(change *client.Change, given func(flag string) bool
 		{"description", "description", change.Description == ""},
 		{"secret", "consumer.secret", change.Consumer.Secret == ""},
 		{"batch", "consumer.batch", change.Consumer.Batch == 0},
+		{"publish", "consumer.publish", !change.Consumer.Publish},
+		{"template", "consumer.template", change.Consumer.Template == ""},
+		{"rate", "consumer.rate", change.Consumer.Rate == 0},
+		{"secret-overlap", "consumer.secret_overlap", change.Consumer.SecretOverlap == ""},
+		{"pause-after", "policy.pause_after", change.Policy.PauseAfter == ""},
+		{"order-by", "policy.order_by", change.Policy.OrderBy == ""},
+		{"unordered", "policy.ordered", change.Policy.Ordered == 0},
+		// Either kind of order replaces the other.
+		{"order-by", "policy.ordered", change.Policy.OrderBy != ""},
+		{"unordered", "policy.order_by", change.Policy.Ordered == client.No},
 		{"max-attempts", "policy.max_attempts", change.Policy.MaxAttempts == 0},
 		{"max-holding", "policy.max_holding", change.Policy.MaxHolding == 0},
 		{"expires", "policy.expires", change.Policy.Expires == ""},

@@ -97,6 +97,7 @@ func settings(sub client.Subscription) [][]string {
 		{"Labels", sub.Labels.String()},
 		{"Set", sub.Set},
 		{"Consumer", consumer(sub.Consumer)},
+	}, shapeRows(sub), [][]string{
 		{"Range", "from " + cmp.Or(sub.From, "its creation") + " until " + until},
 		{"Version", fmt.Sprintf("%d, after position %d", sub.Version, sub.Position)},
 		{"Continuity", fmt.Sprintf("filter %s, consumer %s, policy %s", levels.Filter, levels.Consumer, levels.Policy)},
@@ -150,7 +151,12 @@ func backlog(sub client.Subscription) string {
 	return humanize.Comma(int64(sub.Backlog))
 }
 
-func consumer(c client.Consumer) string { return cmp.Or(c.URL, "inbox "+c.Inbox) }
+func consumer(c client.Consumer) string {
+	if c.Publish {
+		return "publish"
+	}
+	return cmp.Or(c.URL, "inbox "+c.Inbox)
+}
 
 func unlessZero[N int | uint64](n N) string {
 	if n == 0 {

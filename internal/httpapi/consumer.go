@@ -2,13 +2,13 @@ package httpapi
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 	"strconv"
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/template"
 	"github.com/tidings/tidings/internal/webhook"
 )
 
@@ -36,7 +36,7 @@ func mergeConsumer(patch field, c *subscription.Consumer) error {
 	default:
 		hook = *old
 	}
-	named := map[string]bool{}
+	named, before := map[string]bool{}, hook
 	err = patch.members(consumerFields, func(f field) (err error) {
 		switch named[f.name] = !f.null(); {
 		case f.name == "inbox":
@@ -48,6 +48,10 @@ func mergeConsumer(patch field, c *subscription.Consumer) error {
 		}
 		return err
 	})
+	if headers := patch.member("headers"); err == nil {
+		given, mentioned := named["headers"]
+		hook.Headers, err = mergeHeaders(headers, &before, hook.URL, mentioned && !given)
+	}
 	if publish {
 		hook.URL = subscription.ChainURL
 	}
@@ -84,11 +88,9 @@ func mergeWebhook(f field, hook *subscription.Webhook) (err error) {
 	case "format":
 		hook.Format, err = f.text()
 	case "template": // replaced whole, as a null inside it is a value
-		if hook.Template = string(f.raw); f.null() {
+		if hook.Template = template.Normalize(string(f.raw)); f.null() {
 			hook.Template = ""
 		}
-	case "headers":
-		hook.Headers, err = mergeHeaders(f, hook.Headers)
 	case "rate":
 		hook.Rate, err = f.amount()
 	case "secret_overlap":
@@ -116,32 +118,6 @@ func isURLOf(hook *subscription.Webhook, url string) bool {
 	return url == hook.URL || url == webhook.Redact(hook.URL)
 }
 
-func mergeHeaders(patch field, old subscription.Headers) (subscription.Headers, error) {
-	if patch.null() {
-		return "", nil
-	}
-	if patch.raw[0] != '{' {
-		return "", patch.mustBe(`a JSON object, such as {"X-Api-Key":"…"}`)
-	}
-	values := old.Map()
-	for m := range publication.Members(patch.raw) {
-		header := field{patch.path(), http.CanonicalHeaderKey(keyOf(m)), m.Value}
-		text, err := header.text()
-		_, kept := values[header.name]
-		switch {
-		case err != nil:
-			return "", err
-		case header.null():
-			delete(values, header.name)
-		case text != client.Redacted:
-			values[header.name] = text
-		case !kept:
-			return "", invalid("%.80q is from a reply, which hides the values of headers; write it again", header.path())
-		}
-	}
-	return subscription.NewHeaders(values), nil
-}
-
 // wireConsumer leaves out the secret, the values of headers, and the credentials in the URL.
 func wireConsumer(c subscription.Consumer) client.Consumer {
 	hook := c.Webhook
@@ -151,16 +127,12 @@ func wireConsumer(c subscription.Consumer) client.Consumer {
 	case hook.Chained():
 		return client.Consumer{Publish: true, Template: client.Template(hook.Template)}
 	}
-	headers := hook.Headers.Map()
-	for name := range headers {
-		headers[name] = client.Redacted
-	}
 	wire := client.Consumer{
 		URL: webhook.Redact(hook.URL), Batch: max(hook.Batch, 1), Format: cmp.Or(hook.Format, subscription.FormatJSON),
-		Template: client.Template(hook.Template), Headers: client.NewHeaders(headers), Rate: hook.Rate,
+		Template: client.Template(hook.Template), Headers: wireHeaders(hook.Headers), Rate: hook.Rate,
 	}
 	if hook.SecretOverlap != 0 {
-		wire.SecretOverlap = max(hook.SecretOverlap, 0).String()
+		wire.SecretOverlap = publication.FormatDuration(max(hook.SecretOverlap, 0))
 	}
 	return wire
 }

@@ -106,8 +106,12 @@ func replaceSpec(body field, now time.Time, spec *subscription.Spec) error {
 	*spec = subscription.Spec{Filter: old.Filter, Policy: subscription.Policy{Details: old.Policy.Details}}
 	spec.EditNotes(func(n *subscription.Notes) { n.Set = old.Notes.OrZero().Set })
 	if hook := old.Consumer.Webhook; hook != nil {
-		if url, _ := body.member("consumer").member("url").text(); isURLOf(hook, url) {
-			spec.Consumer.Webhook = &subscription.Webhook{URL: hook.URL, Secret: hook.Secret, Reference: hook.Reference}
+		consumer := body.member("consumer")
+		if url, _ := consumer.member("url").text(); url != "" && !hook.Chained() {
+			kept := &subscription.Webhook{URL: hook.URL, Headers: namedHeaders(consumer.member("headers"), hook.Headers)}
+			if spec.Consumer.Webhook = kept; isURLOf(hook, url) {
+				kept.Secret, kept.Reference = hook.Secret, hook.Reference
+			}
 		}
 	}
 	return body.members(putFields, func(f field) error { return mergeProperty(f, now, spec) })

@@ -28,7 +28,7 @@ func (a *api) create(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	w.Header().Set("Location", "/v1/subscriptions/"+status.Name)
-	return a.replyStatus(w, http.StatusCreated, &status, warningsOf(status.Filter.Text))
+	return a.replyStatus(w, http.StatusCreated, &status, append(warningsOf(status.Filter.Text), consumerWarnings(status.Consumer.Webhook)...))
 }
 
 func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
@@ -56,7 +56,7 @@ func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
 	return a.reply(w, http.StatusCreated, struct {
 		client.Counted
 		Warnings []client.Warning `json:"warnings,omitempty"`
-	}{client.Counted{Count: len(definitions)}, bulkWarnings(patterns)})
+	}{client.Counted{Count: len(definitions)}, bulkWarnings(patterns, definitions)})
 }
 
 // readDefinitions reads JSON Lines, and says which line each definition is on.

@@ -39,12 +39,14 @@ func (a *api) update(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-// patchWarnings returns those of the filter in a patch that has been applied, if it has one.
-func patchWarnings(patch field) []client.Warning {
+// patchWarnings returns those of the filter and the consumer in a patch that has been applied.
+func patchWarnings(patch field) (warnings []client.Warning) {
 	if text, _ := patch.member("filter").text(); text != "" { // it has been read once, and passed
-		return warningsOf(text)
+		warnings = warningsOf(text)
 	}
-	return nil
+	consumer := patch.member("consumer")
+	secret, _ := consumer.member("secret").text()
+	return append(warnings, consumerWarnings(&subscription.Webhook{Secret: secret, Template: string(consumer.member("template").raw)})...)
 }
 
 func (a *api) readChange(ctx context.Context, name string, patch field) (change broker.Change, err error) {

@@ -9,6 +9,9 @@ import (
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/prose"
+	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/template"
+	"github.com/tidings/tidings/internal/webhook"
 )
 
 const (
@@ -34,10 +37,30 @@ func warningsOf(filter string) []client.Warning {
 	return wireWarnings(pattern)
 }
 
+// consumerWarnings returns those of a webhook or a chain that the broker has accepted, if there is one.
+func consumerWarnings(hook *subscription.Webhook) (warnings []client.Warning) {
+	if hook == nil {
+		return nil
+	}
+	if hook.Secret != "" && webhook.IsShort(hook.Secret) {
+		warnings = append(warnings, client.Warning{Message: fmt.Sprintf(
+			"consumer.secret is short, and could be guessed: its key should have at least %d bytes; `openssl rand -base64 32` makes a good one", webhook.ShortestKeyBytes)})
+	}
+	if hook.Template == "" {
+		return warnings
+	}
+	if parsed, err := template.Parse(hook.Template); err == nil {
+		for _, message := range parsed.Warnings() {
+			warnings = append(warnings, client.Warning{Message: "consumer." + message})
+		}
+	}
+	return warnings
+}
+
 // bulkWarnings returns the first of them.
-func bulkWarnings(patterns []*language.Pattern) (warnings []client.Warning) {
+func bulkWarnings(patterns []*language.Pattern, definitions []subscription.Definition) (warnings []client.Warning) {
 	for i := 0; i < len(patterns) && len(warnings) < maxBulkWarnings; i++ {
-		for _, w := range wireWarnings(patterns[i]) {
+		for _, w := range append(wireWarnings(patterns[i]), consumerWarnings(definitions[i].Consumer.Webhook)...) {
 			w.Record = i + 1
 			warnings = append(warnings, w)
 		}

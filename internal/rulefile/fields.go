@@ -2,6 +2,7 @@ package rulefile
 
 import (
 	"encoding/json"
+	"math"
 	"reflect"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/template"
 )
 
 // A rule's fields are found in the client's types, so the file gains what the API gains.
@@ -43,6 +45,19 @@ func (r *reader) value(into reflect.Value, n *yaml.Node, path string) {
 	switch target := into.Addr().Interface().(type) {
 	case *client.Labels:
 		*target = r.labels(n)
+	case *client.Headers:
+		*target = r.headers(n)
+	case *client.Template:
+		*target = client.Template(r.appendJSON(nil, n, expand))
+		// It is checked as written, so that no error repeats a value from the environment.
+		if _, err := template.Parse(string(r.appendJSON(nil, n, withoutVariables))); err != nil {
+			r.fail(n, "consumer.%v", err)
+		}
+	case *float64:
+		var err error
+		if *target, err = strconv.ParseFloat(expand(n), 64); err != nil || *target < 0 || math.IsNaN(*target) || math.IsInf(*target, 0) {
+			r.fail(n, "%s must be a number, 0 or more", what)
+		}
 	case *client.Level:
 		_, err := subscription.ParseLevel(r.text(n, what))
 		r.check(n, err)
@@ -88,13 +103,38 @@ func (r *reader) labels(n *yaml.Node) client.Labels {
 	return client.NewLabels(values)
 }
 
-var reference = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*\})?`)
+// headers takes each value as text, whatever it looks like.
+func (r *reader) headers(n *yaml.Node) client.Headers {
+	values := map[string]string{}
+	for _, m := range r.members(n, `"consumer.headers"`) {
+		if isNull(m.value) { // its name is not repeated: in {Key:secret}, that is all of it
+			r.fail(m.key, `a header has no value; put a space after a colon, text with a comma in quotes, or write ""`)
+		}
+		r.text(m.value, "a header's value")
+		values[m.name] = r.expand(m.value)
+	}
+	return client.NewHeaders(values)
+}
+
+var reference = regexp.MustCompile(`\$\{\{|\$\$\{|\$\{([A-Za-z_]\w*\})?`)
+
+// withoutVariables puts as many x's in the place of each ${NAME}.
+func withoutVariables(n *yaml.Node) string {
+	return reference.ReplaceAllStringFunc(n.Value, func(found string) string {
+		if strings.HasSuffix(found, "}") {
+			return strings.Repeat("x", len(found))
+		}
+		return found
+	})
+}
 
 // expand replaces each ${NAME} in a scalar. That comes after parsing, so a value
 // cannot change the file's structure, and is not itself expanded.
 func (r *reader) expand(n *yaml.Node) string {
 	return reference.ReplaceAllStringFunc(n.Value, func(found string) string {
 		switch found {
+		case "${{": // a dollar sign, and then a template's placeholder
+			return found
 		case "$${":
 			return "${"
 		case "${":

@@ -2,17 +2,21 @@ package webhook
 
 import (
 	"cmp"
+	"encoding/base64"
 	"maps"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/template"
 )
 
 const (
@@ -20,6 +24,12 @@ const (
 	maxSecretBytes = 256
 	maxURLBytes    = 4096
 	redacted       = "redacted"
+
+	lowestRate, highestRate = 0.0001, 1_000_000
+	longestOverlap          = 365 * 24 * time.Hour
+
+	// ShortestKeyBytes is the least that a secret's key should have.
+	ShortestKeyBytes = 24
 )
 
 // Check refuses a webhook that could never be called. A host's name is not
@@ -40,7 +50,36 @@ func (s *Sender) Check(hook *subscription.Webhook) error {
 		return problem.New(problem.InvalidRequest, "%.40q is not a webhook format; use %s",
 			hook.Format, strings.Join(slices.Sorted(maps.Keys(s.formats)), " or "))
 	}
+	switch {
+	case hook.Rate != 0 && (hook.Rate < lowestRate || hook.Rate > highestRate):
+		return invalid("a webhook's rate is from %g to %d requests a second", lowestRate, highestRate)
+	case hook.SecretOverlap > longestOverlap:
+		return invalid("a webhook's secret_overlap is at most %s", publication.FormatDuration(longestOverlap))
+	}
+	return cmp.Or(checkTemplate(hook), checkHeaders(hook))
+}
+
+func invalid(format string, args ...any) error {
+	return problem.New(problem.InvalidRequest, format, args...)
+}
+
+func checkTemplate(hook *subscription.Webhook) error {
+	if hook.Template == "" {
+		return nil
+	}
+	if cmp.Or(hook.Format, subscription.FormatJSON) != subscription.FormatJSON {
+		return invalid("a template is the whole body, so it cannot go with the format %q; remove one of them", hook.Format)
+	}
+	if _, err := template.Parse(hook.Template); err != nil {
+		return invalid("consumer.%w", err)
+	}
 	return nil
+}
+
+// IsShort reports whether a secret, which Check has passed, has a shorter key than Standard Webhooks asks for.
+func IsShort(secret string) bool {
+	key, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, secretPrefix))
+	return len(key) < ShortestKeyBytes
 }
 
 func (s *Sender) checkURL(text string) error {

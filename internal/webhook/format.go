@@ -16,8 +16,14 @@ type Format func(*broker.Delivery) (body []byte, header http.Header)
 
 func formatJSON(d *broker.Delivery) ([]byte, http.Header) {
 	var encoder notification.Encoder
-	return encodeAll(d, encoder.Append), http.Header{"Content-Type": {"application/json"}}
+	return encodeAll(d, encoder.Append), jsonHeader()
 }
+
+func formatData(d *broker.Delivery) ([]byte, http.Header) {
+	return encodeAll(d, appendData), jsonHeader()
+}
+
+func jsonHeader() http.Header { return http.Header{"Content-Type": {"application/json"}} }
 
 // formatCloudEvents makes each notification the data of a structured event.
 func formatCloudEvents(d *broker.Delivery) ([]byte, http.Header) {
@@ -25,7 +31,7 @@ func formatCloudEvents(d *broker.Delivery) ([]byte, http.Header) {
 	body := encodeAll(d, func(text []byte, n *notification.Notification) []byte {
 		text = append(text, `{"specversion":"1.0"`...)
 		for _, attribute := range [...][2]string{
-			{"id", messageID(n, n)},
+			{"id", messageID(*n)},
 			{"source", "/v1/subscriptions/" + n.Subscription},
 			{"type", "tidings." + string(n.Kind)},
 			{"subject", n.Subscription},
@@ -67,7 +73,11 @@ func sizeOf(d *broker.Delivery) (size int) {
 // messageID is the same for two requests only if they carry the same
 // notifications, since endpoints drop an id that they have seen. A full stop
 // separates the parts of what is signed, so the id has none.
-func messageID(first, last *notification.Notification) string {
+func messageID(notifications ...notification.Notification) string {
+	first, last := &notifications[0], &notifications[len(notifications)-1]
+	if first.Test {
+		return "msg_test_" + strconv.FormatInt(first.Time, 36)
+	}
 	id := "msg_" + strings.ReplaceAll(first.SubscriptionID, ".", "-") + "_" + strconv.FormatUint(first.Seq, 10)
 	if last.Seq != first.Seq {
 		id += "_" + strconv.FormatUint(last.Seq, 10)
@@ -75,5 +85,5 @@ func messageID(first, last *notification.Notification) string {
 	if first.Kind == notification.Gap {
 		id += "_gap" // it may stand in for a match that this endpoint has had
 	}
-	return id
+	return id + notification.IDSuffix(notifications)
 }

@@ -1,8 +1,6 @@
 package webhook
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,10 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-
 	"github.com/tidings/tidings/internal/broker"
-	"github.com/tidings/tidings/internal/subscription"
 )
 
 const (
@@ -106,44 +101,6 @@ func (s *Sender) post(ctx context.Context, d *broker.Delivery) (outcome broker.O
 	return outcome, hung
 }
 
-func (s *Sender) newRequest(ctx context.Context, d *broker.Delivery) (*http.Request, error) {
-	format := s.formats[cmp.Or(d.Webhook.Format, subscription.FormatJSON)]
-	if format == nil {
-		return nil, fmt.Errorf("this broker does not know the format %.40q", d.Webhook.Format)
-	}
-	body, header := format(d)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.Webhook.URL, bytes.NewReader(body))
-	if err != nil {
-		return nil, errors.New("the url cannot be read")
-	}
-	request.GetBody = nil // with it, the transport may send the request again
-	if header != nil {
-		request.Header = header
-	}
-	request.Header.Set("User-Agent", "Tidings")
-	if user := request.URL.User; user != nil {
-		password, _ := user.Password()
-		request.SetBasicAuth(user.Username(), password)
-	}
-	return request, sign(request.Header, d, body)
-}
-
-func sign(header http.Header, d *broker.Delivery, body []byte) error {
-	id, now := messageID(&d.Notifications[0], &d.Notifications[len(d.Notifications)-1]), time.Now()
-	header.Set(standardwebhooks.HeaderWebhookID, id)
-	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
-	if d.Webhook.Secret == "" {
-		return nil
-	}
-	signer, err := standardwebhooks.NewWebhook(d.Webhook.Secret)
-	if err != nil {
-		return errors.New("the secret cannot be read")
-	}
-	signature, err := signer.Sign(id, now, body)
-	header.Set(standardwebhooks.HeaderWebhookSignature, signature)
-	return err
-}
-
 // judge reads a status. Only a 4xx or a 503 says for certain that the
 // notification was not taken: a 500 or a gateway's 504 may come after the work.
 func judge(reply *http.Response, pause time.Duration) broker.Outcome {
@@ -151,10 +108,14 @@ func judge(reply *http.Response, pause time.Duration) broker.Outcome {
 	if status/100 == 2 {
 		return broker.Outcome{Kind: broker.Taken}
 	}
+	asked := retryAfter(reply.Header.Get("Retry-After"), time.Now())
 	outcome := broker.Outcome{
 		Kind:       broker.InDoubt,
 		Error:      strings.TrimSpace(fmt.Sprintf("the endpoint answered %d %s", status, http.StatusText(status))),
-		RetryAfter: max(pause, retryAfter(reply.Header.Get("Retry-After"), time.Now())),
+		RetryAfter: max(pause, asked),
+	}
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		outcome.HoldBack = asked
 	}
 	switch {
 	case status == http.StatusGone:

@@ -4,6 +4,8 @@ import (
 	"net/url"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 // A standing is what an endpoint's last request showed. Each standing has a
@@ -37,15 +39,19 @@ type schedule struct {
 	active map[string]*endpoint
 	// Idle endpoints are forgotten a generation at a time.
 	recent, older map[string]*endpoint
+	// nap may keep an endpoint from its lane, and then has it reviewed later.
+	nap func(*endpoint) bool
 }
 
+// An endpoint is a URL, as one owner uses it.
 type endpoint struct {
-	url, host string
+	key, host string
+	pace      pace
 	standing  standing
 	window    int
 	busy      int  // slots held
 	wanted    bool // the broker may have something for it
-	claimed   bool // it is in a queue, or its deliveries are being taken
+	claimed   bool // it naps or is in a queue, or its deliveries are being taken
 }
 
 // A lane serves its hosts in turn, and each host's endpoints in turn.
@@ -72,7 +78,7 @@ type grant struct {
 }
 
 func newSchedule(slots [standings]int) *schedule {
-	s := &schedule{active: map[string]*endpoint{}, recent: map[string]*endpoint{}}
+	s := &schedule{active: map[string]*endpoint{}, recent: map[string]*endpoint{}, nap: func(*endpoint) bool { return false }}
 	for i := range s.lanes {
 		s.lanes[i] = lane{slots: slots[i], hosts: map[string]*host{}, bytes: semaphore.NewWeighted(laneBytes)}
 	}
@@ -92,8 +98,8 @@ func (s *schedule) find(address string) *endpoint {
 			return e
 		}
 	}
-	e := &endpoint{url: address, window: firstWindow}
-	if u, err := url.Parse(address); err == nil {
+	e := &endpoint{key: address, window: firstWindow}
+	if u, err := url.Parse(subscription.URLOf(address)); err == nil {
 		e.host = u.Host
 	}
 	return e
@@ -104,14 +110,15 @@ func (s *schedule) review(e *endpoint) {
 	switch {
 	case e.claimed:
 	case e.wanted && e.busy < e.window:
-		e.claimed = true
-		s.lanes[e.standing].push(e)
+		if e.claimed = true; !s.nap(e) {
+			s.lanes[e.standing].push(e)
+		}
 	case e.busy == 0:
-		delete(s.active, e.url)
+		delete(s.active, e.key)
 		if len(s.recent) >= remembered {
 			s.older, s.recent = s.recent, map[string]*endpoint{}
 		}
-		s.recent[e.url] = e
+		s.recent[e.key] = e
 	}
 }
 

@@ -27,7 +27,7 @@ func TestTenThousandHangingEndpointsLeaveRoom(t *testing.T) {
 		t.Helper()
 		s.want(url)
 		requests := startAll(s, false)
-		if len(requests) != 1 || requests[0].url != url {
+		if len(requests) != 1 || requests[0].key != url {
 			t.Fatalf("%s has to wait", url)
 		}
 		s.done(requests[0], true, false)
@@ -47,9 +47,9 @@ func TestTenThousandHangingEndpointsLeaveRoom(t *testing.T) {
 			t.Fatalf("%d requests at once", len(requests))
 		}
 		for _, g := range requests {
-			tried[g.url] = true
+			tried[g.key] = true
 			s.done(g, false, true)
-			s.want(g.url)
+			s.want(g.key)
 		}
 		requests = startAll(s, false)
 	}
@@ -92,9 +92,9 @@ func TestTheScheduleServesEverythingWithinItsBounds(t *testing.T) {
 			s.want(url)
 		case choice < 4 && len(taking) > 0:
 			g := pick(&taking)
-			used := min(g.slots, waiting[g.url])
-			waiting[g.url] -= used
-			s.claimed(g, used, waiting[g.url] > 0)
+			used := min(g.slots, waiting[g.key])
+			waiting[g.key] -= used
+			s.claimed(g, used, waiting[g.key] > 0)
 			sending = append(sending, slices.Repeat([]grant{g}, used)...)
 		case len(sending) > 0:
 			s.done(pick(&sending), choice > 5, choice == 4)

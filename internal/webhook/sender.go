@@ -33,7 +33,7 @@ const (
 // Options are all optional.
 type Options struct {
 	Rule Rule
-	// Formats adds to json and cloudevents.
+	// Formats adds to json, cloudevents and data.
 	Formats map[string]Format
 	// Timeout limits one request. The default is 15 seconds.
 	Timeout time.Duration
@@ -56,7 +56,7 @@ type Sender struct {
 // New returns a sender. It is made before its broker, which needs Check.
 func New(o Options) *Sender {
 	s := &Sender{
-		formats: map[string]Format{subscription.FormatJSON: formatJSON, subscription.FormatCloudEvents: formatCloudEvents},
+		formats: map[string]Format{subscription.FormatJSON: formatJSON, subscription.FormatCloudEvents: formatCloudEvents, subscription.FormatData: formatData},
 		timeout: cmp.Or(o.Timeout, 15*time.Second),
 		grace:   cmp.Or(o.Grace, 3*time.Second),
 		logger:  cmp.Or(o.Logger, slog.Default()),
@@ -73,6 +73,7 @@ func New(o Options) *Sender {
 func (s *Sender) Run(ctx context.Context, b *broker.Broker) {
 	ctx = access.AsOperator(ctx) // it sends for every owner
 	r := &run{Sender: s, broker: b, schedule: newSchedule(s.slots), taking: ctx}
+	r.schedule.nap = r.nap
 	var stopSending, stopSettling context.CancelFunc
 	r.sending, stopSending = context.WithCancel(context.WithoutCancel(ctx))
 	r.settling, stopSettling = context.WithCancel(context.WithoutCancel(ctx))
@@ -133,14 +134,16 @@ func (r *run) nextGrant() (grant, bool) {
 // work sends a delivery, if there is one, and then serves whichever endpoint has
 // the next turn. The outcome of one request so shares an fsync with the claim of
 // the next.
-func (r *run) work(g grant, d *broker.Delivery) {
-	for d != nil {
-		outcome, hung := r.send(g.lane, d)
+func (r *run) work(g grant, j *job) {
+	for j != nil {
+		d := j.Delivery
+		outcome, hung := r.send(g, j)
 		r.logFailure(d, outcome)
 		var granted bool
 		r.update(func() {
 			succeeded := outcome.Kind == broker.Taken
 			g.wanted = g.wanted || succeeded && d.More
+			g.pace.holdUntil(time.Now().Add(outcome.HoldBack))
 			r.schedule.done(g, succeeded, hung)
 			g, granted = r.nextGrant()
 		})
@@ -148,42 +151,54 @@ func (r *run) work(g grant, d *broker.Delivery) {
 			r.settle(d, outcome)
 			return
 		}
-		d = r.take(g, d, outcome)
+		j = r.take(g, d, outcome)
 	}
 }
 
 // take settles done, unless it is nil, and claims a grant's deliveries. It returns
 // one of them, and starts a worker for each of the others.
-func (r *run) take(g grant, done *broker.Delivery, outcome broker.Outcome) *broker.Delivery {
+func (r *run) take(g grant, done *broker.Delivery, outcome broker.Outcome) *job {
 	// A claim that is abandoned halfway would leave its notifications in doubt.
-	deliveries, more, err := r.broker.Take(r.sending, g.url, g.slots, done, outcome)
+	deliveries, more, err := r.broker.Take(r.sending, g.key, g.slots, done, outcome)
 	if err != nil {
 		if done != nil {
 			r.workers.Go(func() { r.settle(done, outcome) })
 		}
 		timing.Pause(r.taking, brokerPause)
 	}
-	r.update(func() { r.schedule.claimed(g, len(deliveries), more || err != nil) })
-	if len(deliveries) == 0 {
+	jobs := make([]*job, len(deliveries))
+	r.update(func() {
+		for i, d := range deliveries {
+			jobs[i] = g.pace.plan(d, time.Now())
+		}
+		r.schedule.claimed(g, len(jobs), more || err != nil)
+	})
+	if len(jobs) == 0 {
 		return nil
 	}
-	for _, d := range deliveries[1:] {
-		r.workers.Go(func() { r.work(g, d) })
+	for _, j := range jobs[1:] {
+		r.workers.Go(func() { r.work(g, j) })
 	}
-	return deliveries[0]
+	return jobs[0]
 }
 
-func (r *run) send(l *lane, d *broker.Delivery) (outcome broker.Outcome, hung bool) {
-	if size := int64(min(sizeOf(d), laneBytes)); size > largeBody {
+func (r *run) send(g grant, j *job) (outcome broker.Outcome, hung bool) {
+	l, d := g.lane, j.sent
+	// Without a request, nothing is learnt about the endpoint.
+	wasHung := l == &r.schedule.lanes[hanging]
+	if len(d.Notifications) == 0 {
+		return broker.Outcome{Kind: broker.Taken}, wasHung
+	}
+	if size := min(mostBodyBytes(d), laneBytes); size > largeBody {
 		limited, cancel := context.WithTimeout(r.taking, largeBodyWait)
 		defer cancel()
 		if l.bytes.Acquire(limited, size) != nil {
-			return broker.Outcome{Kind: broker.Unsent}, l == &r.schedule.lanes[hanging]
+			return broker.Outcome{Kind: broker.Unsent}, wasHung
 		}
 		defer l.bytes.Release(size)
 	}
-	if r.taking.Err() != nil {
-		return broker.Outcome{Kind: broker.Unsent}, false
+	if !r.awaitTurn(g.endpoint, j) || r.taking.Err() != nil {
+		return broker.Outcome{Kind: broker.Unsent}, wasHung
 	}
 	return r.post(r.sending, d)
 }
