@@ -161,7 +161,7 @@ func TestEmptyInboxIsExplained(t *testing.T) {
 	url := startBroker(t)
 	succeed(t, url, "", "sub", "create", "urgent", "[n, >, 0]", "--inbox", "ops")
 	succeed(t, url, "", "sub", "pause", "urgent")
-	for inbox, want := range map[string]string{"ops": "urgent is paused", "urgent": "delivers to inbox ops", "opps": "No subscription delivers there"} {
+	for inbox, want := range map[string]string{"ops": "urgent is paused", "urgent": "delivers to inbox ops", "opps": "no subscription feeds the inbox opps"} {
 		if _, stderr, _ := runHere(t, true, "", "pull", inbox, "--server", url); !strings.Contains(stderr, want) {
 			t.Errorf("pull %s said %q, want %q", inbox, stderr, want)
 		}

@@ -52,7 +52,7 @@ A subscription's inbox has its name, unless it was given another.`,
 func (a *app) pull(ctx context.Context, broker *client.Client, f *pullFlags, inbox string) error {
 	out := a.newPrinter(f.count)
 	out.showTime, out.showName = true, true
-	patience := time.Now().Add(f.wait)
+	patience, unfed := time.Now().Add(f.wait), false
 	for request := (client.PullRequest{Max: pullBatch}); f.limit == 0 || out.matches < uint64(f.limit); {
 		if f.limit > 0 {
 			request.Max = min(pullBatch, f.limit-int(out.matches))
@@ -66,6 +66,10 @@ func (a *app) pull(ctx context.Context, broker *client.Client, f *pullFlags, inb
 		}
 		if err != nil {
 			return err
+		}
+		if feeders := pulled.Subscriptions; feeders != nil && *feeders == 0 && !unfed {
+			unfed = true
+			a.warn("no subscription feeds the inbox %s.%s", inbox, whereInstead(ctx, broker, inbox))
 		}
 		wait := time.Until(patience)
 		if pulled.CaughtUp && !f.follow && (out.matches > 0 || wait <= 0) {
@@ -81,10 +85,18 @@ func (a *app) pull(ctx context.Context, broker *client.Client, f *pullFlags, inb
 		}
 		request.Wait = client.Duration(min(wait, followPoll))
 	}
-	if out.matches == 0 && a.stdout.terminal && !f.count {
+	if out.matches == 0 && a.stdout.terminal && !f.count && !unfed {
 		a.note("Nothing waits in %s.%s", inbox, whyEmpty(ctx, broker, inbox))
 	}
 	return out.finish()
+}
+
+// whereInstead advises someone who pulls from an inbox that nothing feeds.
+func whereInstead(ctx context.Context, broker *client.Client, inbox string) string {
+	if sub, err := broker.Get(ctx, inbox); err == nil && sub.Consumer.Inbox != inbox {
+		return fmt.Sprintf(" The subscription of that name delivers to %s.", consumer(sub.Consumer))
+	}
+	return ` See "tidings sub list".`
 }
 
 // whyEmpty gives the reason, if it is more than a lack of matches. It looks at
@@ -94,22 +106,16 @@ func whyEmpty(ctx context.Context, broker *client.Client, inbox string) string {
 	if err != nil {
 		return ""
 	}
-	used := page.Next != nil
 	for _, sub := range page.Subscriptions {
 		here := sub.Consumer.Inbox == inbox
-		switch used = used || here; {
+		switch {
 		case here && sub.State == "paused":
 			return fmt.Sprintf(" The subscription %s is paused.", sub.Name)
 		case here && sub.InDoubt > 0:
 			return fmt.Sprintf(" Another consumer has pulled matches of %s, and has not acknowledged them.", sub.Name)
-		case !here && sub.Name == inbox:
-			return fmt.Sprintf(" The subscription of that name delivers to %s.", consumer(sub.Consumer))
 		}
 	}
-	if used {
-		return ""
-	}
-	return ` No subscription delivers there; see "tidings sub list".`
+	return ""
 }
 
 // deliver prints what was pulled, and acknowledges it if all was written.
