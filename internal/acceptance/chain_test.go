@@ -13,8 +13,11 @@ func (n node) chain(name, filter string, template client.Template) {
 	n.subscribe(client.Definition{Name: name, Filter: filter, Consumer: client.Consumer{Publish: true, Template: template}})
 }
 
-func (n node) deadLetters(name string) []client.Notification {
-	return must(n.DeadLetters(n.t.Context(), name, 0, 0)).DeadLetters
+func (n node) deadLetters(name string) (all []client.Notification) {
+	for letter, err := range n.DeadLetters(n.t.Context(), name) {
+		all = append(all, must(letter, err))
+	}
+	return all
 }
 
 func TestAChainPublishesEachMatchOnceThroughCrashes(t *testing.T) {

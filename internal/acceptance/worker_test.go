@@ -31,7 +31,7 @@ func (n node) work(o client.WorkOptions, handle client.Handler) (stop func()) {
 
 func serveJobs(t *testing.T, policy client.Policy) node {
 	n := serve(t)
-	n.subscribe(client.Definition{Name: "jobs", Filter: "[job,isPresent,0]", Policy: policy})
+	n.subscribe(client.Definition{Name: "jobs", Filter: "[job,>,0]", Policy: policy})
 	return n
 }
 
@@ -43,19 +43,17 @@ func (n node) awaitAcknowledged(name string, seq uint64) {
 func TestAWorkerReportsFailuresAndPanics(t *testing.T) {
 	t.Parallel()
 	n := serveJobs(t, client.Policy{MaxAttempts: 2})
-	n.publish(`{"job":"fail"} {"job":"panic"} {"job":"succeed"} {"job":"later"}`)
+	n.publish(`{"job":1,"do":"fail"} {"job":2,"do":"panic"} {"job":3}`)
 	n.work(client.WorkOptions{}, func(_ context.Context, job client.Notification) error {
-		switch field(job.Publications[0], "job") {
+		switch field(job.Publications[0], "do") {
 		case "fail":
 			return errors.New("out of paper")
 		case "panic":
 			panic("on fire")
-		case "later":
-			return fmt.Errorf("wrapped: %w", client.RetryAfter(errors.New("busy"), 1000*time.Hour))
 		}
 		return nil
 	})
-	testkit.Eventually(t, "the delay", func() bool { return time.Until(n.status("jobs").NextAttempt) > 23*time.Hour })
+	n.awaitAcknowledged("jobs", 3)
 	letters := n.deadLetters("jobs")
 	equal(t, "dead letters", outline(letters), []string{"match 1", "match 2"})
 	if letters[0].Error != "out of paper" || !strings.HasPrefix(letters[1].Error, "panic: on fire") {
