@@ -46,7 +46,7 @@ func (p Pulled) Recycle() {
 }
 
 // Pull leases notifications. While the receipt is out, their subscriptions
-// give nothing more.
+// give nothing more, or in a work queue nothing more with their keys.
 func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 	caller, err := access.Require(ctx, access.Subscribe)
 	if err != nil {
@@ -59,14 +59,15 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 	if err := b.beginPull(ctx, r); err != nil {
 		return Pulled{}, err
 	}
-	began := time.Now()
+	p := pull{PullRequest: r, owner: caller.Owner(), began: time.Now()}
+	defer b.leaveWaiters(&p)
 	for {
-		offer, waiting, err := b.offerInbox(r, caller.Owner(), time.Since(began))
+		offer, ready, err := b.offerInbox(&p)
 		switch {
 		case err != nil:
 			return Pulled{}, err
-		case waiting != nil:
-			if err := b.awaitInbox(ctx, r.Inbox, waiting, r.patience(offer)-time.Since(began)); err != nil {
+		case ready != nil:
+			if err := b.awaitInbox(ctx, ready, r.patience(offer)-time.Since(p.began)); err != nil {
 				return Pulled{}, err
 			}
 		case len(offer.Notifications) == 0:
@@ -106,25 +107,62 @@ func (b *Broker) beginPull(ctx context.Context, r PullRequest) error {
 	return b.deadLetter(ctx)
 }
 
+// A pull is a PullRequest under way.
+type pull struct {
+	PullRequest
+	owner string
+	began time.Time
+	// waiting: it counts among its inbox's waiters.
+	waiting bool
+}
+
 // offerInbox reserves and completes what is ready. If there is nothing and the
 // pull has patience left, it joins the inbox's waiters in the same step.
-func (b *Broker) offerInbox(r PullRequest, owner string, waited time.Duration) (offer *state.Offer, waiting *inboxWaiters, err error) {
+func (b *Broker) offerInbox(p *pull) (offer *state.Offer, ready <-chan struct{}, err error) {
 	b.retained.RLock()
 	defer b.retained.RUnlock()
-	b.locked(func(s *state.State) {
-		if err = s.CheckInbox(r.Inbox, owner); err != nil {
+	unread := b.lockedWithKeys(p.Inbox, false, func(s *state.State) {
+		b.waiters.leaveInbox(p)
+		if err = s.CheckInbox(p.Inbox, p.owner); err != nil {
 			return
 		}
-		if offer = s.OfferInbox(r.Inbox, r.Max, maxPullBytes); len(offer.Notifications) == 0 && waited < r.patience(offer) {
-			waiting, err = b.waiters.joinInbox(r.Inbox)
+		others := 0
+		if waiting := b.waiters.inboxes[p.Inbox]; waiting != nil {
+			others = waiting.count
+		}
+		if offer = s.OfferShare(p.Inbox, p.Max, maxPullBytes, others); len(offer.Notifications) == 0 && time.Since(p.began) < p.patience(offer) {
+			ready, err = b.waiters.joinInbox(p)
 		}
 	})
-	if err == nil {
+	if err = cmp.Or(unread, err); err == nil {
 		if err = b.complete(offer.Notifications); err != nil {
 			b.withdraw(offer)
 		}
 	}
-	return offer, waiting, err
+	return offer, ready, err
+}
+
+// lockedWithKeys is locked for making an offer. It first reads some of the keys that the
+// inbox's or endpoint's work queues lack. The caller has b.retained read-locked.
+func (b *Broker) lockedWithKeys(name string, webhook bool, offer func(*state.State)) error {
+	var lookup *state.KeyLookup
+	b.locked(func(s *state.State) {
+		if lookup = s.LookUpKeys(name, webhook); lookup == nil {
+			offer(s)
+		}
+	})
+	if lookup == nil {
+		return nil
+	}
+	if err := b.complete(lookup.Notifications); err != nil {
+		return err
+	}
+	lookup.Read()
+	b.locked(func(s *state.State) {
+		s.LearnKeys(lookup)
+		offer(s)
+	})
+	return nil
 }
 
 func (b *Broker) withdraw(offers ...*state.Offer) {
@@ -135,30 +173,44 @@ func (b *Broker) withdraw(offers ...*state.Offer) {
 	})
 }
 
-func (w *waiters) joinInbox(name string) (*inboxWaiters, error) {
+func (w *waiters) joinInbox(p *pull) (ready <-chan struct{}, err error) {
 	if w.pulls >= maxWaitingPulls {
 		return nil, problem.New(problem.LimitReached, "%d pulls are waiting already; let subscriptions share an inbox", maxWaitingPulls)
 	}
-	if w.inboxes[name] == nil {
-		w.inboxes[name] = &inboxWaiters{ready: make(chan struct{})}
+	waiting := w.inboxes[p.Inbox]
+	if waiting == nil {
+		waiting = &inboxWaiters{}
+		w.inboxes[p.Inbox] = waiting
 	}
-	w.pulls++
-	w.inboxes[name].count++
-	return w.inboxes[name], nil
+	if waiting.ready == nil {
+		waiting.ready = make(chan struct{})
+	}
+	w.pulls, waiting.count, p.waiting = w.pulls+1, waiting.count+1, true
+	return waiting.ready, nil
 }
 
-func (b *Broker) awaitInbox(ctx context.Context, name string, waiting *inboxWaiters, patience time.Duration) error {
-	defer b.locked(func(*state.State) {
-		b.waiters.pulls--
-		if waiting.count--; waiting.count == 0 && b.waiters.inboxes[name] == waiting {
-			delete(b.waiters.inboxes, name)
-		}
-	})
+func (w *waiters) leaveInbox(p *pull) {
+	if !p.waiting {
+		return
+	}
+	waiting := w.inboxes[p.Inbox]
+	if w.pulls, waiting.count, p.waiting = w.pulls-1, waiting.count-1, false; waiting.count == 0 {
+		delete(w.inboxes, p.Inbox)
+	}
+}
+
+func (b *Broker) leaveWaiters(p *pull) {
+	if p.waiting {
+		b.locked(func(*state.State) { b.waiters.leaveInbox(p) })
+	}
+}
+
+func (b *Broker) awaitInbox(ctx context.Context, ready <-chan struct{}, patience time.Duration) error {
 	timer := time.NewTimer(patience)
 	defer timer.Stop()
 	serving := b.servingNow()
 	select {
-	case <-waiting.ready:
+	case <-ready:
 		return nil
 	case <-timer.C:
 		return b.barrier(ctx)

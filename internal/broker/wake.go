@@ -64,9 +64,19 @@ type waiters struct {
 	sender, chainer, allower, clock, deadLetterer, upkeep bell
 }
 
+// inboxWaiters counts a pull from when it first finds nothing until it has an
+// offer or gives up, so that the first to wake leaves work for the rest.
 type inboxWaiters struct {
 	count int
+	// ready is nil while none is asleep.
 	ready chan struct{}
+}
+
+func (w *inboxWaiters) wake() {
+	if w.ready != nil {
+		close(w.ready)
+		w.ready = nil
+	}
 }
 
 func newWaiters() waiters {
@@ -96,8 +106,7 @@ func (b *Broker) unlockAndWake() {
 	wakeups, w := b.state.TakeWakeups(), &b.waiters
 	for _, name := range wakeups.Inboxes {
 		if waiting := w.inboxes[name]; waiting != nil {
-			close(waiting.ready)
-			delete(w.inboxes, name)
+			waiting.wake()
 		}
 	}
 	for _, url := range wakeups.Endpoints {

@@ -33,6 +33,9 @@ type Run struct {
 	// them is a match at that position, which every replay must find too.
 	Position uint64
 	Exact    bool
+	// Key is set in a work queue, which may have several runs in one claim. Those
+	// with one key keep their order. It needs level.Rules.
+	Key uint64
 }
 
 func (run *Run) writePosition(w *codec.Writer) {
@@ -42,7 +45,7 @@ func (run *Run) writePosition(w *codec.Writer) {
 
 func (run *Run) readPosition(r *codec.Reader) { run.Position, run.Exact = r.Uint(), r.Bool() }
 
-// Write appends the stored form of run, which leaves out its position.
+// Write appends the stored form of run, which leaves out its position and its key.
 func (run Run) Write(w *codec.Writer) {
 	w.Uint(run.Number)
 	w.Uint(uint64(run.Epoch))
@@ -71,6 +74,11 @@ func (e *Claim) write(w *codec.Writer) {
 			e.Runs[i].writePosition(w)
 		}
 	}
+	if slices.ContainsFunc(e.Runs, func(run Run) bool { return run.Key != 0 }) {
+		for i := range e.Runs {
+			w.Uint(e.Runs[i].Key)
+		}
+	}
 }
 
 func readClaim(r *codec.Reader) Entry {
@@ -79,6 +87,11 @@ func readClaim(r *codec.Reader) Entry {
 		e.AsOf = r.Int()
 		for i := range e.Runs {
 			e.Runs[i].readPosition(r)
+		}
+	}
+	if r.More() {
+		for i := range e.Runs {
+			e.Runs[i].Key = r.Uint()
 		}
 	}
 	return e

@@ -40,11 +40,11 @@ func (s *State) change(e *entry.Change, result *Result) error {
 	if sub.version != e.Base {
 		return problem.New(problem.VersionMismatch, "%q is at version %d by now", sub.name(), sub.version)
 	}
-	if !e.Spec.Consumer.Same(sub.spec().Consumer) {
+	if !e.Spec.SameConsumer(new(sub.spec())) {
 		if err := s.CheckInbox(e.Spec.Consumer.Inbox, e.Owner); err != nil {
 			return err
 		}
-		if e.Handover == subscription.ExactlyOnce && sub.doubtThrough() > sub.acked {
+		if doubts, _, _ := sub.inDoubt(); e.Handover == subscription.ExactlyOnce && doubts > 0 {
 			if e.Wait <= 0 {
 				return errInDoubt(sub)
 			}
@@ -65,10 +65,12 @@ func (s *State) change(e *entry.Change, result *Result) error {
 }
 
 func errInDoubt(sub *sub) error {
-	first, last := sub.acked+1, sub.doubtThrough()
+	count, first, last := sub.inDoubt()
 	which, them := fmt.Sprintf("notifications with seq %d to %d went to the old one and are", first, last), "them"
 	if first == last {
 		which, them = fmt.Sprintf("the notification with seq %d went to the old one and is", first), "it"
+	} else if count <= last-first {
+		which = fmt.Sprintf("%d of the %s", count, which)
 	}
 	err := problem.New(problem.ContinuityUnavailable,
 		"the consumer of %q cannot change exactly once: %s not acknowledged. Acknowledge %s, or repeat the request with "+
@@ -84,9 +86,10 @@ func (s *State) nextVersion(sub *sub, spec subscription.Spec, fresh bool, handov
 	sub.inbox.countRate(sub, -1)
 	sub.setSpec(sub.name(), &spec, profile{owner: sub.owner, created: sub.created, bounds: sub.bounds, limits: sub.limits, changed: s.head.Position}, nil)
 	sub.inbox.countRate(sub, +1)
-	if sub.version++; !spec.Consumer.Same(old.Consumer) {
+	if sub.version++; !spec.SameConsumer(&old) {
 		s.handOver(sub, spec.Consumer.Inbox, handover)
 	}
+	sub.judgeJobs()
 	m := feed.Mark{Kind: feed.MarkFilter, Settings: sub.settings(), Fresh: fresh}
 	if spec.Filter == old.Filter {
 		m.Kind, m.Filter, m.Fresh = feed.MarkVersion, subscription.Filter{}, false
@@ -96,7 +99,7 @@ func (s *State) nextVersion(sub *sub, spec subscription.Spec, fresh bool, handov
 
 // handOver moves a subscription to an inbox, or to its webhook. The new epoch
 // voids the old consumer's receipts, so what was in doubt goes to the new one,
-// unless a hole covers it.
+// unless a hole covers it, or its jobs are skipped.
 func (s *State) handOver(sub *sub, inbox string, level subscription.Level) {
 	if doubt := sub.doubtThrough(); level == subscription.AtMostOnce && doubt > sub.acked {
 		h := s.widenHole(sub, doubt, s.now)
@@ -107,13 +110,15 @@ func (s *State) handOver(sub *sub, inbox string, level subscription.Level) {
 		}
 		s.dequeue(sub, skipped)
 	}
+	s.handOverJobs(sub, level == subscription.AtMostOnce)
+	s.dropDispatch(sub)
 	sub.epoch++
 	sub.claim = nil
 	if t := sub.delivery; t != nil {
 		if t.pauseReason != "" {
 			s.setPaused(sub, false) // the endpoint that was gone has been replaced
 		}
-		t.condemned = 0
+		t.condemned, t.suspect, t.triedAlone, t.failingSince = 0, 0, 0, 0
 		t.charges, t.batched, t.doubt, t.lastError, t.retryAt, t.pauseReason = nil, 0, 0, "", 0, ""
 	}
 	s.leaveInbox(sub)
@@ -123,7 +128,10 @@ func (s *State) handOver(sub *sub, inbox string, level subscription.Level) {
 // completeChange lets a waiting change take effect, if nothing is in doubt.
 func (s *State) completeChange(sub *sub) {
 	p := sub.delivery.pending
-	if p == nil || sub.doubtThrough() != sub.acked {
+	if p == nil {
+		return
+	}
+	if doubts, _, _ := sub.inDoubt(); doubts > 0 {
 		return
 	}
 	// Someone else may have taken the inbox meanwhile, and would be locked out of it.

@@ -14,7 +14,7 @@ import (
 )
 
 // A claim is notifications that have been handed out. While it stands, their
-// subscriptions give nothing more.
+// subscriptions give nothing more, or in a work queue nothing more with their keys.
 type claim struct {
 	// receipt is the log time at which it was made.
 	receipt, deadline int64
@@ -68,27 +68,35 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 	s.fetchRuns(c.runs)
 	asked := c.runs
 	c.runs = c.runs[:0]
-	for _, r := range asked {
-		wanted, sub := r.Run, r.sub
-		if sub == nil || sub.epoch != wanted.Epoch || !sub.claimable() || sub.cutSince(e.AsOf) ||
-			wanted.First != sub.acked+1 || wanted.Last > sub.claimLimit() {
-			if lost == nil {
-				lost = map[uint64]bool{}
-			}
-			lost[wanted.Number] = true
+	for len(asked) > 0 {
+		runs := ofOneSub(asked)
+		asked = asked[len(runs):]
+		if r := &runs[0]; r.Key == 0 && s.claimRun(c, r, e.AsOf) || r.Key != 0 && s.claimJobs(c, runs, e.AsOf) {
+			c.runs = append(c.runs, runs...)
 			continue
 		}
-		s.snapshotBeforeWrite(sub)
-		sub.claim, sub.claimedThrough = c, wanted.Last
-		s.recordHandOut(sub, wanted, e.AsOf)
-		s.markRead(&sub.inbox.demand)
-		c.runs = append(c.runs, r)
+		if lost == nil {
+			lost = map[uint64]bool{}
+		}
+		lost[runs[0].Number] = true
 	}
 	if len(c.runs) > 0 {
 		s.claims[c.receipt] = c
 		s.lease(c, e.Lease)
 	}
 	return lost
+}
+
+func (s *State) claimRun(c *claim, r *run, asOf int64) (won bool) {
+	sub := r.sub
+	if sub == nil || sub.epoch != r.Epoch || !sub.claimable() || sub.cutSince(asOf) || r.First != sub.acked+1 || r.Last > sub.claimLimit() {
+		return false
+	}
+	s.snapshotBeforeWrite(sub)
+	sub.claim, sub.claimedThrough = c, r.Last
+	s.recordHandOut(sub, r.Run, asOf)
+	s.markRead(&sub.inbox.demand)
+	return true
 }
 
 func (s *State) fetchRuns(runs []run) {
@@ -150,7 +158,7 @@ func (s *State) settle(e *entry.Settle) error {
 	if c == nil || c.lapsed && e.Verdict != entry.Taken {
 		return nil
 	}
-	failures, err := c.firstFailures(e.Failed)
+	failures, err := c.findFailures(e.Failed)
 	if err != nil {
 		return err
 	}
@@ -161,52 +169,39 @@ func (s *State) settle(e *entry.Settle) error {
 	s.endLease(c)
 	delete(s.claims, c.receipt)
 	s.fetchRuns(c.runs)
-	for _, r := range c.runs {
-		if !r.current() {
+	for rest := c.runs; len(rest) > 0; {
+		runs := ofOneSub(rest)
+		if rest = rest[len(runs):]; !runs[0].current() {
 			continue
 		}
-		s.snapshotBeforeWrite(r.sub)
-		if r.sub.claim == c {
-			r.sub.claim = nil
-		}
+		sub, sent := runs[0].sub, uint64(math.MaxUint64)
 		if len(parts) > 0 {
-			r.Last = min(r.Last, parts[r.sub.name()])
+			sent = parts[sub.name()]
 		}
-		switch {
-		case r.Last < max(r.First, r.GapThrough): // none of it went out
-		case e.Verdict == entry.Taken:
-			s.settleTaken(c, r, failures[r.sub])
-		case e.Verdict != entry.Unsent:
-			s.settleFailed(r, e)
+		if runs[0].Key == 0 {
+			s.settleRun(c, runs[0], e, sent, failures.first[sub])
+		} else {
+			s.settleJobs(c, runs, e, sent, failures)
 		}
-		s.markRead(&r.sub.inbox.demand)
-		s.refresh(r.sub)
+		s.markRead(&sub.inbox.demand)
+		s.refresh(sub)
 	}
 	return nil
 }
 
-// firstFailures returns each subscription's earliest failure. One that is not
-// in the claim refuses the whole acknowledgement, lest a slip settle it.
-func (c *claim) firstFailures(failed []entry.Failure) (map[*sub]*entry.Failure, error) {
-	if len(failed) == 0 {
-		return nil, nil
+// settleRun ends a claim on an ordered subscription. Nothing beyond sent went out.
+func (s *State) settleRun(c *claim, r run, e *entry.Settle, sent uint64, failure *entry.Failure) {
+	s.snapshotBeforeWrite(r.sub)
+	if r.sub.claim == c {
+		r.sub.claim = nil
 	}
-	byName := make(map[string]run, len(c.runs))
-	for _, r := range c.runs {
-		byName[r.sub.name()] = r
+	switch r.Last = min(r.Last, sent); {
+	case r.Last < max(r.First, r.GapThrough): // none of it went out
+	case e.Verdict == entry.Taken:
+		s.settleTaken(c, r, failure)
+	case e.Verdict != entry.Unsent:
+		s.settleFailed(c, r, e)
 	}
-	first := map[*sub]*entry.Failure{}
-	for i, f := range failed {
-		r, found := byName[f.Subscription]
-		if !found || f.Seq < r.First || f.Seq > r.Last {
-			return nil, problem.New(problem.InvalidRequest,
-				"this receipt holds no notification of %q with seq %d; nothing was acknowledged", f.Subscription, f.Seq)
-		}
-		if earlier := first[r.sub]; earlier == nil || f.Seq < earlier.Seq {
-			first[r.sub] = &failed[i]
-		}
-	}
-	return first, nil
 }
 
 func (s *State) settleTaken(c *claim, r run, failure *entry.Failure) {
@@ -220,66 +215,75 @@ func (s *State) settleTaken(c *claim, r run, failure *entry.Failure) {
 			through = r.First - 1
 		}
 	}
-	s.stats.Acknowledged += max(through, sub.acked) - sub.acked
-	s.acknowledge(sub, through)
-	if t := sub.delivery; t != nil && len(t.charges) == 0 {
+	if through > sub.acked {
+		s.stats.Acknowledged += through - sub.acked
+		s.acknowledge(sub, through)
+		sub.noteSuccess()
+	} else if t := sub.delivery; t != nil && len(t.charges) == 0 && t.failingSince == 0 {
 		t.lastError = ""
 	}
-	if failure != nil && failure.Seq > sub.acked && !c.lapsed {
-		s.failAttempt(sub, failure.Seq, cmp.Or(failure.Error, "the consumer reported a failure"))
-		sub.delivery.doubt = max(sub.delivery.doubt, r.Last)
-		if s.level >= level.Rules && failure.Delay > 0 {
-			sub.delivery.retryAt = feed.Later(s.now, int64(failure.Delay))
-		}
+	if failure == nil || failure.Seq <= sub.acked || c.lapsed {
+		return
+	}
+	s.noteFailure(sub, cmp.Or(failure.Error, reportedFailure), false)
+	t := sub.delivery
+	t.charge(failure.Seq)
+	if t.doubt = max(t.doubt, r.Last); sub.isSuspect() {
+		t.triedAlone = failure.Seq
+	}
+	if pause := retryPause(failure, sub.attempts(failure.Seq)); pause > 0 && s.level >= level.Rules {
+		t.retryAt = feed.Later(s.now, int64(pause))
 	}
 }
 
-func (s *State) settleFailed(r run, e *entry.Settle) {
+func (s *State) settleFailed(c *claim, r run, e *entry.Settle) {
 	sub := r.sub
 	if r.Last <= sub.acked {
 		return
 	}
-	t := sub.ensureDeliveryState()
+	s.noteFailure(sub, e.Error, e.Pause)
+	t := sub.delivery
 	if e.Verdict == entry.InDoubt {
 		t.doubt = max(t.doubt, r.Last)
 	}
-	if e.Pause {
-		// Not charged: the notification is not at fault, and must not become a dead letter.
-		s.setPaused(sub, true)
-		if t.pauseReason, t.lastError = e.Error, e.Error; !e.Bury {
-			return
-		}
+	if e.Pause && !e.Bury {
+		return // not charged: the notification is not at fault, and must not become a dead letter
 	}
-	if s.failAttempt(sub, r.Last, e.Error); e.Bury && s.level >= level.Rules {
+	if t.charge(r.Last); e.Bury && s.level >= level.Rules {
 		t.condemned = r.Last
 		return
 	}
 	if sub.webhook != nil && r.Last > r.First {
 		t.batched = max(t.batched, r.Last)
 	}
+	if sub.webhook == nil && e.Verdict == entry.InDoubt && s.level >= level.Rules {
+		t.suspect, t.triedAlone = max(t.suspect, r.Last), 0
+	}
+	if sub.isSuspect() && c.single() {
+		t.triedAlone = r.Last
+	}
 	if e.RetryAfter > 0 {
 		t.retryAt = feed.Later(s.now, int64(e.RetryAfter))
 	}
 }
 
-func (s *State) failAttempt(sub *sub, through uint64, reason string) {
-	t := sub.ensureDeliveryState()
-	t.charge(through)
-	t.lastError = reason
-	s.stats.Retries++
-}
-
 // lapse leaves a claim's notifications in doubt, and on offer again.
 func (s *State) lapse(c *claim, reason string) {
-	for _, r := range c.runs {
-		if r.sub.claim == c {
-			s.snapshotBeforeWrite(r.sub)
-			r.sub.claim = nil
-			if !r.sub.webhook.Chained() { // had a chain published, the claim would be settled
-				s.settleFailed(r, &entry.Settle{Verdict: entry.InDoubt, Error: reason})
-			}
-			s.refresh(r.sub)
+	for rest := c.runs; len(rest) > 0; {
+		runs := ofOneSub(rest)
+		if rest = rest[len(runs):]; !runs[0].current() {
+			continue
 		}
+		sub, e := runs[0].sub, entry.Settle{Verdict: entry.InDoubt, Error: reason}
+		if sub.webhook.Chained() { // had a chain published, the claim would be settled
+			e.Verdict = entry.Unsent
+		}
+		if runs[0].Key == 0 {
+			s.settleRun(c, runs[0], &e, math.MaxUint64, nil)
+		} else {
+			s.settleJobs(c, runs, &e, math.MaxUint64, failures{})
+		}
+		s.refresh(sub)
 	}
 	c.lapsed = true
 	s.lapsed.add(c)

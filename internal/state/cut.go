@@ -147,6 +147,7 @@ func (s *State) restartFeed(sub *sub, sent, position, firstLost uint64, settings
 	h := s.widenHole(sub, 0, s.trimmed.Time)
 	h.through, h.firstPosition, h.lastPosition, h.version, h.trimmed = sent+1, firstLost, position, settings.Version, true
 	s.dequeue(sub, len(sub.items))
+	s.dropDispatch(sub)
 	sub.seq = h.through
 
 	s.stopFeed(sub)

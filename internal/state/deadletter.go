@@ -29,7 +29,14 @@ type letterOwner struct {
 
 func (s *State) deadLetter(e *entry.Bury) {
 	sub := s.byNumber.get(e.Run.Number)
-	if sub == nil || sub.epoch != e.Run.Epoch || sub.claim != nil || e.Run.First != sub.acked+1 || !sub.outOfAttempts() || sub.cutSince(e.AsOf) {
+	if sub == nil || sub.epoch != e.Run.Epoch || sub.cutSince(e.AsOf) {
+		return
+	}
+	if sub.usesJobs() {
+		s.deadLetterJobs(sub, e)
+		return
+	}
+	if sub.claim != nil || e.Run.First != sub.acked+1 || !sub.outOfAttempts() {
 		return
 	}
 	s.snapshotBeforeWrite(sub)
@@ -46,8 +53,9 @@ func (s *State) deadLetter(e *entry.Bury) {
 func (s *State) keepLetter(sub *sub, letter notification.Notification, budgetBytes int) {
 	d := sub.ensureDeliveryState()
 	letter.Subscription, letter.SubscriptionID = "", "" // as a snapshot would leave it
-	d.letters = append(d.letters, &letter)
-	s.countLetters(sub, d.letters[len(d.letters)-1:], +1)
+	at := len(d.letters) - len(sub.lettersAfter(letter.Seq))
+	d.letters = slices.Insert(d.letters, at, &letter)
+	s.countLetters(sub, d.letters[at:at+1], +1)
 	if len(d.letters) > MaxDeadLetters {
 		s.pushOutLetter(sub)
 	}

@@ -43,6 +43,8 @@ type due struct {
 	// The rest concerns the current consumer.
 	attempts         int
 	inDoubt, batched bool
+	// suspect: it was in a pull that lapsed. triedAlone: it has failed by itself since.
+	suspect, triedAlone bool
 }
 
 // parsed spares the model from parsing a scope for every publication.

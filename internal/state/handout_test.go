@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/state"
 )
@@ -103,6 +104,9 @@ func (w *world) checkOffer(o *offer, to string) {
 			if attempts := l.owed[before].attempts; n.Attempt != attempts+1 || n.Subscription != l.name {
 				failf("%s is attempt %d for %q after %d failures", describe(n), n.Attempt, n.Subscription, attempts)
 			}
+			if l.owed[before].suspect && !o.burial && len(o.Notifications) > 1 {
+				failf("%s was in a pull that lapsed, and does not come alone", describe(n))
+			}
 			w.seen[string(n.Kind)]++
 		}
 		if run.First != l.acked+1 || run.Last != seq {
@@ -191,9 +195,17 @@ func (w *world) lapse(h *handout) {
 		if r.current() {
 			r.out = nil
 			r.fail(&entry.Settle{Verdict: entry.InDoubt}, w.now)
+			if h.inbox != "" && w.corrected() && r.Last > r.acked {
+				for _, d := range r.owed[r.acked:] {
+					d.suspect, d.triedAlone = d.suspect || d.Seq <= r.Last, d.Seq <= r.Last && len(h.notifications) == 1
+				}
+			}
 		}
 	}
 }
+
+// corrected reports whether the entry that is being applied meets the rules for lapses and failures.
+func (w *world) corrected() bool { return w.levelBefore >= level.Rules }
 
 func (r handedRun) fail(e *entry.Settle, now int64) {
 	if r.Last <= r.acked {
@@ -214,7 +226,7 @@ func (r handedRun) fail(e *entry.Settle, now int64) {
 }
 
 // take acknowledges a run, up to the notification that failed if it has one.
-func (r handedRun) take(failed *notification.Notification, late bool) {
+func (r handedRun) take(w *world, failed *notification.Notification, late bool) {
 	if failed == nil || failed.Subscription != r.name {
 		r.acknowledge(r.Last)
 		return
@@ -229,7 +241,11 @@ func (r handedRun) take(failed *notification.Notification, late bool) {
 	for _, d := range r.owed[r.acked:r.Last] {
 		if d.inDoubt = true; d.Seq <= failed.Seq {
 			d.attempts++
+			d.triedAlone = true
 		}
+	}
+	if attempts := r.owed[failed.Seq-1].attempts; attempts > 1 && w.corrected() {
+		r.retryAt = w.now + min(beat<<min(attempts-2, 16), 600*beat)
 	}
 }
 
@@ -258,9 +274,12 @@ func (w *world) settle(h *handout, e entry.Settle, failed *notification.Notifica
 			w.seen["late acknowledgement"]++
 		}
 		if e.Verdict == entry.Taken {
-			r.take(failed, h.lapsed)
+			r.take(w, failed, h.lapsed)
 		} else if e.Verdict != entry.Unsent {
 			r.fail(&e, w.now)
+			for _, d := range r.owed[min(r.acked, r.Last):r.Last] {
+				d.triedAlone = d.triedAlone || len(h.notifications) == 1
+			}
 		}
 	}
 }

@@ -21,6 +21,8 @@ type inbox struct {
 	// ready holds the members with something to hand out. Entries go stale, and
 	// are checked when they come off.
 	ready readyHeap
+	// unkeyed holds the members with keys to read. Its entries go stale too.
+	unkeyed []unkeyed
 	// lagging counts the members, paused ones aside, that a scan may yet give something.
 	members, lagging int
 	// owners counts members by owner, but not those made with full access.
@@ -124,15 +126,22 @@ func (s *State) markReady(sub *sub) {
 	switch {
 	case sub.watch != nil:
 		s.wakeWatch(sub.watch)
+	case sub.usesJobs():
+		s.markJobsReady(sub)
 	case sub.reserved || sub.claim != nil || !s.deliverable(sub, sub.acked):
 	case sub.delivery != nil && sub.outOfAttempts():
 		s.exhausted = append(s.exhausted, sub)
 		s.wakeups.Exhausted = true
 	case !sub.listed && sub.claimable():
-		sub.listed = true
-		if sub.inbox.ready.push(readyEntry{position: sub.positionAfter(sub.acked), sub: sub}); len(sub.inbox.ready) == 1 {
-			s.wakeInbox(sub.inbox)
-		}
+		s.list(sub, sub.positionAfter(sub.acked))
+	}
+}
+
+// list puts a subscription in its inbox's heap.
+func (s *State) list(sub *sub, position uint64) {
+	sub.listed = true
+	if sub.inbox.ready.push(readyEntry{position: position, sub: sub}); len(sub.inbox.ready) == 1 {
+		s.wakeInbox(sub.inbox)
 	}
 }
 
@@ -149,7 +158,7 @@ func (s *State) wakeInbox(box *inbox) {
 func (s *State) ReadyEndpoints() []string {
 	var urls []string
 	for key, box := range s.inboxes {
-		if key.webhook && len(box.ready)+len(box.parked) > 0 {
+		if key.webhook && len(box.ready)+len(box.parked)+len(box.unkeyed) > 0 {
 			urls = append(urls, key.name)
 		}
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidings/tidings/internal/feed"
@@ -69,7 +70,7 @@ func (l *ledger) settings() feed.Settings {
 }
 
 // deliveryState is the part of a ledger that exists only while something has
-// gone wrong with delivery.
+// gone wrong with delivery, or a work queue has jobs under way.
 type deliveryState struct {
 	charges []charge
 	// batched is the last seq of a webhook batch that failed as a whole.
@@ -78,10 +79,16 @@ type deliveryState struct {
 	doubt uint64
 	// condemned is the last seq that is to be a dead letter whatever its attempts.
 	condemned uint64
+	// suspect is the last seq of a pull whose lease lapsed, and triedAlone the last
+	// that has failed since with nothing else to blame.
+	suspect, triedAlone uint64
+	// table takes the place of all those, and of the ledger's claim.
+	table *jobTable
 
-	lastError   string
-	retryAt     int64
-	pauseReason string
+	lastError    string
+	failingSince int64
+	retryAt      int64
+	pauseReason  string
 
 	pending *pendingChange
 
@@ -106,7 +113,7 @@ func (l *ledger) ensureDeliveryState() *deliveryState {
 
 func (d *deliveryState) empty() bool {
 	return len(d.charges) == 0 && d.doubt == 0 && d.lastError == "" && d.retryAt == 0 && d.pauseReason == "" &&
-		d.pending == nil && len(d.letters) == 0 && d.lettersDropped == 0
+		d.pending == nil && len(d.letters) == 0 && d.lettersDropped == 0 && d.table == nil && d.failingSince == 0
 }
 
 func (d *deliveryState) charge(through uint64) {
@@ -130,11 +137,17 @@ func (d *deliveryState) forget(acked uint64) {
 	if d.condemned <= acked {
 		d.condemned = 0
 	}
+	if d.suspect <= acked {
+		d.suspect, d.triedAlone = 0, 0
+	}
 }
 
 // attempts counts the failed tries of a notification.
 func (l *ledger) attempts(seq uint64) (count int) {
 	if l.delivery != nil {
+		if j := l.jobAt(seq); j != nil {
+			return int(j.attempts)
+		}
 		for _, c := range l.delivery.charges {
 			if c.through >= seq {
 				count += c.count
@@ -145,13 +158,14 @@ func (l *ledger) attempts(seq uint64) (count int) {
 }
 
 // outOfAttempts reports whether the next notification is to be a dead letter. One
-// that has failed only as part of a webhook's batch first gets a try of its own.
+// that has failed only as part of a webhook's batch, or of a pull that lapsed, first
+// gets a try of its own.
 func (l *ledger) outOfAttempts() bool {
 	limit := int(l.policy.MaxAttempts)
 	if l.delivery != nil && l.delivery.condemned > l.acked {
 		return true
 	}
-	if l.delivery == nil || limit == 0 {
+	if l.delivery == nil || limit == 0 || l.isSuspect() && l.delivery.triedAlone <= l.acked {
 		return false
 	}
 	if l.delivery.batched > l.acked {
@@ -160,7 +174,26 @@ func (l *ledger) outOfAttempts() bool {
 	return l.attempts(l.acked+1) >= limit
 }
 
-// doubtThrough returns the last seq in doubt, or acked if none is.
+// isSuspect reports whether the next notification must be pulled alone.
+func (l *ledger) isSuspect() bool { return l.delivery != nil && l.delivery.suspect > l.acked }
+
+// inDoubt counts the seqs in doubt, and returns the first and the last.
+func (l *ledger) inDoubt() (count, first, last uint64) {
+	t := l.jobTable()
+	if t == nil {
+		last = l.doubtThrough()
+		return last - l.acked, l.acked + 1, last
+	}
+	for i := range t.jobs {
+		if t.jobs[i].inDoubt() {
+			count, last = count+1, l.acked+1+uint64(i)
+			first = cmp.Or(first, last)
+		}
+	}
+	return count, first, last
+}
+
+// doubtThrough returns the last seq in doubt, or acked if none is. It knows nothing of jobs.
 func (l *ledger) doubtThrough() uint64 {
 	through := l.acked
 	if l.claim != nil {

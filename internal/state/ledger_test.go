@@ -191,7 +191,7 @@ func (w *world) takeEffect(l *ledger, e *entry.Change, status *subscription.Stat
 			d.excused = d.excused || e.Handover&subscription.AtLeastOnce == 0
 		}
 		for _, d := range l.owed[l.acked:] {
-			d.attempts, d.inDoubt, d.batched = 0, false, false
+			d.attempts, d.inDoubt, d.batched, d.suspect = 0, false, false, false
 		}
 		l.consumer++
 		l.out, l.retryAt, l.paused, l.gone = nil, 0, l.paused && !l.gone, false
@@ -206,7 +206,7 @@ func (l *ledger) exhausted() bool {
 		return false
 	}
 	d := l.owed[l.acked]
-	return d.attempts >= int(l.spec.Policy.MaxAttempts) && (!d.batched || d.attempts > 1)
+	return d.attempts >= int(l.spec.Policy.MaxAttempts) && (!d.batched || d.attempts > 1) && (!d.suspect || d.triedAlone)
 }
 
 func (l *ledger) mayHandOut(now int64) bool {

@@ -5,16 +5,17 @@ import (
 	"sync"
 
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
-// An Offer is notifications that this node means to claim. Their subscriptions
-// are reserved until Withdraw, so that its pulls do not race each other.
+// An Offer is notifications that this node means to claim. Their subscriptions,
+// or their jobs, are reserved until Withdraw, so that its pulls do not race each other.
 type Offer struct {
-	// Notifications are in log order. A plain match lacks its time, and the
-	// content of its one event.
+	// Notifications are in log order, but those of a work queue stay together. A plain
+	// match lacks its time, and the content of its one event.
 	Notifications []notification.Notification
 	// Numbers gives the subscription of each notification.
 	Numbers []uint64
@@ -29,13 +30,15 @@ type Offer struct {
 	Members int
 
 	// head is the last publication when it was made.
-	head    uint64
-	subs    []*sub
-	ids     []string
-	events  []publication.Event
-	spare   []publication.Event // the unused end of events
-	bytes   int
-	idMaker idMaker
+	head uint64
+	// subs and ids go with Runs. A run of jobs has no sub there, and is in reservations.
+	reservations []reservation
+	subs         []*sub
+	ids          []string
+	events       []publication.Event
+	spare        []publication.Event // the unused end of events
+	bytes        int
+	idMaker      idMaker
 }
 
 // idleOffers recycles the memory of inboxes' offers, which is most of what a busy
@@ -49,7 +52,7 @@ func (o *Offer) Recycle() {
 	clear(o.ids)
 	*o = Offer{
 		Notifications: o.Notifications[:0], Numbers: o.Numbers[:0], Runs: o.Runs[:0],
-		subs: o.subs, ids: o.ids[:0], events: o.events[:0],
+		reservations: o.reservations, subs: o.subs, ids: o.ids[:0], events: o.events[:0],
 	}
 	idleOffers.Put(o)
 }
@@ -64,17 +67,28 @@ func (o *Offer) reserve(sub *sub) int {
 
 // grow adds a run's next notification.
 func (o *Offer) grow(place int) {
-	sub, run := o.subs[place], &o.Runs[place]
-	o.Notifications, o.Numbers = append(o.Notifications, notification.Notification{}), append(o.Numbers, sub.number)
-	n := &o.Notifications[len(o.Notifications)-1]
-	o.bytes += sub.describe(n, run.Last, &o.spare)
+	sub := o.subs[place]
+	n := o.next(sub)
+	o.bytes += sub.describe(n, o.Runs[place].Last, &o.spare)
 	// A gap can be split, to keep within what is in doubt.
-	n.SubscriptionID, n.Seq = o.ids[place], min(n.Seq, sub.claimLimit())
+	n.Seq = min(n.Seq, sub.claimLimit())
+	o.endRunWith(place, n)
+}
+
+// next adds a notification that has yet to be described.
+func (o *Offer) next(sub *sub) *notification.Notification {
+	o.Notifications, o.Numbers = append(o.Notifications, notification.Notification{}), append(o.Numbers, sub.number)
+	return &o.Notifications[len(o.Notifications)-1]
+}
+
+func (o *Offer) endRunWith(place int, n *notification.Notification) {
+	run := &o.Runs[place]
+	n.SubscriptionID = o.ids[place]
 	if run.Last = n.Seq; n.Kind == notification.Gap && n.FirstSeq < n.Seq {
 		run.GapThrough = n.Seq
 	}
 	run.Position, run.Exact = max(run.Position, n.Position), n.Kind == notification.Match && n.Position >= run.Position
-	if n.RedriveOf != 0 {
+	if n.Resent() {
 		// Its position is the original's, and a cut must restart after the redrive itself.
 		run.Position, run.Exact = o.head, false
 	}
@@ -94,7 +108,11 @@ func (s *State) nextReady(box *inbox) bool {
 	for len(box.ready) > 0 {
 		sub := box.ready[0].sub
 		if sub.inbox == box && sub.listed {
-			if !sub.reserved && sub.claimable() && s.deliverable(sub, sub.acked) {
+			if sub.usesJobs() {
+				if len(s.findFreeJobs(sub, 1).picks) > 0 {
+					return true
+				}
+			} else if !sub.reserved && sub.claimable() && s.deliverable(sub, sub.acked) {
 				return true
 			}
 			sub.listed = false
@@ -113,13 +131,22 @@ func (box *inbox) popReady() *sub {
 // OfferInbox reserves an inbox's next notifications: at most limit, and no
 // more once they pass maxBytes.
 func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
+	return s.OfferShare(name, limit, maxBytes, 0)
+}
+
+// OfferShare is OfferInbox for a pull that is to leave work for so many others.
+func (s *State) OfferShare(name string, limit, maxBytes, others int) *Offer {
 	box := s.inboxes[inboxKey{name: name}]
 	if box == nil {
 		return &Offer{}
 	}
 	s.markRead(&box.demand)
+	unkeyed := s.wantsKeys(box)
 	if box.waiting = !s.nextReady(box); box.waiting {
-		return &Offer{Scanning: box.lagging > 0, Members: box.members}
+		if unkeyed {
+			s.wakeInbox(box) // to come back, and read more keys
+		}
+		return &Offer{Scanning: box.lagging > 0 || unkeyed, Members: box.members}
 	}
 	o := idleOffers.Get().(*Offer)
 	o.AsOf, o.head = s.asOf(), s.head.Position
@@ -127,25 +154,51 @@ func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
 	o.Notifications, o.events = slices.Grow(o.Notifications, expected), slices.Grow(o.events, expected)[:expected]
 	o.spare = o.events
 	s.fetchReady(box.ready[:min(limit, len(box.ready))])
-	var begun readyHeap // the runs that can go on
-	for {
+	if s.level < level.Rules {
+		others = 0
+	}
+	s.mergeReady(o, box, limit, maxBytes, others)
+	o.Scanning, o.Members = box.lagging > 0 || unkeyed, box.members
+	return o
+}
+
+// mergeReady fills an offer from an inbox that has something ready.
+func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes, others int) {
+	var (
+		begun  readyHeap // the runs that can go on
+		unused []*sub    // the work queues that have more
+		closed bool
+	)
+	for share := (len(box.ready) + others) / (others + 1); ; {
 		fresh := s.nextReady(box)
-		o.More = fresh || len(begun) > 0
-		if !o.More || len(o.Notifications) == limit || o.bytes >= maxBytes {
+		o.More = fresh || len(begun) > 0 || len(unused) > 0
+		if fresh = fresh && share > 0; !fresh && len(begun) == 0 || closed || len(o.Notifications) == limit || o.bytes >= maxBytes {
 			break
 		}
 		var place int
-		if fresh && (len(begun) == 0 || box.ready[0].position <= begun[0].position) {
-			place = o.reserve(box.popReady())
-		} else {
+		switch {
+		case !fresh || len(begun) > 0 && box.ready[0].position > begun[0].position:
 			place = begun.pop().run
+		case box.ready[0].sub.usesJobs():
+			sub, more := box.popReady(), false
+			if more, closed = s.offerJobs(o, sub, limit-len(o.Notifications), maxBytes, others); more {
+				unused = append(unused, sub)
+			}
+			share--
+			continue
+		default:
+			if closed = box.ready[0].sub.isSuspect(); closed && len(o.Runs) > 0 {
+				continue
+			}
+			place, share = o.reserve(box.popReady()), share-1
 		}
 		if o.grow(place); s.canGrow(o, place) {
 			begun.push(readyEntry{position: o.subs[place].positionAfter(o.Runs[place].Last), run: place})
 		}
 	}
-	o.Scanning, o.Members = box.lagging > 0, box.members
-	return o
+	for _, sub := range unused {
+		s.markReady(sub)
+	}
 }
 
 // fetchReady reads ahead in the top of a heap, where most of an offer comes from.
@@ -162,8 +215,8 @@ func (s *State) fetchReady(top []readyEntry) {
 	s.scratch.fetched = fetched
 }
 
-// OfferEndpoint reserves one request's worth from each of up to limit
-// subscriptions of a webhook, and reports whether others are ready.
+// OfferEndpoint reserves up to limit requests for a webhook, one from each ordered
+// subscription, and reports whether others are ready.
 func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer, more bool) {
 	box := s.inboxes[inboxKey{url, true}]
 	if box == nil {
@@ -174,11 +227,27 @@ func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer,
 		if len(offers) == limit {
 			return offers, true
 		}
-		sub := box.popReady()
-		offers = append(offers, s.offerRequest(sub, sub.acked, maxBytes))
+		if sub := box.popReady(); sub.usesJobs() {
+			offers = append(offers, s.offerJobsRequest(sub, maxBytes))
+		} else {
+			offers = append(offers, s.offerRequest(sub, sub.acked, maxBytes))
+		}
 	}
 	box.waiting = len(offers) == 0
-	return offers, false
+	return offers, s.wantsKeys(box)
+}
+
+// offerJobsRequest reserves one request's worth of a subscription that has free jobs.
+func (s *State) offerJobsRequest(sub *sub, maxBytes int) *Offer {
+	o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position, spare: make([]publication.Event, 1)}
+	batch := max(sub.webhook.Batch, 1)
+	if sub.webhook.Chained() {
+		batch = chainBatch
+	}
+	if o.More, _ = s.offerJobs(o, sub, batch, maxBytes, 0); o.More {
+		s.markReady(sub)
+	}
+	return o
 }
 
 // OfferFollowing reserves the request that follows a run which a webhook has
@@ -222,7 +291,9 @@ func (s *State) OfferDeadLetters(maxBytes int) *Offer {
 	for len(s.exhausted) > 0 && o.bytes < maxBytes {
 		sub := s.exhausted[0]
 		s.exhausted[0], s.exhausted = nil, s.exhausted[1:]
-		if !sub.deleted && !sub.reserved && sub.claim == nil && sub.outOfAttempts() && s.deliverable(sub, sub.acked) {
+		if !sub.deleted && sub.usesJobs() {
+			s.offerDoomedJobs(o, sub, maxBytes)
+		} else if !sub.deleted && !sub.reserved && sub.claim == nil && sub.outOfAttempts() && s.deliverable(sub, sub.acked) {
 			o.grow(o.reserve(sub))
 		}
 	}
@@ -232,10 +303,14 @@ func (s *State) OfferDeadLetters(maxBytes int) *Offer {
 // Withdraw ends an offer's reservations, whether or not it was claimed.
 func (s *State) Withdraw(o *Offer) {
 	for _, sub := range o.subs {
+		if sub == nil {
+			continue
+		}
 		if sub.reserved = false; !sub.deleted {
 			s.markReady(sub)
 		}
 	}
 	clear(o.subs)
 	o.subs = o.subs[:0]
+	s.withdrawJobs(o)
 }

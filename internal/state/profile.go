@@ -8,10 +8,12 @@ import (
 // A profile is the part of a ledger that subscriptions made in one request tend
 // to have in common. They share it, so it is replaced and never changed.
 type profile struct {
-	watch   *Watch // nil for a subscription
-	owner   string
-	created feed.Point
-	bounds  *[2]subscription.Bound // from and until; nil if both are the default
+	watch *Watch // nil for a subscription
+	// workQueue: its matches need not be settled in order. A chain's always are.
+	workQueue bool
+	owner     string
+	created   feed.Point
+	bounds    *[2]subscription.Bound // from and until; nil if both are the default
 	// changed is the last publication before the current version.
 	changed uint64
 	limits  *feedLimits // nil until its feed has been changed or restrained
@@ -43,6 +45,7 @@ func (p *profile) covers() feed.Range {
 // is the same. The inbox is left to joinInbox.
 func (l *ledger) setSpec(name string, spec *subscription.Spec, rest profile, like *profile) {
 	rest.filter, rest.webhook, rest.policy, rest.notes = spec.Filter, spec.Consumer.Webhook, spec.Policy, spec.Notes
+	rest.workQueue = (spec.Policy.Unordered || spec.Policy.OrderBy != "") && !rest.webhook.Chained()
 	l.setText(name, spec.Filter.Text)
 	rest.filter.Text = ""
 	if l.profile = like; like == nil || *like != rest {

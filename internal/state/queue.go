@@ -42,7 +42,7 @@ func (s *State) enqueue(sub *sub, it feed.Item) {
 		s.lose(sub, sub.seq, it)
 	default:
 		s.push(sub, it)
-		if len(sub.items) == 1 {
+		if len(sub.items) == 1 || len(s.dispatches) > 0 && sub.usesJobs() {
 			s.markReady(sub)
 		}
 	}

@@ -168,6 +168,7 @@ func (s *State) restoreSub(stored *storedSub) {
 	}
 	if sub.delivery != nil {
 		s.countLetters(sub, sub.delivery.letters, +1)
+		s.countJobs(sub.delivery.table, +1)
 	}
 	if sub.limits != nil {
 		s.setAllowance(sub, sub.limits.allowance)
@@ -206,8 +207,16 @@ func (s *State) linkClaim(c *claim) {
 			s.fail(fmt.Errorf("a claim names subscription %d, which is missing", r.Number))
 			return
 		}
-		if !c.lapsed && r.current() {
+	}
+	for rest := c.runs; len(rest) > 0 && !c.lapsed; {
+		runs := ofOneSub(rest)
+		rest = rest[len(runs):]
+		switch r := runs[0]; {
+		case !r.current():
+		case r.Key == 0:
 			r.sub.claim, r.sub.claimedThrough = c, r.Last
+		case !r.sub.linkJobs(c, runs):
+			s.fail(fmt.Errorf("a claim names jobs of %q, which are missing", r.sub.name()))
 		}
 	}
 	if c.lapsed {

@@ -75,7 +75,8 @@ func (s *State) markWoken(d *demand) {
 
 // park makes sure that a feed is tried again when its consumer next asks.
 func (s *State) park(sub *sub) {
-	if sub.parked || sub.paused || s.deliverable(sub, sub.acked) {
+	// What a work queue has may be stuck, while its workers want what comes next.
+	if sub.parked || sub.paused || s.deliverable(sub, sub.acked) && !sub.workQueue {
 		return // resuming it, or settling what it has, brings it back
 	}
 	d := sub.demand()

@@ -50,6 +50,10 @@ type State struct {
 	// exhausted holds the subscriptions whose next notification is to be a dead letter.
 	exhausted []*sub
 	timers    schedule[*sub]
+	// dispatches has an entry for each subscription that uses jobs and has any queued.
+	dispatches map[*sub]*dispatch
+	// settledAhead counts the jobs that are settled and not yet acknowledged.
+	settledAhead int
 
 	snapshot      *snapshot
 	snapshotEpoch uint32
@@ -64,6 +68,7 @@ type State struct {
 		fetched uint64
 		meter   liveMeter
 		slice   feed.Slice
+		search  search
 	}
 }
 
@@ -129,7 +134,7 @@ type computed struct {
 func New(options Options) *State {
 	options.HoldingBytes = cmp.Or(options.HoldingBytes, 1<<60)
 	s := &State{
-		options: options, inboxes: map[inboxKey]*inbox{}, timers: newSchedule[*sub](),
+		options: options, inboxes: map[inboxKey]*inbox{}, timers: newSchedule[*sub](), dispatches: map[*sub]*dispatch{},
 		replicated: replicated{
 			level: level.First, firstAllowance: firstAllowanceBytes, writers: map[uint64]uint64{}, requests: dedupe.New(),
 			resources: resourceTable{}, byName: newNameTable(),
@@ -289,6 +294,7 @@ type Stats struct {
 // Stats returns the current figures.
 func (s *State) Stats() Stats {
 	stats := s.stats
+	stats.Backlog = max(0, stats.Backlog-s.settledAhead)
 	stats.Position, stats.FirstRetained = s.head.Position, s.trimmed.Position+1
 	stats.Subscriptions, stats.QueuedBytes, stats.HoldingBytes = s.byNumber.count, s.queuedBytes(), s.feeds.Pool.HeldBytes()
 	return stats

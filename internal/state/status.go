@@ -84,7 +84,17 @@ func (s *State) ScanSet(set, owner, after string, limit int) (found []subscripti
 	return found, last, done
 }
 
-func (sub *sub) backlog() uint64 { return max(sub.seq, sub.acked) - sub.acked }
+func (sub *sub) backlog() uint64 {
+	count := max(sub.seq, sub.acked) - sub.acked
+	if t := sub.jobTable(); t != nil {
+		for _, j := range t.jobs[:min(count, uint64(len(t.jobs)))] {
+			if j.is(jobSettled) {
+				count--
+			}
+		}
+	}
+	return count
+}
 
 func (s *State) status(sub *sub) *subscription.Status {
 	covered := sub.covers()
@@ -93,8 +103,9 @@ func (s *State) status(sub *sub) *subscription.Status {
 		ID:         sub.id(), Owner: sub.owner, Created: sub.created.Time,
 		Version: sub.version, Position: sub.changed, State: subscription.Active,
 		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,
-		InDoubt: sub.doubtThrough() - sub.acked, CPU: time.Duration(sub.cpu),
+		CPU: time.Duration(sub.cpu),
 	}
+	status.InDoubt, _, _ = sub.inDoubt()
 	switch {
 	case sub.paused:
 		status.State = subscription.Paused
@@ -110,7 +121,10 @@ func (s *State) status(sub *sub) *subscription.Status {
 	}
 	if t := sub.delivery; t != nil {
 		status.PauseReason, status.LastError, status.NextAttempt = t.pauseReason, t.lastError, t.retryAt
-		status.Attempts = sub.attempts(sub.acked + 1)
+		status.Attempts, status.FailingSince = sub.attempts(sub.acked+1), t.failingSince
+		if oldest := sub.jobAt(sub.acked + 1); oldest != nil {
+			status.NextAttempt = max(t.retryAt, oldest.retryAt)
+		}
 		status.DeadLetters, status.DeadLettersDropped = len(t.letters), t.lettersDropped
 		if t.pending != nil {
 			status.Pending = &subscription.Pending{Spec: t.pending.spec, Deadline: t.pending.deadline}

@@ -22,7 +22,9 @@ func (s *State) writeClaim(c *claim, w *codec.Writer) {
 	w.Bool(c.lapsed)
 	w.Bool(s.claims[c.receipt] == nil)
 	codec.WriteList(w, c.runs, func(r run, w *codec.Writer) {
-		r.Write(w)
+		if r.Write(w); s.level >= level.Rules {
+			w.Uint(r.Key)
+		}
 		if r.sub.deleted {
 			w.Text(r.sub.name()) // an acknowledgement may still list it as failed
 		} else {
@@ -38,6 +40,9 @@ func (s *State) readClaim(r *codec.Reader) *claim {
 	}
 	c.runs = codec.ReadList(r, func(r *codec.Reader) run {
 		claimed := run{Run: entry.ReadRun(r)}
+		if s.level >= level.Rules {
+			claimed.Key = r.Uint()
+		}
 		if name := r.Text(); name != "" {
 			claimed.sub = &sub{ledger: ledger{profile: &deletedProfile}, deleted: true}
 			claimed.sub.setText(name, "")
@@ -179,6 +184,12 @@ func writeDelivery(d *deliveryState, h *hole, e *feed.Encoder, w *codec.Writer) 
 	}
 	if e.Level >= level.Rules {
 		w.Uint(d.condemned)
+		w.Uint(d.suspect)
+		w.Uint(d.triedAlone)
+		w.Int(d.failingSince)
+		if w.Bool(d.table != nil); d.table != nil {
+			d.table.write(w)
+		}
 	}
 }
 
@@ -198,7 +209,9 @@ func (sub *sub) readDelivery(decoder *feed.Decoder, r *codec.Reader) {
 		}
 	}
 	if decoder.Level >= level.Rules {
-		d.condemned = r.Uint()
+		if d.condemned, d.suspect, d.triedAlone, d.failingSince = r.Uint(), r.Uint(), r.Uint(), r.Int(); r.Bool() {
+			d.table = readJobTable(r)
+		}
 	}
 	if sub.delivery = d; h.through != 0 {
 		sub.hole = &h

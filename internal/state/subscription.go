@@ -175,10 +175,14 @@ func (s *State) pause(e *entry.Pause) (*subscription.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.setPaused(sub, e.Paused)
 	if t := sub.delivery; t != nil && !e.Paused {
+		if sub.paused {
+			t.failingSince = 0 // or pause_after would give it only one try
+		}
 		t.pauseReason, t.retryAt = "", 0
+		t.table.endDelays(feed.Never)
 	}
+	s.setPaused(sub, e.Paused)
 	s.refresh(sub)
 	return s.status(sub), nil
 }
@@ -211,6 +215,8 @@ func (s *State) remove(sub *sub) {
 func (s *State) discard(sub *sub) {
 	s.stopFeed(sub)
 	delete(s.capped, sub)
+	s.countJobs(sub.jobTable(), -1)
+	s.dropDispatch(sub)
 	s.dequeue(sub, len(sub.items))
 	s.setTimer(sub, feed.Never)
 	s.slots[sub.slot] = nil

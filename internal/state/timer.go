@@ -75,6 +75,7 @@ func (s *State) handleDue(sub *sub) {
 		if t.retryAt <= s.now {
 			t.retryAt = 0
 		}
+		t.table.endDelays(s.now)
 		if t.pending != nil && t.pending.deadline <= s.now {
 			s.abandonChange(sub)
 		}
@@ -107,7 +108,7 @@ func (l *ledger) due() int64 {
 		due = expires
 	}
 	if t := l.delivery; t != nil {
-		if t.retryAt != 0 {
+		if due = min(due, t.table.due()); t.retryAt != 0 {
 			due = min(due, t.retryAt)
 		}
 		if t.pending != nil {

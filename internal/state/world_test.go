@@ -54,6 +54,10 @@ type world struct {
 	tamper map[subscription.Level]subscription.Level
 	// seen counts what happened, to show that the simulation reaches it.
 	seen map[string]int
+	// levelBefore is the journal's level before the latest entry.
+	levelBefore level.Level
+	// pool, if it is set, models the subscriptions in place of ledgers.
+	pool *pool
 }
 
 // newWorld starts at the latest level.
@@ -118,6 +122,7 @@ func (w *world) append(e entry.Entry) state.Result {
 	due, _ := w.nodes[0].NextDue()
 	allLive := w.nodes[0].Stats().Scanning == 0
 
+	w.levelBefore = w.nodes[0].Level()
 	w.header.Counter++
 	w.journal = append(w.journal, append(w.header.Start(nil), entry.Encode(e)...))
 	result := w.nodes[0].applyNext()
@@ -126,7 +131,9 @@ func (w *world) append(e entry.Entry) state.Result {
 			failf("%T gives %+v on node 0 and %+v on node %d", e, decided(result), decided(other), i+1)
 		}
 	}
-	w.now = result.Time
+	if w.now = result.Time; w.pool != nil {
+		w.pool.passTime(e)
+	}
 	if w.passTime() && allLive && due > w.now {
 		failf("something fell due, and NextDue was %s", clock(due))
 	}
@@ -148,6 +155,9 @@ func decided(r state.Result) state.Result {
 }
 
 func (w *world) feeds() (feeds []*feed) {
+	if w.pool != nil {
+		return []*feed{w.pool.feed}
+	}
 	for _, l := range w.ledgers {
 		feeds = append(feeds, l.feed)
 	}
@@ -183,6 +193,10 @@ func (w *world) passTime() (fell bool) {
 
 // check compares every node with the model, between two entries.
 func (w *world) check() {
+	if w.pool != nil {
+		w.pool.check()
+		return
+	}
 	for _, n := range w.nodes[1:] {
 		if !slices.EqualFunc(n.resolutions, w.nodes[0].resolutions, func(a, b state.Resolution) bool {
 			return a.Ticket == b.Ticket && (a.Err == nil) == (b.Err == nil)
