@@ -112,7 +112,7 @@ func (b *Broker) putOver(ctx context.Context, caller *access.Principal, view *st
 	}
 	b.recordLifetime(&e.Spec, put.Lifetime)
 	result = PutResult{Status: view.Status, Changes: subscription.Differences(&view.Spec, &e.Spec)}
-	if put.DryRun && !e.Spec.Consumer.Same(view.Consumer) {
+	if put.DryRun && !e.Spec.SameConsumer(&view.Spec) {
 		return result, false, b.checkInboxOf(ctx, caller, e.Spec.Consumer)
 	}
 	if put.DryRun || len(result.Changes) == 0 {

@@ -82,8 +82,8 @@ func (b *Broker) ReadyEndpoints(ctx context.Context) (urls []string, err error) 
 	}
 }
 
-// Take claims deliveries for up to most of an endpoint's subscriptions, and
-// reports whether others are ready.
+// Take claims up to most deliveries for an endpoint, and reports whether others
+// are ready. Only a work queue has more than one at a time.
 //
 // Unless done is nil, Take first settles it, with the same fsync, and so may take
 // what follows it in its subscription. After an error done may be unsettled.
@@ -133,7 +133,7 @@ func (b *Broker) offerEndpoint(url string, most int, taken *entry.Run) (offers [
 	var numberings []state.Numbering
 	b.retained.RLock()
 	defer b.retained.RUnlock()
-	b.locked(func(s *state.State) {
+	err = b.lockedWithKeys(url, true, func(s *state.State) {
 		if !b.isSenderOf(url) {
 			return
 		}

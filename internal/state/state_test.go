@@ -200,7 +200,7 @@ func TestTheThreeLevelsWithTwoInDoubt(t *testing.T) {
 				expectRefusal(result.Err, problem.ContinuityUnavailable)
 				move.Wait = time.Minute
 				w.change(l, move)
-				expect(w.pull(n, "old", 10)[0].notifications, "match 1 @1, match 2 @2")
+				expect(w.pull(n, "old", 10)[0].notifications, "match 1 @1")
 				expect(w.drain(n, "new"), "")
 			}
 			w.settle(h, entry.Settle{}, nil)

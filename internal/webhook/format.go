@@ -1,10 +1,13 @@
 package webhook
 
 import (
+	"encoding/binary"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/notification"
@@ -85,5 +88,21 @@ func messageID(notifications ...notification.Notification) string {
 	if first.Kind == notification.Gap {
 		id += "_gap" // it may stand in for a match that this endpoint has had
 	}
-	return id + notification.IDSuffix(notifications)
+	return id + scatterSuffix(notifications) + notification.IDSuffix(notifications)
+}
+
+// scatterSuffix tells apart batches with the same ends. One from a work queue may
+// leave out seqs between them, or have a gap in place of some.
+func scatterSuffix(batch []notification.Notification) string {
+	var seqs []byte
+	scattered := false
+	for i := 1; i < len(batch); i++ {
+		n := &batch[i]
+		scattered = scattered || n.Seq != batch[i-1].Seq+1 || n.Kind == notification.Gap
+		seqs = binary.AppendUvarint(binary.AppendUvarint(seqs, n.Seq), n.FirstSeq)
+	}
+	if !scattered {
+		return ""
+	}
+	return "_of" + strconv.FormatUint(xxh3.Hash(seqs), 36)
 }
