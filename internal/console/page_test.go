@@ -56,6 +56,9 @@ func TestInChromium(t *testing.T) {
 		{"publish", publish, nil},
 		{"token", token, []string{"--token", secret}},
 		{"looks", looks, nil},
+		{"dashboard on another origin", dashboard, nil},
+		{"behind nginx", behindNginx(""), nil},
+		{"behind nginx with a prefix", behindNginx("/spaces/north"), nil},
 	} {
 		t.Run(story.name, func(t *testing.T) { story.tell(newPage(browser, t, story.flags)) })
 	}

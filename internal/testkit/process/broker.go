@@ -61,11 +61,12 @@ func (b Binary) NewBroker(t testing.TB, dir string, flags ...string) *Broker {
 // Start runs the broker, and returns when it is ready.
 func (b *Broker) Start() {
 	b.t.Helper()
-	b.launch()
+	b.Launch()
 	b.awaitReady()
 }
 
-func (b *Broker) launch() {
+// Launch runs the broker, and does not wait for it.
+func (b *Broker) Launch() {
 	b.t.Helper()
 	log, err := os.Create(b.log)
 	if err != nil {

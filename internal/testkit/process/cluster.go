@@ -39,7 +39,7 @@ func (b Binary) ServeCluster(t testing.TB, dir string, flags ...string) (members
 		member := b.NewBroker(t, filepath.Join(dir, name), append([]string{
 			"--node", name, "--cluster-listen", peers[i], "--peers", strings.Join(peers, ","), "--cluster-secret", "open sesame",
 		}, flags...)...)
-		member.launch()
+		member.Launch()
 		members = append(members, member)
 	}
 	for _, member := range members {
