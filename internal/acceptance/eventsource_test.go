@@ -81,7 +81,19 @@ func TestAnEventSourceOutlivesARestart(t *testing.T) {
 	n.Start()
 	publishReadings(t, c, 3, 4)
 	source.await("n=4", 1)
-	n.Crash()
+
+	// A member whose peers never come stands in for a broker that is slow to start.
+	n.Kill()
+	peers := []string{process.FreeAddress(), process.FreeAddress(), process.FreeAddress()}
+	starting := process.Tested().NewBroker(t, "", "--token", "hush",
+		"--node", "a", "--cluster-listen", peers[0], "--peers", strings.Join(peers, ","), "--cluster-secret", "open sesame")
+	starting.URL = n.URL
+	told := strings.Count(string(must(os.ReadFile(source.output))), "unavailable")
+	starting.Launch()
+	source.await("unavailable", told+1)
+	starting.Kill()
+
+	n.Start()
 	publishReadings(t, c, 5, 6)
 	equal(t, "matches", source.await("n=6", 1), []string{"n=2", "n=3", "n=4", "n=5", "n=6"})
 }
@@ -120,17 +132,5 @@ func TestAnEventSourceOutlivesAFailover(t *testing.T) {
 	publishReadings(t, c, 3, 5)
 	for _, source := range sources {
 		equal(t, "matches", source.await("n=5", 1), []string{"n=2", "n=3", "n=4", "n=5"})
-	}
-
-	// A member that starts with no majority can only refuse, for as long as the test likes.
-	members[1].Kill()
-	members[2].Kill()
-	members[1].Launch()
-	told := strings.Count(string(must(os.ReadFile(sources[1].output))), "unavailable")
-	sources[1].await("unavailable", told+1)
-	members[0].Start()
-	publishReadings(t, c, 6, 7)
-	for _, source := range sources {
-		equal(t, "matches", source.await("n=7", 1), []string{"n=2", "n=3", "n=4", "n=5", "n=6", "n=7"})
 	}
 }

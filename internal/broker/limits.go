@@ -10,6 +10,7 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/ticket"
 )
 
 // MaxRequestBytes bounds the publications of one request, as JSON.
@@ -67,6 +68,9 @@ func Limits() map[string]int64 {
 		"webhook_batch":           maxWebhookBatch,
 		"watches":                 maxWatches,
 		"scanning_watches":        maxScanningWatches,
+		"latest_values":           maxLatestValues,
+		"shared_latest_values":    maxSharedLatestValues,
+		"ticket_seconds":          int64(ticket.MaxLifetime.Seconds()),
 	}
 }
 
