@@ -31,9 +31,13 @@ func (b *Broker) Publish(ctx context.Context, batch *Batch, id RequestID) (Publi
 	if err != nil {
 		return Published{}, err
 	}
+	return b.storePublish(ctx, e, caller)
+}
+
+func (b *Broker) storePublish(ctx context.Context, e *entry.Publish, caller *access.Principal) (Published, error) {
 	p := newProposal(e)
 	refusal := b.reservePublishBytes(len(p.encoded))
-	if refusal == nil && id.isSet() {
+	if refusal == nil && (e.Key != entry.Key{} || e.Producer != entry.Key{}) {
 		refusal = b.reserveRequestID(e, caller)
 	}
 	if refusal != nil {

@@ -19,7 +19,7 @@ import (
 
 // commandScopes must name every method of the broker that takes a context, but Ready.
 var commandScopes = map[access.Scope]string{
-	access.Publish: "Publish HasSubscription OpenPullPoint",
+	access.Publish: "Publish PublishSigned HasSubscription OpenPullPoint",
 	access.Subscribe: "Create CreateAll Get List ListSet Put Update Delete Pause Resume DeadLetters Redrive Held " +
 		"Pull Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
 	access.Watch: "Watch",

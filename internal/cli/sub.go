@@ -33,18 +33,21 @@ They wait in an inbox for "tidings pull", or are posted to a webhook.`,
   tidings sub apply --file rules.yaml
   tidings sub list`,
 		SuggestionsMinimumDistance: 2,
-		Args: func(command *cobra.Command, args []string) error {
-			err := cobra.NoArgs(command, args)
-			if err != nil && command.SuggestionsFor(args[0]) != nil {
-				return fmt.Errorf("%w; did you mean %s?", err, command.SuggestionsFor(args[0])[0])
-			}
-			return err
-		},
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		Args:                       onlySubcommands,
+		RunE:                       func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	s.addFlags(command.PersistentFlags())
 	command.AddCommand(s.create(), s.update(), s.apply(), s.list(), s.show(), s.held(), s.pause(), s.resume(), s.delete(), s.deadLetters(), s.redrive())
 	return command
+}
+
+// onlySubcommands refuses any argument, and names the subcommand that was probably meant.
+func onlySubcommands(command *cobra.Command, args []string) error {
+	err := cobra.NoArgs(command, args)
+	if err != nil && command.SuggestionsFor(args[0]) != nil {
+		return fmt.Errorf("%w; did you mean %s?", err, command.SuggestionsFor(args[0])[0])
+	}
+	return err
 }
 
 // named makes a command that is about one subscription.

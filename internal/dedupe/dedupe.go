@@ -1,6 +1,6 @@
 // Package dedupe recognises a publish request that has been stored before, by
-// its idempotency key or by its producer and sequence number. It is part of the
-// state machine, so it is told the time and does no I/O.
+// its idempotency key, its producer and sequence number, or what its sender
+// signed. It is part of the state machine, so it is told the time and does no I/O.
 package dedupe
 
 import (
@@ -21,8 +21,9 @@ type stored struct {
 
 // A Table remembers recent requests. It is not safe for concurrent use.
 type Table struct {
-	keys      keys
-	producers producers
+	keys       keys
+	producers  producers
+	deliveries deliveries
 }
 
 // New returns an empty table.
@@ -30,6 +31,9 @@ func New() *Table { return &Table{keys: newKeys(), producers: newProducers()} }
 
 // Lookup reports whether e must not be stored again, and gives its answer or its refusal.
 func (t *Table) Lookup(e *entry.Publish) (answer Answer, known bool, err error) {
+	if e.FromSource() {
+		return Answer{}, t.deliveries.has(e.Key), nil
+	}
 	if e.Producer != (entry.Key{}) {
 		return t.producers.lookup(e)
 	}
@@ -40,15 +44,19 @@ func (t *Table) Lookup(e *entry.Publish) (answer Answer, known bool, err error) 
 // having the positions in next. The request is to be stored if fresh is true.
 func (t *Table) Add(e *entry.Publish, next Answer, now int64, at level.Level) (answer Answer, fresh bool, err error) {
 	t.keys.expire(now)
+	t.deliveries.expire(now)
 	if e.Producer == (entry.Key{}) && e.Key == (entry.Key{}) {
 		return next, true, nil
 	}
 	if answer, known, err := t.Lookup(e); known {
 		return answer, false, err
 	}
-	if request := (stored{next, e.Digest, now}); e.Producer != (entry.Key{}) {
+	switch request := (stored{next, e.Digest, now}); {
+	case e.FromSource():
+		t.deliveries.add(e.Owner, delivery{e.Key, now}, MaxDeliveries)
+	case e.Producer != (entry.Key{}):
 		err = t.producers.add(e, request)
-	} else {
+	default:
 		err = t.keys.add(e, request, at)
 	}
 	if err != nil {
@@ -67,7 +75,7 @@ func (t *Table) Trim(trimmed, now int64) { t.producers.trim(trimmed, now) }
 // Snapshot returns a function that writes the table as it is now. That may run
 // on another goroutine while the table changes, and calls flush between items.
 func (t *Table) Snapshot(at level.Level) func(w *codec.Writer, flush func()) {
-	keys := t.keys.order
+	keys, deliveries := t.keys.order, t.deliveries.snapshot()
 	var producers codec.Writer
 	if at >= level.Isolation {
 		t.producers.write(&producers)
@@ -79,6 +87,9 @@ func (t *Table) Snapshot(at level.Level) func(w *codec.Writer, flush func()) {
 			flush()
 		}
 		*w = append(*w, producers...)
+		if at >= level.Rules {
+			deliveries(w, flush)
+		}
 	}
 }
 
@@ -90,6 +101,9 @@ func Read(r *codec.Reader, at level.Level) *Table {
 	}
 	if at >= level.Isolation {
 		t.producers.read(r)
+	}
+	if at >= level.Rules {
+		t.deliveries.read(r)
 	}
 	return t
 }

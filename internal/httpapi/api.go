@@ -16,6 +16,7 @@ import (
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/source"
 	"github.com/tidings/tidings/internal/ticket"
 )
 
@@ -44,6 +45,7 @@ type api struct {
 	Options
 	broker  *broker.Broker
 	metrics *metrics
+	sources *source.Registry
 	mounted *http.ServeMux
 }
 
@@ -55,7 +57,7 @@ func New(b *broker.Broker, o Options) http.Handler {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	o.Version = cmp.Or(o.Version, "1")
 	o.KeepAlive = cmp.Or(o.KeepAlive, 15*time.Second)
-	a := &api{Options: o, broker: b, metrics: newMetrics(b, o.Collectors), mounted: http.NewServeMux()}
+	a := &api{Options: o, broker: b, sources: source.New(b), metrics: newMetrics(b, o.Collectors), mounted: http.NewServeMux()}
 	for pattern, h := range o.Mount {
 		a.mounted.Handle(pattern, a.metrics.instrument(pattern, h))
 	}

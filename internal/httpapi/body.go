@@ -48,8 +48,9 @@ func recycle(b *bytes.Buffer) {
 // A mediaType is a Content-Type, in lower case.
 type mediaType struct{ name, charset string }
 
-func contentType(r *http.Request) mediaType {
-	header := r.Header.Get("Content-Type")
+func contentType(r *http.Request) mediaType { return parseMediaType(r.Header.Get("Content-Type")) }
+
+func parseMediaType(header string) mediaType {
 	name, _, hasParameters := strings.Cut(header, ";")
 	t := mediaType{name: strings.ToLower(strings.TrimSpace(name))}
 	if hasParameters {
@@ -108,11 +109,16 @@ func (a *api) readBody(w http.ResponseWriter, r *http.Request, into *bytes.Buffe
 	if err := readAll(into, r.Body); err != nil {
 		return err
 	}
+	return decompress(w, r, into)
+}
+
+// decompress undoes the request's Content-Encoding, in place.
+func decompress(w http.ResponseWriter, r *http.Request, body *bytes.Buffer) error {
 	switch coding := strings.ToLower(r.Header.Get("Content-Encoding")); coding {
 	case "", "identity":
 		return nil
 	case "gzip", "x-gzip":
-		return gunzip(r.Context(), into)
+		return gunzip(r.Context(), body)
 	default:
 		w.Header().Set("Accept-Encoding", "gzip")
 		return problem.New(problem.UnsupportedMediaType, "the Content-Encoding %.40q is not supported; use gzip or none", coding)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/source"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -14,9 +16,12 @@ func (a *api) capabilities(w http.ResponseWriter, _ *http.Request) error {
 	offered := client.Capabilities{Continuity: map[string][]client.Level{}, Limits: broker.LimitsAt(at), Level: int(at)}
 	offered.Limits["request_list_items"], offered.Limits["page_bytes"] = maxElements, pageBytes
 	maps.Copy(offered.Limits, a.Limits)
+	if at >= level.Rules {
+		maps.Copy(offered.Limits, source.Limits())
+	}
 	for _, property := range continuityFields {
-		for _, level := range subscription.Levels() {
-			offered.Continuity[property] = append(offered.Continuity[property], wireLevel(level))
+		for _, l := range subscription.Levels() {
+			offered.Continuity[property] = append(offered.Continuity[property], wireLevel(l))
 		}
 	}
 	return a.reply(w, http.StatusOK, offered)

@@ -1,11 +1,13 @@
 package httpapi
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"strconv"
 	"sync"
 
+	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/input"
 	"github.com/tidings/tidings/internal/limit"
@@ -52,6 +54,9 @@ func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
 	if batch.Len() == 0 && report.Skipped > 0 {
 		return problem.New(problem.InvalidPublication, "the request holds no publication: every line is bad, and without skip-bad and rejects the error says why")
 	}
+	if batch.Len() == 0 && contentType(r).name == typeCloudEventBatch && len(bytes.TrimSpace(body.Bytes())) > 0 {
+		return a.reply(w, http.StatusOK, client.Published{}) // CloudEvents allows an empty batch
+	}
 	published, err := a.broker.Publish(r.Context(), batch, id)
 	if err != nil {
 		return err
@@ -69,7 +74,7 @@ func (a *api) publish(w http.ResponseWriter, r *http.Request) error {
 
 func eachPublication(r *http.Request, body []byte, report *readingReport, add func([]byte) error) error {
 	t := contentType(r)
-	structured := t.name == typeCloudEvent || t.name == typeCloudEventBatch
+	structured := t.isStructuredEvent()
 	if !structured && isBinaryEvent(r.Header) {
 		if r.URL.RawQuery != "" {
 			report.warn("the query parameters do nothing here: with ce- headers, the body is the data of one CloudEvent")

@@ -170,11 +170,12 @@ func TestBinaryEventsGetTheirStructuredForm(t *testing.T) {
 		{"Content-Type: text/plain", `say "5"`, `"datacontenttype":"text/plain","data":"say \"5\""`},
 		{"Content-Type: image/png", "\x89PNG", `"datacontenttype":"image/png","data_base64":"iVBORw=="`},
 		{curl, `{"a":1}`, `"data":{"a":1}`},
+		{"Content-Type: application/json", `1,"type":"x"`, `"datacontenttype":"application/json","data":"1,\"type\":\"x\""`},
 	} {
 		s.do(publish, c[1], append(required, c[0])...).want(200)
 		want = append(want, `{"specversion":"1.0","id":"1","source":"s","type":"t",`+c[2]+"}")
 	}
-	s.do(publish, `1,"type":"x"`, append(required, "Content-Type: application/json")...).refused(400, "invalid_publication")
+	s.do(publish, `{"a":1},"type":"x"`, append(required, "Content-Type: application/json")...).refused(400, "invalid_publication")
 	s.do(publish, `{}`, required[:3]...).refused(400, "invalid_publication", `"type"`)
 	p := s.do(publish, "["+want[0]+`,{"specversion":"1.0"}]`, "Content-Type: application/cloudevents-batch+json").refused(400, "invalid_publication", `"id"`)
 	equal(t, "record", p.Record, 2)

@@ -38,7 +38,9 @@ func PublicPatterns() (patterns []string) {
 	return patterns
 }
 
-func (a *api) routes() []route {
+func (a *api) routes() []route { return append(a.coreRoutes(), a.sourceRoutes()...) }
+
+func (a *api) coreRoutes() []route {
 	const (
 		get, post = http.MethodGet, http.MethodPost
 		ok, empty = http.StatusOK, http.StatusNoContent

@@ -31,7 +31,7 @@ var layers = []layer{
 	{name: "tests", packages: "acceptance faults isolation layers testkit accesstest languagetest", uses: "client services values"},
 	{name: "commands", packages: "cmd cli demo rulefile", uses: "server front-ends client broker services engines values"},
 	{name: "server", packages: "server", uses: "front-ends broker services values"},
-	{name: "front-ends", packages: "httpapi wsn webhook console", uses: "client broker services values"},
+	{name: "front-ends", packages: "httpapi source wsn webhook console", uses: "client broker services values"},
 	{name: "client", packages: "client"},
 	{name: "broker", packages: "broker", uses: "services storage journal state engines entries values"},
 	{name: "storage", packages: "commit history", uses: "journal services entries values"},

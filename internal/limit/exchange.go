@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"time"
@@ -52,15 +53,18 @@ func Replying(ctx context.Context, size int) {
 }
 
 func (c *conn) reserve(ctx context.Context, size int64) error {
-	s := c.server
-	more := min(size, s.options.InFlightBytes) - c.reserved
+	s, from := c.server, c.pool()
+	more := min(size, from.size) - c.reserved
 	if size <= freeBytes || more <= 0 {
 		return nil
 	}
-	if !s.bodies.TryAcquire(more) && !s.awaitRoom(ctx, more, c.reserved > 0) {
+	if !from.TryAcquire(more) && !c.awaitRoom(ctx, more) {
 		s.overloads.Add(1)
 		return problem.New(problem.LimitReached,
-			"the broker has its limit of %d bytes of requests in flight; nothing was done, so send this one again", s.options.InFlightBytes)
+			"the broker has its limit of %d bytes of requests in flight; nothing was done, so send this one again", from.size)
+	}
+	if c.body.stranger && c.reserved == 0 && !c.body.ended {
+		c.server.arrivals.add(c)
 	}
 	c.reserved += more
 	s.bodyBytes.Add(more)
@@ -69,19 +73,24 @@ func (c *conn) reserve(ctx context.Context, size int64) error {
 
 // awaitRoom is brief for a request that holds some already: such requests may
 // all be waiting for one another.
-func (s *Server) awaitRoom(ctx context.Context, size int64, holding bool) bool {
+func (c *conn) awaitRoom(ctx context.Context, size int64) bool {
 	patience := reservePatience
-	if holding {
+	if c.body.stranger {
+		c.server.arrivals.hurry(c) // which ends the wait of those that hold some
+	} else if c.reserved > 0 {
 		patience /= 5
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return s.bodies.Acquire(ctx, size) == nil
+	return c.pool().Acquire(ctx, size) == nil
 }
 
 func (c *conn) release() {
+	if c.body.stranger {
+		c.server.arrivals.remove(c)
+	}
 	if c.reserved > 0 {
-		c.server.bodies.Release(c.reserved)
+		c.pool().Release(c.reserved)
 		c.server.bodyBytes.Add(-c.reserved)
 		c.reserved = 0
 	}
@@ -141,18 +150,20 @@ type body struct {
 	conn *conn
 	ctx  context.Context
 	// When size reaches due, the client gets more time.
-	size, due int64
-	ended     bool
+	size, due       int64
+	ended, stranger bool
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	if b.ended {
 		return 0, io.EOF
 	}
-	c := b.conn
+	c, patience := b.conn, b.conn.server.options.Stall
 	if b.size >= b.due {
-		b.due = b.size + pieceBytes
-		_ = c.SetReadDeadline(time.Now().Add(c.server.options.Stall)) // net/http lifts it at the body's end
+		if b.due = b.size + pieceBytes; b.stranger {
+			b.due, patience = math.MaxInt64, min(patience, strangerTime)
+		}
+		_ = c.SetReadDeadline(time.Now().Add(patience)) // net/http lifts it at the body's end
 	}
 	if err := c.reserve(b.ctx, b.size); err != nil {
 		return 0, err
@@ -161,11 +172,16 @@ func (b *body) Read(p []byte) (int, error) {
 	b.size += int64(n)
 	switch {
 	case errors.Is(err, io.EOF):
-		b.ended = true
+		if b.ended = true; b.stranger {
+			c.server.arrivals.remove(c)
+		}
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		c.server.cutOff.Add(1)
 		c.spent.Store(true)
-		err = problem.New(problem.InvalidRequest, "the body came too slowly: less than %d KiB in %s", pieceBytes>>10, c.server.options.Stall)
+		err = problem.New(problem.InvalidRequest, "the body came too slowly: less than %d KiB in %s", pieceBytes>>10, patience)
+		if b.stranger {
+			err = problem.New(problem.InvalidRequest, "the body came too slowly: with no token, all of it must come within %s, or less if others wait", min(patience, strangerTime))
+		}
 	}
 	return n, err
 }

@@ -14,8 +14,6 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // The defaults of Options.
@@ -58,9 +56,10 @@ type Options struct {
 
 // A Server serves one listener.
 type Server struct {
-	options Options
-	http    *http.Server
-	bodies  *semaphore.Weighted
+	options           Options
+	http              *http.Server
+	bodies, strangers pool
+	arrivals          arrivals
 	// stopping ends when Shutdown begins.
 	stopping context.Context
 
@@ -75,7 +74,7 @@ func NewServer(handler http.Handler, o Options) *Server {
 	o.InFlightBytes = cmp.Or(o.InFlightBytes, DefaultInFlightBytes)
 	o.Stall = cmp.Or(o.Stall, DefaultStall)
 	stopping, stop := context.WithCancel(context.Background())
-	s := &Server{options: o, bodies: semaphore.NewWeighted(o.InFlightBytes), stopping: stopping}
+	s := &Server{options: o, bodies: newPool(o.InFlightBytes), strangers: newPool(o.InFlightBytes / 4), stopping: stopping}
 	s.http = &http.Server{
 		Handler:     http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { connOf(r.Context()).exchange(handler, w, r) }),
 		BaseContext: func(net.Listener) context.Context { return cmp.Or(o.BaseContext, context.Background()) },

@@ -24,6 +24,9 @@ const (
 )
 
 func (s *State) publish(e *entry.Publish, result *Result) error {
+	if err := s.checkSource(e); err != nil {
+		return err
+	}
 	first, last := s.head.Position+1, s.head.Position+uint64(e.Count)
 	if answer, fresh, err := s.requests.Add(e, dedupe.Answer{First: first, Last: last}, s.now, s.level); !fresh {
 		result.First, result.Last = answer.First, answer.Last
