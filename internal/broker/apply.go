@@ -103,6 +103,8 @@ func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect 
 		if p.offer != nil {
 			b.state.Withdraw(p.offer)
 		}
+	case *entry.Replay, *entry.StopReplays:
+		b.replayWanted.ring()
 	case *entry.Trim:
 		effect.Trims = true
 	}

@@ -43,6 +43,8 @@ type Options struct {
 	Cluster *Cluster
 	// CheckWebhook admits a webhook. Without it, none is.
 	CheckWebhook func(*subscription.Webhook) error
+	// PostWebhook makes one request, for a test event. Without it, none is sent.
+	PostWebhook func(context.Context, *Delivery) Outcome
 	// CompileGuard compiles subscription.Filter.Guard. Without it, none is admitted.
 	CompileGuard subscription.GuardCompiler
 }
@@ -84,6 +86,9 @@ type Broker struct {
 	turn      sync.Mutex
 	watchTurn chan struct{}
 	heldTurns heldTurns
+	trials    trials
+	// replayWanted wakes runReplays.
+	replayWanted bell
 
 	// mu guards the fields down to the blank line. Release it with unlockAndWake.
 	mu    sync.Mutex
@@ -134,7 +139,7 @@ func Open(ctx context.Context, o Options) (*Broker, error) {
 	}
 	for _, work := range []func(context.Context){
 		b.lanes[state.OrdinaryLane].run, b.lanes[state.CostlyLane].run, b.keepAllowances,
-		b.keepTime, b.deadLetterInBackground, b.keepUp, b.summarize, b.shareEndpoints, b.releaseSilentSenders, b.publishChained,
+		b.keepTime, b.deadLetterInBackground, b.keepUp, b.summarize, b.shareEndpoints, b.releaseSilentSenders, b.publishChained, b.runReplays,
 	} {
 		b.workers.Go(func() { work(b.lifetime) })
 	}
@@ -154,7 +159,8 @@ func openJournal(ctx context.Context, o Options) (*Broker, error) {
 	}
 	b := &Broker{
 		options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(), watchTurn: make(chan struct{}, 1), heldTurns: newHeldTurns(),
-		history: history.New(j, s.SpaceFile(store.DefaultSpace, store.SummariesFolder), historyCacheBytes),
+		replayWanted: newBell(),
+		history:      history.New(j, s.SpaceFile(store.DefaultSpace, store.SummariesFolder), historyCacheBytes),
 	}
 	for which := range state.Lanes {
 		b.lanes[which] = newLane(b, which)

@@ -3,6 +3,7 @@ package broker
 import (
 	"time"
 
+	"github.com/tidings/tidings/internal/attempt"
 	"github.com/tidings/tidings/internal/chain"
 	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/language"
@@ -86,6 +87,8 @@ func LimitsAt(at level.Level) map[string]int64 {
 	}
 	limits["filter_terms"], limits["filter_variables"] = language.MaxTerms, language.MaxVariables
 	limits["filter_expression_parts"], limits["filter_aggregates"] = language.MaxExpressionParts, language.MaxMeasures
+	limits["attempts"], limits["answer_bytes"], limits["tests_per_second"] = attempt.Kept, attempt.MaxAnswerBytes, trialsPerSecond
+	limits["replays"], limits["replays_per_subscription"] = state.MaxReplays, state.MaxReplaysEach
 	limits["labels"], limits["labels_bytes"] = subscription.MaxLabels, subscription.MaxLabelsBytes
 	limits["description_bytes"], limits["chain_depth"] = subscription.MaxDescriptionBytes, chain.MaxDepth
 	return limits

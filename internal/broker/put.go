@@ -170,18 +170,3 @@ func checkSameRange(view *state.View, put *Put) error {
 	}
 	return invalid("%q cannot change, and %q was made with another; delete it first, or use another name", field, view.Name)
 }
-
-// ListSet is List for the subscriptions that the caller has in a set. Even for an
-// admin it leaves out other tokens', whose files may well have the same name.
-func (b *Broker) ListSet(ctx context.Context, set, after string, limit int) (page []subscription.Status, more bool, err error) {
-	caller, err := access.Require(ctx, access.Subscribe)
-	for done := false; err == nil && !done && len(page) <= limit; {
-		err = b.read(ctx, func(s *state.State) error {
-			var found []subscription.Status
-			found, after, done = s.ScanSet(set, caller.Owner(), after, limit+1-len(page))
-			page = append(page, found...)
-			return nil
-		})
-	}
-	return page[:min(len(page), limit)], len(page) > limit, err
-}

@@ -107,12 +107,12 @@ func TestPutAndSetsKeepTokensApart(t *testing.T) {
 	if owner := must(b.Put(operator(t), "b", into("other", false))).Status.Owner; owner != "blue" {
 		t.Errorf("an admin's put left it to %q", owner)
 	}
-	if page, _, err := b.ListSet(operator(t), "rules.yaml", "", 10); err != nil || len(page) > 0 {
+	if page, err := b.List(operator(t), subscription.Query{Set: "rules.yaml"}, "", 10); err != nil || page.Total > 0 {
 		t.Errorf("an admin's set has %v, %v", page, err)
 	}
 	for after, want := range map[string]string{"": "r1 true", "r1": "r2 false"} {
-		page, more, err := b.ListSet(red, "rules.yaml", after, 1)
-		if got := fmt.Sprint(must(page, err)[0].Name, " ", more); got != want {
+		listing := must(b.List(red, subscription.Query{Set: "rules.yaml"}, after, 1))
+		if got := fmt.Sprint(listing.Page[0].Name, " ", listing.More); got != want {
 			t.Errorf("after %q: got %s, want %s", after, got, want)
 		}
 	}

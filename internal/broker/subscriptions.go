@@ -10,6 +10,7 @@ import (
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
@@ -57,6 +58,9 @@ func (b *Broker) create(ctx context.Context, e *entry.Create, scope *access.Filt
 			return state.Result{}, problem.AtItem(problem.New(problem.AlreadyExists, "the name %q is given twice", d.Name), i+1)
 		}
 	}
+	if err := b.stampCreate(ctx, e); err != nil {
+		return state.Result{}, err
+	}
 	p := newProposal(e)
 	if err := b.reserve(growth{memoryBytes: memoryBytes, diskBytes: len(p.encoded)}); err != nil {
 		return state.Result{}, err
@@ -93,6 +97,7 @@ func (b *Broker) lookup(ctx context.Context, name string) (view state.View, err 
 		view, err = s.Lookup(name, caller.Owner())
 		return err
 	})
+	showReasons(caller, &view.Status)
 	return view, err
 }
 
@@ -117,19 +122,6 @@ func (b *Broker) HasSubscription(ctx context.Context, name, id string) (has bool
 	return has, err
 }
 
-// List returns up to limit subscriptions with names beyond after, in order.
-func (b *Broker) List(ctx context.Context, after string, limit int) (page []subscription.Status, more bool, err error) {
-	caller, err := access.Require(ctx, access.Subscribe)
-	if err != nil {
-		return nil, false, err
-	}
-	err = b.read(ctx, func(s *state.State) error {
-		page, more = s.List(after, limit, caller.Owner())
-		return nil
-	})
-	return page, more, err
-}
-
 // Delete ends a subscription, with its backlog and its dead letters.
 func (b *Broker) Delete(ctx context.Context, name string) error {
 	view, err := b.lookup(ctx, name)
@@ -137,6 +129,30 @@ func (b *Broker) Delete(ctx context.Context, name string) error {
 		_, err = b.propose(ctx, &entry.Delete{Number: view.Number})
 	}
 	return err
+}
+
+// DeleteIfMatch is Delete, for a subscription whose id and version pass a test, as
+// in Change.IfMatch. No change can come between the test and the deletion.
+func (b *Broker) DeleteIfMatch(ctx context.Context, name string, ifMatch func(id string, version uint32) bool) error {
+	if ifMatch == nil {
+		return b.Delete(ctx, name)
+	}
+	for {
+		view, err := b.lookup(ctx, name)
+		if err = cmp.Or(err, b.level().Require(level.Rules, "If-Match on a deletion")); err != nil {
+			return err
+		}
+		if !ifMatch(view.ID, view.Version) {
+			return errChanged(&view)
+		}
+		if _, err := b.propose(ctx, &entry.Delete{Number: view.Number, Base: view.Version}); !problem.Is(err, problem.VersionMismatch) {
+			return err
+		}
+	}
+}
+
+func errChanged(view *state.View) error {
+	return problem.New(problem.VersionMismatch, "%q has changed, and is at version %d; read it again", view.Name, view.Version)
 }
 
 // Pause stops a subscription's deliveries. Its notifications wait.
@@ -150,6 +166,10 @@ func (b *Broker) Resume(ctx context.Context, name string) (subscription.Status, 
 }
 
 func (b *Broker) setPaused(ctx context.Context, name string, paused bool) (subscription.Status, error) {
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return subscription.Status{}, err
+	}
 	view, err := b.lookup(ctx, name)
 	if err == nil && !paused {
 		err = requireToFeed(ctx, view.Consumer)
@@ -161,6 +181,7 @@ func (b *Broker) setPaused(ctx context.Context, name string, paused bool) (subsc
 	if err != nil {
 		return subscription.Status{}, err
 	}
+	showReasons(caller, result.Status)
 	return *result.Status, nil
 }
 
@@ -177,6 +198,9 @@ func (b *Broker) DeadLetters(ctx context.Context, name string, after uint64, lim
 		}
 		return err
 	})
+	for i := range page {
+		page[i].Error = reasonFor(caller, page[i].Error)
+	}
 	return page, more, err
 }
 

@@ -46,6 +46,7 @@ func (b *Broker) Update(ctx context.Context, name string, change Change) (subscr
 		}
 		status, err := b.proposeChange(ctx, &view, e)
 		if err == nil {
+			showReasons(caller, status)
 			return *status, nil
 		}
 		if !problem.Is(err, problem.VersionMismatch) {
@@ -105,7 +106,7 @@ func (b *Broker) newChange(ctx context.Context, view *state.View, change Change,
 	case e.Wait < 0 || e.Wait > maxWait:
 		return nil, errWait()
 	case change.IfMatch != nil && !change.IfMatch(view.ID, view.Version):
-		return nil, problem.New(problem.VersionMismatch, "%q has changed, and is at version %d; read it again", view.Name, view.Version)
+		return nil, errChanged(view)
 	case view.Unevaluated >= maxUnevaluated:
 		return nil, problem.New(problem.LimitReached, "%q has %d changes that its consumer has yet to reach; let it catch up first", view.Name, view.Unevaluated)
 	}

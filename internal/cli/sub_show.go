@@ -17,18 +17,20 @@ import (
 )
 
 func (s *subCommands) list() *cobra.Command {
-	return &cobra.Command{
+	var query client.SubscriptionQuery
+	command := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "List the subscriptions",
 		Example: `  tidings sub list
+  tidings sub list --failing --label team=roads
   tidings sub list | jq -r 'select(.backlog > 0) | .name'`,
 		Args:              arguments(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: s.run(func(ctx context.Context, broker *client.Client, _ []string) error {
 			rows := [][]string{{"NAME", "STATE", "BACKLOG", "LAG", "CPU", "HOLDING", "CONSUMER", "FILTER"}}
 			anyCostly := false
-			for sub, err := range broker.Subscriptions(ctx) {
+			for sub, err := range broker.FindAll(ctx, query) {
 				if err == nil && !s.stdout.terminal {
 					err = s.printJSON(sub)
 				}
@@ -51,12 +53,16 @@ func (s *subCommands) list() *cobra.Command {
 			if len(rows) > 1 {
 				return s.table(rows)
 			}
-			if s.stdout.terminal {
+			if s.stdout.terminal && query != (client.SubscriptionQuery{}) {
+				s.note("No subscription is like that.")
+			} else if s.stdout.terminal {
 				s.note(`There are no subscriptions. Make one with "tidings sub create NAME FILTER".`)
 			}
 			return nil
 		}),
 	}
+	addQueryFlags(command, &query)
+	return command
 }
 
 func (s *subCommands) show() *cobra.Command {
@@ -129,6 +135,7 @@ func condition(sub client.Subscription) [][]string {
 		{"Last error", sub.LastError},
 		{"Dead letters", unlessZero(sub.DeadLetters)},
 		{"Dead letters dropped", unlessZero(sub.DeadLettersDropped)},
+		{"Replays under way", unlessZero(sub.Replays)},
 		{"Waiting for partners", unlessZero(sub.Holding)},
 		{"Holding", sizeUnlessZero(sub.HoldingBytes)},
 		{"Left out as late", unlessZero(sub.Late)},

@@ -23,7 +23,7 @@ func checkQuery(r *http.Request, known []string) error {
 		if !slices.Contains(known, name) {
 			return invalid("the parameter %.80q is not known; %s", name, hint(name, known))
 		}
-		if len(query[name]) > 1 {
+		if len(query[name]) > 1 && name != "label" {
 			return invalid("the parameter %q appears twice", name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
@@ -20,10 +21,15 @@ func (a *api) create(w http.ResponseWriter, r *http.Request) error {
 		return a.createAll(w, r)
 	}
 	var definition subscription.Definition
-	if err := a.readJSON(w, r, func(root field) error { return readDefinition(root, time.Now(), &definition) }); err != nil {
+	ctx := r.Context()
+	err := a.readJSON(w, r, func(root field) error {
+		ctx = broker.WithIdempotencyKey(ctx, r.Header.Get("Idempotency-Key"), root.raw)
+		return readDefinition(root, time.Now(), &definition)
+	})
+	if err != nil {
 		return err
 	}
-	status, err := a.broker.Create(r.Context(), definition)
+	status, err := a.broker.Create(ctx, definition)
 	if err != nil {
 		return err
 	}
@@ -46,7 +52,7 @@ func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	patterns, err := a.broker.CreateAll(r.Context(), definitions)
+	patterns, err := a.broker.CreateAll(broker.WithIdempotencyKey(r.Context(), r.Header.Get("Idempotency-Key"), text), definitions)
 	if err != nil {
 		if item := problem.From(err).Item; item > 0 {
 			return at(err, lines[item-1], item)
@@ -89,20 +95,19 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var statuses []subscription.Status
-	var more bool
-	if set := query.Get("set"); set != "" {
-		statuses, more, err = a.broker.ListSet(r.Context(), set, query.Get("after"), most)
-	} else {
-		statuses, more, err = a.broker.List(r.Context(), query.Get("after"), most)
-	}
+	q, err := readQuery(query)
 	if err != nil {
 		return err
 	}
+	listing, err := a.broker.List(r.Context(), q, query.Get("after"), most)
+	if err != nil {
+		return err
+	}
+	statuses, more := listing.Page, listing.More
 	if fit := fitting(statuses, func(s *subscription.Status) int { return 512 + len(s.Filter.Text) + s.Notes.Bytes() }); fit < len(statuses) {
 		statuses, more = statuses[:fit], true
 	}
-	page := client.SubscriptionPage{Subscriptions: make([]client.Subscription, len(statuses))}
+	page := client.SubscriptionPage{Subscriptions: make([]client.Subscription, len(statuses)), Total: listing.Total}
 	for i := range statuses {
 		page.Subscriptions[i] = wireStatus(&statuses[i])
 		if more {
@@ -127,7 +132,7 @@ func (a *api) named(call func(context.Context, string) (subscription.Status, err
 }
 
 func (a *api) delete(w http.ResponseWriter, r *http.Request) error {
-	return noContent(w, a.broker.Delete(r.Context(), r.PathValue("name")))
+	return noContent(w, a.broker.DeleteIfMatch(r.Context(), r.PathValue("name"), ifMatch(r.Header.Values("If-Match"))))
 }
 
 func noContent(w http.ResponseWriter, err error) error {

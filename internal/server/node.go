@@ -28,6 +28,7 @@ func openNode(ctx context.Context, o Options, local bool, limits *limit.Server) 
 		Rule: webhook.Rule{Local: local, Allow: o.AllowWebhook}, Formats: map[string]webhook.Format{"soap": wsn.Format}, Logger: o.Logger,
 	})
 	o.Broker.Logger, o.Broker.CheckWebhook, o.Broker.CompileGuard = o.Logger, sender.Check, wsn.CompileGuard
+	o.Broker.PostWebhook = sender.Post
 	b, err := broker.Open(ctx, o.Broker)
 	if err != nil {
 		return nil, err

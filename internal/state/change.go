@@ -38,7 +38,7 @@ func (s *State) change(e *entry.Change, result *Result) error {
 		return problem.New(problem.ChangePending, "a change of %q is still waiting for notifications in doubt", sub.name())
 	}
 	if sub.version != e.Base {
-		return problem.New(problem.VersionMismatch, "%q is at version %d by now", sub.name(), sub.version)
+		return errVersion(sub)
 	}
 	if !e.Spec.SameConsumer(new(sub.spec())) {
 		if err := s.CheckInbox(e.Spec.Consumer.Inbox, e.Owner); err != nil {

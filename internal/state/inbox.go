@@ -23,7 +23,7 @@ type inbox struct {
 	ready readyHeap
 	// unkeyed holds the members with keys to read. Its entries go stale too.
 	unkeyed []unkeyed
-	// lagging counts the members, paused ones aside, that a scan may yet give something.
+	// lagging counts the members, paused ones aside, that a scan or a replay may yet give something.
 	members, lagging int
 	// owners counts members by owner, but not those made with full access.
 	owners map[string]int
@@ -82,7 +82,7 @@ func (box *inbox) count(sub *sub, change int) {
 // countLagging wakes an inbox that has caught up.
 func (s *State) countLagging(sub *sub, change int) {
 	box := sub.inbox
-	if box == nil || sub.lag == nil || sub.paused {
+	if box == nil || sub.paused || sub.lag == nil && len(s.replays[sub.number]) == 0 {
 		return
 	}
 	if box.lagging += change; box.lagging == 0 && !box.key.webhook {

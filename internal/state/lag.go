@@ -60,11 +60,10 @@ func (s *State) moveLag(sub *sub, position uint64) {
 }
 
 func (s *State) countLag(sub *sub, change int) {
-	if sub.lag == nil {
+	if s.countLagging(sub, change); sub.lag == nil {
 		return
 	}
 	s.stats.Scanning += change
-	s.countLagging(sub, change)
 	if s.behindTrim(sub) {
 		s.belowTrim += change
 	}

@@ -34,6 +34,12 @@ func Restore(options Options, from io.Reader) (*State, error) {
 	for ; in.kind == resourceFrame; in.next() {
 		in.read(func(r *codec.Reader) { s.restoreResource(entry.ReadResource(r)) })
 	}
+	for ; in.kind == attemptsFrame; in.next() {
+		in.read(s.attemptLog.Restore)
+	}
+	for ; in.kind == replayFrame; in.next() {
+		in.read(s.replays.restore)
+	}
 	decoder := &feed.Decoder{Level: s.level, Table: &bodies.Table{ByReference: true}}
 	return s.restoreSubs(claims, func(add func(storedSub)) error {
 		var stored storedSub

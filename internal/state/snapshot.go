@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidings/tidings/internal/attempt"
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/entry"
@@ -17,7 +18,7 @@ import (
 // From level.Isolation on, a snapshot is frames, so that it can be read a little
 // at a time. Each publication is in it once, ahead of all that refer to it:
 //
-//	snapshot = head… resource… { body… subscription… } end
+//	snapshot = head… resource… attempts… replay… { body… subscription… } end
 //	frame    = kind length content
 //
 // At level.First it is the same contents with no frames: the head, the resources
@@ -30,6 +31,9 @@ const (
 	bodyFrame
 	subFrame
 	endFrame
+	// These came with level.Rules.
+	attemptsFrame
+	replayFrame
 )
 
 const flushBytes = 256 << 10
@@ -59,6 +63,8 @@ type head struct {
 	counters, claims codec.Writer
 	requests         func(w *codec.Writer, flush func())
 	resources        []*entry.Resource
+	attempts         []attempt.Saved
+	replays          []Replay
 }
 
 // BeginSnapshot starts a snapshot, and abandons any other. No Step may be out.
@@ -83,7 +89,7 @@ func (s *State) BeginSnapshot() {
 		w.Uint(writer)
 		w.Uint(s.writers[writer])
 	})
-	h.resources = s.resources.sorted()
+	h.resources, h.attempts, h.replays = s.resources.sorted(), s.attemptLog.Snapshot(), s.replays.all()
 	var standing []*claim
 	s.leases.tree.Scan(func(a appointment[*claim]) bool {
 		standing = append(standing, a.value)
@@ -154,6 +160,14 @@ func (p Piece) WriteTo(to io.Writer) (written int64, err error) {
 		for _, resource := range h.resources {
 			resource.Write(&out.item)
 			out.end(resourceFrame)
+		}
+		for _, attempts := range h.attempts {
+			attempts.Write(&out.item)
+			out.end(attemptsFrame)
+		}
+		for i := range h.replays {
+			h.replays[i].write(&out.item)
+			out.end(replayFrame)
 		}
 		if !p.framed {
 			out.ready = append(out.ready, h.claims...)

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/tidings/tidings/internal/attempt"
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
@@ -86,14 +87,18 @@ type replicated struct {
 	requests  *dedupe.Table
 	resources resourceTable
 
-	lastNumber uint64
-	byName     nameTable
-	byNumber   numberTable
+	lastNumber   uint64
+	byName       nameTable
+	byNumber     numberTable
+	countByOwner map[string]int
 
 	claims       map[int64]*claim
 	lapsed       lapsedClaims
 	leases       schedule[*claim]
 	letterOwners map[string]*letterOwner
+
+	attemptLog attempt.Log
+	replays    replays
 }
 
 // computed is how this node runs the feeds. None of it changes what they produce.
@@ -168,7 +173,7 @@ type Result struct {
 	Waiting bool
 	// Lost holds the subscriptions whose runs a Claim did not win.
 	Lost map[uint64]bool
-	// Count is the number of dead letters redriven.
+	// Count is the number of dead letters redriven or discarded, or of replays stopped.
 	Count int
 }
 
@@ -243,6 +248,16 @@ func (s *State) Apply(h entry.Header, e entry.Entry) Result {
 		s.deadLetter(e)
 	case *entry.Redrive:
 		result.Count, result.Err = s.redrive(e)
+	case *entry.Discard:
+		result.Count, result.Err = s.discardLetters(e)
+	case *entry.Attempts:
+		s.recordAttempts(e)
+	case *entry.Replay:
+		result.Status, result.Err = s.startReplay(e)
+	case *entry.ReplayStep:
+		result.Err = s.stepReplay(e)
+	case *entry.StopReplays:
+		result.Count = s.stopReplays(e)
 	case *entry.Trim:
 		s.trim(e)
 	case *entry.Resource:

@@ -3,6 +3,7 @@ package state
 import (
 	"time"
 
+	"github.com/tidings/tidings/internal/attempt"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -54,36 +55,6 @@ func (sub *sub) oldestVersion() uint32 {
 	return oldest
 }
 
-// List returns up to limit subscriptions with names beyond after, in order.
-func (s *State) List(after string, limit int, owner string) (page []subscription.Status, more bool) {
-	s.byName.ascend(after, func(name string, sub *sub) bool {
-		if name == after || owner != "" && sub.owner != owner {
-			return true
-		}
-		if more = len(page) == limit; !more {
-			page = append(page, *s.status(sub))
-		}
-		return !more
-	})
-	return page, more
-}
-
-// ScanSet returns up to limit of an owner's subscriptions in a set, with names beyond
-// after. It looks at only so many, and returns the last name that it looked at.
-func (s *State) ScanSet(set, owner, after string, limit int) (found []subscription.Status, last string, done bool) {
-	left := 20_000
-	done = true
-	s.byName.ascend(after, func(name string, sub *sub) bool {
-		if notes := sub.notes; name != after && notes != nil && notes.Set == set && sub.owner == owner {
-			found = append(found, *s.status(sub))
-		}
-		last, left = name, left-1
-		done = left > 0 && len(found) < limit
-		return done
-	})
-	return found, last, done
-}
-
 func (sub *sub) backlog() uint64 {
 	count := max(sub.seq, sub.acked) - sub.acked
 	if t := sub.jobTable(); t != nil {
@@ -101,17 +72,11 @@ func (s *State) status(sub *sub) *subscription.Status {
 	status := &subscription.Status{
 		Definition: subscription.Definition{Name: sub.name(), From: covered.From, Until: covered.Until, Spec: sub.spec()},
 		ID:         sub.id(), Owner: sub.owner, Created: sub.created.Time,
-		Version: sub.version, Position: sub.changed, State: subscription.Active,
+		Version: sub.version, Position: sub.changed, State: sub.state(), Replays: len(s.replays[sub.number]),
 		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,
 		CPU: time.Duration(sub.cpu),
 	}
 	status.InDoubt, _, _ = sub.inDoubt()
-	switch {
-	case sub.paused:
-		status.State = subscription.Paused
-	case sub.ended:
-		status.State = subscription.Ended
-	}
 	if f := sub.feed; f != nil {
 		status.Holding, status.HoldingBytes = f.stats.Holding, f.stats.HoldingBytes
 		status.Late, status.Unreadable, status.Future = f.stats.Late, f.stats.Unreadable, f.stats.Future
@@ -120,7 +85,8 @@ func (s *State) status(sub *sub) *subscription.Status {
 		status.Lag = s.head.Position - sub.lag.position
 	}
 	if t := sub.delivery; t != nil {
-		status.PauseReason, status.LastError, status.NextAttempt = t.pauseReason, t.lastError, t.retryAt
+		status.Stored.PauseReason, status.Stored.LastError = t.pauseReason, t.lastError
+		status.PauseReason, status.LastError, status.NextAttempt = attempt.PublicReason(t.pauseReason), attempt.PublicReason(t.lastError), t.retryAt
 		status.Attempts, status.FailingSince = sub.attempts(sub.acked+1), t.failingSince
 		if oldest := sub.jobAt(sub.acked + 1); oldest != nil {
 			status.NextAttempt = max(t.retryAt, oldest.retryAt)

@@ -85,6 +85,9 @@ func (sub *sub) fetch() uint64 {
 }
 
 func (s *State) create(e *entry.Create) (*subscription.Status, error) {
+	if status, repeated, err := s.repeatedCreate(e); repeated {
+		return status, err
+	}
 	if s.byNumber.count+len(e.Definitions) > MaxSubscriptions {
 		return nil, problem.New(problem.LimitReached, "a broker holds at most %d subscriptions", MaxSubscriptions)
 	}
@@ -96,6 +99,9 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 		if err := s.CheckInbox(d.Consumer.Inbox, e.Owner); err != nil {
 			return nil, problem.AtItem(err, i+1)
 		}
+	}
+	if err := s.rememberCreate(e); err != nil {
+		return nil, err
 	}
 	var (
 		created *sub
@@ -144,6 +150,7 @@ func (s *State) register(sub *sub, inbox string) {
 	s.place(sub)
 	s.byName.Set(sub)
 	s.byNumber.add(sub)
+	s.countOwned(sub.owner, +1)
 	s.joinInbox(sub, inbox)
 }
 
@@ -170,6 +177,10 @@ func (s *State) find(number uint64) (*sub, error) {
 
 func errGone() error { return problem.New(problem.NotFound, "the subscription no longer exists") }
 
+func errVersion(sub *sub) error {
+	return problem.New(problem.VersionMismatch, "%q is at version %d by now", sub.name(), sub.version)
+}
+
 func (s *State) pause(e *entry.Pause) (*subscription.Status, error) {
 	sub, err := s.find(e.Number)
 	if err != nil {
@@ -189,10 +200,14 @@ func (s *State) pause(e *entry.Pause) (*subscription.Status, error) {
 
 func (s *State) delete(e *entry.Delete) error {
 	sub, err := s.find(e.Number)
-	if err == nil {
-		s.remove(sub)
+	if err != nil {
+		return err
 	}
-	return err
+	if e.Base != 0 && e.Base != sub.version {
+		return errVersion(sub)
+	}
+	s.remove(sub)
+	return nil
 }
 
 func (s *State) remove(sub *sub) {
@@ -207,6 +222,9 @@ func (s *State) remove(sub *sub) {
 	s.leaveInbox(sub)
 	s.byName.Delete(sub)
 	s.byNumber.remove(sub.number)
+	s.countOwned(sub.owner, -1)
+	s.attemptLog.Forget(sub.number)
+	delete(s.replays, sub.number)
 	sub.profile = &deletedProfile
 	sub.setText(strings.Clone(sub.name()), "")
 }

@@ -1,0 +1,124 @@
+package state
+
+import (
+	"strings"
+
+	"github.com/tidings/tidings/internal/subscription"
+)
+
+// One turn of a listing looks at about this many bytes, counting each subscription
+// as listedBytes, and each status that it makes as statusBytes.
+const listingTurnBytes, listedBytes, statusBytes = 512 << 10, 128, 512
+
+// A Listing finds a page of the subscriptions that a query selects, and counts
+// them all. It is made a short turn at a time, so the state may change meanwhile.
+type Listing struct {
+	Page  []subscription.Status
+	More  bool
+	Total int
+
+	query subscription.Query
+	after string
+	limit int
+	// byOwnerAlone: the total is known without a look at each.
+	byOwnerAlone bool
+	// next is the name at which the next turn starts.
+	next string
+}
+
+// NewListing asks for up to limit subscriptions with names beyond after, in order.
+func NewListing(q subscription.Query, after string, limit int) *Listing {
+	q.Search = strings.ToLower(q.Search)
+	l := &Listing{query: q, after: after, limit: limit, next: q.Prefix}
+	if q.Prefix == "" && q.Search == "" && q.State == "" && !q.Failing && q.Set == "" && len(q.Labels) == 0 {
+		l.byOwnerAlone, l.next = true, after
+	}
+	return l
+}
+
+// ContinueListing takes one turn, and reports whether that was the last.
+func (s *State) ContinueListing(l *Listing) (done bool) {
+	left := listingTurnBytes
+	done = true
+	s.byName.ascend(l.next, func(name string, sub *sub) bool {
+		if !strings.HasPrefix(name, l.query.Prefix) || l.More && l.byOwnerAlone {
+			return false
+		}
+		if left <= 0 {
+			l.next, done = name, false
+			return false
+		}
+		selected, readBytes := sub.selectedBy(&l.query)
+		if left -= listedBytes + readBytes; !selected {
+			return true
+		}
+		l.Total++
+		if name > l.after {
+			if l.More = len(l.Page) == l.limit; !l.More {
+				l.Page, left = append(l.Page, *s.status(sub)), left-statusBytes
+			}
+		}
+		return true
+	})
+	if l.byOwnerAlone {
+		if l.Total = s.byNumber.count; l.query.Owner != "" {
+			l.Total = s.countByOwner[l.query.Owner]
+		}
+	}
+	return done
+}
+
+// selectedBy also returns about how much text it had to read.
+func (sub *sub) selectedBy(q *subscription.Query) (selected bool, readBytes int) {
+	var notes subscription.Notes
+	if sub.notes != nil {
+		notes = *sub.notes
+	}
+	switch {
+	case (q.Owner != "" || q.Set != "") && sub.owner != q.Owner,
+		q.Set != "" && notes.Set != q.Set,
+		q.State != "" && sub.state() != q.State,
+		q.Failing && (sub.delivery == nil || sub.delivery.lastError == ""):
+		return false, 0
+	}
+	for _, label := range q.Labels {
+		if readBytes += len(notes.Labels); !notes.Labels.Includes(label) {
+			return false, readBytes
+		}
+	}
+	if q.Search == "" {
+		return true, readBytes
+	}
+	// Credentials end at an @. A search must not tell what they are.
+	address := sub.inbox.key.name
+	if sub.webhook != nil {
+		address = sub.webhook.URL[strings.LastIndexByte(sub.webhook.URL, '@')+1:]
+	}
+	for _, text := range [...]string{sub.name(), sub.text[sub.nameBytes:], notes.Description, string(notes.Labels), address} {
+		if readBytes += len(text); strings.Contains(strings.ToLower(text), q.Search) {
+			return true, readBytes
+		}
+	}
+	return false, readBytes
+}
+
+func (sub *sub) state() subscription.State {
+	switch {
+	case sub.paused:
+		return subscription.Paused
+	case sub.ended:
+		return subscription.Ended
+	default:
+		return subscription.Active
+	}
+}
+
+// countOwned notes that an owner has one subscription more, or one fewer.
+func (s *State) countOwned(owner string, change int) {
+	if s.countByOwner == nil {
+		s.countByOwner = map[string]int{}
+	}
+	if s.countByOwner[owner] += change; s.countByOwner[owner] == 0 {
+		delete(s.countByOwner, owner)
+	}
+}
