@@ -45,16 +45,13 @@ func CheckBackup(r io.Reader) error {
 // Either way, the journal goes on as a new incarnation.
 func Restore(ctx context.Context, o Options, r io.Reader) error {
 	target := store.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default()), Cluster: o.Cluster}
-	r, err := journal.AppendToBackup(r, newIncarnation())
-	if err != nil {
-		return err
-	}
-	if o.Cluster != nil {
-		return journal.Seed(target, store.DefaultSpace, r)
-	}
 	backup, err := journal.OpenBackup(r)
 	if err != nil {
 		return err
+	}
+	backup.Append(newIncarnation())
+	if o.Cluster != nil {
+		return journal.Seed(target, store.DefaultSpace, backup)
 	}
 	return journal.Restore(ctx, target, store.DefaultSpace, backup)
 }

@@ -77,7 +77,7 @@ func bytesWithOwnShare(stats state.Stats) int64 { return int64(stats.QueuedBytes
 
 // specBytes returns the size of a subscription's texts.
 func specBytes(s *subscription.Spec) int {
-	size := len(s.Filter.Text) + len(s.Filter.Guard) + len(s.Consumer.Inbox) + len(s.Policy.Details) + s.Notes.Bytes()
+	size := len(s.Filter.Text) + len(s.Filter.Guard) + len(s.Consumer.Inbox) + len(s.Policy.Details) + len(s.Policy.OrderBy) + s.Notes.Bytes()
 	if hook := s.Consumer.Webhook; hook != nil {
 		size += len(hook.URL) + len(hook.Secret) + len(hook.Reference) + len(hook.Template) + len(hook.Headers) + len(hook.OldSecret)
 	}

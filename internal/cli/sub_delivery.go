@@ -131,6 +131,12 @@ func shapeRows(sub client.Subscription) [][]string {
 	return append(rows, []string{"Order", order}, []string{"Pause after", sub.Policy.PauseAfter})
 }
 
+// run is the connection's, with a client that prints warnings.
+func (s *subCommands) run(do func(context.Context, *client.Client, []string) error) func(*cobra.Command, []string) error {
+	s.onWarning = s.consumerWarner()
+	return s.connection.run(do)
+}
+
 // consumerWarner returns what prints the broker's warnings about consumers, each
 // once. Those about filters have been printed already.
 func (a *app) consumerWarner() func(client.Warning) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -53,7 +54,7 @@ func wirePolicy(p subscription.Policy) client.Policy {
 		wire.Ordered = client.No
 	}
 	if p.PauseAfter != 0 {
-		wire.PauseAfter = p.PauseAfter.String()
+		wire.PauseAfter = publication.FormatDuration(p.PauseAfter)
 	}
 	if p.Expires != 0 {
 		wire.Expires = wireTime(p.Expires).Format(time.RFC3339Nano)

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -56,18 +55,6 @@ func writeHeader(out *bufio.Writer, first, last, snapshotNumber uint64) error {
 	return writeFrame(out, header)
 }
 
-// AppendToBackup returns a backup with one more record. It reads only the header now.
-func AppendToBackup(r io.Reader, record []byte) (io.Reader, error) {
-	b, err := openHeader(r)
-	if err != nil {
-		return nil, err
-	}
-	var head, tail bytes.Buffer
-	before, after := bufio.NewWriter(&head), bufio.NewWriter(&tail)
-	err = errors.Join(writeHeader(before, max(b.First, 1), b.Last+1, b.SnapshotNumber), before.Flush(), writeFrame(after, record), after.Flush())
-	return io.MultiReader(&head, b.in, &tail), err
-}
-
 // A Backup is a backup that is being read.
 type Backup struct {
 	// First and Last number its records, and SnapshotNumber is 0 if it has no snapshot.
@@ -75,21 +62,32 @@ type Backup struct {
 	// snapshot comes before the records, and can be read once.
 	snapshot *frameReader
 	in       *bufio.Reader
+	// appended is the last record, if that is not in the file.
+	appended []byte
+}
+
+// Append adds a record to those that will be read. It may be called once.
+func (b *Backup) Append(record []byte) {
+	b.First, b.Last, b.appended = max(b.First, 1), b.Last+1, record
+}
+
+// copyTo writes a backup of which nothing has been read, and fails unless it is whole.
+func (b *Backup) copyTo(w io.Writer) error {
+	out := bufio.NewWriterSize(w, 1<<16)
+	if err := writeHeader(out, b.First, b.Last, b.SnapshotNumber); err != nil {
+		return err
+	}
+	if err := copyFrame(out, b.snapshot, int64(b.snapshot.unreadBytes)); err != nil {
+		return fmt.Errorf("the backup's snapshot: %w", err)
+	}
+	if err := b.Records(func(_ uint64, record []byte) error { return writeFrame(out, record) }); err != nil {
+		return err
+	}
+	return out.Flush()
 }
 
 // OpenBackup reads a backup up to its snapshot.
 func OpenBackup(r io.Reader) (*Backup, error) {
-	b, err := openHeader(r)
-	if err != nil {
-		return nil, err
-	}
-	if b.snapshot, err = openFrame(b.in); err != nil {
-		return nil, fmt.Errorf("the backup's snapshot: %w", err)
-	}
-	return b, nil
-}
-
-func openHeader(r io.Reader) (*Backup, error) {
 	b := &Backup{in: bufio.NewReaderSize(r, 1<<16)}
 	magic := make([]byte, len(backupMagic))
 	if _, err := io.ReadFull(b.in, magic); err != nil || string(magic) != backupMagic {
@@ -101,6 +99,9 @@ func openHeader(r io.Reader) (*Backup, error) {
 	}
 	header := codec.NewReader(frame)
 	b.First, b.Last, b.SnapshotNumber = header.Uint(), header.Uint(), header.Uint()
+	if b.snapshot, err = openFrame(b.in); err != nil {
+		return nil, fmt.Errorf("the backup's snapshot: %w", err)
+	}
 	return b, header.Close()
 }
 
@@ -118,10 +119,14 @@ func (b *Backup) Records(yield func(number uint64, record []byte) error) error {
 	if err := b.copySnapshot(io.Discard); err != nil {
 		return err
 	}
-	for number := b.First; number <= b.Last; number++ {
+	last := b.Last
+	if b.appended != nil {
+		last--
+	}
+	for number := b.First; number <= last; number++ {
 		record, err := readFrame(b.in)
 		if err != nil {
-			return fmt.Errorf("the backup's record %d of %d: %w", number, b.Last, err)
+			return fmt.Errorf("the backup's record %d of %d: %w", number, last, err)
 		}
 		if err := yield(number, record); err != nil {
 			return err
@@ -129,6 +134,9 @@ func (b *Backup) Records(yield func(number uint64, record []byte) error) error {
 	}
 	if _, err := b.in.ReadByte(); !errors.Is(err, io.EOF) {
 		return errors.Join(errors.New("the backup does not end after its last record"), err)
+	}
+	if b.appended != nil {
+		return yield(b.Last, b.appended)
 	}
 	return nil
 }

@@ -164,6 +164,14 @@ func TestBackupAndRestore(t *testing.T) {
 		}
 		return Restore(t.Context(), options(dir), store.DefaultSpace, backup)
 	}
+	seed := func(member store.Options, file string) error {
+		backup, err := OpenBackup(strings.NewReader(file))
+		if err != nil {
+			return err
+		}
+		backup.Append([]byte("one more, which hides no damage"))
+		return Seed(member, store.DefaultSpace, backup)
+	}
 
 	// Each failure must leave the folder fit for another try.
 	dir, whole := t.TempDir(), file.Bytes()
@@ -177,7 +185,7 @@ func TestBackupAndRestore(t *testing.T) {
 		"something else, and long enough":                   "not a tidings backup",
 	} {
 		wantError(t, restore(dir, []byte(spoiled)), words)
-		wantError(t, Seed(member, store.DefaultSpace, strings.NewReader(spoiled)), words)
+		wantError(t, seed(member, spoiled), words)
 	}
 	check(t, restore(dir, whole))
 	wantError(t, restore(dir, whole), "not empty")

@@ -53,7 +53,7 @@ func (s seed) name() (name string, err error) {
 // Seed makes a member's folder, in one that is empty or absent, from a backup.
 // A new cluster that has this member starts the space with the backup's journal.
 // Of o.Cluster it reads only the Node.
-func Seed(o store.Options, space string, backup io.Reader) error {
+func Seed(o store.Options, space string, backup *Backup) error {
 	if err := store.CheckEmpty(o.Dir); err != nil {
 		return err
 	}
@@ -64,7 +64,10 @@ func Seed(o store.Options, space string, backup io.Reader) error {
 	// It is written in place, not renamed. If this process dies, a seed that is
 	// cut short stops the node, whereas an absent one would let it start empty.
 	s := seedOf(f, space)
-	if err = store.WriteFile(string(s), backup); err == nil {
+	content, w := io.Pipe()
+	defer content.Close()
+	go func() { w.CloseWithError(backup.copyTo(w)) }()
+	if err = store.WriteFile(string(s), content); err == nil {
 		_, err = s.name()
 	}
 	if err = errors.Join(err, f.Close()); err != nil {
