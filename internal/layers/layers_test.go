@@ -36,7 +36,7 @@ var layers = []layer{
 	{name: "broker", packages: "broker", uses: "services storage journal state engines entries values"},
 	{name: "storage", packages: "commit history", uses: "journal services entries values"},
 	{name: "journal", packages: "journal membership store", uses: "services values", nats: true},
-	{name: "services", packages: "access chain limit timing", uses: "values"},
+	{name: "services", packages: "access ticket chain limit timing", uses: "values"},
 	{name: "state", packages: "state feed scan dedupe", uses: "engines entries values", deciding: true},
 	{name: "engines", packages: "match diagnose latest offline engine correlate aggregate index", uses: "values", deciding: true},
 	{name: "entries", packages: "entry", uses: "values", deciding: true},
