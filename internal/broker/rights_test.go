@@ -20,7 +20,8 @@ import (
 // commandScopes must name every method of the broker that takes a context, but Ready.
 var commandScopes = map[access.Scope]string{
 	access.Publish: "Publish PublishSigned HasSubscription OpenPullPoint",
-	access.Subscribe: "Create CreateAll Get List ListSet Put Update Delete Pause Resume DeadLetters Redrive Held " +
+	access.Subscribe: "Create CreateAll Get List Put Update Delete Pause Resume DeadLetters Redrive Held " +
+		"DeleteIfMatch DiscardDeadLetters Attempts SendTest Replay StopReplays ReleaseUncharged " +
 		"Pull Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
 	access.Watch: "Watch",
 	access.Admin: "Backup PeekEndpoint ReadyEndpoints Take Settle",

@@ -37,7 +37,8 @@ They wait in an inbox for "tidings pull", or are posted to a webhook.`,
 		RunE:                       func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	s.addFlags(command.PersistentFlags())
-	command.AddCommand(s.create(), s.update(), s.apply(), s.list(), s.show(), s.held(), s.pause(), s.resume(), s.delete(), s.deadLetters(), s.redrive())
+	command.AddCommand(s.create(), s.update(), s.apply(), s.list(), s.show(), s.held(), s.pause(), s.resume(), s.delete(), s.deadLetters(), s.redrive(),
+		s.discard(), s.attempts(), s.test(), s.replay())
 	return command
 }
 

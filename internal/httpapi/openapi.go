@@ -32,6 +32,7 @@ var components = []any{
 	client.ExtendRequest{}, client.Failure{}, client.Notification{}, client.PendingChange{}, client.Policy{},
 	client.Problem{}, client.Publication{}, client.Published{}, client.PullRequest{}, client.Pulled{},
 	client.RedriveRequest{}, client.ReleaseRequest{}, client.Subscription{}, client.SubscriptionPage{}, client.Verdict{},
+	client.Attempt{}, client.AttemptList{}, client.ReplayRequest{}, client.TestRequest{},
 	client.Held{}, client.HeldKey{}, client.Warning{}, client.Imported{}, client.Source{}, client.SourcePage{}, client.Ticket{}, client.TicketRequest{},
 }
 
@@ -66,6 +67,12 @@ var parameterNotes = map[string]string{
 	"dry-run":           "With true, says what would change, and stores nothing.",
 	"set":               "Lists only the caller's own subscriptions in this set.",
 	requestOriginHeader: "The name of the service that asks to deliver.",
+	"prefix":            "Lists only those whose names begin with this.",
+	"search":            "Lists only those with this in the name, filter, description, labels or consumer, in any case.",
+	"state":             "Lists only those in this state: active, paused or ended.",
+	"failing":           "With true, lists only those that have failed since their last success.",
+	"owner":             "Lists only those of the token with this name.",
+	"label":             "Lists only those with this label, as NAME=VALUE. It may be repeated.",
 	"Last-Event-ID":     "A cursor, as in after.",
 }
 

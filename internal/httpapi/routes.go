@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/access"
@@ -38,7 +39,9 @@ func PublicPatterns() (patterns []string) {
 	return patterns
 }
 
-func (a *api) routes() []route { return append(a.coreRoutes(), a.sourceRoutes()...) }
+func (a *api) routes() []route {
+	return slices.Concat(a.coreRoutes(), a.endpointRoutes(), a.sourceRoutes())
+}
 
 func (a *api) coreRoutes() []route {
 	const (
@@ -59,12 +62,13 @@ func (a *api) coreRoutes() []route {
 	}, {
 		method: post, path: "/v1/subscriptions", handle: a.create, status: http.StatusCreated, scope: access.Subscribe,
 		id: "createSubscription", summary: "Create a subscription, or with JSON Lines many, all or none",
+		headers: []string{"Idempotency-Key"},
 		request: content{typeJSON: client.Definition{}, typeJSONLines: client.Definition{}},
 		reply:   asJSON(anyCreated{}),
 	}, {
 		method: get, path: "/v1/subscriptions", handle: a.list, status: ok, scope: access.Subscribe,
 		id: "listSubscriptions", summary: "List subscriptions by name",
-		query: []string{"after", "limit", "set"}, reply: asJSON(client.SubscriptionPage{}),
+		query: []string{"after", "limit", "set", "prefix", "search", "state", "failing", "owner", "label"}, reply: asJSON(client.SubscriptionPage{}),
 	}, {
 		method: get, path: one, handle: a.named(a.broker.Get), status: ok, scope: access.Subscribe,
 		id: "getSubscription", summary: "Show a subscription", reply: subscription,
@@ -80,7 +84,7 @@ func (a *api) coreRoutes() []route {
 		request: content{"application/merge-patch+json": mergePatch{}, typeJSON: mergePatch{}}, reply: subscription,
 	}, {
 		method: http.MethodDelete, path: one, handle: a.delete, status: empty, scope: access.Subscribe,
-		id: "deleteSubscription", summary: "End a subscription",
+		id: "deleteSubscription", summary: "End a subscription", headers: []string{"If-Match"},
 	}, {
 		method: post, path: one + "/pause", handle: a.named(a.broker.Pause), status: ok, scope: access.Subscribe,
 		id: "pauseSubscription", summary: "Stop deliveries, and lose nothing", reply: subscription,
