@@ -56,6 +56,13 @@ func TestARedeliveryIsStoredOnceAcrossRestarts(t *testing.T) {
 		restart()
 	}
 	equal(t, "stored", positions(n.everyMatch("[body.n, >=, 0]")), []uint64{1, 2, 3})
+
+	const shown = `{"name":"gh","verify":{"scheme":"github"},"set":{"rank":2,"team":"web"}}` + "\n"
+	n.Run("", "source", "create", "gh", "--replace", "--verify", "github", "--set", "team=web", "--set", "rank=2")
+	equal(t, "with the secret kept", n.asGitHub("hush", 3), http.StatusAccepted)
+	equal(t, "shown and listed", n.Run("", "source", "show", "gh")+n.Run("", "source", "list"), shown+shown)
+	n.Run("", "source", "delete", "gh")
+	equal(t, "once it is deleted", n.asGitHub("hush", 4), http.StatusNotFound)
 }
 
 func TestASourceIsTheSameOnEveryMember(t *testing.T) {

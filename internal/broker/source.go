@@ -7,6 +7,7 @@ import (
 	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/state"
 )
 
 // Sources is the kind of resource that holds the settings of sources.
@@ -42,6 +43,10 @@ func (b *Broker) PublishSigned(ctx context.Context, batch *Batch, signed Signed)
 	}
 	e.Owner = Sources.Prefix + signed.Source
 	e.Key, e.Digest = hashID(e.Owner, signed.ID), entry.SourceDigest(signed.Settings)
-	_, err = b.storePublish(ctx, e, caller)
+	// Whoever has captured a delivery could otherwise fill the journal with its repeats.
+	known := false
+	if b.locked(func(s *state.State) { known, err = s.Repeat(e, new(state.Result)) }); !known {
+		_, err = b.storePublish(ctx, e, caller)
+	}
 	return err
 }

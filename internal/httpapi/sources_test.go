@@ -122,7 +122,10 @@ func TestARedeliveryIsKnownByWhatIsSigned(t *testing.T) {
 	for i, body := range []string{`{"n":1}`, `{"n":1}`, form} {
 		s.do(deliver, body, byGitHub(secret, body), asForm, fmt.Sprint("X-GitHub-Delivery: ", min(i, 1)), fmt.Sprint("Idempotency-Key: ", i)).want(202)
 	}
+	records := s.broker.Stats().Records
+	s.do(deliver, `{"n":1}`, byGitHub(secret, `{"n":1}`)).want(202)
 	s.do(deliver, `{"n":1}`).refused(401, "unauthorized", "github")
+	equal(t, "records after a repeat and a forgery", s.broker.Stats().Records, records)
 	s.do("POST /v1/sources/other/events", `{"n":1}`, byGitHub(secret, `{"n":1}`)).want(202)
 	equal(t, "at another source", len(s.stored("[source, eq, other]")), 1)
 
