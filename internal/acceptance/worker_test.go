@@ -121,3 +121,62 @@ func TestAWorkerStopsAtWhatNoRetryMends(t *testing.T) {
 		t.Errorf("a wrong address gave %v", err)
 	}
 }
+
+// This is the recipe for a pool of workers, with a crash of the broker in the middle.
+func TestAPoolKeepsEachKeysOrderAndPassesAStuckJob(t *testing.T) {
+	t.Parallel()
+	const customers, rounds = 12, 5
+	n := serveJobs(t, client.Policy{OrderBy: "customer"})
+	var jobs strings.Builder
+	for i := range customers * rounds {
+		fmt.Fprintf(&jobs, `{"job":%d,"customer":%d}`+"\n", i/customers+1, i%customers)
+	}
+	var (
+		mu      sync.Mutex
+		reached = map[any]float64{}
+		done    int
+	)
+	unstick := make(chan struct{})
+	n.work(client.WorkOptions{Workers: 8, Lease: 2 * time.Second}, func(ctx context.Context, m client.Notification) error {
+		customer, job := field(m.Publications[0], "customer"), field(m.Publications[0], "job").(float64)
+		if customer == 0.0 {
+			select {
+			case <-unstick:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if job > reached[customer]+1 {
+			t.Errorf("customer %v: job %v came after job %v", customer, job, reached[customer])
+		} else if job > reached[customer] {
+			reached[customer], done = job, done+1
+		}
+		return nil
+	})
+	awaitDone := func(count int) {
+		testkit.Eventually(t, fmt.Sprint(count, " jobs"), func() bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return done >= count
+		})
+	}
+	n.publish("%s", &jobs)
+	awaitDone(customers)
+	n.Crash()
+	awaitDone((customers - 1) * rounds)
+	close(unstick)
+	awaitDone(customers * rounds)
+	n.awaitAcknowledged("jobs", customers*rounds)
+}
+
+func TestAHandlerCanAskForADelay(t *testing.T) {
+	t.Parallel()
+	n := serveJobs(t, client.Policy{})
+	n.publish(`{"job":1}`)
+	n.work(client.WorkOptions{}, func(context.Context, client.Notification) error {
+		return fmt.Errorf("wrapped: %w", client.RetryAfter(errors.New("busy"), 1000*time.Hour))
+	})
+	testkit.Eventually(t, "the delay", func() bool { return time.Until(n.status("jobs").NextAttempt) > 23*time.Hour })
+}

@@ -96,7 +96,7 @@ func (c *chainer) prepare(d *Delivery) chainStep {
 	)
 	step := chainStep{name: d.Notifications[0].Subscription}
 	c.broker.locked(func(s *state.State) { view, err = s.Lookup(step.name, "") })
-	if err != nil || view.ID != d.Notifications[0].SubscriptionID {
+	if err != nil || view.Number != d.run.Number { // it has been deleted
 		step.entry = d.settlement(Outcome{Kind: Unsent})
 		return step
 	}

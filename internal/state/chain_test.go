@@ -162,6 +162,11 @@ func (w *chainWorld) offerChains(n *node) {
 	for _, o := range offers {
 		made = append(made, &chainClaim{Offer: o, node: n})
 	}
+	if lookup := n.LookUpKeys(chainInbox, false); lookup != nil {
+		n.fill(lookup.Notifications)
+		lookup.Read()
+		n.LearnKeys(lookup)
+	}
 	if o := n.OfferInbox(chainInbox, pick(w.world, 1, 3, 100), 1<<20); len(o.Runs) > 0 {
 		made = append(made, &chainClaim{Offer: o, node: n, inbox: chainInbox})
 	}
@@ -294,7 +299,8 @@ func (w *chainWorld) finishChains() {
 	owes := func(r *chainRule) bool { return w.view(n, r).Acknowledged < uint64(len(r.fates)) }
 	for round := 0; slices.ContainsFunc(w.rules, owes); round++ {
 		if round > 10_000 {
-			failf("the chains never drain")
+			v := w.view(n, w.rules[slices.IndexFunc(w.rules, owes)])
+			failf("%s never drains: it is %s at seq %d, with a backlog of %d, scanning: %t", v.Name, v.State, v.Acknowledged, v.Backlog, v.Scanning)
 		}
 		n.scanAll()
 		for w.offerChains(n); len(w.unclaimed) > 0; {

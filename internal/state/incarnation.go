@@ -51,7 +51,7 @@ type Numbering struct {
 // NumberingOf returns that of the subscription in an offer for a webhook.
 func (s *State) NumberingOf(o *Offer) Numbering {
 	numbering := Numbering{incarnations: s.Incarnations()}
-	if limits := o.subs[0].limits; limits != nil {
+	if limits := s.byNumber.get(o.Runs[0].Number).limits; limits != nil {
 		numbering.cutAt = uint64(limits.cutAt)
 	}
 	return numbering
