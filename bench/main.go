@@ -22,6 +22,7 @@ var commands = []struct {
 	{"rules", "measure sets of detection rules, and two cores against one", runRules},
 	{"broker", "measure the whole broker, over HTTP and with fsync", runBroker},
 	{"delivery", "measure webhooks and watches", runDelivery},
+	{"queues", "measure eight workers on one subscription, against one", runQueues},
 	{"history", "measure queries and restarts on ten million publications", runHistory},
 	{"generate", "write a workload's files", runGenerate},
 }

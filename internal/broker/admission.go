@@ -106,14 +106,7 @@ func (b *Broker) resolveConsumer(name string, c *subscription.Consumer) error {
 
 // checkPolicy checks a policy that replaces old, which may be the zero Policy.
 func (b *Broker) checkPolicy(p, old subscription.Policy) error {
-	if p.OrderBy != "" {
-		if _, err := subscription.ParseOrderBy(p.OrderBy); err != nil {
-			return err
-		}
-	}
 	switch {
-	case p.OrderBy != "" && p.Unordered:
-		return invalid(`"order_by" keeps order within each key, and "ordered": false keeps none; set only one of them`)
 	case p.MaxAttempts < 0 || p.MaxAttempts > maxAttempts:
 		return invalid("max_attempts is from 1 to %d", maxAttempts)
 	case p.Expires != 0 && p.Expires != old.Expires && p.Expires <= time.Now().UnixNano():

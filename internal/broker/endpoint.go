@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -43,7 +44,7 @@ func (b *Broker) resolveSettings(spec *subscription.Spec, old *subscription.Webh
 		hook.KeepOldSecret(old, time.Now().UnixNano())
 	}
 	if spec.NeedsRules() {
-		return at.Require(level.Rules, "this setting of the consumer or the policy")
+		return cmp.Or(at.Require(level.Rules, "this setting of the consumer or the policy"), spec.CheckOrder())
 	}
 	return nil
 }

@@ -90,6 +90,7 @@ func LimitsAt(at level.Level) map[string]int64 {
 	limits["attempts"], limits["answer_bytes"], limits["tests_per_second"] = attempt.Kept, attempt.MaxAnswerBytes, trialsPerSecond
 	limits["replays"], limits["replays_per_subscription"] = state.MaxReplays, state.MaxReplaysEach
 	limits["labels"], limits["labels_bytes"] = subscription.MaxLabels, subscription.MaxLabelsBytes
+	limits["settled_ahead"] = state.MaxSettledAhead
 	limits["description_bytes"], limits["chain_depth"] = subscription.MaxDescriptionBytes, chain.MaxDepth
 	return limits
 }

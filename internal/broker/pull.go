@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/tidings/tidings/internal/access"
@@ -67,6 +68,7 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 		case err != nil:
 			return Pulled{}, err
 		case ready != nil:
+			p.skip = 0
 			if err := b.awaitInbox(ctx, ready, r.patience(offer)-time.Since(p.began)); err != nil {
 				return Pulled{}, err
 			}
@@ -76,6 +78,7 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 			if pulled, err := b.lease(ctx, r, offer); err != nil || len(pulled.Notifications) > 0 {
 				return pulled, err
 			}
+			p.skip = rand.N(maxSkippedKeys) // another node was first
 		}
 	}
 }
@@ -114,7 +117,11 @@ type pull struct {
 	began time.Time
 	// waiting: it counts among its inbox's waiters.
 	waiting bool
+	skip    int
 }
+
+// maxSkippedKeys bounds how far from the oldest key a pull looks after a lost race.
+const maxSkippedKeys = 64
 
 // offerInbox reserves and completes what is ready. If there is nothing and the
 // pull has patience left, it joins the inbox's waiters in the same step.
@@ -126,11 +133,11 @@ func (b *Broker) offerInbox(p *pull) (offer *state.Offer, ready <-chan struct{},
 		if err = s.CheckInbox(p.Inbox, p.owner); err != nil {
 			return
 		}
-		others := 0
+		share := state.Share{Skip: p.skip}
 		if waiting := b.waiters.inboxes[p.Inbox]; waiting != nil {
-			others = waiting.count
+			share.Others = waiting.count
 		}
-		if offer = s.OfferShare(p.Inbox, p.Max, maxPullBytes, others); len(offer.Notifications) == 0 && time.Since(p.began) < p.patience(offer) {
+		if offer = s.OfferShare(p.Inbox, p.Max, maxPullBytes, share); len(offer.Notifications) == 0 && time.Since(p.began) < p.patience(offer) {
 			ready, err = b.waiters.joinInbox(p)
 		}
 	})

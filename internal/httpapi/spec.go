@@ -79,6 +79,8 @@ func mergePolicy(patch field, now time.Time, p *subscription.Policy) error {
 		*p = subscription.Policy{Details: p.Details}
 		return nil
 	}
+	// Either kind of order replaces the other, unless the patch has both.
+	orderBy, unordered := "", false
 	return patch.members(policyFields, func(f field) (err error) {
 		switch f.name {
 		case "continuity":
@@ -94,9 +96,15 @@ func mergePolicy(patch field, now time.Time, p *subscription.Policy) error {
 		case "ordered":
 			var ordered bool
 			ordered, err = f.flag()
-			p.Unordered = !ordered && !f.null()
+			unordered = !ordered && !f.null()
+			if p.Unordered = unordered; unordered {
+				p.OrderBy = orderBy
+			}
 		case "order_by":
-			p.OrderBy, err = f.filledText()
+			orderBy, err = f.filledText()
+			if p.OrderBy = orderBy; orderBy != "" {
+				p.Unordered = unordered
+			}
 		case "pause_after":
 			p.PauseAfter, err = f.duration()
 		}

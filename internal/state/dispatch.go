@@ -253,21 +253,30 @@ func (f *search) add(seq, key uint64, l *line, pass uint64, alone bool) {
 	f.picks = append(f.picks, pick{seq, seq, key, at})
 }
 
-// choose keeps whole groups, oldest first, until it has share picks, and never more than
-// limit. A batch so takes as few keys as it can from other workers.
-func (f *search) choose(share, limit int) {
-	if f.groups[0].alone {
+// choose keeps whole groups, from the first on, until it has share picks, and never more
+// than limit. A batch so takes as few keys as it can from other workers.
+func (f *search) choose(first, share, limit int) {
+	if f.groups[first].alone {
 		share = 1
 	}
 	chosen := 0
 	for i := range f.groups {
-		g := &f.groups[i]
+		g := &f.groups[(first+i)%len(f.groups)]
 		if chosen >= share || g.alone && i > 0 {
 			g.picks = 0
 		}
 		g.picks = min(g.picks, limit-chosen)
 		chosen += g.picks
 	}
+}
+
+// A Share says how a pull is to keep out of other workers' way.
+type Share struct {
+	// Others counts the pulls that are waiting, for which work is to be left.
+	Others int
+	// Skip is how many free keys to pass over. Every node offers the oldest first, so
+	// a pull that has lost them to another node does better to look elsewhere.
+	Skip int
 }
 
 // leastShare is the smallest batch that a pull is cut down to for the sake of
@@ -277,17 +286,17 @@ const leastShare = 16
 // offerJobs adds a subscription's free jobs to an offer, up to limit, and leaves some for
 // the others who are waiting. It reports whether any is left, and whether the offer
 // must end here, as one of them is to come alone.
-func (s *State) offerJobs(o *Offer, sub *sub, limit, maxBytes, others int) (more, closed bool) {
-	d := s.dispatchOf(sub)
+func (s *State) offerJobs(o *Offer, sub *sub, limit, maxBytes int, share Share) (more, closed bool) {
+	d, others := s.dispatchOf(sub), share.Others
 	workers := others + 1
 	if t := sub.jobTable(); sub.webhook == nil {
 		if workers += d.offers; t != nil {
 			workers += t.claims
 		}
 	}
-	enough := limit*workers + 1
+	enough := limit*workers + 1 + share.Skip
 	if limit == 1 {
-		enough = 2
+		enough = 2 + share.Skip
 	} else if sub.keyed() {
 		enough = MaxSettledAhead + 1
 	}
@@ -295,11 +304,12 @@ func (s *State) offerJobs(o *Offer, sub *sub, limit, maxBytes, others int) (more
 	if len(f.picks) == 0 {
 		return false, false
 	}
-	if closed = f.groups[0].alone; closed && len(o.Runs) > 0 {
+	first := share.Skip % len(f.groups)
+	if closed = f.groups[first].alone; closed && len(o.Runs) > 0 {
 		return true, true
 	}
 	free, before := len(f.picks), len(o.Notifications)
-	f.choose(min((free+others)/(others+1), max(leastShare, (free+workers-1)/workers)), limit)
+	f.choose(first, min((free+others)/(others+1), max(leastShare, (free+workers-1)/workers)), limit)
 	held, id := reservation{sub: sub, dispatch: d, firstRun: len(o.Runs)}, o.idMaker.of(sub)
 	for _, p := range f.picks {
 		g := &f.groups[p.group]

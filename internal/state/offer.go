@@ -131,11 +131,11 @@ func (box *inbox) popReady() *sub {
 // OfferInbox reserves an inbox's next notifications: at most limit, and no
 // more once they pass maxBytes.
 func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
-	return s.OfferShare(name, limit, maxBytes, 0)
+	return s.OfferShare(name, limit, maxBytes, Share{})
 }
 
-// OfferShare is OfferInbox for a pull that is to leave work for so many others.
-func (s *State) OfferShare(name string, limit, maxBytes, others int) *Offer {
+// OfferShare is OfferInbox for a pull that is one of several workers.
+func (s *State) OfferShare(name string, limit, maxBytes int, share Share) *Offer {
 	box := s.inboxes[inboxKey{name: name}]
 	if box == nil {
 		return &Offer{}
@@ -155,24 +155,25 @@ func (s *State) OfferShare(name string, limit, maxBytes, others int) *Offer {
 	o.spare = o.events
 	s.fetchReady(box.ready[:min(limit, len(box.ready))])
 	if s.level < level.Rules {
-		others = 0
+		share.Others = 0
 	}
-	s.mergeReady(o, box, limit, maxBytes, others)
+	s.mergeReady(o, box, limit, maxBytes, share)
 	o.Scanning, o.Members = box.lagging > 0 || unkeyed, box.members
 	return o
 }
 
 // mergeReady fills an offer from an inbox that has something ready.
-func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes, others int) {
+func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes int, share Share) {
 	var (
 		begun  readyHeap // the runs that can go on
 		unused []*sub    // the work queues that have more
 		closed bool
 	)
-	for share := (len(box.ready) + others) / (others + 1); ; {
+	// left is how many more subscriptions this offer may take from those who wait.
+	for left := (len(box.ready) + share.Others) / (share.Others + 1); ; {
 		fresh := s.nextReady(box)
 		o.More = fresh || len(begun) > 0 || len(unused) > 0
-		if fresh = fresh && share > 0; !fresh && len(begun) == 0 || closed || len(o.Notifications) == limit || o.bytes >= maxBytes {
+		if fresh = fresh && left > 0; !fresh && len(begun) == 0 || closed || len(o.Notifications) == limit || o.bytes >= maxBytes {
 			break
 		}
 		var place int
@@ -181,16 +182,16 @@ func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes, others int) {
 			place = begun.pop().run
 		case box.ready[0].sub.usesJobs():
 			sub, more := box.popReady(), false
-			if more, closed = s.offerJobs(o, sub, limit-len(o.Notifications), maxBytes, others); more {
+			if more, closed = s.offerJobs(o, sub, limit-len(o.Notifications), maxBytes, share); more {
 				unused = append(unused, sub)
 			}
-			share--
+			left--
 			continue
 		default:
 			if closed = box.ready[0].sub.isSuspect(); closed && len(o.Runs) > 0 {
 				continue
 			}
-			place, share = o.reserve(box.popReady()), share-1
+			place, left = o.reserve(box.popReady()), left-1
 		}
 		if o.grow(place); s.canGrow(o, place) {
 			begun.push(readyEntry{position: o.subs[place].positionAfter(o.Runs[place].Last), run: place})
@@ -244,7 +245,7 @@ func (s *State) offerJobsRequest(sub *sub, maxBytes int) *Offer {
 	if sub.webhook.Chained() {
 		batch = chainBatch
 	}
-	if o.More, _ = s.offerJobs(o, sub, batch, maxBytes, 0); o.More {
+	if o.More, _ = s.offerJobs(o, sub, batch, maxBytes, Share{}); o.More {
 		s.markReady(sub)
 	}
 	return o

@@ -170,15 +170,11 @@ func (p *pool) check() {
 func (p *pool) isOneRun(b *batch) bool { return b.Runs[0].Key == 0 }
 
 // offer asks a node for work as a broker does, and checks the answer.
-func (p *pool) offer(n *node, limit, others int) (made []*batch) {
+func (p *pool) offer(n *node, limit int, share state.Share) (made []*batch) {
 	n.collect()
 	to := address(p.spec.Consumer)
 	webhook := isWebhook(to)
-	if lookup := n.LookUpKeys(to, webhook); lookup != nil {
-		n.fill(lookup.Notifications)
-		lookup.Read()
-		n.LearnKeys(lookup)
-	}
+	n.learnKeys(to, webhook)
 	var more bool
 	if webhook {
 		var offers []*state.Offer
@@ -186,7 +182,7 @@ func (p *pool) offer(n *node, limit, others int) (made []*batch) {
 		for _, o := range offers {
 			made = append(made, &batch{Offer: o, sender: p.w.nameOf(n)})
 		}
-	} else if o := n.OfferShare(to, limit, 1<<20, others); len(o.Runs) > 0 {
+	} else if o := n.OfferShare(to, limit, 1<<20, share); len(o.Runs) > 0 {
 		made, more = append(made, &batch{Offer: o, inbox: to}), true
 	}
 	if len(made) > 0 && n.asleep[to] {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/testkit"
 )
@@ -90,7 +91,7 @@ func (p *pool) changeSomething() {
 
 func (p *pool) offerSome(n *node) {
 	w := p.w
-	for _, b := range append(p.offerBurials(n), p.offer(n, pick(w, 1, 1, 2, 5, 50), pick(w, 0, 0, 1, 3))...) {
+	for _, b := range append(p.offerBurials(n), p.offer(n, pick(w, 1, 1, 2, 5, 50), state.Share{Others: pick(w, 0, 0, 1, 3), Skip: pick(w, 0, 0, 1, 5)})...) {
 		if w.chance(80) {
 			p.claim(b, w.beats(1, 12))
 		}
@@ -138,7 +139,7 @@ func (p *pool) finish() {
 	w.wait(1000 * beat)
 	for n, idle := pick(w, w.nodes...), 0; idle < 2; idle++ { // asking may set a feed going
 		n.scanAll()
-		for _, b := range append(p.offerBurials(n), p.offer(n, 20, 0)...) {
+		for _, b := range append(p.offerBurials(n), p.offer(n, 20, state.Share{})...) {
 			if idle = -1; p.claim(b, beat) {
 				p.settle(b, entry.Settle{})
 			}

@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidings/tidings/internal/language"
@@ -15,6 +16,25 @@ const maxOrderByBytes = 1024
 // A consumer that gets its matches in another order counts as another consumer.
 func (s *Spec) SameConsumer(other *Spec) bool {
 	return s.Consumer.Same(other.Consumer) && s.Policy.Unordered == other.Policy.Unordered && s.Policy.OrderBy == other.Policy.OrderBy
+}
+
+// CheckOrder refuses an order that could not be kept as it was meant.
+func (s *Spec) CheckOrder() error {
+	if s.Policy.OrderBy == "" {
+		return nil
+	}
+	if s.Policy.Unordered {
+		return problem.New(problem.InvalidRequest, `"order_by" keeps order within each key, and "ordered": false keeps none; set only one of them`)
+	}
+	by, err := ParseOrderBy(s.Policy.OrderBy)
+	if err != nil || by.path != nil {
+		return err
+	}
+	// A mistake in the filter itself is for others to report.
+	if p, err := language.ParseAt(s.Filter.Text, s.Filter.Level); err == nil && !slices.Contains(p.Variables, by.variable) {
+		return problem.New(problem.InvalidRequest, "order_by names $%.80s, and the filter has no such variable", by.variable)
+	}
+	return nil
 }
 
 // An OrderBy finds the key of a match. The zero one finds none.
