@@ -406,7 +406,7 @@ func (o *Offer) extendsRun(sub *sub, p pick) bool {
 }
 
 func (o *Offer) startJobRun(sub *sub, id string, p pick) {
-	o.subs, o.ids = append(o.subs, nil), append(o.ids, id)
+	o.subs, o.ids = append(o.subs, sub), append(o.ids, id)
 	o.Runs = append(o.Runs, entry.Run{Number: sub.number, Epoch: sub.epoch, First: p.first, Key: p.key})
 }
 

@@ -45,7 +45,7 @@ func TestAWorkQueueGoesOnlySoFarAhead(t *testing.T) {
 			for len(peek().Runs) > 0 {
 				w.append(n.take("s", 1000))
 			}
-			w.restart(n, n.wholeSnapshot())
+			n.restart(n.wholeSnapshot())
 			if view := n.view("s"); view.Backlog != 3 || view.InDoubt != 1 || n.Stats().Backlog != 3 || len(peek().Runs) > 0 {
 				failf("with the first stuck, %d are left and %d in doubt", view.Backlog, view.InDoubt)
 			}
@@ -152,7 +152,7 @@ func TestASubscriptionThatKeepsFailingIsPaused(t *testing.T) {
 				failf("it is failing after a success")
 			}
 			since := fail(2 * time.Hour).FailingSince
-			w.restart(n, n.wholeSnapshot())
+			n.restart(n.wholeSnapshot())
 			if view := fail(59 * time.Minute); since == 0 || view.FailingSince != since || view.State != subscription.Active {
 				failf("within the hour it is %s, and failing since %d, not %d", view.State, view.FailingSince, since)
 			}
@@ -175,7 +175,7 @@ func TestASettlementCanMakeADeadLetterAtOnce(t *testing.T) {
 			e := n.take("s", 1)
 			e.Verdict, e.Error, e.Bury = entry.Refused, "hopeless", true
 			w.append(e)
-			w.restart(n, n.wholeSnapshot())
+			n.restart(n.wholeSnapshot())
 			o := n.OfferDeadLetters(1 << 20)
 			n.Withdraw(o)
 			n.fill(o.Notifications)

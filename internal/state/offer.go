@@ -31,7 +31,7 @@ type Offer struct {
 
 	// head is the last publication when it was made.
 	head uint64
-	// subs and ids go with Runs. A run of jobs has no sub there, and is in reservations.
+	// reservations has the runs of jobs. For any other run, its whole subscription is reserved.
 	reservations []reservation
 	subs         []*sub
 	ids          []string
@@ -303,8 +303,8 @@ func (s *State) OfferDeadLetters(maxBytes int) *Offer {
 
 // Withdraw ends an offer's reservations, whether or not it was claimed.
 func (s *State) Withdraw(o *Offer) {
-	for _, sub := range o.subs {
-		if sub == nil {
+	for i, sub := range o.subs {
+		if o.Runs[i].Key != 0 {
 			continue
 		}
 		if sub.reserved = false; !sub.deleted {
