@@ -35,7 +35,7 @@ func TestASubscriptionsLife(t *testing.T) {
 
 	must(0, s.Delete(ctx, "urgent"))
 	s.do("GET /v1/subscriptions/urgent", "").refused(404, "not_found")
-	s.do("GET /v1/subscriptions", "").want(200, `{"subscriptions":[],"next":null}`)
+	s.do("GET /v1/subscriptions", "").want(200, `{"subscriptions":[],"next":null,"total":0}`)
 }
 
 func TestMistakesInRequestsAreNamed(t *testing.T) {
