@@ -96,7 +96,7 @@ func TestFaults(t *testing.T) {
 	seed := testkit.Seed(t)
 	random := rand.New(rand.NewPCG(seed, 0))
 	c := startCluster(t, "--retain", *retention)
-	w := startWorkload(c, seed)
+	w := addQueues(startWorkload(c, seed))
 	w.awaitWrite(time.Now())
 
 	waits := map[string][]time.Duration{}
@@ -126,7 +126,9 @@ func TestFaults(t *testing.T) {
 		t.Logf("%d: %s (%s) for %.1fs; all ready %.1fs later", i+1, f.name, victim.name, mended.Sub(began).Seconds(), time.Since(mended).Seconds())
 	}
 
+	w.drain()
 	h := w.finish(*retention != "0")
+	w.checkQueues()
 	for _, breach := range h.check() {
 		t.Error(breach)
 	}
