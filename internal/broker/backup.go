@@ -78,7 +78,12 @@ func Verify(ctx context.Context, o Options) (_ Verified, err error) {
 	}
 	defer func() { err = errors.Join(err, release()) }()
 	o.Dir, o.Cluster = standalone, nil
-	b, err := openJournal(ctx, o)
+	h, err := OpenHost(o)
+	if err != nil {
+		return Verified{}, err
+	}
+	defer func() { err = errors.Join(err, h.Close()) }()
+	b, err := h.openJournal(ctx, DefaultSpace)
 	if err != nil {
 		return Verified{}, err
 	}

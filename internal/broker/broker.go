@@ -70,7 +70,10 @@ var ErrLeftBehind = commit.ErrLeftBehind
 
 // A Broker is safe for concurrent use.
 type Broker struct {
-	options Options
+	host     *Host
+	ownsHost bool
+	space    string
+	options  Options
 	// journal is for reading records and for snapshots. Entries go through
 	// commits, and log tells of the other nodes, if there are any.
 	journal *journal.Journal
@@ -120,10 +123,24 @@ type Broker struct {
 	closing sync.Once
 }
 
-// Open recovers the broker in a folder, or starts a new one there. A member
-// waits until it has caught up with a majority, or ctx ends.
+// Open is Host.Open for the default space, on a host of its own that Close closes too.
 func Open(ctx context.Context, o Options) (*Broker, error) {
-	b, err := openJournal(ctx, o)
+	h, err := OpenHost(o)
+	if err != nil {
+		return nil, err
+	}
+	b, err := h.Open(ctx, DefaultSpace)
+	if err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
+	b.ownsHost = true
+	return b, nil
+}
+
+// Open recovers a space's broker, or starts a new one. A member waits until it
+// has caught up with a majority, or ctx ends. A space can be open once.
+func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
+	b, err := h.openJournal(ctx, space)
 	if err != nil {
 		return nil, err
 	}
@@ -147,20 +164,19 @@ func Open(ctx context.Context, o Options) (*Broker, error) {
 }
 
 // openJournal returns a broker with an empty state, and nothing running.
-func openJournal(ctx context.Context, o Options) (*Broker, error) {
-	o.Logger = cmp.Or(o.Logger, slog.Default())
-	s, err := store.Open(store.Options{Dir: o.Dir, Logger: o.Logger, Cluster: o.Cluster})
+func (h *Host) openJournal(ctx context.Context, space string) (*Broker, error) {
+	o := h.options
+	if space != DefaultSpace {
+		o.Logger = o.Logger.With("space", space)
+	}
+	j, err := journal.Open(ctx, h.store, space)
 	if err != nil {
 		return nil, err
 	}
-	j, err := journal.Open(ctx, s, store.DefaultSpace)
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
 	b := &Broker{
-		options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(), watchTurn: make(chan struct{}, 1), heldTurns: newHeldTurns(),
+		host: h, space: space, options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(), watchTurn: make(chan struct{}, 1), heldTurns: newHeldTurns(),
 		replayWanted: newBell(),
-		history:      history.New(j, s.SpaceFile(store.DefaultSpace, store.SummariesFolder), historyCacheBytes),
+		history:      history.New(j, h.store.SpaceFile(space, store.SummariesFolder), historyCacheBytes),
 	}
 	for which := range state.Lanes {
 		b.lanes[which] = newLane(b, which)
@@ -176,7 +192,10 @@ func openJournal(ctx context.Context, o Options) (*Broker, error) {
 }
 
 func (b *Broker) closeJournal() error {
-	return errors.Join(b.journal.Close(), b.journal.Store().Close())
+	if !b.ownsHost {
+		return b.journal.Close()
+	}
+	return errors.Join(b.journal.Close(), b.host.Close())
 }
 
 func (b *Broker) summarize(ctx context.Context) {
