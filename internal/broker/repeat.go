@@ -29,11 +29,11 @@ func WithIdempotencyKey(ctx context.Context, key string, request []byte) context
 // stampCreate writes the context's idempotency key into an entry, if it has one.
 func (b *Broker) stampCreate(ctx context.Context, e *entry.Create) error {
 	given, found := ctx.Value(createKey{}).(createKey)
-	if !found {
+	if !found || b.level() < level.Rules { // the first release ignored the key, and its callers must not be refused
 		return nil
 	}
 	caller, err := access.Require(ctx, access.Subscribe)
-	if err = cmp.Or(err, RequestID{Key: given.key}.check(b.level()), b.level().Require(level.Rules, "Idempotency-Key on a subscription")); err != nil {
+	if err = cmp.Or(err, RequestID{Key: given.key}.check(b.level())); err != nil {
 		return err
 	}
 	// No header holds a zero byte, so a key for publications is never the same.

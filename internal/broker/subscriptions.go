@@ -132,20 +132,24 @@ func (b *Broker) Delete(ctx context.Context, name string) error {
 }
 
 // DeleteIfMatch is Delete, for a subscription whose id and version pass a test, as
-// in Change.IfMatch. No change can come between the test and the deletion.
+// in Change.IfMatch. From level.Rules on, no change can come between the test and the deletion.
 func (b *Broker) DeleteIfMatch(ctx context.Context, name string, ifMatch func(id string, version uint32) bool) error {
 	if ifMatch == nil {
 		return b.Delete(ctx, name)
 	}
 	for {
 		view, err := b.lookup(ctx, name)
-		if err = cmp.Or(err, b.level().Require(level.Rules, "If-Match on a deletion")); err != nil {
+		if err != nil {
 			return err
 		}
 		if !ifMatch(view.ID, view.Version) {
 			return errChanged(&view)
 		}
-		if _, err := b.propose(ctx, &entry.Delete{Number: view.Number, Base: view.Version}); !problem.Is(err, problem.VersionMismatch) {
+		e := &entry.Delete{Number: view.Number}
+		if b.level() >= level.Rules {
+			e.Base = view.Version
+		}
+		if _, err := b.propose(ctx, e); !problem.Is(err, problem.VersionMismatch) {
 			return err
 		}
 	}

@@ -62,6 +62,31 @@ func wantPreviousLevel(upgraded ...*node) {
 				n.t.Fatalf("%s is at level %d, and answered %s with %d %s", n.name, got, feature, status, code)
 			}
 		}
+		n.wantIgnoredHeadersAccepted()
+	}
+}
+
+// wantIgnoredHeadersAccepted sends headers that the previous release passed over.
+func (n *node) wantIgnoredHeadersAccepted() {
+	n.t.Helper()
+	for _, call := range [][4]string{
+		{http.MethodPost, "", "Idempotency-Key", `{"name":"keyed","filter":"[never,eq,1]"}`},
+		{http.MethodDelete, "/keyed", "If-Match", ""},
+	} {
+		testkit.Eventually(n.t, "an answer from "+n.name, func() bool {
+			request, _ := http.NewRequest(call[0], "http://"+n.address+"/v1/subscriptions"+call[1], strings.NewReader(call[3]))
+			request.Header.Set(call[2], "*")
+			reply, err := http.DefaultClient.Do(request)
+			if err != nil {
+				return false
+			}
+			defer reply.Body.Close()
+			var refusal client.Problem
+			if _ = json.NewDecoder(reply.Body).Decode(&refusal); refusal.Code == "upgrade_pending" {
+				n.t.Fatalf("%s refused %s", n.name, call[2])
+			}
+			return reply.StatusCode != http.StatusServiceUnavailable
+		})
 	}
 }
 
