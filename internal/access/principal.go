@@ -85,3 +85,16 @@ func Require(ctx context.Context, scope Scope) (*Principal, error) {
 	}
 	return p, nil
 }
+
+// RequireOperator refuses all but --token, or any caller of a broker that needs
+// no token. The scope admin is not enough: it holds only within a space.
+func RequireOperator(ctx context.Context) error {
+	p, err := Require(ctx, Known)
+	if err == nil && !p.IsOperator() {
+		return problem.New(problem.Forbidden, "this needs the broker's own token, that of --token, and %q is another", p.name)
+	}
+	return err
+}
+
+// IsOperator reports whether the principal has full access, to every space and to the cluster.
+func (p *Principal) IsOperator() bool { return p.name == "" && p.scopes&Admin != 0 }
