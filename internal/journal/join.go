@@ -51,6 +51,8 @@ func (r *Replica) tryToJoin(ctx context.Context, seedName string) error {
 	isFounder := len(members) == store.ClusterSize && founderOf(members) == j.store.Node()
 	if !slices.ContainsFunc(members, func(a membership.Answer) bool { return a.Exists }) {
 		switch mark := j.mark.get(); {
+		case j.names.space != store.DefaultSpace:
+			return errors.New("no member that answers has the space")
 		case len(members) < store.ClusterSize:
 			return errors.New("no member that answers has a journal, and a new one needs them all")
 		case mark > 0 && r.now() > 2*store.Patience: // by now a replica would have shown itself
@@ -58,7 +60,7 @@ func (r *Replica) tryToJoin(ctx context.Context, seedName string) error {
 		case mark > 0 || !isFounder:
 			return errors.New("no member has a journal yet")
 		}
-		if err := r.createStreams(ctx, seedName); err != nil {
+		if err := r.found(ctx, seedName); err != nil {
 			return err
 		}
 	}
@@ -98,9 +100,8 @@ func founderOf(members []membership.Answer) string {
 	return members[max(0, slices.IndexFunc(members, func(a membership.Answer) bool { return a.Seeded }))].Node
 }
 
-// createStreams makes the stream of records last, so that a member that sees it
-// can rely on the seed's snapshot being stored.
-func (r *Replica) createStreams(ctx context.Context, seedName string) error {
+// found makes the default space of a new cluster.
+func (r *Replica) found(ctx context.Context, seedName string) error {
 	j := r.journal
 	// Until the members have elected a leader, a request gets no answer at all.
 	probe, cancel := context.WithTimeout(ctx, time.Second)
@@ -108,27 +109,13 @@ func (r *Replica) createStreams(ctx context.Context, seedName string) error {
 	if _, err := j.js.AccountInfo(probe); err != nil {
 		return fmt.Errorf("the members have no leader yet: %w", err)
 	}
-	// Unlike a plain object store it allows no direct gets, so only its leader answers reads.
-	_, err := j.js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: j.names.snapshotStream, Subjects: []string{j.names.chunkPrefix + ">", j.names.descriptionPrefix + ">"},
-		Storage: jetstream.FileStorage, Replicas: store.ClusterSize, Discard: jetstream.DiscardNew, AllowRollup: true,
+	if seedName == "" {
+		return createStreams(ctx, j.store, j.names, origin{first: 1})
+	}
+	return r.seed.read(func(backup *Backup) error {
+		load := func(j *Journal) error { return j.loadBackupSnapshot(ctx, backup) }
+		return createStreams(ctx, j.store, j.names, origin{first: backup.First, seedName: seedName, loadSnapshot: load})
 	})
-	if err != nil {
-		return err
-	}
-	config := j.streamConfig(1)
-	config.Replicas, config.Duplicates = store.ClusterSize, duplicateWindow
-	config.RePublish = &jetstream.RePublish{Source: j.names.records, Destination: j.names.stored}
-	if seedName != "" {
-		err = r.seed.read(func(backup *Backup) error {
-			config.FirstSeq, config.Metadata = backup.First, map[string]string{seedKey: seedName}
-			return j.loadBackupSnapshot(ctx, backup)
-		})
-	}
-	if err == nil {
-		_, err = j.js.CreateStream(ctx, config)
-	}
-	return err
 }
 
 // loadSeed appends the seed's records after a number.

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidings/tidings/internal/store"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // MaxRecordBytes bounds one record.
@@ -31,20 +32,18 @@ type Journal struct {
 	replica *Replica
 }
 
-// Open opens a space's journal, or makes it. On a member of a cluster it waits
-// for a majority. A store can have each space open once.
-func Open(ctx context.Context, s *store.Store, space string) (*Journal, error) {
-	return open(ctx, s, space, 1)
-}
-
-// open starts a new journal at the record numbered first.
-func open(ctx context.Context, s *store.Store, space string, first uint64) (_ *Journal, err error) {
-	j := &Journal{store: s, js: s.JetStream(), names: namesOf(space)}
+// Open opens a space's journal, and makes it if it is default's. On a member of
+// a cluster it waits for a majority. A store can have each space open once.
+func Open(ctx context.Context, s *store.Store, space string) (_ *Journal, err error) {
+	j := &Journal{store: s, js: s.JetStream()}
+	if j.names, err = claim(ctx, s, space); err != nil {
+		return nil, err
+	}
 	if j.mark, err = openHighWater(s.SpaceFile(space, store.HighWaterFile)); err != nil {
 		return nil, err
 	}
 	if s.Node() == "" {
-		err = j.openStreams(ctx, first)
+		err = j.openStreams(ctx)
 	} else if err = j.startReplica(); err == nil {
 		err = j.replica.join(ctx)
 	}
@@ -57,27 +56,69 @@ func open(ctx context.Context, s *store.Store, space string, first uint64) (_ *J
 	return j, nil
 }
 
-func (j *Journal) streamConfig(first uint64) jetstream.StreamConfig {
-	return jetstream.StreamConfig{
-		Name: j.names.stream, Subjects: []string{j.names.records}, Storage: jetstream.FileStorage,
-		FirstSeq: first, AllowDirect: true, DenyDelete: true,
+// open makes a standalone journal that starts at the record numbered first, and opens it.
+func open(ctx context.Context, s *store.Store, space string, first uint64) (_ *Journal, err error) {
+	if space == store.DefaultSpace {
+		err = createStreams(ctx, s, namesOf(space), origin{first: first})
+	} else {
+		err = create(ctx, s, space, origin{first: first})
 	}
+	if err != nil {
+		return nil, err
+	}
+	return Open(ctx, s, space)
 }
 
-func (j *Journal) openStreams(ctx context.Context, first uint64) error {
+// claim finds a space's names, and sees that the files under them are its own.
+func claim(ctx context.Context, s *store.Store, space string) (names, error) {
+	if space == store.DefaultSpace {
+		return namesOf(space), nil
+	}
+	if !spaceName.MatchString(space) || !isHeld(s, space) {
+		return names{}, ErrNoSpace
+	}
+	id, err := localID(ctx, s, store.JournalPrefix+space)
+	if err != nil {
+		return names{}, fmt.Errorf("open the space %s in %s: %w", space, s.Dir(), err)
+	}
+	return namesWithID(space, id), s.ClaimSpaceFiles(space, id)
+}
+
+// localID waits for a member's copy to start.
+func localID(ctx context.Context, s *store.Store, name string) (string, error) {
+	if s.Node() == "" {
+		stream, err := s.JetStream().Stream(ctx, name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return "", errors.New("the store has lost its journal; restore a backup, or delete the space")
+		} else if err != nil {
+			return "", err
+		}
+		return stream.CachedInfo().Config.Metadata[idKey], nil
+	}
+	for s.HasStream(name) {
+		if local := s.Replica(name); local.Exists {
+			return local.Metadata[idKey], nil
+		}
+		if !timing.Pause(ctx, retryPause) {
+			return "", ctx.Err()
+		}
+	}
+	return "", ErrNoSpace
+}
+
+func (j *Journal) openStreams(ctx context.Context) error {
 	_, err := j.js.Stream(ctx, j.names.stream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		if mark := j.mark.get(); mark > 0 {
 			return &Damage{First: 1, Last: mark, What: "the store has lost them all"}
 		}
-		_, err = j.js.CreateStream(ctx, j.streamConfig(first))
-	}
-	if err != nil {
+		return createStreams(ctx, j.store, j.names, origin{first: 1})
+	} else if err != nil {
 		return err
 	}
 	_, err = j.js.Stream(ctx, j.names.snapshotStream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		_, err = j.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: j.names.bucket})
+		_, err = j.js.CreateStream(ctx, snapshotConfig(j.names))
 	}
 	return err
 }

@@ -27,11 +27,12 @@ const (
 	HighWaterFile   = "high-water"
 	SeedFile        = "seed.backup"
 	SummariesFolder = "summaries"
+	spaceIDFile     = "space-id"
 )
 
 // isOwnEntry tells the names above from whatever else is in a folder.
 func isOwnEntry(name string) bool {
-	return slices.ContainsFunc([]string{lockFile, identityFile, serverFolder, HighWaterFile, SeedFile, SummariesFolder}, func(own string) bool {
+	return slices.ContainsFunc([]string{lockFile, identityFile, serverFolder, HighWaterFile, SeedFile, SummariesFolder, spaceIDFile}, func(own string) bool {
 		return name == own || strings.HasPrefix(name, own+".")
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -32,6 +33,9 @@ type Store struct {
 	// working ends, with the reason as its cause, when the store can no longer write.
 	working context.Context
 	fail    context.CancelCauseFunc
+
+	catalog          sync.Mutex
+	defaultElsewhere atomic.Bool
 
 	watched      watched
 	stopWatching context.CancelFunc
