@@ -101,7 +101,7 @@ func TestAWorkerExtendsItsLeaseAndLearnsOfItsLoss(t *testing.T) {
 		causes <- context.Cause(ctx)
 		return ctx.Err()
 	})
-	<-causes
+	must(0, <-causes)
 	// Nothing else writes, unless the machine is so slow that the lease lapses early.
 	before := n.metric("tidings_journal_bytes")
 	testkit.Eventually(t, "an extension", func() bool { return n.metric("tidings_journal_bytes") > before })

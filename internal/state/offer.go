@@ -181,7 +181,8 @@ func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes int, share Shar
 		case !fresh || len(begun) > 0 && box.ready[0].position > begun[0].position:
 			place = begun.pop().run
 		case box.ready[0].sub.usesJobs():
-			sub, more := box.popReady(), false
+			var more bool
+			sub := box.popReady()
 			if more, closed = s.offerJobs(o, sub, limit-len(o.Notifications), maxBytes, share); more {
 				unused = append(unused, sub)
 			}

@@ -17,15 +17,15 @@ func TestSecretsAreMaskedInAnswers(t *testing.T) {
 	}
 	almost := strings.Repeat("x", attempt.MaxAnswerBytes-4)
 	for answer, want := range map[string]string{
-		"ok é": "ok é",
+		"ok é":                                   "ok é",
 		"bad key Bearer sk-123456, or sk-123456": "bad key ***, or ***",
 		`<a"b> <a\"b> \u003ca\"b\u003e &lt;a&#34;b&gt; %3Ca%22b%3E`: "*** *** *** *** ***",
-		`whsec_bmV3+/== bmV3+\/== whsec_b2xk`: "*** *** ***",
-		"ann p@ss Basic YW5uOnBAc3M=": "*** *** Basic ***",
-		"a\xffb": "a\uFFFDb",
-		almost + "sk-123456": almost + "***",
-		almost + "x😀": almost + "x",
-		strings.Repeat("\xff", 2000): strings.Repeat("\uFFFD", attempt.MaxAnswerBytes/3),
+		`whsec_bmV3+/== bmV3+\/== whsec_b2xk`:                       "*** *** ***",
+		"ann p@ss Basic YW5uOnBAc3M=":                               "*** *** Basic ***",
+		"a\xffb":                                                    "a\uFFFDb",
+		almost + "sk-123456":                                        almost + "***",
+		almost + "x😀":                                               almost + "x",
+		strings.Repeat("\xff", 2000):                                strings.Repeat("\uFFFD", attempt.MaxAnswerBytes/3),
 	} {
 		if got := maskSecrets(answer, true, hook); got != want {
 			t.Errorf("%.60q: got %q, want %q", answer, got, want)
