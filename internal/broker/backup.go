@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"math/rand/v2"
+	"strings"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
@@ -31,29 +33,75 @@ func (b *Broker) Backup(ctx context.Context, w io.Writer) error {
 	return err
 }
 
+// An ArchiveWriter joins the backups of several spaces into one.
+type ArchiveWriter = journal.ArchiveWriter
+
+// NewArchiveWriter returns a writer that must be ended, with End or Fail.
+func NewArchiveWriter(w io.Writer) *ArchiveWriter { return journal.NewArchiveWriter(w) }
+
 // CheckBackup reads a backup to its end, and fails unless it is whole.
 func CheckBackup(r io.Reader) error {
-	backup, err := journal.OpenBackup(r)
-	if err != nil {
-		return err
-	}
-	return backup.Records(func(uint64, []byte) error { return nil })
+	_, err := SpacesOfBackup(r)
+	return err
 }
 
-// Restore fills o.Dir, which must be empty or absent, from a backup. With
-// o.Cluster it makes the folder of a member, from which a new cluster starts.
-// Either way, the journal goes on as a new incarnation.
-func Restore(ctx context.Context, o Options, r io.Reader) error {
-	target := store.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default()), Cluster: o.Cluster}
-	backup, err := journal.OpenBackup(r)
-	if err != nil {
-		return err
+// SpacesOfBackup is CheckBackup, and names the spaces. A backup of one names none.
+func SpacesOfBackup(r io.Reader) (spaces []string, err error) {
+	err = journal.ReadBackups(r, func(space string, backup *journal.Backup) error {
+		if space != "" {
+			spaces = append(spaces, space)
+		}
+		return backup.Records(func(uint64, []byte) error { return nil })
+	})
+	return spaces, err
+}
+
+// A Choice says what to take from a backup. The zero value takes all of it.
+type Choice struct {
+	// Space picks one from a backup of several. A backup of one does not hold its
+	// name, and is taken to be this space, or else default.
+	Space string
+	// As is the name that it gets, if that is another.
+	As string
+}
+
+// nameFor returns the name under which to restore a space, or "" to leave it out.
+func (c Choice) nameFor(space string) (string, error) {
+	switch {
+	case space == "" || space == c.Space:
+		return cmp.Or(c.As, c.Space, DefaultSpace), nil
+	case c.Space != "":
+		return "", nil
+	case c.As != "":
+		return "", errors.New("the backup holds several spaces, so say which of them is to get the name")
 	}
-	backup.Append(newIncarnation())
-	if o.Cluster != nil {
-		return journal.Seed(target, store.DefaultSpace, backup)
+	return space, nil
+}
+
+// Restore puts the chosen spaces of a backup into o.Dir, all or none, and names
+// them. The folder is empty or absent, or a standalone broker's that lacks them.
+// With o.Cluster it makes the folder of a member, from which a new cluster starts.
+// Either way, each journal goes on as a new incarnation.
+func Restore(ctx context.Context, o Options, r io.Reader, choice Choice) (restored []string, err error) {
+	target := journal.NewRestoration(store.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default()), Cluster: o.Cluster})
+	var passed []string
+	err = journal.ReadBackups(r, func(space string, backup *journal.Backup) error {
+		name, err := choice.nameFor(space)
+		if name == "" {
+			passed = append(passed, space)
+			return err
+		}
+		restored = append(restored, name)
+		backup.Append(newIncarnation())
+		return target.Add(ctx, name, backup)
+	})
+	if err == nil && len(restored) == 0 {
+		err = fmt.Errorf("the backup has no space %q; it has %.500s", choice.Space, strings.Join(passed, ", "))
 	}
-	return journal.Restore(ctx, target, store.DefaultSpace, backup)
+	if err := target.Finish(ctx, err); err != nil {
+		return nil, err
+	}
+	return restored, nil
 }
 
 // newIncarnation returns the record that follows those of a backup. It has no
@@ -61,73 +109,4 @@ func Restore(ctx context.Context, o Options, r io.Reader) error {
 func newIncarnation() []byte {
 	header := entry.Header{Writer: rand.Uint64(), Counter: 1}
 	return append(header.Start(nil), entry.Encode(state.BeginIncarnation(rand.Uint64()|1))...)
-}
-
-// Verified says what a sound folder holds.
-type Verified struct {
-	Records uint64
-	Stats
-}
-
-// Verify reads everything in o.Dir, which no broker may be using, through a
-// temporary copy. Its error names each damaged range. It needs o.CompileGuard, as Open does.
-func Verify(ctx context.Context, o Options) (_ Verified, err error) {
-	standalone, release, err := journal.Inspect(ctx, store.Options{Dir: o.Dir, Logger: cmp.Or(o.Logger, slog.Default())}, store.DefaultSpace)
-	if err != nil {
-		return Verified{}, err
-	}
-	defer func() { err = errors.Join(err, release()) }()
-	o.Dir, o.Cluster = standalone, nil
-	h, err := OpenHost(o)
-	if err != nil {
-		return Verified{}, err
-	}
-	defer func() { err = errors.Join(err, h.Close()) }()
-	b, err := h.openJournal(ctx, DefaultSpace)
-	if err != nil {
-		return Verified{}, err
-	}
-	defer func() { err = errors.Join(err, b.closeJournal()) }()
-
-	first, last, extentErr := b.journal.Extent(ctx)
-	faults := b.checkRecords(ctx, first, last)
-	// A hole inside the extent has just been named, with any others.
-	if damage, ok := errors.AsType[*journal.Damage](extentErr); !ok || damage.First > last || len(faults) == 0 {
-		faults = append(faults, extentErr)
-	}
-	if err := errors.Join(faults...); err != nil {
-		return Verified{}, err
-	}
-	if err := b.loadSnapshot(ctx); err != nil {
-		return Verified{}, err
-	}
-	if err := b.replay(ctx, first, last); err != nil {
-		return Verified{}, err
-	}
-	return Verified{last + 1 - first, b.Stats()}, nil
-}
-
-// checkRecords decodes every record, and goes on after damage.
-func (b *Broker) checkRecords(ctx context.Context, first, last uint64) (faults []error) {
-	for first > 0 && first <= last {
-		err := b.journal.Read(ctx, first, last, func(number uint64, record []byte) error {
-			_, sealed, err := entry.Split(record)
-			if err == nil {
-				_, err = decodeEntries(sealed)
-			}
-			if err != nil {
-				return unreadable(number, err)
-			}
-			return nil
-		})
-		if err != nil {
-			faults = append(faults, err)
-		}
-		damage, damaged := errors.AsType[*journal.Damage](err)
-		if !damaged {
-			break
-		}
-		first = damage.Last + 1
-	}
-	return faults
 }

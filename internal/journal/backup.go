@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"strings"
 
 	"github.com/tidings/tidings/internal/codec"
-	"github.com/tidings/tidings/internal/store"
 )
 
 // A backup is a line that names its format, then frames that hold:
@@ -90,7 +90,10 @@ func (b *Backup) copyTo(w io.Writer) error {
 func OpenBackup(r io.Reader) (*Backup, error) {
 	b := &Backup{in: bufio.NewReaderSize(r, 1<<16)}
 	magic := make([]byte, len(backupMagic))
-	if _, err := io.ReadFull(b.in, magic); err != nil || string(magic) != backupMagic {
+	n, err := io.ReadFull(b.in, magic)
+	if read := string(magic[:n]); err != nil && (strings.HasPrefix(backupMagic, read) || strings.HasPrefix(archiveMagic, read)) {
+		return nil, asCutShort(err)
+	} else if read != backupMagic {
 		return nil, errors.New("this is not a tidings backup, or is one from a newer release")
 	}
 	frame, err := readFrame(b.in)
@@ -156,27 +159,6 @@ func (b *Backup) checksum() (uint32, error) {
 		return err
 	})
 	return sum.Sum32(), err
-}
-
-// Restore makes a standalone store with one space from a backup, in a folder
-// that is empty or absent. The journal cannot be opened until that is complete,
-// and a failure empties the folder.
-func Restore(ctx context.Context, o store.Options, space string, backup *Backup) error {
-	if err := store.CheckEmpty(o.Dir); err != nil {
-		return err
-	}
-	s, err := store.Open(o)
-	if err != nil {
-		return err
-	}
-	j, err := open(ctx, s, space, backup.First)
-	if err == nil {
-		err = errors.Join(j.load(ctx, backup), j.Close())
-	}
-	if err = errors.Join(err, s.Close()); err != nil {
-		return errors.Join(err, store.Empty(o.Dir))
-	}
-	return nil
 }
 
 func (j *Journal) load(ctx context.Context, backup *Backup) error {

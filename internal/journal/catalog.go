@@ -36,6 +36,14 @@ var (
 	spaceName = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
 )
 
+// CheckSpaceName fails unless a space could have this name.
+func CheckSpaceName(space string) error {
+	if !spaceName.MatchString(space) {
+		return problem.New(problem.InvalidRequest, "a space's name is 1 to 63 of a-z, 0-9 and '-', not %.80q", space)
+	}
+	return nil
+}
+
 // Create makes an empty space. In a cluster, the caller must have seen that
 // default is at level.Rules.
 func Create(ctx context.Context, s *store.Store, space string) error {
@@ -53,8 +61,8 @@ type origin struct {
 }
 
 func create(ctx context.Context, s *store.Store, space string, o origin) error {
-	if !spaceName.MatchString(space) {
-		return problem.New(problem.InvalidRequest, "a space's name is 1 to 63 of a-z, 0-9 and '-', not %q", space)
+	if err := CheckSpaceName(space); err != nil {
+		return err
 	}
 	defer s.LockCatalog()()
 	spaces, err := Spaces(ctx, s)

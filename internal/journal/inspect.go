@@ -4,55 +4,63 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"slices"
+	"strings"
 
 	"github.com/tidings/tidings/internal/store"
 )
 
-// Inspect returns a temporary folder that opens as a standalone store, with the
-// journal that a space has in o.Dir. Until release is called, o.Dir stays locked.
-func Inspect(ctx context.Context, o store.Options, space string) (dir string, release func() error, err error) {
-	original, err := store.InspectFolder(o.Dir)
-	if err != nil {
-		return "", nil, err
-	}
-	if o.Dir, err = os.MkdirTemp("", "tidings-verify-"); err != nil {
-		return "", nil, errors.Join(err, original.Close())
-	}
-	release = func() error { return errors.Join(os.RemoveAll(o.Dir), original.Close()) }
-	if err := copyJournal(ctx, original, o, space); err != nil {
-		return "", nil, errors.Join(err, release())
-	}
-	return o.Dir, release, nil
+// An Inspection is a folder of either mode that is locked, and only read.
+type Inspection struct {
+	folder *store.Folder
+	// Spaces names those of which the folder has, or should have, a copy: default first.
+	Spaces []string
 }
 
-func copyJournal(ctx context.Context, original *store.Folder, to store.Options, space string) error {
-	if original.Node() == "" {
-		return copyStandalone(original, to.Dir, space)
+// Inspect locks a folder until Close.
+func Inspect(dir string) (*Inspection, error) {
+	f, err := store.InspectFolder(dir)
+	if err != nil {
+		return nil, errors.Join(store.CheckRestored(dir), err)
 	}
-	if seed := seedOf(original, space); seed.exists() {
+	spaces := append(spacesOf(f.Streams()), f.SpacesWith(store.SeedFile)...)
+	if f.Node() == "" {
+		spaces = append(append(spaces, store.DefaultSpace), f.ClaimedSpaces()...)
+	}
+	if err = store.CheckRestored(dir); err == nil && len(spaces) == 0 {
+		err = fmt.Errorf("%s holds no copy of the cluster's journal", dir)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return &Inspection{f, DefaultFirst(spaces)}, nil
+}
+
+// DefaultFirst sorts names, drops repeats, and puts default before the rest.
+func DefaultFirst(spaces []string) []string {
+	spaces = sorted(spaces)
+	if i := slices.Index(spaces, store.DefaultSpace); i > 0 {
+		spaces = slices.Insert(slices.Delete(spaces, i, i+1), 0, store.DefaultSpace)
+	}
+	return spaces
+}
+
+// Close unlocks the folder, after which no copy may be used.
+func (i *Inspection) Close() error { return i.folder.Close() }
+
+// Copy fills an empty folder so that it opens as a standalone store, with one space's journal.
+func (i *Inspection) Copy(ctx context.Context, to store.Options, space string) error {
+	if seed := seedOf(i.folder, space); seed.exists() {
 		return seed.read(func(backup *Backup) error { return Restore(ctx, to, space, backup) })
 	}
-	if !original.HasStream(namesOf(space).stream) {
-		return fmt.Errorf("%s holds no copy of the cluster's journal", original.Dir())
-	}
+	n := namesOf(space)
+	err := i.folder.CopyStreams(to.Dir, func(stream string) bool {
+		return stream == n.stream || stream == n.snapshotStream || strings.HasPrefix(stream, n.snapshotStream+idSeparator)
+	})
 	// A member's high-water mark is left behind: after a crash, its last records
 	// may be in its Raft log alone.
-	return original.CopyStreams(to.Dir)
-}
-
-func copyStandalone(original *store.Folder, dir, space string) error {
-	if err := original.CopyStreams(dir); err != nil {
+	if err != nil || i.folder.Node() != "" {
 		return err
 	}
-	copied, err := store.InspectFolder(dir)
-	if err != nil {
-		return err
-	}
-	err = store.CopyFile(original.SpaceFile(space, store.HighWaterFile), copied.SpaceFile(space, store.HighWaterFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	return errors.Join(err, copied.Close())
+	return i.folder.CopySpaceFiles(to.Dir, space)
 }

@@ -171,7 +171,7 @@ func TestBackupAndRestore(t *testing.T) {
 			return err
 		}
 		backup.Append([]byte("one more, which hides no damage"))
-		return Seed(member, store.DefaultSpace, backup)
+		return Restore(t.Context(), member, store.DefaultSpace, backup)
 	}
 
 	// Each failure must leave the folder fit for another try.

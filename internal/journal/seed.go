@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -50,28 +49,18 @@ func (s seed) name() (name string, err error) {
 	return name, err
 }
 
-// Seed makes a member's folder, in one that is empty or absent, from a backup.
-// A new cluster that has this member starts the space with the backup's journal.
-// Of o.Cluster it reads only the Node.
-func Seed(o store.Options, space string, backup *Backup) error {
-	if err := store.CheckEmpty(o.Dir); err != nil {
-		return err
-	}
-	f, err := store.OpenFolder(o.Dir, o.Cluster.Node, o.Logger)
-	if err != nil {
-		return err
-	}
-	// It is written in place, not renamed. If this process dies, a seed that is
-	// cut short stops the node, whereas an absent one would let it start empty.
-	s := seedOf(f, space)
+// write stores a backup of which nothing has been read, and checks what it stored.
+func (s seed) write(backup *Backup) error {
 	content, w := io.Pipe()
-	defer content.Close()
-	go func() { w.CloseWithError(backup.copyTo(w)) }()
-	if err = store.WriteFile(string(s), content); err == nil {
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		w.CloseWithError(backup.copyTo(w))
+	}()
+	err := store.WriteFile(string(s), content)
+	_ = content.Close() // it cannot fail
+	if <-copied; err == nil {
 		_, err = s.name()
 	}
-	if err = errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, store.Empty(o.Dir))
-	}
-	return nil
+	return err
 }

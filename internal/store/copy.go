@@ -44,12 +44,12 @@ func (f *Folder) HasStream(name string) bool {
 	return err == nil
 }
 
-// CopyStreams makes dir a standalone folder with the streams of this one. It is
-// usable only while this one stays locked.
+// CopyStreams makes dir a standalone folder with the wanted streams of this one.
+// It is usable only while this one stays locked.
 //
 // Of a large standalone stream, the older blocks are linked to and not copied.
 // The server writes to such a block only to cut off damage that it finds there.
-func (f *Folder) CopyStreams(dir string) error {
+func (f *Folder) CopyStreams(dir string, wanted func(stream string) bool) error {
 	if err := writeIdentity(dir, identityOf("")); err != nil {
 		return err
 	}
@@ -67,6 +67,8 @@ func (f *Folder) CopyStreams(dir string) error {
 		}
 		target := filepath.Join(dir, streamsFolder, strings.TrimPrefix(path, source))
 		switch {
+		case entry.IsDir() && filepath.Dir(path) == source && !wanted(entry.Name()):
+			return filepath.SkipDir
 		case entry.IsDir():
 			if f.node == "" {
 				for _, block := range olderBlocks(path, min(maxCopiedBytes, free/4)) {
@@ -79,6 +81,30 @@ func (f *Folder) CopyStreams(dir string) error {
 		}
 		return CopyFile(path, target)
 	})
+}
+
+// CopySpaceFiles gives dir the files by which a loss of a space's records is seen.
+func (f *Folder) CopySpaceFiles(dir, space string) error {
+	for _, name := range []string{HighWaterFile, spaceIDFile} {
+		path := f.SpaceFile(space, name)
+		if err := CopyFile(path, filepath.Join(dir, filepath.Base(path))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// SpacesWith names the spaces for which SpaceFile exists under a name.
+func (f *Folder) SpacesWith(name string) (spaces []string) {
+	entries, _ := os.ReadDir(f.dir) // it has been opened, and so exists
+	for _, entry := range entries {
+		if entry.Name() == name {
+			spaces = append(spaces, DefaultSpace)
+		} else if space, ok := strings.CutPrefix(entry.Name(), name+"."); ok {
+			spaces = append(spaces, space)
+		}
+	}
+	return spaces
 }
 
 // olderBlocks returns the paths of a folder's blocks, but for the newest that
