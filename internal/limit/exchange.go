@@ -52,10 +52,19 @@ func Replying(ctx context.Context, size int) {
 	}
 }
 
+// PassingOn says that a request's body is streamed to another member, and so
+// takes room there and not here. It must still keep coming.
+func PassingOn(ctx context.Context) {
+	if c := connOf(ctx); c != nil {
+		c.release()
+		c.body.passedOn = true
+	}
+}
+
 func (c *conn) reserve(ctx context.Context, size int64) error {
 	s, from := c.server, c.pool()
 	more := min(size, from.size) - c.reserved
-	if size <= freeBytes || more <= 0 {
+	if size <= freeBytes || more <= 0 || c.body.passedOn {
 		return nil
 	}
 	if !from.TryAcquire(more) && !c.awaitRoom(ctx, more) {
@@ -150,8 +159,8 @@ type body struct {
 	conn *conn
 	ctx  context.Context
 	// When size reaches due, the client gets more time.
-	size, due       int64
-	ended, stranger bool
+	size, due                 int64
+	ended, stranger, passedOn bool
 }
 
 func (b *body) Read(p []byte) (int, error) {

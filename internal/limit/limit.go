@@ -54,7 +54,7 @@ type Options struct {
 	Logger      *slog.Logger
 }
 
-// A Server serves one listener.
+// A Server's bounds are for all its listeners together.
 type Server struct {
 	options           Options
 	http              *http.Server
@@ -104,6 +104,9 @@ func (s *Server) Serve(l net.Listener) error {
 	}
 	return s.http.Serve(l)
 }
+
+// ServePlain is Serve for connections that are secured already, and so get no TLS.
+func (s *Server) ServePlain(l net.Listener) error { return s.http.Serve(listener{l, s}) }
 
 // Shutdown lets the requests under way finish, and cuts off those that outlast the grace.
 func (s *Server) Shutdown(grace time.Duration) {
