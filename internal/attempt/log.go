@@ -59,6 +59,11 @@ func (l *Log) Add(ownerName string, number uint64, a Attempt, budgetBytes int) {
 	if s.count++; s.count > Kept {
 		l.dropOldest(s)
 	}
+	l.Shrink(budgetBytes)
+}
+
+// Shrink drops attempts until the rest fit a budget.
+func (l *Log) Shrink(budgetBytes int) {
 	for l.bytes > max(budgetBytes, 0) {
 		l.dropOldest(l.largest[0].series.Front().Value.(*series))
 	}

@@ -60,7 +60,7 @@ func (b *Broker) checkFilter(filter subscription.Filter) (*language.Pattern, err
 	if err != nil {
 		return nil, err
 	}
-	if retain := b.options.Retain; retain > 0 && pattern.By == nil && pattern.Within > retain {
+	if retain := b.retain(); retain > 0 && pattern.By == nil && pattern.Within > retain {
 		return nil, problem.New(problem.InvalidFilter,
 			"a window of %s is longer than the %s for which this broker keeps publications; shorten it, or raise --retain",
 			publication.FormatDuration(pattern.Within), publication.FormatDuration(retain))

@@ -56,7 +56,7 @@ func parseAhead(e *entry.Create) {
 // applyGroup holds the lock throughout, so that the state, history and
 // snapshots are only ever seen between records.
 func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *history.Record) error {
-	b.mu.Lock()
+	b.lockState()
 	defer b.unlockAndWake()
 	effect.Before = b.state.Now()
 	isNew, err := b.state.BeginRecord(header)
@@ -80,6 +80,7 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	if b.snapshots.tailBytes += replayBytes; !wasDue && b.snapshots.due() {
 		b.waiters.upkeep.ring()
 	}
+	b.waiters.wakeUpkeep()
 	return nil
 }
 

@@ -23,14 +23,14 @@ func (b *Broker) settling(d *Delivery, o Outcome) []*proposal {
 	proposals := make([]*proposal, 0, 3)
 	if b.level() >= level.Rules { // an earlier release would show a private answer to anyone
 		attempts := d.attempts(o)
-		if o.Attempt.Error = o.Error; b.room.spare.Load() < 0 {
+		if o.Attempt.Error = o.Error; b.spareDisk() < 0 {
 			for i := range attempts {
 				attempts[i].Answer = "" // the disk's reserve is for settlements
 			}
 		}
 		if o.Error = o.Attempt.Reason(); len(attempts) > 0 {
 			proposals = append(proposals, newProposal(&entry.Attempts{
-				Receipt: d.receipt, Number: d.run.Number, Attempts: attempts, BudgetBytes: b.options.share(attemptDivisor, maxAttemptBytes),
+				Receipt: d.receipt, Number: d.run.Number, Attempts: attempts, BudgetBytes: int(b.shares.attempts.Limit()),
 			}))
 		}
 	}

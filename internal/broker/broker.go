@@ -49,10 +49,6 @@ type Options struct {
 	CompileGuard subscription.GuardCompiler
 }
 
-const (
-	historyCacheBytes = 32 << 20
-)
-
 type (
 	// A Cluster says how a node finds the others.
 	Cluster = store.Cluster
@@ -81,6 +77,7 @@ type Broker struct {
 	commits *commit.Committer[*proposal]
 	history *history.History
 	room    room
+	shares  shares
 	lanes   [state.Lanes]*lane
 
 	// Everyone but the goroutine that applies records queues here for mu, so a
@@ -148,7 +145,7 @@ func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
 		return nil, errors.Join(err, b.closeJournal())
 	}
 	b.commits.Start(b.applied)
-	if err = b.proposeUntilApplied(ctx, &entry.Restart{Sender: b.log.Node()}); err == nil && b.level() < level.Latest {
+	if err = b.announceRestart(ctx); err == nil && b.level() < level.Latest {
 		err = b.raiseLevel(ctx, b.log.AwaitAgreedLevel(ctx))
 	}
 	if err != nil {
@@ -161,6 +158,16 @@ func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
 		b.workers.Go(func() { work(b.lifetime) })
 	}
 	return b, nil
+}
+
+// announceRestart ends the claims of this node's last run. A member cannot know
+// that it has none, and the default space also proves that the folder can be written.
+func (b *Broker) announceRestart(ctx context.Context) error {
+	needed := b.space == DefaultSpace || b.options.Cluster != nil
+	if b.locked(func(s *state.State) { needed = needed || s.HasClaims() }); !needed {
+		return nil
+	}
+	return b.proposeUntilApplied(ctx, &entry.Restart{Sender: b.log.Node()})
 }
 
 // openJournal returns a broker with an empty state, and nothing running.
@@ -176,12 +183,15 @@ func (h *Host) openJournal(ctx context.Context, space string) (*Broker, error) {
 	b := &Broker{
 		host: h, space: space, options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(), watchTurn: make(chan struct{}, 1), heldTurns: newHeldTurns(),
 		replayWanted: newBell(),
-		history:      history.New(j, h.store.SpaceFile(space, store.SummariesFolder), historyCacheBytes),
+		history:      history.New(j, h.store.SpaceFile(space, store.SummariesFolder), h.budgets.cache),
 	}
+	b.room.retain.Store(int64(o.Retain))
+	b.room.maxBytes.Store(o.MaxBytes)
+	b.openShares()
 	for which := range state.Lanes {
 		b.lanes[which] = newLane(b, which)
 	}
-	b.state, b.waiters.senders = state.New(o.forState()), b.log.Serving()
+	b.state, b.waiters.senders = state.New(b.stateOptions()), b.log.Serving()
 	b.lifetime, b.stopWorkers = context.WithCancel(context.Background())
 	b.serving, b.drain = context.WithCancelCause(context.Background())
 	b.healthy, b.halt = context.WithCancelCause(context.Background())
@@ -192,6 +202,7 @@ func (h *Host) openJournal(ctx context.Context, space string) (*Broker, error) {
 }
 
 func (b *Broker) closeJournal() error {
+	b.closeShares()
 	if !b.ownsHost {
 		return b.journal.Close()
 	}
@@ -264,7 +275,7 @@ func (b *Broker) read(ctx context.Context, look func(*state.State) error) (err e
 func (b *Broker) locked(do func(*state.State)) {
 	b.turn.Lock()
 	defer b.turn.Unlock()
-	b.mu.Lock()
+	b.lockState()
 	defer b.unlockAndWake()
 	do(b.state)
 }

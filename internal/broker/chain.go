@@ -105,7 +105,7 @@ func (c *chainer) prepare(d *Delivery) chainStep {
 		step.entry = d.settlement(Outcome{Kind: Refused, Error: err.Error(), Pause: true})
 		return step
 	}
-	e := &entry.Chain{Receipt: d.receipt, BudgetBytes: c.broker.options.deadLetterBudget(d.receipt)}
+	e := &entry.Chain{Receipt: d.receipt, BudgetBytes: c.broker.deadLetterBudget(d.receipt)}
 	step.entry, step.number, step.signs = e, view.Number, c.suspects.Get(view.Number, time.Now())
 	for i := 0; i < len(d.Notifications) && len(e.Results.Body) < chainEntryBytes && e.PauseReason == ""; i++ {
 		n := &d.Notifications[i]

@@ -2,6 +2,8 @@ package broker
 
 import (
 	"context"
+	"math"
+	"sync"
 	"time"
 
 	"github.com/tidings/tidings/internal/entry"
@@ -18,8 +20,8 @@ const (
 
 // keepTime appends a tick when a deadline is due, and only then.
 func (b *Broker) keepTime(ctx context.Context) {
-	timer := time.NewTimer(maxTickWait)
-	defer timer.Stop()
+	alarms := &b.host.budgets.alarms
+	defer alarms.set(b.waiters.clock, math.MaxInt64)
 	for ctx.Err() == nil {
 		var due int64
 		b.locked(func(s *state.State) {
@@ -32,11 +34,53 @@ func (b *Broker) keepTime(ctx context.Context) {
 			timing.Pause(ctx, minTickInterval-time.Since(now))
 			continue
 		}
-		timer.Reset(min(time.Duration(due-now.UnixNano()), maxTickWait))
+		var soon <-chan time.Time
+		if wait := time.Duration(due - now.UnixNano()); wait <= 2*maxTickWait {
+			soon = time.After(min(wait, maxTickWait))
+		} else {
+			alarms.set(b.waiters.clock, due)
+		}
 		select {
-		case <-timer.C:
+		case <-soon:
 		case <-b.waiters.clock:
 		case <-ctx.Done():
 		}
+	}
+}
+
+// alarms watches the distant deadlines of all spaces with one timer, which is set only while there are any.
+type alarms struct {
+	mu      sync.Mutex
+	due     map[bell]int64
+	running bool
+}
+
+// set has a bell rung once, shortly before a time on the wall clock. The greatest time is never.
+func (a *alarms) set(b bell, due int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if due == math.MaxInt64 {
+		delete(a.due, b)
+		return
+	}
+	if !a.running {
+		a.due, a.running = map[bell]int64{}, true
+		time.AfterFunc(maxTickWait, a.check)
+	}
+	a.due[b] = due
+}
+
+func (a *alarms) check() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	horizon := time.Now().Add(2 * maxTickWait).UnixNano()
+	for b, due := range a.due {
+		if due <= horizon {
+			b.ring()
+			delete(a.due, b)
+		}
+	}
+	if a.running = len(a.due) > 0; a.running {
+		time.AfterFunc(maxTickWait, a.check)
 	}
 }

@@ -60,7 +60,7 @@ func (b *Broker) deadLetterRound(ctx context.Context) error {
 	proposals := make([]*proposal, len(offer.Runs))
 	for i, run := range offer.Runs {
 		proposals[i] = b.submit(newProposal(&entry.Bury{
-			Run: run, Letter: letterFor(offer.Notifications[i]), AsOf: offer.AsOf, BudgetBytes: b.options.deadLetterBudget(offer.AsOf),
+			Run: run, Letter: letterFor(offer.Notifications[i]), AsOf: offer.AsOf, BudgetBytes: b.deadLetterBudget(offer.AsOf),
 		}))
 	}
 	for _, p := range proposals {

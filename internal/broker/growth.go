@@ -7,7 +7,6 @@ import (
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/problem"
-	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -55,25 +54,29 @@ func (b *Broker) reserve(g growth) error {
 }
 
 func (b *Broker) reserveMemory(g growth) error {
-	limit, heap := b.options.MemoryBytes, &b.room.heap
+	limit, heap := b.options.MemoryBytes, &b.host.budgets.heap
 	ceiling := limit / 16 * generalSixteenths
-	if g.publisher != nil && b.room.publishers.draw(g.publisher.Name(), int64(g.memoryBytes), limit/16) {
+	// The smaller a space is beside the largest, the later it is refused.
+	ceiling += int64(float64(limit/32) * (1 - b.shares.general.Weight()))
+	if g.publisher != nil && b.host.budgets.publishers.draw(b.space+"/"+g.publisher.Name(), int64(g.memoryBytes), limit/16) {
 		ceiling = limit / 16 * publishingSixteenths
 	}
-	if heap.promise(int64(g.memoryBytes), ceiling) {
+	if heap.promise(int64(g.memoryBytes), ceiling+b.bytesWithOwnShare()) {
+		if g.memoryBytes > requestIDBytes {
+			b.shares.grantedBytes.Add(int64(g.memoryBytes))
+		}
 		return nil
 	}
-	// Only now is it worth the lock to learn how much of the heap has shares of its own.
-	b.locked(func(s *state.State) { ceiling += bytesWithOwnShare(s.Stats()) })
-	if heap.promise(int64(g.memoryBytes), ceiling) {
-		return nil
-	}
-	heap.collectSoon()
+	heap.collectSoon(b.host.budgets.general.Squeeze)
 	return problem.New(problem.LimitReached,
 		"the broker is too near its memory limit of %d MiB to keep this; delete subscriptions, or give it more memory", limit>>20)
 }
 
-func bytesWithOwnShare(stats state.Stats) int64 { return int64(stats.QueuedBytes) + stats.HoldingBytes }
+// bytesWithOwnShare returns what all spaces have queued and held.
+func (b *Broker) bytesWithOwnShare() int64 {
+	queued, held := b.shares.queued, b.shares.held
+	return queued.Used() + queued.Elsewhere() + held.Used() + held.Elsewhere()
+}
 
 // specBytes returns the size of a subscription's texts.
 func specBytes(s *subscription.Spec) int {

@@ -43,7 +43,7 @@ func (h *heapGauge) promise(bytes, ceilingBytes int64) bool {
 // collectSoon brings the estimate up to date for a client's next try. An idle
 // broker would otherwise go on refusing for minutes after memory was freed.
 // These collections take at most a tenth of the time.
-func (h *heapGauge) collectSoon() {
+func (h *heapGauge) collectSoon(freeFirst func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.collecting {
@@ -51,6 +51,7 @@ func (h *heapGauge) collectSoon() {
 	}
 	h.collecting = true
 	go func() {
+		freeFirst()
 		began := time.Now()
 		runtime.GC()
 		time.Sleep(max(9*time.Since(began), time.Second))

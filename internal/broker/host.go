@@ -14,6 +14,7 @@ const DefaultSpace = store.DefaultSpace
 type Host struct {
 	options Options
 	store   *store.Store
+	budgets *budgets
 }
 
 // OpenHost locks o.Dir, and starts the store in it. A member does not wait for the others.
@@ -23,7 +24,7 @@ func OpenHost(o Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Host{options: o, store: s}, nil
+	return &Host{options: o, store: s, budgets: newBudgets(&o)}, nil
 }
 
 // Store returns the store that holds every space's journal.

@@ -17,9 +17,12 @@ import (
 // One step asks this many summaries at most, so that other scans get their turn.
 const maxBlocksSkipped = 256
 
+// An ordinary step that takes longer is waiting for its journal, and others go on meanwhile.
+const maxOrdinaryTurn = 100 * time.Millisecond
+
 // A lane brings its share of the lagging subscriptions and watches forward, a
 // step at a time and outside the lock. Each is one goroutine, so however many
-// feeds lag, they take two cores at most from live delivery.
+// feeds lag, a space's take two cores at most from live delivery.
 type lane struct {
 	*Broker
 	which state.Lane
@@ -37,9 +40,15 @@ func newLane(b *Broker, which state.Lane) *lane {
 }
 
 func (l *lane) run(ctx context.Context) {
-	for acquire(ctx, l.stepping) {
-		stepped, err := l.step(ctx)
-		if errors.Is(err, errAbandoned) {
+	for stepped := false; ; {
+		endTurn, ok := l.awaitTurn(ctx, stepped)
+		if !ok || !acquire(ctx, l.stepping) {
+			endTurn()
+			return
+		}
+		var err error
+		stepped, err = l.step(ctx)
+		if endTurn(); errors.Is(err, errAbandoned) {
 			return
 		}
 		switch <-l.stepping; {
@@ -52,6 +61,27 @@ func (l *lane) run(ctx context.Context) {
 			l.wanted.wait(ctx)
 		}
 	}
+}
+
+// awaitTurn has the lanes of all spaces take steps in turn, a few at a time.
+func (l *lane) awaitTurn(ctx context.Context, busy bool) (end func(), ok bool) {
+	turns := l.host.budgets.laneTurns[l.which]
+	// A space with only a little to do need not queue behind those with much.
+	if l.which == state.OrdinaryLane && !busy || l.shares.general.Alone() {
+		return func() {}, true
+	}
+	if !acquire(ctx, turns) {
+		return func() {}, false
+	}
+	end = sync.OnceFunc(func() { <-turns })
+	if l.which == state.CostlyLane {
+		return end, true
+	}
+	overdue := time.AfterFunc(maxOrdinaryTurn, end)
+	return func() {
+		overdue.Stop()
+		end()
+	}, true
 }
 
 func (l *lane) step(ctx context.Context) (stepped bool, err error) {

@@ -23,7 +23,7 @@ import (
 // therefore to ask for the latest matches after that place.
 
 const (
-	// maxLatestValues bounds one watch, and maxSharedLatestValues all of a node's together.
+	// maxLatestValues bounds one watch, and maxSharedLatestValues all of a space's on one node.
 	maxLatestValues       = 1_000_000
 	maxSharedLatestValues = 2_000_000
 	// latestValuesStep is how many are reserved at a time. A watch's first step is
@@ -113,7 +113,7 @@ func (w *Watch) reserveLatest() error {
 		return problem.New(problem.TooLarge, `"latest" found more than %d values; narrow the filter, or give a later "from"`, maxLatestValues)
 	case phase.reserved > 0:
 		phase.shared += latestValuesStep
-		if b.room.latestValues.Add(latestValuesStep) > maxSharedLatestValues {
+		if b.shares.latestValues.Add(latestValuesStep); !b.shares.latestValues.Fits(0) {
 			return problem.New(problem.LimitReached, `this broker has its limit of %d values for watches with "latest"`, maxSharedLatestValues)
 		}
 	}
@@ -124,7 +124,7 @@ func (w *Watch) reserveLatest() error {
 func (w *Watch) endLatest() {
 	if phase := w.latest; phase != nil {
 		w.latest = nil
-		w.broker.room.latestValues.Add(-int64(phase.shared))
+		w.broker.shares.latestValues.Add(-int64(phase.shared))
 		if phase.survey != nil {
 			phase.survey.Close()
 		}

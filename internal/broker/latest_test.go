@@ -30,7 +30,7 @@ func TestWatchesShareABoundOnLatestValues(t *testing.T) {
 		others  int64
 		refused bool
 	}{{"many", 0, false}, {"many", maxSharedLatestValues - latestValuesStep, true}, {"few", maxSharedLatestValues, false}} {
-		b.room.latestValues.Store(c.others)
+		b.shares.latestValues.Set(c.others)
 		w, err := b.Watch(ctx, WatchRequest{Filter: "[many,>=,0]", Latest: c.name})
 		if err != nil {
 			t.Fatal(err)
@@ -38,8 +38,8 @@ func TestWatchesShareABoundOnLatestValues(t *testing.T) {
 		if _, err := w.Next(ctx); (err != nil) != c.refused || c.refused && !problem.Is(err, problem.LimitReached) {
 			t.Errorf("%+v: %v", c, err)
 		}
-		if w.Close(); b.room.latestValues.Load() != c.others || b.Stats().Watches != 0 {
-			t.Errorf("%+v left %d values and %d watches", c, b.room.latestValues.Load(), b.Stats().Watches)
+		if w.Close(); b.shares.latestValues.Used() != c.others || b.Stats().Watches != 0 {
+			t.Errorf("%+v left %d values and %d watches", c, b.shares.latestValues.Used(), b.Stats().Watches)
 		}
 	}
 }

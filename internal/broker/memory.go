@@ -36,25 +36,39 @@ func (o *Options) forState() state.Options {
 	}
 }
 
+func (b *Broker) stateOptions() state.Options {
+	options := b.options.forState()
+	if b.space != DefaultSpace {
+		options.Space = b.space
+	}
+	return options
+}
+
 // deadLetterBudget returns 0 for an offer made at a level that stores none.
-func (o *Options) deadLetterBudget(asOf int64) int {
+func (b *Broker) deadLetterBudget(asOf int64) int {
 	if asOf == 0 {
 		return 0
 	}
-	return o.share(deadLetterDivisor, state.MaxDeadLetterBytes)
+	return int(b.shares.deadLetters.Limit())
 }
 
-// keepAllowances appends the entries that say how much each pattern may hold.
+// keepAllowances appends the entries that say how much each pattern may hold,
+// and those that give memory up to other spaces.
 func (b *Broker) keepAllowances(ctx context.Context) {
-	ticker := time.NewTicker(upkeepInterval)
-	defer ticker.Stop()
 	for {
+		var again <-chan time.Time
+		b.locked(func(s *state.State) {
+			if b.waiters.allowerAsleep = !s.AwaitsMemory(); !b.waiters.allowerAsleep {
+				again = time.After(upkeepInterval)
+			}
+		})
 		select {
-		case <-ticker.C:
+		case <-again:
 		case <-b.waiters.allower:
 		case <-ctx.Done():
 			return
 		}
+		b.giveWay(ctx)
 		var e *entry.Allow
 		b.locked(func(s *state.State) { e = s.PlanAllowances() })
 		if e != nil {

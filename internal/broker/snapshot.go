@@ -59,6 +59,10 @@ func (s *snapshots) due() bool {
 
 // takeSnapshot is called by one goroutine at a time.
 func (b *Broker) takeSnapshot(ctx context.Context) error {
+	if !acquire(ctx, b.host.budgets.snapshots) {
+		return ctx.Err()
+	}
+	defer func() { <-b.host.budgets.snapshots }()
 	taken, table, at, err := b.beginSnapshot(ctx)
 	if err != nil {
 		return err
@@ -168,7 +172,7 @@ func (b *Broker) loadSnapshot(ctx context.Context) error {
 	if number == 0 {
 		return nil
 	}
-	table, restored, size, err := readSnapshot(bufio.NewReader(stored), stored.StoredBytes, b.options.forState())
+	table, restored, size, err := readSnapshot(bufio.NewReader(stored), stored.StoredBytes, b.stateOptions())
 	if err == nil {
 		err = b.history.Restore(ctx, table)
 	}

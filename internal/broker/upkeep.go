@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -27,6 +28,11 @@ const (
 type upkeep struct {
 	*Broker
 	nextTrim, nextSweep, nextSnapshot time.Time
+	// sweepUntil is how long after a snapshot there may be something to sweep.
+	sweepUntil time.Time
+	// seen is the last record applied, and lastRetain the retention, in the previous round.
+	seen       uint64
+	lastRetain time.Duration
 	// cutAt is when the feeds that are behind the trim will be cut; zero if none is.
 	cutAt           time.Time
 	snapshotBackoff time.Duration
@@ -39,15 +45,17 @@ type upkeep struct {
 
 func (b *Broker) keepUp(ctx context.Context) {
 	u := &upkeep{Broker: b, purged: 1}
-	ticker := time.NewTicker(max(min(upkeepInterval, b.trimStep()/2), 10*time.Millisecond))
-	defer ticker.Stop()
+	if b.options.Cluster == nil {
+		u.nextSweep = time.Now().Add(sweepInterval) // recovery has just made one
+	}
 	for {
-		if err := u.round(ctx); err != nil && ctx.Err() == nil && !b.failIfDamaged(err) {
+		err := u.round(ctx)
+		if err != nil && ctx.Err() == nil && !b.failIfDamaged(err) {
 			b.options.Logger.Warn("upkeep failed, and will be tried again", "error", err)
 			timing.Pause(ctx, upkeepInterval)
 		}
 		select {
-		case <-ticker.C:
+		case <-u.nextRound(err != nil):
 		case <-b.waiters.upkeep:
 		case <-ctx.Done():
 			return
@@ -55,25 +63,50 @@ func (b *Broker) keepUp(ctx context.Context) {
 	}
 }
 
-func (b *Broker) trimStep() time.Duration {
-	if b.options.Retain == 0 {
-		return maxTrimStep
+// nextRound returns nil if there will be nothing to do until a record is applied or
+// a request is refused. A member is not told when the others change, so it keeps looking.
+func (u *upkeep) nextRound(failed bool) <-chan time.Time {
+	interval := max(min(upkeepInterval, u.trimStep()/2), 10*time.Millisecond)
+	if failed || u.options.Cluster != nil || u.reclaim || time.Now().Before(u.sweepUntil) {
+		return time.After(interval)
 	}
-	return min(maxTrimStep, b.options.Retain/10)
+	var asleep, retains bool
+	u.locked(func(s *state.State) {
+		trimmed, settled := s.Trimmed()
+		asleep = u.applied == u.seen && settled && trimmed == u.dropped && !u.room.refused.Load() &&
+			!u.snapshots.due() && u.snapshots.firstNeeded <= u.purged
+		u.seen, u.waiters.upkeepAsleep, retains = u.applied, asleep, trimmed < s.Position()
+	})
+	if !asleep {
+		return time.After(interval)
+	}
+	oldest, _, found := u.history.BlockAt(u.dropped + 1)
+	if retain := u.retain(); retain > 0 && retains && found {
+		expiry := time.Until(time.Unix(0, oldest.FirstTime).Add(retain))
+		return time.After(max(interval, time.Until(u.nextTrim), min(expiry, maxTrimStep)))
+	}
+	return nil
+}
+
+func (b *Broker) trimStep() time.Duration {
+	return min(maxTrimStep, cmp.Or(b.retain()/10, maxTrimStep))
 }
 
 func (u *upkeep) round(ctx context.Context) error {
-	u.measureDisk()
+	retain := u.retain()
+	if retain != u.lastRetain {
+		u.lastRetain, u.nextTrim = retain, time.Time{}
+	}
 	full, isLeader := u.room.refused.Swap(false), u.log.IsLeader()
 	if err := u.raiseLevel(ctx, u.log.AgreedLevel()); err != nil {
 		return err
 	}
-	trims := u.options.Retain > 0 && (full || isLeader && time.Now().After(u.nextTrim))
+	trims := retain > 0 && (full || isLeader && time.Now().After(u.nextTrim))
 	if err := u.cutLaggards(ctx, trims); err != nil {
 		return err
 	}
 	if now := time.Now(); trims {
-		if err := u.trim(ctx, now.Add(-u.options.Retain).UnixNano()); err != nil {
+		if err := u.trim(ctx, now.Add(-retain).UnixNano()); err != nil {
 			return err
 		}
 		u.nextTrim = now.Add(u.trimStep())
@@ -104,6 +137,7 @@ func (u *upkeep) round(ctx context.Context) error {
 // snapshotOrBackOff keeps a snapshot that cannot fit from being written over and over.
 func (u *upkeep) snapshotOrBackOff(ctx context.Context) error {
 	began := time.Now()
+	defer func() { u.sweepUntil = time.Now().Add(3 * sweepInterval) }()
 	if err := u.takeSnapshot(ctx); err != nil {
 		u.snapshotBackoff = min(max(2*u.snapshotBackoff, upkeepInterval), maxSnapshotBackoff)
 		wait := u.snapshotBackoff

@@ -60,6 +60,8 @@ type waiters struct {
 	senders []string
 	// plannedTick is the log time for which the clock is set.
 	plannedTick int64
+	// These say that a worker has no timer set, and must be woken if it is needed again.
+	upkeepAsleep, allowerAsleep bool
 
 	sender, chainer, allower, clock, deadLetterer, upkeep bell
 }
@@ -96,6 +98,14 @@ func (w *waiters) wakeEndpoint(url string) {
 	w.sender.ring()
 }
 
+// wakeUpkeep starts its rounds again, if they had stopped.
+func (w *waiters) wakeUpkeep() {
+	if w.upkeepAsleep {
+		w.upkeepAsleep = false
+		w.upkeep.ring()
+	}
+}
+
 // unlockAndWake wakes whoever the state has work for, and releases b.mu.
 func (b *Broker) unlockAndWake() {
 	defer b.mu.Unlock()
@@ -103,6 +113,7 @@ func (b *Broker) unlockAndWake() {
 		b.fail(err)
 	}
 	b.appliedLevel.Store(uint32(b.state.Level()))
+	b.reportUsage()
 	wakeups, w := b.state.TakeWakeups(), &b.waiters
 	for _, name := range wakeups.Inboxes {
 		if waiting := w.inboxes[name]; waiting != nil {
@@ -131,7 +142,8 @@ func (b *Broker) unlockAndWake() {
 			l.wanted.ring()
 		}
 	}
-	if wakeups.Allow {
+	if wakeups.Allow || w.allowerAsleep && b.state.AwaitsMemory() {
+		w.allowerAsleep = false
 		w.allower.ring()
 	}
 	if wakeups.Exhausted {

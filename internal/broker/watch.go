@@ -109,8 +109,8 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 }
 
 func (b *Broker) openWatch(s *state.State, filter subscription.Filter, pattern *language.Pattern, cursor state.Cursor) (*Watch, error) {
-	if len(b.waiters.watches) >= maxWatches {
-		return nil, problem.New(problem.LimitReached, "this broker has its limit of %d watches open", maxWatches)
+	if b.reportUsage(); !b.shares.watches.Fits(1) {
+		return nil, problem.New(problem.LimitReached, "this broker has its limit of %d watches open", len(b.waiters.watches))
 	}
 	feed, err := s.OpenWatch(filter, pattern, cursor)
 	if err != nil {

@@ -4,6 +4,8 @@
 package dedupe
 
 import (
+	"sort"
+
 	"github.com/tidings/tidings/internal/codec"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/level"
@@ -67,6 +69,27 @@ func (t *Table) Add(e *entry.Publish, next Answer, now int64, at level.Level) (a
 
 // Expire forgets the keys that are too old at a log time, as Add does.
 func (t *Table) Expire(now int64) { t.keys.expire(now) }
+
+// Len counts the keys and producers, and the deliveries.
+func (t *Table) Len() (ids, deliveries int) {
+	return len(t.keys.order) + len(t.producers.byID), len(t.deliveries.known)
+}
+
+// Expired counts the keys that Expire would forget.
+func (t *Table) Expired(now int64) int {
+	return sort.Search(len(t.keys.order), func(i int) bool { return t.keys.order[i].time+int64(KeyLifetime) >= now })
+}
+
+// Shed forgets what has expired, and then the largest sources' oldest deliveries
+// until no more than a number are left.
+func (t *Table) Shed(now int64, mostDeliveries int) {
+	t.keys.expire(now)
+	t.deliveries.expire(now)
+	for len(t.deliveries.known) > max(mostDeliveries, 0) {
+		t.deliveries.makeRoom()
+	}
+	t.deliveries.compact(2)
+}
 
 // Trim forgets the producers whose last request retention has taken, given the
 // log time of the last publication trimmed.

@@ -41,15 +41,19 @@ func (t *deliveries) has(id entry.Key) bool {
 
 func (t *deliveries) add(source string, d delivery, most int) {
 	if len(t.known) >= most {
-		largest := ""
-		for name, list := range t.bySource {
-			if n := len(t.bySource[largest]); len(list) > n || len(list) == n && name < largest {
-				largest = name
-			}
-		}
-		t.forget(largest, 1+len(t.bySource[largest])/256) // several, to share the cost of the search
+		t.makeRoom()
 	}
 	t.insert(source, d)
+}
+
+func (t *deliveries) makeRoom() {
+	largest := ""
+	for name, list := range t.bySource {
+		if n := len(t.bySource[largest]); len(list) > n || len(list) == n && name < largest {
+			largest = name
+		}
+	}
+	t.forget(largest, 1+len(t.bySource[largest])/256) // several, to share the cost of the search
 }
 
 func (t *deliveries) insert(source string, d delivery) {
@@ -90,8 +94,12 @@ func (t *deliveries) expire(now int64) {
 		}
 		t.forget(source, count)
 	}
-	// A map gives no memory back, so after a burst it is made afresh.
-	if t.peak > 4096 && len(t.known) < t.peak/8 {
+	t.compact(8)
+}
+
+// compact makes the map afresh once it has shrunk by a factor, as a map gives no memory back.
+func (t *deliveries) compact(factor int) {
+	if t.peak > 4096 && len(t.known) < t.peak/factor {
 		known := make(map[entry.Key]struct{}, len(t.known))
 		maps.Copy(known, t.known)
 		t.known, t.peak = known, len(known)

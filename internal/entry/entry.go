@@ -42,6 +42,7 @@ const (
 	kindReplay
 	kindReplayStep
 	kindStopReplays
+	kindShed
 )
 
 var readers = map[kind]func(*codec.Reader) Entry{
@@ -66,6 +67,7 @@ var readers = map[kind]func(*codec.Reader) Entry{
 	kindCut:         readCut,
 	kindChain:       readChain,
 	kindAttempts:    readAttempts,
+	kindShed:        readShed,
 	kindDiscard:     readDiscard,
 	kindReplay:      readReplay,
 	kindReplayStep:  readReplayStep,

@@ -65,6 +65,7 @@ func samples() []Entry {
 		&Replay{Number: 1, Base: 2, Filter: spec.Filter, From: subscription.Bound{Kind: subscription.Earliest}, Until: subscription.Bound{Kind: subscription.Now}},
 		&ReplayStep{Number: 1, ID: 2, Step: 3, Cursor: "c", Notifications: []*notification.Notification{{Kind: notification.Gap, Labels: "{}", Replay: true}}},
 		&StopReplays{Number: 1},
+		&Shed{DeadLetterBytes: 1, AttemptBytes: 2, Deliveries: 3},
 		&Delete{Number: 1, Base: 2},
 		&Create{Key: Key{1, 2}, Digest: 3, KeyOwner: "ann"},
 		&Redrive{Number: 1, Seqs: []uint64{2, 3}},

@@ -2,17 +2,37 @@ package history
 
 import (
 	"container/list"
+	"sync"
 
 	"github.com/tidings/tidings/internal/publication"
 )
 
 const eventOverheadBytes = 64
 
-// A cache holds the decoded blocks that were used last, up to a size.
-type cache struct {
+// A Cache holds the decoded blocks of any number of histories, up to a size. The
+// history that has the most gives up the block that it used longest ago.
+type Cache struct {
+	mu        sync.Mutex
 	freeBytes int
-	byFirst   map[uint64]*list.Element
-	byUse     list.List
+	// holders has the parts that are not empty.
+	holders map[*cachePart]struct{}
+	// summarizers lends working memory, which an idle history then need not keep.
+	summarizers sync.Pool
+}
+
+// NewCache returns an empty cache.
+func NewCache(sizeBytes int) *Cache {
+	return &Cache{
+		freeBytes: sizeBytes, holders: map[*cachePart]struct{}{}, summarizers: sync.Pool{New: func() any { return new(summarizer) }},
+	}
+}
+
+// A cachePart is one history's blocks.
+type cachePart struct {
+	*Cache
+	bytes   int
+	byFirst map[uint64]*list.Element
+	byUse   list.List
 }
 
 type cached struct {
@@ -20,11 +40,9 @@ type cached struct {
 	bytes  int
 }
 
-func newCache(sizeBytes int) *cache {
-	return &cache{freeBytes: sizeBytes, byFirst: map[uint64]*list.Element{}}
-}
-
-func (c *cache) get(first uint64) []publication.Event {
+func (c *cachePart) get(first uint64) []publication.Event {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	element := c.byFirst[first]
 	if element == nil {
 		return nil
@@ -34,15 +52,41 @@ func (c *cache) get(first uint64) []publication.Event {
 }
 
 // add keeps the newest block even if it alone is too large.
-func (c *cache) add(events []publication.Event) {
+func (c *cachePart) add(events []publication.Event) {
+	block := cached{events, sizeOf(events) + cap(events)*eventOverheadBytes}
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.byFirst[events[0].Position] != nil {
 		return
 	}
-	block := cached{events, sizeOf(events) + cap(events)*eventOverheadBytes}
-	c.byFirst[events[0].Position] = c.byUse.PushFront(block)
-	for c.freeBytes -= block.bytes; c.freeBytes < 0 && c.byUse.Len() > 1; {
-		oldest := c.byUse.Remove(c.byUse.Back()).(cached)
-		delete(c.byFirst, oldest.events[0].Position)
-		c.freeBytes += oldest.bytes
+	c.byFirst[events[0].Position], c.holders[c] = c.byUse.PushFront(block), struct{}{}
+	for c.bytes, c.freeBytes = c.bytes+block.bytes, c.freeBytes-block.bytes; c.freeBytes < 0; {
+		var largest *cachePart
+		for part := range c.holders {
+			if (part != c || c.byUse.Len() > 1) && (largest == nil || part.bytes > largest.bytes) {
+				largest = part
+			}
+		}
+		if largest == nil {
+			return
+		}
+		largest.dropOldest()
+	}
+}
+
+func (c *cachePart) dropOldest() {
+	oldest := c.byUse.Remove(c.byUse.Back()).(cached)
+	delete(c.byFirst, oldest.events[0].Position)
+	if c.bytes, c.freeBytes = c.bytes-oldest.bytes, c.freeBytes+oldest.bytes; c.byUse.Len() == 0 {
+		delete(c.holders, c)
+	}
+}
+
+// Close gives the history's part of the cache back.
+func (h *History) Close() {
+	h.cache.mu.Lock()
+	defer h.cache.mu.Unlock()
+	for h.cache.byUse.Len() > 0 {
+		h.cache.dropOldest()
 	}
 }

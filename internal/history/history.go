@@ -5,6 +5,7 @@
 package history
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"slices"
@@ -64,15 +65,16 @@ type History struct {
 	// If open, the last block is still growing, and recent holds its events.
 	open   bool
 	recent []publication.Event
-	cache  *cache
+	cache  *cachePart
 	// closed is signalled when a block closes.
 	closed chan struct{}
 }
 
 // New returns an empty history, whose summaries live in dir.
-func New(source Source, dir string, cacheBytes int) *History {
+func New(source Source, dir string, cache *Cache) *History {
 	return &History{
-		source: source, summaries: newSummaries(dir), cache: newCache(cacheBytes), closed: make(chan struct{}, 1),
+		source: source, summaries: newSummaries(dir), closed: make(chan struct{}, 1),
+		cache: &cachePart{Cache: cache, byFirst: map[uint64]*list.Element{}},
 	}
 }
 

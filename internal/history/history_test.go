@@ -115,7 +115,7 @@ func randomLog(r *rand.Rand, records int) *log {
 }
 
 func (l *log) history(t *testing.T, cacheBytes int) *History {
-	h := New(l, t.TempDir(), cacheBytes)
+	h := New(l, t.TempDir(), NewCache(cacheBytes))
 	for _, effect := range l.effects {
 		h.Append(effect)
 	}
@@ -163,7 +163,7 @@ func TestARestoredTableGoesOnWithTheSameBlocks(t *testing.T) {
 	for range 20 {
 		l := randomLog(r, 300)
 		cut := r.IntN(len(l.effects))
-		early, restored := New(l, t.TempDir(), 0), New(l, t.TempDir(), 0)
+		early, restored := New(l, t.TempDir(), NewCache(0)), New(l, t.TempDir(), NewCache(0))
 		for _, effect := range l.effects[:cut] {
 			early.Append(effect)
 		}

@@ -30,7 +30,6 @@ func (h *History) Excludes(b Block, filters []*language.Filter) bool {
 // Summarize builds the summaries that are missing, and then each block's as it
 // closes, until ctx ends. It tells failed about a block that it has to leave out.
 func (h *History) Summarize(ctx context.Context, failed func(error)) {
-	var z summarizer
 	for next := uint64(1); ctx.Err() == nil; {
 		block, closed, _ := h.BlockAt(next)
 		if !closed {
@@ -40,14 +39,14 @@ func (h *History) Summarize(ctx context.Context, failed func(error)) {
 			}
 			continue
 		}
-		if err := h.summarizeBlock(ctx, &z, block); err != nil && !errors.Is(err, ErrTrimmed) && ctx.Err() == nil {
+		if err := h.summarizeBlock(ctx, block); err != nil && !errors.Is(err, ErrTrimmed) && ctx.Err() == nil {
 			failed(err)
 		}
 		next = block.Last + 1
 	}
 }
 
-func (h *History) summarizeBlock(ctx context.Context, z *summarizer, block Block) error {
+func (h *History) summarizeBlock(ctx context.Context, block Block) error {
 	if !block.worthSummarizing() {
 		return nil
 	}
@@ -58,5 +57,7 @@ func (h *History) summarizeBlock(ctx context.Context, z *summarizer, block Block
 	if err != nil {
 		return err
 	}
+	z := h.cache.summarizers.Get().(*summarizer)
+	defer h.cache.summarizers.Put(z)
 	return h.summaries.write(block, z.summarize(events))
 }

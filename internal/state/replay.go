@@ -161,7 +161,7 @@ func (s *State) RoomForReplay(number uint64, waitFor *uint64) bool {
 	}
 	*waitFor = cmp.Or(*waitFor, sub.seq)
 	// Like feeds, replays that nobody reads stop at half of the queues' budget. None takes its last quarter.
-	queued, budget := s.queuedBytes(), s.options.QueueBytes
+	queued, budget := s.queuedBytes(), cmp.Or(s.queueLimit, s.options.QueueBytes)
 	if queued < budget/2 {
 		return sub.acked >= *waitFor || sub.queuedBytes < replayAheadBytes
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -18,8 +19,8 @@ const (
 	// its reader would push the publications out of the cache.
 	maxWatchQueueBytes = 1 << 20
 
-	// A consumer counts as reading for this long after it last showed itself.
-	readingFor = int64(2 * time.Second)
+	// ReadingFor is how long a consumer counts as reading after it last showed itself.
+	ReadingFor = int64(2 * time.Second)
 	// reclaimInterval spaces out the searches for queues to shorten.
 	reclaimInterval = int64(time.Second)
 )
@@ -48,7 +49,7 @@ func (sub *sub) demand() *demand {
 // isRead reports whether a consumer wants a feed's notifications, here or on another node.
 func (s *State) isRead(sub *sub) bool {
 	d := sub.demand()
-	return !sub.paused && (d.waiting || s.now-d.readAt < readingFor) || sub.seq < max(sub.acked, sub.handedOut.seq)
+	return !sub.paused && (d.waiting || s.now-d.readAt < ReadingFor) || sub.seq < max(sub.acked, sub.handedOut.seq)
 }
 
 // markRead notes that a consumer is there, and lets its parked feeds try again.
@@ -94,7 +95,7 @@ func (s *State) queuedBytes() int { return s.queueOverheadBytes + int(s.feeds.Po
 // roomFor returns how many more bytes a feed may queue.
 func (s *State) roomFor(sub *sub) int {
 	budget, read := s.options.QueueBytes, s.isRead(sub)
-	free := budget - s.queuedBytes()
+	free := budget - s.queuedBytes() - s.queuedElsewhere
 	// One publication can complete thousands of a pattern's matches, so even an
 	// empty queue is no excuse. Behind the trim they are counted, and not kept.
 	if sub.feed != nil && sub.feed.correlates && !s.behindTrim(sub) {
@@ -137,7 +138,7 @@ func (s *State) reclaimQueues() {
 	for i, sub := range long {
 		lengths[i] = int64(len(sub.items))
 	}
-	keep := int(max(freeItems, waterLevel(lengths, int64(s.options.QueueBytes/4/feed.ItemBytes))))
+	keep := int(max(freeItems, waterLevel(lengths, int64(cmp.Or(s.queueLimit, s.options.QueueBytes)/4/feed.ItemBytes))))
 	for _, sub := range long {
 		s.rewind(sub, keep)
 	}

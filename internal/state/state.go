@@ -26,6 +26,8 @@ import (
 // Options are a node's own settings. Where one bears on what a subscription
 // gets, it does so through an entry.
 type Options struct {
+	// Space begins the ids of subscriptions. It is empty for the default space.
+	Space string
 	// QueueBytes bounds the memory of all queued notifications, beyond a few
 	// for each subscription.
 	QueueBytes int
@@ -122,6 +124,8 @@ type computed struct {
 
 	// queueOverheadBytes is the queues' memory beyond their publications.
 	queueOverheadBytes int
+	// queuedElsewhere and queueLimit are from the latest Allotment. The limit is 0 before any.
+	queuedElsewhere, queueLimit int
 	// spareQueues is the memory of short queues that have emptied. Most hold one match at a time.
 	spareQueues [][]feed.Item
 	// longQueues counts those with more than freeItems.
@@ -222,6 +226,8 @@ func (s *State) Apply(h entry.Header, e entry.Entry) Result {
 		s.raise(e)
 	case *entry.Allow:
 		s.allow(e)
+	case *entry.Shed:
+		s.shed(e)
 	case *entry.Cut:
 		s.cut(e)
 	case *entry.Publish:

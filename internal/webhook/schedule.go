@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"net/url"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -61,6 +62,23 @@ type lane struct {
 	turns       []*host // those with a queue
 	// bytes is shared by large bodies, and is safe for concurrent use.
 	bytes *semaphore.Weighted
+	// all is the lanes of this standing in every space.
+	all *allLanes
+}
+
+// allLanes lets the spaces of a process use, together, twice what one may. It is safe for concurrent use.
+type allLanes struct {
+	busy  atomic.Int64
+	bytes *semaphore.Weighted
+}
+
+func newAllLanes() *allLanes { return &allLanes{bytes: semaphore.NewWeighted(2 * laneBytes)} }
+
+// limit gives a space half of the slots that the others leave, so the largest
+// is the first to wait. Each has one at least, whose end starts its next request.
+func (l *lane) limit() int {
+	elsewhere := int(l.all.busy.Load()) - l.busy
+	return max(1, l.slots-elsewhere/2)
 }
 
 type host struct {
@@ -80,7 +98,7 @@ type grant struct {
 func newSchedule(slots [standings]int) *schedule {
 	s := &schedule{active: map[string]*endpoint{}, recent: map[string]*endpoint{}, nap: func(*endpoint) bool { return false }}
 	for i := range s.lanes {
-		s.lanes[i] = lane{slots: slots[i], hosts: map[string]*host{}, bytes: semaphore.NewWeighted(laneBytes)}
+		s.lanes[i] = lane{slots: slots[i], hosts: map[string]*host{}, bytes: semaphore.NewWeighted(laneBytes), all: newAllLanes()}
 	}
 	return s
 }
@@ -147,7 +165,7 @@ func (l *lane) next() (grant, bool) {
 	// One host leaves an eighth of the lane to the others. So at most one is
 	// ever passed over, and if it is alone there is nothing to do.
 	full := func(h *host) bool { return h.busy >= l.slots-l.slots/8 }
-	for len(l.turns) > 0 && l.busy < l.slots && (len(l.turns) > 1 || !full(l.turns[0])) {
+	for len(l.turns) > 0 && l.busy < l.limit() && (len(l.turns) > 1 || !full(l.turns[0])) {
 		h := pop(&l.turns)
 		if full(h) {
 			l.turns = append(l.turns, h)
@@ -159,7 +177,7 @@ func (l *lane) next() (grant, bool) {
 		}
 		// Half of the lane is kept for endpoints' first requests, and of the
 		// other half each gets only a share of what is left.
-		share := 1 + max(l.slots/2-l.busy, 0)/8
+		share := 1 + max(l.limit()/2-l.busy, 0)/8
 		g := grant{e, l, h, max(min(e.window, share)-e.busy, 0)}
 		g.hold(g.slots)
 		if g.slots > 0 {
@@ -181,6 +199,7 @@ func pop[T any](queue *[]*T) *T {
 func (g grant) hold(slots int) {
 	g.busy += slots
 	g.lane.busy += slots
+	g.lane.all.busy.Add(int64(slots))
 	if g.host.busy += slots; g.host.busy == 0 && len(g.host.queue) == 0 {
 		delete(g.lane.hosts, g.host.name)
 	}

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
@@ -43,7 +45,7 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// A Sender delivers a broker's webhooks.
+// A Sender delivers webhooks. Run it once for each space, and they share its connections.
 type Sender struct {
 	formats        map[string]Format
 	timeout, grace time.Duration
@@ -51,6 +53,7 @@ type Sender struct {
 	dialer         *dialer
 	transport      *http.Transport
 	slots          [standings]int
+	lanes          [standings]*allLanes
 }
 
 // New returns a sender. It is made before its broker, which needs Check.
@@ -63,6 +66,9 @@ func New(o Options) *Sender {
 		dialer:  &dialer{rule: o.Rule, lookup: net.DefaultResolver.LookupNetIP, connect: new(net.Dialer).DialContext},
 		slots:   laneSlots,
 	}
+	for i := range s.lanes {
+		s.lanes[i] = newAllLanes()
+	}
 	maps.Copy(s.formats, o.Formats)
 	s.transport = newTransport(s.dialer)
 	return s
@@ -74,6 +80,9 @@ func (s *Sender) Run(ctx context.Context, b *broker.Broker) {
 	ctx = access.AsOperator(ctx) // it sends for every owner
 	r := &run{Sender: s, broker: b, schedule: newSchedule(s.slots), taking: ctx}
 	r.schedule.nap = r.nap
+	for i, all := range s.lanes {
+		r.schedule.lanes[i].all = all
+	}
 	var stopSending, stopSettling context.CancelFunc
 	r.sending, stopSending = context.WithCancel(context.WithoutCancel(ctx))
 	r.settling, stopSettling = context.WithCancel(context.WithoutCancel(ctx))
@@ -192,10 +201,12 @@ func (r *run) send(g grant, j *job) (outcome broker.Outcome, hung bool) {
 	if size := min(mostBodyBytes(d), laneBytes); size > largeBody {
 		limited, cancel := context.WithTimeout(r.taking, largeBodyWait)
 		defer cancel()
-		if l.bytes.Acquire(limited, size) != nil {
-			return broker.Outcome{Kind: broker.Unsent}, wasHung
+		for _, bytes := range [...]*semaphore.Weighted{l.bytes, l.all.bytes} {
+			if bytes.Acquire(limited, size) != nil {
+				return broker.Outcome{Kind: broker.Unsent}, wasHung
+			}
+			defer bytes.Release(size)
 		}
-		defer l.bytes.Release(size)
 	}
 	if !r.awaitTurn(g.endpoint, j) || r.taking.Err() != nil {
 		return broker.Outcome{Kind: broker.Unsent}, wasHung
