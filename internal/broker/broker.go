@@ -70,6 +70,8 @@ type Broker struct {
 	ownsHost bool
 	space    string
 	options  Options
+	// tag is in each cursor and receipt, so that no other space takes them.
+	tag uint64
 	// journal is for reading records and for snapshots. Entries go through
 	// commits, and log tells of the other nodes, if there are any.
 	journal *journal.Journal
@@ -147,6 +149,9 @@ func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
 	b.commits.Start(b.applied)
 	if err = b.announceRestart(ctx); err == nil && b.level() < level.Latest {
 		err = b.raiseLevel(ctx, b.log.AwaitAgreedLevel(ctx))
+	}
+	if err == nil {
+		b.tag, err = b.findTag(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close())

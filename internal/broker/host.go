@@ -2,8 +2,11 @@ package broker
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"log/slog"
 
+	"github.com/tidings/tidings/internal/journal"
 	"github.com/tidings/tidings/internal/store"
 )
 
@@ -24,11 +27,17 @@ func OpenHost(o Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := store.CheckRestored(o.Dir); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	return &Host{options: o, store: s, budgets: newBudgets(&o)}, nil
 }
 
 // Store returns the store that holds every space's journal.
 func (h *Host) Store() *store.Store { return h.store }
+
+// LoadSeeds gives the cluster the spaces, other than default, that were restored into this member's folder.
+func (h *Host) LoadSeeds(ctx context.Context) error { return journal.LoadSeeds(ctx, h.store) }
 
 // Close releases the folder. Its brokers must have been closed.
 func (h *Host) Close() error { return h.store.Close() }

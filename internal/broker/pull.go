@@ -250,5 +250,5 @@ func (b *Broker) lease(ctx context.Context, r PullRequest, offer *state.Offer) (
 			}
 		}
 	}
-	return Pulled{won, formatReceipt(result.Time, r.Inbox), !offer.More && !offer.Scanning && len(result.Lost) == 0, offer.Members, offer}, nil
+	return Pulled{won, b.formatReceipt(result.Time, r.Inbox), !offer.More && !offer.Scanning && len(result.Lost) == 0, offer.Members, offer}, nil
 }

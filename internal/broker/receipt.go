@@ -18,9 +18,9 @@ import (
 )
 
 // A receipt is the log time of a claim, with a checksum that catches a slip of
-// the hand or the wrong inbox, which would otherwise pass for a harmless repeat.
-func formatReceipt(claimed int64, inbox string) string {
-	sum := uint32(xxh3.HashStringSeed(inbox, uint64(claimed)))
+// the hand or the wrong inbox or space, which would otherwise pass for a harmless repeat.
+func (b *Broker) formatReceipt(claimed int64, inbox string) string {
+	sum := uint32(xxh3.HashStringSeed(inbox, uint64(claimed)^b.tag))
 	return strconv.FormatInt(claimed, 36) + "-" + strconv.FormatUint(uint64(sum), 36)
 }
 
@@ -34,8 +34,8 @@ func (b *Broker) checkReceipt(ctx context.Context, inbox, receipt string) (claim
 		return 0, err
 	}
 	text, _, _ := strings.Cut(receipt, "-")
-	if claimed, err = strconv.ParseInt(text, 36, 64); err != nil || formatReceipt(claimed, inbox) != receipt {
-		return 0, invalid("%.60q is not a receipt from the inbox %q", receipt, inbox)
+	if claimed, err = strconv.ParseInt(text, 36, 64); err != nil || b.formatReceipt(claimed, inbox) != receipt {
+		return 0, invalid("%.60q is not a receipt from the inbox %q of this space", receipt, inbox)
 	}
 	if owner := caller.Owner(); owner != "" {
 		err = b.read(ctx, func(s *state.State) error { return s.CheckInbox(inbox, owner) })

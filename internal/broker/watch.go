@@ -62,7 +62,9 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	var cursor state.Cursor
 	if err == nil && r.After != "" {
 		cursor, err = state.ParseCursor(r.After)
-		filter.Level = cursor.Level()
+		if filter.Level = cursor.Level(); err == nil && cursor.Space != b.tag {
+			err = invalid("the cursor is from another space, or from a deleted one of this name")
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -91,6 +93,7 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	err = b.read(ctx, func(s *state.State) (err error) {
 		if r.After == "" {
 			cursor = s.NewCursor(rand.Uint64(), onClock(r.From), onClock(r.Until))
+			cursor.Space = b.tag
 		}
 		if w, err = b.openWatch(s, filter, pattern, cursor); err != nil || !latestDue {
 			return err

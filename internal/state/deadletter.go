@@ -166,7 +166,7 @@ func (s *State) DeadLetters(number, after uint64, limit, maxBytes int) (page []n
 	if sub == nil {
 		return nil, false
 	}
-	id := sub.id()
+	id := s.idOf(sub)
 	for _, letter := range sub.lettersAfter(after) {
 		if len(page) == limit || maxBytes <= 0 {
 			return page, true

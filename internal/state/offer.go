@@ -149,7 +149,7 @@ func (s *State) OfferShare(name string, limit, maxBytes int, share Share) *Offer
 		return &Offer{Scanning: box.lagging > 0 || unkeyed, Members: box.members}
 	}
 	o := idleOffers.Get().(*Offer)
-	o.AsOf, o.head = s.asOf(), s.head.Position
+	o.AsOf, o.head, o.idMaker.space = s.asOf(), s.head.Position, s.options.Space
 	expected := min(limit, len(box.ready)*2)
 	o.Notifications, o.events = slices.Grow(o.Notifications, expected), slices.Grow(o.events, expected)[:expected]
 	o.spare = o.events
@@ -241,7 +241,7 @@ func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer,
 
 // offerJobsRequest reserves one request's worth of a subscription that has free jobs.
 func (s *State) offerJobsRequest(sub *sub, maxBytes int) *Offer {
-	o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position, spare: make([]publication.Event, 1)}
+	o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position, idMaker: idMaker{space: s.options.Space}, spare: make([]publication.Event, 1)}
 	batch := max(sub.webhook.Batch, 1)
 	if sub.webhook.Chained() {
 		batch = chainBatch
@@ -268,7 +268,7 @@ func (s *State) OfferFollowing(taken entry.Run, maxBytes int) *Offer {
 
 // offerRequest reserves one request's worth of the notifications after a seq.
 func (s *State) offerRequest(sub *sub, after uint64, maxBytes int) *Offer {
-	o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position}
+	o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position, idMaker: idMaker{space: s.options.Space}}
 	batch := sub.webhook.Batch
 	if sub.webhook.Chained() {
 		batch = chainBatch
@@ -289,7 +289,7 @@ func (s *State) offerRequest(sub *sub, after uint64, maxBytes int) *Offer {
 // OfferDeadLetters reserves notifications that have run out of attempts, one for
 // each run, until they pass maxBytes.
 func (s *State) OfferDeadLetters(maxBytes int) *Offer {
-	o := &Offer{AsOf: s.asOf(), head: s.head.Position}
+	o := &Offer{AsOf: s.asOf(), head: s.head.Position, idMaker: idMaker{space: s.options.Space}}
 	for len(s.exhausted) > 0 && o.bytes < maxBytes {
 		sub := s.exhausted[0]
 		s.exhausted[0], s.exhausted = nil, s.exhausted[1:]

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/tidings/tidings/internal/entry"
@@ -40,42 +39,6 @@ type sub struct {
 
 	timer  int64
 	handle index.Handle // if there is no feed
-}
-
-func (sub *sub) id() string { return new(idMaker).of(sub) }
-
-// An idMaker makes ids, several to one allocation. An id is unique even among
-// brokers, as it starts with the time of creation.
-type idMaker struct {
-	text strings.Builder
-	// Subscriptions made in bulk share a time, which is slow to format.
-	created int64
-	prefix  string
-}
-
-func (m *idMaker) of(sub *sub) string {
-	const longest, mostShared = 27, 4096
-	if m.text.Cap()-m.text.Len() < longest {
-		size := min(4*m.text.Cap()+longest, mostShared)
-		m.text.Reset()
-		m.text.Grow(size)
-	}
-	if sub.created.Time != m.created || m.prefix == "" {
-		m.created, m.prefix = sub.created.Time, strconv.FormatInt(sub.created.Time, 36)
-	}
-	var buffer [longest]byte
-	start := m.text.Len()
-	m.text.Write(appendBase36(append(append(buffer[:0], m.prefix...), '-'), sub.number))
-	return m.text.String()[start:]
-}
-
-// appendBase36 is strconv.AppendUint, but divides by a constant, which is many times faster.
-func appendBase36(dst []byte, number uint64) []byte {
-	const digits = "0123456789abcdefghijklmnopqrstuvwxyz"
-	if number >= 36 {
-		dst = appendBase36(dst, number/36)
-	}
-	return append(dst, digits[number%36])
 }
 
 // fetch reads from each of a subscription's cache lines. In a loop that does

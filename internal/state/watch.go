@@ -35,6 +35,9 @@ type Watch struct {
 
 // A Cursor is all that is needed to go on with a watch, on any node.
 type Cursor struct {
+	// Space tells the cursors of one space from another's. It is 0 in the default space.
+	Space uint64
+
 	id          uint64
 	created     feed.Point
 	from, until subscription.Bound
@@ -51,12 +54,18 @@ type Cursor struct {
 	level level.Level
 }
 
-const cursorFormat = 1
+// A cursor of the second format is one of the first, with its Space in front.
+const cursorFormat, spaceCursorFormat = 1, 2
 
 // writeStart writes the part of a cursor that is the same throughout a watch, and
 // writePlace the rest. A cursor's text is both, in base64.
 func (c *Cursor) writeStart(w *codec.Writer) {
-	w.Uint(cursorFormat)
+	if c.Space == 0 {
+		w.Uint(cursorFormat)
+	} else {
+		w.Uint(spaceCursorFormat)
+		w.Uint(c.Space)
+	}
 	w.Uint(c.id)
 	c.created.Write(w)
 	c.from.Write(w)
@@ -77,15 +86,18 @@ func (c *Cursor) writePlace(w *codec.Writer) {
 func ParseCursor(text string) (Cursor, error) {
 	data, err := base64.RawURLEncoding.DecodeString(text)
 	r := codec.NewReader(data)
-	format := r.Uint()
+	format, space := r.Uint(), uint64(0)
+	if format == spaceCursorFormat {
+		space = r.Uint()
+	}
 	c := Cursor{
-		id: r.Uint(), created: feed.ReadPoint(r), from: subscription.ReadBound(r), until: subscription.ReadBound(r),
+		Space: space, id: r.Uint(), created: feed.ReadPoint(r), from: subscription.ReadBound(r), until: subscription.ReadBound(r),
 		earliest: r.Uint(), seq: r.Uint(), at: feed.ReadPoint(r), ordinal: r.Uint(), ended: r.Bool(),
 	}
 	if r.More() {
 		c.level = level.Read(r)
 	}
-	if err != nil || r.Close() != nil || format != cursorFormat ||
+	if err != nil || r.Close() != nil || format != cursorFormat && space == 0 ||
 		c.created.Time <= 0 || c.at.Time < 0 || c.from.Value < 0 || c.until.Value < 0 || c.seq > 1<<62 {
 		return c, problem.New(problem.InvalidRequest, "that is not a cursor; give the \"cursor\" of a notification unchanged")
 	}
