@@ -13,10 +13,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/source"
+	"github.com/tidings/tidings/internal/spaces"
 	"github.com/tidings/tidings/internal/ticket"
 )
 
@@ -36,11 +38,16 @@ type Options struct {
 	PublicURL string
 	// Tickets makes those of /v1/tickets. The server checks them.
 	Tickets *ticket.Issuer
+	// Spaces serves /v1/spaces.
+	Spaces *spaces.Supervisor
+	// Holder returns the operator's client of the other members that hold a space.
+	Holder func(space string) *client.Client
 	// KeepAlive is the silence after which a watch gets a heartbeat, so
 	// that proxies keep it open. The default is 15 seconds.
 	KeepAlive time.Duration
 }
 
+// An api of the process has only Options and mounted.
 type api struct {
 	Options
 	broker  *broker.Broker
@@ -52,18 +59,26 @@ type api struct {
 // A handler writes a success, or returns an error having written nothing.
 type handler func(http.ResponseWriter, *http.Request) error
 
-// New returns the handler of every route.
-func New(b *broker.Broker, o Options) http.Handler {
+func (o Options) withDefaults() Options {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	o.Version = cmp.Or(o.Version, "1")
 	o.KeepAlive = cmp.Or(o.KeepAlive, 15*time.Second)
+	return o
+}
+
+// New returns the handler of every route.
+func New(b *broker.Broker, o Options) http.Handler {
+	o = o.withDefaults()
 	a := &api{Options: o, broker: b, sources: source.New(b), metrics: newMetrics(b, o.Collectors), mounted: http.NewServeMux()}
 	for pattern, h := range o.Mount {
 		a.mounted.Handle(pattern, a.metrics.instrument(pattern, h))
 	}
+	return a.handlerOf(a.routes())
+}
 
+func (a *api) handlerOf(routes []route) http.Handler {
 	paths := map[string]methods{}
-	for _, route := range a.routes() {
+	for _, route := range routes {
 		if paths[route.path] == nil {
 			paths[route.path] = methods{}
 		}
@@ -89,7 +104,10 @@ func New(b *broker.Broker, o Options) http.Handler {
 type methods map[string]http.HandlerFunc
 
 func (a *api) serve(route route) http.HandlerFunc {
-	meter := a.metrics.meter(route.method+" "+route.path, route.status)
+	meter := func(int, time.Duration) {}
+	if a.metrics != nil {
+		meter = a.metrics.meter(route.method+" "+route.path, route.status)
+	}
 	strict := strings.HasPrefix(route.path, "/v1/")
 	return func(w http.ResponseWriter, r *http.Request) {
 		start, status := time.Now(), route.status
@@ -141,5 +159,7 @@ func (a *api) unrouted(w http.ResponseWriter, r *http.Request, allowed []string)
 		err = problem.New(problem.MethodNotAllowed, "%.200q takes %s, not %.20s", r.URL.Path, list, r.Method)
 	}
 	Refuse(w, r, err)
-	a.metrics.count("unrouted", err.Code.Status()).Inc()
+	if a.metrics != nil {
+		a.metrics.count("unrouted", err.Code.Status()).Inc()
+	}
 }

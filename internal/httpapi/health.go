@@ -4,8 +4,6 @@ import (
 	"context"
 	"net/http"
 	"time"
-
-	"github.com/tidings/tidings/internal/problem"
 )
 
 // readyTimeout keeps a probe from hanging on a node that has lost its peers.
@@ -22,8 +20,8 @@ func (a *api) alive(w http.ResponseWriter, _ *http.Request) error {
 func (a *api) ready(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 	defer cancel()
-	if err := a.broker.Ready(ctx); err != nil {
-		return problem.New(problem.Unavailable, "the broker is not ready: %w", err)
+	if err := a.checkReady(ctx); err != nil {
+		return err
 	}
 	return a.reply(w, http.StatusOK, health{"ready"})
 }

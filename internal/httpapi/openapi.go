@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/input"
+	"github.com/tidings/tidings/internal/spaces"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -34,10 +35,11 @@ var components = []any{
 	client.RedriveRequest{}, client.ReleaseRequest{}, client.Subscription{}, client.SubscriptionPage{}, client.Verdict{},
 	client.Attempt{}, client.AttemptList{}, client.ReplayRequest{}, client.TestRequest{},
 	client.Held{}, client.HeldKey{}, client.Warning{}, client.Imported{}, client.Source{}, client.SourcePage{}, client.Ticket{}, client.TicketRequest{},
+	client.Space{}, client.SpaceList{}, client.SpaceSettings{},
 }
 
 var parameterNotes = map[string]string{
-	"name":              "The name of the subscription, inbox or source.",
+	"name":              "The name of the subscription, inbox, source or space.",
 	"after":             "Where to go on from: a page's next, or a notification's cursor.",
 	"limit":             "The most items in a page: 100 by default, and up to 10,000.",
 	"filter":            "A filter in the subscription language.",
@@ -62,8 +64,8 @@ var parameterNotes = map[string]string{
 	"Idempotency-Key":   "A repetition within 10 minutes gets the first answer, and stores nothing.",
 	"Tidings-Producer":  "Names a publisher that sends one request at a time. It goes with Tidings-Sequence, in place of Idempotency-Key.",
 	"Tidings-Sequence":  "Counts the producer's requests. A higher number is stored, the same gets the first answer, and a lower one 409.",
-	"If-Match":          "Refuses the change unless the subscription still has this ETag.",
-	"If-None-Match":     "With *, refuses the request if the subscription or source exists.",
+	"If-Match":          "Refuses the change unless the subscription still has this ETag, or with * the space exists.",
+	"If-None-Match":     "With *, refuses the request if the subscription, source or space exists.",
 	"dry-run":           "With true, says what would change, and stores nothing.",
 	"set":               "Lists only the caller's own subscriptions in this set.",
 	requestOriginHeader: "The name of the service that asks to deliver.",
@@ -76,7 +78,7 @@ var parameterNotes = map[string]string{
 	"Last-Event-ID":     "A cursor, as in after.",
 }
 
-func (a *api) openAPI(w http.ResponseWriter, _ *http.Request) error {
+func (a *api) openAPI(w http.ResponseWriter, r *http.Request) error {
 	d := newDescriber()
 	paths, schemas := map[string]object{}, object{}
 	for _, route := range a.routes() {
@@ -101,8 +103,12 @@ func (a *api) openAPI(w http.ResponseWriter, _ *http.Request) error {
 			"securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
 		},
 	}
-	if a.PublicURL != "" {
-		description["servers"] = []object{{"url": a.PublicURL}}
+	server := a.PublicURL
+	if base := spaces.BasePath(r.Context()); base != "" {
+		server = strings.TrimRight(server, "/") + base
+	}
+	if server != "" {
+		description["servers"] = []object{{"url": server}}
 	}
 	return a.reply(w, http.StatusOK, description)
 }
@@ -168,6 +174,9 @@ func (d *describer) define(t reflect.Type) *jsonschema.Schema {
 				property.Description, schema.Properties[name] = "Only in the reply to a PUT.", property
 			}
 		}
+	case reflect.TypeFor[client.SpaceSettings]():
+		schema.Properties["retain"] = &jsonschema.Schema{Types: []string{"string", "null"}, Examples: []any{"30d"}}
+		schema.Properties["max_bytes"] = &jsonschema.Schema{Types: []string{"integer", "string", "null"}, Examples: []any{"50GB"}}
 	case reflect.TypeFor[client.Policy]():
 		allowSize(schema)
 	case reflect.TypeFor[client.Notification]():

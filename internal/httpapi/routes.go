@@ -15,6 +15,8 @@ type route struct {
 	status       int // of a success
 	// public opens the route to requests with no token. It must show no data.
 	public bool
+	// process marks a route that needs no broker, and is served even where default is not open.
+	process bool
 	// scope lets a request be refused before its body is read. The broker's own
 	// check of each command does not depend on it.
 	scope access.Scope
@@ -40,7 +42,7 @@ func PublicPatterns() (patterns []string) {
 }
 
 func (a *api) routes() []route {
-	return slices.Concat(a.coreRoutes(), a.endpointRoutes(), a.sourceRoutes())
+	return slices.Concat(a.coreRoutes(), a.endpointRoutes(), a.sourceRoutes(), a.spaceRoutes())
 }
 
 func (a *api) coreRoutes() []route {
@@ -136,10 +138,10 @@ func (a *api) coreRoutes() []route {
 		method: get, path: "/v1/backup", handle: a.backup, status: ok, scope: access.Admin,
 		id: "backup", summary: "Stream a consistent copy of everything that the broker holds", reply: content{typeBinary: ""},
 	}, {
-		method: get, path: "/healthz", handle: a.alive, status: ok, public: true,
+		method: get, path: "/healthz", handle: a.alive, status: ok, public: true, process: true,
 		id: "health", summary: "Succeed while the process lives", reply: asJSON(health{}),
 	}, {
-		method: get, path: "/readyz", handle: a.ready, status: ok, public: true,
+		method: get, path: "/readyz", handle: a.ready, status: ok, public: true, process: true,
 		id: "ready", summary: "Succeed if the broker can serve", reply: asJSON(health{}),
 	}, {
 		method: get, path: "/metrics", handle: a.metrics.serve, status: ok,

@@ -2,11 +2,10 @@ package server
 
 import (
 	"context"
-	"io"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/tidings/tidings/internal/access"
@@ -14,6 +13,8 @@ import (
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/spaces"
+	"github.com/tidings/tidings/internal/ticket"
 	"github.com/tidings/tidings/internal/wsn"
 )
 
@@ -27,8 +28,6 @@ type authenticator struct {
 	sites      sites
 	// public is empty if there is no public URL.
 	public *url.URL
-	// node is nil until the broker is open.
-	node atomic.Pointer[node]
 }
 
 // newAuthenticator is told whether all its callers are on this machine.
@@ -71,9 +70,8 @@ func (a *authenticator) baseContext() context.Context {
 	return context.Background()
 }
 
-var errOpening = problem.New(problem.Unavailable, "the broker is starting: it reads its journal, and in a cluster waits for its peers")
-
-func (a *authenticator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// admit lets t serve a request, as whoever sent it, or refuses it. Its path no longer names the space.
+func (a *authenticator) admit(w http.ResponseWriter, r *http.Request, t target) {
 	if shared := a.sites.share(w, r); isPreflight(r) {
 		if shared {
 			answerPreflight(w, r)
@@ -82,9 +80,8 @@ func (a *authenticator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		return
 	}
-	n := a.node.Load()
-	token, err := a.identify(r, n)
-	// A broker that is busy or still opening is alive, and must not be restarted for it.
+	token, err := a.identify(r, t)
+	// A broker that is busy is alive, and must not be restarted for it.
 	probe := r.URL.Path == "/healthz"
 	if err == nil && !probe {
 		reserveUpTo := int64(broker.MaxRequestBytes)
@@ -96,23 +93,18 @@ func (a *authenticator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err != nil:
 		refuse(w, r, err)
-	case n == nil && probe:
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"status":"alive"}`+"\n") // the client has gone
-	case n == nil:
-		refuse(w, r, errOpening)
 	case token == nil:
-		n.api.ServeHTTP(w, r)
+		t.serve(w, r, a.keyring != nil)
 	default:
 		ctx, leave := token.Enter(r.Context())
 		defer leave()
-		n.api.ServeHTTP(w, r.WithContext(ctx))
+		t.serve(w, r.WithContext(ctx), false)
 	}
 }
 
 // identify returns a request's token. With nil, the request goes on with only
 // the rights of baseContext.
-func (a *authenticator) identify(r *http.Request, n *node) (*access.Token, error) {
+func (a *authenticator) identify(r *http.Request, t target) (*access.Token, error) {
 	if a.localNames {
 		if err := a.sites.checkHost(r.Host); err != nil {
 			return nil, err
@@ -124,7 +116,7 @@ func (a *authenticator) identify(r *http.Request, n *node) (*access.Token, error
 		}
 	}
 	if ticket := httpapi.TicketOf(r); ticket != "" {
-		return a.findTicket(r.Context(), ticket, n)
+		return a.findTicket(r.Context(), ticket, t)
 	}
 	if a.keyring == nil {
 		return nil, nil
@@ -138,11 +130,18 @@ func (a *authenticator) identify(r *http.Request, n *node) (*access.Token, error
 
 // findTicket checks a ticket even where no token is needed, so that a page
 // behaves in development as it will in production.
-func (a *authenticator) findTicket(ctx context.Context, ticket string, n *node) (*access.Token, error) {
-	if n == nil {
-		return nil, errOpening
+func (a *authenticator) findTicket(ctx context.Context, text string, t target) (*access.Token, error) {
+	if t.node == nil {
+		switch why := t.closed(); {
+		case a.keyring == nil || errors.Is(why, spaces.ErrOpening):
+			return nil, why
+		case problem.Is(why, problem.NotFound):
+			return nil, ticket.ErrForeign
+		default:
+			return nil, errNotServing
+		}
 	}
-	maker, err := n.tickets.Check(ctx, ticket, time.Now())
+	maker, err := t.node.tickets.Check(ctx, text, time.Now())
 	if err != nil || a.keyring == nil {
 		return nil, err
 	}

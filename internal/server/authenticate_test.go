@@ -93,7 +93,7 @@ func TestARouteIsPrivateUnlessItsTableSaysOtherwise(t *testing.T) {
 		}
 	}
 	// Even past the authenticator, a request has no rights that it was not given.
-	bare := httptest.NewServer(f.node.api)
+	bare := httptest.NewServer(f.node("default").api())
 	defer bare.Close()
 	unguarded := fixture{Server: &Server{url: bare.URL}, t: t}
 	for i, request := range requests {

@@ -57,11 +57,11 @@ func TestATicketOnlyWatchesWhatItsMakerSees(t *testing.T) {
 		f.want(400, "POST /v1/tickets", `{"lifetime":`+lifetime+`}`, bearer("page"))
 	}
 
-	records := f.node.broker.Stats().Records
+	records := f.node("default").broker.Stats().Records
 	for range 20 {
 		f.want(200, "POST /v1/tickets", "", bearer("page"))
 	}
-	if more := f.node.broker.Stats().Records - records; more > 0 {
+	if more := f.node("default").broker.Stats().Records - records; more > 0 {
 		t.Errorf("tickets added %d records", more)
 	}
 	other := start(t, o)
@@ -89,7 +89,7 @@ func TestAnAllowedOriginReadsRepliesAndRefusals(t *testing.T) {
 	t.Parallel()
 	allow := []string{"HTTPS://App.Example.com:443/"}
 	open, guarded := start(t, Options{AllowOrigin: allow}), start(t, Options{AllowOrigin: allow, Token: "hush-full"})
-	starting := httptest.NewServer(must(newAuthenticator(&Options{AllowOrigin: allow}, true)))
+	starting := httptest.NewServer(&router{authenticator: must(newAuthenticator(&Options{AllowOrigin: allow}, true))})
 	defer starting.Close()
 	opening := fixture{Server: &Server{url: starting.URL}, t: t}
 	for _, c := range []struct {

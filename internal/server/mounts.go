@@ -41,18 +41,22 @@ func (s *routeSet) has(r *http.Request) bool {
 	return pattern != ""
 }
 
-var publicRoutes, soapRoutes = func() (public, soap *routeSet) {
-	public, soap = new(routeSet), new(routeSet)
-	for _, pattern := range httpapi.PublicPatterns() {
-		public.add(pattern)
+func newRouteSet(patterns []string, mounted func(mount) bool) *routeSet {
+	s := new(routeSet)
+	for _, pattern := range patterns {
+		s.add(pattern)
 	}
 	for _, m := range mounts {
-		if m.public {
-			public.add(m.pattern)
-		}
-		if m.to == soapService {
-			soap.add(m.pattern)
+		if mounted(m) {
+			s.add(m.pattern)
 		}
 	}
-	return public, soap
-}()
+	return s
+}
+
+var (
+	publicRoutes  = newRouteSet(httpapi.PublicPatterns(), func(m mount) bool { return m.public })
+	processRoutes = newRouteSet(httpapi.ProcessPatterns(), func(mount) bool { return false })
+	soapRoutes    = newRouteSet(nil, func(m mount) bool { return m.to == soapService })
+	consoleRoutes = newRouteSet(nil, func(m mount) bool { return m.to == consoleFiles })
+)

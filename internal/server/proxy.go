@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/tidings/tidings/internal/spaces"
 )
 
 // ownFolders are the first steps of the server's own paths.
@@ -33,6 +35,16 @@ func underPrefix(public *url.URL, next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+// underBase takes a space's base off a request's path, and puts it back in the reply's addresses.
+func underBase(w http.ResponseWriter, r *http.Request, base string) (http.ResponseWriter, *http.Request) {
+	address := *r.URL
+	address.Path = address.Path[len(base):]
+	address.RawPath = strings.TrimPrefix(address.RawPath, base) // it is ignored unless it then spells Path
+	r = r.WithContext(spaces.WithBasePath(r.Context(), base))
+	r.URL = &address
+	return &prefixedReply{w, (&url.URL{Path: base}).EscapedPath()}, r
 }
 
 // A prefixedReply adds a prefix to a Location that is a path from the root.

@@ -1,4 +1,4 @@
-// Package server runs a broker with all its front ends behind one address.
+// Package server runs the brokers of a process, with all their front ends, behind one address.
 package server
 
 import (
@@ -13,9 +13,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/spaces"
+	"github.com/tidings/tidings/internal/webhook"
+	"github.com/tidings/tidings/internal/wsn"
 )
 
 // DefaultListen is where a server listens unless it is told otherwise.
@@ -62,7 +67,9 @@ type Server struct {
 	certificate   *certificate
 	http          *limit.Server
 	serveErr      chan error
-	node          *node // nil while the broker opens
+	router        *router
+	sender        *webhook.Sender
+	host          *broker.Host // nil until the store is open
 	closeOnce     func() error
 }
 
@@ -91,7 +98,8 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		return nil, err
 	}
 	s.url = urlOf(listener.Addr().(*net.TCPAddr), s.certificate != nil)
-	s.http = limit.NewServer(underPrefix(s.authenticator.public, s.authenticator), limit.Options{
+	s.router = &router{authenticator: s.authenticator}
+	s.http = limit.NewServer(underPrefix(s.authenticator.public, s.router), limit.Options{
 		Connections: o.Connections, InFlightBytes: o.InFlightBytes, Stall: o.Stall,
 		BaseContext: s.authenticator.baseContext(), TLS: s.certificate.config(), Logger: o.Logger,
 	})
@@ -104,12 +112,35 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	return s, nil
 }
 
-// open starts the broker, and lets requests through to it.
+// open starts the store and its spaces, and lets requests through to each as it opens.
 func (s *Server) open(ctx context.Context) (err error) {
-	if s.node, err = openNode(ctx, s.options, s.local, s.http); err == nil {
-		s.authenticator.node.Store(s.node)
+	o := s.options
+	s.sender = webhook.New(webhook.Options{
+		Rule: webhook.Rule{Local: s.local, Allow: o.AllowWebhook}, Formats: map[string]webhook.Format{"soap": wsn.Format}, Logger: o.Logger,
+	})
+	o.Broker.Logger, o.Broker.CompileGuard = o.Logger, wsn.CompileGuard
+	o.Broker.CheckWebhook, o.Broker.PostWebhook = s.sender.Check, s.sender.Post
+	if s.host, err = broker.OpenHost(o.Broker); err != nil {
+		return err
 	}
-	return err
+	b := new(backend)
+	b.spaces = spaces.Start(spaces.Options{Host: s.host, Serve: s.startNode, Grace: grace, Logger: o.Logger})
+	b.process = httpapi.NewProcess(s.apiOptions(b))
+	s.router.backend.Store(b)
+	if err := b.spaces.AwaitStart(ctx); err != nil {
+		return err
+	}
+	s.router.started.Store(true)
+	return nil
+}
+
+// apiOptions returns those that all spaces share.
+func (s *Server) apiOptions(b *backend) httpapi.Options {
+	o := &s.options
+	return httpapi.Options{
+		Collectors: s.http.Collectors(), Limits: s.http.Limits(), Logger: o.Logger, Version: o.Version, PublicURL: o.PublicURL,
+		Spaces: b.spaces, Holder: func(space string) *client.Client { return b.holder(space, o.Token) },
+	}
 }
 
 func urlOf(address *net.TCPAddr, secure bool) string {
@@ -138,7 +169,7 @@ func (s *Server) Reload() error {
 	return err
 }
 
-// Wait serves until ctx ends or the broker fails, and then closes the server.
+// Wait serves until ctx ends or the store or the only space fails, and then closes the server.
 // Until it returns, ctx is the only way to stop the server.
 func (s *Server) Wait(ctx context.Context) error {
 	failure := s.supervise(ctx)
@@ -151,38 +182,26 @@ func (s *Server) Wait(ctx context.Context) error {
 }
 
 func (s *Server) supervise(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case err := <-s.serveErr:
-			return fmt.Errorf("accept connections: %w", err)
-		case <-s.node.broker.Failed():
-		}
-		failure := s.node.broker.Err()
-		if !errors.Is(failure, broker.ErrLeftBehind) {
-			return fmt.Errorf("the broker stopped: %w", failure)
-		}
-		s.options.Logger.Warn("starting again from the cluster's latest snapshot", "reason", failure)
-		s.authenticator.node.Store(nil)
-		_ = s.node.close(func() {}) // if the folder is the worse for it, opening says so
-		if err := s.open(ctx); err != nil && ctx.Err() == nil {
-			return fmt.Errorf("open the broker again: %w", err)
-		} else if err != nil {
-			return nil
-		}
+	supervisor := s.router.backend.Load().spaces
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-s.serveErr:
+		return fmt.Errorf("accept connections: %w", err)
+	case <-supervisor.Failed():
+		return supervisor.Err()
 	}
 }
 
 // Close ends watches and long polls, lets other requests and webhooks finish,
-// and closes the broker. It may be called again.
+// and closes the spaces. It may be called again.
 func (s *Server) Close() error { return s.closeOnce() }
 
 func (s *Server) close() error {
 	finishRequests := func() { s.http.Shutdown(grace) }
-	if s.node == nil {
+	if s.host == nil {
 		finishRequests()
 		return nil
 	}
-	return s.node.close(finishRequests)
+	return errors.Join(s.router.backend.Load().spaces.Close(finishRequests), s.host.Close())
 }

@@ -45,6 +45,13 @@ func start(t *testing.T, o Options) fixture {
 	return fixture{s, t, log.Name()}
 }
 
+// node returns that of an open space.
+func (f fixture) node(space string) *node {
+	service, leave := f.router.backend.Load().spaces.Enter(space)
+	leave()
+	return service.(*node)
+}
+
 func (f fixture) as(token string) *client.Client {
 	return must(client.New(f.URL(), client.WithToken(token)))
 }
@@ -96,7 +103,7 @@ func TestOtherAddressesNeedATokenOrInsecure(t *testing.T) {
 }
 
 func TestOnlyLivenessAnswersWhileTheBrokerOpens(t *testing.T) {
-	s := httptest.NewServer(must(newAuthenticator(&Options{}, true)))
+	s := httptest.NewServer(&router{authenticator: must(newAuthenticator(&Options{}, true))})
 	defer s.Close()
 	f := fixture{Server: &Server{url: s.URL}, t: t}
 	f.want(200, "GET /healthz", "")
@@ -125,7 +132,7 @@ func TestAStalledWatcherIsCutOffAndLosesNothing(t *testing.T) {
 	for range 32 {
 		f.want(200, "POST /v1/publications", `{"a":"`+strings.Repeat("x", 900<<10)+`"}`)
 	}
-	testkit.Eventually(t, "the watch to be cut off", func() bool { return f.node.broker.Stats().Watches == 0 })
+	testkit.Eventually(t, "the watch to be cut off", func() bool { return f.node("default").broker.Stats().Watches == 0 })
 	matches := 0
 	for n, err := range w.All() {
 		matches += len(must(n, err).Publications)

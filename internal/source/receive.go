@@ -29,7 +29,11 @@ type Delivery struct {
 
 // Receive stores a delivery, all or nothing. A caller who may not publish gets
 // one refusal for a wrong signature, a source that wants a token, and no source.
+// A nil Registry has no sources.
 func (r *Registry) Receive(ctx context.Context, d Delivery) error {
+	if r == nil {
+		return refuse(ctx, nil, d.Source)
+	}
 	s, err := r.lookup(d.Source)
 	for err == nil {
 		refusal := r.receive(ctx, s, d)

@@ -100,20 +100,21 @@ func (i *Issuer) cipher(key string, salt []byte) (seal cipher.AEAD, nonce []byte
 	return seal, make([]byte, 12), err
 }
 
-var errForeign = problem.New(problem.Unauthorized, "the ticket is not one of this broker's; POST /v1/tickets makes one")
+// ErrForeign refuses a ticket that another journal made, or nobody did.
+var ErrForeign = problem.New(problem.Unauthorized, "the ticket is not one of this broker's; POST /v1/tickets makes one")
 
 // Check returns the reference of the token that made a ticket. No error quotes the ticket.
 func (i *Issuer) Check(ctx context.Context, ticket string, now time.Time) (maker access.Reference, err error) {
 	text, known := strings.CutPrefix(ticket, format)
 	data, err := base64.RawURLEncoding.Strict().DecodeString(text)
 	if !known || err != nil || len(data) != saltBytes+sealedBytes {
-		return maker, errForeign
+		return maker, ErrForeign
 	}
 	key, err := i.store.Key(ctx)
 	if err != nil {
 		return maker, err
 	} else if key == "" {
-		return maker, errForeign
+		return maker, ErrForeign
 	}
 	seal, nonce, err := i.cipher(key, data[:saltBytes])
 	if err != nil {
@@ -121,7 +122,7 @@ func (i *Issuer) Check(ctx context.Context, ticket string, now time.Time) (maker
 	}
 	content, err := seal.Open(nil, nonce, data[saltBytes:], nil)
 	if err != nil {
-		return maker, errForeign
+		return maker, ErrForeign
 	}
 	if expires := time.UnixMilli(int64(binary.BigEndian.Uint64(content[len(maker):]))); !now.Before(expires) {
 		return maker, problem.New(problem.Unauthorized,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/spaces"
 )
 
 // Options are all optional.
@@ -64,7 +65,7 @@ func newName(prefix string) string { return prefix + strings.ToLower(rand.Text()
 
 func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	q := newRequest(r)
-	q.base = s.baseURL(r)
+	q.base = s.baseURL(r) + spaces.BasePath(r.Context())
 	q.target, q.name = locate(r.URL.Path)
 	switch reads := r.Method == http.MethodGet || r.Method == http.MethodHead; {
 	case r.Method == http.MethodPost:
