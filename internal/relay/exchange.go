@@ -107,6 +107,7 @@ func (x *exchange) send(c *conn) (awaitBody func() error) {
 	if !x.streamsBody {
 		return func() error { return nil }
 	}
+	limit.PassingOn(r.Context())
 	sent := make(chan error, 1)
 	go func() {
 		err := sendBody(c, r.Body, r.ContentLength < 0)

@@ -6,6 +6,7 @@
 package relay
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -13,7 +14,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
 )
 
@@ -37,8 +37,8 @@ type Stream interface {
 type Options struct {
 	// Dial connects to any holder of a space.
 	Dial func(ctx context.Context, space string) (Stream, error)
-	// CheckExists is asked when no holder answers. Its error is the caller's.
-	CheckExists func(ctx context.Context, space string) error
+	// WorthWaiting is asked, once for a request, when no holder answers.
+	WorthWaiting func(ctx context.Context, space string) bool
 	// StreamBytes is the most that a stream holds of an unread reply.
 	StreamBytes int
 	// Entrance describes this member to the holders.
@@ -66,18 +66,20 @@ func (p *Relay) Drain() {
 	time.AfterFunc(drainTime, p.stop)
 }
 
+// ErrNoHolder says that no member took a request, which therefore had no effect.
+var ErrNoHolder = problem.New(problem.Unavailable, "no member that holds the space is in reach")
+
 // errNotHeld is a holder's word that it did nothing, as the space has left it.
 var errNotHeld = errors.New("the member no longer holds the space")
 
 // Pass has a holder of the space answer the request. If it returns an error,
-// nothing has been written, and the caller must refuse the request with that.
+// nothing has been written, and the caller must refuse the request.
 // A reply that breaks off breaks the client's connection too.
 func (p *Relay) Pass(w http.ResponseWriter, r *http.Request, space string) error {
 	if Passed(r) {
 		refuseNotHeld(w)
 		return nil
 	}
-	limit.PassingOn(r.Context())
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(p.stopping, cancel)()
@@ -88,8 +90,9 @@ func (p *Relay) Pass(w http.ResponseWriter, r *http.Request, space string) error
 		if _, err := io.ReadFull(r.Body, x.body); err != nil {
 			return badBody(err)
 		}
+		r.Body = io.NopCloser(bytes.NewReader(x.body)) // for whoever serves it after ErrNoHolder
 	}
-	for giveUp, exists := time.Now().Add(holderPatience), false; ; {
+	for giveUp, waiting := time.Now().Add(holderPatience), false; ; {
 		if c, err := p.connect(ctx, space); err == nil {
 			if err := x.run(ctx, c); !errors.Is(err, errNotHeld) {
 				return err
@@ -98,18 +101,15 @@ func (p *Relay) Pass(w http.ResponseWriter, r *http.Request, space string) error
 				return problem.New(problem.Unavailable, "the space %q has just moved; nothing was done, so send this again", space)
 			}
 		}
-		if !exists {
-			if err := p.options.CheckExists(ctx, space); err != nil {
-				return err
-			}
-			exists = true
+		if waiting = waiting || p.options.WorthWaiting(ctx, space); !waiting {
+			return ErrNoHolder
 		}
 		select {
 		case <-time.After(holderPause):
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil || time.Now().After(giveUp) {
-			return problem.New(problem.Unavailable, "no member that holds the space %q is in reach; nothing was done", space)
+			return ErrNoHolder
 		}
 	}
 }

@@ -48,12 +48,7 @@ func newRig(t *testing.T, hold func(*rig, http.ResponseWriter, *http.Request)) *
 			g.dials.Add(1)
 			return near.Dial(ctx, space, "http")
 		},
-		CheckExists: func(_ context.Context, space string) error {
-			if space == "typo" {
-				return problem.New(problem.NotFound, "no such space")
-			}
-			return nil
-		},
+		WorthWaiting: func(_ context.Context, space string) bool { return space != "typo" },
 	})
 	first := limit.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := g.relay.Pass(w, r, strings.Split(r.URL.Path, "/")[1]); err != nil {
@@ -166,11 +161,12 @@ func TestAMemberThatLostTheSpaceMakesNoSecondHop(t *testing.T) {
 	}
 }
 
-func TestNoHolder(t *testing.T) {
+func TestAHolderIsWaitedForOnlyIfTheSpaceExists(t *testing.T) {
 	g := newRig(t, nil)
-	for path, want := range map[string]int{"/typo": http.StatusNotFound, "/us": http.StatusServiceUnavailable} {
-		if status, text := g.call(http.MethodGet, path, nil); status != want {
-			t.Errorf("%s got %d %s", path, status, text)
+	for _, path := range []string{"/typo", "/us"} {
+		_, text := g.call(http.MethodGet, path, nil)
+		if dials := g.dials.Swap(0); !strings.Contains(text, ErrNoHolder.Detail) || (dials == 1) != (path == "/typo") {
+			t.Errorf("%s got %s, after %d dials", path, text, dials)
 		}
 	}
 }
