@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -22,8 +23,19 @@ type toHolder struct {
 	space   string
 }
 
-func (t toHolder) RoundTrip(r *http.Request) (*http.Response, error) {
-	incoming := r.Clone(r.Context())
+func (t toHolder) RoundTrip(r *http.Request) (_ *http.Response, err error) {
+	// The context's values describe the connection of the request that caused this one.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(r.Context(), cancel)()
+	defer func() {
+		if aborted := recover(); aborted == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
+			err = errors.New("the other member's reply broke off")
+		} else if aborted != nil {
+			panic(aborted)
+		}
+	}()
+	incoming := r.Clone(ctx)
 	incoming.RequestURI, incoming.RemoteAddr = r.URL.RequestURI(), "127.0.0.1:0"
 	incoming.URL.Scheme, incoming.URL.Host = "", ""
 	if incoming.Body == nil {

@@ -19,6 +19,7 @@ type node struct {
 	// api is built at the first request, which an idle space may never get.
 	api         func() http.Handler
 	tickets     *ticket.Issuer
+	withdraw    func()
 	stopSending context.CancelFunc
 	sending     sync.WaitGroup
 }
@@ -42,6 +43,7 @@ func (s *Server) startNode(b *broker.Broker) spaces.Service {
 		return httpapi.New(b, o)
 	})
 	n.sending.Go(func() { s.sender.Run(running, b) })
+	n.withdraw = s.offerToMembers(b.Space())
 	return n
 }
 
@@ -49,6 +51,7 @@ func (n *node) serve(w http.ResponseWriter, r *http.Request, _ bool) { n.api().S
 
 // Stop returns once requests and webhooks have recorded their outcomes.
 func (n *node) Stop(finishRequests func()) {
+	n.withdraw()
 	n.stopSending()
 	n.broker.Drain()
 	finishRequests()

@@ -18,7 +18,9 @@ import (
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/relay"
 	"github.com/tidings/tidings/internal/spaces"
+	"github.com/tidings/tidings/internal/tunnel"
 	"github.com/tidings/tidings/internal/webhook"
 	"github.com/tidings/tidings/internal/wsn"
 )
@@ -70,7 +72,10 @@ type Server struct {
 	router        *router
 	sender        *webhook.Sender
 	host          *broker.Host // nil until the store is open
-	closeOnce     func() error
+	// members and relay are nil outside a cluster.
+	members   *tunnel.Network
+	relay     *relay.Relay
+	closeOnce func() error
 }
 
 // Start returns once the broker can serve. Meanwhile, which in a cluster lasts
@@ -99,7 +104,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	}
 	s.url = urlOf(listener.Addr().(*net.TCPAddr), s.certificate != nil)
 	s.router = &router{authenticator: s.authenticator}
-	s.http = limit.NewServer(underPrefix(s.authenticator.public, s.router), limit.Options{
+	s.http = limit.NewServer(s.handler(), limit.Options{
 		Connections: o.Connections, InFlightBytes: o.InFlightBytes, Stall: o.Stall,
 		BaseContext: s.authenticator.baseContext(), TLS: s.certificate.config(), Logger: o.Logger,
 	})
@@ -124,6 +129,12 @@ func (s *Server) open(ctx context.Context) (err error) {
 		return err
 	}
 	b := new(backend)
+	if s.host.Store().Node() != "" {
+		if err := s.joinMembers(b); err != nil {
+			err, s.host = errors.Join(err, s.host.Close()), nil
+			return err
+		}
+	}
 	b.spaces = spaces.Start(spaces.Options{Host: s.host, Serve: s.startNode, Grace: grace, Logger: o.Logger})
 	b.process = httpapi.NewProcess(s.apiOptions(b))
 	s.router.backend.Store(b)
@@ -202,6 +213,10 @@ func (s *Server) close() error {
 	if s.host == nil {
 		finishRequests()
 		return nil
+	}
+	if s.members != nil {
+		s.relay.Drain()
+		defer s.members.Close()
 	}
 	return errors.Join(s.router.backend.Load().spaces.Close(finishRequests), s.host.Close())
 }

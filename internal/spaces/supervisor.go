@@ -194,6 +194,19 @@ func (s *Supervisor) Enter(name string) (service Service, leave func()) {
 	return nil, nil
 }
 
+// Holds reports whether a space has a copy here, open or not.
+func (s *Supervisor) Holds(name string) bool { return s.find(name) != nil }
+
+// HasFailed reports whether a space has a copy here that has stopped.
+func (s *Supervisor) HasFailed(name string) bool {
+	sp := s.find(name)
+	if sp == nil {
+		return false
+	}
+	state, _ := sp.status()
+	return state == Failed
+}
+
 // Open names the spaces that are open here, in order.
 func (s *Supervisor) Open() (names []string) {
 	for _, sp := range s.all() {

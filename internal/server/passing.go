@@ -1,0 +1,93 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/tidings/tidings/internal/limit"
+	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/relay"
+	"github.com/tidings/tidings/internal/spaces"
+	"github.com/tidings/tidings/internal/tunnel"
+)
+
+// httpService names the streams between members that carry HTTP.
+const httpService = "http"
+
+// joinMembers lets a member pass requests on, and be passed them.
+func (s *Server) joinMembers(b *backend) (err error) {
+	if s.members, err = tunnel.New(s.host.Store().Conn()); err != nil {
+		return err
+	}
+	s.relay = relay.New(relay.Options{
+		StreamBytes: tunnel.WindowBytes, Entrance: relay.Entrance{Remote: !s.local, Guarded: s.authenticator.keyring != nil},
+		Dial: func(ctx context.Context, space string) (relay.Stream, error) {
+			return s.members.Dial(ctx, space, httpService)
+		},
+		// While the cluster starts, or this member's own copy has failed, the reason is better than a wait.
+		WorthWaiting: func(ctx context.Context, space string) bool {
+			return s.router.started.Load() && !b.spaces.HasFailed(space) && !problem.Is(b.spaces.WhyClosed(ctx, space), problem.NotFound)
+		},
+	})
+	b.passOn = func(w http.ResponseWriter, r *http.Request, space string) bool {
+		_, base := spaces.OfPath(r.URL.Path)
+		if r.URL.Path == base+"/readyz" && b.spaces.Holds(space) && !relay.Passed(r) {
+			return false // whoever asks is waiting for this member's copy
+		}
+		if limit.CheckRequest(r, 0) != nil {
+			return false
+		}
+		err := s.relay.Pass(w, r, space)
+		if errors.Is(err, relay.ErrNoHolder) {
+			return false
+		} else if err != nil {
+			s.refuseUnrouted(w, r, err)
+		}
+		return true
+	}
+	return nil
+}
+
+// refuseUnrouted is for a request whose path still names its space.
+func (s *Server) refuseUnrouted(w http.ResponseWriter, r *http.Request, err error) {
+	if _, base := spaces.OfPath(r.URL.Path); base != "" {
+		w, r = underBase(w, r, base)
+	}
+	s.authenticator.sites.share(w, r)
+	refuse(w, r, err)
+}
+
+// offerToMembers has the other members pass a space's requests here, until withdraw.
+func (s *Server) offerToMembers(space string) (withdraw func()) {
+	if s.members == nil {
+		return func() {}
+	}
+	listener, err := s.members.Listen(space, httpService)
+	if err != nil {
+		s.options.Logger.Error("other members cannot pass requests here", "space", space, "error", err)
+		return func() {}
+	}
+	go func() { _ = s.http.ServePlain(listener) }() // it ends only by being closed
+	return func() { _ = listener.Close() }          // it cannot fail
+}
+
+var errLaxHolder = problem.New(problem.Forbidden,
+	"the member that holds this space has no token, and this one has or can be reached from other machines; give all members the same tokens")
+
+// handler serves clients and other members alike. A member has dealt with its own public URL already.
+func (s *Server) handler() http.Handler {
+	a, forClients := s.authenticator, underPrefix(s.authenticator.public, s.router)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !relay.Passed(r) {
+			forClients.ServeHTTP(w, r)
+			return
+		}
+		// A member that was set up with no token must not become the way round the others'.
+		if from := relay.Receive(r); from.Guarded && a.keyring == nil || from.Remote && a.localNames {
+			s.refuseUnrouted(w, r, errLaxHolder)
+			return
+		}
+		s.router.ServeHTTP(w, r)
+	})
+}
