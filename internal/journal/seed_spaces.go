@@ -77,6 +77,9 @@ func loadSpace(ctx context.Context, s *store.Store, space, seedName string, back
 		ack, err := js.Publish(ctx, subject, seal(record), jetstream.WithMsgID(fmt.Sprint("seed.", number)))
 		if err == nil && ack.Sequence != number {
 			err = refusal{fmt.Errorf("record %d of the space %s was stored as %d; empty all the folders, and restore again", number, space, ack.Sequence)}
+		} else if err == nil && ack.Duplicate {
+			// To follow behind it would be to repeat a record once the store has forgotten its id.
+			err = errors.New("another member is loading the same backup")
 		}
 		return err
 	})
