@@ -22,7 +22,8 @@ const (
 
 const (
 	// An endpoint's window is how many of its subscriptions may have a request
-	// under way. It grows with each success and halves with each failure.
+	// under way. It grows with each success, halves with each failure, and doubles
+	// while it is full and no request ends.
 	firstWindow, widestWindow = 4, 64
 
 	laneBytes = 128 << 20
@@ -42,6 +43,8 @@ type schedule struct {
 	recent, older map[string]*endpoint
 	// nap may keep an endpoint from its lane, and then has it reviewed later.
 	nap func(*endpoint) bool
+	// watch has widenIfStalled called later.
+	watch func(*endpoint)
 }
 
 // An endpoint is a URL, as one owner uses it.
@@ -50,9 +53,11 @@ type endpoint struct {
 	pace      pace
 	standing  standing
 	window    int
-	busy      int  // slots held
-	wanted    bool // the broker may have something for it
-	claimed   bool // it naps or is in a queue, or its deliveries are being taken
+	busy      int    // slots held
+	wanted    bool   // the broker may have something for it
+	claimed   bool   // it naps or is in a queue, or its deliveries are being taken
+	watched   bool   // a call of widenIfStalled is due
+	ended     uint32 // counts its requests
 }
 
 // A lane serves its hosts in turn, and each host's endpoints in turn.
@@ -97,6 +102,7 @@ type grant struct {
 
 func newSchedule(slots [standings]int) *schedule {
 	s := &schedule{active: map[string]*endpoint{}, recent: map[string]*endpoint{}, nap: func(*endpoint) bool { return false }}
+	s.watch = func(*endpoint) {}
 	for i := range s.lanes {
 		s.lanes[i] = lane{slots: slots[i], hosts: map[string]*host{}, bytes: semaphore.NewWeighted(laneBytes), all: newAllLanes()}
 	}
@@ -131,6 +137,9 @@ func (s *schedule) review(e *endpoint) {
 		if e.claimed = true; !s.nap(e) {
 			s.lanes[e.standing].push(e)
 		}
+	case e.wanted && e.busy < widestWindow && !e.watched:
+		e.watched = true
+		s.watch(e)
 	case e.busy == 0:
 		delete(s.active, e.key)
 		if len(s.recent) >= remembered {
@@ -215,6 +224,7 @@ func (s *schedule) claimed(g grant, used int, more bool) {
 // done gives a request's slot back, and learns from how it went.
 func (s *schedule) done(g grant, succeeded, hung bool) {
 	g.hold(-1)
+	g.ended++
 	if g.standing = answering; hung {
 		g.standing = hanging
 	}

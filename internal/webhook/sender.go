@@ -79,7 +79,7 @@ func New(o Options) *Sender {
 func (s *Sender) Run(ctx context.Context, b *broker.Broker) {
 	ctx = access.AsOperator(ctx) // it sends for every owner
 	r := &run{Sender: s, broker: b, schedule: newSchedule(s.slots), taking: ctx}
-	r.schedule.nap = r.nap
+	r.schedule.nap, r.schedule.watch = r.nap, r.watchForStall
 	for i, all := range s.lanes {
 		r.schedule.lanes[i].all = all
 	}
