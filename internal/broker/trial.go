@@ -59,6 +59,9 @@ func trialDelivery(view *state.View, data []byte) *Delivery {
 		Subscription: view.Name, SubscriptionID: view.ID, Kind: notification.Match, Version: view.Version,
 		Time: now, Events: []publication.Event{{Time: now, Data: data}}, Attempt: 1, Test: true,
 	}
+	if pattern, err := parseFilter(view.Filter); err == nil {
+		n.Variables, n.Values = pattern.BindAlone(data)
+	}
 	if view.Notes != nil {
 		n.Labels = string(view.Notes.Labels)
 	}
