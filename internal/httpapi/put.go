@@ -28,6 +28,7 @@ func (a *api) put(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
+		dropped := watchHeaders(&put.Change, body)
 		result, err := a.broker.Put(r.Context(), name, put)
 		if err != nil {
 			return err
@@ -50,7 +51,7 @@ func (a *api) put(w http.ResponseWriter, r *http.Request) error {
 			*client.Subscription
 			client.Effect
 			Warnings []client.Warning `json:"warnings,omitempty"`
-		}{&wire, effect, patchWarnings(body)})
+		}{&wire, effect, append(patchWarnings(body), *dropped...)})
 	})
 }
 

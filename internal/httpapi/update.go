@@ -31,11 +31,12 @@ func (a *api) update(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		change.IfMatch = ifMatch(r.Header.Values("If-Match"))
+		dropped := watchHeaders(&change, patch)
 		status, err := a.broker.Update(r.Context(), name, change)
 		if err != nil {
 			return err
 		}
-		return a.replyStatus(w, http.StatusOK, &status, patchWarnings(patch))
+		return a.replyStatus(w, http.StatusOK, &status, append(patchWarnings(patch), *dropped...))
 	})
 }
 

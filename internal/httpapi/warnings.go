@@ -3,10 +3,14 @@ package httpapi
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"unicode/utf16"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/subscription"
@@ -53,6 +57,39 @@ func consumerWarnings(hook *subscription.Webhook) (warnings []client.Warning) {
 		for _, message := range parsed.Warnings() {
 			warnings = append(warnings, client.Warning{Message: "consumer." + message})
 		}
+	}
+	return warnings
+}
+
+// watchHeaders returns where the change, once it is made, leaves a warning if its
+// move to another origin has dropped headers that the request did not ask to remove.
+func watchHeaders(change *broker.Change, request field) *[]client.Warning {
+	warnings, edit := new([]client.Warning), change.Edit
+	change.Edit = func(spec *subscription.Spec) error {
+		var old subscription.Webhook
+		if *warnings = nil; spec.Consumer.Webhook != nil {
+			old = *spec.Consumer.Webhook
+		}
+		err := edit(spec)
+		next := spec.Consumer.Webhook
+		if err != nil || next == nil || next.Chained() || subscription.SameOrigin(old.URL, next.URL) {
+			return err
+		}
+		// These are the headers that the same request would have left at the old origin.
+		meant := subscription.Consumer{Webhook: &subscription.Webhook{URL: next.URL, Headers: old.Headers}}
+		if mergeConsumer(request.member("consumer"), &meant) != nil || meant.Webhook == nil {
+			return nil
+		}
+		dropped := meant.Webhook.Headers.Map()
+		for name := range next.Headers.Map() {
+			delete(dropped, name)
+		}
+		if len(dropped) > 0 {
+			*warnings = []client.Warning{{Message: fmt.Sprintf(
+				"consumer.url has another scheme, host or port, so these headers were dropped: %s; give their values again if it needs them",
+				strings.Join(slices.Sorted(maps.Keys(dropped)), ", "))}}
+		}
+		return nil
 	}
 	return warnings
 }
