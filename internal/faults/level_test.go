@@ -4,6 +4,7 @@ package faults
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -63,6 +64,23 @@ func wantPreviousLevel(upgraded ...*node) {
 			}
 		}
 		n.wantIgnoredHeadersAccepted()
+		n.wantSourcesRefused()
+	}
+}
+
+func (n *node) wantSourcesRefused() {
+	n.t.Helper()
+	c, err := client.New("http://" + n.address)
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	var refusal *client.Problem
+	testkit.Eventually(n.t, "an answer from "+n.name, func() bool {
+		_, err = c.PutSource(n.t.Context(), client.Source{Name: "early"})
+		return err == nil || errors.As(err, &refusal) && refusal.Status != http.StatusServiceUnavailable
+	})
+	if err == nil || refusal.Code != "upgrade_pending" {
+		n.t.Fatalf("%s answered a new source with %v", n.name, err)
 	}
 }
 

@@ -2,7 +2,6 @@ package state_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -176,23 +175,5 @@ func TestSimulatedWorkQueuesKeepEveryGuarantee(t *testing.T) {
 }
 
 func TestSimulatedWorkQueuesNoticeABrokenHandover(t *testing.T) {
-	for _, c := range []struct {
-		asked, given subscription.Level
-		want         string
-	}{
-		{subscription.ExactlyOnce, subscription.AtLeastOnce, "duplicate:"},
-		{subscription.ExactlyOnce, subscription.AtMostOnce, "loss:"},
-		{subscription.AtMostOnce, subscription.AtLeastOnce, "duplicate:"},
-		{subscription.AtLeastOnce, subscription.AtMostOnce, "loss:"},
-	} {
-		t.Run(c.given.String()+" for "+c.asked.String(), func(t *testing.T) {
-			for first, i := testkit.Seed(t), uint64(0); i < 100; i++ {
-				_, err := simulatePool(first+i, map[subscription.Level]subscription.Level{c.asked: c.given})
-				if err != nil && strings.HasPrefix(err.Error(), c.want) {
-					return
-				}
-			}
-			t.Errorf("no run failed with %q", c.want)
-		})
-	}
+	wantBrokenHandoversNoticed(t, simulatePool)
 }

@@ -298,7 +298,10 @@ func TestSimulationKeepsEveryGuarantee(t *testing.T) {
 	}
 }
 
-func TestSimulationNoticesABrokenHandover(t *testing.T) {
+func TestSimulationNoticesABrokenHandover(t *testing.T) { wantBrokenHandoversNoticed(t, simulate) }
+
+// wantBrokenHandoversNoticed has a simulation's changes made at another level than they ask for.
+func wantBrokenHandoversNoticed(t *testing.T, simulate func(uint64, map[subscription.Level]subscription.Level) (map[string]int, error)) {
 	for _, c := range []struct {
 		asked, given subscription.Level
 		want         string
