@@ -130,15 +130,16 @@ func (c *chainer) admit(d *Delivery, p *proposal) *proposal {
 	if _, publishes := p.entry.(*entry.Chain); !publishes {
 		return p
 	}
-	err := c.broker.reservePublishBytes(len(p.encoded))
-	if err == nil {
-		return p
-	}
+	// After one refusal the rest of the round waits too, since a success would tell the state that there is room.
 	if c.refusedBytes == 0 {
+		err := c.broker.reservePublishBytes(len(p.encoded))
+		if err == nil {
+			return p
+		}
 		c.broker.options.Logger.Warn("chained subscriptions wait for room", "error", err)
+		c.refusedBytes = len(p.encoded)
 	}
-	c.refusedBytes = len(p.encoded)
-	return newProposal(d.settlement(Outcome{Kind: Unsent}))
+	return newProposal(d.settlement(Outcome{Kind: Unsent, Error: "no room"}))
 }
 
 // record remembers the signs of a loop in what has been stored.

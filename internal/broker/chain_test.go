@@ -122,12 +122,41 @@ func TestAChainWaitsForRoom(t *testing.T) {
 	defer func() { must(0, b.Close()) }()
 	d := chained("copy", "[a,eq,1]", `{"seq":"{{seq}}","time":"{{time}}"}`)
 	d.Policy.MaxAttempts = 1
+	must(b.Create(ctx, chained("idle", "[a,eq,2]", "")))
 	must(b.Create(ctx, d))
 	publishTimes(ctx, b, 2000, `{"a":1}`)
 	testkit.Eventually(t, "a warning", func() bool { return log.has("wait for room") })
-	s := awaitStatus(t, b, "copy", func(s subscription.Status) bool { return s.InDoubt == 0 })
+	s := awaitStatus(t, b, "copy", func(s subscription.Status) bool { return s.InDoubt == 0 && strings.Contains(s.LastError, "wait for room") })
+	if idle := must(b.Get(ctx, "idle")); idle.LastError != "" {
+		t.Errorf("a chain with no backlog says %q", idle.LastError)
+	}
 	if s.Backlog == 0 || s.DeadLetters+s.Attempts != 0 || b.Stats().Position != 2000+s.Acknowledged || b.Stats().JournalBytes > 12<<10 {
 		t.Errorf("%+v, with %+v", s, b.Stats())
+	}
+}
+
+func TestDeepBacklogsStarveNoOtherSubscriptionOfTheirEndpoint(t *testing.T) {
+	const url, deep, slots = "https://example.com", 6, 4
+	// With no sender, the test takes the deliveries itself, as the chainer does for its endpoint.
+	b, ctx := openRaised(t, broker.Options{CheckWebhook: func(*subscription.Webhook) error { return nil }}), operator(t)
+	for i := range deep + 1 {
+		d := define(fmt.Sprint("s", i), fmt.Sprintf("[a,eq,%d]", i/deep), "")
+		d.Consumer.Webhook, d.Policy.Unordered = &subscription.Webhook{URL: url}, i%2 == 1
+		must(b.Create(ctx, d))
+	}
+	publishTimes(ctx, b, 100, `{"a":0}`)
+	publishTimes(ctx, b, 1, `{"a":1}`)
+	for range deep + 1 {
+		deliveries, _, err := b.Take(ctx, url, slots, nil, broker.Outcome{})
+		must(0, err)
+		for _, d := range deliveries {
+			must(0, b.Settle(ctx, d, broker.Outcome{Kind: broker.Taken}))
+		}
+	}
+	for i := range deep + 1 {
+		if s := must(b.Get(ctx, fmt.Sprint("s", i))); s.Acknowledged == 0 {
+			t.Errorf("%s has had no turn", s.Name)
+		}
 	}
 }
 

@@ -5,6 +5,9 @@ import "github.com/tidings/tidings/internal/entry"
 // chainBatch is the most notifications that a chained subscription gives at a time.
 const chainBatch = 500
 
+// waitingForRoom is the last error of every chain that has a backlog while results are refused.
+const waitingForRoom = "its results wait for room: the disk or the memory is nearly full, or the journal is at --max-bytes"
+
 // chain does nothing unless the claim still stands. One that has lapsed does not,
 // although a consumer's late acknowledgement would count: its matches may have
 // been claimed again, and would be published twice.

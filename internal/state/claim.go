@@ -183,6 +183,9 @@ func (s *State) settle(e *entry.Settle) error {
 		} else {
 			s.settleJobs(c, runs, e, sent, failures)
 		}
+		if sub.webhook.Chained() {
+			sub.inbox.lacksRoom = e.Verdict == entry.Unsent && e.Error != ""
+		}
 		s.markRead(&sub.inbox.demand)
 		s.refresh(sub)
 	}

@@ -29,6 +29,8 @@ type inbox struct {
 	owners map[string]int
 	// rates counts the members that have a rate, by that rate.
 	rates *btree.Map[float64, int]
+	// lacksRoom: the latest results of chains were refused. A snapshot leaves it out, as they are tried again.
+	lacksRoom bool
 	demand
 }
 
@@ -137,9 +139,12 @@ func (s *State) markReady(sub *sub) {
 	}
 }
 
-// list puts a subscription in its inbox's heap.
+// list puts a subscription in its inbox's heap. Those of an endpoint take turns, since
+// in log order the deepest backlogs would keep all of its requests to themselves.
 func (s *State) list(sub *sub, position uint64) {
-	sub.listed = true
+	if sub.listed = true; sub.inbox.key.webhook {
+		position = uint64(s.now)
+	}
 	if sub.inbox.ready.push(readyEntry{position: position, sub: sub}); len(sub.inbox.ready) == 1 {
 		s.wakeInbox(sub.inbox)
 	}

@@ -96,5 +96,8 @@ func (s *State) status(sub *sub) *subscription.Status {
 			status.Pending = &subscription.Pending{Spec: t.pending.spec, Deadline: t.pending.deadline}
 		}
 	}
+	if sub.inbox != nil && sub.inbox.lacksRoom && status.Backlog > 0 && !sub.paused {
+		status.LastError, status.Stored.LastError = waitingForRoom, waitingForRoom
+	}
 	return status
 }
