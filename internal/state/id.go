@@ -5,8 +5,6 @@ import (
 	"strings"
 )
 
-func (sub *sub) id() string { return new(idMaker).of(sub) }
-
 func (s *State) idOf(sub *sub) string { return (&idMaker{space: s.options.Space}).of(sub) }
 
 // An idMaker makes ids, several to one allocation. An id is unique even among
