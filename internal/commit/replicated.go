@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	watchInterval = 50 * time.Millisecond
 	recoveryPause = time.Second
 	// A purge, or a replica that has yet to get the latest snapshot, looks like
 	// damage for up to this long.
@@ -50,7 +49,7 @@ func (l *replicated) Barrier(ctx, lost context.Context) error {
 	if _, damaged := errors.AsType[*journal.Damage](err); err != nil && !damaged {
 		err = ErrNoMajority
 	}
-	return cmp.Or(l.store.Err(), err)
+	return cmp.Or(l.replica.Err(), err)
 }
 
 // Recover allows for a journal that moves meanwhile, and may be out of reach.
@@ -61,7 +60,7 @@ func (l *replicated) Recover(ctx context.Context, attempt func(context.Context) 
 		if err == nil || ctx.Err() != nil || damaged && (!damage.Leading || time.Since(began) > purgePatience) {
 			return err
 		}
-		if broken := l.store.Err(); broken != nil {
+		if broken := l.replica.Err(); broken != nil {
 			return broken
 		}
 		if !damaged {
@@ -82,7 +81,7 @@ func (*replicated) AsLeftBehind(err error) error {
 }
 
 func (*replicated) WatchMembers(ctx context.Context, look func()) {
-	for timing.Pause(ctx, watchInterval) {
+	for look(); timing.Pause(ctx, membership.UntilNextBeat()); {
 		look()
 	}
 }

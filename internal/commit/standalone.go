@@ -42,13 +42,12 @@ func (l *standalone) Append(ctx context.Context, _ entry.Header, record []byte) 
 }
 
 func (l *standalone) Follow(ctx context.Context, after uint64, apply func(uint64, []byte) error) error {
-	store := l.journal.Store()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-store.Working().Done():
-			return store.Err()
+		case <-l.journal.Working().Done():
+			return l.journal.Err()
 		case next := <-l.appended:
 			if next.number <= after {
 				return &journal.Damage{First: next.number, Last: after, What: "the store has lost them, and gave out their numbers again"}
@@ -65,7 +64,7 @@ func (l *standalone) Follow(ctx context.Context, after uint64, apply func(uint64
 }
 
 // Barrier has nothing to wait for, since this node answers only what it has applied.
-func (l *standalone) Barrier(_, _ context.Context) error { return l.journal.Store().Err() }
+func (l *standalone) Barrier(_, _ context.Context) error { return l.journal.Err() }
 
 func (*standalone) Recover(ctx context.Context, attempt func(context.Context) error) error {
 	return attempt(ctx)

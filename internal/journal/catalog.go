@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidings/tidings/internal/membership"
+	"github.com/tidings/tidings/internal/placement"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/store"
 )
@@ -19,7 +20,10 @@ import (
 // A space exists when its stream of records does. That stream is made last and
 // deleted first, and its metadata has the id that tells the space from earlier
 // ones of the same name.
-const idKey = "tidings.id"
+const (
+	idKey   = "tidings.id"
+	noteKey = "tidings.note"
+)
 
 // The most spaces, default included, that a standalone store and a cluster take.
 const (
@@ -33,6 +37,10 @@ var (
 	// ErrNoSpace is the answer of Open and Remove for a name that is not.
 	ErrNoSpace = problem.New(problem.NotFound, "there is no such space")
 
+	// ErrGone stops the journal of a member whose copy has moved away, or been
+	// deleted. It is no fault: if Held names the space, it can be opened again.
+	ErrGone = store.ErrGone
+
 	spaceName = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
 )
 
@@ -44,16 +52,24 @@ func CheckSpaceName(space string) error {
 	return nil
 }
 
-// Create makes an empty space. In a cluster, the caller must have seen that
-// default is at level.Rules.
+// Create makes an empty space.
 func Create(ctx context.Context, s *store.Store, space string) error {
-	return create(ctx, s, space, origin{first: 1})
+	return CreateWithNote(ctx, s, space, "")
+}
+
+// CreateWithNote makes an empty space, whose journal has a note from the start.
+func CreateWithNote(ctx context.Context, s *store.Store, space, note string) error {
+	if !s.MayGrow() && space != store.DefaultSpace {
+		return placement.ErrUpgradePending
+	}
+	return create(ctx, s, space, origin{first: 1, note: note})
 }
 
 // An origin is what a new journal begins with.
 type origin struct {
 	// first is the number of its first record.
 	first uint64
+	note  string
 	// seedName and loadSnapshot are set if a cluster is to load a backup. Members
 	// do not open the journal until it has all of that backup's records.
 	seedName     string
@@ -99,10 +115,19 @@ func createStreams(ctx context.Context, s *store.Store, n names, o origin) error
 	if n.id != "" {
 		records.Metadata[idKey] = n.id
 	}
+	if o.note != "" {
+		records.Metadata[noteKey] = o.note
+	}
 	if o.seedName != "" {
 		records.Metadata[seedKey] = o.seedName
 	}
+	var site placement.Site
 	if s.Node() != "" {
+		var err error
+		if site, err = placement.Choose(ctx, s, n.space); err != nil {
+			return err
+		}
+		records.Placement, snapshots.Placement = site.Placement, site.Placement
 		records.Replicas, snapshots.Replicas, records.Duplicates = store.ClusterSize, store.ClusterSize, duplicateWindow
 		records.RePublish = &jetstream.RePublish{Source: n.records, Destination: n.stored}
 	}
@@ -115,6 +140,9 @@ func createStreams(ctx context.Context, s *store.Store, n names, o origin) error
 	}
 	if err == nil {
 		_, err = j.js.CreateStream(ctx, records)
+	}
+	if err == nil {
+		site.SeatLeader(ctx, s, n.stream)
 	}
 	return err
 }
@@ -172,6 +200,23 @@ func Spaces(ctx context.Context, s *store.Store) ([]string, error) {
 		return nil, err
 	}
 	return sorted(append(spacesOf(streams), store.DefaultSpace)), nil
+}
+
+// A Placement names the members that hold a space, and the one that leads it.
+type Placement = placement.Location
+
+// Locate asks a space's leader where it is. A standalone store has no members.
+func Locate(ctx context.Context, s *store.Store, space string) (Placement, error) {
+	if s.Node() == "" {
+		return Placement{}, nil
+	} else if !spaceName.MatchString(space) {
+		return Placement{}, ErrNoSpace
+	}
+	found, err := placement.Locate(ctx, s, store.JournalPrefix+space)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return found, ErrNoSpace
+	}
+	return found, catalogError(s, "find the space", err)
 }
 
 // Exists reports whether Spaces would name a space.

@@ -48,6 +48,7 @@ func (r *Replica) Append(ctx context.Context, id string, record []byte) (uint64,
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.appendDue, r.appended = 0, max(r.appended, ack.Sequence)
+			r.wakeIfBehind()
 			return ack.Sequence, nil
 		}
 		r.journal.store.Logger().Debug("an append will be tried again", "error", err)
@@ -81,6 +82,9 @@ func (r *Replica) subscribeToRecords() (err error) {
 func (r *Replica) Follow(ctx context.Context, after uint64, yield func(number uint64, record []byte) error) error {
 	r.update(func() { r.followed = after })
 	defer r.update(func() { r.followEnded = true })
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.journal.Working(), cancel)()
 	var refusal error
 	pass := func(number uint64, record []byte) error {
 		if refusal = yield(number, record); refusal == nil {
@@ -90,11 +94,8 @@ func (r *Replica) Follow(ctx context.Context, after uint64, yield func(number ui
 		return refusal
 	}
 	for ctx.Err() == nil {
-		if err := r.journal.store.Err(); err != nil {
-			return err
-		}
 		through := r.lastKnown()
-		number, record := r.nextStored()
+		number, record := r.nextStored(ctx, through > after)
 		if number > 0 {
 			through = number - 1
 		}
@@ -108,14 +109,33 @@ func (r *Replica) Follow(ctx context.Context, after uint64, yield func(number ui
 			r.update(func() { r.starved = true })
 		}
 	}
-	return nil
+	return r.journal.Err()
 }
 
-// nextStored returns 0 if no record arrives soon, or one that is not intact.
-func (r *Replica) nextStored() (number uint64, record []byte) {
-	message, err := r.records.NextMsg(followPoll)
+// wakeIfBehind is called with mu held.
+func (r *Replica) wakeIfBehind() {
+	if r.wakeFollow != nil && max(r.appended, r.confirmedLast.Load()) > r.followed {
+		r.wakeFollow()
+	}
+}
+
+// nextStored returns 0 for a record that is not intact, or if none arrives: soon
+// if Follow is behind, and otherwise before it learns that it is.
+func (r *Replica) nextStored(ctx context.Context, behind bool) (number uint64, record []byte) {
+	var cancel context.CancelFunc
+	if behind {
+		ctx, cancel = context.WithTimeout(ctx, followPoll)
+	} else {
+		ctx, cancel = context.WithCancel(ctx)
+		r.mu.Lock()
+		r.wakeFollow = cancel
+		r.wakeIfBehind()
+		r.mu.Unlock()
+	}
+	defer cancel()
+	message, err := r.records.NextMsgWithContext(ctx)
 	if errors.Is(err, nats.ErrSlowConsumer) { // some were dropped, and will be read instead
-		message, err = r.records.NextMsg(followPoll)
+		message, err = r.records.NextMsgWithContext(ctx)
 	}
 	if err != nil {
 		return 0, nil

@@ -18,16 +18,21 @@ import (
 // A refusal is an error that waiting will not mend.
 type refusal struct{ error }
 
+func (r refusal) Unwrap() error { return r.error }
+
 // join waits until the cluster has a journal, and makes one if that falls to this node.
 func (r *Replica) join(ctx context.Context) error {
 	s := r.journal.store
-	seedName, err := r.seed.name()
-	if err != nil {
-		return fmt.Errorf("read %s: %w", r.seed, err)
+	var seedName string
+	if r.journal.names.space == store.DefaultSpace {
+		var err error
+		if seedName, err = r.seed.name(); err != nil {
+			return fmt.Errorf("read %s: %w", r.seed, err)
+		}
 	}
 	for nextReport := time.Second; ; {
 		err := r.tryToJoin(ctx, seedName)
-		if broken := s.Err(); broken != nil {
+		if broken := r.journal.Err(); broken != nil {
 			return broken
 		}
 		if _, refused := errors.AsType[refusal](err); refused || err == nil {
@@ -37,7 +42,8 @@ func (r *Replica) join(ctx context.Context) error {
 			return err
 		}
 		if r.now() > nextReport {
-			s.Logger().Info("waiting for the cluster", "node", s.Node(), "answering", len(r.roll.Live()), "members", store.ClusterSize, "reason", err)
+			s.Logger().Info("waiting for the cluster", "node", s.Node(), "space", r.journal.names.space,
+				"answering", len(r.roll.Live()), "members", s.ExpectedMembers(), "reason", err)
 			nextReport = r.now() + 10*time.Second
 		}
 		if !timing.Pause(ctx, retryPause) {
@@ -48,12 +54,15 @@ func (r *Replica) join(ctx context.Context) error {
 
 func (r *Replica) tryToJoin(ctx context.Context, seedName string) error {
 	j, members := r.journal, r.roll.Live()
-	isFounder := len(members) == store.ClusterSize && founderOf(members) == j.store.Node()
+	if j.names.space == store.DefaultSpace && j.store.DefaultIsElsewhere() || j.names.id != "" && !j.store.HasStream(j.names.stream) {
+		return refusal{ErrGone}
+	}
+	isFounder := len(members) >= store.ClusterSize && founderOf(members) == j.store.Node()
 	if !slices.ContainsFunc(members, func(a membership.Answer) bool { return a.Exists }) {
 		switch mark := j.mark.get(); {
 		case j.names.space != store.DefaultSpace:
 			return errors.New("no member that answers has the space")
-		case len(members) < store.ClusterSize:
+		case len(members) < j.store.ExpectedMembers():
 			return errors.New("no member that answers has a journal, and a new one needs them all")
 		case mark > 0 && r.now() > 2*store.Patience: // by now a replica would have shown itself
 			return &Damage{First: 1, Last: mark, What: "no member has them"}
@@ -82,6 +91,9 @@ func (r *Replica) tryToJoin(ctx context.Context, seedName string) error {
 			return err
 		}
 	}
+	if !j.store.Replica(j.names.stream).Exists {
+		return errors.New("this member has no copy yet")
+	}
 	// The stream of snapshots has a leader of its own, and while it has none there is no answer.
 	probe, cancel := context.WithTimeout(ctx, store.Patience/2)
 	defer cancel()
@@ -106,8 +118,10 @@ func (r *Replica) found(ctx context.Context, seedName string) error {
 	// Until the members have elected a leader, a request gets no answer at all.
 	probe, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if _, err := j.js.AccountInfo(probe); err != nil {
+	if streams, err := j.store.AllStreams(probe); err != nil {
 		return fmt.Errorf("the members have no leader yet: %w", err)
+	} else if slices.Contains(streams, j.names.stream) {
+		return errors.New("the members that hold the journal do not answer")
 	}
 	if seedName == "" {
 		return createStreams(ctx, j.store, j.names, origin{first: 1})

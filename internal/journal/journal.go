@@ -13,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/store"
 	"github.com/tidings/tidings/internal/timing"
 )
@@ -25,9 +26,13 @@ type Journal struct {
 	store *store.Store
 	js    jetstream.JetStream
 	names names
-	mark  *highWater
-	bytes atomic.Int64
-	inUse snapshotsInUse
+	note  string
+	// working ends, with the reason as its cause, when this space can no longer write.
+	working context.Context
+	fail    context.CancelCauseFunc
+	mark    *highWater
+	bytes   atomic.Int64
+	inUse   snapshotsInUse
 	// replica is nil in a standalone store.
 	replica *Replica
 }
@@ -36,23 +41,25 @@ type Journal struct {
 // a cluster it waits for a majority. A store can have each space open once.
 func Open(ctx context.Context, s *store.Store, space string) (_ *Journal, err error) {
 	j := &Journal{store: s, js: s.JetStream()}
-	if j.names, err = claim(ctx, s, space); err != nil {
+	if err = j.claim(ctx, space); err != nil {
 		return nil, err
 	}
 	if j.mark, err = openHighWater(s.SpaceFile(space, store.HighWaterFile)); err != nil {
 		return nil, err
 	}
+	j.working, j.fail = context.WithCancelCause(s.Working())
 	if s.Node() == "" {
 		err = j.openStreams(ctx)
 	} else if err = j.startReplica(); err == nil {
 		err = j.replica.join(ctx)
 	}
 	if err != nil {
+		err = cmp.Or(j.Err(), err)
 		_ = j.Close() // the first error is the one to report
-		return nil, fmt.Errorf("open the journal in %s: %w", s.Dir(), cmp.Or(s.Err(), err))
+		return nil, fmt.Errorf("open the journal in %s: %w", s.Dir(), err)
 	}
-	s.Watch(j.names.stream)
-	s.Watch(j.names.snapshotStream)
+	s.Watch(j.names.stream, j.fail)
+	s.Watch(j.names.snapshotStream, j.fail)
 	return j, nil
 }
 
@@ -70,40 +77,42 @@ func open(ctx context.Context, s *store.Store, space string, first uint64) (_ *J
 }
 
 // claim finds a space's names, and sees that the files under them are its own.
-func claim(ctx context.Context, s *store.Store, space string) (names, error) {
-	if space == store.DefaultSpace {
-		return namesOf(space), nil
+func (j *Journal) claim(ctx context.Context, space string) error {
+	s := j.store
+	if j.names = namesOf(space); space == store.DefaultSpace {
+		return nil
 	}
 	if !spaceName.MatchString(space) || !isHeld(s, space) {
-		return names{}, ErrNoSpace
+		return ErrNoSpace
 	}
-	id, err := localID(ctx, s, store.JournalPrefix+space)
+	metadata, err := localMetadata(ctx, s, j.names.stream)
 	if err != nil {
-		return names{}, fmt.Errorf("open the space %s in %s: %w", space, s.Dir(), err)
+		return fmt.Errorf("open the space %s in %s: %w", space, s.Dir(), err)
 	}
-	return namesWithID(space, id), s.ClaimSpaceFiles(space, id)
+	j.names, j.note = namesWithID(space, metadata[idKey]), metadata[noteKey]
+	return s.ClaimSpaceFiles(space, j.names.id)
 }
 
-// localID waits for a member's copy to start.
-func localID(ctx context.Context, s *store.Store, name string) (string, error) {
+// localMetadata waits for a member's copy to start.
+func localMetadata(ctx context.Context, s *store.Store, name string) (map[string]string, error) {
 	if s.Node() == "" {
 		stream, err := s.JetStream().Stream(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return "", errors.New("the store has lost its journal; restore a backup, or delete the space")
+			return nil, errors.New("the store has lost its journal; restore a backup, or delete the space")
 		} else if err != nil {
-			return "", err
+			return nil, err
 		}
-		return stream.CachedInfo().Config.Metadata[idKey], nil
+		return stream.CachedInfo().Config.Metadata, nil
 	}
 	for s.HasStream(name) {
 		if local := s.Replica(name); local.Exists {
-			return local.Metadata[idKey], nil
+			return local.Metadata, nil
 		}
 		if !timing.Pause(ctx, retryPause) {
-			return "", ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
-	return "", ErrNoSpace
+	return nil, ErrGone
 }
 
 func (j *Journal) openStreams(ctx context.Context) error {
@@ -130,7 +139,27 @@ func (j *Journal) Close() error {
 	if j.replica != nil {
 		j.replica.close()
 	}
+	j.fail(errClosed)
 	return j.mark.close()
+}
+
+var errClosed = errors.New("the journal is closed")
+
+// Working ends, with Err as its cause, when the journal can no longer write.
+func (j *Journal) Working() context.Context { return cmp.Or(j.working, j.store.Working()) }
+
+// Err returns why the journal can no longer write, or nil. It is cheap.
+func (j *Journal) Err() error { return cmp.Or(j.store.Err(), context.Cause(j.Working())) }
+
+// Note returns what CreateWithNote was given.
+func (j *Journal) Note() string { return j.note }
+
+// ReachedLevel is told the level of each state that the journal has led to.
+func (j *Journal) ReachedLevel(reached level.Level) error {
+	if reached < level.Rules {
+		return nil
+	}
+	return j.store.AllowGrowth()
 }
 
 // Store returns the store that holds the journal.
@@ -171,10 +200,10 @@ func (j *Journal) Append(ctx context.Context, record []byte) (uint64, error) {
 	// After a failed write the store never answers.
 	ctx, cancel := context.WithTimeout(ctx, store.RequestTimeout)
 	defer cancel()
-	defer context.AfterFunc(j.store.Working(), cancel)()
+	defer context.AfterFunc(j.Working(), cancel)()
 	ack, err := j.js.Publish(ctx, j.names.records, seal(record))
 	if err != nil {
-		return 0, fmt.Errorf("append to the journal: %w", cmp.Or(j.store.Err(), err))
+		return 0, fmt.Errorf("append to the journal: %w", cmp.Or(j.Err(), err))
 	}
 	return ack.Sequence, nil
 }
@@ -230,7 +259,9 @@ func (j *Journal) Purge(ctx context.Context, before uint64) error {
 		return nil
 	}
 	stream, err := j.js.Stream(ctx, j.names.stream)
-	if err == nil {
+	if err == nil && stream.CachedInfo().Config.Metadata[idKey] != j.names.id {
+		err = ErrGone
+	} else if err == nil {
 		err = stream.Purge(ctx, jetstream.WithPurgeSequence(before))
 	}
 	if err != nil {

@@ -79,6 +79,9 @@ func (j *Journal) lastUnreadable(ctx context.Context, first, last uint64) uint64
 func (j *Journal) missing(ctx context.Context, first, last uint64) error {
 	damage := &Damage{First: first, Last: last, What: "they are missing or unreadable"}
 	if j.replica != nil {
+		if !j.store.HasStream(j.names.stream) {
+			return ErrGone
+		}
 		leader, err := j.replica.roll.Confirm(ctx)
 		if err != nil {
 			return err
@@ -119,6 +122,9 @@ func (j *Journal) fetch(ctx context.Context, first, count uint64, patience time.
 				return batch, nil
 			default:
 				return nil, fmt.Errorf("the store answered %s %s", status, reply.Header.Get("Description"))
+			}
+			if reply.Header.Get(jetstream.SubjectHeader) != j.names.records { // the space was deleted, and made again
+				return nil, ErrGone
 			}
 			number, err := strconv.ParseUint(reply.Header.Get(jetstream.SequenceHeader), 10, 64)
 			if err != nil {

@@ -37,6 +37,8 @@ type Replica struct {
 	appendDue time.Duration
 	// starved is set while this node's copy lacks the record that Follow needs.
 	starved bool
+	// wakeFollow ends Follow's latest wait with nothing to read.
+	wakeFollow context.CancelFunc
 	// changed is closed, and replaced, by each update.
 	changed chan struct{}
 }
@@ -54,6 +56,9 @@ func (j *Journal) startReplica() (err error) {
 		Conn: j.store.Conn(), Subject: j.names.roll, Node: j.store.Node(), Describe: r.describe,
 		Confirmed: func(leader membership.Answer) {
 			r.confirmedLast.Store(max(r.confirmedLast.Load(), leader.Last))
+			r.mu.Lock()
+			r.wakeIfBehind()
+			r.mu.Unlock()
 			j.bytes.Store(leader.Bytes)
 		},
 	})
@@ -70,6 +75,9 @@ func (r *Replica) close() {
 	_ = r.records.Unsubscribe() // it fails only on a closed connection
 }
 
+// Err is the journal's.
+func (r *Replica) Err() error { return r.journal.Err() }
+
 // Roll tells how the other members stand.
 func (r *Replica) Roll() *membership.Roll { return r.roll }
 
@@ -77,6 +85,10 @@ func (r *Replica) Roll() *membership.Roll { return r.roll }
 func (r *Replica) describe() membership.Answer {
 	j := r.journal
 	local := j.store.Replica(j.names.stream)
+	if local.Exists && local.Metadata[idKey] != j.names.id { // the space was deleted, and made again
+		j.fail(ErrGone)
+		local = store.Replica{}
+	}
 	free, total, _ := j.store.Disk() // some file systems do not say
 	return membership.Answer{
 		Replica: local, Seed: local.Metadata[seedKey], Seeded: r.seeded.Load(),

@@ -55,7 +55,7 @@ func (j *Journal) SaveSnapshot(ctx context.Context, number uint64, write func(io
 func (j *Journal) storeSnapshot(ctx context.Context, number uint64, leaveBytes int64, write func(io.Writer) error) (storedBytes int64, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(j.store.Working(), cancel)() // after a failed write the store never answers
+	defer context.AfterFunc(j.Working(), cancel)() // after a failed write the store never answers
 
 	w := &chunkWriter{ctx: ctx, journal: j, id: rand.Text(), leaveBytes: leaveBytes, digest: sha256.New()}
 	defer j.inUse.hold(w.id)()
@@ -69,7 +69,7 @@ func (j *Journal) storeSnapshot(ctx context.Context, number uint64, leaveBytes i
 		err = w.describe(snapshotName(number))
 	}
 	if err != nil {
-		return 0, fmt.Errorf("store a snapshot: %w", cmp.Or(j.store.Err(), w.err, err))
+		return 0, fmt.Errorf("store a snapshot: %w", cmp.Or(j.Err(), w.err, err))
 	}
 	return w.sentBytes, nil
 }
@@ -180,7 +180,7 @@ func (w *chunkWriter) describe(name string) error {
 // cannot free, a later sweep does.
 func (w *chunkWriter) discard() {
 	j := w.journal
-	ctx, cancel := context.WithTimeout(j.store.Working(), store.Patience)
+	ctx, cancel := context.WithTimeout(j.Working(), store.Patience)
 	defer cancel()
 	s, err := j.openShelf(ctx)
 	if err == nil {

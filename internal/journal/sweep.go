@@ -71,7 +71,7 @@ func (j *Journal) askWhatIsInUse(ctx context.Context) (ids []string, allAnswered
 		return j.inUse.list(), true
 	}
 	var answers []membership.Answer
-	if roll := j.replica.roll; len(roll.Live()) == store.ClusterSize {
+	if roll := j.replica.roll; roll.AllAreLive() {
 		answers = roll.CallAll(ctx)
 	}
 	for _, member := range slices.Concat(answers, j.replica.roll.Heard(store.Patience)) {

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/tidings/tidings/internal/store"
@@ -23,6 +24,28 @@ func TestALeaderNeedsASecondInItsTerm(t *testing.T) {
 		got, found := confirmedLeader(map[string]Answer{"a": leader, "b": test.other})
 		if found != (test.call > 0) || int(got.Call) != test.call {
 			t.Errorf("with %s: %+v, %v", name, got, found)
+		}
+	}
+}
+
+func TestOnlyAMajorityOfTheCurrentReplicasConfirms(t *testing.T) {
+	for _, test := range []struct {
+		voters, answering string
+		confirmed         bool
+	}{
+		{"abc", "ab", true}, {"abc", "ade", false}, {"abc", "a", false},
+		{"abcd", "ad", false}, {"abcd", "abe", false}, {"abcd", "abd", true},
+		{"abd", "ac", false}, {"abd", "ad", true}, {"a", "a", false},
+	} {
+		answers := map[string]Answer{}
+		for _, node := range strings.Split(test.answering, "") {
+			answers[node] = Answer{Node: node, id: node, Call: 1, Replica: store.Replica{Group: "g", Term: 3}}
+		}
+		leader := answers["a"]
+		leader.Leads, leader.Voters = true, strings.Split(test.voters, "")
+		answers["a"] = leader
+		if _, found := confirmedLeader(answers); found != test.confirmed {
+			t.Errorf("with the voters %s, and answers from %s: %v", test.voters, test.answering, found)
 		}
 	}
 }

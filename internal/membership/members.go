@@ -10,18 +10,26 @@ import (
 	"github.com/tidings/tidings/internal/level"
 )
 
-// Heard returns each member's latest answer, if it was asked for within a span,
-// in the order of their names.
+// Heard returns each replica's latest answer, if it was asked for within a span,
+// in the order of their names. Until a leader has named them, any member counts.
 func (r *Roll) Heard(within time.Duration) []Answer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.now()
 	all := slices.SortedFunc(maps.Values(r.answers), func(a, b Answer) int { return strings.Compare(a.Node, b.Node) })
-	return slices.DeleteFunc(all, func(a Answer) bool { return now-a.Call > within })
+	return slices.DeleteFunc(all, func(a Answer) bool { return now-a.Call > within || !r.confirmed.counts(a) })
 }
 
 // Live is Heard for the members that are answering now.
 func (r *Roll) Live() []Answer { return r.Heard(liveFor) }
+
+// AllAreLive reports whether Live has every replica.
+func (r *Roll) AllAreLive() bool {
+	live := r.Live()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.confirmed.isAnsweredBy(live)
+}
 
 // Serving returns the names of the live members that take a share of the work.
 func (r *Roll) Serving() (names []string) {

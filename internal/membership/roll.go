@@ -1,9 +1,9 @@
 // Package membership tells a member of a cluster how the others stand, by roll
 // calls: each member keeps asking all of them, itself included, and all answer.
 //
-// That is the heartbeat, and also Raft's read index. If a leader and another
-// member are in the same term after a call began, no later leader had been
-// elected by then, so that leader's last record is the journal's.
+// That is the heartbeat, and also Raft's read index. If a leader and a majority
+// of the space's replicas are in the same term after a call began, no later leader
+// had been elected by then, so that leader's last record is the journal's.
 package membership
 
 import (
@@ -52,6 +52,9 @@ type Answer struct {
 	// Free and Total are the bytes of its disk.
 	Free  int64 `json:"free"`
 	Total int64 `json:"total"`
+
+	// id is store.MemberID of Node.
+	id string
 }
 
 // Options connect a roll to one journal.
@@ -125,6 +128,12 @@ func (r *Roll) Close() {
 
 func (r *Roll) now() time.Duration { return time.Since(r.started) }
 
+// UntilNextBeat returns the wait for the next heartbeat. All spaces beat at the
+// same moments, which lets them share wake-ups and packets.
+func UntilNextBeat() time.Duration {
+	return heartbeat - time.Duration(time.Now().UnixNano())%heartbeat
+}
+
 // keepCalling has one call out at a time, so all who ask meanwhile share the next.
 func (r *Roll) keepCalling(ctx context.Context, inbox string) {
 	for ctx.Err() == nil {
@@ -132,7 +141,7 @@ func (r *Roll) keepCalling(ctx context.Context, inbox string) {
 		r.beginTally(call)
 		text, _ := json.Marshal(call)                                     // a number cannot fail
 		_ = r.options.Conn.PublishRequest(r.options.Subject, inbox, text) // a lost call is followed by the next
-		beat, cancel := context.WithTimeout(ctx, heartbeat)
+		beat, cancel := context.WithTimeout(ctx, UntilNextBeat())
 		if r.await(beat, func() bool { return r.confirmed.Call >= call }) == nil {
 			select {
 			case <-r.wanted:
@@ -143,13 +152,13 @@ func (r *Roll) keepCalling(ctx context.Context, inbox string) {
 	}
 }
 
-// beginTally counts the answers to a call, unless a call of the last heartbeat
+// beginTally counts the answers to a call, unless a very recent one
 // is still being counted. Reads can make thousands of calls a second.
 func (r *Roll) beginTally(call time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tallies = slices.DeleteFunc(r.tallies, func(t tally) bool { return t.call <= r.full.call || call-t.call > liveFor })
-	if len(r.tallies) == 0 || call-r.tallies[len(r.tallies)-1].call >= heartbeat {
+	if len(r.tallies) == 0 || call-r.tallies[len(r.tallies)-1].call >= heartbeat/2 {
 		r.tallies = append(r.tallies, tally{call: call})
 	}
 }
@@ -168,6 +177,7 @@ func (r *Roll) receiveAnswer(reply *nats.Msg) {
 	if json.Unmarshal(reply.Data, &a) != nil {
 		return
 	}
+	a.id = store.MemberID(a.Node)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.answers[a.Node] = a
@@ -181,7 +191,7 @@ func (r *Roll) receiveAnswer(reply *nats.Msg) {
 			continue
 		}
 		t.answers = append(t.answers, a)
-		if len(t.answers) == store.ClusterSize && t.call > r.full.call {
+		if r.confirmed.isAnsweredBy(t.answers) && t.call > r.full.call {
 			r.full = *t
 		}
 	}

@@ -1,9 +1,16 @@
 package store
 
-import "context"
+import (
+	"context"
+	"slices"
+
+	"github.com/tidings/tidings/internal/timing"
+)
 
 // JournalPrefix and a space's name make the name of its stream of records.
 const JournalPrefix = "journal-"
+
+const defaultStream = JournalPrefix + DefaultSpace
 
 // LockCatalog keeps this process from making or deleting two spaces at once.
 func (s *Store) LockCatalog() (unlock func()) {
@@ -24,4 +31,37 @@ func (s *Store) AllStreams(ctx context.Context) (names []string, err error) {
 
 // DefaultIsElsewhere reports whether the default space is known to exist, and to
 // be placed on other members than this.
-func (s *Store) DefaultIsElsewhere() bool { return s.defaultElsewhere.Load() }
+func (s *Store) DefaultIsElsewhere() bool {
+	return s.defaultElsewhere.Load() && !s.HasStream(defaultStream)
+}
+
+// followPlacement keeps DefaultIsElsewhere true to its name, and deletes the
+// files of spaces that have left this member, perhaps while it was down.
+func (s *Store) followPlacement(ctx context.Context) {
+	for timing.Pause(ctx, healthInterval/2) {
+		if !s.server.JetStreamIsCurrent() {
+			continue
+		}
+		hasLeft := func(space string) bool {
+			return !s.server.JetStreamIsStreamAssigned(account, JournalPrefix+space) && !s.HasStream(JournalPrefix+space)
+		}
+		left := slices.DeleteFunc(s.ClaimedSpaces(), func(space string) bool { return !hasLeft(space) })
+		// A member with a seed has to open default, to find out whether that is its backup.
+		if !hasLeft(DefaultSpace) || len(s.Members()) <= ClusterSize || s.has(SeedFile) {
+			s.defaultElsewhere.Store(false)
+		} else if !s.defaultElsewhere.Load() {
+			streams, _ := s.AllStreams(ctx) // it is asked again
+			s.defaultElsewhere.Store(slices.Contains(streams, defaultStream) && hasLeft(DefaultSpace))
+		} else if s.has(HighWaterFile) {
+			left = append(left, DefaultSpace)
+		}
+		for _, space := range left {
+			if s.watched.find(JournalPrefix+space) != nil {
+				continue
+			}
+			if err := s.RemoveSpaceFiles(space); err != nil {
+				s.logger.Warn("the files of a space that has left could not be deleted", "space", space, "error", err)
+			}
+		}
+	}
+}

@@ -19,7 +19,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// ClusterSize is the number of members of a cluster.
+// ClusterSize is the fewest members of a cluster, and how many hold each space.
 const ClusterSize = 3
 
 // Patience is how long a member waits for the others before it refuses requests.
@@ -92,8 +92,8 @@ func (c *Cluster) Check() error {
 			return badSetting("Peers", "names %s twice", peer)
 		}
 	}
-	if len(c.Peers) != ClusterSize {
-		return badSetting("Peers", "takes the addresses of all %d members, this one included, and has %d", ClusterSize, len(c.Peers))
+	if len(c.Peers) < ClusterSize {
+		return badSetting("Peers", "takes the addresses of all members, %d or more, this one included, and has %d", ClusterSize, len(c.Peers))
 	}
 	return checkNodeName(c.Node)
 }
@@ -105,11 +105,13 @@ func splitAddress(address string) (host string, port int, ok bool) {
 }
 
 // configure turns the options of a standalone store into a member's.
-func (c *Cluster) configure(o *server.Options) error {
+func (c *Cluster) configure(o *server.Options, admitsMembers func() bool) error {
 	config, err := tlsFromSecret(c.Secret)
 	if err != nil {
 		return fmt.Errorf("derive a key from the cluster's secret: %w", err)
 	}
+	guardGrowth(config, len(c.Peers) > ClusterSize, admitsMembers)
+	o.Tags.Add(MemberTag(MemberID(c.Node)))
 	// With DontListen the routes never start. They do once listening for clients
 	// has been tried, so it is tried where it must fail.
 	o.ServerName, o.DontListen, o.Host, o.Port = c.Node, false, "127.0.0.1", noPort

@@ -22,6 +22,9 @@ const (
 	lockFile     = "lock"
 	identityFile = "tidings.json"
 	serverFolder = "jetstream"
+	// These two are empty. See AllowGrowth and ErrRemoved.
+	mayGrowFile = "may-grow"
+	removedFile = "removed"
 
 	// Each space has its own of these; see SpaceFile.
 	HighWaterFile   = "high-water"
@@ -32,7 +35,7 @@ const (
 
 // isOwnEntry tells the names above from whatever else is in a folder.
 func isOwnEntry(name string) bool {
-	return slices.ContainsFunc([]string{lockFile, identityFile, serverFolder, HighWaterFile, SeedFile, SummariesFolder, spaceIDFile}, func(own string) bool {
+	return slices.ContainsFunc([]string{lockFile, identityFile, serverFolder, mayGrowFile, removedFile, HighWaterFile, SeedFile, SummariesFolder, spaceIDFile}, func(own string) bool {
 		return name == own || strings.HasPrefix(name, own+".")
 	})
 }

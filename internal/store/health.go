@@ -4,6 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,7 +19,8 @@ import (
 )
 
 // The server outlives its own storage, and says little about it. It gives up
-// in these ways, and each of them fails the store:
+// in these ways. The first fails the store, and the others only the stream, unless
+// it is the group that assigns streams:
 //
 //	what it does                             when                        seen by
 //	shuts JetStream down                     a full disk, no permission, Err; the log has the reason
@@ -31,9 +37,15 @@ const (
 	// show in this many checks in a row. Counting checks, not time, allows for a
 	// process that was frozen.
 	troubledChecks = 30
+	// Looking at a standalone stream costs more the more there are, so one check
+	// looks at only this many of those that were sound.
+	soundPerCheck = 4
 	// metaGroup is the Raft group that assigns streams to members.
 	metaGroup = "_meta_"
 )
+
+// ErrGone is why a member's stream fails when it has moved to other members, or been deleted.
+var ErrGone = errors.New("the space has left this member")
 
 func errCannotWrite(reason error) error {
 	return fmt.Errorf("the store cannot write, and must be restarted once it can: %w", reason)
@@ -50,25 +62,62 @@ func (s *Store) Err() error {
 	return context.Cause(s.working)
 }
 
-// watched holds the streams that must stay writable, each with the number of
-// checks in a row that it has failed.
+// watched holds the streams that must stay writable. The server's log takes mu
+// under the server's own locks, so the server is never called with it held.
 type watched struct {
-	mu       sync.Mutex
-	failures map[string]int
+	mu                   sync.Mutex
+	streams              map[string]*watch
+	checks, metaFailures int
 }
 
-// Watch fails the store if the server gives up on a stream, until Unwatch.
-func (s *Store) Watch(stream string) {
+type watch struct {
+	stream string
+	fail   func(error)
+	// failures counts the checks in a row that it has failed, and checked numbers the last that looked at it.
+	failures, checked int
+}
+
+// Watch calls fail, which must not block, if the server gives up on a stream, until Unwatch.
+func (s *Store) Watch(stream string, fail func(error)) {
 	s.watched.mu.Lock()
 	defer s.watched.mu.Unlock()
-	s.watched.failures[stream] = 0
+	s.watched.streams[stream] = &watch{stream: stream, fail: fail}
 }
 
 // Unwatch undoes Watch.
 func (s *Store) Unwatch(stream string) {
 	s.watched.mu.Lock()
 	defer s.watched.mu.Unlock()
-	delete(s.watched.failures, stream)
+	delete(s.watched.streams, stream)
+}
+
+func (w *watched) find(stream string) *watch {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.streams[stream]
+}
+
+// ofOneStream finds the stream, or its Raft group, in the server's report of a failed write.
+var ofOneStream = regexp.MustCompile(`[\[ ](` + JournalPrefix + `[a-z0-9-]+|OBJ_[a-z0-9_-]+|S-R\d+F-\w+)[\]'] [Cc]ritical write error`)
+
+// gaveUp fails what the server has said that it will write no more.
+func (s *Store) gaveUp(reason error) {
+	if strings.Contains(reason.Error(), "removed from the cluster") {
+		// Started again, it would be taken back in after five minutes.
+		s.fail(errors.Join(ErrRemoved, WriteFile(filepath.Join(s.dir, removedFile), strings.NewReader(""))))
+		return
+	}
+	found := ofOneStream.FindStringSubmatch(reason.Error())
+	if found == nil {
+		s.fail(reason)
+		return
+	}
+	stream := s.copies.streamOf(found[1])
+	if w := s.watched.find(stream); w != nil {
+		w.fail(reason)
+	} else if len(s.Streams()) <= 2 { // no other space would be spared
+		s.fail(reason)
+	}
 }
 
 func (s *Store) watchHealth(ctx context.Context) {
@@ -77,22 +126,47 @@ func (s *Store) watchHealth(ctx context.Context) {
 	}
 }
 
-func (s *Store) checkStreams() {
-	troubleOf := s.streamTrouble
-	if s.node != "" {
-		troubleOf = s.replicaTrouble
-	}
-	s.watched.mu.Lock()
-	defer s.watched.mu.Unlock()
-	for stream := range s.watched.failures {
-		err := troubleOf(stream)
-		if err == nil {
-			s.watched.failures[stream] = 0
-			continue
+// due returns the streams in trouble, and up to a number of those that have waited longest.
+func (w *watched) due(sound int) (due []*watch) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.checks++
+	for _, next := range slices.SortedFunc(maps.Values(w.streams), func(a, b *watch) int { return a.checked - b.checked }) {
+		if next.failures == 0 {
+			if sound--; sound < 0 {
+				continue
+			}
 		}
-		s.watched.failures[stream]++
-		if s.watched.failures[stream] >= troubledChecks || strings.Contains(err.Error(), "write error") {
+		next.checked, due = w.checks, append(due, next)
+	}
+	return due
+}
+
+// count records a check's result, and reports whether the trouble has lasted.
+func (w *watched) count(failures *int, trouble error) (lasting bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if trouble == nil {
+		*failures = 0
+		return false
+	}
+	*failures++
+	return *failures >= troubledChecks || strings.Contains(trouble.Error(), "write error")
+}
+
+func (s *Store) checkStreams() {
+	troubleOf, sound := s.streamTrouble, soundPerCheck
+	if s.node != "" {
+		troubleOf, sound = s.replicaTrouble, math.MaxInt
+		if err := s.groupTrouble(server.DEFAULT_SYSTEM_ACCOUNT, metaGroup); s.watched.count(&s.watched.metaFailures, err) {
 			s.fail(errCannotWrite(err))
+		}
+	}
+	for _, w := range s.watched.due(sound) {
+		if err := troubleOf(w.stream); errors.Is(err, ErrGone) {
+			w.fail(err)
+		} else if s.watched.count(&w.failures, err) {
+			w.fail(errCannotWrite(err))
 		}
 	}
 }
@@ -107,13 +181,17 @@ func (s *Store) streamTrouble(stream string) error {
 // replicaTrouble cannot use Healthz, which calls any server that does not listen
 // for clients unhealthy. Being cut off from the others is no trouble.
 func (s *Store) replicaTrouble(stream string) error {
-	if err := s.groupTrouble(server.DEFAULT_SYSTEM_ACCOUNT, metaGroup); err != nil {
-		return err
-	}
 	if !s.server.JetStreamIsCurrent() { // it may not have heard of the stream yet
 		return nil
 	}
-	group := s.streamDetail(stream).RaftGroup
+	if !s.server.JetStreamIsStreamAssigned(account, stream) {
+		// A member can lead or follow a space whose snapshots have moved ahead of it.
+		if strings.HasPrefix(stream, JournalPrefix) && !s.HasStream(stream) {
+			return ErrGone
+		}
+		return nil
+	}
+	group, _ := s.groupOf(stream)
 	if group == "" {
 		return fmt.Errorf("this node has no running copy of the stream %s", stream)
 	}
@@ -121,10 +199,7 @@ func (s *Store) replicaTrouble(stream string) error {
 }
 
 func (s *Store) groupTrouble(account, name string) error {
-	var group server.RaftzGroup
-	if groups := s.server.Raftz(&server.RaftzOptions{AccountFilter: account, GroupFilter: name}); groups != nil {
-		group = (*groups)[account][name]
-	}
+	group := s.raftGroup(account, name)
 	switch {
 	case group.WALError != nil:
 		return fmt.Errorf("the Raft group %s has a write error: %w", name, group.WALError)

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidings/tidings/internal/testkit"
@@ -75,7 +76,7 @@ func TestAServerThatGivesUpFailsTheStore(t *testing.T) {
 			s := mustOpen(t, t.TempDir())
 			s.server.SetLogger(newServerLog(quiet, func(error) {}), false, false)
 			createStream(t, s, 1)
-			s.Watch(testStream)
+			s.Watch(testStream, s.fail)
 			checkUntilPatienceEnds(s)
 			check(t, s.Err())
 
@@ -104,21 +105,45 @@ func TestAMemberThatLosesItsReplicaFails(t *testing.T) {
 	createStream(t, members[0], ClusterSize)
 	for _, s := range members {
 		testkit.Eventually(t, "a sound replica", func() bool { return s.Replica(testStream).Term > 0 && s.replicaTrouble(testStream) == nil })
-		s.Watch(testStream)
+		s.Watch(testStream, s.fail)
 	}
 
 	// Stopping JetStream stops its Raft groups, as a failed write does.
 	check(t, members[2].server.ShutdownJetStream())
-	wantError(t, members[2].replicaTrouble(testStream), "has stopped")
+	wantError(t, members[2].groupTrouble(server.DEFAULT_SYSTEM_ACCOUNT, metaGroup), "has stopped")
 	checkUntilPatienceEnds(members[0])
 	check(t, members[0].Err())
 
-	members[0].Watch("never-made")
-	testkit.Eventually(t, "the store to fail", func() bool {
+	if got, want := MemberID("n0"), members[0].server.Node(); got != want {
+		t.Errorf("the member's id is given as %s, and is %s", got, want)
+	}
+
+	space, fail := context.WithCancelCause(t.Context())
+	members[0].Watch(JournalPrefix+"never-made", fail)
+	testkit.Eventually(t, "the space to fail", func() bool {
 		members[0].checkStreams()
-		return members[0].Err() != nil
+		return errors.Is(context.Cause(space), ErrGone)
 	})
-	wantError(t, members[0].Err(), "no running copy of the stream never-made")
+	check(t, members[0].Err())
+}
+
+func TestAFailedWriteStopsOnlyItsStream(t *testing.T) {
+	s := mustOpen(t, t.TempDir())
+	s.copies.details = map[string]*server.StreamDetail{"journal-eu": {RaftGroup: "S-R3F-x1"}}
+	s.Watch("journal-e", s.fail)
+	for _, text := range []string{
+		"Filestore [journal-eu] Critical write error: input/output error",
+		"RAFT [a - S-R3F-x1] Critical write error: input/output error",
+		"JetStream stream '$G > journal-eu' critical write error: file too large",
+	} {
+		var failure error
+		s.Watch("journal-eu", func(err error) { failure = err })
+		s.gaveUp(errors.New(text))
+		wantError(t, failure, text)
+		check(t, s.Err())
+	}
+	s.gaveUp(errors.New("RAFT [a - _meta_] Critical write error: input/output error"))
+	wantError(t, s.Err(), "_meta_")
 }
 
 func TestATakenPortIsABadSetting(t *testing.T) {

@@ -69,6 +69,8 @@ func (l *serverLog) complain(level slog.Level, text string) {
 		l.fail(errCannotWrite(errors.New(text)))
 	case containsAny(text, routine):
 		l.Debug(text)
+	case handshake && strings.Contains(text, errUpgradePending.Error()):
+		l.aboutPeer.Do(func() { l.Warn(errUpgradePending.Error()) })
 	case handshake && strings.Contains(text, "certificate"):
 		l.aboutPeer.Do(func() {
 			l.Error("a peer was turned away; is the cluster secret the same on all members?", "error", text)

@@ -41,14 +41,18 @@ func (s *Store) startServer(o Options) (err error) {
 	timeout := RequestTimeout
 	if o.Cluster != nil {
 		timeout = Patience // a request to a leader that has died gets no answer
-		if err := o.Cluster.configure(options); err != nil {
+		options.CustomClientAuthentication = systemLogin{s}
+		if err := s.prepareMember(); err != nil {
+			return err
+		}
+		if err := o.Cluster.configure(options, s.admitsMembers); err != nil {
 			return err
 		}
 	}
 	if s.server, err = server.NewServer(options); err != nil {
 		return fmt.Errorf("configure the store: %w", err)
 	}
-	log := newServerLog(o.Logger, s.fail)
+	log := newServerLog(o.Logger, s.gaveUp)
 	s.server.SetLogger(log, false, false)
 	s.server.Start()
 	for o.Cluster != nil && log.fatal.Load() == nil && s.server.ClusterAddr() == nil {
@@ -69,5 +73,8 @@ func (s *Store) startServer(o Options) (err error) {
 		return fmt.Errorf("connect to the store: %w", err)
 	}
 	s.js, err = jetstream.New(s.conn, jetstream.WithDefaultTimeout(timeout))
+	if err == nil && o.Cluster != nil {
+		_, err = s.conn.Subscribe(censusSubject, s.answerCensus)
+	}
 	return err
 }

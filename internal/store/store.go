@@ -36,6 +36,10 @@ type Store struct {
 
 	catalog          sync.Mutex
 	defaultElsewhere atomic.Bool
+	mayGrow          atomic.Bool
+	// listedPeers is the length of Cluster.Peers.
+	listedPeers int
+	copies      copies
 
 	watched      watched
 	stopWatching context.CancelFunc
@@ -46,13 +50,13 @@ type Store struct {
 // member does not wait for the others.
 func Open(o Options) (_ *Store, err error) {
 	var node string
+	s := &Store{logger: o.Logger, watched: watched{streams: map[string]*watch{}}}
 	if o.Cluster != nil {
 		if err := o.Cluster.Check(); err != nil {
 			return nil, err
 		}
-		node = o.Cluster.Node
+		node, s.listedPeers = o.Cluster.Node, len(o.Cluster.Peers)
 	}
-	s := &Store{logger: o.Logger, watched: watched{failures: map[string]int{}}}
 	if s.Folder, err = OpenFolder(o.Dir, node, o.Logger); err != nil {
 		return nil, err
 	}
@@ -64,6 +68,9 @@ func Open(o Options) (_ *Store, err error) {
 		return nil, err
 	}
 	s.watching.Go(func() { s.watchHealth(watching) })
+	if node != "" {
+		s.watching.Go(func() { s.followPlacement(watching) })
+	}
 	return s, nil
 }
 
