@@ -112,7 +112,11 @@ func (b *Broker) unlockAndWake() {
 	if err := b.state.Err(); err != nil {
 		b.fail(err)
 	}
-	b.appliedLevel.Store(uint32(b.state.Level()))
+	if reached := b.state.Level(); b.appliedLevel.Swap(uint32(reached)) != uint32(reached) {
+		if err := b.journal.ReachedLevel(reached); err != nil {
+			b.fail(err)
+		}
+	}
 	b.reportUsage()
 	wakeups, w := b.state.TakeWakeups(), &b.waiters
 	for _, name := range wakeups.Inboxes {
