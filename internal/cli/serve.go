@@ -74,7 +74,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 
 	flags.StringVar(&f.cluster.Node, "node", "", "be the member of a cluster with this `NAME`")
 	flags.StringVar(&f.cluster.Listen, "cluster-listen", "", "the `HOST:PORT` on which the other members reach this one")
-	flags.StringSliceVar(&f.cluster.Peers, "peers", nil, "the cluster address of every member, this one included, as `ADDR,ADDR,ADDR`")
+	flags.StringSliceVar(&f.cluster.Peers, "peers", nil, "the cluster address of every member, this one included, three or more, as `ADDR,ADDR,ADDR`")
 	flags.StringVar(&f.cluster.Secret, "cluster-secret", "", "the `SECRET` that the members share, which also encrypts their traffic")
 
 	flags.Var(parsed(&f.Connections, parseCount), "max-connections", fmt.Sprintf("serve `N` connections at once (default %d)", limit.DefaultConnections))
