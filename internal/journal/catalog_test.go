@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/placement"
 	"github.com/tidings/tidings/internal/store"
@@ -56,35 +58,60 @@ func TestASpaceExistsFromCreateToRemove(t *testing.T) {
 	}
 }
 
+// openOnAll opens a space once each member has its copy.
+func openOnAll(t *testing.T, members []*Journal, space string) []*Journal {
+	opened := make([]*Journal, len(members))
+	var opening errgroup.Group
+	for i, member := range members {
+		testkit.Eventually(t, "a copy", func() bool { return slices.Contains(Held(member.store), space) })
+		opening.Go(func() (err error) {
+			if opened[i], err = Open(t.Context(), member.store, space); err == nil {
+				t.Cleanup(func() { _ = opened[i].Close() }) // the test may have closed it
+			}
+			return err
+		})
+	}
+	check(t, opening.Wait())
+	return opened
+}
+
 func TestASpaceMadeAgainSharesNothingWithTheOld(t *testing.T) {
 	t.Parallel()
 	ctx, members := t.Context(), openCluster(t)
 	maker, holder := members[0].store, members[1].store
 	wantIs(t, Create(ctx, maker, "eu"), placement.ErrUpgradePending)
 	check(t, members[0].ReachedLevel(level.Rules))
-	var journals []*Journal
-	for range 2 {
-		check(t, Create(ctx, maker, "eu"))
-		defer func() { _ = journals[len(journals)-1].Close() }()
-		if len(journals) > 0 {
-			old := journals[0]
-			testkit.Eventually(t, "the old journal to stop", func() bool { return errors.Is(old.Err(), ErrGone) })
-			check(t, old.Close())
-		}
-		var j *Journal
-		testkit.Eventually(t, "a copy", func() bool {
-			j, _ = Open(ctx, holder, "eu") // it fails until there is one
-			return j != nil
-		})
-		journals = append(journals, j)
-		summaries := holder.SpaceFile("eu", store.SummariesFolder)
-		check(t, os.Mkdir(summaries, 0o700))
-		if _, last, err := j.Extent(ctx); last != 0 || err != nil {
-			t.Fatalf("a new space ends at %d: %v", last, err)
-		}
-		number, err := j.replica.Append(ctx, "id", text(1))
-		check(t, errors.Join(err, j.Applied(number, 1)))
-		check(t, Remove(ctx, maker, "eu"))
+	check(t, Create(ctx, maker, "eu"))
+	old := openOnAll(t, members, "eu")
+	number, err := old[1].replica.Append(ctx, "id", text(1))
+	check(t, errors.Join(err, old[1].Applied(number, 1)))
+	summaries := holder.SpaceFile("eu", store.SummariesFolder)
+	check(t, os.Mkdir(summaries, 0o700))
+
+	check(t, Remove(ctx, maker, "eu"))
+	check(t, Create(ctx, maker, "eu"))
+	if _, err := maker.JetStream().Publish(ctx, old[1].names.records, seal(text(2))); err == nil {
+		t.Fatal("a record for the old space was stored")
 	}
+	for _, j := range old {
+		testkit.Eventually(t, "the old journal to stop", func() bool { return errors.Is(j.Err(), ErrGone) })
+		check(t, j.Close())
+	}
+	again := openOnAll(t, members, "eu")
+	if _, last, err := again[1].Extent(ctx); last != 0 || err != nil {
+		t.Fatalf("the new space ends at %d: %v", last, err)
+	}
+	_, err = os.Stat(summaries)
+	wantIs(t, err, os.ErrNotExist)
+
+	// A space that stops on its leader goes on at the others.
+	leader, err := again[0].replica.roll.Confirm(ctx)
+	check(t, err)
+	stopped := slices.IndexFunc(again, func(j *Journal) bool { return j.store.Node() == leader.Node })
+	check(t, again[stopped].Close())
+	testkit.Eventually(t, "another leader", func() bool {
+		_, _, err := again[(stopped+1)%len(again)].Extent(ctx)
+		return err == nil
+	})
 	check(t, holder.Err())
 }

@@ -17,6 +17,7 @@ type Replica struct {
 	journal *Journal
 	roll    *membership.Roll
 	seed    seed
+	leave   func()
 	// started is the origin of the monotonic times below.
 	started time.Time
 	// records carries what the leader has just stored, unless it overflows.
@@ -66,12 +67,13 @@ func (j *Journal) startReplica() (err error) {
 		_ = r.records.Unsubscribe() // the first error is the one to report
 		return err
 	}
-	j.replica = r
+	j.replica, r.leave = r, j.store.Attend(j.names.stream)
 	return nil
 }
 
 func (r *Replica) close() {
 	r.roll.Close()
+	r.leave()
 	_ = r.records.Unsubscribe() // it fails only on a closed connection
 }
 

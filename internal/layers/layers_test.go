@@ -36,7 +36,7 @@ var layers = []layer{
 	{name: "spaces", packages: "spaces", uses: "broker journal services values"},
 	{name: "broker", packages: "broker", uses: "services storage journal state engines entries values"},
 	{name: "storage", packages: "commit history", uses: "journal services entries values"},
-	{name: "journal", packages: "journal membership store tunnel", uses: "services values", nats: true},
+	{name: "journal", packages: "journal membership placement store tunnel", uses: "services values", nats: true},
 	{name: "services", packages: "access ticket chain limit relay share timing", uses: "values"},
 	{name: "state", packages: "state feed scan dedupe", uses: "engines entries values", deciding: true},
 	{name: "engines", packages: "match diagnose latest offline engine correlate aggregate index", uses: "values", deciding: true},

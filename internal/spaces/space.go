@@ -76,6 +76,8 @@ func (sp *space) run() {
 		case sp.lifetime.Err() != nil:
 		case errors.Is(failure, broker.ErrLeftBehind):
 			sp.logger.Warn("starting again from the cluster's latest snapshot", "reason", failure)
+		case errors.Is(failure, journal.ErrGone): // it has moved or been deleted, and may be held again
+			timing.Pause(sp.lifetime, reconcileInterval)
 		case sp.recordFailure(failure):
 			timing.Pause(sp.lifetime, retry)
 			retry = min(2*retry, lastRetry)
@@ -108,7 +110,7 @@ func (sp *space) live() (failure, closeErr error) {
 	case <-o.broker.Failed():
 		failure = fmt.Errorf("the broker stopped: %w", o.broker.Err())
 	}
-	if errors.Is(failure, broker.ErrLeftBehind) {
+	if errors.Is(failure, broker.ErrLeftBehind) || errors.Is(failure, journal.ErrGone) {
 		sp.set(nil, nil)
 	} else {
 		sp.set(nil, failure)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tidings/tidings/internal/timing"
 )
@@ -38,7 +39,9 @@ func (s *Store) DefaultIsElsewhere() bool {
 // followPlacement keeps DefaultIsElsewhere true to its name, and deletes the
 // files of spaces that have left this member, perhaps while it was down.
 func (s *Store) followPlacement(ctx context.Context) {
+	var idleLeads []string
 	for timing.Pause(ctx, healthInterval/2) {
+		idleLeads = s.giveUpIdleLeads(idleLeads)
 		if !s.server.JetStreamIsCurrent() {
 			continue
 		}
@@ -56,7 +59,7 @@ func (s *Store) followPlacement(ctx context.Context) {
 			left = append(left, DefaultSpace)
 		}
 		for _, space := range left {
-			if s.watched.find(JournalPrefix+space) != nil {
+			if _, open := s.attended.Load(JournalPrefix + space); open {
 				continue
 			}
 			if err := s.RemoveSpaceFiles(space); err != nil {
@@ -64,4 +67,28 @@ func (s *Store) followPlacement(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// Attend says that this member answers the roll calls of a stream's space, until leave is called.
+func (s *Store) Attend(stream string) (leave func()) {
+	s.attended.Store(stream, true)
+	return func() { s.attended.Delete(stream) }
+}
+
+// giveUpIdleLeads steps down from leading a space that has stopped on this
+// member, since the others cannot serve it unless its leader answers their roll
+// calls. It takes and returns the streams that were first seen so, last time.
+func (s *Store) giveUpIdleLeads(before []string) (now []string) {
+	for _, stream := range s.Streams() {
+		_, attended := s.attended.Load(stream)
+		if attended || !strings.HasPrefix(stream, JournalPrefix) || !s.server.JetStreamIsStreamLeader(account, stream) {
+			continue
+		}
+		if slices.Contains(before, stream) {
+			_ = s.server.JetStreamStepdownStream(account, stream) // it is tried again
+		} else {
+			now = append(now, stream)
+		}
+	}
+	return now
 }

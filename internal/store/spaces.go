@@ -12,7 +12,9 @@ import (
 func (f *Folder) Streams() (names []string) {
 	entries, _ := os.ReadDir(filepath.Join(f.dir, streamsFolder)) // a new folder has none
 	for _, entry := range entries {
-		names = append(names, entry.Name())
+		if !strings.HasPrefix(entry.Name(), ".") { // it is being deleted
+			names = append(names, entry.Name())
+		}
 	}
 	return names
 }

@@ -39,7 +39,9 @@ type Store struct {
 	mayGrow          atomic.Bool
 	// listedPeers is the length of Cluster.Peers.
 	listedPeers int
-	copies      copies
+	// attended has a key for each stream that Attend has been called for.
+	attended sync.Map
+	copies   copies
 
 	watched      watched
 	stopWatching context.CancelFunc
