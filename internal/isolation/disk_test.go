@@ -25,6 +25,11 @@ func smallDisk(t *testing.T) string {
 	return filepath.Join(disk, "data")
 }
 
+func isSmall(disk string) bool {
+	var stat unix.Statfs_t
+	return unix.Statfs(disk, &stat) == nil && stat.Blocks < 200e6/uint64(stat.Bsize)
+}
+
 func (b *broker) wantFolderUnder(limitBytes int64) {
 	b.t.Helper()
 	var size int64

@@ -29,9 +29,13 @@ func cpuUsed(pid int) (used time.Duration) {
 }
 
 // peakRSSBytes returns the most memory that a process has had, or 0 once it has ended.
-func peakRSSBytes(pid int) int64 {
+func peakRSSBytes(pid int) int64 { return statusBytes(pid, "VmHWM:") }
+
+func rssBytes(pid int) int64 { return statusBytes(pid, "VmRSS:") }
+
+func statusBytes(pid int, field string) int64 {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // it may have ended
-	_, rest, _ := strings.Cut(string(text), "VmHWM:")
+	_, rest, _ := strings.Cut(string(text), field)
 	var kibibytes int64
 	_, _ = fmt.Sscan(rest, &kibibytes)
 	return kibibytes << 10
