@@ -73,14 +73,14 @@ func (l *lane) awaitTurn(ctx context.Context, busy bool) (end func(), ok bool) {
 	if !acquire(ctx, turns) {
 		return func() {}, false
 	}
-	end = sync.OnceFunc(func() { <-turns })
+	release := sync.OnceFunc(func() { <-turns })
 	if l.which == state.CostlyLane {
-		return end, true
+		return release, true
 	}
-	overdue := time.AfterFunc(maxOrdinaryTurn, end)
+	overdue := time.AfterFunc(maxOrdinaryTurn, release)
 	return func() {
 		overdue.Stop()
-		end()
+		release()
 	}, true
 }
 
