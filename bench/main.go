@@ -23,6 +23,7 @@ var commands = []struct {
 	{"broker", "measure the whole broker, over HTTP and with fsync", runBroker},
 	{"delivery", "measure webhooks and watches", runDelivery},
 	{"queues", "measure eight workers on one subscription, against one", runQueues},
+	{"spread", "compare the CPU of the busiest of six members with that of three", runSpread},
 	{"history", "measure queries and restarts on ten million publications", runHistory},
 	{"generate", "write a workload's files", runGenerate},
 }

@@ -93,7 +93,7 @@ func (l Load) Deliver(urls ...string) (float64, error) {
 	requests, began := l.requests(), time.Now()
 	for i := range inboxes {
 		consumers.Go(func() error {
-			return consume(publishing, fmt.Sprintf("%s/v1/inboxes/in%d/pull", urls[i%len(urls)], i), &received)
+			return consume(publishing, fmt.Sprintf("%s/v1/inboxes/in%d/pull", urls[i%len(urls)], i), "20ms", &received)
 		})
 	}
 	events, matches, err := l.publish(urls, requests)
@@ -107,14 +107,14 @@ func (l Load) Deliver(urls ...string) (float64, error) {
 // consume pulls and acknowledges until publishing is over and the inbox is
 // empty. It counts notifications without decoding them, to leave the two cores
 // to the broker.
-func consume(publishing context.Context, url string, received *atomic.Uint64) error {
+func consume(publishing context.Context, url, wait string, received *atomic.Uint64) error {
 	var (
 		c       caller
 		receipt []byte
 	)
 	for {
 		over := publishing.Err() != nil
-		reply, err := c.call(http.MethodPost, url, "application/json", fmt.Appendf(nil, `{"max":10000,"wait":"20ms","ack":%q}`, receipt))
+		reply, err := c.call(http.MethodPost, url, "application/json", fmt.Appendf(nil, `{"max":10000,"wait":%q,"ack":%q}`, wait, receipt))
 		if err != nil {
 			return err
 		}

@@ -194,36 +194,73 @@ func hasStatus(err error, status int) bool {
 	return ok && p.Status == status
 }
 
-// A cluster is three nodes, each of which reaches each other through a proxy.
+// in returns a node whose client and paths are for a space. Only its requests may be used.
+func (n *node) in(space string) *node {
+	address := n.address + basePath(space)
+	return &node{Client: must(client.New(address, client.WithRetryFor(0))), t: n.t, name: n.name, address: address}
+}
+
+func basePath(space string) string {
+	if space == defaultSpace {
+		return ""
+	}
+	return "/spaces/" + space
+}
+
+const defaultSpace = "default"
+
+// A cluster is nodes, each of which reaches each other through a proxy.
 type cluster struct {
 	// The client fails over between them.
 	*client.Client
-	t     *testing.T
-	nodes []*node
-	links map[[2]*node]*proxy
+	t *testing.T
+	// Each machine is a member, and so in nodes, or spare. Clients know the addresses of all.
+	machines, nodes, spares []*node
+	listens                 map[*node]string
+	links                   map[[2]*node]*proxy
+	flags                   []string
+	// joins counts the members that came later.
+	joins int
 }
 
-// newCluster starts nothing.
-func newCluster(t *testing.T, flags ...string) *cluster {
-	c := &cluster{t: t, links: map[[2]*node]*proxy{}}
-	listens := []string{process.FreeAddress(), process.FreeAddress(), process.FreeAddress()}
-	for _, name := range []string{"a", "b", "c"} {
-		c.nodes = append(c.nodes, newNode(t, name))
+// newCluster has three members, and starts nothing.
+func newCluster(t *testing.T, flags ...string) *cluster { return newClusterOf(t, 3, 0, flags...) }
+
+func newClusterOf(t *testing.T, members, spares int, flags ...string) *cluster {
+	c := &cluster{t: t, listens: map[*node]string{}, links: map[[2]*node]*proxy{}, flags: flags}
+	for i := range members + spares {
+		n := newNode(t, string(rune('a'+i)))
+		c.machines, c.listens[n] = append(c.machines, n), process.FreeAddress()
 	}
-	for i, from := range c.nodes {
-		peers := slices.Clone(listens)
-		for j, to := range c.nodes {
-			if i != j {
-				link := newProxy(t, listens[j])
-				c.links[[2]*node{from, to}], peers[j] = link, link.address
+	for _, from := range c.machines {
+		for _, to := range c.machines {
+			if from != to {
+				c.links[[2]*node{from, to}] = newProxy(t, c.listens[to])
+			}
+		}
+	}
+	c.setMembers(slices.Clone(c.machines[:members]))
+	c.spares = slices.Clone(c.machines[members:])
+	c.Client = c.clientFrom(0)
+	return c
+}
+
+// setMembers also gives each the flags for its next start.
+func (c *cluster) setMembers(members []*node) {
+	c.nodes = members
+	for _, from := range members {
+		var peers []string
+		for _, to := range members {
+			if from == to {
+				peers = append(peers, c.listens[to])
+			} else {
+				peers = append(peers, c.links[[2]*node{from, to}].address)
 			}
 		}
 		from.flags = append([]string{
-			"--node", from.name, "--cluster-listen", listens[i], "--peers", strings.Join(peers, ","), "--cluster-secret", "open sesame",
-		}, flags...)
+			"--node", from.name, "--cluster-listen", c.listens[from], "--peers", strings.Join(peers, ","), "--cluster-secret", "open sesame",
+		}, c.flags...)
 	}
-	c.Client = c.clientFrom(0)
-	return c
 }
 
 func startCluster(t *testing.T, flags ...string) *cluster {
@@ -249,14 +286,17 @@ func (c *cluster) awaitReady() {
 // servers lists the nodes' addresses, starting with a chosen one.
 func (c *cluster) servers(first int) string {
 	var addresses []string
-	for i := range c.nodes {
-		addresses = append(addresses, c.nodes[(first+i)%len(c.nodes)].address)
+	for i := range c.machines {
+		addresses = append(addresses, c.machines[(first+i)%len(c.machines)].address)
 	}
 	return strings.Join(addresses, ",")
 }
 
-func (c *cluster) clientFrom(first int) *client.Client {
-	return must(client.New(c.servers(first), client.WithRetryFor(2*time.Minute)))
+func (c *cluster) clientFrom(first int) *client.Client { return c.clientIn(defaultSpace, first) }
+
+func (c *cluster) clientIn(space string, first int) *client.Client {
+	servers := strings.ReplaceAll(c.servers(first), ",", basePath(space)+",") + basePath(space)
+	return must(client.New(servers, client.WithRetryFor(2*time.Minute)))
 }
 
 func (c *cluster) leader() (leader *node) {

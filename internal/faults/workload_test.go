@@ -26,10 +26,15 @@ const (
 // pairs are composite filters that select the same, so a change between them must not show.
 var pairs = [2]string{"{[value, eq, 0]} -> {[value, eq, 1]} within 10s once", "{[value, <, 1]} -> {[value, eq, 1]} within 10s once"}
 
-// A workload keeps a cluster busy, and writes down what its clients see.
+// A workload keeps a space busy, and writes down what its clients see.
 type workload struct {
 	*cluster
-	seed uint64
+	// The client is for the space.
+	*client.Client
+	space string
+	seed  uint64
+	// slowness stretches every client's pace.
+	slowness time.Duration
 	// The clients stop in this order.
 	publishers, changers, consumers crew
 	started                         uint64
@@ -39,6 +44,9 @@ type workload struct {
 	history
 	// lastWrite is when the latest request began that has been acknowledged.
 	lastWrite time.Time
+	// longestWait is that of a publication, not counting any of it before waitsCountFrom.
+	longestWait    time.Duration
+	waitsCountFrom time.Time
 }
 
 // A crew is clients that repeat their steps until they are stopped together.
@@ -60,12 +68,12 @@ func (w *workload) hire(c *crew, pace time.Duration, step func(context.Context, 
 		w.t.Cleanup(c.stop)
 	}
 	w.started++
-	own, random := w.clientFrom(int(w.started)), rand.New(rand.NewPCG(w.seed, w.started))
+	own, random := w.clientIn(w.space, int(w.started)), rand.New(rand.NewPCG(w.seed, w.started))
 	c.running.Go(func() {
 		for c.ctx.Err() == nil {
 			step(c.ctx, own, random)
 			select {
-			case <-time.After(time.Duration(random.Int64N(int64(2 * pace)))):
+			case <-time.After(time.Duration(random.Int64N(int64(2 * pace * w.slowness)))):
 			case <-c.ctx.Done():
 			}
 		}
@@ -79,7 +87,14 @@ func (w *workload) locked(do func()) {
 }
 
 func startWorkload(c *cluster, seed uint64) *workload {
-	w := &workload{cluster: c, seed: seed, history: history{map[uint64]item{}, map[string][]item{}, map[string]*feed{}}}
+	return startWorkloadIn(c, defaultSpace, seed, 1)
+}
+
+func startWorkloadIn(c *cluster, space string, seed uint64, slowness int) *workload {
+	w := &workload{
+		cluster: c, Client: c.clientIn(space, 0), space: space, seed: seed, slowness: time.Duration(slowness),
+		history: history{map[uint64]item{}, map[string][]item{}, map[string]*feed{}},
+	}
 	hook := httptest.NewServer(http.HandlerFunc(w.receive))
 	c.t.Cleanup(hook.Close)
 
@@ -106,8 +121,8 @@ func startWorkload(c *cluster, seed uint64) *workload {
 	for name, change := range changes {
 		w.hire(&w.changers, 200*time.Millisecond, w.changer(name, change))
 	}
-	for _, n := range c.nodes {
-		w.hire(&w.changers, 100*time.Millisecond, w.prober(n))
+	for _, n := range c.machines {
+		w.hire(&w.changers, 100*time.Millisecond, w.prober(n.in(space)))
 	}
 	for _, inbox := range []string{"left", "right", "left", "right"} {
 		w.hire(&w.consumers, 30*time.Millisecond, w.puller(inbox))
@@ -161,7 +176,7 @@ func (w *workload) store(c *client.Client, items []item, paddingBytes int) {
 	published, err := c.Publish(w.t.Context(), texts...)
 	if err != nil {
 		if w.t.Context().Err() == nil {
-			w.t.Errorf("a publisher gave up: %v", err)
+			w.t.Errorf("a publisher to %s gave up: %v", w.space, err)
 		}
 		return
 	}
@@ -176,6 +191,7 @@ func (w *workload) store(c *client.Client, items []item, paddingBytes int) {
 		if began.After(w.lastWrite) {
 			w.lastWrite = began
 		}
+		w.longestWait = max(w.longestWait, min(time.Since(began), time.Since(w.waitsCountFrom)))
 	})
 }
 
@@ -215,7 +231,7 @@ func (w *workload) prober(n *node) func(context.Context, *client.Client, *rand.R
 		ctx, cancel := context.WithTimeout(ctx, time.Second) // a frozen node wakes to fresh questions
 		defer cancel()
 		if s, err := n.Get(ctx, "refiltered"); err == nil && int(s.Version) < answered || hasStatus(err, http.StatusNotFound) {
-			w.t.Errorf("%s was stale: it showed version %d after %d was answered (%v)", n.name, s.Version, answered, err)
+			w.t.Errorf("%s was stale: it showed version %d after %d was answered (%v)", n.address, s.Version, answered, err)
 		}
 	}
 }
@@ -294,7 +310,7 @@ func (w *workload) watch(ctx context.Context, c *client.Client, _ *rand.Rand) {
 		}
 	}
 	if ctx.Err() == nil {
-		w.t.Errorf("the watch ended: %v", err)
+		w.t.Errorf("the watch of %s ended: %v", w.space, err)
 		<-ctx.Done()
 	}
 }
@@ -326,7 +342,7 @@ func (w *workload) finish(trims bool) *history {
 	})
 	w.consumers.stop()
 	for _, n := range w.nodes {
-		w.journals["node "+n.name] = w.journalOf(n, trims)
+		w.journals["node "+n.name] = w.journalOf(n.in(w.space), trims)
 	}
 	return &w.history
 }
