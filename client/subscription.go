@@ -37,6 +37,11 @@ type Definition struct {
 	Labels      Labels `json:"labels,omitzero"`
 	// Set names the file of rules that the subscription belongs to, which may prune it.
 	Set string `json:"set,omitempty"`
+	// Owner gives the subscription to the token with this name, whose filter and limits
+	// then apply. Bound is a plain filter that bounds every term, whatever Filter says.
+	// Only an admin sets them, and a Put that leaves them empty keeps them.
+	Owner string `json:"owner,omitempty"`
+	Bound string `json:"bound,omitempty"`
 }
 
 // A Policy says how a subscription is delivered and changed.
@@ -75,6 +80,8 @@ type Subscription struct {
 	Description string `json:"description,omitempty"`
 	Labels      Labels `json:"labels,omitzero"`
 	Set         string `json:"set,omitempty"`
+	// Bound is an admin's filter, outside which the subscription sees nothing.
+	Bound string `json:"bound,omitempty"`
 	// Guard is a further condition, which a WS-Notification subscriber set.
 	Guard string `json:"guard,omitempty"`
 	From  string `json:"from,omitempty"`
@@ -148,6 +155,9 @@ type Change struct {
 	Description string   `json:"description,omitempty"`
 	// Labels are added to those that the subscription has, or replace their values.
 	Labels Labels `json:"labels,omitzero"`
+	// Owner and Bound are as in a Definition. Remove takes their names too.
+	Owner string `json:"owner,omitempty"`
+	Bound string `json:"bound,omitempty"`
 	// Continuity overrides the policy for this one change.
 	Continuity Level `json:"continuity,omitempty"`
 	// Wait is how long an exactly-once change of consumer waits for

@@ -6,70 +6,79 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/tidings/tidings/internal/limit"
 )
 
 const example = `{"name": "sensors", "token": "…", "scopes": ["publish"], "filter": "[site, eq, north]"}`
 
 // parseFile reads one JSON object a line. No error quotes the file, where a
 // secret may have strayed into any place.
-func parseFile(text []byte, fullSecret string) (map[digest]*Principal, error) {
-	principals, number := map[digest]*Principal{}, 0
+func parseFile(text []byte, fullSecret string) (principals []*Principal, _ error) {
+	seen, number := map[string]bool{}, 0
 	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte("\uFEFF"))) {
 		number++
 		if line = bytes.TrimSpace(line); len(line) == 0 || line[0] == '#' {
 			continue
 		}
 		secret, p, err := parseLine(line)
-		if _, repeated := principals[digestOf(secret)]; err == nil && (repeated || secret == fullSecret) {
+		if err == nil && (seen[secret] || secret == fullSecret) {
 			err = errors.New("this token is already in use")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
-		principals[digestOf(secret)] = p
+		p.secret, seen[secret] = digestOf(secret), true
+		principals = append(principals, p)
 	}
 	return principals, nil
 }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:-]{0,63}$`)
+// defaultSpace is the one in which a line works if it names none.
+const defaultSpace = "default"
+
+var validSpace = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
 
 func parseLine(line []byte) (secret string, p *Principal, err error) {
 	var fields struct {
-		Name, Token string
-		Scopes      []string
-		Filter      *string
+		Grant
+		Token  string
+		Spaces []string
+		Limits struct {
+			Limits
+			HoldingBytes json.RawMessage `json:"holding_bytes"`
+		} `json:"limits"`
 	}
 	decoder := json.NewDecoder(bytes.NewReader(line))
 	decoder.DisallowUnknownFields()
-	switch {
-	case decoder.Decode(&fields) != nil || decoder.InputOffset() != int64(len(line)):
-		return "", nil, errors.New("expected one object with no other fields than these: " + example)
-	case !validName.MatchString(fields.Name):
-		return "", nil, errors.New(`"name" must be 1 to 64 letters, digits and _ - . : and begin with a letter or digit`)
+	if decoder.Decode(&fields) != nil || decoder.InputOffset() != int64(len(line)) {
+		return "", nil, errors.New(`expected one object with no other fields than "limits", "spaces" and these: ` + example)
+	}
+	fields.Grant.Limits = fields.Limits.Limits
+	if size := string(fields.Limits.HoldingBytes); size != "" && size != "null" {
+		if fields.Grant.Limits.HoldingBytes, err = limit.ParseBytes(strings.Trim(size, `"`)); err != nil {
+			return "", nil, errors.New(`"holding_bytes" must be a number of bytes, or a size in quotes such as "64MiB"`)
+		}
+	}
+	if fields.Spaces == nil {
+		fields.Spaces = []string{defaultSpace}
+	}
+	switch nameErr := CheckName("name", fields.Name); {
+	case nameErr != nil:
+		return "", nil, nameErr
 	case !sendable(fields.Token):
 		return "", nil, errors.New(`"token" must be text with no control characters, and no space at either end`)
-	case fields.Scopes == nil:
-		return "", nil, errors.New(`"scopes" is missing; list any of publish, subscribe, watch and admin`)
+	case len(fields.Spaces) == 0 || slices.ContainsFunc(fields.Spaces, func(name string) bool { return !validSpace.MatchString(name) }):
+		return "", nil, errors.New(`"spaces" must list names of spaces, such as ["default", "eu"]`)
 	}
-	scopes, err := parseScopes(fields.Scopes)
-	if err != nil || fields.Filter == nil {
-		return fields.Token, NewPrincipal(fields.Name, scopes, nil), err
+	if p, err = fields.principal(); err != nil {
+		return "", nil, err
 	}
-	// A filter that came out empty must not quietly mean everything.
-	text := strings.TrimSpace(*fields.Filter)
-	if text == "" {
-		return "", nil, errors.New(`"filter" is empty; leave it out for a token with no bound`)
-	}
-	if scopes&Admin != 0 {
-		return "", nil, errors.New(`an admin sees everything, so it cannot have a "filter"`)
-	}
-	filter, err := ParseFilter(text)
-	if err != nil {
-		return "", nil, fmt.Errorf(`"filter": %w`, err)
-	}
-	return fields.Token, NewPrincipal(fields.Name, scopes, filter), nil
+	p.spaces = fields.Spaces
+	return fields.Token, p, nil
 }
 
 func parseScopes(names []string) (scopes Scope, err error) {

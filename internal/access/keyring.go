@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -32,8 +33,10 @@ type Options struct {
 type Keyring struct {
 	options Options
 	// full is Options.Full. No reload can change that, so it is never revoked.
-	full      *Token
-	tokens    atomic.Pointer[map[digest]*Token]
+	full   *Token
+	tokens atomic.Pointer[map[digest]*Token]
+	// named holds the lines of each name, in order.
+	named     atomic.Pointer[map[string][]*Principal]
 	reloading sync.Mutex
 }
 
@@ -58,27 +61,28 @@ func (k *Keyring) Reload() error {
 		return err
 	}
 	before, after := *k.tokens.Load(), map[digest]*Token{}
-	for key, p := range principals {
-		t := before[key]
+	named := map[string][]*Principal{}
+	for _, p := range principals {
+		t := before[p.secret]
 		if t == nil || !t.grants(p) {
-			p.secret = key
 			t = newToken(p)
 		}
-		after[key] = t
+		after[p.secret], named[p.name] = t, append(named[p.name], t.principal)
 	}
 	if k.options.Full != "" {
 		after[digestOf(k.options.Full)] = k.full
 	}
 	k.tokens.Store(&after)
+	k.named.Store(&named)
 	for key, t := range before {
 		if t != after[key] {
-			t.revoke()
+			t.revoke(errRevoked)
 		}
 	}
 	return nil
 }
 
-func (k *Keyring) read() (map[digest]*Principal, error) {
+func (k *Keyring) read() ([]*Principal, error) {
 	if k.options.File == "" {
 		return nil, nil
 	}
@@ -95,7 +99,7 @@ func (k *Keyring) read() (map[digest]*Principal, error) {
 
 var errWrongToken = problem.New(problem.Unauthorized, "the token is not one of this broker's")
 
-// Find returns the token of a secret.
+// Find returns the token of a secret, whichever spaces it works in.
 func (k *Keyring) Find(secret string) (*Token, error) {
 	if secret == "" {
 		return nil, errNoToken
@@ -105,4 +109,32 @@ func (k *Keyring) Find(secret string) (*Token, error) {
 		return nil, errWrongToken
 	}
 	return t, nil
+}
+
+// FindIn is Find for a request to a space. A token of other spaces gets the answer
+// that a wrong one does.
+func (k *Keyring) FindIn(space, secret string) (*Token, error) {
+	t, err := k.Find(secret)
+	if err == nil && !t.principal.worksIn(space) {
+		return nil, errWrongToken
+	}
+	return t, err
+}
+
+func (p *Principal) worksIn(space string) bool {
+	return p.IsOperator() || slices.Contains(p.spaces, space)
+}
+
+// Named returns the principal of the last line that has this name and works in
+// the space, or nil. The keyring may be nil.
+func (k *Keyring) Named(space, name string) *Principal {
+	if k == nil {
+		return nil
+	}
+	for _, p := range slices.Backward((*k.named.Load())[name]) {
+		if p.worksIn(space) {
+			return p
+		}
+	}
+	return nil
 }

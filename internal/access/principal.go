@@ -34,6 +34,12 @@ type Principal struct {
 	filter *Filter
 	// secret is that of its token, if it has one.
 	secret digest
+	limits Limits
+	// life ends when its token is revoked. It is nil if that cannot happen.
+	life context.Context
+	// spaces are those of a line of the token file, and stored is the value of a token in a journal.
+	spaces []string
+	stored string
 }
 
 // NewPrincipal returns a principal with these rights. The filter may be nil.
@@ -58,6 +64,17 @@ func (p *Principal) Owner() string {
 // Filter bounds what the principal may publish and see. It is nil if nothing does.
 func (p *Principal) Filter() *Filter { return p.filter }
 
+// Limits are those of the principal's token. A nil principal has none.
+func (p *Principal) Limits() Limits {
+	if p == nil {
+		return Limits{}
+	}
+	return p.limits
+}
+
+// Stored is the value under which a journal keeps the principal's token, or "" if none does.
+func (p *Principal) Stored() string { return p.stored }
+
 type principalKey struct{}
 
 // As returns a context that acts for p.
@@ -80,6 +97,8 @@ func Require(ctx context.Context, scope Scope) (*Principal, error) {
 	switch {
 	case p == nil || !p.known:
 		return nil, errNoToken
+	case p.life != nil && p.life.Err() != nil: // a request may be long in sending its body
+		return nil, context.Cause(p.life)
 	case p.scopes&Admin == 0 && p.scopes&scope != scope:
 		return nil, problem.New(problem.Forbidden, "this needs the scope %q, which the token %q lacks", scopeNames[scope], p.name)
 	}

@@ -23,10 +23,22 @@ var errMakerRevoked = problem.New(problem.Unauthorized, "the token that made the
 
 // FindWatcher returns a token that can only watch what the one referred to
 // can, and that is revoked with it.
-func (k *Keyring) FindWatcher(r Reference) (*Token, error) {
-	t := (*k.tokens.Load())[digest(r[:sha256.Size])]
-	if t == nil || t.principal.Reference() != r {
+func (k *Keyring) FindWatcher(space string, r Reference) (*Token, error) {
+	maker := (*k.tokens.Load())[digest(r[:sha256.Size])]
+	if maker != nil && !maker.principal.worksIn(space) {
 		return nil, errMakerRevoked
 	}
-	return &Token{principal: NewPrincipal(t.principal.name, Watch, t.principal.filter), life: t.life}, nil
+	return watcherOf(maker, r)
+}
+
+// Tokenless reports whether the reference is that of a caller who needed no token.
+func (r Reference) Tokenless() bool { return r == operator.Reference() }
+
+func watcherOf(maker *Token, r Reference) (*Token, error) {
+	if maker == nil || maker.principal.Reference() != r {
+		return nil, errMakerRevoked
+	}
+	p := NewPrincipal(maker.principal.name, Watch, maker.principal.filter)
+	p.limits, p.life = maker.principal.limits, maker.principal.life
+	return &Token{principal: p}, nil
 }

@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tidings/tidings/internal/problem"
 )
@@ -10,20 +11,21 @@ import (
 // line of the token file revokes it and makes another.
 type Token struct {
 	principal *Principal
-	// life ends when the token is revoked. It is nil for one that cannot be.
-	life   context.Context
-	revoke context.CancelFunc
+	// revoke is set for a token of the file.
+	revoke context.CancelCauseFunc
 }
 
 func newToken(p *Principal) *Token {
 	t := &Token{principal: p}
-	t.life, t.revoke = context.WithCancel(context.Background())
+	p.life, t.revoke = context.WithCancelCause(context.Background())
 	return t
 }
 
 // grants reports whether the token has exactly the rights of p.
 func (t *Token) grants(p *Principal) bool {
-	return t.principal.name == p.name && t.principal.scopes == p.scopes && t.principal.filter.String() == p.filter.String()
+	own := t.principal
+	return own.name == p.name && own.scopes == p.scopes && own.filter.String() == p.filter.String() &&
+		own.limits == p.limits && slices.Equal(own.spaces, p.spaces)
 }
 
 var errRevoked = problem.New(problem.Unauthorized, "the token was changed or withdrawn")
@@ -31,11 +33,12 @@ var errRevoked = problem.New(problem.Unauthorized, "the token was changed or wit
 // Enter returns the context of one request made with the token, and what to
 // call after it. If the token is revoked, the context ends with that as its cause.
 func (t *Token) Enter(ctx context.Context) (entered context.Context, leave func()) {
-	if t.life == nil {
+	life := t.principal.life
+	if life == nil {
 		return As(ctx, t.principal), func() {}
 	}
 	entered, cancel := context.WithCancelCause(As(ctx, t.principal))
-	stop := context.AfterFunc(t.life, func() { cancel(errRevoked) })
+	stop := context.AfterFunc(life, func() { cancel(context.Cause(life)) })
 	return entered, func() {
 		stop()
 		cancel(nil)

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/commit"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/history"
@@ -41,6 +42,8 @@ type Options struct {
 	Logger      *slog.Logger
 	// Cluster makes the broker one of three members. Restore reads only its Node.
 	Cluster *Cluster
+	// Keyring holds the tokens that no journal does. It is nil if there are none.
+	Keyring *access.Keyring
 	// CheckWebhook admits a webhook. Without it, none is.
 	CheckWebhook func(*subscription.Webhook) error
 	// PostWebhook makes one request, for a test event. Without it, none is sent.
@@ -89,6 +92,7 @@ type Broker struct {
 	watchTurn chan struct{}
 	heldTurns heldTurns
 	trials    trials
+	tokens    Tokens
 	// replayWanted wakes runReplays.
 	replayWanted bell
 
@@ -146,6 +150,7 @@ func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
 	if err := b.recover(ctx); err != nil {
 		return nil, errors.Join(err, b.closeJournal())
 	}
+	b.tokens.follow(b)
 	b.commits.Start(b.applied)
 	if err = b.announceRestart(ctx); err == nil && b.level() < level.Latest {
 		err = b.raiseLevel(ctx, b.log.AwaitAgreedLevel(ctx))

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -35,15 +36,26 @@ func (b *Broker) Publish(ctx context.Context, batch *Batch, id RequestID) (Publi
 }
 
 func (b *Broker) storePublish(ctx context.Context, e *entry.Publish, caller *access.Principal) (Published, error) {
+	usage := &b.tokens.usage
+	if wait := usage.chargePublications(caller, e.Count, time.Now()); wait > 0 {
+		if e.Key == (entry.Key{}) && e.Producer == (entry.Key{}) {
+			return Published{}, errRate(caller, wait)
+		}
+		return b.repeatOr(ctx, e, errRate(caller, wait))
+	}
 	p := newProposal(e)
 	refusal := b.reservePublishBytes(len(p.encoded))
 	if refusal == nil && (e.Key != entry.Key{} || e.Producer != entry.Key{}) {
 		refusal = b.reserveRequestID(e, caller)
 	}
 	if refusal != nil {
+		usage.refundPublications(caller, e.Count)
 		return b.repeatOr(ctx, e, refusal)
 	}
 	result, err := b.await(ctx, b.submit(p))
+	if err == nil && !result.Stored { // a repeat
+		usage.refundPublications(caller, e.Count)
+	}
 	return Published{result.First, result.Last}, err
 }
 

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -76,13 +77,23 @@ func (b *Broker) putNew(ctx context.Context, caller *access.Principal, name stri
 		return result, false, err
 	}
 	b.recordLifetime(&d.Spec, put.Lifetime)
-	if put.DryRun {
-		if _, err = b.resolveDefinition(ctx, &d, caller.Filter()); err == nil {
-			err = b.checkInboxOf(ctx, caller, d.Consumer)
-		}
-		return PutResult{Status: subscription.Status{Definition: d, Owner: caller.Owner()}, Created: true}, false, err
+	if put.Owner != nil {
+		d.Owner = *put.Owner
 	}
-	created, err := b.create(ctx, &entry.Create{Owner: caller.Owner(), Definitions: []subscription.Definition{d}}, caller.Filter())
+	if put.Bound != nil {
+		d.Filter.Bound = *put.Bound
+	}
+	e := &entry.Create{Owner: caller.Owner(), Definitions: []subscription.Definition{d}}
+	if put.DryRun {
+		if err := b.resolveOwners(ctx, caller, e); err != nil {
+			return result, false, problem.AtItem(err, 0)
+		}
+		d = e.Definitions[0]
+		d.Owner = cmp.Or(d.Owner, e.Owner)
+		err = b.read(ctx, func(s *state.State) error { return cmp.Or(s.CheckInbox(d.Consumer.Inbox, e.Owner), s.CheckOwners(e)) })
+		return PutResult{Status: subscription.Status{Definition: d}, Created: true}, false, err
+	}
+	created, err := b.create(ctx, e, caller)
 	if err != nil {
 		return result, problem.Is(err, problem.AlreadyExists), problem.AtItem(err, 0)
 	}
@@ -112,6 +123,9 @@ func (b *Broker) putOver(ctx context.Context, caller *access.Principal, view *st
 	}
 	b.recordLifetime(&e.Spec, put.Lifetime)
 	result = PutResult{Status: view.Status, Changes: subscription.Differences(&view.Spec, &e.Spec)}
+	if e.NewOwner != nil {
+		result.Changes = append(result.Changes, "owner")
+	}
 	if put.DryRun && !e.Spec.SameConsumer(&view.Spec) {
 		return result, false, b.checkInboxOf(ctx, caller, e.Spec.Consumer)
 	}

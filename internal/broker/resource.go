@@ -157,7 +157,7 @@ func (b *Broker) OpenPullPoint(ctx context.Context, name string, filter subscrip
 		return found, err
 	}
 	d := subscription.Definition{Name: name, Spec: subscription.Spec{Filter: filter}}
-	if _, err := b.create(ctx, &entry.Create{Owner: owner, Definitions: []subscription.Definition{d}}, caller.Filter()); !problem.Is(err, problem.AlreadyExists) {
+	if _, err := b.create(ctx, &entry.Create{Owner: owner, Definitions: []subscription.Definition{d}}, caller); !problem.Is(err, problem.AlreadyExists) {
 		return true, err
 	}
 	return true, nil

@@ -23,7 +23,7 @@ func (b *Broker) Create(ctx context.Context, d subscription.Definition) (subscri
 	if err != nil {
 		return subscription.Status{}, err
 	}
-	result, err := b.create(ctx, &entry.Create{Owner: caller.Owner(), Definitions: []subscription.Definition{d}}, caller.Filter())
+	result, err := b.create(ctx, &entry.Create{Owner: caller.Owner(), Definitions: []subscription.Definition{d}}, caller)
 	if err != nil {
 		return subscription.Status{}, problem.AtItem(err, 0)
 	}
@@ -38,22 +38,20 @@ func (b *Broker) CreateAll(ctx context.Context, definitions []subscription.Defin
 		return nil, err
 	}
 	e := &entry.Create{Owner: caller.Owner(), Definitions: slices.Clone(definitions)}
-	_, err = b.create(ctx, e, caller.Filter())
+	_, err = b.create(ctx, e, caller)
 	return e.Patterns, err
 }
 
-func (b *Broker) create(ctx context.Context, e *entry.Create, scope *access.Filter) (state.Result, error) {
+func (b *Broker) create(ctx context.Context, e *entry.Create, caller *access.Principal) (state.Result, error) {
 	definitions := e.Definitions
-	e.Patterns = make([]*language.Pattern, len(definitions))
+	if err := b.resolveOwners(ctx, caller, e); err != nil {
+		return state.Result{}, err
+	}
 	names := make(map[string]struct{}, len(definitions))
 	memoryBytes := 0
 	for i := range definitions {
 		d := &definitions[i]
-		memoryBytes += subscriptionBytes + specBytes(&d.Spec) + compiledBytes(&d.Filter)
-		var err error
-		if e.Patterns[i], err = b.resolveDefinition(ctx, d, scope); err != nil {
-			return state.Result{}, problem.AtItem(err, i+1)
-		}
+		memoryBytes += subscriptionBytes + specBytes(&d.Spec) + compiledBytes(&d.Filter) + boundBytes(&d.Filter)
 		if names[d.Name] = struct{}{}; len(names) == i {
 			return state.Result{}, problem.AtItem(problem.New(problem.AlreadyExists, "the name %q is given twice", d.Name), i+1)
 		}
@@ -181,7 +179,7 @@ func (b *Broker) setPaused(ctx context.Context, name string, paused bool) (subsc
 	if err != nil {
 		return subscription.Status{}, err
 	}
-	result, err := b.propose(ctx, &entry.Pause{Number: view.Number, Paused: paused})
+	result, err := b.propose(ctx, &entry.Pause{Number: view.Number, Paused: paused, Tenants: stillStanding(caller)})
 	if err != nil {
 		return subscription.Status{}, err
 	}

@@ -21,6 +21,8 @@ type Change struct {
 	// WritesGuard says that Edit sets the filter's guard along with its text.
 	// Otherwise a new text removes the guard, which would go on filtering unseen.
 	WritesGuard bool
+	// Owner and Bound are nil to stay as they are, and "" for none. Only an admin changes them.
+	Owner, Bound *string
 	// IfMatch, if set, must accept the version that is being replaced.
 	IfMatch func(id string, version uint32) bool
 	// Continuity, if set, overrides the policy for this change.
@@ -86,7 +88,7 @@ func changeGrowth(view *state.View, next *subscription.Spec, entryBytes int) gro
 	g := growth{memoryBytes: after - before, diskBytes: entryBytes}
 	if next.Filter != view.Filter {
 		// The old filter stays until the feed has reached the change.
-		g.memoryBytes += subscriptionBytes + 2*compiledBytes(&next.Filter)
+		g.memoryBytes += subscriptionBytes + 2*compiledBytes(&next.Filter) + boundBytes(&next.Filter)
 	}
 	return g
 }
@@ -124,7 +126,9 @@ func (b *Broker) newChange(ctx context.Context, view *state.View, change Change,
 		return nil, err
 	}
 	filter := &e.Spec.Filter
-	filter.Scope = cmp.Or(caller.Filter().String(), old.Filter.Scope)
+	if err := b.changeOwnership(view, &change, caller, e); err != nil {
+		return nil, err
+	}
 	if filter.Text != old.Filter.Text && !change.WritesGuard {
 		filter.Guard = ""
 	}
@@ -133,9 +137,11 @@ func (b *Broker) newChange(ctx context.Context, view *state.View, change Change,
 		return nil, err
 	}
 	if e.Spec.Filter != old.Filter {
-		if e.Fresh, err = b.checkFilterChange(view, e.Spec.Filter, cmp.Or(change.Continuity, levels.Filter)); err != nil {
+		fresh, err := b.checkFilterChange(view, e.Spec.Filter, cmp.Or(change.Continuity, levels.Filter))
+		if err != nil {
 			return nil, err
 		}
+		e.Fresh = e.Fresh || fresh
 	}
 	return e, cmp.Or(b.resolveConsumer(view.Name, &e.Spec.Consumer), b.checkPolicy(e.Spec.Policy, old.Policy), b.resolveSettings(&e.Spec, old.Consumer.Webhook))
 }
@@ -156,6 +162,11 @@ func (b *Broker) checkFilterChange(view *state.View, filter subscription.Filter,
 	current, err := parseFilter(view.Filter)
 	if err != nil {
 		return false, err
+	}
+	if current.Plain() && !next.Plain() {
+		if err := b.checkHolding(b.tokens.named(view.Owner)); err != nil {
+			return false, err
+		}
 	}
 	var what string
 	switch {

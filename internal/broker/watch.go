@@ -45,6 +45,8 @@ type Watch struct {
 	history uint64
 	// latest is nil unless it is still giving the latest matches.
 	latest *latestPhase
+	// uncount takes it off its token's watches.
+	uncount func()
 }
 
 // Watch starts a watch, which must be closed.
@@ -89,29 +91,38 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	if err != nil {
 		return nil, err
 	}
+	uncount, err := b.tokens.usage.openWatch(caller)
+	if err != nil {
+		return nil, err
+	}
 	var w *Watch
 	err = b.read(ctx, func(s *state.State) (err error) {
+		if err := s.CheckHolding(caller.Owner()); err != nil && !pattern.Plain() {
+			return err
+		}
 		if r.After == "" {
 			cursor = s.NewCursor(rand.Uint64(), onClock(r.From), onClock(r.Until))
 			cursor.Space = b.tag
 		}
-		if w, err = b.openWatch(s, filter, pattern, cursor); err != nil || !latestDue {
+		if w, err = b.openWatch(s, caller, filter, pattern, cursor); err != nil || !latestDue {
 			return err
 		}
 		// Opened in the same turn, the two catch up at the same place.
 		w.latest = &latestPhase{table: table}
-		if w.latest.survey, err = b.openWatch(s, filter, pattern, cursor); err != nil {
+		if w.latest.survey, err = b.openWatch(s, caller, filter, pattern, cursor); err != nil {
 			w.closeIn(s)
 		}
 		return err
 	})
 	if err != nil {
+		uncount()
 		return nil, err
 	}
+	w.uncount = uncount
 	return w, nil
 }
 
-func (b *Broker) openWatch(s *state.State, filter subscription.Filter, pattern *language.Pattern, cursor state.Cursor) (*Watch, error) {
+func (b *Broker) openWatch(s *state.State, caller *access.Principal, filter subscription.Filter, pattern *language.Pattern, cursor state.Cursor) (*Watch, error) {
 	if b.reportUsage(); !b.shares.watches.Fits(1) {
 		return nil, problem.New(problem.LimitReached, "this broker has its limit of %d watches open", len(b.waiters.watches))
 	}
@@ -123,6 +134,7 @@ func (b *Broker) openWatch(s *state.State, filter subscription.Filter, pattern *
 		s.CloseWatch(feed)
 		return nil, problem.New(problem.LimitReached, "this broker has its limit of %d watches reading history", maxScanningWatches)
 	}
+	s.OwnWatch(feed, caller.Owner())
 	w := &Watch{broker: b, feed: feed, ready: newBell()}
 	b.waiters.watches[feed] = w.ready
 	_, w.history = s.Progress(feed)
@@ -249,6 +261,9 @@ func (w *Watch) Progress() (done, total uint64) {
 func (w *Watch) Close() {
 	w.endLatest()
 	w.broker.locked(w.closeIn)
+	if w.uncount != nil {
+		w.uncount()
+	}
 }
 
 func (w *Watch) closeIn(s *state.State) {

@@ -30,18 +30,26 @@ var (
 type Maker struct {
 	number uint64
 	// render appends a match's result, which may be any JSON value.
-	render func([]byte, *notification.Notification) ([]byte, error)
-	filter *access.Filter
+	render  func([]byte, *notification.Notification) ([]byte, error)
+	filters []*access.Filter
 	// rendered and checked are reused from one result to the next.
 	rendered, checked []byte
 }
 
-// NewMaker takes a subscription's number, its consumer, and its owner's filter, which may be "".
-func NewMaker(number uint64, consumer *subscription.Webhook, ownersFilter string) (m *Maker, err error) {
+// NewMaker takes a subscription's number, its consumer, and the filters that bound it, which may be "".
+func NewMaker(number uint64, consumer *subscription.Webhook, bounds ...string) (m *Maker, err error) {
 	m = &Maker{number: number}
-	if m.render, err = renderer(consumer); err == nil && ownersFilter != "" {
-		m.filter, err = access.ParseFilter(ownersFilter)
+	for _, text := range bounds {
+		if text == "" {
+			continue
+		}
+		filter, err := access.ParseFilter(text)
+		if err != nil {
+			return nil, err
+		}
+		m.filters = append(m.filters, filter)
 	}
+	m.render, err = renderer(consumer)
 	return m, err
 }
 
@@ -112,8 +120,11 @@ func (m *Maker) publication(n *notification.Notification) (_ []byte, err error) 
 		return nil, errTooLarge
 	case err != nil:
 		return nil, fmt.Errorf("the result is not a publication: %w", err)
-	case !m.filter.MayPublish(m.checked):
-		return nil, fmt.Errorf("the result is outside the owner's filter, %s", m.filter)
+	}
+	for _, filter := range m.filters {
+		if !filter.MayPublish(m.checked) {
+			return nil, fmt.Errorf("the result is outside the owner's filter or the bound, %s", filter)
+		}
 	}
 	return m.checked, nil
 }

@@ -66,7 +66,7 @@ func (p *applying) differenceOf(s *step) *difference {
 	for _, field := range s.Changes {
 		was, next := &s.before, s.rule.Definition
 		next.Set = p.set
-		before := client.Definition{Description: was.Description, Labels: was.Labels, Set: was.Set, Filter: was.Filter, Policy: was.Policy}
+		before := client.Definition{Description: was.Description, Labels: was.Labels, Set: was.Set, Filter: was.Filter, Policy: was.Policy, Owner: was.Owner, Bound: was.Bound}
 		d.Changes = append(d.Changes, fieldChange{field, shownValue(&before, field), shownValue(&next, field)})
 	}
 	return d
@@ -80,6 +80,10 @@ func shownValue(d *client.Definition, field string) string {
 		return d.Description
 	case "labels":
 		return d.Labels.String()
+	case "owner":
+		return d.Owner
+	case "bound":
+		return d.Bound
 	case "set":
 		return d.Set
 	case "filter":

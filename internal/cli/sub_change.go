@@ -106,6 +106,7 @@ filter, or a definition in JSON. The flags fill in what a line leaves out.
 	addRangeFlags(command, &definition.From, &definition.Until, "now", "never")
 	s.addDeliveryFlags(command, &definition.Consumer, &definition.Policy)
 	addNoteFlags(command, &definition.Description, &definition.Labels)
+	addOwnerFlags(command, &definition.Owner, &definition.Bound)
 	command.Flags().Var(parsed(&level, parseLevel), "continuity", "the `LEVEL` that later changes of filter, consumer and policy all keep")
 	suggest(command, "continuity", levelNames...)
 	return command
@@ -165,6 +166,8 @@ named stays as it is.
 	flags.StringVar(&change.Filter, "filter", "", "the new `FILTER`")
 	s.addDeliveryFlags(command, &change.Consumer, &change.Policy)
 	addNoteFlags(command, &change.Description, &change.Labels)
+	addOwnerFlags(command, &change.Owner, &change.Bound)
+	addRemoveOwnerFlags(command, &change)
 	flags.Var(parsed(&change.Remove, func(name string) ([]string, error) {
 		return append(change.Remove, "labels."+name), subscription.CheckLabel(name, "")
 	}), "remove-label", "remove the label `NAME`; may be repeated")
@@ -217,7 +220,7 @@ func (a *app) completeChange(change *client.Change, given func(flag string) bool
 		return err
 	}
 	if change.Remove == nil && change.Consumer == (client.Consumer{}) && change.Policy == (client.Policy{}) &&
-		change.Description == "" && change.Labels == (client.Labels{}) {
+		change.Owner == "" && change.Bound == "" && change.Description == "" && change.Labels == (client.Labels{}) {
 		return mistake("nothing to change; give --filter, --inbox, --webhook or another setting")
 	}
 	return nil

@@ -100,6 +100,7 @@ func settings(sub client.Subscription) [][]string {
 	}
 	return slices.Concat([][]string{{"Name", sub.Name}}, rowsOf("Description", sub.Description), rowsOf("Filter", sub.Filter), [][]string{
 		{"Guard", oneLine(sub.Guard)},
+		{"Bound", oneLine(sub.Bound)},
 		{"Labels", sub.Labels.String()},
 		{"Set", sub.Set},
 		{"Consumer", consumer(sub.Consumer)},

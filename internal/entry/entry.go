@@ -42,6 +42,7 @@ const (
 	kindReplay
 	kindReplayStep
 	kindStopReplays
+	kindToken
 	kindShed
 )
 
@@ -72,6 +73,7 @@ var readers = map[kind]func(*codec.Reader) Entry{
 	kindReplay:      readReplay,
 	kindReplayStep:  readReplayStep,
 	kindStopReplays: readStopReplays,
+	kindToken:       readToken,
 }
 
 // A Tick only moves log time on.

@@ -12,6 +12,7 @@ import (
 // A Create makes subscriptions, all or none. Each gets a number, never reused,
 // by which later entries name it.
 type Create struct {
+	// Owner is who asks, and owns those that have no Owner of their own.
 	Owner       string
 	Definitions []subscription.Definition
 	// Key, unless it is zero, makes a repeat harmless. With it come Digest and
@@ -19,6 +20,8 @@ type Create struct {
 	Key      Key
 	Digest   uint64
 	KeyOwner string
+	// Tenants, and the Owner of a definition, need level.Rules.
+	Tenants []Tenant
 	// Patterns is not stored. If set, it holds each filter as already parsed,
 	// which spares the apply loop that work.
 	Patterns []*language.Pattern
@@ -35,10 +38,17 @@ func (e *Create) write(w *codec.Writer) {
 	*w = slices.Grow(*w, size)
 	w.Text(e.Owner)
 	codec.WriteList(w, e.Definitions, subscription.Definition.Write)
-	if e.Key != (Key{}) {
+	owned := len(e.Tenants) > 0 || slices.ContainsFunc(e.Definitions, func(d subscription.Definition) bool { return d.Owner != "" })
+	if e.Key != (Key{}) || owned {
 		e.Key.Write(w)
 		w.Uint(e.Digest)
 		w.Text(e.KeyOwner)
+	}
+	if owned {
+		writeTenants(w, e.Tenants)
+		for i := range e.Definitions {
+			w.Text(e.Definitions[i].Owner)
+		}
 	}
 }
 
@@ -46,6 +56,12 @@ func readCreate(r *codec.Reader) Entry {
 	e := &Create{Owner: r.Text(), Definitions: codec.ReadList(r, subscription.ReadDefinition)}
 	if r.More() {
 		e.Key, e.Digest, e.KeyOwner = ReadKey(r), r.Uint(), r.Text()
+	}
+	if r.More() {
+		e.Tenants = readTenants(r)
+		for i := range e.Definitions {
+			e.Definitions[i].Owner = r.Text()
+		}
 	}
 	return e
 }
@@ -64,6 +80,9 @@ type Change struct {
 	// exactly-once one may take.
 	Handover subscription.Level
 	Wait     time.Duration
+	// NewOwner is nil if the owner stays. It and Tenants need level.Rules.
+	NewOwner *string
+	Tenants  []Tenant
 }
 
 func (*Change) kind() kind { return kindChange }
@@ -76,29 +95,52 @@ func (e *Change) write(w *codec.Writer) {
 	w.Bool(e.Fresh)
 	w.Uint(uint64(e.Handover))
 	w.Int(int64(e.Wait))
+	if len(e.Tenants) > 0 || e.NewOwner != nil {
+		writeTenants(w, e.Tenants)
+	}
+	if e.NewOwner != nil {
+		w.Text(*e.NewOwner)
+	}
 }
 
 func readChange(r *codec.Reader) Entry {
-	return &Change{
+	e := &Change{
 		Number: r.Uint(), Base: uint32(r.Uint()), Spec: subscription.ReadSpec(r), Owner: r.Text(),
 		Fresh: r.Bool(), Handover: subscription.Level(r.Uint()), Wait: time.Duration(r.Int()),
 	}
+	if r.More() {
+		e.Tenants = readTenants(r)
+	}
+	if r.More() {
+		e.NewOwner = new(r.Text())
+	}
+	return e
 }
 
 // A Pause stops or resumes the handing out of a subscription's notifications.
 type Pause struct {
 	Number uint64
 	Paused bool
+	// Tenants needs level.Rules.
+	Tenants []Tenant
 }
 
 func (*Pause) kind() kind { return kindPause }
 
 func (e *Pause) write(w *codec.Writer) {
 	w.Uint(e.Number)
-	w.Bool(e.Paused)
+	if w.Bool(e.Paused); len(e.Tenants) > 0 {
+		writeTenants(w, e.Tenants)
+	}
 }
 
-func readPause(r *codec.Reader) Entry { return &Pause{Number: r.Uint(), Paused: r.Bool()} }
+func readPause(r *codec.Reader) Entry {
+	e := &Pause{Number: r.Uint(), Paused: r.Bool()}
+	if r.More() {
+		e.Tenants = readTenants(r)
+	}
+	return e
+}
 
 // A Delete removes a subscription.
 type Delete struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -111,14 +112,8 @@ func (c *Config) compile(r *Range, filter subscription.Filter, pattern *language
 			p.end.Time = max(p.end.Time, until.Time)
 		}
 	}
-	if filter.Scope != "" {
-		scope, err := language.ParseBound(filter.Scope, filter.ScopeLevel)
-		if err != nil {
-			return nil, fmt.Errorf("a stored token's filter does not parse: %w", err)
-		}
-		p.guards = append(p.guards, subscription.Guard{
-			Passes: func(e publication.Event) (bool, int) { return scope.Selects(e.Data), 0 }, WorkPerByte: scope.WorkPerByte(),
-		})
+	if err := errors.Join(p.addBound(filter.Scope, filter.ScopeLevel), p.addBound(filter.Bound, filter.BoundLevel)); err != nil {
+		return nil, err
 	}
 	if filter.Guard != "" {
 		if c.CompileGuard == nil {
@@ -137,6 +132,21 @@ func (c *Config) compile(r *Range, filter subscription.Filter, pattern *language
 		p.work, p.quarterWorkPerByte = p.work+g.Work, p.quarterWorkPerByte+4*g.WorkPerByte
 	}
 	return p, nil
+}
+
+// addBound keeps from every term what does not pass a plain filter, unless that is "".
+func (p *program) addBound(text string, at level.Level) error {
+	if text == "" {
+		return nil
+	}
+	bound, err := language.ParseBound(text, at)
+	if err != nil {
+		return fmt.Errorf("a stored bound or token's filter does not parse: %w", err)
+	}
+	p.guards = append(p.guards, subscription.Guard{
+		Passes: func(e publication.Event) (bool, int) { return bound.Selects(e.Data), 0 }, WorkPerByte: bound.WorkPerByte(),
+	})
+	return nil
 }
 
 // StandIn makes f, which has no filter compiled, able to meet marks in place of

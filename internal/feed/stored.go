@@ -74,6 +74,7 @@ func (e *Encoder) Settings(s Settings, w *codec.Writer) {
 	}
 	if e.Level >= level.Rules {
 		w.Uint(uint64(s.Filter.ScopeLevel))
+		s.Filter.WriteBound(w)
 	}
 }
 
@@ -85,6 +86,7 @@ func (d *Decoder) Settings(r *codec.Reader) Settings {
 	}
 	if d.Level >= level.Rules {
 		s.Filter.ScopeLevel = level.Read(r)
+		s.Filter = s.Filter.WithBound(r)
 	}
 	return s
 }

@@ -15,7 +15,7 @@ const typeProblem = "application/problem+json"
 
 func writeDocument(w http.ResponseWriter, document client.Problem) {
 	if problem.Code(document.Code).Transient() {
-		w.Header().Set("Retry-After", "1")
+		w.Header().Set("Retry-After", problem.RetrySeconds(document.RetryAfter))
 	}
 	if document.Status == http.StatusUnauthorized {
 		w.Header().Add("WWW-Authenticate", `Bearer realm="tidings"`)
@@ -47,7 +47,7 @@ func documentOf(err error) client.Problem {
 	status := p.Code.Status()
 	document := client.Problem{
 		Type: "about:blank", Title: http.StatusText(status), Status: status,
-		Code: string(p.Code), Detail: p.Detail, Record: p.Item,
+		Code: string(p.Code), Detail: p.Detail, Record: p.Item, RetryAfter: p.RetryAfter,
 	}
 	if p.InDoubt[1] != 0 {
 		document.InDoubt = &client.SeqRange{FirstSeq: p.InDoubt[0], LastSeq: p.InDoubt[1]}

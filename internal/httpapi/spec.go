@@ -11,7 +11,7 @@ import (
 // functions reads both.
 
 var (
-	definitionFields = []string{"name", "filter", "from", "until", "consumer", "policy", "description", "labels", "set"}
+	definitionFields = []string{"name", "filter", "from", "until", "consumer", "policy", "description", "labels", "set", "owner", "bound"}
 	policyFields     = []string{"continuity", "max_attempts", "expires", "max_holding", "ordered", "order_by", "pause_after"}
 	continuityFields = []string{"filter", "consumer", "policy"}
 
@@ -24,6 +24,10 @@ func readDefinition(root field, now time.Time, d *subscription.Definition) error
 		switch f.name {
 		case "name":
 			d.Name, err = f.filledText()
+		case "owner":
+			d.Owner, err = f.filledText()
+		case "bound":
+			d.Filter.Bound, err = f.filledText()
 		case "from":
 			d.From, err = readBound(f)
 		case "until":

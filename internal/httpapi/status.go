@@ -21,7 +21,7 @@ func (a *api) replyStatus(w http.ResponseWriter, code int, status *subscription.
 func wireStatus(s *subscription.Status) client.Subscription {
 	wire := client.Subscription{
 		Name: s.Name, ID: s.ID, Owner: s.Owner, Created: wireTime(s.Created),
-		Filter: s.Filter.Text, Guard: s.Filter.Guard, From: s.From.String(),
+		Filter: s.Filter.Text, Guard: s.Filter.Guard, Bound: s.Filter.Bound, From: s.From.String(),
 		Consumer: wireConsumer(s.Consumer), Policy: wirePolicy(s.Policy),
 		Version: s.Version, Position: s.Position, State: string(s.State), PauseReason: s.PauseReason,
 		Acknowledged: s.Acknowledged, Backlog: s.Backlog, Scanning: s.Scanning, InDoubt: s.InDoubt,

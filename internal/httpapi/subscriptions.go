@@ -104,7 +104,9 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	statuses, more := listing.Page, listing.More
-	if fit := fitting(statuses, func(s *subscription.Status) int { return 512 + len(s.Filter.Text) + s.Notes.Bytes() }); fit < len(statuses) {
+	if fit := fitting(statuses, func(s *subscription.Status) int {
+		return 512 + len(s.Filter.Text) + len(s.Filter.Bound) + s.Notes.Bytes()
+	}); fit < len(statuses) {
 		statuses, more = statuses[:fit], true
 	}
 	page := client.SubscriptionPage{Subscriptions: make([]client.Subscription, len(statuses)), Total: listing.Total}

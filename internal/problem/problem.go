@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"time"
 )
 
 // A Code names a kind of error. Programs rely on these, so none may change.
@@ -78,6 +80,8 @@ type Error struct {
 	Item int
 	// InDoubt holds the first and last seq that block a change of consumer.
 	InDoubt [2]uint64
+	// RetryAfter is how long a transient refusal will last, if that is known.
+	RetryAfter time.Duration
 	// Cause is what went wrong underneath, such as a language error with its
 	// line and column.
 	Cause error
@@ -103,6 +107,11 @@ func From(err error) *Error {
 
 // Is reports whether err has the code.
 func Is(err error, code Code) bool { return err != nil && From(err).Code == code }
+
+// RetrySeconds is the value of a Retry-After header for a wait, which may be unknown.
+func RetrySeconds(wait time.Duration) string {
+	return strconv.FormatInt(max(1, int64((wait+time.Second-1)/time.Second)), 10)
+}
 
 // AtItem says which of several subscriptions, from 1, err is about.
 func AtItem(err error, item int) error {

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -99,8 +100,8 @@ func (r *reader) file(root *yaml.Node) (rules []Rule) {
 	return rules
 }
 
-// ruleFields leaves out the set, which is the whole file's.
-var ruleFields = append(slices.DeleteFunc(fieldNames(reflect.TypeFor[client.Definition]()), func(name string) bool { return name == "set" }), "tests")
+// ruleFields leaves out the set, which is the whole file's, and the owner, since a set has one.
+var ruleFields = append(slices.DeleteFunc(fieldNames(reflect.TypeFor[client.Definition]()), func(name string) bool { return name == "set" || name == "owner" }), "tests")
 
 func (r *reader) rule(n *yaml.Node) Rule {
 	rule := Rule{Line: n.Line}
@@ -131,6 +132,9 @@ func (r *reader) checkField(rule *Rule, m member) {
 	switch m.name {
 	case "name":
 		err = subscription.CheckName("a subscription", rule.Name)
+	case "bound":
+		rule.Bound = strings.TrimRight(rule.Bound, " \t\n")
+		_, err = access.ParseFilter(rule.Bound)
 	case "from", "until":
 		_, err = subscription.ParseBound(m.value.Value)
 	case "description":

@@ -118,49 +118,72 @@ func (a *authenticator) identify(r *http.Request, t target) (*access.Token, erro
 	if ticket := httpapi.TicketOf(r); ticket != "" {
 		return a.findTicket(r.Context(), ticket, t)
 	}
-	if a.keyring == nil {
-		return nil, nil
+	token, err := a.findToken(r, t)
+	if err == nil || !publicRoutes.has(r) {
+		return token, err
 	}
-	token, err := a.findToken(r)
-	if err != nil && publicRoutes.has(r) {
-		return nil, nil
+	// A public route takes a wrong token for none. But a delivery to a source must
+	// not gain full access by that, nor be refused for good while the space is away.
+	if strings.HasPrefix(r.URL.Path, "/v1/") && (a.keyring == nil || problem.Is(err, problem.Unavailable)) {
+		return nil, err
 	}
-	return token, err
+	return nil, nil
+}
+
+// whyUnchecked refuses a ticket or a stored token for a space that is not open,
+// and so cannot check it. A space that does not exist gives the refusal wrong.
+func (a *authenticator) whyUnchecked(t target, wrong error) error {
+	switch why := t.closed(); {
+	case a.keyring == nil || errors.Is(why, spaces.ErrOpening):
+		return why
+	case problem.Is(why, problem.NotFound):
+		return wrong
+	default:
+		return errNotServing
+	}
 }
 
 // findTicket checks a ticket even where no token is needed, so that a page
 // behaves in development as it will in production.
 func (a *authenticator) findTicket(ctx context.Context, text string, t target) (*access.Token, error) {
 	if t.node == nil {
-		switch why := t.closed(); {
-		case a.keyring == nil || errors.Is(why, spaces.ErrOpening):
-			return nil, why
-		case problem.Is(why, problem.NotFound):
-			return nil, ticket.ErrForeign
-		default:
-			return nil, errNotServing
-		}
+		return nil, a.whyUnchecked(t, ticket.ErrForeign)
 	}
 	maker, err := t.node.tickets.Check(ctx, text, time.Now())
-	if err != nil || a.keyring == nil {
+	if err != nil || a.keyring == nil && maker.Tokenless() {
 		return nil, err
 	}
-	return a.keyring.FindWatcher(maker)
+	return t.node.broker.Tokens().FindWatcher(maker)
 }
 
-func (a *authenticator) findToken(r *http.Request) (*access.Token, error) {
+// findToken holds a stored token to its rights even where none is needed. Any
+// other secret means nothing there.
+func (a *authenticator) findToken(r *http.Request, t target) (*access.Token, error) {
+	secret, err := a.secretOf(r)
+	stored := access.IsStoredSecret(secret)
+	switch {
+	case err != nil || a.keyring == nil && !stored:
+		return nil, err
+	case t.node != nil:
+		return t.node.broker.Tokens().Find(r.Context(), secret)
+	case a.keyring != nil:
+		if token, err := a.keyring.FindIn(t.space, secret); err == nil || !stored {
+			return token, err
+		}
+	}
+	return nil, a.whyUnchecked(t, access.ErrUnknownHere)
+}
+
+func (a *authenticator) secretOf(r *http.Request) (string, error) {
 	// A browser adds a remembered password to any page's request, but never a bearer token.
 	if _, password, basic := r.BasicAuth(); basic {
-		if err := a.sites.checkOrigin(r, false); err != nil {
-			return nil, err
-		}
-		return a.keyring.Find(password)
+		return password, a.sites.checkOrigin(r, a.keyring == nil)
 	}
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		secret = ""
 	}
-	return a.keyring.Find(strings.TrimSpace(secret))
+	return strings.TrimSpace(secret), nil
 }
 
 func refuse(w http.ResponseWriter, r *http.Request, err error) {

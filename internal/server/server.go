@@ -123,7 +123,7 @@ func (s *Server) open(ctx context.Context) (err error) {
 	s.sender = webhook.New(webhook.Options{
 		Rule: webhook.Rule{Local: s.local, Allow: o.AllowWebhook}, Formats: map[string]webhook.Format{"soap": wsn.Format}, Logger: o.Logger,
 	})
-	o.Broker.Logger, o.Broker.CompileGuard = o.Logger, wsn.CompileGuard
+	o.Broker.Logger, o.Broker.CompileGuard, o.Broker.Keyring = o.Logger, wsn.CompileGuard, s.authenticator.keyring
 	o.Broker.CheckWebhook, o.Broker.PostWebhook = s.sender.Check, s.sender.Post
 	if s.host, err = broker.OpenHost(o.Broker); err != nil {
 		return err

@@ -103,6 +103,7 @@ func (s *State) PlanAllowances() *entry.Allow {
 			}
 		}
 	}
+	s.keepOwnersWithinLimits(next)
 	e := &entry.Allow{}
 	for _, sub := range oldestFirst(next) {
 		switch base, a := s.allowanceOf(sub), next[sub]; {

@@ -40,12 +40,16 @@ func (s *State) change(e *entry.Change, result *Result) error {
 	if sub.version != e.Base {
 		return errVersion(sub)
 	}
-	if !e.Spec.SameConsumer(new(sub.spec())) {
+	owner := ownerAfter(sub, e)
+	if err := s.checkTenants(e.Tenants, map[string]int{owner: 1}); err != nil {
+		return err
+	}
+	if sub.changesHands(&e.Spec, owner) {
 		if err := s.CheckInbox(e.Spec.Consumer.Inbox, e.Owner); err != nil {
 			return err
 		}
 		if doubts, _, _ := sub.inDoubt(); e.Handover == subscription.ExactlyOnce && doubts > 0 {
-			if e.Wait <= 0 {
+			if e.Wait <= 0 || owner != sub.owner {
 				return errInDoubt(sub)
 			}
 			pending := &pendingChange{spec: e.Spec, fresh: e.Fresh, ticket: s.now, deadline: feed.Later(s.now, int64(e.Wait))}
@@ -58,7 +62,7 @@ func (s *State) change(e *entry.Change, result *Result) error {
 			return nil
 		}
 	}
-	s.nextVersion(sub, e.Spec, e.Fresh, e.Handover)
+	s.nextVersion(sub, e.Spec, owner, e.Fresh, e.Handover)
 	s.refresh(sub)
 	result.Status = s.status(sub)
 	return nil
@@ -80,13 +84,22 @@ func errInDoubt(sub *sub) error {
 	return err
 }
 
+// changesHands reports whether a version has another consumer. One URL is another
+// endpoint for another owner.
+func (sub *sub) changesHands(spec *subscription.Spec, owner string) bool {
+	return !spec.SameConsumer(new(sub.spec())) || sub.webhook != nil && sub.webhook.Endpoint(owner) != sub.webhook.Endpoint(sub.owner)
+}
+
 // nextVersion takes effect here, between two publications.
-func (s *State) nextVersion(sub *sub, spec subscription.Spec, fresh bool, handover subscription.Level) {
-	old, before := sub.spec(), sub.settings()
+func (s *State) nextVersion(sub *sub, spec subscription.Spec, owner string, fresh bool, handover subscription.Level) {
+	old, before, changesHands := sub.spec(), sub.settings(), sub.changesHands(&spec, owner)
+	if owner != sub.owner {
+		s.setOwner(sub, owner)
+	}
 	sub.inbox.countRate(sub, -1)
 	sub.setSpec(sub.name(), &spec, profile{owner: sub.owner, created: sub.created, bounds: sub.bounds, limits: sub.limits, changed: s.head.Position}, nil)
 	sub.inbox.countRate(sub, +1)
-	if sub.version++; !spec.SameConsumer(&old) {
+	if sub.version++; changesHands {
 		s.handOver(sub, spec.Consumer.Inbox, handover)
 	}
 	sub.judgeJobs()
@@ -115,11 +128,12 @@ func (s *State) handOver(sub *sub, inbox string, level subscription.Level) {
 	sub.epoch++
 	sub.claim = nil
 	if t := sub.delivery; t != nil {
-		if t.pauseReason != "" {
+		if t.pauseReason != "" && !sub.lostItsToken() {
 			s.setPaused(sub, false) // the endpoint that was gone has been replaced
+			t.pauseReason = ""
 		}
 		t.condemned, t.suspect, t.triedAlone, t.failingSince = 0, 0, 0, 0
-		t.charges, t.batched, t.doubt, t.lastError, t.retryAt, t.pauseReason = nil, 0, 0, "", 0, ""
+		t.charges, t.batched, t.doubt, t.lastError, t.retryAt = nil, 0, 0, "", 0
 	}
 	s.leaveInbox(sub)
 	s.joinInbox(sub, inbox)
@@ -139,7 +153,7 @@ func (s *State) completeChange(sub *sub) {
 		s.resolveChange(sub, nil, err)
 		return
 	}
-	s.nextVersion(sub, p.spec, p.fresh, subscription.ExactlyOnce)
+	s.nextVersion(sub, p.spec, sub.owner, p.fresh, subscription.ExactlyOnce)
 	status := s.status(sub)
 	status.Pending = nil
 	s.resolveChange(sub, status, nil)

@@ -183,6 +183,9 @@ func (s *State) account(sub *sub, now engine.Stats) {
 	s.stats.Late += max(now.Late, was.Late) - was.Late
 	s.stats.Unreadable += max(now.Unreadable, was.Unreadable) - was.Unreadable
 	s.stats.Future += max(now.Future, was.Future) - was.Future
+	if now.HoldingBytes != was.HoldingBytes {
+		s.countHeld(sub, now.HoldingBytes)
+	}
 	*was = now
 	s.checkAllowance(sub)
 }

@@ -124,7 +124,10 @@ func (s *State) readCounters(r *codec.Reader) {
 	s.requests = dedupe.Read(r, s.level)
 }
 
-func (s *State) restoreResource(resource *entry.Resource) { s.resources.put(resource) }
+func (s *State) restoreResource(resource *entry.Resource) {
+	s.resources.put(resource)
+	s.scheduleExpiry(resource)
+}
 
 // restoreSubs runs read on a goroutine of its own: parsing filters takes about
 // as long as indexing them, so the two overlap.

@@ -88,6 +88,8 @@ type replicated struct {
 	writers   map[uint64]uint64
 	requests  *dedupe.Table
 	resources resourceTable
+	// tokenExpiries holds the names of the stored tokens that will expire.
+	tokenExpiries schedule[string]
 
 	lastNumber   uint64
 	byName       nameTable
@@ -136,6 +138,7 @@ type computed struct {
 	// holders counts the feeds that hold anything.
 	holders                           int
 	wantAllowance, wantMemory, capped map[*sub]struct{}
+	holdings                          ownerHoldings
 	reliever                          *sub
 }
 
@@ -146,7 +149,7 @@ func New(options Options) *State {
 		options: options, inboxes: map[inboxKey]*inbox{}, timers: newSchedule[*sub](), dispatches: map[*sub]*dispatch{},
 		replicated: replicated{
 			level: level.First, firstAllowance: firstAllowanceBytes, writers: map[uint64]uint64{}, requests: dedupe.New(),
-			resources: resourceTable{}, byName: newNameTable(),
+			resources: resourceTable{}, tokenExpiries: newSchedule[string](), byName: newNameTable(),
 			claims: map[int64]*claim{}, leases: newSchedule[*claim](), letterOwners: map[string]*letterOwner{},
 		},
 		computed: computed{
@@ -268,6 +271,8 @@ func (s *State) Apply(h entry.Header, e entry.Entry) Result {
 		s.trim(e)
 	case *entry.Resource:
 		result.Err = s.putResource(e)
+	case *entry.Token:
+		result.Err = s.putToken(e)
 	case *entry.PutResource:
 		result.Err = s.putResourceIf(e)
 	default:

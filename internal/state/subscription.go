@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/tidings/tidings/internal/entry"
@@ -63,6 +64,9 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 			return nil, problem.AtItem(err, i+1)
 		}
 	}
+	if err := s.CheckOwners(e); err != nil {
+		return nil, err
+	}
 	if err := s.rememberCreate(e); err != nil {
 		return nil, err
 	}
@@ -74,7 +78,7 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 		d := &e.Definitions[i]
 		s.lastNumber++
 		created = &sub{ledger: ledger{number: s.lastNumber, version: 1}}
-		p := profile{owner: e.Owner, changed: s.head.Position}
+		p := profile{owner: cmp.Or(d.Owner, e.Owner), changed: s.head.Position}
 		p.setRange(feed.Range{Created: s.here(), From: s.resolve(d.From), Until: s.resolveUntil(d.Until)})
 		created.setSpec(d.Name, &d.Spec, p, like)
 		like = created.profile
@@ -147,6 +151,9 @@ func errVersion(sub *sub) error {
 func (s *State) pause(e *entry.Pause) (*subscription.Status, error) {
 	sub, err := s.find(e.Number)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.checkTenants(e.Tenants, nil); err != nil {
 		return nil, err
 	}
 	if t := sub.delivery; t != nil && !e.Paused {

@@ -42,11 +42,12 @@ func (s schedule[T]) popDue(now int64) (value T, due bool) {
 
 // NextDue returns the log time at which an entry, if only a tick, is needed.
 func (s *State) NextDue() (int64, bool) {
-	due := min(s.timers.next(), s.leases.next())
+	due := min(s.timers.next(), s.leases.next(), s.tokenExpiries.next())
 	return due, due != feed.Never
 }
 
 func (s *State) fireTimers() {
+	s.expireTokens()
 	for {
 		c, due := s.leases.popDue(s.now)
 		if !due {

@@ -14,7 +14,8 @@ func Differences(a, b *Spec) (fields []string) {
 		{"description", aNotes.Description != bNotes.Description},
 		{"labels", aNotes.Labels != bNotes.Labels},
 		{"set", aNotes.Set != bNotes.Set},
-		{"filter", a.Filter != b.Filter},
+		{"filter", a.Filter.unbounded() != b.Filter.unbounded()},
+		{"bound", a.Filter.Bound != b.Filter.Bound},
 		{"consumer.inbox", a.Consumer.Inbox != b.Consumer.Inbox},
 		{"consumer.url", aHook.address() != bHook.address()},
 		{"consumer.publish", aHook.Chained() != bHook.Chained()},
@@ -38,6 +39,11 @@ func Differences(a, b *Spec) (fields []string) {
 		}
 	}
 	return fields
+}
+
+func (f Filter) unbounded() Filter {
+	f.Bound, f.BoundLevel = "", 0
+	return f
 }
 
 func (w *Webhook) withDefaults() (hook Webhook) {

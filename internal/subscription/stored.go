@@ -52,6 +52,7 @@ const (
 	hasNotes
 	hasShape
 	hasPace
+	hasBound
 )
 
 // Write appends the stored form of s.
@@ -88,6 +89,9 @@ func (s Spec) Write(w *codec.Writer) {
 	if s.Policy.paced() {
 		bits |= hasPace
 	}
+	if s.Filter.Bound != "" {
+		bits |= hasBound
+	}
 	w.Uint(bits)
 	w.Count(int(s.Policy.MaxAttempts))
 	w.Int(s.Policy.Expires)
@@ -117,6 +121,24 @@ func (s Spec) Write(w *codec.Writer) {
 		w.Text(s.Policy.OrderBy)
 		w.Int(int64(s.Policy.PauseAfter))
 	}
+	if bits&hasBound != 0 {
+		s.Filter.WriteBound(w)
+	}
+}
+
+// WriteBound appends the bound, which may be "", and its level.
+func (f Filter) WriteBound(w *codec.Writer) {
+	if w.Text(f.Bound); f.Bound != "" {
+		w.Uint(uint64(f.BoundLevel))
+	}
+}
+
+// WithBound returns f with what WriteBound wrote.
+func (f Filter) WithBound(r *codec.Reader) Filter {
+	if f.Bound = r.Text(); f.Bound != "" {
+		f.BoundLevel = level.Read(r)
+	}
+	return f
 }
 
 func (w *Webhook) shaped() bool {
@@ -163,6 +185,9 @@ func ReadSpec(r *codec.Reader) Spec {
 	}
 	if bits&hasPace != 0 {
 		s.Policy.Unordered, s.Policy.OrderBy, s.Policy.PauseAfter = r.Bool(), r.Text(), time.Duration(r.Int())
+	}
+	if bits&hasBound != 0 {
+		s.Filter = s.Filter.WithBound(r)
 	}
 	return s
 }

@@ -14,6 +14,8 @@ type Definition struct {
 	// Name is made up by the broker if it is empty.
 	Name        string
 	From, Until Bound
+	// Owner is the name of a token. In a request, "" is whoever asks. Write leaves it out.
+	Owner string
 	Spec
 }
 
@@ -41,6 +43,10 @@ type Filter struct {
 	// judge them for good. It is 0 for level.First. ScopeLevel is the same for
 	// Scope, and is 0 before level.Rules. The broker sets both.
 	Level, ScopeLevel level.Level
+	// Bound is a second plain filter like Scope, which an admin has set. It needs
+	// level.Rules, and BoundLevel is to it what ScopeLevel is to Scope.
+	BoundLevel level.Level
+	Bound      string
 }
 
 // A Guard is a Filter's Guard as compiled.
@@ -152,7 +158,6 @@ type Status struct {
 	// From and Until are resolved: neither is relative.
 	Definition
 	ID      string
-	Owner   string
 	Created int64
 	Version uint32
 	// Position is the last publication before this version.

@@ -33,7 +33,8 @@ const (
 
 // A fault is a refusal in SOAP's terms.
 type fault struct {
-	code code
+	retryAfter time.Duration
+	code       code
 	// name is that of the detail element; with "", there is none.
 	name        string
 	description string
@@ -64,7 +65,7 @@ func asFault(err error, otherwise string) *fault {
 		return f
 	}
 	p := problem.From(err)
-	f := &fault{code: codeSender, name: otherwise, description: p.Detail, origin: p.Code}
+	f := &fault{code: codeSender, name: otherwise, description: p.Detail, origin: p.Code, retryAfter: p.RetryAfter}
 	switch p.Code {
 	case problem.NotFound:
 		f.name = faultUnknownResource
@@ -135,7 +136,7 @@ func (f *fault) body(v *version) markup {
 
 func (q *request) fail(w http.ResponseWriter, f *fault) {
 	if f.origin.Transient() && w.Header().Get("Retry-After") == "" {
-		w.Header().Set("Retry-After", "1")
+		w.Header().Set("Retry-After", problem.RetrySeconds(f.retryAfter))
 	}
 	q.answer(w, f.status(q.version), f.action(), f.header, f.body(q.version))
 }
