@@ -99,9 +99,12 @@ func TestATokenFromItsCreationToItsRevocation(t *testing.T) {
 	n.expect(200, "", "GET", byTicket, "")
 	watch := must(acme.Watch(ctx, client.WatchRequest{Filter: "[n, >, 0]"}))
 	must(0, n.RevokeToken(ctx, "acme"))
-	for _, err := range watch.All() {
-		equal(t, "the watch's end", codeOf(err), "unauthorized")
+	var end error
+	for notice, err := range watch.All() {
+		equal(t, "publications after the revocation", len(notice.Publications), 0)
+		end = err
 	}
+	equal(t, "the watch's end", codeOf(end), "unauthorized")
 	n.expect(401, "", "GET", byTicket, "")
 	n.expect(401, secret, "GET", "/v1/subscriptions", "")
 	n.expect(404, operatorSecret, "DELETE", "/v1/tokens/acme", "")
@@ -269,7 +272,7 @@ func TestABoundHoldsWhateverItsOwnerDoes(t *testing.T) {
 	equal(t, "replayed", positions(acme.await("s")), []uint64{3})
 
 	// What is outside the bound neither fills an absence nor is held.
-	n.subscribe(client.Definition{Name: "quiet", Filter: "[opened, =, $K] & not [closed, =, $K] within 100ms", Bound: bound})
+	n.subscribe(client.Definition{Name: "quiet", Filter: "[opened, =, $K] & !{[closed, =, $K]} within 100ms", Bound: bound})
 	n.subscribe(client.Definition{Name: "held", Filter: "[opened, =, $K] & [paid, =, $K] within 1h", Bound: bound})
 	n.publish(`[{"site":"north","opened":1},{"site":"south","closed":1},{"site":"south","opened":2}]`)
 	equal(t, "absences", len(n.await("quiet")), 1)

@@ -23,6 +23,8 @@ const (
 	chainEntryBytes = 256 << 10
 	// fullDiskPause is how long chains wait before they ask for room again.
 	fullDiskPause = time.Second
+	// minRatePause keeps a chain that waits for its owner's rate from filling the journal with claims.
+	minRatePause = 100 * time.Millisecond
 )
 
 // A chainer publishes the matches of chained subscriptions. To the state they are
@@ -100,14 +102,22 @@ func (c *chainer) prepare(d *Delivery) chainStep {
 		step.entry = d.settlement(Outcome{Kind: Unsent})
 		return step
 	}
-	maker, err := chain.NewMaker(view.Number, d.Webhook, view.Filter.Scope)
+	maker, err := chain.NewMaker(view.Number, d.Webhook, view.Filter.Scope, view.Filter.Bound)
 	if err != nil {
 		step.entry = d.settlement(Outcome{Kind: Refused, Error: err.Error(), Pause: true})
 		return step
 	}
+	owner, count := c.broker.tokens.named(view.Owner), len(d.Notifications)
+	if perSecond := owner.Limits().PublicationsPerSecond; perSecond > 0 {
+		count = int(min(float64(count), max(1, perSecond))) // so that it runs up no debt
+	}
+	if wait := c.broker.tokens.usage.chargePublications(owner, count, time.Now()); wait > 0 {
+		step.entry = d.settlement(Outcome{Kind: Unsent, RetryAfter: max(wait, minRatePause)})
+		return step
+	}
 	e := &entry.Chain{Receipt: d.receipt, BudgetBytes: c.broker.deadLetterBudget(d.receipt)}
 	step.entry, step.number, step.signs = e, view.Number, c.suspects.Get(view.Number, time.Now())
-	for i := 0; i < len(d.Notifications) && len(e.Results.Body) < chainEntryBytes && e.PauseReason == ""; i++ {
+	for i := 0; i < count && len(e.Results.Body) < chainEntryBytes && e.PauseReason == ""; i++ {
 		n := &d.Notifications[i]
 		if e.Through = n.Seq; n.Kind == notification.End {
 			continue
@@ -121,11 +131,12 @@ func (c *chainer) prepare(d *Delivery) chainStep {
 		letter.Error = prose.ShortenBytes(result.Err.Error(), maxErrorBytes)
 		e.Letters = append(e.Letters, letter)
 	}
+	c.broker.tokens.usage.refundPublications(owner, count-e.Results.Count)
 	return step
 }
 
-// admit is the one place where results meet the limits on publishing, as a request
-// does in Publish. What is over a limit is handed back, to wait at no cost in attempts.
+// admit finds room on the disk for results, as Publish does for a request. What has
+// none is handed back, to wait at no cost in attempts, like what is over its owner's rate.
 func (c *chainer) admit(d *Delivery, p *proposal) *proposal {
 	if _, publishes := p.entry.(*entry.Chain); !publishes {
 		return p

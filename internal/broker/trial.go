@@ -37,7 +37,9 @@ func (b *Broker) SendTest(ctx context.Context, name string, data []byte) (attemp
 	case !caller.Filter().MayPublish(data):
 		err = problem.New(problem.Forbidden, "the publication does not pass this token's filter, %s", caller.Filter())
 	default:
-		err = b.trials.begin(caller.Name())
+		if err = checkWithinBounds(view.Filter, data); err == nil {
+			err = b.trials.begin(caller.Name())
+		}
 	}
 	if err != nil {
 		return attempt.Attempt{}, err

@@ -71,9 +71,13 @@ func (a *api) readChange(ctx context.Context, name string, patch field) (change 
 	return change, err
 }
 
-// readChangeOption reads continuity or wait, and passes over other fields.
+// readChangeOption reads continuity, wait, owner or bound, and passes over other fields.
 func readChangeOption(f field, change *broker.Change) (err error) {
 	switch {
+	case f.name == "owner":
+		change.Owner, err = givenText(f)
+	case f.name == "bound":
+		change.Bound, err = givenText(f)
 	case f.name == "continuity":
 		change.Continuity, err = readLevel(f)
 	case f.name == "wait" && !f.null():

@@ -17,7 +17,7 @@ func (s *State) chain(e *entry.Chain, result *Result) error {
 		return nil
 	}
 	r := c.runs[0]
-	if !r.current() {
+	if !r.current() || r.sub.lostItsToken() {
 		return s.settle(&entry.Settle{Receipt: e.Receipt, Verdict: entry.Unsent})
 	}
 	s.snapshotBeforeWrite(r.sub)

@@ -204,6 +204,8 @@ func (s *State) settleRun(c *claim, r run, e *entry.Settle, sent uint64, failure
 		s.settleTaken(c, r, failure)
 	case e.Verdict != entry.Unsent:
 		s.settleFailed(c, r, e)
+	case e.RetryAfter > 0 && r.sub.webhook.Chained(): // it waits for its owner's rate
+		r.sub.ensureDeliveryState().retryAt = feed.Later(s.now, int64(e.RetryAfter))
 	}
 }
 

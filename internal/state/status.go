@@ -70,8 +70,8 @@ func (sub *sub) backlog() uint64 {
 func (s *State) status(sub *sub) *subscription.Status {
 	covered := sub.covers()
 	status := &subscription.Status{
-		Definition: subscription.Definition{Name: sub.name(), From: covered.From, Until: covered.Until, Spec: sub.spec()},
-		ID:         s.idOf(sub), Owner: sub.owner, Created: sub.created.Time,
+		Definition: subscription.Definition{Name: sub.name(), From: covered.From, Until: covered.Until, Owner: sub.owner, Spec: sub.spec()},
+		ID:         s.idOf(sub), Created: sub.created.Time,
 		Version: sub.version, Position: sub.changed, State: sub.state(), Replays: len(s.replays[sub.number]),
 		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,
 		CPU: time.Duration(sub.cpu),

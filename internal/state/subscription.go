@@ -52,8 +52,8 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 	if status, repeated, err := s.repeatedCreate(e); repeated {
 		return status, err
 	}
-	if s.byNumber.count+len(e.Definitions) > MaxSubscriptions {
-		return nil, problem.New(problem.LimitReached, "a broker holds at most %d subscriptions", MaxSubscriptions)
+	if err := s.checkSubscriptionCount(len(e.Definitions)); err != nil {
+		return nil, err
 	}
 	for i := range e.Definitions {
 		d := &e.Definitions[i]
