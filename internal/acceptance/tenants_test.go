@@ -272,7 +272,7 @@ func TestABoundHoldsWhateverItsOwnerDoes(t *testing.T) {
 	equal(t, "replayed", positions(acme.await("s")), []uint64{3})
 
 	// What is outside the bound neither fills an absence nor is held.
-	n.subscribe(client.Definition{Name: "quiet", Filter: "[opened, =, $K] & !{[closed, =, $K]} within 100ms", Bound: bound})
+	n.subscribe(client.Definition{Name: "quiet", Filter: "[opened, =, $K] -> ![closed, =, $K] within 100ms", Bound: bound})
 	n.subscribe(client.Definition{Name: "held", Filter: "[opened, =, $K] & [paid, =, $K] within 1h", Bound: bound})
 	n.publish(`[{"site":"north","opened":1},{"site":"south","closed":1},{"site":"south","opened":2}]`)
 	equal(t, "absences", len(n.await("quiet")), 1)
