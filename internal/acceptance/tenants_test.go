@@ -281,7 +281,7 @@ func TestABoundHoldsWhateverItsOwnerDoes(t *testing.T) {
 	testkit.Eventually(t, "the old bound's publications gone", func() bool { return n.status("held").Holding == 0 })
 
 	n.subscribe(client.Definition{Name: "hook", Filter: "[n, >, 0]", Owner: "acme", Bound: bound, Consumer: client.Consumer{URL: n.URL + "/nowhere"}})
-	n.expect(403, secret, "POST", "/v1/subscriptions/hook/test", `{"tenant":"acme","site":"south"}`)
+	n.expect(403, secret, "POST", "/v1/subscriptions/hook/test", `{"publication":{"tenant":"acme","site":"south"}}`)
 	globex, _ := n.tenant("globex", client.Limits{})
 	equal(t, "a webhook's new owner", must(n.Update(ctx, "hook", client.Change{Owner: "globex"})).Owner, "globex")
 	must(0, globex.Delete(ctx, "hook"))
