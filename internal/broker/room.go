@@ -76,7 +76,7 @@ func (b *Broker) reservePublishBytes(sizeBytes int) error {
 	if limit := b.room.maxBytes.Load(); limit > 0 && max(b.journal.Bytes(), int64(sizeBytes)) >= limit {
 		b.askForRoom()
 		return problem.New(problem.StorageFull,
-			"the journal has no room under its limit of %d bytes (--max-bytes); it will take more when retention has trimmed", limit)
+			"the journal has no room under its limit of %d bytes (--max-bytes, or the space's max_bytes); it will take more when retention has trimmed", limit)
 	}
 	return b.reserve(growth{diskBytes: sizeBytes})
 }

@@ -2,8 +2,10 @@ package broker
 
 import (
 	"context"
+	"time"
 
 	"github.com/tidings/tidings/internal/access"
+	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
 )
@@ -72,4 +74,21 @@ func (o Options) withDefaults(s Settings) Settings {
 	}
 	s.MaxSubscriptions = max(s.MaxSubscriptions, 0)
 	return s
+}
+
+// followSettings puts the space's settings in force, now and whenever they change. It
+// must come before upkeep starts, which would otherwise trim by the default.
+func (b *Broker) followSettings() {
+	enforce := func(own Settings) {
+		inForce := b.options.withDefaults(own)
+		b.SetLimits(time.Duration(inForce.RetainNanos), inForce.MaxBytes)
+	}
+	b.locked(func(s *state.State) {
+		enforce(s.Settings())
+		b.waiters.caches = append(b.waiters.caches, func(r *entry.Resource) {
+			if r.Key == state.SettingsKey {
+				enforce(state.ParseSettings(r.Value))
+			}
+		})
+	})
 }

@@ -24,6 +24,7 @@ const defaultServer = "http://127.0.0.1:7470"
 type connection struct {
 	servers []string
 	token   string
+	space   string
 	roots   *x509.CertPool
 	// onWarning, if set, gets the broker's warnings.
 	onWarning func(client.Warning)
@@ -32,6 +33,7 @@ type connection struct {
 func (c *connection) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVarP(&c.servers, "server", "s", []string{defaultServer}, "the broker's `URL`; for a cluster, several with commas between")
 	flags.StringVar(&c.token, "token", "", "the broker's `TOKEN`, if it has one")
+	flags.Var(parsed(&c.space, parseSpaceName), "space", "use the space of this `NAME` (default: that of the URL, or the space default)")
 	flags.Var(parsed(&c.roots, readRoots), "tls-ca", "trust the certificates in this PEM `FILE`, in place of the system's")
 	flags.Lookup("server").DefValue = defaultServer // not as a list, in brackets
 }
@@ -60,7 +62,7 @@ func (c *connection) run(do func(context.Context, *client.Client, []string) erro
 }
 
 func (c *connection) connect() (*client.Client, error) {
-	options := []client.Option{client.WithToken(c.token), client.WithWarnings(c.onWarning)}
+	options := []client.Option{client.WithToken(c.token), client.WithSpace(c.space), client.WithWarnings(c.onWarning)}
 	if c.roots != nil {
 		options = append(options, client.WithTLS(&tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12}))
 	}
