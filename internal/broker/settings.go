@@ -35,6 +35,31 @@ func (c SettingsChange) Applied(old Settings) Settings {
 	}
 }
 
+// Note returns the note with which to make the journal of a new space that has these settings.
+// They exist with it, and so no crash leaves a space without them.
+func (c SettingsChange) Note() string {
+	if first := c.Applied(state.NoSettings); first != state.NoSettings {
+		return first.Encode()
+	}
+	return ""
+}
+
+// StoreFirstSettings appends those of the journal's note, unless the space has settings already.
+func (b *Broker) StoreFirstSettings(ctx context.Context) error {
+	var stored bool
+	b.locked(func(s *state.State) { stored = s.Resource(state.SettingsKey) != nil })
+	if stored || b.journal.Note() == "" {
+		return nil
+	}
+	err := b.proposeUntilApplied(ctx, &entry.PutResource{
+		Resource: entry.Resource{Key: state.SettingsKey, Value: b.journal.Note()}, MaxCount: 1, Conditional: true, Old: entry.DigestOf(""),
+	})
+	if problem.Is(err, problem.VersionMismatch) { // another member was quicker
+		return nil
+	}
+	return err
+}
+
 var settingsKind = ResourceKind{Prefix: state.SettingsPrefix, Scope: access.Admin, Noun: "space setting", MaxBytes: 256, MaxCount: 1}
 
 // ChangeSettings takes the operator, since a space's admin must not lift its limits.

@@ -57,7 +57,7 @@ func (a *api) managing(h handler) handler {
 }
 
 func wireSpace(info spaces.Info) client.Space {
-	wire := client.Space{Name: info.Name, State: string(info.State)}
+	wire := client.Space{Name: info.Name, State: string(info.State), Members: info.Members, Leader: info.Leader}
 	if info.Failure != nil {
 		wire.Error = info.Failure.Error()
 	}

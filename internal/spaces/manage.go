@@ -3,7 +3,6 @@ package spaces
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/tidings/tidings/internal/access"
@@ -13,7 +12,6 @@ import (
 )
 
 const (
-	maxNameBytes = 63
 	// catalogTimeout bounds a question to the other members, and changeTimeout a change.
 	catalogTimeout = 3 * time.Second
 	changeTimeout  = 15 * time.Second
@@ -29,15 +27,12 @@ type Info struct {
 	Settings                                      broker.Settings
 	Stats                                         broker.Stats
 	PublicationsPerSecond, NotificationsPerSecond float64
+	// Placement is empty outside a cluster.
+	journal.Placement
 }
 
 // CheckName refuses what cannot name a space.
-func CheckName(name string) error {
-	if name == "" || len(name) > maxNameBytes || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
-		return problem.New(problem.InvalidRequest, "a space's name is 1 to %d of a-z, 0-9 and '-', not %.80q", maxNameBytes, name)
-	}
-	return nil
-}
+func CheckName(name string) error { return journal.CheckSpaceName(name) }
 
 func errMissing(name string) error {
 	return problem.New(problem.NotFound, "there is no space named %.80q", name)
@@ -88,6 +83,9 @@ func (s *Supervisor) Describe(ctx context.Context, name string) (Info, error) {
 	}
 	info.State, info.Settings, info.Stats = Serving, o.broker.Settings(), o.broker.Stats()
 	info.PublicationsPerSecond, info.NotificationsPerSecond = o.rates.perSecond(info.Stats)
+	if s.clustered() {
+		info.Placement, _ = journal.Locate(ctx, s.store, name) // the rest is worth having during an election
+	}
 	return info, nil
 }
 
@@ -104,7 +102,7 @@ func (s *Supervisor) Create(ctx context.Context, name string, settings broker.Se
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
 	s.awaitDeletion(ctx, name)
-	if err := journal.Create(ctx, s.store, name); errors.Is(err, journal.ErrExists) {
+	if err := journal.CreateWithNote(ctx, s.store, name, settings.Note()); errors.Is(err, journal.ErrExists) {
 		return problem.New(problem.AlreadyExists, "a space named %q exists already", name)
 	} else if err != nil {
 		return err
@@ -114,7 +112,7 @@ func (s *Supervisor) Create(ctx context.Context, name string, settings broker.Se
 	if sp := s.find(name); sp != nil {
 		sp.awaitOpening(ctx)
 	}
-	return s.Change(ctx, name, settings)
+	return nil
 }
 
 // ErrNotHere is in the chain of Change's error if another member may be able to make the change.

@@ -101,6 +101,9 @@ func (sp *space) live() (failure, closeErr error) {
 	if failure != nil {
 		return failure, nil
 	}
+	if failure = o.broker.StoreFirstSettings(sp.lifetime); failure != nil {
+		return failure, o.broker.Close()
+	}
 	o.service, o.leave = s.options.Serve(o.broker), o.requests.Done
 	o.rates.sample(o.broker.Stats())
 	sp.set(o, nil)
