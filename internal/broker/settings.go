@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
 )
@@ -44,8 +45,16 @@ func (c SettingsChange) Note() string {
 	return ""
 }
 
-// StoreFirstSettings appends those of the journal's note, unless the space has settings already.
-func (b *Broker) StoreFirstSettings(ctx context.Context) error {
+// CompleteCreation is for a space that may be new. It raises it to level.Rules, which all
+// members know or there could be no space, even if one is down. Then it stores the settings
+// of the journal's note, unless there are some already.
+func (b *Broker) CompleteCreation(ctx context.Context) error {
+	if b.space == DefaultSpace {
+		return nil
+	}
+	if err := b.raiseLevel(ctx, level.Rules); err != nil {
+		return err
+	}
 	var stored bool
 	b.locked(func(s *state.State) { stored = s.Resource(state.SettingsKey) != nil })
 	if stored || b.journal.Note() == "" {

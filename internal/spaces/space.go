@@ -101,7 +101,7 @@ func (sp *space) live() (failure, closeErr error) {
 	if failure != nil {
 		return failure, nil
 	}
-	if failure = o.broker.StoreFirstSettings(sp.lifetime); failure != nil {
+	if failure = o.broker.CompleteCreation(sp.lifetime); failure != nil {
 		return failure, o.broker.Close()
 	}
 	o.service, o.leave = s.options.Serve(o.broker), o.requests.Done
