@@ -26,6 +26,7 @@ func (b *Broker) recover(ctx context.Context) error {
 	// This comes before any entry is proposed, as the disk may be full of a
 	// snapshot that the last run was writing.
 	b.sweepSnapshots(ctx)
+	b.followSettings()
 	return nil
 }
 
