@@ -8,9 +8,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/testkit"
 )
 
 func TestASpaceIsABaseURL(t *testing.T) {
@@ -73,6 +75,45 @@ func TestOnlyTheOperatorManagesSpacesAndAStrangerLearnsNoNames(t *testing.T) {
 		if _, missing := f.want(status, strings.Replace(request, " ", " /spaces/us", 1), "", bearer("wrong")); missing != present {
 			t.Errorf("%s tells a missing space by %q", request, missing)
 		}
+	}
+}
+
+func TestSettingsTakeEffectAtOnceAndLast(t *testing.T) {
+	t.Parallel()
+	o := Options{Broker: broker.Options{Dir: t.TempDir(), Retain: time.Hour, MaxBytes: 1 << 30}}
+	f := start(t, o)
+	for _, body := range []string{`{"retain": "-1d"}`, `{"max_bytes": "lots"}`, `{"max_subscriptions": -1}`, `{"retian": "1d"}`, `[]`} {
+		f.want(400, "PUT /v1/spaces/eu", body)
+	}
+	_, text := f.want(201, "PUT /v1/spaces/eu", `{"retain": "30d", "max_subscriptions": 5}`)
+	wantIn(t, text, `"retain":"30d","max_bytes":1073741824,"max_subscriptions":5`)
+
+	const definition = `{"filter": "[n, >, 0]"}` + "\n"
+	f.want(429, "POST /spaces/eu/v1/subscriptions", strings.Repeat(definition, 6), "Content-Type: application/x-ndjson")
+	eu := must(client.New(f.URL()+"/spaces/other", client.WithSpace("eu"), client.WithRetryFor(0)))
+	var creating sync.WaitGroup
+	for range 20 {
+		creating.Go(func() { _, _ = eu.Create(t.Context(), client.Definition{Filter: "[n, >, 0]"}) })
+	}
+	creating.Wait()
+	if count := must(eu.Space(t.Context(), "eu")).Subscriptions; count != 5 {
+		t.Errorf("the space has %d subscriptions", count)
+	}
+
+	f.want(200, "PUT /v1/spaces/default", `{"max_bytes": 1}`)
+	f.want(507, "POST /v1/publications", `{"n": 1}`)
+	f.want(200, "POST /spaces/eu/v1/publications", `{"n": 1}`)
+	must(0, f.Close())
+	f = start(t, o)
+	f.want(507, "POST /v1/publications", `{"n": 1}`)
+	must(f.as("").UpdateSpace(t.Context(), "default", client.SpaceSettings{Reset: []string{"max_bytes"}}))
+	f.want(200, "POST /v1/publications", `{"n": 1}`)
+
+	_, text = f.want(200, "PUT /v1/spaces/eu", `{"retain": "100ms"}`)
+	wantIn(t, text, `"retain":"100ms","max_bytes":1073741824,"max_subscriptions":5`)
+	testkit.Eventually(t, "the publication to be trimmed", func() bool { return f.node("eu").broker.Stats().FirstRetained > 1 })
+	if first := f.node("default").broker.Stats().FirstRetained; first != 1 {
+		t.Errorf("default was trimmed to %d", first)
 	}
 }
 
