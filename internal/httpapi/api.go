@@ -4,14 +4,13 @@ package httpapi
 
 import (
 	"cmp"
+	"io"
 	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/access"
@@ -26,8 +25,10 @@ import (
 type Options struct {
 	// Mount serves further handlers outside /v1/, by http.ServeMux pattern.
 	Mount map[string]http.Handler
-	// Collectors add to /metrics.
-	Collectors []prometheus.Collector
+	// Exporter serves /metrics, and has been given the broker. The default has only that.
+	Exporter *Exporter
+	// BackUp writes one space's backup for the operator's request, wherever the space is held. It goes with Spaces.
+	BackUp func(r *http.Request, space string, w io.Writer) error
 	// Limits adds to those of /v1/capabilities.
 	Limits map[string]int64
 	// Logger gets the errors that are the broker's own fault.
@@ -69,7 +70,11 @@ func (o Options) withDefaults() Options {
 // New returns the handler of every route.
 func New(b *broker.Broker, o Options) http.Handler {
 	o = o.withDefaults()
-	a := &api{Options: o, broker: b, sources: source.New(b), metrics: newMetrics(b, o.Collectors), mounted: http.NewServeMux()}
+	if o.Exporter == nil {
+		o.Exporter = NewExporter()
+		o.Exporter.Add(b)
+	}
+	a := &api{Options: o, broker: b, sources: source.New(b), metrics: o.Exporter.metricsOf(b), mounted: http.NewServeMux()}
 	for pattern, h := range o.Mount {
 		a.mounted.Handle(pattern, a.metrics.instrument(pattern, h))
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tidings/tidings/internal/httpapi"
 )
@@ -42,11 +41,11 @@ func TestExplainTakesEveryFormOfPublication(t *testing.T) {
 
 func TestMetricsHaveBoundedLabels(t *testing.T) {
 	t.Parallel()
-	s := startWith(t, httpapi.Options{Collectors: []prometheus.Collector{prometheus.NewGauge(prometheus.GaugeOpts{Name: "extra"})}})
+	s := startWith(t, httpapi.Options{})
 	s.publish(`[{"a":1},{"a":2}]`)
 	s.do("GET /v1/subscriptions/chosen", "")
 	s.do("CHOSEN /chosen", "")
-	metrics := s.do("GET /metrics", "").want(200, "\nextra 0", "\ntidings_publications_total 2", "\ngo_goroutines",
+	metrics := s.do("GET /metrics", "").want(200, "\ntidings_publications_total 2", "\ngo_goroutines",
 		`tidings_http_requests_total{code="200",route="POST /v1/publications"} 1`,
 		`tidings_http_requests_total{code="404",route="GET /v1/subscriptions/{name}"} 1`,
 		`tidings_http_request_duration_seconds_count{route="POST /v1/publications"} 1`)

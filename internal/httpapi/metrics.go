@@ -3,24 +3,26 @@ package httpapi
 import (
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidings/tidings/internal/broker"
 )
 
-// metrics labels requests by route and status, which no client can choose.
+// metrics are one space's. Requests are labelled by route and status, which no
+// client can choose.
 type metrics struct {
+	broker   *broker.Broker
 	requests *prometheus.CounterVec
 	seconds  *prometheus.HistogramVec
-	handler  http.Handler
 }
 
-func newMetrics(b *broker.Broker, others []prometheus.Collector) *metrics {
-	m := &metrics{
+func newMetrics(b *broker.Broker) *metrics {
+	return &metrics{
+		broker: b,
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tidings_http_requests_total", Help: "Requests that have been answered.",
 		}, []string{"route", "code"}),
@@ -29,17 +31,18 @@ func newMetrics(b *broker.Broker, others []prometheus.Collector) *metrics {
 			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60},
 		}, []string{"route"}),
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.requests, m.seconds, brokerCollector{b},
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	registry.MustRegister(others...)
-	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
-	return m
 }
 
-func (m *metrics) serve(w http.ResponseWriter, r *http.Request) error {
-	m.handler.ServeHTTP(w, r)
-	return nil
+// Describe announces nothing, so that a registry takes any number of spaces unchecked.
+func (*metrics) Describe(chan<- *prometheus.Desc) {}
+
+// Collect takes one reading of the broker's figures.
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	m.requests.Collect(out)
+	m.seconds.Collect(out)
+	eachFigure(m.broker.Stats(), func(desc *prometheus.Desc, kind prometheus.ValueType, value float64) {
+		out <- prometheus.MustNewConstMetric(desc, kind, value)
+	})
 }
 
 func (m *metrics) count(route string, status int) prometheus.Counter {
@@ -52,10 +55,17 @@ func (m *metrics) instrument(route string, h http.Handler) http.Handler {
 		promhttp.InstrumentHandlerCounter(m.requests.MustCurryWith(labels), h))
 }
 
-// meter looks one route's series up once, so that a success costs no hashing.
+// meter looks one route's series up once, so that a success costs no hashing. Only
+// default has them from the start: other spaces are many, and use few routes.
 func (m *metrics) meter(route string, success int) func(status int, took time.Duration) {
-	successes, seconds := m.count(route, success), m.seconds.WithLabelValues(route)
+	series := sync.OnceValues(func() (prometheus.Counter, prometheus.Observer) {
+		return m.count(route, success), m.seconds.WithLabelValues(route)
+	})
+	if m.broker.Space() == broker.DefaultSpace {
+		series()
+	}
 	return func(status int, took time.Duration) {
+		successes, seconds := series()
 		if status == success {
 			successes.Inc()
 		} else {
@@ -63,19 +73,6 @@ func (m *metrics) meter(route string, success int) func(status int, took time.Du
 		}
 		seconds.Observe(took.Seconds())
 	}
-}
-
-// A brokerCollector reports one reading of the broker's figures for each scrape.
-type brokerCollector struct{ *broker.Broker }
-
-func (c brokerCollector) Describe(out chan<- *prometheus.Desc) {
-	eachFigure(c.Stats(), func(desc *prometheus.Desc, _ prometheus.ValueType, _ float64) { out <- desc })
-}
-
-func (c brokerCollector) Collect(out chan<- prometheus.Metric) {
-	eachFigure(c.Stats(), func(desc *prometheus.Desc, kind prometheus.ValueType, value float64) {
-		out <- prometheus.MustNewConstMetric(desc, kind, value)
-	})
 }
 
 func eachFigure(s broker.Stats, report func(*prometheus.Desc, prometheus.ValueType, float64)) {

@@ -19,11 +19,11 @@ func ProcessPatterns() (patterns []string) {
 }
 
 // NewProcess returns the handler of the routes that need no broker, for when the
-// space default is not open on this node. It needs o.Spaces, and mounts nothing. It also
-// answers a stranger on the public routes, as a space with no sources would.
+// space default is not open on this node. It needs o.Spaces and o.Exporter, and mounts
+// nothing. It also answers a stranger on the public routes, as a space with no sources would.
 func NewProcess(o Options) http.Handler {
 	a := &api{Options: o.withDefaults(), mounted: http.NewServeMux()}
-	return a.handlerOf(slices.DeleteFunc(a.routes(), func(r route) bool { return !r.process && !r.public }))
+	return a.handlerOf(slices.DeleteFunc(a.routes(), func(r route) bool { return !r.process && !r.allSpaces && !r.public }))
 }
 
 func (a *api) checkReady(ctx context.Context) error {

@@ -19,6 +19,7 @@ type node struct {
 	// api is built at the first request, which an idle space may never get.
 	api         func() http.Handler
 	tickets     *ticket.Issuer
+	exporter    *httpapi.Exporter
 	withdraw    func()
 	stopSending context.CancelFunc
 	sending     sync.WaitGroup
@@ -27,7 +28,8 @@ type node struct {
 // startNode is called when a space starts to serve here, and Stop when it stops.
 func (s *Server) startNode(b *broker.Broker) spaces.Service {
 	running, stop := context.WithCancel(context.Background())
-	n := &node{broker: b, tickets: ticket.NewIssuer(ticketKeyStore{b}, b.Space()), stopSending: stop}
+	n := &node{broker: b, tickets: ticket.NewIssuer(ticketKeyStore{b}, b.Space()), stopSending: stop, exporter: s.exporter}
+	n.exporter.Add(b)
 	n.api = sync.OnceValue(func() http.Handler {
 		o := s.apiOptions(s.router.backend.Load())
 		if b.Space() != spaces.Default {
@@ -52,6 +54,7 @@ func (n *node) serve(w http.ResponseWriter, r *http.Request, _ bool) { n.api().S
 // Stop returns once requests and webhooks have recorded their outcomes.
 func (n *node) Stop(finishRequests func()) {
 	n.withdraw()
+	n.exporter.Forget(n.broker)
 	n.stopSending()
 	n.broker.Drain()
 	finishRequests()

@@ -59,7 +59,7 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		t.node = service.(*node)
 		t.serve = t.node.serve
-	} else if base == "" && processRoutes.has(r) {
+	} else if base == "" && (processRoutes.has(r) || rt.isForAllSpaces(r)) {
 		t.serve = func(w http.ResponseWriter, r *http.Request, _ bool) { b.process.ServeHTTP(w, r) }
 		t.closed = func() error { return b.spaces.WhyClosed(r.Context(), space) }
 	} else if b.passOn != nil && r.URL.Path != base+"/healthz" && spaces.CheckName(space) == nil && b.passOn(w, r, space) {
