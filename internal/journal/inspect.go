@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -57,10 +58,23 @@ func (i *Inspection) Copy(ctx context.Context, to store.Options, space string) e
 	err := i.folder.CopyStreams(to.Dir, func(stream string) bool {
 		return stream == n.stream || stream == n.snapshotStream || strings.HasPrefix(stream, n.snapshotStream+idSeparator)
 	})
+	if err != nil {
+		return err
+	} else if i.folder.Node() == "" {
+		return i.folder.CopySpaceFiles(to.Dir, space)
+	}
 	// A member's high-water mark is left behind: after a crash, its last records
 	// may be in its Raft log alone.
-	if err != nil || i.folder.Node() != "" {
+	metadata, err := i.folder.StreamMetadata(n.stream)
+	if err != nil {
 		return err
 	}
-	return i.folder.CopySpaceFiles(to.Dir, space)
+	// A standalone store passes over replicated streams, and warns of it. Made
+	// again under the same names, they take up the blocks that are there.
+	to.Logger = slog.New(slog.DiscardHandler)
+	s, err := store.Open(to)
+	if err != nil {
+		return err
+	}
+	return errors.Join(createStreams(ctx, s, namesWithID(space, metadata[idKey]), origin{first: 1}), s.Close())
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -81,6 +82,19 @@ func (f *Folder) CopyStreams(dir string, wanted func(stream string) bool) error 
 		}
 		return CopyFile(path, target)
 	})
+}
+
+// StreamMetadata reads what a stream in the folder was made with.
+func (f *Folder) StreamMetadata(name string) (map[string]string, error) {
+	var config struct{ Metadata map[string]string }
+	text, err := os.ReadFile(filepath.Join(f.dir, streamsFolder, name, "meta.inf"))
+	if err == nil {
+		err = json.Unmarshal(text, &config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the description of %s: %w", name, err)
+	}
+	return config.Metadata, nil
 }
 
 // CopySpaceFiles gives dir the files by which a loss of a space's records is seen.
