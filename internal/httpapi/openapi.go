@@ -66,6 +66,7 @@ var parameterNotes = map[string]string{
 	"Tidings-Sequence":  "Counts the producer's requests. A higher number is stored, the same gets the first answer, and a lower one 409.",
 	"If-Match":          "Refuses the change unless the subscription still has this ETag, or with * the space exists.",
 	"If-None-Match":     "With *, refuses the request if the subscription, source or space exists.",
+	"spaces":            "With all, refuses the request unless the backup is of every space.",
 	"dry-run":           "With true, says what would change, and stores nothing.",
 	"set":               "Lists only the caller's own subscriptions in this set.",
 	requestOriginHeader: "The name of the service that asks to deliver.",

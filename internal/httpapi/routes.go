@@ -17,6 +17,8 @@ type route struct {
 	public bool
 	// process marks a route that needs no broker, and is served even where default is not open.
 	process bool
+	// allSpaces marks a route that, at the root, gives the operator every space. That too needs no broker.
+	allSpaces bool
 	// scope lets a request be refused before its body is read. The broker's own
 	// check of each command does not depend on it.
 	scope access.Scope
@@ -135,8 +137,9 @@ func (a *api) coreRoutes() []route {
 		method: get, path: "/v1/capabilities", handle: a.capabilities, status: ok,
 		id: "capabilities", summary: "List the levels of continuity, the limits and the journal's level", reply: asJSON(client.Capabilities{}),
 	}, {
-		method: get, path: "/v1/backup", handle: a.backup, status: ok, scope: access.Admin,
-		id: "backup", summary: "Stream a consistent copy of everything that the broker holds", reply: content{typeBinary: ""},
+		method: get, path: "/v1/backup", handle: a.backup, status: ok, scope: access.Admin, allSpaces: true,
+		id: "backup", summary: "Stream a consistent copy of the space, or at the root with the broker's own token, of all",
+		query: []string{"spaces"}, reply: content{typeBinary: ""},
 	}, {
 		method: get, path: "/healthz", handle: a.alive, status: ok, public: true, process: true,
 		id: "health", summary: "Succeed while the process lives", reply: asJSON(health{}),
@@ -144,7 +147,7 @@ func (a *api) coreRoutes() []route {
 		method: get, path: "/readyz", handle: a.ready, status: ok, public: true, process: true,
 		id: "ready", summary: "Succeed if the broker can serve", reply: asJSON(health{}),
 	}, {
-		method: get, path: "/metrics", handle: a.metrics.serve, status: ok,
+		method: get, path: "/metrics", handle: a.serveMetrics, status: ok, allSpaces: true,
 		id: "metrics", summary: "Report to Prometheus", reply: content{"text/plain": ""},
 	}, {
 		method: get, path: "/openapi.json", handle: a.openAPI, status: ok,

@@ -71,6 +71,7 @@ type Server struct {
 	serveErr      chan error
 	router        *router
 	sender        *webhook.Sender
+	exporter      *httpapi.Exporter
 	host          *broker.Host // nil until the store is open
 	// members and relay are nil outside a cluster.
 	members   *tunnel.Network
@@ -128,6 +129,7 @@ func (s *Server) open(ctx context.Context) (err error) {
 	if s.host, err = broker.OpenHost(o.Broker); err != nil {
 		return err
 	}
+	s.exporter = httpapi.NewExporter(s.http.Collectors()...)
 	b := new(backend)
 	if s.host.Store().Node() != "" {
 		if err := s.joinMembers(b); err != nil {
@@ -141,6 +143,9 @@ func (s *Server) open(ctx context.Context) (err error) {
 	if err := b.spaces.AwaitStart(ctx); err != nil {
 		return err
 	}
+	if err := s.host.LoadSeeds(ctx); err != nil {
+		return err
+	}
 	s.router.started.Store(true)
 	return nil
 }
@@ -149,7 +154,7 @@ func (s *Server) open(ctx context.Context) (err error) {
 func (s *Server) apiOptions(b *backend) httpapi.Options {
 	o := &s.options
 	return httpapi.Options{
-		Collectors: s.http.Collectors(), Limits: s.http.Limits(), Logger: o.Logger, Version: o.Version, PublicURL: o.PublicURL,
+		Exporter: s.exporter, BackUp: b.backUp, Limits: s.http.Limits(), Logger: o.Logger, Version: o.Version, PublicURL: o.PublicURL,
 		Spaces: b.spaces, Holder: func(space string) *client.Client { return b.holder(space, o.Token) },
 	}
 }
