@@ -180,6 +180,11 @@ func (c Cluster) settle(ctx context.Context, only string) (Progress, error) {
 			return Progress{}, err
 		}
 		p := v.plan(only)
+		for _, stream := range p.stuck {
+			if err := c.store.CancelMove(ctx, stream); err != nil {
+				p.obstacle = "a move to a member that is down could not be called off: " + err.Error()
+			}
+		}
 		for _, m := range p.moves {
 			err := c.update(ctx, m.stream, func(config *jetstream.StreamConfig) bool {
 				config.Placement = v.pin(m.to)

@@ -19,6 +19,8 @@ type move struct {
 // A plan is what can be started now, and what is left besides.
 type plan struct {
 	moves []move
+	// stuck names the streams that would wait for ever to be copied to a member that is down.
+	stuck []string
 	// left counts the spaces that are not yet where they belong, and obstacle says why one cannot move.
 	left     int
 	obstacle string
@@ -45,6 +47,11 @@ func (v *survey) plan(only string) (p plan) {
 		if s.isMoving() {
 			moving++
 		}
+		for _, st := range s.streams() {
+			if st.leader != "" && slices.ContainsFunc(st.Joining, func(id string) bool { return !v.isLive(id) }) {
+				p.stuck = append(p.stuck, st.name)
+			}
+		}
 	}
 	for _, s := range v.spaces {
 		if only != "" && !s.mayBeOn(only) {
@@ -52,9 +59,6 @@ func (v *survey) plan(only string) (p plan) {
 		}
 		if s.isMoving() {
 			p.left++
-			if i := slices.IndexFunc(s.records.Target, func(id string) bool { return !v.isLive(id) }); i >= 0 {
-				p.obstacle = fmt.Sprintf("the space %s is moving to %s, which does not answer", s.name, v.nameOf(s.records.Target[i]))
-			}
 			continue
 		}
 		to, obstacle := v.destinationOf(s, only)

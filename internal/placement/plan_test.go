@@ -81,10 +81,6 @@ func TestADrainWaitsRatherThanLoseACopy(t *testing.T) {
 	for words, harm := range map[string]func(*survey){
 		"no member that answers can take": func(v *survey) { delete(v.reports, "d") },
 		"has no leader":                   func(v *survey) { v.spaces[0].records = stream{name: "r0"} },
-		"d, which does not answer": func(v *survey) {
-			delete(v.reports, "d")
-			v.spaces[0].records.Target = []string{"b", "c", "d"}
-		},
 	} {
 		v := cluster("abcd", "abc")
 		v.drained = []string{"a"}

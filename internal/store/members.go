@@ -68,6 +68,8 @@ type Copy struct {
 	// Target holds those that will.
 	Members []string `json:"members"`
 	Target  []string `json:"target,omitempty"`
+	// Joining holds those of Target that are not in the Raft group yet.
+	Joining []string `json:"joining,omitempty"`
 	// Metadata is told only of the stream of default, where it has settings of the cluster.
 	Metadata map[string]string `json:"metadata,omitempty"`
 }
@@ -86,8 +88,12 @@ func (s *Store) answerCensus(request *nats.Msg) {
 		}
 		c.Members = slices.Sorted(maps.Keys(members))
 		if desired := detail.Cluster.Desired; desired != nil {
+			group := s.raftGroup(account, detail.RaftGroup)
 			for _, peer := range desired.Replicas {
 				c.Target = append(c.Target, peer.Peer)
+				if _, votes := group.Peers[peer.Peer]; !votes && peer.Peer != group.ID {
+					c.Joining = append(c.Joining, peer.Peer)
+				}
 			}
 			slices.Sort(c.Target)
 		}
@@ -155,6 +161,11 @@ func (s *Store) RemoveMember(ctx context.Context, id string) error {
 func (s *Store) HandOver(ctx context.Context, stream, node string) error {
 	request := server.JSApiLeaderStepdownRequest{Placement: &server.Placement{Preferred: node}}
 	return askServer(ctx, s.conn, "$JS.API.STREAM.LEADER.STEPDOWN."+stream, request)
+}
+
+// CancelMove leaves a stream with the members that it had before its move.
+func (s *Store) CancelMove(ctx context.Context, stream string) error {
+	return askServer(ctx, s.conn, "$JS.API.STREAM.CANCEL_MOVE."+stream, struct{}{})
 }
 
 // askServer makes a request of JetStream that its client library lacks.
