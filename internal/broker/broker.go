@@ -252,7 +252,7 @@ func (b *Broker) Err() error { return context.Cause(b.healthy) }
 
 func (b *Broker) fail(err error) {
 	err = b.log.AsLeftBehind(err)
-	if b.healthy.Err() == nil {
+	if b.healthy.Err() == nil && !errors.Is(err, journal.ErrGone) { // moving away is no fault
 		b.options.Logger.Error("the broker has stopped", "error", err)
 	}
 	b.halt(err)
