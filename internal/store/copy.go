@@ -77,6 +77,8 @@ func (f *Folder) CopyStreams(dir string, wanted func(stream string) bool) error 
 				}
 			}
 			return os.MkdirAll(target, 0o700)
+		case f.node != "" && (entry.Name() == "meta.inf" || entry.Name() == "meta.sum"):
+			return nil // a standalone store refuses a replicated stream's settings, and would not replace them
 		case linked[path] && link(path, target) == nil: // Windows may refuse
 			return nil
 		}
