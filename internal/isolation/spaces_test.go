@@ -218,24 +218,28 @@ func TestSpacesThatAllHoldAndQueueTooMuchStayUnderTheMemoryLimit(t *testing.T) {
 			s.publish(orders(i*batch, batch, orderBytes))
 		}
 	}
-	wantEachToHoldSome := func() {
-		t.Helper()
-		for _, s := range greedy {
-			if status := s.caughtUp("misspelt"); status.Holding == 0 {
-				t.Fatalf("%s holds nothing", s.URL)
-			}
-		}
-	}
-	wantEachToHoldSome()
 	b.Crash()
 	for _, s := range greedy {
 		s.request(http.MethodGet, "/v1/subscriptions/misspelt", "")
 	}
-	wantEachToHoldSome()
-
 	modest.publish([]byte(`{"class":"payment","id":0}`))
 	if got := outline(modest.drain("paid")); !strings.HasPrefix(got, "match 1: 1 ") {
 		t.Errorf("the modest space got %q", got)
+	}
+	for _, s := range greedy {
+		// A pattern whose queue is full keeps what it holds, and others of its space may wait for that.
+		s.request(http.MethodDelete, "/v1/subscriptions/unpulled", "")
+	}
+	for _, s := range greedy {
+		var status status
+		testkit.Eventually(t, s.URL+" to catch up", func() bool {
+			s.pull("misspelt", "") // with the queues full, a pattern goes on only for a reader
+			status = s.status("misspelt")
+			return status.Lag == 0 && !status.Scanning
+		})
+		if status.Holding == 0 {
+			t.Fatalf("%s holds nothing", s.URL)
+		}
 	}
 	if got := len(greedy[0].drain("plain-0")); got != batch*batches {
 		t.Errorf("a queue that gave way has %d matches", got)
