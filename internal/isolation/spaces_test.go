@@ -227,17 +227,8 @@ func TestSpacesThatAllHoldAndQueueTooMuchStayUnderTheMemoryLimit(t *testing.T) {
 		t.Errorf("the modest space got %q", got)
 	}
 	for _, s := range greedy {
-		// A pattern whose queue is full keeps what it holds, and others of its space may wait for that.
-		s.request(http.MethodDelete, "/v1/subscriptions/unpulled", "")
-	}
-	for _, s := range greedy {
-		var status status
-		testkit.Eventually(t, s.URL+" to catch up", func() bool {
-			s.pull("misspelt", "") // with the queues full, a pattern goes on only for a reader
-			status = s.status("misspelt")
-			return status.Lag == 0 && !status.Scanning
-		})
-		if status.Holding == 0 {
+		s.drain("misspelt") // with the queues full, a pattern goes on only for a reader
+		if status := s.caughtUp("misspelt"); status.Holding == 0 {
 			t.Fatalf("%s holds nothing", s.URL)
 		}
 	}
