@@ -1,10 +1,11 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
-	"net/http/httptest"
 
 	"github.com/tidings/tidings/client"
 )
@@ -42,9 +43,20 @@ func (t toHolder) RoundTrip(r *http.Request) (_ *http.Response, err error) {
 		incoming.Body = http.NoBody
 	}
 	defer incoming.Body.Close()
-	reply := httptest.NewRecorder()
+	reply := &heldReply{header: http.Header{}, status: http.StatusOK}
 	if t.backend.passOn == nil || !t.backend.passOn(reply, incoming, t.space) {
 		return nil, errors.New("no other member has the space open")
 	}
-	return reply.Result(), nil
+	return &http.Response{StatusCode: reply.status, Header: reply.header, Body: io.NopCloser(&reply.Buffer), ContentLength: int64(reply.Len())}, nil
 }
+
+// A heldReply is a reply that is kept in memory.
+type heldReply struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (r *heldReply) Header() http.Header    { return r.header }
+func (r *heldReply) WriteHeader(status int) { r.status = status }
+func (*heldReply) Flush()                   {}
