@@ -77,7 +77,7 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	b.history.Append(effect)
 	b.applied = effect.Number
 	wasDue := b.snapshots.due()
-	if b.snapshots.tailBytes += replayBytes; !wasDue && b.snapshots.due() {
+	if b.snapshots.tailBytes += max(replayBytes, minRecordBytes); !wasDue && b.snapshots.due() {
 		b.waiters.upkeep.ring()
 	}
 	b.waiters.wakeUpkeep()

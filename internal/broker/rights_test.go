@@ -25,7 +25,11 @@ var commandScopes = map[access.Scope]string{
 		"Pull Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
 	access.Watch: "Watch",
 	access.Admin: "Backup PeekEndpoint ReadyEndpoints Take Settle",
+	noScope:      "ChangeSettings CompleteCreation",
 }
+
+// noScope stands for what only the operator may do.
+const noScope = ^access.Scope(0)
 
 // call runs a command with empty arguments, and returns its error.
 func call(ctx context.Context, command reflect.Value) error {
@@ -65,7 +69,7 @@ func TestEveryCommandChecksItsScope(t *testing.T) {
 		wantCode(t, method.Name+" as the zero principal", call(access.As(ended, new(access.Principal)), command), problem.Unauthorized)
 		for _, held := range []access.Scope{0, access.Publish, access.Subscribe, access.Watch, access.Admin} {
 			err := call(access.As(ended, access.NewPrincipal("name", held, nil)), command)
-			if problem.Is(err, problem.Forbidden) == (held == needed || held == access.Admin || held == access.Subscribe && needed == access.Watch) {
+			if problem.Is(err, problem.Forbidden) == (held == needed || held == access.Admin && needed != noScope || held == access.Subscribe && needed == access.Watch) {
 				t.Errorf("%s with scope %d: %v", method.Name, held, err)
 			}
 		}

@@ -49,8 +49,8 @@ func (c SettingsChange) Note() string {
 // members know or there could be no space, even if one is down. Then it stores the settings
 // of the journal's note, unless there are some already.
 func (b *Broker) CompleteCreation(ctx context.Context) error {
-	if b.space == DefaultSpace {
-		return nil
+	if err := access.RequireOperator(ctx); err != nil || b.space == DefaultSpace {
+		return err
 	}
 	if err := b.raiseLevel(ctx, level.Rules); err != nil {
 		return err

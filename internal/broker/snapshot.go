@@ -36,6 +36,8 @@ const (
 	minTailBytes    = 16 << 20
 	tailPerSnapshot = 8
 	longTailBytes   = 96 << 20
+	// Each record has a fixed cost to read, so however small it counts for this much.
+	minRecordBytes = 1 << 10
 	// On a clean stop, a shorter tail is not worth one.
 	minClosingTailBytes = 1 << 20
 	// The state is locked for one piece at a time.

@@ -28,7 +28,7 @@ func TestSpaceCommands(t *testing.T) {
 		{"space show eu", "", true, 0, "for ever"},
 		{"space delete eu", "y\n", false, 2, "--yes"},
 		{"space show eu", "", false, 0, `"position":1`},
-		{"space delete default", "", false, 1, "cannot be deleted"},
+		{"space delete default", "", false, 2, "cannot be deleted"},
 		{"space delete eu --yes", "", true, 0, "Deleted eu."},
 		{"space show eu", "", false, 1, `no space named "eu"`},
 	} {

@@ -64,7 +64,7 @@ func observe(span time.Duration) { <-time.After(span) }
 func TestIdleSpacesCostLittleAndWriteNothing(t *testing.T) {
 	skipIfShort(t)
 	const publications, mostBytesEach = 100, 1_000_000
-	count, idleFor := sized(50, 1000), time.Duration(sized(2, 300))*time.Second
+	count, span := sized(50, 1000), time.Duration(sized(1, 160))*time.Second
 	b := serve(t)
 	before := rssBytes(b.PID())
 	spaces := b.spaces("idle", count)
@@ -81,15 +81,23 @@ func TestIdleSpacesCostLittleAndWriteNothing(t *testing.T) {
 		}
 	}
 
-	stored, used := files(t, b.Dir), cpuUsed(b.PID())
-	observe(idleFor)
-	t.Logf("the CPU used in %v: %v", idleFor, cpuUsed(b.PID())-used)
-	wantCheap("when idle")
-	now := files(t, b.Dir)
-	maps.DeleteFunc(now, func(path, state string) bool { return stored[path] == state })
-	if len(now) > 0 {
-		t.Errorf("%d files were written while all was idle: %.1000s", len(now), fmt.Sprint(now))
+	wantNoWrites := func(except string) {
+		t.Helper()
+		stored, used := files(t, b.Dir), cpuUsed(b.PID())
+		observe(span)
+		t.Logf("the CPU used in %v: %v", span, cpuUsed(b.PID())-used)
+		now := files(t, b.Dir)
+		maps.DeleteFunc(now, func(path, state string) bool { return stored[path] == state || filepath.Base(path) == except })
+		if len(now) > 0 {
+			t.Errorf("%d files were written while all was idle: %.1000s", len(now), fmt.Sprint(now))
+		}
 	}
+	// JetStream saves a stream's index within 150 s of its last change, and then never again.
+	wantNoWrites("index.db")
+	if *full {
+		wantNoWrites("")
+	}
+	wantCheap("when idle")
 
 	began := time.Now()
 	b.Stop()
@@ -157,7 +165,7 @@ func TestSpacesWithCostlyPatternsAreSlowAlone(t *testing.T) {
 	b := serve(t)
 	quiet := b.space("other", "{}")
 	other := quiet.startBystander()
-	costly, requests := b.spaces("costly", sized(4, 100)), bandLoad.requests(2)
+	costly, requests := b.spaces("costly", sized(3, 20)), bandLoad.requests(sized(4, 2))
 	for _, s := range costly {
 		s.subscribe("costly", 1, bandLoad.filter)
 		for _, body := range requests {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/journal"
 	"github.com/tidings/tidings/internal/problem"
@@ -101,7 +102,7 @@ func (sp *space) live() (failure, closeErr error) {
 	if failure != nil {
 		return failure, nil
 	}
-	if failure = o.broker.CompleteCreation(sp.lifetime); failure != nil {
+	if failure = o.broker.CompleteCreation(access.AsOperator(sp.lifetime)); failure != nil {
 		return failure, o.broker.Close()
 	}
 	o.service, o.leave = s.options.Serve(o.broker), o.requests.Done
