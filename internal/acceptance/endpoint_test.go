@@ -274,6 +274,7 @@ func TestLossToRetentionShowsInAReplayAndInTheAttempts(t *testing.T) {
 }
 
 func TestLookingAfterAnEndpointOutlivesAnyMember(t *testing.T) {
+	testkit.Long(t)
 	t.Parallel()
 	members, ctx := process.Tested().ServeCluster(t, t.TempDir()), t.Context()
 	n, endpoint := node{members[0], t}, newCustomer(t, firstSecret)

@@ -103,6 +103,7 @@ func leads(t *testing.T, member *process.Broker) bool {
 }
 
 func TestAnEventSourceOutlivesAFailover(t *testing.T) {
+	testkit.Long(t)
 	t.Parallel()
 	proxy := process.NewNginx(t, "/tidings")
 	testkit.Node(t, "") // to skip before a cluster is started for nothing

@@ -66,6 +66,7 @@ func TestARedeliveryIsStoredOnceAcrossRestarts(t *testing.T) {
 }
 
 func TestASourceIsTheSameOnEveryMember(t *testing.T) {
+	testkit.Long(t)
 	t.Parallel()
 	var members []node
 	for _, member := range process.Tested().ServeCluster(t, t.TempDir()) {

@@ -296,6 +296,7 @@ func TestABoundHoldsWhateverItsOwnerDoes(t *testing.T) {
 }
 
 func TestATokenIsTheSameOnEveryMember(t *testing.T) {
+	testkit.Long(t)
 	t.Parallel()
 	var members []node
 	for _, member := range process.Tested().ServeCluster(t, t.TempDir()) {

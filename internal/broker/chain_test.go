@@ -126,7 +126,9 @@ func TestAChainWaitsForRoom(t *testing.T) {
 	must(b.Create(ctx, d))
 	publishTimes(ctx, b, 2000, `{"a":1}`)
 	testkit.Eventually(t, "a warning", func() bool { return log.has("wait for room") })
-	s := awaitStatus(t, b, "copy", func(s subscription.Status) bool { return s.InDoubt == 0 && strings.Contains(s.LastError, "wait for room") })
+	s := awaitStatus(t, b, "copy", func(s subscription.Status) bool {
+		return s.InDoubt == 0 && strings.Contains(s.LastError, "wait for room")
+	})
 	if idle := must(b.Get(ctx, "idle")); idle.LastError != "" {
 		t.Errorf("a chain with no backlog says %q", idle.LastError)
 	}

@@ -22,7 +22,9 @@ func (e *Token) write(w *codec.Writer) {
 	w.Int(e.Expires)
 }
 
-func readToken(r *codec.Reader) Entry { return &Token{Name: r.Text(), Value: r.Text(), Expires: r.Int()} }
+func readToken(r *codec.Reader) Entry {
+	return &Token{Name: r.Text(), Value: r.Text(), Expires: r.Int()}
+}
 
 // A Tenant is a condition on an entry: what was assumed of a token when the entry
 // was made, and must still hold as it is applied.

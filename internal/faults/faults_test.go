@@ -21,6 +21,8 @@ import (
 const (
 	shortRun = 3
 	maxWait  = 15 * time.Second
+	// slowness keeps five members from saturating two cores, which would be a fault of its own.
+	slowness = 8
 )
 
 var (
@@ -127,8 +129,12 @@ func startTrial(t *testing.T) *trial {
 			return err
 		})
 	}
-	for i, space := range spaces {
-		r.workloads = append(r.workloads, addQueues(startWorkloadIn(r.cluster, space, seed+uint64(i), len(spaces)+1)))
+	busy := spaces
+	if testing.Short() { // the race detector makes each member several times dearer
+		busy = spaces[:1]
+	}
+	for i, space := range busy {
+		r.workloads = append(r.workloads, addQueues(startWorkloadIn(r.cluster, space, seed+uint64(i), slowness)))
 	}
 	r.awaitHealth()
 	r.awaitWrites()

@@ -25,7 +25,10 @@ func (n *node) ask(method, path, body string, headers ...string) string {
 	for pair := range slices.Chunk(headers, 2) {
 		request.Header.Set(pair[0], pair[1])
 	}
-	reply := must(http.DefaultClient.Do(request))
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		n.t.Fatal(err)
+	}
 	defer reply.Body.Close()
 	text := bytes.NewBufferString(reply.Status + "\n")
 	_ = reply.Header.Write(text)
@@ -34,6 +37,7 @@ func (n *node) ask(method, path, body string, headers ...string) string {
 }
 
 func TestAMemberServesASpaceThatItDoesNotHold(t *testing.T) {
+	testkit.Long(t)
 	t.Parallel()
 	const token, bearer = "the-token-of-the-operator", "Bearer the-token-of-the-operator"
 	c := newClusterOf(t, 4, 0, "--token", token, "--public-url", "http://localhost/events", "--allow-origin", "https://app.example")

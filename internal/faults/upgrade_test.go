@@ -13,9 +13,7 @@ import (
 )
 
 func TestUpgradingAClusterOneMemberAtATime(t *testing.T) {
-	if testing.Short() {
-		t.Skip("builds the previous release")
-	}
+	testkit.Long(t)
 	t.Parallel()
 	previous := process.PreviousRelease(t)
 	// Retention must outlast an election and the redelivery of a webhook.

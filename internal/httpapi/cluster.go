@@ -12,7 +12,7 @@ import (
 func (a *api) clusterRoutes() []route {
 	const member = "/v1/cluster/members/{name}"
 	progress := asJSON(client.MoveProgress{})
-	rebalance := func(c spaces.Cluster, ctx context.Context, _ string) (spaces.Progress, error) { //nolint:revive // it has the shape of a method
+	rebalance := func(c spaces.Cluster, ctx context.Context, _ string) (spaces.Progress, error) {
 		return c.Rebalance(ctx)
 	}
 	routes := []route{{

@@ -44,6 +44,13 @@ func skipIfShort(t *testing.T) {
 	}
 }
 
+// skipUnlessLong is testkit.Long, but -full asks for the test too.
+func skipUnlessLong(t *testing.T) {
+	if !*full {
+		testkit.Long(t)
+	}
+}
+
 // A broker is a process, with calls that fail the test if they are refused or never answered.
 type broker struct {
 	*process.Broker

@@ -161,7 +161,7 @@ func TestASpaceAtItsMaxBytesIsFullAlone(t *testing.T) {
 }
 
 func TestSpacesWithCostlyPatternsAreSlowAlone(t *testing.T) {
-	skipIfShort(t)
+	skipUnlessLong(t)
 	b := serve(t)
 	quiet := b.space("other", "{}")
 	other := quiet.startBystander()
@@ -191,7 +191,7 @@ func TestSpacesWithCostlyPatternsAreSlowAlone(t *testing.T) {
 }
 
 func TestTheSpaceThatFillsTheDiskIsRefusedFirst(t *testing.T) {
-	skipIfShort(t)
+	skipUnlessLong(t)
 	dir := smallDisk(t)
 	if !isSmall(filepath.Dir(dir)) {
 		t.Skip("needs a small disk")
@@ -209,7 +209,7 @@ func TestTheSpaceThatFillsTheDiskIsRefusedFirst(t *testing.T) {
 }
 
 func TestSpacesThatAllHoldAndQueueTooMuchStayUnderTheMemoryLimit(t *testing.T) {
-	skipIfShort(t)
+	skipUnlessLong(t)
 	// Each alone would be allowed all that it is sent, and together they are sent more than the limit.
 	const batch, orderBytes, batches = 1000, 4000, 10
 	b := serveUnderLimit(t)

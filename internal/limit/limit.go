@@ -54,7 +54,7 @@ type Options struct {
 	Logger      *slog.Logger
 }
 
-// A Server's bounds are for all its listeners together.
+// A Server has one set of bounds for all its listeners.
 type Server struct {
 	options           Options
 	http              *http.Server

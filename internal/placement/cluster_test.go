@@ -16,6 +16,7 @@ import (
 )
 
 func TestAMemberThatDiesBeforeItsCopyArrivesCanBeRemoved(t *testing.T) {
+	testkit.Long(t)
 	peers := []string{process.FreeAddress(), process.FreeAddress(), process.FreeAddress(), process.FreeAddress()}
 	var (
 		stores []*store.Store

@@ -99,6 +99,7 @@ func publishCounting(ctx, stop context.Context, space *client.Client, count *uin
 }
 
 func TestMembersComeAndGoWhileSpacesServe(t *testing.T) {
+	testkit.Long(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	tell := func(p client.MoveProgress) { t.Logf("%+v", p) }
@@ -172,6 +173,7 @@ func wantCounted(ctx context.Context, t *testing.T, space *client.Client, count 
 }
 
 func TestANewClusterOfFourSpreadsItsSpacesAndARemovedMemberStops(t *testing.T) {
+	testkit.Long(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	c := &cluster{t: t, members: map[string]*process.Broker{}}

@@ -51,7 +51,7 @@ func (x *exchange) run(ctx context.Context, c *conn) error {
 		_ = awaitBody() // the body may not be read once the handler has returned
 	}()
 
-	reply, err := http.ReadResponse(c.reader, x.r) //nolint:bodyclose // closing would read a watch to its end
+	reply, err := http.ReadResponse(c.reader, x.r) // never closed, as that would read a watch to its end
 	if err != nil {
 		c.close()
 		if err := awaitBody(); err != nil && !errors.Is(err, errUnsent) {

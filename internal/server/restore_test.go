@@ -84,6 +84,7 @@ func TestAKilledRestoreIsNotServed(t *testing.T) {
 }
 
 func TestANewClusterStartsFromABackupOfAll(t *testing.T) {
+	testkit.Long(t)
 	t.Parallel()
 	names := []string{"default", "eu", "us"}
 	backup, dir := serveSpaces(t, names...).Run("", "backup", "-"), t.TempDir()

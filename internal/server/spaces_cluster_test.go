@@ -11,6 +11,7 @@ import (
 )
 
 func TestAMemberThatWasDownKeepsNothingOfADeletedSpace(t *testing.T) {
+	testkit.Long(t)
 	t.Parallel()
 	members, ctx := process.Tested().ServeCluster(t, t.TempDir()), t.Context()
 	a, c := members[0], members[2]

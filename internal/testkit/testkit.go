@@ -90,6 +90,14 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
+// Long skips a test that takes tens of seconds, unless TIDINGS_TEST_LONG or CI is set. -short always skips it.
+func Long(t testing.TB) {
+	t.Helper()
+	if testing.Short() || os.Getenv("TIDINGS_TEST_LONG")+os.Getenv("CI") == "" {
+		t.Skip("is long, and runs with TIDINGS_TEST_LONG=1")
+	}
+}
+
 // Missing skips the test for want of something, or fails it in CI.
 func Missing(t testing.TB, what string) {
 	t.Helper()
