@@ -29,7 +29,7 @@ type layer struct {
 // The layers run from the top down, and use only later ones.
 var layers = []layer{
 	{name: "tests", packages: "acceptance faults isolation layers testkit accesstest languagetest", uses: "client services values"},
-	{name: "commands", packages: "cmd cli demo rulefile", uses: "server front-ends client broker services engines values"},
+	{name: "commands", packages: "cmd cli demo rulefile", uses: "server front-ends client spaces broker services engines values"},
 	{name: "server", packages: "server", uses: "front-ends client spaces broker journal services values"},
 	{name: "front-ends", packages: "httpapi source wsn webhook console", uses: "client spaces broker services values"},
 	{name: "client", packages: "client"},
