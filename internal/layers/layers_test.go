@@ -39,7 +39,7 @@ var layers = []layer{
 	{name: "journal", packages: "journal membership placement store tunnel", uses: "services values", nats: true},
 	{name: "services", packages: "access ticket chain limit relay share timing", uses: "values"},
 	{name: "state", packages: "state feed scan dedupe", uses: "engines entries values", deciding: true},
-	{name: "engines", packages: "match diagnose latest offline engine correlate aggregate index", uses: "values", deciding: true},
+	{name: "engines", packages: "match interest diagnose latest offline engine correlate aggregate index", uses: "values", deciding: true},
 	{name: "entries", packages: "entry", uses: "values", deciding: true},
 	{name: "values", packages: "attempt language publication input notification template subscription bodies origin level problem codec prose", deciding: true},
 }
