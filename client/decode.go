@@ -23,6 +23,8 @@ type decoder struct {
 	spare                  []Publication
 	labelsText             []byte
 	lastLabels             Labels
+	lastOrigin             Origin
+	originTimeText         []byte
 }
 
 func (p *Pulled) decode(body []byte) error {
@@ -105,6 +107,12 @@ func (d *decoder) rareField(n *Notification, key []byte) {
 		n.Labels = d.labels()
 	case "values":
 		n.Values = d.value()
+	case "unheard":
+		for more := d.open('[', ']'); more; more = d.next(']') {
+			n.Unheard = append(n.Unheard, d.string(""))
+		}
+	case "site":
+		n.Site = d.string("")
 	case "match_time":
 		n.MatchTime = d.time()
 	case "reason":
@@ -154,6 +162,8 @@ func (d *decoder) publications() []Publication {
 				p.Time = d.time()
 			case "data":
 				p.Data = d.value()
+			case "origin":
+				p.Origin = d.origin()
 			default:
 				d.value()
 			}
@@ -162,6 +172,24 @@ func (d *decoder) publications() []Publication {
 	}
 	d.spare = list[len(list):]
 	return list[:len(list):len(list)]
+}
+
+func (d *decoder) origin() *Origin {
+	o := new(Origin)
+	for more := d.open('{', '}'); more; more = d.next('}') {
+		switch last := &d.lastOrigin; string(d.key()) {
+		case "site":
+			last.Site = d.string(last.Site)
+			o.Site = last.Site
+		case "position":
+			o.Position = d.count()
+		case "time":
+			o.Time = d.timeAfter(&d.originTimeText, &last.Time)
+		default:
+			d.value()
+		}
+	}
+	return o
 }
 
 // fail records the first mistake, and ends the input so that every loop stops.
@@ -326,11 +354,14 @@ func (d *decoder) labels() Labels {
 	return d.lastLabels
 }
 
-func (d *decoder) time() time.Time {
-	if quoted := d.quoted(); !bytes.Equal(quoted, d.timeText) {
-		if d.timeText = quoted; d.lastTime.UnmarshalJSON(quoted) != nil {
+func (d *decoder) time() time.Time { return d.timeAfter(&d.timeText, &d.lastTime) }
+
+// timeAfter parses nothing if the text is that of the last time.
+func (d *decoder) timeAfter(lastText *[]byte, last *time.Time) time.Time {
+	if quoted := d.quoted(); !bytes.Equal(quoted, *lastText) {
+		if *lastText = quoted; last.UnmarshalJSON(quoted) != nil {
 			d.fail("an instant")
 		}
 	}
-	return d.lastTime
+	return *last
 }

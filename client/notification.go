@@ -45,12 +45,17 @@ type Notification struct {
 	// Values is set for a filter with "having". It is a JSON object of the
 	// aggregates when the condition turned true, such as {"sum($B)":1500}.
 	Values json.RawMessage `json:"values,omitempty"`
+	// Unheard names the linked sites that were out of reach during the window of an
+	// absence or an aggregate, so that it may have missed some of their publications.
+	Unheard []string `json:"unheard,omitempty"`
 
 	// A gap stands for FirstSeq to Seq, and for the positions it names.
 	Reason        string `json:"reason,omitempty"`
 	FirstSeq      uint64 `json:"first_seq,omitempty"`
 	FirstPosition uint64 `json:"first_position,omitempty"`
 	LastPosition  uint64 `json:"last_position,omitempty"`
+	// Site is set in a gap for what another site could not pass on.
+	Site string `json:"site,omitempty"`
 
 	// An end counts the publications that were left out for their event time, and
 	// a gap that reports some of them counts those.
@@ -82,6 +87,15 @@ type Publication struct {
 	Position uint64          `json:"position"`
 	Time     time.Time       `json:"time"`
 	Data     json.RawMessage `json:"data"`
+	// Origin is nil unless the publication came over a link.
+	Origin *Origin `json:"origin,omitempty"`
+}
+
+// An Origin is the site that first stored a forwarded publication, and its place in that journal.
+type Origin struct {
+	Site     string    `json:"site"`
+	Position uint64    `json:"position"`
+	Time     time.Time `json:"time"`
 }
 
 // UnmarshalJSON implements json.Unmarshaler, and fills in Raw.

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tidings/tidings/internal/origin"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -42,11 +43,16 @@ type Notification struct {
 	Variables []byte
 	// Values is a JSON object of an aggregate's measures, and otherwise nil.
 	Values []byte
+	// Unheard names, in order, the sites that were out of reach during the window
+	// of an absence or an aggregate that the clock completed.
+	Unheard []string
 
 	// A gap stands for FirstSeq to Seq, and for the positions it names.
 	Reason                      string
 	FirstSeq                    uint64
 	FirstPosition, LastPosition uint64
+	// Site is set in a gap for what another site could not pass on.
+	Site string
 
 	// An end, and a gap that "by" caused, count the publications that were left out for their event time.
 	Late, Unreadable, Future uint64
@@ -71,6 +77,9 @@ func (n *Notification) Resent() bool { return n.RedriveOf != 0 || n.Replay }
 // Size estimates the length of the JSON form.
 func (n *Notification) Size() int {
 	size := 256 + len(n.Subscription) + len(n.Labels) + len(n.Variables) + len(n.Values)
+	for _, site := range n.Unheard {
+		size += len(site) + 3
+	}
 	for i := range n.Events {
 		size += 80 + len(n.Events[i].Data) + len(n.Events[i].Origin)
 	}
@@ -89,6 +98,9 @@ type Encoder struct {
 	// head starts every match of the watch that has the id headOf.
 	head   []byte
 	headOf string
+	// source is that of the last forwarded publication, and sourceTimeText its time.
+	source         origin.Source
+	sourceTimeText []byte
 }
 
 // Append appends n as one line of JSON, without the line's end.
@@ -152,6 +164,9 @@ func (e *Encoder) appendMatch(dst []byte, n *Notification) []byte {
 		}
 		event := &n.Events[i]
 		dst = e.appendPlace(append(dst, '{'), event.Position, event.Time)
+		if len(event.Origin) > 0 {
+			dst = e.appendOrigin(dst, event.Origin)
+		}
 		dst = append(append(append(dst, `"data":`...), event.Data...), '}')
 	}
 	if n.Variables == nil {
@@ -162,11 +177,33 @@ func (e *Encoder) appendMatch(dst []byte, n *Notification) []byte {
 	if n.Values != nil {
 		dst = append(append(append(dst, `"values":`...), n.Values...), ',')
 	}
+	if len(n.Unheard) > 0 {
+		dst = append(dst, `"unheard":[`...)
+		for _, site := range n.Unheard {
+			dst = appendText(dst, "", site)
+		}
+		dst = append(dst[:len(dst)-1], "],"...)
+	}
 	return dst
+}
+
+// appendOrigin appends nothing for a publication of this site's own.
+func (e *Encoder) appendOrigin(dst, stored []byte) []byte {
+	source, _ := origin.SourceOf(stored, e.source)
+	if source.Site == "" {
+		return dst
+	}
+	if source.Time != e.source.Time || e.sourceTimeText == nil {
+		e.sourceTimeText = appendTime(e.sourceTimeText[:0], source.Time)
+	}
+	e.source = source
+	dst = appendCount(appendText(dst, `"origin":{"site":`, source.Site), `"position":`, source.Position)
+	return append(append(append(dst, `"time":"`...), e.sourceTimeText...), `"},`...)
 }
 
 func appendNotice(dst []byte, n *Notification) []byte {
 	dst = appendText(dst, `"reason":`, n.Reason)
+	dst = appendText(dst, `"site":`, n.Site)
 	dst = appendCount(dst, `"first_seq":`, n.FirstSeq)
 	dst = appendCount(dst, `"first_position":`, n.FirstPosition)
 	dst = appendCount(dst, `"last_position":`, n.LastPosition)

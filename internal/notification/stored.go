@@ -11,6 +11,7 @@ import (
 // These are stored where the kind would be. Only level.Rules has them.
 const (
 	replayed        = "replay"    // all the rest follows
+	withSites       = "sites"     // the site and the unheard follow, and then the rest
 	withLabels      = "labels"    // the labels follow, and then the kind
 	matchWithValues = "aggregate" // the values follow
 )
@@ -20,6 +21,11 @@ const (
 func (n *Notification) Write(w *codec.Writer, refs *bodies.References) {
 	if n.Replay {
 		w.Text(replayed)
+	}
+	if n.Site != "" || len(n.Unheard) > 0 {
+		w.Text(withSites)
+		w.Text(n.Site)
+		codec.WriteList(w, n.Unheard, func(site string, w *codec.Writer) { w.Text(site) })
 	}
 	if n.Labels != "" {
 		w.Text(withLabels)
@@ -67,6 +73,10 @@ func Read(r *codec.Reader, table *bodies.Table) *Notification {
 	if replay {
 		kind = Kind(r.Text())
 	}
+	site, unheard := "", []string(nil)
+	if kind == withSites {
+		site, unheard, kind = r.Text(), codec.ReadList(r, (*codec.Reader).Text), Kind(r.Text())
+	}
 	if kind == withLabels {
 		labels, kind = r.Text(), Kind(r.Text())
 	}
@@ -74,7 +84,8 @@ func Read(r *codec.Reader, table *bodies.Table) *Notification {
 		kind, values = Match, bytes.Clone(r.Bytes())
 	}
 	return &Notification{
-		Kind: kind, Replay: replay, Labels: labels, Values: values, Seq: r.Uint(), Version: uint32(r.Uint()),
+		Kind: kind, Replay: replay, Labels: labels, Values: values, Site: site, Unheard: unheard,
+		Seq: r.Uint(), Version: uint32(r.Uint()),
 		Position: r.Uint(), Time: r.Int(), MatchTime: r.Int(),
 		Events: codec.ReadList(r, readEvent), Variables: bytes.Clone(r.Bytes()),
 		Reason: r.Text(), FirstSeq: r.Uint(), FirstPosition: r.Uint(), LastPosition: r.Uint(),

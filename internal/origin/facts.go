@@ -1,6 +1,10 @@
 package origin
 
-import "github.com/tidings/tidings/internal/codec"
+import (
+	"encoding/binary"
+
+	"github.com/tidings/tidings/internal/codec"
+)
 
 // Facts are what the broker itself knows of how a publication came about. They
 // are kept apart from its JSON, so no publisher can write them.
@@ -18,6 +22,9 @@ type Facts struct {
 	// Trail is the matches of this broker that led to a chained result, by way of
 	// the deepest parents, oldest first.
 	Trail []Hop
+	// Source is set for a publication from another site, and Link is the id of the link that it came by.
+	Source Source
+	Link   uint64
 }
 
 // A Hop is a match that a chained subscription published.
@@ -30,29 +37,37 @@ type Hop struct {
 const (
 	fieldDepth = iota + 1
 	fieldTrail
+	fieldLink
+	fieldSource
 )
 
 // Append appends the stored form of f, which an Origin's may follow.
 func (f Facts) Append(dst []byte) []byte {
-	var fields codec.Writer
-	add := func(field uint64, write func(*codec.Writer)) {
-		var value codec.Writer
-		write(&value)
-		fields.Uint(field)
-		fields.Bytes(value)
-	}
+	// A link appends these for each publication, so the usual ones stay on the stack.
+	var fieldsRoom, valueRoom [128]byte
+	fields, value := fieldsRoom[:0], valueRoom[:0]
 	if f.Depth > 0 {
-		add(fieldDepth, func(w *codec.Writer) { w.Count(f.Depth) })
+		fields = appendField(fields, fieldDepth, binary.AppendUvarint(value, uint64(f.Depth)))
 	}
 	if len(f.Trail) > 0 {
-		add(fieldTrail, func(w *codec.Writer) { codec.WriteList(w, f.Trail, Hop.write) })
+		var trail codec.Writer
+		codec.WriteList(&trail, f.Trail, Hop.write)
+		fields = appendField(fields, fieldTrail, trail)
+	}
+	if f.Link != 0 {
+		fields = appendField(fields, fieldLink, binary.AppendUvarint(value, f.Link))
+	}
+	if f.Source.Site != "" {
+		fields = appendField(fields, fieldSource, f.Source.append(value))
 	}
 	if len(fields) == 0 {
 		return dst
 	}
-	w := codec.Writer(append(dst, factsTag))
-	w.Bytes(fields)
-	return w
+	return appendField(dst, factsTag, fields)
+}
+
+func appendField(dst []byte, field byte, value []byte) []byte {
+	return append(binary.AppendUvarint(append(dst, field), uint64(len(value))), value...)
 }
 
 // FactsOf reads the facts in an Event.Origin.
@@ -64,6 +79,10 @@ func FactsOf(stored []byte) (f Facts) {
 			f.Depth = int(value.Uint())
 		case fieldTrail:
 			f.Trail = codec.ReadList(value, readHop)
+		case fieldLink:
+			f.Link = value.Uint()
+		case fieldSource:
+			f.Source = readSource(value, "")
 		}
 	}
 	return f

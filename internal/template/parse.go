@@ -187,7 +187,7 @@ func (t *Template) addString(quoted []byte, place string) error {
 func isNotificationName(name string) bool {
 	switch name {
 	case "data", "subscription", "subscription_id", "kind", "seq", "version", "labels", "position", "time", "match_time",
-		"publications", "variables", "values", "attempt", "redrive_of", "replay", "test":
+		"publications", "variables", "values", "unheard", "attempt", "redrive_of", "replay", "test":
 		return true
 	}
 	return false
