@@ -35,7 +35,7 @@ func (b *Broker) checkLevel(text string, parse func(string, level.Level) (*langu
 	}
 	meant, err := parse(text, level.Latest)
 	if _, oldErr := parse(text, at); err == nil && (meant.NeedsRules || oldErr != nil) {
-		return at.Require(level.Rules, "this part of the language")
+		return b.requireLevel(level.Rules, "this part of the language")
 	}
 	return nil
 }
@@ -44,15 +44,17 @@ func (b *Broker) checkLevel(text string, parse func(string, level.Level) (*langu
 func (b *Broker) stampFilter(filter *subscription.Filter, old subscription.Filter) (err error) {
 	filter.Level, filter.ScopeLevel = old.Level, old.ScopeLevel
 	if filter.Text != old.Text || filter.Guard != old.Guard {
-		filter.Level, err = b.newFilterLevel(), b.checkLevel(filter.Text, language.ParseAt)
+		err = b.checkLevel(filter.Text, language.ParseAt)
+		filter.Level = b.newFilterLevel() // after the check, as the level may rise meanwhile
 	}
 	if filter.Scope == old.Scope {
 		return err
 	}
+	err = cmp.Or(err, b.checkLevel(filter.Scope, language.ParseBound))
 	if at := b.level(); at >= level.Rules {
 		filter.ScopeLevel = at
 	}
-	return cmp.Or(err, b.checkLevel(filter.Scope, language.ParseBound))
+	return err
 }
 
 func (b *Broker) checkFilter(filter subscription.Filter) (*language.Pattern, error) {
@@ -92,7 +94,7 @@ func (b *Broker) resolveConsumer(name string, c *subscription.Consumer) error {
 	case c.Inbox != "":
 		return invalid("a consumer is an inbox or a webhook, not both")
 	case hook.Chained():
-		return cmp.Or(b.level().Require(level.Rules, "a consumer that publishes"), chain.CheckTemplate(hook.Template))
+		return cmp.Or(b.requireLevel(level.Rules, "a consumer that publishes"), chain.CheckTemplate(hook.Template))
 	case hook.Batch < 0 || hook.Batch > maxWebhookBatch:
 		return invalid("a webhook's batch is from 1 to %d", maxWebhookBatch)
 	case len(hook.Reference) > maxOpaqueBytes:
@@ -116,7 +118,7 @@ func (b *Broker) checkPolicy(p, old subscription.Policy) error {
 	case p.MaxHolding < 0:
 		return invalid("max_holding is a number of bytes, and not negative")
 	case p.MaxHolding > 0:
-		return b.level().Require(level.Isolation, "max_holding")
+		return b.requireLevel(level.Isolation, "max_holding")
 	}
 	return nil
 }

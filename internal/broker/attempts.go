@@ -110,7 +110,7 @@ func showReasons(caller *access.Principal, status *subscription.Status) {
 func (b *Broker) DiscardDeadLetters(ctx context.Context, name string) (int, error) {
 	view, err := b.lookup(ctx, name)
 	if err == nil {
-		err = b.level().Require(level.Rules, "discarding dead letters")
+		err = b.requireLevel(level.Rules, "discarding dead letters")
 	}
 	if err != nil {
 		return 0, err

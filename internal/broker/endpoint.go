@@ -39,12 +39,11 @@ func (b *Broker) PeekEndpoint(ctx context.Context, endpoint string) (rate float6
 // resolveSettings refuses the settings of delivery that a half-upgraded cluster
 // could not read, and lets a secret that spec replaces go on signing.
 func (b *Broker) resolveSettings(spec *subscription.Spec, old *subscription.Webhook) error {
-	at := b.level()
-	if hook := spec.Consumer.Webhook; hook != nil && old != nil && at >= level.Rules {
+	if hook := spec.Consumer.Webhook; hook != nil && old != nil && b.level() >= level.Rules {
 		hook.KeepOldSecret(old, time.Now().UnixNano())
 	}
 	if spec.NeedsRules() {
-		return cmp.Or(at.Require(level.Rules, "this setting of the consumer or the policy"), spec.CheckOrder())
+		return cmp.Or(b.requireLevel(level.Rules, "this setting of the consumer or the policy"), spec.CheckOrder())
 	}
 	return nil
 }

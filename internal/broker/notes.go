@@ -13,7 +13,7 @@ func (b *Broker) checkNotes(notes *subscription.Notes) error {
 	if notes == nil {
 		return nil
 	}
-	return cmp.Or(notes.Check(), b.level().Require(level.Rules, "a description, a label or a set"))
+	return cmp.Or(notes.Check(), b.requireLevel(level.Rules, "a description, a label or a set"))
 }
 
 // keepEarlierLabels gives the next version the labels that undelivered matches

@@ -30,8 +30,9 @@ func (b *Broker) setBound(caller *access.Principal, filter *subscription.Filter,
 	if _, err := access.ParseFilter(bound); err != nil {
 		return problem.New(problem.InvalidFilter, `"bound": %w`, err)
 	}
+	err := b.requireLevel(level.Rules, "a bound")
 	filter.BoundLevel = b.level()
-	return filter.BoundLevel.Require(level.Rules, "a bound")
+	return err
 }
 
 // findOwner returns the token to which an admin gives a subscription. It is nil
@@ -48,7 +49,7 @@ func (b *Broker) findOwner(caller *access.Principal, name string, bounded bool) 
 	if owner == nil && !bounded {
 		return nil, invalid(`there is no token named %q to be the "owner"; create it first, or give the subscription a "bound"`, name)
 	}
-	return owner, b.level().Require(level.Rules, "giving a subscription an owner")
+	return owner, b.requireLevel(level.Rules, "giving a subscription an owner")
 }
 
 // resolveOwnership checks a definition's owner and bound, and returns the token
@@ -110,7 +111,7 @@ func (b *Broker) appendTenant(tenants []entry.Tenant, p *access.Principal) ([]en
 		return tenants, nil
 	}
 	t := entry.Tenant{Name: p.Name(), Token: entry.DigestOf(p.Stored()), MaxSubscriptions: p.Limits().Subscriptions}
-	return append(tenants, t), b.level().Require(level.Rules, "a limit on a token's subscriptions")
+	return append(tenants, t), b.requireLevel(level.Rules, "a limit on a token's subscriptions")
 }
 
 // stillStanding is the condition for an entry that gives its caller no further subscription.
@@ -148,7 +149,7 @@ func (b *Broker) changeOwnership(view *state.View, change *Change, caller *acces
 		if filter.Scope = ""; caller.Owner() != "" {
 			return errAdminOnly("owner")
 		}
-		return b.level().Require(level.Rules, "changing a subscription's owner")
+		return b.requireLevel(level.Rules, "changing a subscription's owner")
 	}
 	owner, err := b.findOwner(caller, *e.NewOwner, filter.Bound != "")
 	if err != nil {

@@ -22,9 +22,8 @@ func (b *Broker) Publish(ctx context.Context, batch *Batch, id RequestID) (Publi
 	if err != nil {
 		return Published{}, err
 	}
-	if id.Producer != "" && b.level() < level.Isolation {
-		// Another member may have offered producers, and this one not yet have applied the raise.
-		if err := b.barrier(ctx); err != nil {
+	if id.Producer != "" {
+		if err := b.requireLevel(level.Isolation, "Tidings-Producer"); err != nil {
 			return Published{}, err
 		}
 	}

@@ -60,7 +60,7 @@ func (b *Broker) Ack(ctx context.Context, inbox, receipt string, failed []Failur
 			return invalid("a delay is at most %.0f hours; nothing was acknowledged", maxDelay.Hours())
 		}
 		if f.Delay != 0 {
-			if err := b.level().Require(level.Rules, "a delay"); err != nil {
+			if err := b.requireLevel(level.Rules, "a delay"); err != nil {
 				return err
 			}
 		}

@@ -39,7 +39,7 @@ func (b *Broker) Replay(ctx context.Context, name string, from, until subscripti
 
 func (b *Broker) proposeReplay(ctx context.Context, caller *access.Principal, name string, from, until subscription.Bound) (*subscription.Status, error) {
 	view, err := b.lookup(ctx, name)
-	if err = cmp.Or(err, requireToFeed(ctx, view.Consumer), b.level().Require(level.Rules, "a replay")); err != nil {
+	if err = cmp.Or(err, requireToFeed(ctx, view.Consumer), b.requireLevel(level.Rules, "a replay")); err != nil {
 		return nil, err
 	}
 	e := &entry.Replay{Number: view.Number, Base: view.Version, Filter: view.Filter, From: from, Until: until}

@@ -73,11 +73,11 @@ func (b *Broker) putResource(ctx context.Context, kind ResourceKind, name string
 			}
 			e.Owner, oldBytes = old.Owner, len(old.Value)
 		}
-		if firstRelease {
-			return nil
-		}
-		return s.Level().Require(level.Rules, kind.Noun+"s")
+		return nil
 	})
+	if err == nil && !firstRelease {
+		err = b.requireLevel(level.Rules, kind.Noun+"s")
+	}
 	if err == nil && e.Value != "" && len(e.Value) >= oldBytes {
 		err = b.reserve(growth{memoryBytes: resourceBytes + size, diskBytes: size})
 	}

@@ -38,7 +38,7 @@ func (b *Broker) PublishSigned(ctx context.Context, batch *Batch, signed Signed)
 	if err != nil {
 		return err
 	}
-	if err := b.level().Require(level.Rules, "sources"); err != nil {
+	if err := b.requireLevel(level.Rules, "sources"); err != nil {
 		return err
 	}
 	e.Owner = Sources.Prefix + signed.Source

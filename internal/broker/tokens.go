@@ -150,7 +150,7 @@ func (t *Tokens) Create(ctx context.Context, grant access.Grant, expires int64) 
 	case b.options.Keyring.Named(b.space, grant.Name) != nil:
 		err = problem.New(problem.AlreadyExists, "the token file has a token named %q", grant.Name)
 	default:
-		err = b.requireRules(ctx, "stored tokens")
+		err = b.requireLevel(level.Rules, "stored tokens")
 	}
 	if err == nil {
 		err = b.reserve(growth{memoryBytes: tokenBytes + 2*len(value), diskBytes: len(value)})
@@ -162,11 +162,6 @@ func (t *Tokens) Create(ctx context.Context, grant access.Grant, expires int64) 
 		return "", r, err
 	}
 	return secret, r, nil
-}
-
-// requireRules allows for a raise that another member has applied, and this one not yet.
-func (b *Broker) requireRules(ctx context.Context, what string) error {
-	return b.read(ctx, func(s *state.State) error { return s.Level().Require(level.Rules, what) })
 }
 
 // List returns up to limit of the stored tokens whose names follow after, in order.
@@ -195,7 +190,7 @@ func (t *Tokens) Revoke(ctx context.Context, name string) error {
 	if _, err := access.Require(ctx, access.Admin); err != nil {
 		return err
 	}
-	if err := b.requireRules(ctx, "stored tokens"); err != nil {
+	if err := b.requireLevel(level.Rules, "stored tokens"); err != nil {
 		return err
 	}
 	if err := access.CheckName("name", name); err != nil {
