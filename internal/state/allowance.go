@@ -36,8 +36,11 @@ const (
 )
 
 func (s *State) holdingShare(hundredths int64) int64 {
-	return s.options.HoldingBytes / 100 * hundredths
+	return shareOf(s.options.HoldingBytes, hundredths)
 }
+
+// shareOf neither overflows for a vast limit nor rounds a tiny one away.
+func shareOf(bytes, hundredths int64) int64 { return bytes/100*hundredths + bytes%100*hundredths/100 }
 
 // allowanceOf returns the allowance that follows all a subscription's marks.
 func (s *State) allowanceOf(sub *sub) feed.Allowance {

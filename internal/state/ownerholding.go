@@ -71,8 +71,6 @@ func (h *ownerHoldings) full(owner string) bool {
 	return held != nil && limit > 0 && held.bytes >= shareOf(limit, ownerFullShare)
 }
 
-func shareOf(bytes, hundredths int64) int64 { return int64(float64(bytes) * float64(hundredths) / 100) }
-
 // CheckHolding refuses another pattern to an owner whose patterns hold all that they may.
 func (s *State) CheckHolding(owner string) error {
 	if !s.holdings.full(owner) {
