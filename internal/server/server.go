@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/limit"
@@ -155,7 +154,7 @@ func (s *Server) apiOptions(b *backend) httpapi.Options {
 	o := &s.options
 	return httpapi.Options{
 		Exporter: s.exporter, BackUp: b.backUp, Limits: s.http.Limits(), Logger: o.Logger, Version: o.Version, PublicURL: o.PublicURL,
-		Spaces: b.spaces, Holder: func(space string) *client.Client { return b.holder(space, o.Token) },
+		Spaces: b.spaces, Holder: s.holder,
 	}
 }
 
