@@ -70,6 +70,9 @@ func describeGap(n *client.Notification) (extent string) {
 	if n.FirstSeq != 0 {
 		extent = " at seq " + fromTo(n.FirstSeq, n.Seq)
 	}
+	if n.Site != "" {
+		extent += " from site " + harmless(n.Site)
+	}
 	if n.LastPosition != 0 {
 		extent += " over position " + fromTo(n.FirstPosition, n.LastPosition)
 	}
@@ -117,6 +120,9 @@ func (p *printer) show(n *client.Notification) {
 			heading = append(heading, paint(faint, "at "+clock(n.MatchTime)))
 		}
 	}
+	if len(n.Unheard) > 0 {
+		heading = append(heading, paint(red, harmless("unheard: "+strings.Join(n.Unheard, ", "))))
+	}
 	if len(n.Publications) == 1 && n.Error == "" && n.Values == nil {
 		_, _ = fmt.Fprintln(p.out, strings.Join(append(heading, p.describe(n.Publications[0])), " "))
 		return
@@ -129,6 +135,11 @@ func (p *printer) show(n *client.Notification) {
 
 func (p *printer) describe(part client.Publication) string {
 	place := fmt.Sprintf("@%d", part.Position)
+	if o := part.Origin; o != nil && part.Position == 0 { // a query fetched it, and it is not stored here
+		place = fmt.Sprintf("%s@%d", harmless(o.Site), o.Position)
+	} else if o != nil {
+		place += fmt.Sprintf(" from %s@%d", harmless(o.Site), o.Position)
+	}
 	if p.showTime {
 		place = clock(part.Time) + " " + place
 	}

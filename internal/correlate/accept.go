@@ -109,12 +109,25 @@ func (e *Engine) mostWanted() int {
 	return MaxMatches + 1
 }
 
-// closeWindow drops the oldest publication, after delivering the absences that
-// it began. Nothing later than its deadline has been taken.
+// closeWindow drops the oldest publication, and delivers what that completes.
+// Nothing later than its deadline has been taken.
 func (e *Engine) closeWindow(now int64, accept acceptor, dst []Output) []Output {
+	before := len(dst)
 	if e.judge != nil {
-		return e.depart(now, dst)
+		dst = e.depart(now, dst)
+	} else {
+		dst = e.completeAbsences(now, accept, dst)
 	}
+	for i := before; i < len(dst); i++ {
+		if dst[i].Gap == "" {
+			dst[i].Window = int64(e.pattern.Within)
+		}
+	}
+	return dst
+}
+
+// completeAbsences delivers those that the oldest publication began, and drops it.
+func (e *Engine) completeAbsences(now int64, accept acceptor, dst []Output) []Output {
 	x := e.held.oldest
 	if e.plan.anyTerm(x.terms, canStart) {
 		s := newSearch(e.plan, &e.held, e.mostWanted())

@@ -35,6 +35,9 @@ type Output struct {
 	Time int64
 	// MatchTime is the time of its last publication, or an absence's deadline.
 	MatchTime int64
+	// Window is the length of the window whose closing completed the match, and
+	// otherwise 0. Such a match rests on what did not arrive.
+	Window int64
 	// Gap, if not empty, tells the consumer which limit was reached.
 	Gap string
 	// FirstPosition and LastPosition bound the publications that a gap concerns.

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/engine"
@@ -34,6 +35,8 @@ type Config struct {
 	Pool *bodies.Pool
 	// CompileGuard compiles subscription.Filter.Guard.
 	CompileGuard subscription.GuardCompiler
+	// Silences is replaced as entries are applied, while lagging feeds run.
+	Silences atomic.Pointer[Silences]
 }
 
 // Settings are the parts of a subscription's version that bear on its matches.

@@ -37,6 +37,7 @@ const (
 	MarkCaughtUp
 	MarkAllowance
 	MarkRestart // where a cut has put the feed
+	MarkGap     // its Letters are gaps, for what links have lost
 )
 
 // AllowanceBefore returns the allowance of a feed that has yet to meet marks,
@@ -79,6 +80,8 @@ func (w *Worker) Meet(f *Feed, sl *Slice, m *Mark) bool {
 		for _, letter := range m.Letters {
 			sl.add(Redriven(letter, m.At.Time, f.Ended))
 		}
+	case MarkGap:
+		f.addGaps(sl, m)
 	case MarkTrim:
 		if f.engine != nil {
 			f.engine.Trim(m.Trimmed)
@@ -113,6 +116,23 @@ func (f *Feed) workToMeet(m *Mark) int {
 	default:
 		return 0
 	}
+}
+
+// addGaps spares a feed whose range is over, or has yet to begin.
+func (f *Feed) addGaps(sl *Slice, m *Mark) {
+	if f.Ended || !f.begunBy(m.At) {
+		return
+	}
+	for _, gap := range m.Letters {
+		n := &Notice{Notification: *gap, Queued: m.At.Time}
+		n.Version, n.Position, n.Time = f.Version, m.At.Position, m.At.Time
+		sl.add(n.Item())
+	}
+}
+
+// begunBy reports whether what follows at may be in range, as far as its start goes. A stand-in has no spans.
+func (f *Feed) begunBy(at Point) bool {
+	return len(f.spans) == 0 || slices.ContainsFunc(f.spans, func(r span) bool { return r.from.Position <= at.Position+1 && r.from.Time <= at.Time })
 }
 
 // Redriven returns the item that sends a dead letter again at a log time.

@@ -190,6 +190,9 @@ func (w *Worker) emit(f *Feed, sl *Slice, outputs []engine.Output) {
 			n.Kind, n.Reason = notification.Gap, out.Gap
 			n.FirstPosition, n.LastPosition = out.FirstPosition, out.LastPosition
 			n.Late, n.Unreadable, n.Future = out.Late, out.Unreadable, out.Future
+		} else if out.Window > 0 {
+			// Under "by", a window may have been open for longer in log time than it is wide.
+			n.Unheard = w.Silences.Load().During(min(Later(out.Time, -out.Window), out.Events[0].Time), out.Time)
 		}
 		sl.add(n.Item())
 	}
