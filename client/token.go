@@ -12,7 +12,7 @@ import (
 type TokenRequest struct {
 	// Name is what owns the token's subscriptions.
 	Name string `json:"name"`
-	// Scopes lists any of publish, subscribe, watch and admin.
+	// Scopes lists any of publish, subscribe, watch, link and admin.
 	Scopes []string `json:"scopes"`
 	// Filter bounds what the token may publish and see. Left empty, nothing does.
 	Filter string `json:"filter,omitempty"`

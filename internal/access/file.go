@@ -90,7 +90,7 @@ func parseScopes(names []string) (scopes Scope, err error) {
 			}
 		}
 		if named == 0 {
-			return 0, fmt.Errorf("scope %d is not publish, subscribe, watch or admin", i+1)
+			return 0, fmt.Errorf("scope %d is not publish, subscribe, watch, link or admin", i+1)
 		}
 		scopes |= named
 	}

@@ -42,7 +42,7 @@ func (g *Grant) principal() (*Principal, error) {
 		return nil, err
 	}
 	if g.Scopes == nil {
-		return nil, errors.New(`"scopes" is missing; list any of publish, subscribe, watch and admin`)
+		return nil, errors.New(`"scopes" is missing; list any of publish, subscribe, watch, link and admin`)
 	}
 	scopes, err := parseScopes(g.Scopes)
 	if err != nil {

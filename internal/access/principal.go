@@ -19,12 +19,14 @@ const (
 	Subscribe
 	Admin
 	Watch
+	// Link lets another site connect, to send and receive what the filter allows.
+	Link
 
 	// Known is the empty set: it asks only that the principal is not the zero one.
 	Known Scope = 0
 )
 
-var scopeNames = map[Scope]string{Publish: "publish", Subscribe: "subscribe", Admin: "admin", Watch: "watch"}
+var scopeNames = map[Scope]string{Publish: "publish", Subscribe: "subscribe", Admin: "admin", Watch: "watch", Link: "link"}
 
 // A Principal is who a request acts for. The zero Principal may do nothing.
 type Principal struct {

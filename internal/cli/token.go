@@ -67,7 +67,7 @@ func (t *tokenCommands) create() *cobra.Command {
 		Args: arguments("NAME"), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: t.run(func(ctx context.Context, broker *client.Client, args []string) error {
 			if request.Name = args[0]; request.Scopes == nil {
-				return mistake("give --scope, with any of publish, subscribe, watch and admin")
+				return mistake("give --scope, with any of publish, subscribe, watch, link and admin")
 			}
 			if request.Expires == never {
 				request.Expires = ""
@@ -80,14 +80,14 @@ func (t *tokenCommands) create() *cobra.Command {
 		}),
 	}
 	flags, limits := command.Flags(), &request.Limits
-	flags.StringSliceVar(&request.Scopes, "scope", nil, "allow `SCOPE`: publish, subscribe, watch or admin; may be repeated")
+	flags.StringSliceVar(&request.Scopes, "scope", nil, "allow `SCOPE`: publish, subscribe, watch, link or admin; may be repeated")
 	flags.Var(parsed(&request.Filter, parseFilled), "filter", "let it publish and see only what passes `FILTER`")
 	flags.StringVar(&request.Expires, "expires", "", "revoke it at `T`: an instant, 30d from now, or never")
 	flags.Var(parsed(&limits.Subscriptions, parseCount), "max-subscriptions", "let it own up to `N` subscriptions")
 	flags.Var(parsed(&limits.PublicationsPerSecond, parsePerSecond), "max-rate", "let it publish up to `N` a second")
 	flags.Var(parsed(&limits.Watches, parseCount), "max-watches", "let it have up to `N` watches open")
 	flags.Var(parsed(&limits.HoldingBytes, limit.ParseBytes), "max-holding", "let its patterns together hold up to this `SIZE`, such as 64MiB")
-	suggest(command, "scope", "publish", "subscribe", "watch", "admin")
+	suggest(command, "scope", "publish", "subscribe", "watch", "link", "admin")
 	return command
 }
 

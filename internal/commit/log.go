@@ -40,6 +40,8 @@ type Members interface {
 	Node() string
 	// IsLeader reports whether trims, snapshots and purges fall to this node.
 	IsLeader() bool
+	// Leader names the node that leads a cluster, or is "".
+	Leader() string
 	// InContact reports whether this node is in step with a majority.
 	InContact() bool
 	// WatchMembers calls look often, until ctx ends. Where nothing that Members

@@ -101,6 +101,7 @@ func (l *replicated) ClusterStats() *ClusterStats {
 
 func (l *replicated) Node() string                       { return l.store.Node() }
 func (l *replicated) IsLeader() bool                     { return !l.left.Load() && l.roll.IsLeader() }
+func (l *replicated) Leader() string                     { return l.roll.Leader() }
 func (l *replicated) InContact() bool                    { return l.replica.InContact() }
 func (l *replicated) SetServing(serving bool)            { l.replica.SetServing(serving) }
 func (l *replicated) Serving() []string                  { return l.roll.Serving() }

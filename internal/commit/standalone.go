@@ -72,6 +72,7 @@ func (*standalone) Recover(ctx context.Context, attempt func(context.Context) er
 
 func (*standalone) AsLeftBehind(err error) error                 { return err }
 func (*standalone) Node() string                                 { return standaloneNode }
+func (*standalone) Leader() string                               { return "" }
 func (*standalone) IsLeader() bool                               { return true }
 func (*standalone) InContact() bool                              { return true }
 func (*standalone) WatchMembers(context.Context, func())         {}

@@ -43,6 +43,8 @@ type Options struct {
 	Spaces *spaces.Supervisor
 	// Holder returns the operator's client of the other members that hold a space.
 	Holder func(space string) *client.Client
+	// ToLeader has the member that leads the space answer a request, unless that is this one.
+	ToLeader func(w http.ResponseWriter, r *http.Request) (passed bool, err error)
 	// KeepAlive is the silence after which a watch gets a heartbeat, so
 	// that proxies keep it open. The default is 15 seconds.
 	KeepAlive time.Duration

@@ -29,10 +29,16 @@ func (r *Roll) HasMajority() bool {
 }
 
 // IsLeader reports whether this node leads the journal.
-func (r *Roll) IsLeader() bool {
+func (r *Roll) IsLeader() bool { return r.Leader() == r.options.Node }
+
+// Leader names the node that leads the journal, or is "" if none has been confirmed lately.
+func (r *Roll) Leader() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.confirmed.Node == r.options.Node && r.now()-r.confirmed.Call < liveFor
+	if r.now()-r.confirmed.Call >= liveFor {
+		return ""
+	}
+	return r.confirmed.Node
 }
 
 // confirmedLeader returns the answer of a leader whose term a majority of its

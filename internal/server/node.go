@@ -39,6 +39,9 @@ func (s *Server) startNode(b *broker.Broker) spaces.Service {
 			consoleFiles: console.Handler(), soapService: wsn.New(b, wsn.Options{PublicURL: o.PublicURL, Logger: o.Logger}),
 		}
 		o.Tickets, o.Mount = n.tickets, map[string]http.Handler{}
+		if s.members != nil {
+			o.ToLeader = func(w http.ResponseWriter, r *http.Request) (bool, error) { return s.passToLeader(running, n, w, r) }
+		}
 		for _, m := range mounts {
 			o.Mount[m.pattern] = frontEnds[m.to]
 		}

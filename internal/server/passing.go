@@ -20,8 +20,13 @@ func (s *Server) joinMembers(b *backend) (err error) {
 	if s.members, err = tunnel.New(s.host.Store().Conn()); err != nil {
 		return err
 	}
+	entrance := relay.Entrance{Remote: !s.local, Guarded: s.authenticator.keyring != nil}
+	if err := s.joinLeaders(entrance); err != nil {
+		s.members.Close()
+		return err
+	}
 	s.relay = relay.New(relay.Options{
-		StreamBytes: tunnel.WindowBytes, Entrance: relay.Entrance{Remote: !s.local, Guarded: s.authenticator.keyring != nil},
+		StreamBytes: tunnel.WindowBytes, Entrance: entrance,
 		Dial: func(ctx context.Context, space string) (relay.Stream, error) {
 			return s.members.Dial(ctx, space, httpService)
 		},

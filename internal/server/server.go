@@ -72,10 +72,10 @@ type Server struct {
 	sender        *webhook.Sender
 	exporter      *httpapi.Exporter
 	host          *broker.Host // nil until the store is open
-	// members and relay are nil outside a cluster.
-	members   *tunnel.Network
-	relay     *relay.Relay
-	closeOnce func() error
+	// members and the relays are nil outside a cluster.
+	members          *tunnel.Network
+	relay, toLeaders *relay.Relay
+	closeOnce        func() error
 }
 
 // Start returns once the broker can serve. Meanwhile, which in a cluster lasts
@@ -220,6 +220,7 @@ func (s *Server) close() error {
 	}
 	if s.members != nil {
 		s.relay.Drain()
+		s.toLeaders.Drain()
 		defer s.members.Close()
 	}
 	return errors.Join(s.router.backend.Load().spaces.Close(finishRequests), s.host.Close())

@@ -125,3 +125,20 @@ func (d *dialer) dial(ctx context.Context, network, hostPort string) (net.Conn, 
 	}
 	return nil, failure
 }
+
+// Dial connects to a host and port, if the rule allows an address that the host has.
+func (r Rule) Dial(ctx context.Context, network, hostPort string) (net.Conn, error) {
+	return r.dialer().dial(ctx, network, hostPort)
+}
+
+// CheckHost refuses a host that is an address which may not be called. A name is judged at each Dial.
+func (r Rule) CheckHost(host string) error {
+	if address, err := netip.ParseAddr(host); err == nil {
+		return r.check(address)
+	}
+	return nil
+}
+
+func (r Rule) dialer() *dialer {
+	return &dialer{rule: r, lookup: net.DefaultResolver.LookupNetIP, connect: new(net.Dialer).DialContext}
+}
