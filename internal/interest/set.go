@@ -3,7 +3,7 @@
 // A Set is a bounded list of constant filters, and selects what any of them
 // does. Every operation here may select too much, and never too little.
 //
-//	pattern -term.go-> filters -cover.go-> those that no other covers -merge.go-> few enough -> Set
+//	pattern -term.go-> filters -cover.go, imply.go-> those that no other covers -merge.go, list.go-> few enough -> Set
 package interest
 
 import (
