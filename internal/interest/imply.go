@@ -16,7 +16,9 @@ import (
 const maxComparisons = 4096
 
 // isEquality reports whether t needs one of its operands to be a value.
-func (t test) isEquality() bool { return !t.Negated && (t.Op == language.OpEq || t.Op == language.OpIn) }
+func (t test) isEquality() bool {
+	return !t.Negated && (t.Op == language.OpEq || t.Op == language.OpIn)
+}
 
 // operands returns the constants of which one is enough.
 func (t test) operands() []publication.Value {

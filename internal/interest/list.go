@@ -1,7 +1,6 @@
 package interest
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"unicode/utf8"
@@ -145,16 +144,8 @@ func (l *list) joinNumbers() {
 	if count < numbersPerRange || count < len(equal)/2 {
 		return
 	}
-	starts := make([]int, count-1)
-	for i := range starts {
-		starts[i] = i + 1
-	}
-	space := func(i int) float64 { return equal[i].Float() - equal[i-1].Float() }
-	slices.SortStableFunc(starts, func(a, b int) int { return cmp.Compare(space(b), space(a)) })
-	starts = append(starts[:count/numbersPerRange-1], 0, count)
-	slices.Sort(starts)
-	for i, start := range starts[:len(starts)-1] {
-		l.ranges = append(l.ranges, [2]publication.Value{equal[start], equal[starts[i+1]-1]})
+	for _, run := range clusters(equal[:count], numbersPerRange, publication.Value.Float) {
+		l.ranges = append(l.ranges, [2]publication.Value{run[0], run[len(run)-1]})
 	}
 	l.operands[language.OpIn] = equal[count:]
 }

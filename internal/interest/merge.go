@@ -27,7 +27,7 @@ type family struct {
 //	the same with prefixes or ranges for the list
 //	[symbol, isPresent][price, >, 3]
 var widenings = []func(f *family, excess int) []*filter{
-	(*family).joinNeighbours, (*family).listByShape, (*family).list, (*family).blur, (*family).joinAll, (*family).dropTests,
+	(*family).joinNeighbours, (*family).listByShape, (*family).list, (*family).blur, (*family).blurHalf, (*family).joinAll, (*family).dropTests,
 }
 
 // merge returns filters that select at least as much, and weigh at most limit.
@@ -152,7 +152,7 @@ func (f *family) joinNeighbours(int) (wider []*filter) {
 	const neighbours = 4
 	for _, part := range partition(f.filters, func(g *filter) string { return g.keyTest(f.key).text + g.shape() }) {
 		slices.SortStableFunc(part, func(a, b *filter) int { return publication.Compare(a.firstBound(), b.firstBound()) })
-		for near := range slices.Chunk(part, neighbours) {
+		for _, near := range clusters(part, neighbours, func(g *filter) float64 { return g.firstBound().Float() }) {
 			wider = append(wider, join(near))
 		}
 	}
@@ -161,11 +161,26 @@ func (f *family) joinNeighbours(int) (wider []*filter) {
 
 func (r row) firstBound() publication.Value {
 	for _, t := range r {
-		if sign, _ := side(t.Op); sign != 0 {
+		if sign, _ := side(t.Op); sign != 0 && t.Operand.Kind() == publication.Number {
 			return t.Operand
 		}
 	}
-	return publication.NullValue()
+	return publication.IntValue(0)
+}
+
+// clusters cuts sorted items, of which there is one at least, at the widest spaces, into runs of a mean size.
+func clusters[T any](items []T, size int, place func(T) float64) (runs [][]T) {
+	starts, spaces := make([]int, len(items)-1), make([]float64, len(items))
+	for i := 1; i < len(items); i++ {
+		starts[i-1], spaces[i] = i, place(items[i])-place(items[i-1])
+	}
+	slices.SortStableFunc(starts, func(a, b int) int { return cmp.Or(cmp.Compare(spaces[b], spaces[a]), cmp.Compare(a%size, b%size)) })
+	starts = append(starts[:len(starts)/size], 0, len(items))
+	slices.Sort(starts)
+	for i, start := range starts[:len(starts)-1] {
+		runs = append(runs, items[start:starts[i+1]])
+	}
+	return runs
 }
 
 func (f *family) listByShape(int) (wider []*filter) {
@@ -179,10 +194,12 @@ func (f *family) list(int) []*filter { return listOf(f.filters, f.key).filters()
 
 func (f *family) blur(excess int) []*filter {
 	l := listOf(f.filters, f.key)
-	l.shortenText(excess)
+	l.shortenText(excess + f.weight/32) // the list of prefixes costs something too
 	l.joinNumbers()
 	return l.filters()
 }
+
+func (f *family) blurHalf(int) []*filter { return f.blur(f.weight / 2) }
 
 func (f *family) joinAll(int) []*filter { return []*filter{join(f.filters)} }
 
