@@ -64,7 +64,7 @@ func (s *Session) receiveBatch(b *Batch) error {
 		if in.scratch, err = publication.AppendJSON(in.scratch[:0], p.Data); err != nil || len(in.scratch) != len(p.Data) {
 			return errors.New("a publication is not a compact JSON object within the limits")
 		}
-		if s.guest != nil && !allows(s.filters.bound, p.Data) {
+		if s.guest != nil && (!allows(s.filters.bound, p.Data) || !s.mayPublish(p.Data)) {
 			return errors.New("a publication is outside the token's filter")
 		}
 	}
@@ -150,7 +150,7 @@ func (s *Session) makeStore(l *Ledger, k *Link) *Store {
 		for i := range b.Publications {
 			if p := &b.Publications[i]; runs.isNew(p.Source) {
 				in.scratch = origin.Facts{Depth: p.Depth, Source: p.Source, Link: k.ID}.Append(in.scratch[:0])
-				in.scratch = s.portable(p.Front).Append(in.scratch)
+				in.scratch = s.portable(p.Front, p.Data).Append(in.scratch)
 				body.Bytes(p.Data)
 				body.Bytes(in.scratch)
 				e.Count++

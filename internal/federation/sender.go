@@ -174,7 +174,8 @@ func (s *Session) choose(v *View, k *Link, end uint64) {
 
 func (s *Session) wants(data []byte) bool {
 	f := &s.filters
-	return (s.out.next.Everything || s.out.matcher.Match(data) || selects(f.always, data)) && allows(f.send, data) && allows(f.bound, data)
+	wanted := s.out.next.Everything || s.out.matcher.Match(data) || selects(f.always, data)
+	return wanted && allows(f.send, data) && allows(f.bound, data) && (s.guest != nil || s.mayPublish(data))
 }
 
 func (s *Session) export(l *Ledger, event publication.Event, source origin.Source) Publication {
@@ -183,7 +184,7 @@ func (s *Session) export(l *Ledger, event publication.Event, source origin.Sourc
 		p.Source = origin.Source{Site: l.site.Name, Incarnation: l.IncarnationAt(event.Position), Position: event.Position, Time: event.Time}
 	}
 	if len(event.Origin) > 0 {
-		p.Depth, p.Front = min(origin.FactsOf(event.Origin).Depth, maxDepth), s.portable(origin.Parse(event.Origin))
+		p.Depth, p.Front = min(origin.FactsOf(event.Origin).Depth, maxDepth), s.portable(origin.Parse(event.Origin), event.Data)
 	}
 	return p
 }

@@ -55,7 +55,10 @@ type Guest struct {
 type Session struct {
 	// Portable returns what may cross a link of the front end's part of an origin. It is applied to
 	// what leaves and to what arrives. If it is nil, nothing of that part crosses.
-	Portable func(origin.Origin) origin.Origin
+	Portable func(front origin.Origin, data []byte) origin.Origin
+	// MayPublish is the token's rule for publishing, which is stricter than its filter. The dialler
+	// sends nothing that fails it, and the other end refuses the link for that. Nil allows all.
+	MayPublish func(data []byte) bool
 
 	fence Fence
 	guest *Guest // nil at the dialler
@@ -95,6 +98,9 @@ func Accept(hello *Hello, guest Guest) *Session {
 
 // Link returns the id of the link.
 func (s *Session) Link() uint64 { return s.fence.Link }
+
+// IsCurrent reports whether this is the connection that k knows as its own.
+func (s *Session) IsCurrent(k *Link) bool { return s.met && k.Session == s.fence.Session }
 
 // Connected reports whether, at the latest Step, both ends had admitted the link and journaled each other's interest.
 func (s *Session) Connected() bool { return s.connected && s.ending == nil }
@@ -269,11 +275,13 @@ func (s *Session) close(l *Ledger, out *Output) {
 	}
 }
 
-func (s *Session) portable(front origin.Origin) origin.Origin {
+func (s *Session) mayPublish(data []byte) bool { return s.MayPublish == nil || s.MayPublish(data) }
+
+func (s *Session) portable(front origin.Origin, data []byte) origin.Origin {
 	if front.Kind == origin.None || s.Portable == nil {
 		return origin.Origin{}
 	}
-	if front = s.Portable(front); len(front.Body) > maxFrontBytes {
+	if front = s.Portable(front, data); len(front.Body) > maxFrontBytes {
 		return origin.Origin{}
 	}
 	return front
