@@ -76,6 +76,9 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	}
 	b.history.Append(effect)
 	b.applied = effect.Number
+	if len(effect.Events) > 0 || effect.Trims {
+		b.federation.changed.raise()
+	}
 	wasDue := b.snapshots.due()
 	if b.snapshots.tailBytes += max(replayBytes, minRecordBytes); !wasDue && b.snapshots.due() {
 		b.waiters.upkeep.ring()
@@ -88,7 +91,10 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect *history.Record) (bytes int) {
 	p.result = b.state.Apply(header, p.entry)
 	switch e := p.entry.(type) {
-	case *entry.Publish, *entry.Chain:
+	case *entry.Publish, *entry.Chain, *entry.Link:
+		if link, isLink := e.(*entry.Link); isLink && link.Publications.Count == 0 {
+			break
+		}
 		if !p.result.Stored {
 			effect.Ignored = append(effect.Ignored, history.Ignored{Record: effect.Number, Entry: place})
 			break

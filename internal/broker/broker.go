@@ -40,6 +40,9 @@ type Options struct {
 	// MemoryBytes is the limit within which the process must stay; 0 is none.
 	MemoryBytes int64
 	Logger      *slog.Logger
+	// Site is the name by which linked sites know this one. It must pass CheckSite.
+	// The default is the name in the journal, or else a random one.
+	Site string
 	// Cluster makes the broker one of three members. Restore reads only its Node.
 	Cluster *Cluster
 	// Keyring holds the tokens that no journal does. It is nil if there are none.
@@ -88,11 +91,12 @@ type Broker struct {
 	// Everyone but the goroutine that applies records queues here for mu, so a
 	// publisher waits behind one of them at most. Watches queue once more, so that
 	// thousands of them count as one.
-	turn      sync.Mutex
-	watchTurn chan struct{}
-	heldTurns heldTurns
-	trials    trials
-	tokens    Tokens
+	turn       sync.Mutex
+	watchTurn  chan struct{}
+	heldTurns  heldTurns
+	trials     trials
+	tokens     Tokens
+	federation Federation
 	// replayWanted wakes runReplays.
 	replayWanted bell
 
@@ -161,6 +165,7 @@ func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
+	b.federation.adoptSite(ctx)
 	for _, work := range []func(context.Context){
 		b.lanes[state.OrdinaryLane].run, b.lanes[state.CostlyLane].run, b.keepAllowances,
 		b.keepTime, b.deadLetterInBackground, b.keepUp, b.summarize, b.shareEndpoints, b.releaseSilentSenders, b.publishChained, b.runReplays,
@@ -172,9 +177,10 @@ func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
 
 // announceRestart ends the claims of this node's last run. A member cannot know
 // that it has none, and the default space also proves that the folder can be written.
+// A space with links must note that it has not heard them meanwhile.
 func (b *Broker) announceRestart(ctx context.Context) error {
 	needed := b.space == DefaultSpace || b.options.Cluster != nil
-	if b.locked(func(s *state.State) { needed = needed || s.HasClaims() }); !needed {
+	if b.locked(func(s *state.State) { needed = needed || s.HasClaims() || s.Linked() }); !needed {
 		return nil
 	}
 	return b.proposeUntilApplied(ctx, &entry.Restart{Sender: b.log.Node()})
@@ -195,6 +201,7 @@ func (h *Host) openJournal(ctx context.Context, space string) (*Broker, error) {
 		replayWanted: newBell(),
 		history:      history.New(j, h.store.SpaceFile(space, store.SummariesFolder), h.budgets.cache),
 	}
+	b.federation.broker = b
 	b.room.retain.Store(int64(o.Retain))
 	b.room.maxBytes.Store(o.MaxBytes)
 	b.openShares()

@@ -15,9 +15,10 @@ const DefaultSpace = store.DefaultSpace
 
 // A Host is what the brokers of one process share. Each serves one space.
 type Host struct {
-	options Options
-	store   *store.Store
-	budgets *budgets
+	options  Options
+	store    *store.Store
+	budgets  *budgets
+	siteStem siteStem
 }
 
 // OpenHost locks o.Dir, and starts the store in it. A member does not wait for the others.

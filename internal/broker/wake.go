@@ -119,6 +119,7 @@ func (b *Broker) unlockAndWake() {
 	}
 	b.reportUsage()
 	wakeups, w := b.state.TakeWakeups(), &b.waiters
+	b.federation.wake(&wakeups)
 	for _, name := range wakeups.Inboxes {
 		if waiting := w.inboxes[name]; waiting != nil {
 			waiting.wake()

@@ -61,6 +61,8 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Listen, "listen", server.DefaultListen, "serve on `HOST:PORT`; port 0 picks a free one")
 	flags.Var(parsed(&f.PublicURL, parsePublicURL), "public-url", "the `URL` at which clients reach the broker through a proxy, with any path")
 	flags.BoolVar(&f.BehindProxy, "behind-proxy", false, "treat callers as remote even on loopback: need a token, and keep webhooks to public addresses")
+	flags.Var(parsed(&f.Broker.Site, func(name string) (string, error) { return name, broker.CheckSite(name) }),
+		"site", "the `NAME` by which linked brokers know this one (default the last one given, or a random one)")
 	flags.Var(parsed(&f.Broker.Retain, parseSpan), "retain", "keep publications for this `DURATION`, or with 0 for ever (default 7d)")
 	flags.Var(parsed(&f.Broker.MaxBytes, limit.ParseBytes), "max-bytes", "refuse publications once the journal has this `SIZE`, such as 50GB (default no limit)")
 

@@ -44,6 +44,7 @@ const (
 	kindStopReplays
 	kindToken
 	kindShed
+	kindLink
 )
 
 var readers = map[kind]func(*codec.Reader) Entry{
@@ -73,6 +74,7 @@ var readers = map[kind]func(*codec.Reader) Entry{
 	kindReplay:      readReplay,
 	kindReplayStep:  readReplayStep,
 	kindStopReplays: readStopReplays,
+	kindLink:        readLink,
 	kindToken:       readToken,
 }
 

@@ -43,6 +43,8 @@ func PublicationsOf(e Entry) *Publish {
 		return e
 	case *Chain:
 		return &e.Results
+	case *Link:
+		return &e.Publications
 	}
 	return nil
 }

@@ -96,8 +96,12 @@ func (s *State) nextVersion(sub *sub, spec subscription.Spec, owner string, fres
 	if owner != sub.owner {
 		s.setOwner(sub, owner)
 	}
+	widening := sub.widening
+	if spec.Filter != old.Filter {
+		widening = s.widen()
+	}
 	sub.inbox.countRate(sub, -1)
-	sub.setSpec(sub.name(), &spec, profile{owner: sub.owner, created: sub.created, bounds: sub.bounds, limits: sub.limits, changed: s.head.Position}, nil)
+	sub.setSpec(sub.name(), &spec, profile{owner: sub.owner, created: sub.created, bounds: sub.bounds, limits: sub.limits, changed: s.head.Position, widening: widening}, nil)
 	sub.inbox.countRate(sub, +1)
 	if sub.version++; changesHands {
 		s.handOver(sub, spec.Consumer.Inbox, handover)

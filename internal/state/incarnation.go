@@ -27,7 +27,10 @@ func BeginIncarnation(id uint64) entry.Entry {
 	return &entry.Resource{Key: incarnationPrefix + strconv.FormatUint(id, 10), Value: "0"}
 }
 
-func (s *State) dateIncarnation(e *entry.Resource) *entry.Resource {
+// beginIncarnation returns the resource to store for one.
+func (s *State) beginIncarnation(e *entry.Resource) *entry.Resource {
+	id, _ := strconv.ParseUint(e.Key[len(incarnationPrefix):], 10, 64) // BeginIncarnation wrote it
+	s.restoreLinks(id)
 	return &entry.Resource{Key: e.Key, Value: strconv.FormatInt(s.now, 10)}
 }
 

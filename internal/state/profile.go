@@ -16,7 +16,9 @@ type profile struct {
 	bounds    *[2]subscription.Bound // from and until; nil if both are the default
 	// changed is the last publication before the current version.
 	changed uint64
-	limits  *feedLimits // nil until its feed has been changed or restrained
+	// widening is what the links must acknowledge for its filter to hold at every site.
+	widening uint64
+	limits   *feedLimits // nil until its feed has been changed or restrained
 
 	// The spec, but for the filter's text and the inbox.
 	filter  subscription.Filter

@@ -50,7 +50,7 @@ func (t resourceTable) sorted() (all []*entry.Resource) {
 
 func (s *State) putResource(e *entry.Resource) error {
 	if kindOf(e.Key) == incarnationPrefix {
-		e = s.dateIncarnation(e)
+		e = s.beginIncarnation(e)
 	}
 	if !s.storeResource(e, MaxResources) {
 		return problem.New(problem.LimitReached, "a broker holds at most %d pull points and registrations", MaxResources)

@@ -40,6 +40,10 @@ func Restore(options Options, from io.Reader) (*State, error) {
 	for ; in.kind == replayFrame; in.next() {
 		in.read(s.replays.restore)
 	}
+	if in.kind == linksFrame {
+		in.read(s.readLinks)
+		in.next()
+	}
 	decoder := &feed.Decoder{Level: s.level, Table: &bodies.Table{ByReference: true}}
 	return s.restoreSubs(claims, func(add func(storedSub)) error {
 		var stored storedSub

@@ -18,7 +18,7 @@ import (
 // From level.Isolation on, a snapshot is frames, so that it can be read a little
 // at a time. Each publication is in it once, ahead of all that refer to it:
 //
-//	snapshot = head… resource… attempts… replay… { body… subscription… } end
+//	snapshot = head… resource… attempts… replay… [links] { body… subscription… } end
 //	frame    = kind length content
 //
 // At level.First it is the same contents with no frames: the head, the resources
@@ -34,6 +34,7 @@ const (
 	// These came with level.Rules.
 	attemptsFrame
 	replayFrame
+	linksFrame
 )
 
 const flushBytes = 256 << 10
@@ -65,6 +66,7 @@ type head struct {
 	resources        []*entry.Resource
 	attempts         []attempt.Saved
 	replays          []Replay
+	links            links
 }
 
 // BeginSnapshot starts a snapshot, and abandons any other. No Step may be out.
@@ -72,7 +74,7 @@ func (s *State) BeginSnapshot() {
 	if s.steps > 0 {
 		s.fail(errors.New("a snapshot began while feeds were lent"))
 	}
-	h := &head{requests: s.requests.Snapshot(s.level)}
+	h := &head{requests: s.requests.Snapshot(s.level), links: s.links}
 	s.snapshot = &snapshot{encoder: feed.Encoder{Level: s.level}, next: Piece{head: h}}
 	s.snapshotEpoch++
 	w := &h.counters
@@ -168,6 +170,10 @@ func (p Piece) WriteTo(to io.Writer) (written int64, err error) {
 		for i := range h.replays {
 			h.replays[i].write(&out.item)
 			out.end(replayFrame)
+		}
+		if h.links.stored() {
+			h.links.write(&out.item)
+			out.end(linksFrame)
 		}
 		if !p.framed {
 			out.ready = append(out.ready, h.claims...)

@@ -16,6 +16,7 @@ import (
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/federation"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/level"
@@ -103,6 +104,7 @@ type replicated struct {
 
 	attemptLog attempt.Log
 	replays    replays
+	links      links
 }
 
 // computed is how this node runs the feeds. None of it changes what they produce.
@@ -182,6 +184,8 @@ type Result struct {
 	Lost map[uint64]bool
 	// Count is the number of dead letters redriven or discarded, or of replays stopped.
 	Count int
+	// Link is what the ledger of links made of its command.
+	Link *federation.Effects
 }
 
 // Wakeups is the work that has become possible.
@@ -195,6 +199,8 @@ type Wakeups struct {
 	// Scan asks for PlanScan, Allow for PlanAllowances, Exhausted for
 	// OfferDeadLetters, and Due for NextDue.
 	Scan, Allow, Exhausted, Due bool
+	// Ledger says that the ledger of links has changed, and Links that more than their traffic has.
+	Ledger, Links bool
 }
 
 // TakeWakeups returns what has become possible since the last call. The slices
@@ -219,7 +225,11 @@ func (s *State) BeginRecord(h entry.Header) (bool, error) {
 
 // Apply advances the state by one entry of the record with header h.
 func (s *State) Apply(h entry.Header, e entry.Entry) Result {
-	s.now = h.After(s.now)
+	before := s.now
+	s.now = h.After(before)
+	if _, restarts := e.(*entry.Restart); restarts {
+		s.noteDowntime(before)
+	}
 	s.fireTimers()
 
 	result := Result{Time: s.now}
@@ -267,6 +277,8 @@ func (s *State) Apply(h entry.Header, e entry.Entry) Result {
 		result.Err = s.stepReplay(e)
 	case *entry.StopReplays:
 		result.Count = s.stopReplays(e)
+	case *entry.Link:
+		result.Err = s.applyLink(e, &result)
 	case *entry.Trim:
 		s.trim(e)
 	case *entry.Resource:

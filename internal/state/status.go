@@ -74,7 +74,7 @@ func (s *State) status(sub *sub) *subscription.Status {
 		ID:         s.idOf(sub), Created: sub.created.Time,
 		Version: sub.version, Position: sub.changed, State: sub.state(), Replays: len(s.replays[sub.number]),
 		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,
-		CPU: time.Duration(sub.cpu),
+		CPU: time.Duration(sub.cpu), Widening: sub.widening, Propagated: s.links.ledger.Propagated(sub.widening),
 	}
 	status.InDoubt, _, _ = sub.inDoubt()
 	if f := sub.feed; f != nil {

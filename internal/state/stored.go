@@ -62,7 +62,9 @@ func (sub *sub) write(e *feed.Encoder, w *codec.Writer) {
 	covered.Until.Write(w)
 	sub.spec().Write(w)
 	w.Uint(uint64(sub.version))
-	w.Uint(sub.changed)
+	if w.Uint(sub.changed); e.Level >= level.Rules {
+		w.Uint(sub.widening)
+	}
 	w.Uint(uint64(sub.epoch))
 	w.Bool(sub.paused)
 	w.Bool(sub.ended)
@@ -107,6 +109,9 @@ func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader, like *profile) (s
 	p.setRange(feed.Range{Created: feed.ReadPoint(r), From: subscription.ReadBound(r), Until: subscription.ReadBound(r)})
 	spec := subscription.ReadSpec(r)
 	sub.version, p.changed, stored.inbox = uint32(r.Uint()), r.Uint(), spec.Consumer.Inbox
+	if d.Level >= level.Rules {
+		p.widening = r.Uint()
+	}
 	sub.setSpec(name, &spec, p, like)
 	stored.profile = sub.profile
 	sub.epoch, sub.paused = uint32(r.Uint()), r.Bool()

@@ -71,14 +71,15 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 		return nil, err
 	}
 	var (
-		created *sub
-		like    *profile
+		created  *sub
+		like     *profile
+		widening = s.widen()
 	)
 	for i := range e.Definitions {
 		d := &e.Definitions[i]
 		s.lastNumber++
 		created = &sub{ledger: ledger{number: s.lastNumber, version: 1}}
-		p := profile{owner: cmp.Or(d.Owner, e.Owner), changed: s.head.Position}
+		p := profile{owner: cmp.Or(d.Owner, e.Owner), changed: s.head.Position, widening: widening}
 		p.setRange(feed.Range{Created: s.here(), From: s.resolve(d.From), Until: s.resolveUntil(d.Until)})
 		created.setSpec(d.Name, &d.Spec, p, like)
 		like = created.profile

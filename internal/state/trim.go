@@ -83,12 +83,16 @@ func (s *State) Trimmed() (position uint64, settled bool) {
 	return s.trimmed.Position, s.belowTrim == 0
 }
 
+// TrimmedTime returns the log time of the last publication that retention took.
+func (s *State) TrimmedTime() int64 { return s.trimmed.Time }
+
 func (s *State) trim(e *entry.Trim) {
 	if e.Position <= s.trimmed.Position || e.Position > s.head.Position {
 		return
 	}
 	s.trimmed, s.belowTrim = feed.Point{Position: e.Position, Time: e.Time}, 0
 	s.requests.Trim(e.Time, s.now)
+	s.setSilences(s.links.silences.Trim(e.Time))
 	for _, sub := range s.slots {
 		if sub == nil || len(sub.items) == 0 && sub.lag == nil && !sub.mayHold() {
 			continue

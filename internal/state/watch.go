@@ -142,6 +142,7 @@ func (s *State) OpenWatch(filter subscription.Filter, pattern *language.Pattern,
 		floor = w.resume(pattern)
 	}
 	s.start(w.sub, pattern, floor, c.earliest)
+	s.repeatLosses(w)
 	w.cursor.earliest = s.trimmed.Position
 	if w.sub.lag != nil {
 		w.started, w.inHistory = w.sub.lag.position, w.sub.lag.position < s.head.Position
@@ -168,7 +169,7 @@ func (w *Watch) resume(pattern *language.Pattern) feed.Point {
 func (w *Watch) deliveredBefore(n *notification.Notification) bool {
 	r := &w.replaying
 	switch {
-	case r.at.Time == 0 || n.Kind == notification.End || n.Reason == reasonBeforeRetained:
+	case r.at.Time == 0 || n.Kind == notification.End || !isRecomputed(n):
 		return false
 	case n.Time != r.at.Time:
 		return n.Time < r.at.Time
@@ -179,6 +180,11 @@ func (w *Watch) deliveredBefore(n *notification.Notification) bool {
 		return true
 	}
 	return false
+}
+
+// isRecomputed reports whether a resumed watch would come to n again by reading history.
+func isRecomputed(n *notification.Notification) bool {
+	return n.Reason != reasonBeforeRetained && n.Site == ""
 }
 
 func (s *State) caughtUp(w *Watch, at feed.Point) {
@@ -206,7 +212,7 @@ func (s *State) wakeWatch(w *Watch) {
 
 func (c *Cursor) pass(n *notification.Notification) {
 	c.seq, c.ended = max(c.seq, n.Seq), n.Kind == notification.End
-	if c.moveTo(n.Position, n.Time); n.Seq != 0 && n.Reason != reasonBeforeRetained {
+	if c.moveTo(n.Position, n.Time); n.Seq != 0 && isRecomputed(n) {
 		c.ordinal++
 	}
 }

@@ -165,6 +165,9 @@ type Status struct {
 	State    State
 	// PauseReason is set if the broker, not a user, paused the subscription.
 	PauseReason string
+	// Propagated says that the filter holds at every linked site, which it does once they have acknowledged Widening.
+	Propagated bool
+	Widening   uint64
 
 	// Acknowledged is the seq up to which all is settled.
 	Acknowledged uint64
