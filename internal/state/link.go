@@ -52,6 +52,9 @@ func (s *State) applyLink(e *entry.Link, result *Result) error {
 	if err != nil {
 		return problem.New(problem.InvalidRequest, "%w", err)
 	}
+	if _, meets := command.(*federation.Meet); meets && !s.links.stored() {
+		return problem.New(problem.Unavailable, "the site has no name yet")
+	}
 	effects := s.links.ledger.Apply(command, s.head.Position, s.now)
 	if result.Link = &effects; effects.Err != nil {
 		return effects.Err
