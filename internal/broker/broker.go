@@ -97,6 +97,7 @@ type Broker struct {
 	trials     trials
 	tokens     Tokens
 	federation Federation
+	watched    watchedFilters
 	// replayWanted wakes runReplays.
 	replayWanted bell
 
@@ -107,6 +108,8 @@ type Broker struct {
 	applied   uint64
 	snapshots snapshots
 	waiters   waiters
+	// ownInterest is nil unless this node runs the space's links.
+	ownInterest *OwnInterest
 
 	// retained is read-locked from when the state names publications until they
 	// have been read, so that retention cannot take them in between.
@@ -166,6 +169,7 @@ func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
 		return nil, errors.Join(err, b.Close())
 	}
 	b.federation.adoptSite(ctx)
+	b.startWatchedFilters()
 	for _, work := range []func(context.Context){
 		b.lanes[state.OrdinaryLane].run, b.lanes[state.CostlyLane].run, b.keepAllowances,
 		b.keepTime, b.deadLetterInBackground, b.keepUp, b.summarize, b.shareEndpoints, b.releaseSilentSenders, b.publishChained, b.runReplays,

@@ -120,6 +120,7 @@ func (b *Broker) unlockAndWake() {
 	b.reportUsage()
 	wakeups, w := b.state.TakeWakeups(), &b.waiters
 	b.federation.wake(&wakeups)
+	b.wakeInterest()
 	for _, name := range wakeups.Inboxes {
 		if waiting := w.inboxes[name]; waiting != nil {
 			waiting.wake()

@@ -95,17 +95,33 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	if err != nil {
 		return nil, err
 	}
+	startIn := func(s *state.State) state.Cursor {
+		if r.After != "" {
+			return cursor
+		}
+		fresh := s.NewCursor(rand.Uint64(), onClock(r.From), onClock(r.Until))
+		fresh.Space = b.tag
+		return fresh
+	}
+	asked, err := b.askForWatch(ctx, filter, startIn)
+	if err != nil {
+		uncount()
+		return nil, err
+	}
 	var w *Watch
 	err = b.read(ctx, func(s *state.State) (err error) {
 		if err := s.CheckHolding(caller.Owner()); err != nil && !pattern.Plain() {
 			return err
 		}
-		if r.After == "" {
-			cursor = s.NewCursor(rand.Uint64(), onClock(r.From), onClock(r.Until))
-			cursor.Space = b.tag
-		}
-		if w, err = b.openWatch(s, caller, filter, pattern, cursor); err != nil || !latestDue {
+		cursor = startIn(s)
+		if w, err = b.openWatch(s, caller, filter, pattern, cursor); err != nil {
 			return err
+		}
+		if b.confirmWatch(s, asked); r.After != "" && asked.id != "" && !s.WatchedSince(asked.id, cursor) {
+			s.GapOnResume(w.feed)
+		}
+		if !latestDue {
+			return nil
 		}
 		// Opened in the same turn, the two catch up at the same place.
 		w.latest = &latestPhase{table: table}
@@ -260,6 +276,7 @@ func (w *Watch) Progress() (done, total uint64) {
 // Close ends the watch, and any scan for it.
 func (w *Watch) Close() {
 	w.endLatest()
+	w.broker.releaseWatch(w.feed)
 	w.broker.locked(w.closeIn)
 	if w.uncount != nil {
 		w.uncount()

@@ -99,6 +99,8 @@ func (s *State) nextVersion(sub *sub, spec subscription.Spec, owner string, fres
 	widening := sub.widening
 	if spec.Filter != old.Filter {
 		widening = s.widen()
+		s.noteWanted(spec.Filter)
+		s.noteUnwanted()
 	}
 	sub.inbox.countRate(sub, -1)
 	sub.setSpec(sub.name(), &spec, profile{owner: sub.owner, created: sub.created, bounds: sub.bounds, limits: sub.limits, changed: s.head.Position, widening: widening}, nil)

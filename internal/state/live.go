@@ -162,6 +162,9 @@ func (s *State) collect(sub *sub, sl *feed.Slice) {
 	if sl.Heaviest > feed.CostlyWork || sl.Work > 0 {
 		f.costly = sl.Heaviest > feed.CostlyWork
 	}
+	if f.Ended && !sub.ended && sub.watch == nil {
+		s.noteUnwanted()
+	}
 	sub.ended, f.correlates = f.Ended, f.MayCorrelate()
 	s.account(sub, f.Stats())
 }

@@ -49,8 +49,12 @@ func (t resourceTable) sorted() (all []*entry.Resource) {
 }
 
 func (s *State) putResource(e *entry.Resource) error {
-	if kindOf(e.Key) == incarnationPrefix {
+	switch kindOf(e.Key) {
+	case incarnationPrefix:
 		e = s.beginIncarnation(e)
+	case watchedPrefix:
+		s.putWatched(e)
+		return nil
 	}
 	if !s.storeResource(e, MaxResources) {
 		return problem.New(problem.LimitReached, "a broker holds at most %d pull points and registrations", MaxResources)

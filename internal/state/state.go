@@ -142,6 +142,9 @@ type computed struct {
 	wantAllowance, wantMemory, capped map[*sub]struct{}
 	holdings                          ownerHoldings
 	reliever                          *sub
+
+	// wanted is nil unless this node runs the space's links.
+	wanted *WantedChanges
 }
 
 // New returns the state of an empty journal.

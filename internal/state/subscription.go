@@ -84,6 +84,7 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 		created.setSpec(d.Name, &d.Spec, p, like)
 		like = created.profile
 		s.register(created, d.Consumer.Inbox)
+		s.noteWanted(d.Filter)
 		var pattern *language.Pattern
 		if e.Patterns != nil {
 			pattern = e.Patterns[i]
@@ -189,6 +190,7 @@ func (s *State) remove(sub *sub) {
 		s.dropLetters(sub, len(t.letters))
 	}
 	s.stats.Discarded += sub.backlog()
+	s.noteUnwanted()
 	s.discard(sub)
 	s.leaveInbox(sub)
 	s.byName.Delete(sub)
