@@ -98,6 +98,8 @@ type Subscription struct {
 	State string `json:"state"`
 	// PauseReason is set if the broker, not a user, paused the subscription.
 	PauseReason string `json:"pause_reason,omitempty"`
+	// Propagated says that the filter holds at every linked site, however far. It does if there are no links.
+	Propagated bool `json:"propagated"`
 
 	// Acknowledged is the seq up to which all is settled.
 	Acknowledged uint64 `json:"acknowledged"`
