@@ -34,7 +34,7 @@ type app struct {
 // commands lists every command, in the order and the groups of the help.
 func (a *app) commands() []commandGroup {
 	return []commandGroup{
-		{"Run a broker", []*cobra.Command{a.serveCommand(), a.demoCommand(), a.spaceCommand(), a.clusterCommand(), a.backupCommand(), a.restoreCommand(), a.verifyCommand()}},
+		{"Run a broker", []*cobra.Command{a.serveCommand(), a.demoCommand(), a.spaceCommand(), a.clusterCommand(), a.linkCommand(), a.backupCommand(), a.restoreCommand(), a.verifyCommand()}},
 		{"Use a broker", []*cobra.Command{a.pubCommand(), a.watchCommand(), a.queryCommand(), a.subCommand(), a.pullCommand(), a.sourceCommand(), a.tokenCommand(), a.ticketCommand()}},
 		{"Try filters, with no broker", []*cobra.Command{a.matchCommand(), a.explainCommand(), a.testCommand()}},
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/link"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/source"
 	"github.com/tidings/tidings/internal/spaces"
@@ -43,6 +44,8 @@ type Options struct {
 	Spaces *spaces.Supervisor
 	// Holder returns the operator's client of the other members that hold a space.
 	Holder func(space string) *client.Client
+	// Links runs the space's links. Without it, their routes are not found.
+	Links *link.Runner
 	// ToLeader has the member that leads the space answer a request, unless that is this one.
 	ToLeader func(w http.ResponseWriter, r *http.Request) (passed bool, err error)
 	// KeepAlive is the silence after which a watch gets a heartbeat, so

@@ -7,6 +7,7 @@ import (
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/link"
 	"github.com/tidings/tidings/internal/source"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -18,6 +19,7 @@ func (a *api) capabilities(w http.ResponseWriter, _ *http.Request) error {
 	maps.Copy(offered.Limits, a.Limits)
 	if at >= level.Rules {
 		maps.Copy(offered.Limits, source.Limits())
+		maps.Copy(offered.Limits, link.Limits())
 	}
 	for _, property := range continuityFields {
 		for _, l := range subscription.Levels() {

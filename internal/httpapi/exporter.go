@@ -35,11 +35,11 @@ func NewExporter(ofProcess ...prometheus.Collector) *Exporter {
 	return e
 }
 
-// Add reports on a broker until Forget.
-func (e *Exporter) Add(b *broker.Broker) {
+// Add reports on a broker, and on what runs beside it in its space, until Forget.
+func (e *Exporter) Add(b *broker.Broker, beside ...prometheus.Collector) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.spaces[b.Space()] = newMetrics(b)
+	e.spaces[b.Space()] = newMetrics(b, beside...)
 }
 
 // metricsOf gives a broker that has been forgotten metrics that nobody else reads.

@@ -16,13 +16,14 @@ import (
 // client can choose.
 type metrics struct {
 	broker   *broker.Broker
+	beside   []prometheus.Collector
 	requests *prometheus.CounterVec
 	seconds  *prometheus.HistogramVec
 }
 
-func newMetrics(b *broker.Broker) *metrics {
+func newMetrics(b *broker.Broker, beside ...prometheus.Collector) *metrics {
 	return &metrics{
-		broker: b,
+		broker: b, beside: beside,
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tidings_http_requests_total", Help: "Requests that have been answered.",
 		}, []string{"route", "code"}),
@@ -40,6 +41,9 @@ func (*metrics) Describe(chan<- *prometheus.Desc) {}
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	m.requests.Collect(out)
 	m.seconds.Collect(out)
+	for _, c := range m.beside {
+		c.Collect(out)
+	}
 	eachFigure(m.broker.Stats(), func(desc *prometheus.Desc, kind prometheus.ValueType, value float64) {
 		out <- prometheus.MustNewConstMetric(desc, kind, value)
 	})

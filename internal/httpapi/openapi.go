@@ -35,11 +35,11 @@ var components = []any{
 	client.RedriveRequest{}, client.ReleaseRequest{}, client.Subscription{}, client.SubscriptionPage{}, client.Verdict{},
 	client.Attempt{}, client.AttemptList{}, client.ReplayRequest{}, client.TestRequest{},
 	client.Held{}, client.HeldKey{}, client.Warning{}, client.Imported{}, client.Source{}, client.SourcePage{}, client.Ticket{}, client.TicketRequest{},
-	client.Space{}, client.SpaceList{}, client.SpaceSettings{},
+	client.Space{}, client.SpaceList{}, client.SpaceSettings{}, client.Link{}, client.LinkList{},
 }
 
 var parameterNotes = map[string]string{
-	"name":              "The name of the subscription, inbox, source or space.",
+	"name":              "The name of the subscription, inbox, source, link or space.",
 	"after":             "Where to go on from: a page's next, or a notification's cursor.",
 	"limit":             "The most items in a page: 100 by default, and up to 10,000.",
 	"filter":            "A filter in the subscription language.",
@@ -65,7 +65,7 @@ var parameterNotes = map[string]string{
 	"Tidings-Producer":  "Names a publisher that sends one request at a time. It goes with Tidings-Sequence, in place of Idempotency-Key.",
 	"Tidings-Sequence":  "Counts the producer's requests. A higher number is stored, the same gets the first answer, and a lower one 409.",
 	"If-Match":          "Refuses the change unless the subscription still has this ETag, or with * the space exists.",
-	"If-None-Match":     "With *, refuses the request if the subscription, source or space exists.",
+	"If-None-Match":     "With *, refuses the request if the subscription, source, link or space exists.",
 	"spaces":            "With all, refuses the request unless the backup is of every space.",
 	"dry-run":           "With true, says what would change, and stores nothing.",
 	"set":               "Lists only the caller's own subscriptions in this set.",

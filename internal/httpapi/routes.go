@@ -44,7 +44,7 @@ func PublicPatterns() (patterns []string) {
 }
 
 func (a *api) routes() []route {
-	return slices.Concat(a.coreRoutes(), a.endpointRoutes(), a.sourceRoutes(), a.tokenRoutes(), a.spaceRoutes(), a.clusterRoutes())
+	return slices.Concat(a.coreRoutes(), a.endpointRoutes(), a.sourceRoutes(), a.tokenRoutes(), a.linkRoutes(), a.spaceRoutes(), a.clusterRoutes())
 }
 
 func (a *api) coreRoutes() []route {

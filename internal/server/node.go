@@ -8,6 +8,7 @@ import (
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/console"
 	"github.com/tidings/tidings/internal/httpapi"
+	"github.com/tidings/tidings/internal/link"
 	"github.com/tidings/tidings/internal/spaces"
 	"github.com/tidings/tidings/internal/ticket"
 	"github.com/tidings/tidings/internal/wsn"
@@ -19,6 +20,7 @@ type node struct {
 	// api is built at the first request, which an idle space may never get.
 	api         func() http.Handler
 	tickets     *ticket.Issuer
+	links       *link.Runner
 	exporter    *httpapi.Exporter
 	withdraw    func()
 	stopSending context.CancelFunc
@@ -29,12 +31,15 @@ type node struct {
 func (s *Server) startNode(b *broker.Broker) spaces.Service {
 	running, stop := context.WithCancel(context.Background())
 	n := &node{broker: b, tickets: ticket.NewIssuer(ticketKeyStore{b}, b.Space()), stopSending: stop, exporter: s.exporter}
-	n.exporter.Add(b)
+	logger := s.options.Logger
+	if b.Space() != spaces.Default {
+		logger = logger.With("space", b.Space())
+	}
+	n.links = link.Start(b, link.Options{Rule: s.dialRule(), Memory: &s.linkMemory, Portable: wsn.Portable, Logger: logger})
+	n.exporter.Add(b, n.links)
 	n.api = sync.OnceValue(func() http.Handler {
 		o := s.apiOptions(s.router.backend.Load())
-		if b.Space() != spaces.Default {
-			o.Logger = o.Logger.With("space", b.Space())
-		}
+		o.Logger, o.Links = logger, n.links
 		frontEnds := map[frontEnd]http.Handler{
 			consoleFiles: console.Handler(), soapService: wsn.New(b, wsn.Options{PublicURL: o.PublicURL, Logger: o.Logger}),
 		}
@@ -59,6 +64,7 @@ func (n *node) Stop(finishRequests func()) {
 	n.withdraw()
 	n.exporter.Forget(n.broker)
 	n.stopSending()
+	n.links.Stop()
 	n.broker.Drain()
 	finishRequests()
 	n.sending.Wait()

@@ -16,6 +16,7 @@ import (
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/limit"
+	"github.com/tidings/tidings/internal/link"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/relay"
 	"github.com/tidings/tidings/internal/spaces"
@@ -48,7 +49,7 @@ type Options struct {
 	BehindProxy bool
 	// AllowOrigin lists the other sites whose pages may call the server; "*" is all.
 	AllowOrigin []string
-	// AllowWebhook lists the private ranges that webhooks may call, if callers may be remote.
+	// AllowWebhook lists the private ranges that webhooks and links may call, if callers may be remote.
 	AllowWebhook []netip.Prefix
 	// Connections, InFlightBytes and Stall are as in limit.Options.
 	Connections   int
@@ -70,6 +71,7 @@ type Server struct {
 	serveErr      chan error
 	router        *router
 	sender        *webhook.Sender
+	linkMemory    link.Memory
 	exporter      *httpapi.Exporter
 	host          *broker.Host // nil until the store is open
 	// members and the relays are nil outside a cluster.
@@ -121,7 +123,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 func (s *Server) open(ctx context.Context) (err error) {
 	o := s.options
 	s.sender = webhook.New(webhook.Options{
-		Rule: webhook.Rule{Local: s.local, Allow: o.AllowWebhook}, Formats: map[string]webhook.Format{"soap": wsn.Format}, Logger: o.Logger,
+		Rule: s.dialRule(), Formats: map[string]webhook.Format{"soap": wsn.Format}, Logger: o.Logger,
 	})
 	o.Broker.Logger, o.Broker.CompileGuard, o.Broker.Keyring = o.Logger, wsn.CompileGuard, s.authenticator.keyring
 	o.Broker.CheckWebhook, o.Broker.PostWebhook = s.sender.Check, s.sender.Post
@@ -147,6 +149,11 @@ func (s *Server) open(ctx context.Context) (err error) {
 	}
 	s.router.started.Store(true)
 	return nil
+}
+
+// dialRule says where webhooks and links may connect.
+func (s *Server) dialRule() webhook.Rule {
+	return webhook.Rule{Local: s.local, Allow: s.options.AllowWebhook}
 }
 
 // apiOptions returns those that all spaces share.

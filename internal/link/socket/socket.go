@@ -99,6 +99,13 @@ func (c *Conn) Limit(bytes int) { c.limitBytes.Store(int64(bytes)) }
 // Send queues a message, which it keeps, and never waits.
 func (c *Conn) Send(message []byte) { c.enqueue(frame{[]byte{messageFrame}, message}) }
 
+// QueuedBytes returns the size of what waits to be written.
+func (c *Conn) QueuedBytes() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.queuedBytes
+}
+
 // End makes Serve return why. The other end gets what is queued, if it is quick, and then the reason.
 func (c *Conn) End(why error) { c.end(why) }
 
