@@ -24,7 +24,7 @@ var voices = map[demo.Voice]struct {
 }
 
 const afterDemo = `
-The broker and its data are gone. For one that stays, with a console for your browser:
+The brokers and their data are gone. For one that stays, with a console for your browser:
 
    tidings serve
 `
@@ -35,8 +35,9 @@ func (a *app) demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Take a short tour of a throw-away broker",
 		Long: `Start a broker in a temporary folder, on a free port, and show a content filter,
-an unpaid order, history that runs on into live matches, and a filter that is
-changed under load. Every result is checked, and nothing is left behind.`,
+an unpaid order, history that runs on into live matches, a filter that is changed
+under load, and a subscription made while a second site is cut off. Every result
+is checked, and nothing is left behind.`,
 		Example: `  tidings demo
   tidings demo --fast`,
 		Args:              arguments(),

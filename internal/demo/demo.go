@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/tidings/tidings/client"
@@ -41,6 +42,8 @@ const patience = time.Minute
 
 type tour struct {
 	*client.Client
+	// dir holds the folders of all the tour's brokers, and url is this one's.
+	dir, url string
 	narrator Narrator
 	random   *rand.Rand
 	// reports holds every traffic report published before the load begins.
@@ -54,20 +57,31 @@ func Run(ctx context.Context, narrator Narrator) (err error) {
 		return fmt.Errorf("make a folder for the broker: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	s, err := server.Start(ctx, server.Options{
-		Broker: broker.Options{Dir: dir}, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
-	})
+	first := &tour{dir: dir, narrator: narrator, random: rand.New(rand.NewPCG(1, 2))}
+	s, t, err := first.startSite(ctx, homeSite)
 	if err != nil {
-		return fmt.Errorf("start the broker: %w", err)
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-
-	t := &tour{narrator: narrator, random: rand.New(rand.NewPCG(1, 2))}
-	if t.Client, err = client.New(s.URL()); err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, s.Close()) }()
 	t.say(Story, "A throw-away broker is running at %s. All that follows really happens on it.", s.URL())
 	return t.visitAll(ctx)
+}
+
+const homeSite = "centre"
+
+// startSite starts a broker, and returns the tour as it goes on there.
+func (t *tour) startSite(ctx context.Context, name string) (*server.Server, *tour, error) {
+	s, err := server.Start(ctx, server.Options{
+		Broker: broker.Options{Dir: filepath.Join(t.dir, name), Site: name}, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		return nil, nil, fmt.Errorf("start the broker: %w", err)
+	}
+	there := &tour{dir: t.dir, url: s.URL(), narrator: t.narrator, random: t.random}
+	if there.Client, err = client.New(s.URL()); err != nil {
+		return nil, nil, errors.Join(err, s.Close())
+	}
+	return s, there, nil
 }
 
 func (t *tour) visitAll(ctx context.Context) error {
@@ -79,6 +93,7 @@ func (t *tour) visitAll(ctx context.Context) error {
 		{"Notice what does not happen", t.unpaidOrder},
 		{"Go from the past into the present", t.pastIntoLive},
 		{"Change a filter under load", t.changeUnderLoad},
+		{"Subscribe across a cut", t.acrossACut},
 	} {
 		t.say(Heading, "%d. %s", i+1, stop.title)
 		limited, cancel := context.WithTimeout(ctx, patience)
