@@ -24,7 +24,14 @@ type WatchRequest struct {
 	// Latest is a name or a variable. History then gives only the last match for
 	// each of its values, and From is earliest by default. Repeat it with After.
 	Latest string
+	// Sites, set to AllSites, makes it a query that also asks every linked site for its own
+	// publications. It needs a plain filter, and runs from earliest until now by default.
+	// What is not in this space's journal has the position 0, and an Origin.
+	Sites string
 }
+
+// AllSites is the value of WatchRequest.Sites.
+const AllSites = "all"
 
 // A Watch streams notifications and stores nothing on the broker. If its
 // connection breaks it resumes, on any server, exactly where it was. Only
@@ -56,7 +63,9 @@ func (c *Client) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 
 func (w *Watch) connect() error {
 	query := url.Values{"filter": {w.request.Filter}}
-	for name, value := range map[string]string{"from": w.request.From, "until": w.request.Until, "after": w.request.After, "latest": w.request.Latest} {
+	for name, value := range map[string]string{
+		"from": w.request.From, "until": w.request.Until, "after": w.request.After, "latest": w.request.Latest, "sites": w.request.Sites,
+	} {
 		if value != "" {
 			query.Set(name, value)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/diagnose"
 	"github.com/tidings/tidings/internal/language"
 )
 
@@ -65,31 +66,39 @@ stores nothing on the broker, and resumes by itself if its connection breaks.`,
 
 func (a *app) queryCommand() *cobra.Command {
 	var f watchFlags
-	return f.addTo(&cobra.Command{
+	command := f.addTo(&cobra.Command{
 		Use:   "query FILTER",
 		Short: "Print matches from the past, and stop",
 		Long: `Print the matches among the publications that the broker still holds. If there
 are none, say which predicate never held, or show the nearest miss.`,
 		Example: `  tidings query '[Origin State, eq, Texas][Cost Total $, >, 0]'
   tidings query '[level, eq, error]' --from -1h --count
+  tidings query '[level, eq, error]' --from -1h --sites all
   tidings query '{[ok,eq,false][ip,eq,$IP]} * 5 within 60s' | jq .variables.IP
   tidings query '[user,eq,$U][bytes,eq,$B] having sum($B) > 1e9 per $U within 1h' | jq .values`,
 		RunE: f.run(func(ctx context.Context, broker *client.Client, args []string) error {
 			return a.query(ctx, broker, &f, args[0])
 		}),
 	}, "earliest", "now")
+	command.Flags().StringVar(&f.request.Sites, "sites", "", "with `all`, also ask every linked site for its own publications")
+	return command
 }
 
 func (a *app) query(ctx context.Context, broker *client.Client, f *watchFlags, filter string) (err error) {
 	if f.pattern, err = a.acceptFilter(filter); err != nil {
 		return err
 	}
-	f.request = client.WatchRequest{Filter: filter, From: cmp.Or(f.request.From, "earliest"), Until: cmp.Or(f.request.Until, "now"), Latest: f.request.Latest}
+	f.request = client.WatchRequest{
+		Filter: filter, From: cmp.Or(f.request.From, "earliest"), Until: cmp.Or(f.request.Until, "now"), Latest: f.request.Latest, Sites: f.request.Sites,
+	}
 	out := a.newPrinter(f.count)
 	if err := a.watch(ctx, broker, f, out, false); err != nil {
 		return err
 	}
-	some := sampleRange(ctx, broker, f, out.matches > 0)
+	var some *diagnose.Sample
+	if f.request.Sites == "" { // a sample of this site says nothing of the others
+		some = sampleRange(ctx, broker, f, out.matches > 0)
+	}
 	if some != nil {
 		a.warnOfTypes(some)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/link"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/sitequery"
 	"github.com/tidings/tidings/internal/source"
 	"github.com/tidings/tidings/internal/spaces"
 	"github.com/tidings/tidings/internal/ticket"
@@ -59,6 +60,8 @@ type api struct {
 	broker  *broker.Broker
 	metrics *metrics
 	sources *source.Registry
+	// queries is nil without Links.
+	queries *sitequery.Service
 	mounted *http.ServeMux
 }
 
@@ -80,6 +83,9 @@ func New(b *broker.Broker, o Options) http.Handler {
 		o.Exporter.Add(b)
 	}
 	a := &api{Options: o, broker: b, sources: source.New(b), metrics: o.Exporter.metricsOf(b), mounted: http.NewServeMux()}
+	if o.Links != nil {
+		a.queries = sitequery.New(b, o.Links)
+	}
 	for pattern, h := range o.Mount {
 		a.mounted.Handle(pattern, a.metrics.instrument(pattern, h))
 	}

@@ -47,6 +47,7 @@ var parameterNotes = map[string]string{
 	"until":             "The same forms as from. By default the watch never ends.",
 	"progress":          "With true, progress notices come while history is read.",
 	"latest":            "A name or a variable. History gives only the last match for each of its values, and from is earliest by default.",
+	"sites":             "With all, a query with a plain filter also asks every linked site for its own publications. The range is then from earliest until now by default.",
 	"ticket":            "One from /v1/tickets, in place of the token.",
 	"format":            "The format of the body, whatever its Content-Type says: " + strings.Join(input.FormatNames(), ", ") + ".",
 	"records":           "The dotted path of the array that holds the publications, in JSON.",

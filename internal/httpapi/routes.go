@@ -123,7 +123,7 @@ func (a *api) coreRoutes() []route {
 	}, {
 		method: get, path: watchPath, handle: a.watch, status: ok, scope: access.Watch,
 		id: "watch", summary: "Stream notifications, past and live, and store nothing",
-		query: []string{"filter", "from", "until", "after", "progress", "latest", "ticket"}, headers: []string{"Last-Event-ID"},
+		query: []string{"filter", "from", "until", "after", "progress", "latest", "sites", "ticket"}, headers: []string{"Last-Event-ID"},
 		reply: content{typeJSONLines: client.Notification{}, typeEventStream: ""},
 	}, {
 		method: post, path: "/v1/tickets", handle: a.issueTicket, status: ok, scope: access.Watch,

@@ -29,25 +29,33 @@ func (a *api) watch(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if queryOf(r).Has("sites") {
+		return a.querySites(w, r, request, progress)
+	}
 	watch, err := a.broker.Watch(r.Context(), request)
 	if err != nil {
 		return err
 	}
 	defer watch.Close()
-	setWarningsHeader(w.Header(), warningsOf(request.Filter))
 	s := &stream{api: a, w: w, watch: watch, events: wantsEvents(r), progress: progress}
-	if watch.Ended() {
+	return s.serve(r, request.Filter, watch.Ended(), s.run)
+}
+
+// serve starts the reply, and lets run write the notifications.
+func (s *stream) serve(r *http.Request, filter string, ended bool, run func(context.Context) error) error {
+	setWarningsHeader(s.w.Header(), warningsOf(filter))
+	if ended {
 		// An EventSource reconnects after any end of a stream, until it gets a 204.
-		w.Header().Set("Tidings-Ended", "true")
+		s.w.Header().Set("Tidings-Ended", "true")
 		if s.events {
-			return noContent(w, nil)
+			return noContent(s.w, nil)
 		}
 	}
 	if s.open(r) != nil || r.Method == http.MethodHead {
 		return nil
 	}
-	if err := s.run(r.Context()); err != nil {
-		s.fail(a.explainError(r, err))
+	if err := run(r.Context()); err != nil {
+		s.fail(s.explainError(r, err))
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ var layers = []layer{
 	{name: "tests", packages: "acceptance faults isolation layers testkit accesstest languagetest", uses: "client services values"},
 	{name: "commands", packages: "cmd cli demo rulefile", uses: "server front-ends client spaces broker services engines values"},
 	{name: "server", packages: "server", uses: "front-ends client spaces broker journal services values"},
-	{name: "front-ends", packages: "httpapi source wsn webhook link console", uses: "client spaces broker services federation values"},
+	{name: "front-ends", packages: "httpapi source wsn webhook link sitequery console", uses: "client spaces broker services federation values"},
 	{name: "client", packages: "client"},
 	{name: "spaces", packages: "spaces", uses: "broker journal services values"},
 	{name: "broker", packages: "broker", uses: "services storage journal state entries federation engines values"},

@@ -9,6 +9,7 @@ import (
 	"github.com/tidings/tidings/internal/console"
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/link"
+	"github.com/tidings/tidings/internal/sitequery"
 	"github.com/tidings/tidings/internal/spaces"
 	"github.com/tidings/tidings/internal/ticket"
 	"github.com/tidings/tidings/internal/wsn"
@@ -35,7 +36,9 @@ func (s *Server) startNode(b *broker.Broker) spaces.Service {
 	if b.Space() != spaces.Default {
 		logger = logger.With("space", b.Space())
 	}
-	n.links = link.Start(b, link.Options{Rule: s.dialRule(), Memory: &s.linkMemory, Portable: wsn.Portable, Logger: logger})
+	n.links = link.Start(b, link.Options{
+		Rule: s.dialRule(), Memory: &s.linkMemory, Portable: wsn.Portable, Answer: sitequery.Answerer(b), Logger: logger,
+	})
 	n.exporter.Add(b, n.links)
 	n.api = sync.OnceValue(func() http.Handler {
 		o := s.apiOptions(s.router.backend.Load())
