@@ -92,7 +92,7 @@ func (b *Broker) Launch() {
 	}
 }
 
-var listening = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
+var listening = regexp.MustCompile(`https?://127\.0\.0\.1:\d+`)
 
 func (b *Broker) awaitReady() {
 	b.t.Helper()

@@ -1,0 +1,227 @@
+package acceptance
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/testkit"
+	"github.com/tidings/tidings/internal/testkit/process"
+)
+
+const anyN = "[n, isPresent]"
+
+func contains(t *testing.T, what, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Errorf("%s is %q, which lacks %q", what, text, part)
+	}
+}
+
+func TestASubscriptionMadeDuringACutMissesNothing(t *testing.T) {
+	t.Parallel()
+	north, centre := serveSite(t, "north"), serveSite(t, "centre")
+	north.publish(`{"n":0}`)
+	line := north.linkTo(centre, client.Link{})
+	line.Cut()
+	north.awaitLink("centre", client.LinkWaiting)
+	for _, s := range []site{north, centre} {
+		equal(t, "propagated during a cut", s.subscribe(client.Definition{Name: "s", Filter: fmt.Sprintf("[to, eq, %s]", s.name)}).Propagated, false)
+	}
+	first := north.publish(`{"to":"centre","n":1} {"to":"nobody","n":2} {"to":"centre","n":3}`).First
+	centre.publish(`{"to":"north","n":4}`)
+	north.Crash()
+	centre.Crash()
+	line.Mend()
+	got := centre.receiveThrough("s", "north 3")
+	equal(t, "what centre got", story(got), []string{"north 1", "north 3"})
+	p := got[0].Publications[0]
+	equal(t, "data and origin", fmt.Sprint(string(p.Data), p.Origin.Position), fmt.Sprint(`{"to":"centre","n":1}`, first))
+	north.expect("s", "centre 4")
+	centre.awaitPropagated("s")
+	testkit.Eventually(t, "the link to count what was wanted", func() bool {
+		l := must(north.Link(t.Context(), "centre"))
+		return l.Sent == 2 && l.Received == 1 && l.Lag == 0 && l.Interest == 1
+	})
+}
+
+func TestACycleAndATwinAreRefused(t *testing.T) {
+	t.Parallel()
+	a, b, c, twin := serveSite(t, "a"), serveSite(t, "b"), serveSite(t, "c"), serveSite(t, "a")
+	a.linkTo(b, client.Link{})
+	b.linkTo(c, client.Link{})
+	c.subscribeEverywhere("s", anyN)
+
+	must(c.PutLink(t.Context(), client.Link{Name: "round", URL: a.URL}))
+	contains(t, "the reason", c.awaitLink("round", client.LinkRefused).LastError, "cycle")
+	must(twin.PutLink(t.Context(), client.Link{Name: "twin", URL: c.URL}))
+	contains(t, "the reason", twin.awaitLink("twin", client.LinkRefused).LastError, "name")
+
+	twin.publish(`{"n":1}`)
+	a.publish(`{"n":2}`)
+	c.expect("s", "a 2")
+	c.subscribeEverywhere("later", "[m, isPresent]") // a refused link holds nothing up
+	a.publish(`{"n":3}`)
+	c.expect("s", "a 3")
+	equal(t, "a query of all sites", story(c.query(client.WatchRequest{Filter: anyN, Sites: client.AllSites})), []string{"a 2", "a 3"})
+}
+
+// matchesOf leaves out the gaps, which a restored or emptied site may cause.
+func matchesOf(all []client.Notification) []string {
+	return story(slices.DeleteFunc(all, func(n client.Notification) bool { return n.Kind == client.Gap }))
+}
+
+func TestARestoredOrEmptiedSiteIsRecognised(t *testing.T) {
+	t.Parallel()
+	for _, role := range []string{"dialler", "acceptor"} {
+		t.Run(role, func(t *testing.T) {
+			t.Parallel()
+			north, centre := serveSite(t, "north"), serveSite(t, "centre")
+			dialler, acceptor := north, centre
+			if role == "acceptor" {
+				dialler, acceptor = centre, north
+			}
+			dialler.linkTo(acceptor, client.Link{})
+			centre.subscribeEverywhere("s", anyN)
+			north.publish(`{"n":1}`)
+			centre.expect("s", "north 1")
+			backup := filepath.Join(t.TempDir(), "backup")
+			north.Run("", "backup", backup)
+			north.publish(`{"n":2} {"n":3} {"n":4}`)
+			centre.expect("s", "north 2", "north 3", "north 4")
+
+			north.Kill()
+			north.Dir = filepath.Join(t.TempDir(), "restored")
+			process.Run(t, "", "restore", backup, "--data", north.Dir)
+			north.Start()
+			equal(t, "a position that is used again", north.publish(`{"n":5} {"n":6}`).First, 2)
+			equal(t, "after the restore", matchesOf(centre.receiveThrough("s", "north 6")), []string{"north 5", "north 6"})
+			equal(t, "a query of all sites", matchesOf(centre.query(client.WatchRequest{Filter: anyN, Sites: client.AllSites})),
+				[]string{"north 1", "north 2", "north 3", "north 4", "north 5", "north 6"})
+
+			north.Kill()
+			north.Dir = filepath.Join(t.TempDir(), "empty")
+			north.Start()
+			if role == "dialler" {
+				north.linkTo(centre, client.Link{})
+			} else {
+				testkit.Eventually(t, "the emptied site to be dialled", func() bool {
+					links := must(north.Links(t.Context()))
+					return len(links) == 1 && links[0].State == client.LinkConnected
+				})
+			}
+			north.publish(`{"n":7} {"n":8}`)
+			equal(t, "after the emptying", matchesOf(centre.receiveThrough("s", "north 8")), []string{"north 7", "north 8"})
+		})
+	}
+}
+
+func TestRetentionThatPassesALinkGivesAGap(t *testing.T) {
+	t.Parallel()
+	north, middle, centre := serveSite(t, "north", "--retain", "1s"), serveSite(t, "middle"), serveSite(t, "centre")
+	line := north.linkTo(middle, client.Link{})
+	middle.linkTo(centre, client.Link{})
+	centre.subscribeEverywhere("s", anyN)
+	line.Cut()
+	north.publish(`{"n":1}`)
+	testkit.Eventually(t, "retention", func() bool {
+		return !slices.Contains(story(north.query(client.WatchRequest{Filter: anyN, From: "earliest", Until: "now"})), "1")
+	})
+	north.Stop()
+	north.Flags = append(north.Flags, "--retain", "1h")
+	north.Start()
+	north.publish(`{"n":2}`)
+	line.Mend()
+	centre.expect("s", "gap north", "north 2")
+	equal(t, "a query of all sites", story(centre.query(client.WatchRequest{Filter: anyN, From: "-1h", Sites: client.AllSites}))[:1], []string{"north 2"})
+}
+
+func TestAnAbsenceNamesTheSitesThatWereUnheard(t *testing.T) {
+	testkit.Long(t)
+	t.Parallel()
+	far, north, centre := serveSite(t, "far"), serveSite(t, "north"), serveSite(t, "centre")
+	far.linkTo(north, client.Link{})
+	line := north.linkTo(centre, client.Link{})
+	centre.subscribeEverywhere("unpaid", "{[order, eq, $O]} -> !{[payment, eq, $O]} within 500ms")
+	order := 0
+	unheard := func() []string {
+		order++
+		centre.publish(`{"order":%d}`, order)
+		return centre.await("unpaid")[0].Unheard
+	}
+	testkit.Eventually(t, "an absence with every site heard", func() bool { return unheard() == nil })
+	line.Cut()
+	var sites []string
+	testkit.Eventually(t, "an absence with sites unheard", func() bool {
+		sites = unheard()
+		return sites != nil
+	})
+	equal(t, "the unheard sites", sites, []string{"far", "north"})
+	line.Mend()
+	testkit.Eventually(t, "the sites to be heard again", func() bool { return unheard() == nil })
+}
+
+func TestAPatternJoinsSitesAndWaitsForABacklog(t *testing.T) {
+	t.Parallel()
+	north, south, centre := serveSite(t, "north"), serveSite(t, "south"), serveSite(t, "centre")
+	line := north.linkTo(centre, client.Link{})
+	south.linkTo(centre, client.Link{})
+	centre.subscribeEverywhere("paid", "{[order, eq, $O]} & {[payment, eq, $O]} within 1h")
+	centre.subscribeEverywhere("twice", "{[alarm, eq, true][site, eq, $Site]} * 2 within 1m by ts per $Site idle never")
+	north.publish(`{"order":1} {"order":2}`)
+	south.publish(`{"payment":2}`)
+	var sites []string
+	for _, p := range centre.await("paid")[0].Publications {
+		sites = append(sites, p.Origin.Site+" "+string(p.Data))
+	}
+	equal(t, "the match", sites, []string{`north {"order":2}`, `south {"payment":2}`})
+
+	// The last alarm of each site only moves its clock past the others.
+	alarms := func(s site, ago time.Duration) {
+		for n, after := range []time.Duration{0, time.Second, 10 * time.Minute} {
+			s.publish(`{"alarm":true,"site":%q,"n":%d,"ts":%q}`, s.name, n, time.Now().Add(after-ago).Format(time.RFC3339))
+		}
+	}
+	line.Cut()
+	alarms(north, 5*time.Hour)
+	alarms(south, time.Hour)
+	centre.expect("twice", "south 0")
+	line.Mend()
+	centre.expect("twice", "north 0")
+}
+
+func TestAWatchDrawsFromOtherSitesWhileItIsOpen(t *testing.T) {
+	t.Parallel()
+	north, centre := serveSite(t, "north"), serveSite(t, "centre")
+	north.linkTo(centre, client.Link{})
+	watch := must(centre.Watch(t.Context(), client.WatchRequest{Filter: "[n, >, 1]"}))
+	defer watch.Close()
+	testkit.Eventually(t, "the filter to reach north", func() bool { return must(north.Link(t.Context(), "centre")).Interest == 1 })
+	north.publish(`{"n":1} {"n":2}`)
+	n := must(watch.Next())
+	for n.Kind == client.CaughtUp {
+		n = must(watch.Next())
+	}
+	equal(t, "the watch", story([]client.Notification{n}), []string{"north 2"})
+}
+
+func TestANewPathGivesAGap(t *testing.T) {
+	t.Parallel()
+	far, middle, near := serveSite(t, "far"), serveSite(t, "middle"), serveSite(t, "near")
+	far.linkTo(middle, client.Link{})
+	near.linkTo(middle, client.Link{})
+	near.subscribeEverywhere("s", anyN)
+	far.publish(`{"n":1}`)
+	near.expect("s", "far 1")
+	must(0, far.DeleteLink(t.Context(), "middle"))
+	far.publish(`{"n":2}`)
+	far.linkTo(near, client.Link{})
+	far.publish(`{"n":3}`)
+	near.expect("s", "gap far", "far 3")
+	everything := near.query(client.WatchRequest{Filter: anyN, Sites: client.AllSites})
+	equal(t, "a query of all sites", matchesOf(everything), []string{"far 1", "far 3", "far 2"})
+}
