@@ -51,7 +51,7 @@ func (e *Put) apply(a *applying) error {
 	switch {
 	case a.site.ID == 0:
 		return problem.New(problem.Unavailable, "the site has no name yet")
-	case k == nil && len(a.links) >= MaxLinks:
+	case k == nil && !a.makeRoom():
 		return problem.New(problem.LimitReached, "a space can have at most %d links", MaxLinks)
 	case k != nil && !k.Dials:
 		return problem.New(problem.AlreadyExists, "the link %q was made by the other end; change it there, or choose another name", e.Name)

@@ -2,39 +2,8 @@ package federation
 
 import (
 	"errors"
-	"fmt"
 	"slices"
-
-	"github.com/tidings/tidings/internal/language"
-	"github.com/tidings/tidings/internal/level"
 )
-
-// filters are those of one connection. A nil one is not set.
-type filters struct {
-	// bound is the token's, and offer the peer's.
-	send, always, bound, offer *language.Pattern
-}
-
-func parseFilter(text string, into **language.Pattern) error {
-	if text == "" {
-		return nil
-	}
-	p, err := language.ParseBound(text, level.Latest)
-	if err != nil {
-		return fmt.Errorf("a filter cannot be read: %w", err)
-	}
-	if !p.Plain() {
-		return errors.New("a filter does not judge one publication at a time")
-	}
-	*into = p
-	return nil
-}
-
-func selects(p *language.Pattern, data []byte) bool {
-	return p != nil && slices.ContainsFunc(p.Filters, func(f *language.Filter) bool { return f.Matches(data) })
-}
-
-func allows(p *language.Pattern, data []byte) bool { return p == nil || selects(p, data) }
 
 func (s *Session) receiveHello(m *Hello) error {
 	if s.hello != nil || m.Link != s.fence.Link || s.guest == nil && !s.greeted {

@@ -64,9 +64,10 @@ func (a *applying) welcome(k *Link, before []Member) {
 			continue
 		}
 		loss := Loss{site.Name, NewPath}
-		if a.known[i].ID != site.ID {
-			loss.Cause, a.known[i].ID = Emptied, site.ID
+		if was := a.known[i].ID; was != site.ID && was != 0 {
+			loss.Cause = Emptied
 		}
+		a.known[i].ID = site.ID
 		if len(a.effects.Gaps) < maxBatchLosses || site == k.Peer {
 			a.lose(k, loss)
 		}

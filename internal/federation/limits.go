@@ -17,7 +17,7 @@ const (
 
 	maxReasonBytes = 600
 	maxFrontBytes  = 4 << 20 // the front end's part of one publication
-	maxDepth       = 255
+	maxFactsBytes  = 2 << 20
 	maxLosses      = 256 // kept to be passed on
 	maxBatchLosses = 64
 	maxEnded       = 1024 // links that an admin ended here
@@ -25,6 +25,11 @@ const (
 	maxKnown       = 2 * MaxSites
 	maxMarks       = 8 // incarnations of one site
 	maxHeartbeats  = 8
+
+	// Once the links' interests together pass allInterestBytes, each is merged down to an equal share of it.
+	allInterestBytes = 16 << 20
+	// Interests of up to smallInterestBytes together are united again at every change.
+	smallInterestBytes = 16 << 10
 
 	// A batch, a Store and the window each end with the item that passes their bound.
 	batchBytes        = 256 << 10
@@ -48,4 +53,10 @@ const (
 	// A receiver that asks for everything stops after a calmPeriod with at most calmWidenings.
 	calmPeriod    = int64(time.Second)
 	calmWidenings = 4
+	// Every subscription gets a link's gaps. So after gapBurst entries with gaps, a connection has one in each gapEvery.
+	gapBurst = 16
+	gapEvery = int64(time.Second)
+	// A union of large interests is not made again for unionRestPerByte, or at most longestUnionRest.
+	unionRestPerByte = int64(2 * time.Microsecond)
+	longestUnionRest = int64(4 * time.Second)
 )

@@ -81,20 +81,27 @@ func (e *Meet) accept(a *applying) (*Link, error) {
 	} else if twin != nil {
 		return nil, errors.New(nameTaken(e.Peer.Name))
 	}
-	if len(a.links) >= MaxLinks {
-		unused := a.find(func(k *Link) bool { return !k.Dials && !k.counts() })
-		if unused == nil {
-			return nil, fmt.Errorf("the space that it dials has %d links, which is the limit", MaxLinks)
-		}
-		a.remove(unused)
+	if !a.makeRoom() {
+		return nil, fmt.Errorf("the space that it dials has %d links, which is the limit", MaxLinks)
 	}
 	k := &Link{ID: e.Link, Name: e.Peer.Name, Settings: Settings{Direction: e.Direction}, Owner: e.Owner, Created: a.now, Start: min(e.Start, a.head)}
 	k.startLosses = a.lossesBefore(k.Start)
-	for n := 2; a.Named(k.Name) != nil; n++ {
+	// No URL could name a link that is called "." or "..".
+	for n := 2; a.Named(k.Name) != nil || k.Name == "." || k.Name == ".."; n++ {
 		k.Name = e.Peer.Name + "-" + strconv.Itoa(n)
 	}
 	a.add(k)
 	return k, nil
+}
+
+// makeRoom reports whether a link can be added, if need be in place of one that came and was turned away.
+func (l *Ledger) makeRoom() bool {
+	if len(l.links) >= MaxLinks {
+		if unused := l.find(func(k *Link) bool { return !k.Dials && !k.counts() }); unused != nil {
+			l.remove(unused)
+		}
+	}
+	return len(l.links) < MaxLinks
 }
 
 // acceptedFrom returns the link that a site of some name made to this one. There is at most one.

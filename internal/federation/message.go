@@ -62,13 +62,16 @@ type Batch struct {
 // A Publication is one as it crosses a link.
 type Publication struct {
 	Source origin.Source
-	Depth  int
 	Data   []byte
-	Front  origin.Origin
+	// Facts is the stored form of its portable origin.Facts.
+	Facts []byte
+	Front origin.Origin
 }
 
 // The window counts these sizes, which are near what a message takes in memory.
-func (p *Publication) size() int { return 128 + len(p.Source.Site) + len(p.Data) + len(p.Front.Body) }
+func (p *Publication) size() int {
+	return 128 + len(p.Source.Site) + len(p.Data) + len(p.Facts) + len(p.Front.Body)
+}
 
 func (b *Batch) size() int {
 	size := 1024 + len(b.Losses)*MaxNameBytes

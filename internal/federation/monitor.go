@@ -8,12 +8,14 @@ type hearing struct {
 	at int64
 	// real is false while at is only when the Monitor began to wait.
 	real bool
+	// session is the link's when it was last seen pending.
+	session uint64
 }
 
 // Heard notes a Session's HeardAt.
 func (m *Monitor) Heard(link uint64, at int64) {
 	if h := m.heard[link]; at > h.at || at > 0 && !h.real {
-		m.set(link, hearing{max(at, h.at), true})
+		m.set(link, hearing{max(at, h.at), true, h.session})
 	}
 }
 
@@ -37,8 +39,9 @@ func (m *Monitor) Step(l *Ledger, now int64) (marks []Entry, wake int64) {
 			continue
 		}
 		h, found := m.heard[k.ID]
-		if !found {
-			h.at = now
+		// Marking a pending link ends its connection, so each new one needs the time to be heard.
+		if !found || k.State == Pending && k.Session != h.session {
+			h = hearing{at: now, session: k.Session}
 			m.set(k.ID, h)
 		}
 		switch due := h.at + UnheardAfter; {

@@ -36,6 +36,8 @@ type receiver struct {
 type queuedBatch struct {
 	*Batch
 	bytes int
+	// sites are the origins that it names, some perhaps twice.
+	sites []string
 }
 
 type heartbeat struct {
@@ -53,13 +55,15 @@ func (s *Session) receiveBatch(b *Batch) error {
 	case in.queuedBytes >= windowBytes:
 		return errors.New("a batch is beyond the window")
 	}
-	var checked string
+	queued := queuedBatch{Batch: b, bytes: b.size()}
 	for i := range b.Publications {
 		p := &b.Publications[i]
-		if p.Source.Site != checked && !hasAdmitted(s.peer.sites, p.Source.Site) {
-			return fmt.Errorf("a publication names the site %q, which is not behind the link", p.Source.Site)
+		if i == 0 || p.Source.Site != b.Publications[i-1].Source.Site {
+			if !hasAdmitted(s.peer.sites, p.Source.Site) {
+				return fmt.Errorf("a publication names the site %q, which is not behind the link", p.Source.Site)
+			}
+			queued.sites = append(queued.sites, p.Source.Site)
 		}
-		checked = p.Source.Site
 		var err error
 		if in.scratch, err = publication.AppendJSON(in.scratch[:0], p.Data); err != nil || len(in.scratch) != len(p.Data) {
 			return errors.New("a publication is not a compact JSON object within the limits")
@@ -68,8 +72,8 @@ func (s *Session) receiveBatch(b *Batch) error {
 			return errors.New("a publication is outside the token's filter")
 		}
 	}
-	in.queue = append(in.queue, queuedBatch{b, b.size()})
-	in.queuedBytes += in.queue[len(in.queue)-1].bytes
+	in.queue = append(in.queue, queued)
+	in.queuedBytes += queued.bytes
 	return nil
 }
 
@@ -117,7 +121,7 @@ func (s *Session) take(l *Ledger, k *Link, idle bool, now int64, out *Output) {
 			out.Send = append(out.Send, &Ack{in.round, 0, k.Cursor.Position, k.Received})
 		}
 	case len(in.queue) == 0:
-	case s.isComplete(in.queue[0].Batch):
+	case s.mayStore(k, in.queue[0]):
 		out.Propose = append(out.Propose, s.makeStore(l, k))
 	default:
 		// The next Step reports first, so that the peer knows whether to send everything.
@@ -127,8 +131,13 @@ func (s *Session) take(l *Ledger, k *Link, idle bool, now int64, out *Output) {
 	}
 }
 
-// isComplete reports whether a batch was chosen by an interest that covers the present one.
-func (s *Session) isComplete(b *Batch) bool { return b.Everything || b.Serial >= s.told.grewAt }
+// mayStore reports whether a batch was chosen by an interest that covers the present one, and names
+// only sites that the Ledger has checked or is about to. A peer could otherwise claim any name, and
+// withdraw it before that.
+func (s *Session) mayStore(k *Link, b queuedBatch) bool {
+	unchecked := func(site string) bool { return !hasAdmitted(k.Behind, site) && !hasAdmitted(s.peer.sites, site) }
+	return (b.Everything || b.Serial >= s.told.grewAt) && !slices.ContainsFunc(b.sites, unchecked)
+}
 
 // makeStore joins the batches at the front of the queue, less the publications that were had before.
 func (s *Session) makeStore(l *Ledger, k *Link) *Store {
@@ -137,7 +146,7 @@ func (s *Session) makeStore(l *Ledger, k *Link) *Store {
 	bytes := 0
 	in.storing = 0
 	for i, b := range in.queue {
-		if i > 0 && (bytes >= storeBytes || len(b.Losses) > 0 || !s.isComplete(b.Batch)) {
+		if i > 0 && (bytes >= storeBytes || len(b.Losses) > 0 || !s.mayStore(k, b)) {
 			break
 		}
 		if !b.Everything {
@@ -149,8 +158,7 @@ func (s *Session) makeStore(l *Ledger, k *Link) *Store {
 	for _, b := range in.queue[:in.storing] {
 		for i := range b.Publications {
 			if p := &b.Publications[i]; runs.isNew(p.Source) {
-				in.scratch = origin.Facts{Depth: p.Depth, Source: p.Source, Link: k.ID}.Append(in.scratch[:0])
-				in.scratch = s.portable(p.Front, p.Data).Append(in.scratch)
+				in.scratch = s.appendOrigin(in.scratch[:0], p)
 				body.Bytes(p.Data)
 				body.Bytes(in.scratch)
 				e.Count++

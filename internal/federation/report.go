@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/tidings/tidings/internal/interest"
 )
@@ -40,8 +39,11 @@ type toldState struct {
 	side         []Member
 	treeVersion  uint64
 	sitesChanged bool
-	// parts are what interest is the union of.
-	parts        []interest.Set
+	// parts are what interest covers. If loose, it may be wider than their union, which is made again at nextUnion.
+	parts     []part
+	loose     bool
+	nextUnion int64
+
 	pendingSince int64
 }
 
@@ -65,7 +67,7 @@ func (s *Session) receiveReport(m *Report) (err error) {
 }
 
 // learn proposes what the Ledger lacks of the peer's reports.
-func (s *Session) learn(k *Link, out *Output) {
+func (s *Session) learn(l *Ledger, k *Link, out *Output) {
 	p := &s.peer
 	if !p.reported {
 		return
@@ -78,7 +80,7 @@ func (s *Session) learn(k *Link, out *Output) {
 	if k.State != Admitted || !p.Admitted || !s.direction.Sends() {
 		e.Waves[widenings].Count = k.waves[widenings].Count
 	} else if p.interestChanged {
-		e.Interest, p.interestChanged, p.interestLearnt = interest.Diff(k.Interest, p.interest), false, true
+		e.Interest, p.interestChanged, p.interestLearnt = interest.Diff(k.Interest, l.fitted(k, p.interest)), false, true
 	}
 	if !e.Sites.empty() || !e.Interest.Empty() || e.Waves != [waveKinds]Echo{k.waves[widenings].Echo, k.waves[probes].Echo} {
 		out.Propose = append(out.Propose, e)
@@ -111,14 +113,14 @@ func (t *toldState) lookAtTree(l *Ledger, k *Link) {
 
 // report tells the peer what has changed. It runs before batches are judged or chosen, so the
 // interest and the sites that the peer was told are then those of the View.
-func (s *Session) report(v *View, k *Link, out *Output) {
+func (s *Session) report(v *View, k *Link, now int64, out *Output) {
 	t, l := &s.told, &v.Ledger
 	m := Report{Admitted: k.State == Admitted, Everything: s.in.everything, Serial: t.last.Serial}
 	if t.sitesChanged {
 		m.Sites, t.sites, t.sitesChanged = changesBetween(t.sites, t.side), t.side, false
 	}
 	if m.Admitted && s.direction.Receives() {
-		m.Interest = s.changeOfInterest(v, k)
+		m.Interest = s.changeOfInterest(v, k, now, out)
 		m.Waves[widenings].Count = l.told(widenings, k.ID)
 	}
 	if !m.Interest.Empty() || m.Everything != t.last.Everything {
@@ -135,23 +137,4 @@ func (s *Session) report(v *View, k *Link, out *Output) {
 		t.last, t.reported = next, true
 		out.Send = append(out.Send, &m)
 	}
-}
-
-func (s *Session) changeOfInterest(v *View, k *Link) interest.Difference {
-	t, parts := &s.told, []interest.Set{v.Own}
-	for _, other := range v.Ledger.links {
-		if other != k && other.Interest.Len() > 0 {
-			parts = append(parts, other.Interest)
-		}
-	}
-	if slices.EqualFunc(parts, t.parts, interest.Set.Equal) {
-		return interest.Difference{}
-	}
-	wanted := interest.Union(parts...).Overlapping(s.filters.offer)
-	if s.guest != nil {
-		wanted = wanted.Overlapping(s.filters.bound)
-	}
-	change := interest.Diff(t.interest, wanted)
-	t.parts, t.interest = parts, wanted
-	return change
 }

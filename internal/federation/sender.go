@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidings/tidings/internal/interest"
 	"github.com/tidings/tidings/internal/origin"
-	"github.com/tidings/tidings/internal/publication"
 )
 
 // A sender is the half of a Session that reads history for the peer.
@@ -170,23 +169,6 @@ func (s *Session) choose(v *View, k *Link, end uint64) {
 		}
 		b.Through.Position++
 	}
-}
-
-func (s *Session) wants(data []byte) bool {
-	f := &s.filters
-	wanted := s.out.next.Everything || s.out.matcher.Match(data) || selects(f.always, data)
-	return wanted && allows(f.send, data) && allows(f.bound, data) && (s.guest != nil || s.mayPublish(data))
-}
-
-func (s *Session) export(l *Ledger, event publication.Event, source origin.Source) Publication {
-	p := Publication{Source: source, Data: event.Data}
-	if source.Site == "" {
-		p.Source = origin.Source{Site: l.site.Name, Incarnation: l.IncarnationAt(event.Position), Position: event.Position, Time: event.Time}
-	}
-	if len(event.Origin) > 0 {
-		p.Depth, p.Front = min(origin.FactsOf(event.Origin).Depth, maxDepth), s.portable(origin.Parse(event.Origin), event.Data)
-	}
-	return p
 }
 
 func (s *Session) noteProgress(k *Link, now int64, out *Output) {

@@ -77,6 +77,8 @@ type Session struct {
 
 	lastMessage, nextHeartbeat int64
 	connected                  bool
+	// gapsPaidAt is when the entries that gave gaps will have been paid for, at gapEvery each.
+	gapsPaidAt int64
 }
 
 // An ending is why a Session is closing.
@@ -174,6 +176,9 @@ func (s *Session) end(state State, reason string, settled bool) {
 func (s *Session) Applied(effects Effects) {
 	e := s.proposed[0]
 	s.proposed = s.proposed[1:]
+	if len(effects.Gaps) > 0 {
+		s.gapsPaidAt = max(s.gapsPaidAt, s.lastMessage) + gapEvery
+	}
 	_, isMeet := e.(*Meet)
 	_, isStore := e.(*Store)
 	switch stale := errors.Is(effects.Err, ErrStale); {
@@ -232,12 +237,16 @@ func (s *Session) run(v *View, k *Link, now int64, out *Output) {
 		out.Send = append(out.Send, s.makeHello(&v.Ledger, k, now))
 	}
 	idle := len(s.proposed) == 0
+	if rested := s.gapsPaidAt - gapBurst*gapEvery; now < rested {
+		idle = false
+		out.wakeBy(rested)
+	}
 	if idle {
-		s.learn(k, out)
+		s.learn(&v.Ledger, k, out)
 		s.judge(&v.Ledger, k, now, out)
 	}
 	s.in.pace(&v.Ledger, k, now, out)
-	s.report(v, k, out)
+	s.report(v, k, now, out)
 	if k.State == Admitted && s.direction.Receives() {
 		s.take(&v.Ledger, k, idle, now, out)
 	}
@@ -273,16 +282,4 @@ func (s *Session) close(l *Ledger, out *Output) {
 	} else if e.State < Refused {
 		out.Close = fmt.Errorf("the other end closed the connection: %s", e.Reason)
 	}
-}
-
-func (s *Session) mayPublish(data []byte) bool { return s.MayPublish == nil || s.MayPublish(data) }
-
-func (s *Session) portable(front origin.Origin, data []byte) origin.Origin {
-	if front.Kind == origin.None || s.Portable == nil {
-		return origin.Origin{}
-	}
-	if front = s.Portable(front, data); len(front.Body) > maxFrontBytes {
-		return origin.Origin{}
-	}
-	return front
 }

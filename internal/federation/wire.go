@@ -124,12 +124,12 @@ func (m *Batch) code(c *coder) {
 		if c.r != nil {
 			p.Source = previous
 		}
-		small(c, &p.Depth, maxDepth)
 		c.bytes(&p.Data)
+		c.bytes(&p.Facts)
 		if small(c, &p.Front.Kind, 30); p.Front.Kind != origin.None {
 			c.bytes(&p.Front.Body)
 		}
-		c.require(len(p.Front.Body) <= maxFrontBytes, "a publication's origin is too large")
+		c.require(len(p.Facts) <= maxFactsBytes && len(p.Front.Body) <= maxFrontBytes, "a publication's origin is too large")
 	})
 }
 

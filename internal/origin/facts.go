@@ -14,7 +14,8 @@ import (
 //	field (varint) | length (varint) | value
 //
 // A zero fact is left out, and a reader passes over fields that it does not know.
-// So a new fact needs only a number, and a case in Append and in FactsOf.
+// So a new fact needs only a number, and a case in Append and in FactsOf. It
+// crosses links unless Portable clears it.
 type Facts struct {
 	// Depth is 0 for what a publisher sent. A chained result has that of its
 	// deepest parent, plus one.
@@ -40,6 +41,17 @@ const (
 	fieldLink
 	fieldSource
 )
+
+// maxPortableDepth keeps another site's word from overflowing a count.
+const maxPortableDepth = 255
+
+// Portable returns the facts that hold at another site too. A link applies it to what
+// leaves and to what arrives, so this is also the place to bound what a peer claims.
+func (f Facts) Portable() Facts {
+	f.Trail, f.Source, f.Link = nil, Source{}, 0
+	f.Depth = min(max(f.Depth, 0), maxPortableDepth)
+	return f
+}
 
 // Append appends the stored form of f, which an Origin's may follow.
 func (f Facts) Append(dst []byte) []byte {
