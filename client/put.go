@@ -70,7 +70,10 @@ func (c *Client) Put(ctx context.Context, d Definition, o PutOptions) (Subscript
 	}
 	if o.DryRun {
 		r.path += "?dry-run=true"
-	} else if len(r.header) > 0 {
+	} else {
+		r.path += propagateQuery(d.Propagate)
+	}
+	if !o.DryRun && len(r.header) > 0 {
 		r.retry = ifUnavailable // after a lost reply, the condition would fail on the call's own work
 	}
 	var reply struct {

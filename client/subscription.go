@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"iter"
 	"net/http"
 	"net/url"
@@ -42,6 +43,10 @@ type Definition struct {
 	// Only an admin sets them, and a Put that leaves them empty keeps them.
 	Owner string `json:"owner,omitempty"`
 	Bound string `json:"bound,omitempty"`
+	// Propagate is how long Create or Put waits for the filter to hold at every linked site.
+	// To run out is no error: the reply's Propagated tells. CreateAll, which has no such
+	// reply, waits for the longest and then returns ErrNotPropagated.
+	Propagate time.Duration `json:"-"`
 }
 
 // A Policy says how a subscription is delivered and changed.
@@ -170,6 +175,8 @@ type Change struct {
 	Remove []string `json:"-"`
 	// IfMatch refuses the change unless the subscription still has this ETag.
 	IfMatch string `json:"-"`
+	// Propagate is as in a Definition.
+	Propagate time.Duration `json:"-"`
 }
 
 // A SubscriptionPage is part of the list of subscriptions. Next is the
@@ -190,9 +197,19 @@ const subscriptionsPath = "/v1/subscriptions"
 
 func subscriptionPath(name string) string { return subscriptionsPath + "/" + url.PathEscape(name) }
 
+// ErrNotPropagated says that CreateAll made its subscriptions, but Propagate ran out.
+var ErrNotPropagated = errors.New("the subscriptions are stored, but do not yet hold at every linked site")
+
+func propagateQuery(wait time.Duration) string {
+	if wait <= 0 {
+		return ""
+	}
+	return "?propagate=" + strconv.FormatInt(max(1, wait.Milliseconds()), 10) + "ms"
+}
+
 // Create makes a subscription.
 func (c *Client) Create(ctx context.Context, d Definition) (s Subscription, err error) {
-	return c.submit(ctx, request{method: http.MethodPost, path: subscriptionsPath}, d)
+	return c.submit(ctx, request{method: http.MethodPost, path: subscriptionsPath + propagateQuery(d.Propagate)}, d)
 }
 
 // submit makes a call that may carry a filter, and is answered with the subscription.
@@ -208,23 +225,34 @@ func (c *Client) CreateAll(ctx context.Context, definitions []Definition) error 
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
+	var wait time.Duration
 	for i := range definitions {
+		wait = max(wait, definitions[i].Propagate)
 		if err := encoder.Encode(&definitions[i]); err != nil {
 			return err
 		}
 	}
 	header := http.Header{"Content-Type": {"application/x-ndjson"}}
 	var reply struct {
-		Warnings []Warning `json:"warnings"`
+		Propagated bool      `json:"propagated"`
+		Warnings   []Warning `json:"warnings"`
 	}
-	err := c.call(ctx, request{method: http.MethodPost, path: subscriptionsPath, header: header, body: body.Bytes()}, nil, &reply)
-	c.warn(reply.Warnings)
+	err := c.call(ctx, request{method: http.MethodPost, path: subscriptionsPath + propagateQuery(wait), header: header, body: body.Bytes()}, nil, &reply)
+	if c.warn(reply.Warnings); err == nil && wait > 0 && !reply.Propagated {
+		return ErrNotPropagated
+	}
 	return err
 }
 
 // Get returns a subscription.
 func (c *Client) Get(ctx context.Context, name string) (s Subscription, err error) {
 	err = c.get(ctx, subscriptionPath(name), &s)
+	return s, err
+}
+
+// AwaitPropagation is Get, once the subscription is Propagated or the wait has run out.
+func (c *Client) AwaitPropagation(ctx context.Context, name string, wait time.Duration) (s Subscription, err error) {
+	err = c.get(ctx, subscriptionPath(name)+propagateQuery(wait), &s)
 	return s, err
 }
 
@@ -253,7 +281,7 @@ func (c *Client) Update(ctx context.Context, name string, change Change) (s Subs
 	if change.IfMatch != "" {
 		header.Set("If-Match", change.IfMatch)
 	}
-	return c.submit(ctx, request{method: http.MethodPatch, path: subscriptionPath(name), header: header}, patch)
+	return c.submit(ctx, request{method: http.MethodPatch, path: subscriptionPath(name) + propagateQuery(change.Propagate), header: header}, patch)
 }
 
 func (c *Change) mergePatch() (patch map[string]any, err error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
@@ -15,11 +14,7 @@ import (
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/state"
-	"github.com/tidings/tidings/internal/subscription"
 )
-
-// MaxPropagationWait bounds how long a create or a change waits to hold at every site.
-const MaxPropagationWait = maxWait
 
 // ErrTrimmed is Federation.Read's answer for publications that retention has taken.
 var ErrTrimmed = history.ErrTrimmed
@@ -28,8 +23,9 @@ var ErrTrimmed = history.ErrTrimmed
 // answers for what a link's own token may do.
 type Federation struct {
 	broker *Broker
-	// changed tells of publications and of the ledger, and acknowledged of the ledger alone.
-	changed, acknowledged signal
+	// changed tells of publications and of the ledger.
+	changed     signal
+	propagation propagation
 	// onLinks is guarded by the broker's lock.
 	onLinks []func()
 }
@@ -59,7 +55,7 @@ func (s *signal) raise() {
 func (f *Federation) wake(wakeups *state.Wakeups) {
 	if wakeups.Ledger {
 		f.changed.raise()
-		f.acknowledged.raise()
+		f.propagation.note(f.broker.state.Links().PropagatedThrough())
 	}
 	if wakeups.Links {
 		for _, call := range f.onLinks {
@@ -243,40 +239,4 @@ func (f *Federation) Propose(ctx context.Context, e federation.Entry) (federatio
 		}
 	}
 	return f.Submit(ctx, e).Wait(ctx)
-}
-
-// AwaitPropagation waits, for a time at most, until the version of a subscription that the caller
-// was just given holds at every linked site. It sets Propagated if so.
-func (f *Federation) AwaitPropagation(ctx context.Context, status *subscription.Status, wait time.Duration) {
-	if !status.Propagated && wait > 0 {
-		status.Propagated = f.awaitWidening(ctx, status.Widening, wait)
-	}
-}
-
-// AwaitAllPropagated is AwaitPropagation for all the subscriptions so far.
-func (f *Federation) AwaitAllPropagated(ctx context.Context, wait time.Duration) bool {
-	var widening uint64
-	f.broker.locked(func(s *state.State) { widening = s.LatestWidening() })
-	return f.awaitWidening(ctx, widening, wait)
-}
-
-func (f *Federation) awaitWidening(ctx context.Context, widening uint64, wait time.Duration) (propagated bool) {
-	if _, err := access.Require(ctx, access.Subscribe); err != nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, min(wait, MaxPropagationWait))
-	defer cancel()
-	for serving := f.broker.servingNow(); ; {
-		acknowledged := f.acknowledged.next()
-		if f.broker.locked(func(s *state.State) { propagated = s.Links().Propagated(widening) }); propagated {
-			return true
-		}
-		select {
-		case <-acknowledged:
-		case <-serving.Done():
-			return false
-		case <-ctx.Done():
-			return false
-		}
-	}
 }

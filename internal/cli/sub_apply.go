@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -36,6 +38,7 @@ type applying struct {
 	prune, dryRun, adopt, force bool
 	continuity                  client.Level
 	wait                        string
+	propagate                   time.Duration
 }
 
 // A step is what is to be done about one subscription.
@@ -92,6 +95,7 @@ nothing else.
 	flags.BoolVar(&p.force, "force", false, fmt.Sprintf("let --prune delete most of the set, where that is more than %d", freePrunes))
 	flags.Var(parsed(&p.continuity, parseLevel), "continuity", "the `LEVEL` for these changes, in place of each policy's")
 	flags.Var(parsed(&p.wait, parseWait), "wait", "the `DURATION` that an exactly-once change of consumer may wait (default 10s)")
+	addPropagateFlag(command, &p.propagate)
 	suggest(command, "continuity", levelNames...)
 	cobra.CheckErr(command.MarkFlagRequired("file"))
 	return command
@@ -128,7 +132,14 @@ func (p *applying) run(ctx context.Context) error {
 	if err != nil {
 		return advise(err, "The file is only partly applied. Run the command again to go on.")
 	}
-	return printErr
+	if p.dryRun {
+		return printErr
+	}
+	names := make([]string, len(rules))
+	for i := range rules {
+		names[i] = rules[i].Name
+	}
+	return cmp.Or(awaitPropagation(ctx, p.broker, p.propagate, names...), printErr)
 }
 
 // read returns the file's rules, and settles the name of the set.

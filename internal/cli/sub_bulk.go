@@ -71,10 +71,14 @@ func (s *subCommands) createAll(ctx context.Context, broker *client.Client, path
 	if refusal, ok := errors.AsType[*client.Problem](err); ok && refusal.Record > 0 && refusal.Record <= len(lines) {
 		return advise(fmt.Errorf("%s, line %d: %w", name, lines[refusal.Record-1].number, err), "None was created.")
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, client.ErrNotPropagated) {
 		return err
 	}
-	return s.result(client.Counted{Count: len(definitions)}, "Created %s.", counted(len(definitions), "subscription"))
+	printErr := s.result(client.Counted{Count: len(definitions)}, "Created %s.", counted(len(definitions), "subscription"))
+	if err != nil {
+		return advise(err, propagationAdvice)
+	}
+	return printErr
 }
 
 // parseDefinitions passes each line's definition to add, and prints its warnings.

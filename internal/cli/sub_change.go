@@ -107,6 +107,7 @@ filter, or a definition in JSON. The flags fill in what a line leaves out.
 	s.addDeliveryFlags(command, &definition.Consumer, &definition.Policy)
 	addNoteFlags(command, &definition.Description, &definition.Labels)
 	addOwnerFlags(command, &definition.Owner, &definition.Bound)
+	addPropagateFlag(command, &definition.Propagate)
 	command.Flags().Var(parsed(&level, parseLevel), "continuity", "the `LEVEL` that later changes of filter, consumer and policy all keep")
 	suggest(command, "continuity", levelNames...)
 	return command
@@ -123,11 +124,13 @@ func (s *subCommands) createOne(ctx context.Context, broker *client.Client, defi
 	case err != nil:
 		return err
 	case created.Consumer.Publish:
-		return s.result(created, "Created %s. Its matches are published.", created.Name)
+		err = s.result(created, "Created %s. Its matches are published.", created.Name)
 	case created.Consumer.URL != "":
-		return s.result(created, "Created %s. Its matches are posted to %s.", created.Name, created.Consumer.URL)
+		err = s.result(created, "Created %s. Its matches are posted to %s.", created.Name, created.Consumer.URL)
+	default:
+		err = s.result(created, "Created %s. Get its matches with \"tidings pull %s\".", created.Name, created.Consumer.Inbox)
 	}
-	return s.result(created, "Created %s. Get its matches with \"tidings pull %s\".", created.Name, created.Consumer.Inbox)
+	return cmp.Or(checkPropagated(created, definition.Propagate), err)
 }
 
 func (s *subCommands) update() *cobra.Command {
@@ -144,7 +147,8 @@ func (s *subCommands) update() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.result(updated, "Updated %s. Version %d applies after position %d.", name, updated.Version, updated.Position)
+		err = s.result(updated, "Updated %s. Version %d applies after position %d.", name, updated.Version, updated.Position)
+		return cmp.Or(checkPropagated(updated, change.Propagate), err)
 	})
 	command.Args = func(command *cobra.Command, args []string) error {
 		if len(args) == 2 {
@@ -168,6 +172,7 @@ named stays as it is.
 	addNoteFlags(command, &change.Description, &change.Labels)
 	addOwnerFlags(command, &change.Owner, &change.Bound)
 	addRemoveOwnerFlags(command, &change)
+	addPropagateFlag(command, &change.Propagate)
 	flags.Var(parsed(&change.Remove, func(name string) ([]string, error) {
 		return append(change.Remove, "labels."+name), subscription.CheckLabel(name, "")
 	}), "remove-label", "remove the label `NAME`; may be repeated")

@@ -143,6 +143,9 @@ func condition(sub client.Subscription) [][]string {
 		{"Left out as unreadable", unlessZero(sub.Unreadable)},
 		{"Left out as future-dated", unlessZero(sub.Future)},
 	}
+	if !sub.Propagated {
+		rows = append(rows, []string{"Propagated", "not yet to every linked site"})
+	}
 	if !sub.NextAttempt.IsZero() {
 		rows = append(rows, []string{"Next attempt", clock(sub.NextAttempt)})
 	}

@@ -69,6 +69,7 @@ var parameterNotes = map[string]string{
 	"If-None-Match":     "With *, refuses the request if the subscription, source, link or space exists.",
 	"spaces":            "With all, refuses the request unless the backup is of every space.",
 	"dry-run":           "With true, says what would change, and stores nothing.",
+	"propagate":         "How long to wait for the filter to hold at every linked site, such as 10s. The reply's propagated says whether it does.",
 	"set":               "Lists only the caller's own subscriptions in this set.",
 	requestOriginHeader: "The name of the service that asks to deliver.",
 	"prefix":            "Lists only those whose names begin with this.",

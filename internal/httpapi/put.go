@@ -19,8 +19,17 @@ const dryRunParameter = "dry-run"
 var putFields = slices.Concat(patchFields, jsonNames(reflect.TypeFor[client.Effect]()))
 
 func (a *api) put(w http.ResponseWriter, r *http.Request) error {
-	name := r.PathValue("name")
-	return a.readJSON(w, r, func(body field) error {
+	wait, err := propagationWait(r)
+	if err != nil {
+		return err
+	}
+	var (
+		name     = r.PathValue("name")
+		result   broker.PutResult
+		dryRun   bool
+		warnings []client.Warning
+	)
+	err = a.readJSON(w, r, func(body field) error {
 		put, err := readPut(name, body)
 		if err == nil {
 			err = readConditions(r, &put)
@@ -29,30 +38,36 @@ func (a *api) put(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		dropped := watchHeaders(&put.Change, body)
-		result, err := a.broker.Put(r.Context(), name, put)
-		if err != nil {
-			return err
+		if result, err = a.broker.Put(r.Context(), name, put); err == nil {
+			dryRun, warnings = put.DryRun, append(patchWarnings(body), *dropped...)
 		}
-		code, wire, effect := http.StatusOK, wireStatus(&result.Status), client.Effect{Outcome: client.Unchanged, Changes: result.Changes}
-		switch {
-		case result.Created:
-			effect.Outcome = client.Created
-		case len(result.Changes) > 0:
-			effect.Outcome = client.Changed
-		}
-		if result.Created && !put.DryRun {
-			code = http.StatusCreated
-			w.Header().Set("Location", "/v1/subscriptions/"+name)
-		}
-		if wire.ID != "" {
-			w.Header().Set("ETag", wire.ETag())
-		}
-		return a.reply(w, code, struct {
-			*client.Subscription
-			client.Effect
-			Warnings []client.Warning `json:"warnings,omitempty"`
-		}{&wire, effect, append(patchWarnings(body), *dropped...)})
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	if !dryRun {
+		a.awaitPropagation(r, &result.Status, wait)
+	}
+	code, wire, effect := http.StatusOK, wireStatus(&result.Status), client.Effect{Outcome: client.Unchanged, Changes: result.Changes}
+	switch {
+	case result.Created:
+		effect.Outcome = client.Created
+	case len(result.Changes) > 0:
+		effect.Outcome = client.Changed
+	}
+	if result.Created && !dryRun {
+		code = http.StatusCreated
+		w.Header().Set("Location", "/v1/subscriptions/"+name)
+	}
+	if wire.ID != "" {
+		w.Header().Set("ETag", wire.ETag())
+	}
+	return a.reply(w, code, struct {
+		*client.Subscription
+		client.Effect
+		Warnings []client.Warning `json:"warnings,omitempty"`
+	}{&wire, effect, warnings})
 }
 
 func readConditions(r *http.Request, put *broker.Put) (err error) {

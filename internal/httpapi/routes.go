@@ -53,7 +53,7 @@ func (a *api) coreRoutes() []route {
 		ok, empty = http.StatusOK, http.StatusNoContent
 		one       = "/v1/subscriptions/{name}"
 	)
-	subscription, page := asJSON(client.Subscription{}), []string{"after", "limit"}
+	subscription, page, propagate := asJSON(client.Subscription{}), []string{"after", "limit"}, []string{propagateParameter}
 	return []route{{
 		method: post, path: "/v1/publications", handle: a.publish, status: ok, scope: access.Publish,
 		id: "publish", summary: "Store all the publications of the body, or none",
@@ -66,7 +66,7 @@ func (a *api) coreRoutes() []route {
 	}, {
 		method: post, path: "/v1/subscriptions", handle: a.create, status: http.StatusCreated, scope: access.Subscribe,
 		id: "createSubscription", summary: "Create a subscription, or with JSON Lines many, all or none",
-		headers: []string{"Idempotency-Key"},
+		query: propagate, headers: []string{"Idempotency-Key"},
 		request: content{typeJSON: client.Definition{}, typeJSONLines: client.Definition{}},
 		reply:   asJSON(anyCreated{}),
 	}, {
@@ -74,17 +74,17 @@ func (a *api) coreRoutes() []route {
 		id: "listSubscriptions", summary: "List subscriptions by name",
 		query: []string{"after", "limit", "set", "prefix", "search", "state", "failing", "owner", "label"}, reply: asJSON(client.SubscriptionPage{}),
 	}, {
-		method: get, path: one, handle: a.named(a.broker.Get), status: ok, scope: access.Subscribe,
-		id: "getSubscription", summary: "Show a subscription", reply: subscription,
+		method: get, path: one, handle: a.get, status: ok, scope: access.Subscribe,
+		id: "getSubscription", summary: "Show a subscription", query: propagate, reply: subscription,
 	}, {
 		method: http.MethodPut, path: one, handle: a.put, status: ok, scope: access.Subscribe,
 		id: "putSubscription", summary: "Create a subscription, or change it so that it agrees with the body",
-		query: []string{dryRunParameter}, headers: []string{"If-Match", "If-None-Match"},
+		query: []string{dryRunParameter, propagateParameter}, headers: []string{"If-Match", "If-None-Match"},
 		request: asJSON(client.Definition{}), reply: subscription,
 	}, {
 		method: http.MethodPatch, path: one, handle: a.update, status: ok, scope: access.Subscribe,
 		id: "updateSubscription", summary: "Change a subscription by a JSON merge patch",
-		headers: []string{"If-Match"},
+		query: propagate, headers: []string{"If-Match"},
 		request: content{"application/merge-patch+json": mergePatch{}, typeJSON: mergePatch{}}, reply: subscription,
 	}, {
 		method: http.MethodDelete, path: one, handle: a.delete, status: empty, scope: access.Subscribe,

@@ -17,12 +17,16 @@ import (
 const leastDefinitionBytes = 128
 
 func (a *api) create(w http.ResponseWriter, r *http.Request) error {
+	wait, err := propagationWait(r)
+	if err != nil {
+		return err
+	}
 	if contentType(r).isJSONLines() {
-		return a.createAll(w, r)
+		return a.createAll(w, r, wait)
 	}
 	var definition subscription.Definition
 	ctx := r.Context()
-	err := a.readJSON(w, r, func(root field) error {
+	err = a.readJSON(w, r, func(root field) error {
 		ctx = broker.WithIdempotencyKey(ctx, r.Header.Get("Idempotency-Key"), root.raw)
 		return readDefinition(root, time.Now(), &definition)
 	})
@@ -33,36 +37,51 @@ func (a *api) create(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	a.awaitPropagation(r, &status, wait)
 	w.Header().Set("Location", "/v1/subscriptions/"+status.Name)
 	return a.replyStatus(w, http.StatusCreated, &status, append(warningsOf(status.Filter.Text), consumerWarnings(status.Consumer.Webhook)...))
 }
 
-func (a *api) createAll(w http.ResponseWriter, r *http.Request) error {
+func (a *api) createAll(w http.ResponseWriter, r *http.Request, wait time.Duration) error {
+	count, warnings, err := a.createLines(w, r)
+	if err != nil {
+		return err
+	}
+	var propagated *bool
+	if wait > 0 {
+		limit.DoneWithBody(r.Context())
+		propagated = new(a.broker.Federation().AwaitAllPropagated(r.Context(), wait))
+	}
+	return a.reply(w, http.StatusCreated, struct {
+		client.Counted
+		Propagated *bool            `json:"propagated,omitempty"`
+		Warnings   []client.Warning `json:"warnings,omitempty"`
+	}{client.Counted{Count: count}, propagated, warnings})
+}
+
+func (a *api) createLines(w http.ResponseWriter, r *http.Request) (count int, warnings []client.Warning, err error) {
 	body := newBuffer()
 	defer recycle(body)
 	text, err := a.readText(w, r, body)
 	if err != nil {
-		return err
+		return 0, nil, err
 	}
 	most := min(bytes.Count(text, []byte("\n")), len(text)/len(`{"filter":"[a,=,1]"}`)) + 1
 	if err := limit.Reserve(r.Context(), int64(most)*leastDefinitionBytes); err != nil {
-		return err
+		return 0, nil, err
 	}
 	definitions, lines, err := readDefinitions(text, most)
 	if err != nil {
-		return err
+		return 0, nil, err
 	}
 	patterns, err := a.broker.CreateAll(broker.WithIdempotencyKey(r.Context(), r.Header.Get("Idempotency-Key"), text), definitions)
 	if err != nil {
 		if item := problem.From(err).Item; item > 0 {
-			return at(err, lines[item-1], item)
+			return 0, nil, at(err, lines[item-1], item)
 		}
-		return err
+		return 0, nil, err
 	}
-	return a.reply(w, http.StatusCreated, struct {
-		client.Counted
-		Warnings []client.Warning `json:"warnings,omitempty"`
-	}{client.Counted{Count: len(definitions)}, bulkWarnings(patterns, definitions)})
+	return len(definitions), bulkWarnings(patterns, definitions), nil
 }
 
 // readDefinitions reads JSON Lines, and says which line each definition is on.

@@ -24,20 +24,32 @@ func jsonNames(wire reflect.Type) (names []string) {
 }
 
 func (a *api) update(w http.ResponseWriter, r *http.Request) error {
-	name := r.PathValue("name")
-	return a.readJSON(w, r, func(patch field) error {
+	wait, err := propagationWait(r)
+	if err != nil {
+		return err
+	}
+	var (
+		name     = r.PathValue("name")
+		status   subscription.Status
+		warnings []client.Warning
+	)
+	err = a.readJSON(w, r, func(patch field) error {
 		change, err := a.readChange(r.Context(), name, patch)
 		if err != nil {
 			return err
 		}
 		change.IfMatch = ifMatch(r.Header.Values("If-Match"))
 		dropped := watchHeaders(&change, patch)
-		status, err := a.broker.Update(r.Context(), name, change)
-		if err != nil {
-			return err
+		if status, err = a.broker.Update(r.Context(), name, change); err == nil {
+			warnings = append(patchWarnings(patch), *dropped...)
 		}
-		return a.replyStatus(w, http.StatusOK, &status, append(patchWarnings(patch), *dropped...))
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	a.awaitPropagation(r, &status, wait)
+	return a.replyStatus(w, http.StatusOK, &status, warnings)
 }
 
 // patchWarnings returns those of the filter and the consumer in a patch that has been applied.

@@ -52,6 +52,13 @@ func Replying(ctx context.Context, size int) {
 	}
 }
 
+// DoneWithBody gives back the room of a request that has let go of its body, and is about to wait.
+func DoneWithBody(ctx context.Context) {
+	if c := connOf(ctx); c != nil {
+		c.release()
+	}
+}
+
 // PassingOn says that a request's body is streamed to another member, and so
 // takes room there and not here. It must still keep coming.
 func PassingOn(ctx context.Context) {
