@@ -23,7 +23,8 @@ const (
 	maxEnded       = 1024 // links that an admin ended here
 	maxAsks        = 8    // unanswered, for one link and wave
 	maxKnown       = 2 * MaxSites
-	maxMarks       = 8 // incarnations of one site
+	maxBehind      = 2 * MaxSites // behind all links together
+	maxMarks       = 8            // incarnations of one site
 	maxHeartbeats  = 8
 
 	// Once the links' interests together pass allInterestBytes, each is merged down to an equal share of it.

@@ -98,6 +98,3 @@ type Bye struct {
 	State  State
 	Reason string
 }
-
-// Extra is for whatever else shares the connection. A Session passes over it.
-type Extra struct{ Body []byte }

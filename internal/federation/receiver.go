@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -65,7 +66,7 @@ func (s *Session) receiveBatch(b *Batch) error {
 			queued.sites = append(queued.sites, p.Source.Site)
 		}
 		var err error
-		if in.scratch, err = publication.AppendJSON(in.scratch[:0], p.Data); err != nil || len(in.scratch) != len(p.Data) {
+		if in.scratch, err = publication.AppendJSON(in.scratch[:0], p.Data); err != nil || !bytes.Equal(in.scratch, p.Data) {
 			return errors.New("a publication is not a compact JSON object within the limits")
 		}
 		if s.guest != nil && (!allows(s.filters.bound, p.Data) || !s.mayPublish(p.Data)) {
@@ -106,7 +107,7 @@ func (in *receiver) pace(l *Ledger, k *Link, now int64, out *Output) {
 }
 
 // take acknowledges what is stored, and if no entry is under way, proposes the next batches or asks for them again.
-func (s *Session) take(l *Ledger, k *Link, idle bool, now int64, out *Output) {
+func (s *Session) take(v *View, k *Link, idle bool, now int64, out *Output) {
 	in := &s.in
 	if in.ackDue {
 		out.Send, in.ackDue = append(out.Send, &Ack{in.round, in.storedBytes, k.Cursor.Position, k.Received}), false
@@ -121,8 +122,10 @@ func (s *Session) take(l *Ledger, k *Link, idle bool, now int64, out *Output) {
 			out.Send = append(out.Send, &Ack{in.round, 0, k.Cursor.Position, k.Received})
 		}
 	case len(in.queue) == 0:
+	case now < v.HoldUntil:
+		out.wakeBy(v.HoldUntil)
 	case s.mayStore(k, in.queue[0]):
-		out.Propose = append(out.Propose, s.makeStore(l, k))
+		out.Propose = append(out.Propose, s.makeStore(&v.Ledger, k))
 	default:
 		// The next Step reports first, so that the peer knows whether to send everything.
 		in.refusals++
@@ -143,18 +146,18 @@ func (s *Session) mayStore(k *Link, b queuedBatch) bool {
 func (s *Session) makeStore(l *Ledger, k *Link) *Store {
 	in := &s.in
 	e := &Store{Fence: s.fence, After: k.Cursor, Widening: anyWidening, Losses: s.ownLosses(in.queue[0].Losses)}
-	bytes := 0
+	size := 0
 	in.storing = 0
 	for i, b := range in.queue {
-		if i > 0 && (bytes >= storeBytes || len(b.Losses) > 0 || !s.mayStore(k, b)) {
+		if i > 0 && (size >= storeBytes || len(b.Losses) > 0 || !s.mayStore(k, b)) {
 			break
 		}
 		if !b.Everything {
 			e.Widening = l.told(widenings, k.ID)
 		}
-		e.Through, in.storing, bytes = b.Through, i+1, bytes+b.bytes
+		e.Through, in.storing, size = b.Through, i+1, size+b.bytes
 	}
-	body, runs := make(codec.Writer, 0, bytes/2), runTable{ledger: l}
+	body, runs := make(codec.Writer, 0, size/2), runTable{ledger: l}
 	for _, b := range in.queue[:in.storing] {
 		for i := range b.Publications {
 			if p := &b.Publications[i]; runs.isNew(p.Source) {

@@ -20,6 +20,9 @@ type peerState struct {
 	standing
 	sites    []Member
 	interest interest.Set
+	// kept is interest as far as the space has room for it, unless keptIsOld.
+	kept      interest.Set
+	keptIsOld bool
 	// reported says that there has been one. The flags say what the Ledger may lack.
 	reported, sitesChanged, interestChanged bool
 	// interestLearnt says that the complete interest has been proposed at least once.
@@ -59,7 +62,7 @@ func (s *Session) receiveReport(m *Report) (err error) {
 		if p.interest, err = p.interest.Apply(m.Interest); err != nil {
 			return fmt.Errorf("a change of interest: %w", err)
 		}
-		s.out.matcherIsOld = true
+		p.keptIsOld, s.out.matcherIsOld = true, true
 	}
 	p.interestChanged = p.interestChanged || !m.Interest.Empty() || !p.Admitted
 	p.standing, p.reported = standing{m.Admitted, m.Ready, m.Everything, m.Serial, m.Waves}, true
@@ -80,7 +83,7 @@ func (s *Session) learn(l *Ledger, k *Link, out *Output) {
 	if k.State != Admitted || !p.Admitted || !s.direction.Sends() {
 		e.Waves[widenings].Count = k.waves[widenings].Count
 	} else if p.interestChanged {
-		e.Interest, p.interestChanged, p.interestLearnt = interest.Diff(k.Interest, l.fitted(k, p.interest)), false, true
+		e.Interest, p.interestChanged, p.interestLearnt = interest.Diff(k.Interest, p.keptInterest(l, k)), false, true
 	}
 	if !e.Sites.empty() || !e.Interest.Empty() || e.Waves != [waveKinds]Echo{k.waves[widenings].Echo, k.waves[probes].Echo} {
 		out.Propose = append(out.Propose, e)

@@ -146,7 +146,7 @@ func (s *Session) choose(v *View, k *Link, end uint64) {
 		return
 	}
 	if s.out.matcherIsOld && !b.Everything {
-		s.out.matcher.Use(s.peer.interest)
+		s.out.matcher.Use(s.peer.keptInterest(&v.Ledger, k))
 		s.out.matcherIsOld = false
 	}
 	var source origin.Source

@@ -23,6 +23,8 @@ type View struct {
 	// Read returns the publications that follow a position, as many as is convenient. It returns
 	// none if they cannot be had just now, and is then tried again shortly.
 	Read func(after uint64) []publication.Event
+	// HoldUntil is a time before which no batch is proposed, so that a token keeps to its rate.
+	HoldUntil int64
 }
 
 // Output is the work that a Step leaves to its caller.
@@ -248,7 +250,7 @@ func (s *Session) run(v *View, k *Link, now int64, out *Output) {
 	s.in.pace(&v.Ledger, k, now, out)
 	s.report(v, k, now, out)
 	if k.State == Admitted && s.direction.Receives() {
-		s.take(&v.Ledger, k, idle, now, out)
+		s.take(v, k, idle, now, out)
 	}
 	if k.State == Admitted && s.direction.Sends() {
 		s.send(v, k, now, out)

@@ -177,9 +177,27 @@ func (a *applying) setBehind(k *Link, members []Member) {
 	before := k.Behind
 	k.Behind = members
 	a.treeVersion++
-	if reason, _ := clash(k, a.Side(k.ID)); reason != "" {
+	switch reason, _ := clash(k, a.Side(k.ID)); {
+	case reason != "":
 		k.leave(Refused, reason)
-	} else if k.State == Admitted {
+	case a.crowdedBy(k):
+		k.leave(Refused, "too many sites are waiting to join the tree at once")
+	case k.State == Admitted:
 		a.welcome(k, before)
 	}
+}
+
+// crowdedBy reports whether a link has more than its share of too many sites. MaxSites does not bound
+// them, since a name that is not yet admitted may be behind every link at once.
+func (l *Ledger) crowdedBy(k *Link) bool {
+	total, waiting := 0, 0
+	for _, other := range l.links {
+		total += len(other.Behind)
+	}
+	for _, m := range k.Behind {
+		if k.State == Pending || m.Claim != 0 {
+			waiting++
+		}
+	}
+	return total > maxBehind && waiting > maxBehind/MaxLinks
 }

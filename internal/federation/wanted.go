@@ -82,7 +82,15 @@ func (s *Session) shown(set interest.Set) interest.Set {
 	return set
 }
 
-// fitted returns a link's interest as the Ledger is to keep it.
+// keptInterest returns the peer's interest as it is journaled and matched.
+func (p *peerState) keptInterest(l *Ledger, k *Link) interest.Set {
+	if p.keptIsOld {
+		p.kept, p.keptIsOld = l.fitted(k, p.interest), false
+	}
+	return p.kept
+}
+
+// fitted merges a link's interest down to its share, if all together take too much.
 func (l *Ledger) fitted(k *Link, set interest.Set) interest.Set {
 	const shareBytes = allInterestBytes / MaxLinks
 	bytes := set.Bytes()

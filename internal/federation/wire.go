@@ -20,7 +20,6 @@ const (
 	kindBatch
 	kindAck
 	kindHeartbeat
-	kindExtra
 )
 
 func (*Hello) messageKind() byte     { return kindHello }
@@ -30,7 +29,6 @@ func (*Resume) messageKind() byte    { return kindResume }
 func (*Batch) messageKind() byte     { return kindBatch }
 func (*Ack) messageKind() byte       { return kindAck }
 func (*Heartbeat) messageKind() byte { return kindHeartbeat }
-func (*Extra) messageKind() byte     { return kindExtra }
 
 // AppendMessage appends the encoding of m.
 func AppendMessage(dst []byte, m Message) []byte {
@@ -63,8 +61,6 @@ func ReadMessage(data []byte) (Message, error) {
 		m = new(Ack)
 	case kindHeartbeat:
 		m = new(Heartbeat)
-	case kindExtra:
-		m = new(Extra)
 	default:
 		return nil, errors.New("a message is of an unknown kind")
 	}
@@ -157,4 +153,3 @@ func codeSource(c *coder, s *origin.Source, next origin.Source) {
 
 func (m *Ack) code(c *coder)       { c.uints(&m.Round, &m.Bytes, &m.Position, &m.Received) }
 func (m *Heartbeat) code(c *coder) { c.uint(&m.Head) }
-func (m *Extra) code(c *coder)     { c.bytes(&m.Body) }
