@@ -84,7 +84,7 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	if err := b.reserve(growth{memoryBytes: watchBytes + 2*compiledBytes(&filter)}); err != nil {
 		return nil, err
 	}
-	if r.After == "" && (pattern.Timed() || len(rangesOf(pattern)) > 0) {
+	if r.Until = onClock(r.Until); r.After == "" && b.needsClock(pattern, r.Until) {
 		// Its "now" must be the clock's, and log time stands still on an idle broker.
 		_, err = b.propose(ctx, &entry.Tick{})
 	}
@@ -99,11 +99,11 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 		if r.After != "" {
 			return cursor
 		}
-		fresh := s.NewCursor(rand.Uint64(), onClock(r.From), onClock(r.Until))
+		fresh := s.NewCursor(rand.Uint64(), onClock(r.From), r.Until)
 		fresh.Space = b.tag
 		return fresh
 	}
-	asked, err := b.askForWatch(ctx, filter, startIn)
+	asked, err := b.askForWatch(ctx, filter, r.After != "", startIn)
 	if err != nil {
 		uncount()
 		return nil, err
@@ -114,14 +114,11 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 			return err
 		}
 		cursor = startIn(s)
-		if w, err = b.openWatch(s, caller, filter, pattern, cursor); err != nil {
+		b.confirmWatch(s, asked)
+		shown := cursor
+		shown.Lapsed = asked.needed != "" && !s.WatchedSince(asked.needed, cursor)
+		if w, err = b.openWatch(s, caller, filter, pattern, shown); err != nil || !latestDue {
 			return err
-		}
-		if b.confirmWatch(s, asked); r.After != "" && asked.id != "" && !s.WatchedSince(asked.id, cursor) {
-			s.GapOnResume(w.feed)
-		}
-		if !latestDue {
-			return nil
 		}
 		// Opened in the same turn, the two catch up at the same place.
 		w.latest = &latestPhase{table: table}
@@ -155,6 +152,11 @@ func (b *Broker) openWatch(s *state.State, caller *access.Principal, filter subs
 	b.waiters.watches[feed] = w.ready
 	_, w.history = s.Progress(feed)
 	return w, nil
+}
+
+// needsClock reports whether it matters to a new watch what time it is. With links, that tells a query from a live watch.
+func (b *Broker) needsClock(pattern *language.Pattern, until subscription.Bound) bool {
+	return pattern.Timed() || len(rangesOf(pattern)) > 0 || b.watched.linked.Load() && until.Kind == subscription.AtTime
 }
 
 // onClock fixes a bound that counts from now.

@@ -93,17 +93,22 @@ type askedWatch struct {
 	// linked says that the space had links. id is "" if the watch needed nothing of them.
 	linked bool
 	id     string
+	// needed is the id too, if the watch needed them while it was away, though its range may be over by now.
+	needed string
 }
 
 // askForWatch returns once the journal has the filter of a watch that is about to open, if links must know of it.
-func (b *Broker) askForWatch(ctx context.Context, filter subscription.Filter, start func(*state.State) state.Cursor) (askedWatch, error) {
+func (b *Broker) askForWatch(ctx context.Context, filter subscription.Filter, resumes bool, start func(*state.State) state.Cursor) (askedWatch, error) {
 	w := &b.watched
 	asked := askedWatch{linked: w.linked.Load()}
 	if !asked.linked {
 		return asked, nil
 	}
 	var o state.WatchOutlook
-	if b.locked(func(s *state.State) { o = s.Outlook(filter, start(s)) }); !o.Live(time.Now().UnixNano()) {
+	if b.locked(func(s *state.State) { o = s.Outlook(filter, start(s)) }); resumes && o.WasLive() {
+		asked.needed = state.WatchedID(o.Filter)
+	}
+	if !o.Live(time.Now().UnixNano()) {
 		return asked, nil
 	}
 	asked.id = state.WatchedID(o.Filter)

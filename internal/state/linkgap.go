@@ -86,9 +86,9 @@ func (s *State) repeatLosses(w *Watch) {
 	}
 }
 
-// GapOnResume tells a watch that has just resumed that its filter was not asked for
+// reportLapse tells a watch that has just resumed that its filter was not asked for
 // while it was away. It gets a gap for each neighbour that sends here.
-func (s *State) GapOnResume(w *Watch) {
+func (s *State) reportLapse(w *Watch) {
 	for _, k := range s.inflows() {
 		s.gapAtCursor(w, k.Peer.Name, fmt.Sprintf("the watch was away for too long, so the site %q may have kept back publications that match", k.Peer.Name))
 	}

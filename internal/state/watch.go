@@ -37,6 +37,8 @@ type Watch struct {
 type Cursor struct {
 	// Space tells the cursors of one space from another's. It is 0 in the default space.
 	Space uint64
+	// Lapsed says that links were not asked for the watch's filter while it was away. It is not in a cursor's text.
+	Lapsed bool
 
 	id          uint64
 	created     feed.Point
@@ -142,7 +144,10 @@ func (s *State) OpenWatch(filter subscription.Filter, pattern *language.Pattern,
 		floor = w.resume(pattern)
 	}
 	s.start(w.sub, pattern, floor, c.earliest)
-	s.repeatLosses(w)
+	// These gaps go ahead of the caught-up notice, whose cursor is past them.
+	if s.repeatLosses(w); c.Lapsed {
+		s.reportLapse(w)
+	}
 	w.cursor.earliest = s.trimmed.Position
 	if w.sub.lag != nil {
 		w.started, w.inHistory = w.sub.lag.position, w.sub.lag.position < s.head.Position

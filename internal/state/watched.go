@@ -125,6 +125,16 @@ func (s *State) OutlookOf(w *Watch) WatchOutlook { return s.Outlook(w.sub.settin
 
 // Live reports whether a publication after a time could be in the watch's range, which for a query none can. It parses the filter.
 func (o WatchOutlook) Live(now int64) bool {
+	return o.reachesPast(feed.Point{Position: o.here.Position, Time: max(now, o.here.Time)})
+}
+
+// WasLive is Live as of when the watch's cursor was given out.
+func (o WatchOutlook) WasLive() bool {
+	c := &o.cursor
+	return o.reachesPast(feed.Point{Position: max(c.created.Position, c.at.Position), Time: max(c.created.Time, c.at.Time)})
+}
+
+func (o WatchOutlook) reachesPast(p feed.Point) bool {
 	r := feed.Range{Created: o.cursor.created, From: o.cursor.from, Until: o.cursor.until}
-	return !o.cursor.ended && !r.EndsBefore(o.Filter, &feed.Mark{At: feed.Point{Position: o.here.Position, Time: max(now, o.here.Time) + 1}})
+	return !o.cursor.ended && !r.EndsBefore(o.Filter, &feed.Mark{At: feed.Point{Position: p.Position, Time: p.Time + 1}})
 }
