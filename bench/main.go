@@ -24,6 +24,7 @@ var commands = []struct {
 	{"delivery", "measure webhooks and watches", runDelivery},
 	{"queues", "measure eight workers on one subscription, against one", runQueues},
 	{"spread", "compare the CPU of the busiest of six members with that of three", runSpread},
+	{"links", "measure a link's bytes, its rate, and the interest of many alerts", runLinks},
 	{"history", "measure queries and restarts on ten million publications", runHistory},
 	{"generate", "write a workload's files", runGenerate},
 }

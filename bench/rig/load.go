@@ -85,6 +85,11 @@ func (l Load) Send(url string) (float64, error) {
 // Deliver returns events a second, up to the last acknowledgement. It fails
 // unless the inboxes gave exactly the expected number of notifications.
 func (l Load) Deliver(urls ...string) (float64, error) {
+	return l.deliver(urls, urls, func() error { return nil })
+}
+
+// deliver publishes to some URLs and pulls from others. arrive returns once those have all that was published.
+func (l Load) deliver(publishTo, pullFrom []string, arrive func() error) (float64, error) {
 	var (
 		consumers errgroup.Group
 		received  atomic.Uint64
@@ -93,10 +98,11 @@ func (l Load) Deliver(urls ...string) (float64, error) {
 	requests, began := l.requests(), time.Now()
 	for i := range inboxes {
 		consumers.Go(func() error {
-			return consume(publishing, fmt.Sprintf("%s/v1/inboxes/in%d/pull", urls[i%len(urls)], i), "20ms", &received)
+			return consume(publishing, fmt.Sprintf("%s/v1/inboxes/in%d/pull", pullFrom[i%len(pullFrom)], i), "20ms", &received)
 		})
 	}
-	events, matches, err := l.publish(urls, requests)
+	events, matches, err := l.publish(publishTo, requests)
+	err = errors.Join(err, arrive())
 	published()
 	if err = errors.Join(err, consumers.Wait()); err == nil && received.Load() != matches {
 		err = fmt.Errorf("%d events gave %d notifications, not %d", events, received.Load(), matches)

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"sync"
+	"sync/atomic"
 )
 
 // A Cable leads to one server, and must be closed.
@@ -14,6 +15,8 @@ type Cable struct {
 	listener net.Listener
 	target   url.URL
 	running  sync.WaitGroup
+	// out and back count the bytes to and from the server.
+	out, back tally
 
 	mu    sync.Mutex
 	cut   bool
@@ -44,6 +47,16 @@ func (c *Cable) URL() string {
 	through := c.target
 	through.Host = c.listener.Addr().String()
 	return through.String()
+}
+
+// Carried returns how many bytes have gone to the server, and come back, over all connections.
+func (c *Cable) Carried() (out, back int64) { return c.out.Load(), c.back.Load() }
+
+type tally struct{ atomic.Int64 }
+
+func (t *tally) Write(data []byte) (int, error) {
+	t.Add(int64(len(data)))
+	return len(data), nil
 }
 
 // Cut breaks every connection, and each new one until Mend.
@@ -84,10 +97,10 @@ func (c *Cable) carry(near net.Conn) {
 		return
 	}
 	c.running.Go(func() {
-		_, _ = io.Copy(near, far) // however it ends, the connection is over
+		_, _ = io.Copy(near, io.TeeReader(far, &c.back)) // however it ends, the connection is over
 		near.Close()
 	})
-	_, _ = io.Copy(far, near)
+	_, _ = io.Copy(far, io.TeeReader(near, &c.out))
 }
 
 func (c *Cable) hold(conn net.Conn) bool {
