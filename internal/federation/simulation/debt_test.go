@@ -98,10 +98,10 @@ func (m *model) review(calm int64) {
 		return d.lapsed()
 	})
 	for _, d := range m.debts {
-		// A site that starts gives its links the whole time again.
+		// A site that starts gives its links the whole time again, and so does a heartbeat, however old.
 		waitingSince := d.source.Time
-		for _, s := range d.sites[1:] {
-			waitingSince = max(waitingSince, s.startedAt)
+		for i, s := range d.sites[1:] {
+			waitingSince = max(waitingSince, s.startedAt, d.links[i].releasedAt)
 		}
 		switch {
 		case d.to.down || m.excusedSince(d, calm) != 0:

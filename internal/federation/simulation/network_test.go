@@ -17,6 +17,8 @@ type link struct {
 
 	// Until cutUntil no connection can be made, and until stalledUntil nothing arrives.
 	cutUntil, stalledUntil int64
+	// releasedAt is when a message that a stall had held up last arrived.
+	releasedAt int64
 	// upSince is when the model saw both ends admit it, or 0 if one has left since.
 	upSince int64
 }
@@ -123,11 +125,16 @@ func (e *end) close(tell bool) {
 // deliver does something at this end, after all that was sent to it before.
 func (e *end) deliver(do func()) {
 	w := e.site.w
+	held := max(e.lastArrival, e.link.stalledUntil) > w.now+w.latency+w.jitter
 	e.lastArrival = max(e.lastArrival, e.link.stalledUntil, w.now+w.latency+w.upTo(w.jitter))
 	w.at(e.lastArrival, func() {
-		if !e.closed && !e.severed {
-			do()
+		if e.closed || e.severed {
+			return
 		}
+		if held {
+			e.link.releasedAt = w.now
+		}
+		do()
 	})
 }
 

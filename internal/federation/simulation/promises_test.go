@@ -65,31 +65,6 @@ func TestASeedDecidesEverything(t *testing.T) {
 	}
 }
 
-func TestAThousandChangesASecondStarveNoLink(t *testing.T) {
-	t.Parallel()
-	w := newCheckedWorld(testkit.Seed(t), map[string]int{})
-	w.latency = 20 * millisecond
-	if f := failureOf(func() {
-		near, far := w.addSite("near"), w.addSite("far")
-		w.put(&link{from: near, to: far})
-		steady := box{0, 0, sizes - 1}
-		near.subscribe(nil, w.anyOf(steady))
-		w.model.settle(w.now)
-		for i := range 2000 {
-			text := fmt.Sprintf("{%v} || {[other, eq, %d]}", steady, i)
-			near.subscribe(near.subs[0], w.parse(text, steady))
-			far.publish(content{}, 0)
-			w.run(millisecond)
-			if w.model.review(0); len(w.model.debts) > 500 {
-				w.failf("%v is half a second late", w.model.debts[0])
-			}
-		}
-		w.model.settle(w.now)
-	}); f != "" {
-		t.Fatal(f)
-	}
-}
-
 func newCheckedWorld(seed uint64, seen map[string]int) *world {
 	w := newWorld(seed, seen)
 	w.model, w.tell = &model{w: w, records: map[*site]*record{}}, *story

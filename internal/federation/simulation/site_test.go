@@ -25,6 +25,8 @@ type site struct {
 	backups  []stored
 	// strays were proposed before a crash, and are journaled some time after the next start.
 	strays []federation.Entry
+	// Until unreadableUntil, reads of history fail.
+	unreadableUntil int64
 
 	// A crash loses the rest. life counts crashes.
 	life      int
@@ -205,7 +207,7 @@ func (s *site) read(after uint64) []publication.Event {
 	if after < s.trimmed {
 		s.w.failf("%v reads after %d, and retention took all through %d", s, after, s.trimmed)
 	}
-	if s.w.model != nil && s.w.chance(2) {
+	if s.w.now < s.unreadableUntil || s.w.model != nil && s.w.chance(2) {
 		return nil
 	}
 	return s.events[after:min(s.head(), after+pick[uint64](s.w, 1, 3, 1000))]
