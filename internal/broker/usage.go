@@ -36,13 +36,23 @@ func (u *usage) chargePublications(p *access.Principal, count int, now time.Time
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	cost, owed := publishTime(count, perSecond), time.Duration(0)
-	if until, known := u.paidUntil[p.Name()]; known {
-		owed = max(until.Sub(now), 0)
-	}
-	if wait = owed + min(cost, time.Second) - time.Second; wait > 0 {
+	cost := publishTime(count, perSecond)
+	if wait = u.owed(p, now) + min(cost, time.Second) - time.Second; wait > 0 {
 		return wait
 	}
+	u.charge(p, cost, now)
+	return 0
+}
+
+// owed is how long a token's rate will take to cover what it has published. It and charge need u.mu.
+func (u *usage) owed(p *access.Principal, now time.Time) time.Duration {
+	if until, known := u.paidUntil[p.Name()]; known {
+		return max(until.Sub(now), 0)
+	}
+	return 0
+}
+
+func (u *usage) charge(p *access.Principal, cost time.Duration, now time.Time) {
 	if u.paidUntil == nil {
 		u.paidUntil = map[string]time.Time{}
 	}
@@ -50,8 +60,23 @@ func (u *usage) chargePublications(p *access.Principal, count int, now time.Time
 		maps.DeleteFunc(u.paidUntil, func(_ string, until time.Time) bool { return until.Before(now) })
 		u.sweepAt = 2*len(u.paidUntil) + 64
 	}
-	u.paidUntil[p.Name()] = now.Add(owed + cost)
-	return 0
+	u.paidUntil[p.Name()] = now.Add(u.owed(p, now) + cost)
+}
+
+// Charge counts publications that a link has stored against its token's rate, and
+// returns how long the link must wait before it stores more. p may be nil.
+func (f *Federation) Charge(p *access.Principal, count int) (wait time.Duration) {
+	perSecond := p.Limits().PublicationsPerSecond
+	if perSecond == 0 {
+		return 0
+	}
+	u, now := &f.broker.tokens.usage, time.Now()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if count > 0 {
+		u.charge(p, publishTime(count, perSecond), now)
+	}
+	return max(u.owed(p, now)-time.Second, 0)
 }
 
 // refundPublications undoes the charge for a batch that was not stored.

@@ -57,14 +57,27 @@ func (l *linkCommands) named(verb, short string, do func(ctx context.Context, br
 
 func (l *linkCommands) create() *cobra.Command {
 	var (
-		settings client.Link
-		replace  bool
+		command             *cobra.Command
+		settings            client.Link
+		replace, removeSend bool
 	)
-	command := l.named("create", "Link to another broker or space", func(ctx context.Context, broker *client.Client, args []string) error {
+	command = l.named("create", "Link to another broker or space", func(ctx context.Context, broker *client.Client, args []string) error {
 		settings.Name, settings.URL = args[0], args[1]
 		put, done := broker.CreateLink, "Created"
 		if replace {
 			put, done = broker.PutLink, "Stored"
+			// A new token must not quietly let more leave.
+			old, err := broker.Link(ctx, settings.Name)
+			if err != nil && !refusedAs(err, problem.NotFound) {
+				return err
+			}
+			settings.Direction = cmp.Or(settings.Direction, old.Direction)
+			if !removeSend {
+				settings.Send = cmp.Or(settings.Send, old.Send)
+			}
+			if !command.Flags().Changed("always") {
+				settings.Always = cmp.Or(settings.Always, old.Always)
+			}
 		}
 		stored, err := put(ctx, settings)
 		if refusedAs(err, problem.VersionMismatch) {
@@ -82,9 +95,11 @@ end dials. The link carries what is published from now on.`
 	flags := command.Flags()
 	flags.StringVar(&settings.Token, "link-token", "", "a `TOKEN` of the other side's, with the scope link")
 	flags.StringVar(&settings.Direction, "direction", "", "carry publications this `WAY`: both, out or in (default both)")
-	flags.StringVar(&settings.Send, "send", "", "let only what matches `FILTER` leave")
+	flags.Var(parsed(&settings.Send, parseFilled), "send", "let only what matches `FILTER` leave")
 	flags.StringVar(&settings.Always, "always", "", "send what matches `FILTER` even if nobody wants it yet")
-	flags.BoolVar(&replace, "replace", false, "replace the settings of a link that exists; its token stays if its URL does")
+	flags.BoolVar(&replace, "replace", false, "change a link that exists; what you leave out stays, and so does its token unless you add a URL")
+	flags.BoolVar(&removeSend, "remove-send", false, "with --replace, let everything leave again")
+	command.MarkFlagsMutuallyExclusive("send", "remove-send")
 	suggest(command, "direction", client.LinkBoth, client.LinkOut, client.LinkIn)
 	return command
 }

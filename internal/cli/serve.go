@@ -72,7 +72,8 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.AllowOrigin, "allow-origin", nil, "let the pages of the site at this `URL` call the broker, or of several with commas between")
 	flags.StringVar(&f.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&f.KeyFile, "tls-key", "", "the PEM `FILE` of the certificate's key")
-	flags.StringSliceVar(&f.allowWebhook, "allow-webhook", nil, "let webhooks call this private `CIDR` range, or several with commas between")
+	flags.StringSliceVar(&f.allowWebhook, "allow-webhook", nil, "let webhooks and links call this private `CIDR` range, or several with commas between")
+	flags.Var(parsed(&f.LinkRoots, readRoots), "link-ca", "have links trust the certificates in this PEM `FILE`, in place of the system's")
 
 	flags.StringVar(&f.cluster.Node, "node", "", "be the member of a cluster with this `NAME`")
 	flags.StringVar(&f.cluster.Listen, "cluster-listen", "", "the `HOST:PORT` on which the other members reach this one")

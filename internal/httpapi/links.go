@@ -3,6 +3,8 @@ package httpapi
 import (
 	"net/http"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/link/socket"
@@ -65,8 +67,22 @@ func (a *api) deleteLink(w http.ResponseWriter, r *http.Request) error {
 	return noContent(w, a.Links.Delete(r.Context(), r.PathValue("name")))
 }
 
-// linkFields has those of a reply too, so that one can be edited and sent back.
-var linkFields = []string{"url", "token", "direction", "send", "always", "name", "site", "state", "sent", "received", "lag", "interest", "last_error"}
+var (
+	linkReplyFields = []string{"site", "state", "sent", "received", "lag", "interest", "last_error"}
+	// linkFields has those of a reply too, so that one can be edited and sent back.
+	linkFields = append([]string{"url", "token", "direction", "send", "always", "name"}, linkReplyFields...)
+)
+
+// describeLink makes one schema serve for a request and a reply.
+func describeLink(schema *jsonschema.Schema) {
+	schema.Required = nil
+	for _, name := range linkReplyFields {
+		schema.Properties[name].ReadOnly = true
+	}
+	schema.Properties["token"].WriteOnly = true
+	schema.Properties["direction"].Enum = []any{client.LinkBoth, client.LinkOut, client.LinkIn}
+	schema.Properties["state"].Enum = []any{client.LinkConnected, client.LinkWaiting, client.LinkRefused}
+}
 
 func (a *api) putLink(w http.ResponseWriter, r *http.Request) error {
 	l, none := client.Link{Name: r.PathValue("name")}, r.Header.Get("If-None-Match")

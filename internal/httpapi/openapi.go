@@ -180,6 +180,8 @@ func (d *describer) define(t reflect.Type) *jsonschema.Schema {
 	case reflect.TypeFor[client.SpaceSettings]():
 		schema.Properties["retain"] = &jsonschema.Schema{Types: []string{"string", "null"}, Examples: []any{"30d"}}
 		schema.Properties["max_bytes"] = &jsonschema.Schema{Types: []string{"integer", "string", "null"}, Examples: []any{"50GB"}}
+	case reflect.TypeFor[client.Link]():
+		describeLink(schema)
 	case reflect.TypeFor[client.Policy]():
 		allowSize(schema)
 	case reflect.TypeFor[client.Notification]():

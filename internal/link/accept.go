@@ -15,9 +15,17 @@ import (
 const (
 	// maxGuests bounds the connections of one token. It leaves room for some that are being replaced.
 	maxGuests = federation.MaxLinks + 32
+	// largeAtOnce is how many large messages those connections may be reading.
+	largeAtOnce = 8
 	// helloTime is how long a connection has to say which link it is.
 	helloTime = 10 * time.Second
 )
+
+// guests are the accepted connections of one token.
+type guests struct {
+	count int
+	turns socket.Turns
+}
 
 // Accept serves another site's link over a request's connection, until either end ends it or the
 // request's token is revoked. If it returns an error, it has written nothing.
@@ -33,7 +41,8 @@ func (r *Runner) Accept(w http.ResponseWriter, request *http.Request) error {
 	if err := r.federation.EnsureNamed(r.ctx); err != nil {
 		return err
 	}
-	if err := r.addGuest(p.Name()); err != nil {
+	turns, err := r.addGuest(p.Name())
+	if err != nil {
 		return err
 	}
 	defer r.removeGuest(p.Name())
@@ -41,6 +50,7 @@ func (r *Runner) Accept(w http.ResponseWriter, request *http.Request) error {
 		ctx, cancel := context.WithCancelCause(r.ctx)
 		defer cancel(nil)
 		defer context.AfterFunc(request.Context(), func() { cancel(context.Cause(request.Context())) })()
+		conn.Share(turns)
 		c := r.newConnection(conn)
 		c.guest = p
 		c.bound.Store(p.Filter())
@@ -49,26 +59,31 @@ func (r *Runner) Accept(w http.ResponseWriter, request *http.Request) error {
 	return nil
 }
 
-func (r *Runner) addGuest(token string) error {
+func (r *Runner) addGuest(token string) (socket.Turns, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	g := r.guests[token]
 	switch {
 	case r.ctx.Err() != nil:
-		return errStopping
-	case r.guests[token] >= maxGuests:
-		return problem.New(problem.LimitReached, "the token has its limit of %d connections of links", maxGuests)
-	case r.guests == nil:
-		r.guests = map[string]int{}
+		return nil, errStopping
+	case g == nil:
+		g = &guests{turns: socket.NewTurns(largeAtOnce)}
+	case g.count >= maxGuests:
+		return nil, problem.New(problem.LimitReached, "the token has its limit of %d connections of links", maxGuests)
 	}
-	r.guests[token]++
+	if r.guests == nil {
+		r.guests = map[string]*guests{}
+	}
+	r.guests[token] = g
+	g.count++
 	r.workers.Add(1)
-	return nil
+	return g.turns, nil
 }
 
 func (r *Runner) removeGuest(token string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.guests[token]--; r.guests[token] == 0 {
+	if r.guests[token].count--; r.guests[token].count == 0 {
 		delete(r.guests, token)
 	}
 	r.workers.Done()

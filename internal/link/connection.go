@@ -52,13 +52,6 @@ type connection struct {
 	shown shown
 }
 
-// shown is what others may know of a Session.
-type shown struct {
-	link                 uint64
-	connected, confirmed bool
-	read, sent           uint64
-}
-
 // An arrival is a message, or why it cannot be read.
 type arrival struct {
 	message federation.Message
@@ -220,7 +213,11 @@ func (c *connection) step(ctx context.Context) (out federation.Output, err error
 		}
 		return events
 	}
-	out = c.session.Step(&v, time.Now().UnixNano())
+	wait, now := r.federation.Charge(c.guest, 0), time.Now()
+	if wait > 0 {
+		v.HoldUntil = now.Add(wait).UnixNano()
+	}
+	out = c.session.Step(&v, now.UnixNano())
 	for _, m := range out.Send {
 		data := federation.AppendMessage(nil, m)
 		if c.socket.Send(data); c.live != nil {
@@ -230,7 +227,7 @@ func (c *connection) step(ctx context.Context) (out federation.Output, err error
 	for _, e := range out.Propose {
 		c.propose(ctx, e)
 	}
-	if len(c.outcomes) == 0 {
+	if len(c.outcomes) == 0 && wait == 0 {
 		c.unstored.set(0)
 	}
 	c.show(k)
@@ -246,6 +243,8 @@ func (c *connection) propose(ctx context.Context, e federation.Entry) {
 		effects, err := pending.Wait(ctx)
 		if err != nil {
 			effects.Err = err
+		} else if store, ok := e.(*federation.Store); ok {
+			c.runner.federation.Charge(c.guest, store.Count)
 		}
 		outcome <- effects
 	}()
@@ -268,41 +267,4 @@ func (c *connection) awaitClose() {
 			return
 		}
 	}
-}
-
-// show tells the runner how the Session stands. A connection is its link's once the Ledger has met it.
-func (c *connection) show(k *federation.Link) {
-	r, s := c.runner, c.session
-	if k == nil || !s.IsCurrent(k) {
-		return
-	}
-	now := shown{link: k.ID, connected: s.Connected()}
-	now.read, now.sent, now.confirmed = s.Progress()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if c.live == nil {
-		c.live, c.name = r.live(k.ID), k.Name
-		c.live.connection = c
-	}
-	r.monitor.Heard(k.ID, s.HeardAt())
-	if now.connected && !c.shown.connected {
-		r.options.Logger.Info("a link is connected", "link", k.Name, "site", k.Peer.Name)
-		c.live.failure = nil
-		r.progress.raise()
-	}
-	c.shown = now
-}
-
-func (c *connection) leave(why error) {
-	r := c.runner
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if c.live == nil || c.live.connection != c {
-		return
-	}
-	c.live.connection = nil
-	if c.guest != nil { // a dialler notes its own
-		r.noteFailure(c.name, c.live, why)
-	}
-	r.progress.raise()
 }

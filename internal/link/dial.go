@@ -63,6 +63,9 @@ func (d *dialler) run(ctx context.Context) {
 		if lasted >= steadyAfter {
 			pause = firstPause
 		}
+		if isTurnedAway(err) && d.settings.Token == "" {
+			err = fmt.Errorf("the link has no token, and needs one of the other side's, with the scope link: %w", err)
+		}
 		if len(urls) > 1 {
 			err = fmt.Errorf("%s: %w", url, err)
 		}

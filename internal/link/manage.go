@@ -120,7 +120,7 @@ func (r *Runner) store(ctx context.Context, l client.Link, onlyNew bool) (id uin
 	}
 	old := v.Ledger.Named(l.Name)
 	switch {
-	case old != nil && onlyNew:
+	case old != nil && old.Dials && onlyNew: // the ledger refuses a name that the other end gave, and says so
 		return 0, false, problem.New(problem.VersionMismatch, "there is a link named %q already", l.Name)
 	case old != nil && settings.Token == "" && isWithin(urlsOf(settings.URL), urlsOf(old.URL)):
 		settings.Token = old.Token // never for another URL, which would be a way to read it

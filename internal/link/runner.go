@@ -68,8 +68,8 @@ type Runner struct {
 	mu          sync.Mutex
 	supervising bool
 	links       map[uint64]*liveLink
-	// guests counts the accepted connections, by the name of their token.
-	guests  map[string]int
+	// guests are by the name of their token.
+	guests  map[string]*guests
 	monitor federation.Monitor
 }
 

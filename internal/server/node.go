@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"net/http"
 	"sync"
 
@@ -37,7 +38,8 @@ func (s *Server) startNode(b *broker.Broker) spaces.Service {
 		logger = logger.With("space", b.Space())
 	}
 	n.links = link.Start(b, link.Options{
-		Rule: s.dialRule(), Memory: &s.linkMemory, Portable: wsn.Portable, Answer: sitequery.Answerer(b), Logger: logger,
+		Rule: s.dialRule(), TLS: &tls.Config{RootCAs: s.options.LinkRoots}, Memory: &s.linkMemory,
+		Portable: wsn.Portable, Answer: sitequery.Answerer(b), Logger: logger,
 	})
 	n.exporter.Add(b, n.links)
 	n.api = sync.OnceValue(func() http.Handler {

@@ -4,6 +4,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -51,6 +52,8 @@ type Options struct {
 	AllowOrigin []string
 	// AllowWebhook lists the private ranges that webhooks and links may call, if callers may be remote.
 	AllowWebhook []netip.Prefix
+	// LinkRoots, if set, are the authorities that links trust in place of the system's.
+	LinkRoots *x509.CertPool
 	// Connections, InFlightBytes and Stall are as in limit.Options.
 	Connections   int
 	InFlightBytes int64

@@ -46,6 +46,8 @@ const (
 	farewellTime = time.Second
 	// pieceBytes is how much is read at a time, so that a long message on a slow line is no silence.
 	pieceBytes = 32 << 10
+	// largeBytes is how much of a message is read without a turn. It is more than an ordinary batch.
+	largeBytes = 512 << 10
 	// maxQueuedBytes is far more than the windows allow. Only an end that asks for answers and reads none reaches it.
 	maxQueuedBytes = 32 << 20
 	// frameBytes is about what a queued frame takes besides its payload.
@@ -75,6 +77,9 @@ type Conn struct {
 	// queued is raised when there is something to write.
 	queued     chan struct{}
 	limitBytes atomic.Int64
+	// turns may be nil. hasTurn belongs to the goroutine that reads.
+	turns   Turns
+	hasTurn bool
 
 	mu          sync.Mutex
 	queue       []frame
@@ -227,7 +232,9 @@ func broken(err error) error {
 func (c *Conn) read(ctx context.Context, h Handler, answers *sync.WaitGroup) error {
 	silence := time.AfterFunc(silenceLimit, func() { c.end(errSilent) })
 	defer silence.Stop()
+	defer c.endTurn()
 	for {
+		c.endTurn()
 		f, err := c.readFrame(silence)
 		if err != nil {
 			return err
@@ -261,6 +268,13 @@ func (c *Conn) readFrame(silence *time.Timer) (f []byte, err error) {
 	}
 	limit := max(int(c.limitBytes.Load()), 2*pieceBytes)
 	for f = make([]byte, 0, 128); err == nil; {
+		if len(f) >= largeBytes {
+			silence.Stop()
+			if err := c.awaitTurn(); err != nil {
+				return nil, err
+			}
+			silence.Reset(silenceLimit)
+		}
 		if len(f) == cap(f) {
 			f = slices.Grow(f, min(3*len(f), limit+2-len(f)))
 		}

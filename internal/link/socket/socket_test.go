@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/coder/websocket"
+
+	"github.com/tidings/tidings/internal/testkit"
 )
 
 var dialer = Dialer{Connect: new(net.Dialer).DialContext}
@@ -40,6 +42,11 @@ func serve(t *testing.T, c *Conn, answer func(context.Context, *Stream)) end {
 
 // pair returns the end that dialled, and the other.
 func pair(t *testing.T, answer func(context.Context, *Stream)) (end, end) {
+	a, b := connect(t)
+	return serve(t, a, answer), serve(t, b, answer)
+}
+
+func connect(t *testing.T) (dialled, other *Conn) {
 	accepted := make(chan *Conn, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c, err := Accept(w, r)
@@ -53,7 +60,7 @@ func pair(t *testing.T, answer func(context.Context, *Stream)) (end, end) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return serve(t, c, answer), serve(t, <-accepted, answer)
+	return c, <-accepted
 }
 
 func open(t *testing.T, e end) *Stream {
@@ -89,6 +96,43 @@ func TestAMessageOverTheLimitEndsTheConnection(t *testing.T) {
 	if err := b.reason(); !strings.Contains(err.Error(), "larger than the limit") || len(b.messages) > 0 {
 		t.Errorf("ended with %v, and %d messages", err, len(b.messages))
 	}
+}
+
+func TestALargeMessageWaitsForItsTurn(t *testing.T) {
+	turns := NewTurns(1)
+	sharing := func() (end, end) {
+		a, b := connect(t)
+		b.Share(turns)
+		return serve(t, a, nil), serve(t, b, nil)
+	}
+	// The first begins a large message, and does not finish it.
+	first, reader := connect(t)
+	reader.Share(turns)
+	serve(t, reader, nil)
+	w, err := first.ws.Writer(t.Context(), websocket.MessageBinary)
+	if err == nil {
+		_, err = w.Write(bytes.Repeat([]byte{messageFrame}, largeBytes+2*pieceBytes))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	testkit.Eventually(t, "the turn to be taken", func() bool { return len(turns) == 1 })
+
+	large, gotLarge := sharing()
+	small, gotSmall := sharing()
+	large.Send(make([]byte, 1<<20))
+	for range 20 {
+		small.Send(make([]byte, largeBytes/2))
+		<-gotSmall.messages
+	}
+	if len(gotLarge.messages) > 0 {
+		t.Fatal("a large message was read out of turn")
+	}
+	_ = first.ws.CloseNow()
+	large.Send(make([]byte, 1<<20))
+	<-gotLarge.messages
+	<-gotLarge.messages
+	testkit.Eventually(t, "the turn to be given back", func() bool { return len(turns) == 0 })
 }
 
 func TestAnUnreadStreamHoldsUpNothingElse(t *testing.T) {
