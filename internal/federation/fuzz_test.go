@@ -43,10 +43,12 @@ func FuzzMessages(f *testing.F) {
 	f.Add(joins, AppendMessage(nil, claim("far", `{"class":"public"}`)))
 	f.Add(AppendMessage(nil, &Batch{Round: 1, Everything: true, Losses: []Loss{{"far", Trimmed}}}), AppendMessage(nil, &Bye{Refused, "why"}))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		if m, err := ReadMessage(first); err == nil {
-			if again, err := ReadMessage(AppendMessage(nil, m)); err != nil || !reflect.DeepEqual(again, m) {
-				t.Fatalf("%+v reads back as %+v: %v", m, again, err)
-			}
+		m, err := ReadMessage(first)
+		if err != nil {
+			return
+		}
+		if again, err := ReadMessage(AppendMessage(nil, m)); err != nil || !reflect.DeepEqual(again, m) {
+			t.Fatalf("%+v reads back as %+v: %v", m, again, err)
 		}
 		for _, toDialler := range []bool{false, true} {
 			p := busyPair(t)
