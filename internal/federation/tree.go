@@ -121,17 +121,18 @@ func (k *Link) seenFromHere() []Member {
 }
 
 // Unheard returns, in order, the sites whose publications would come by a link that is marked
-// unheard, here or further away.
+// unheard, here or further away, or by one that has yet to be admitted again after a restore.
 func (l *Ledger) Unheard() (names []string) {
 	for _, k := range l.links {
 		if !k.joined || !k.Direction.Receives() {
 			continue
 		}
-		if k.Unheard {
+		unheard := k.Unheard || k.State != Admitted
+		if unheard {
 			names = append(names, k.Peer.Name) // Behind is empty after a restore
 		}
 		for _, m := range k.Behind {
-			if (k.Unheard || m.Unheard) && !m.Mute && m.Claim == 0 {
+			if (unheard || m.Unheard) && !m.Mute && m.Claim == 0 {
 				names = append(names, m.Name)
 			}
 		}

@@ -84,3 +84,26 @@ func TestALinkThatIsBehindIsUnheard(t *testing.T) {
 		w.model.settle(w.now)
 	})
 }
+
+// The heartbeats all arrive, but the link carries nothing until its probe is back from a site that is cut off.
+func TestALinkIsUnheardUntilItIsAdmittedAfterARestore(t *testing.T) {
+	t.Parallel()
+	stage(t, 1, func(w *world) {
+		near, middle, far := w.addSite("near"), w.addSite("middle"), w.addSite("far")
+		first, next := &link{from: near, to: middle}, &link{from: middle, to: far}
+		w.put(first)
+		w.put(next)
+		w.model.settle(w.now)
+		w.model.mayRearrange = true
+		near.backUp()
+		w.cut(next, 20*second)
+		near.crash()
+		w.restore(near, near.backups[0])
+		near.start()
+		w.run(3 * second)
+		if state := stateAt(near, first); state != federation.Pending || !slices.Contains(near.ledger.Unheard(), "middle") {
+			w.failf("the link's state is %d, and the unheard are %v", state, near.ledger.Unheard())
+		}
+		w.model.settle(w.now)
+	})
+}

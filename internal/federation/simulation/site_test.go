@@ -286,9 +286,3 @@ func (s *site) backUp() {
 	backup.up = slices.DeleteFunc(slices.Clone(s.w.links), func(k *link) bool { return k.upSince == 0 })
 	s.backups = append(s.backups, backup)
 }
-
-func (s *site) restore(backup stored) {
-	s.stored = backup.copyFor(s)
-	s.ledger.Restore(s.w.newID(), s.head())
-	s.takeSnapshot()
-}

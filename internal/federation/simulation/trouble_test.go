@@ -74,10 +74,16 @@ func (w *world) restoreOne() {
 		return
 	}
 	if _, ok := w.stop(s, "restore"); ok {
-		s.restore(pick(w, s.backups...))
-		w.model.of(s).restored = w.now
-		w.model.rewound(s)
+		w.restore(s, pick(w, s.backups...))
 	}
+}
+
+func (w *world) restore(s *site, backup stored) {
+	s.stored = backup.copyFor(s)
+	s.ledger.Restore(w.newID(), s.head())
+	s.takeSnapshot()
+	w.model.of(s).restored = w.now
+	w.model.rewound(s)
 }
 
 // emptyOne gives a site a new journal. Its admin then makes again the links that it dialled.
