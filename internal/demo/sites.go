@@ -11,6 +11,14 @@ import (
 )
 
 func (t *tour) acrossACut(ctx context.Context) (err error) {
+	for s, err := range t.Subscriptions(ctx) { // those of earlier stops would draw reports over the link too
+		if err == nil {
+			err = t.Delete(ctx, s.Name)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	server, north, err := t.startSite(ctx, "north")
 	if err != nil {
 		return err
@@ -66,7 +74,7 @@ func (t *tour) acrossACut(ctx context.Context) (err error) {
 		return err
 	}
 	t.say(Verdict, "Of %s.", count)
-	t.say(Story, "Only %s of the reports crossed the line.", comma(link.Sent))
+	t.say(Story, "Only %s reports crossed the line. Nobody here wanted the others, so they stayed at north.", comma(link.Sent))
 	return nil
 }
 
