@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/tidings/tidings/client"
-	"github.com/tidings/tidings/internal/testkit"
 )
 
 func TestAQueryOfAllSites(t *testing.T) {
@@ -34,11 +33,7 @@ func TestAQueryOfAllSites(t *testing.T) {
 
 	everything := client.WatchRequest{Filter: anyN, Sites: client.AllSites}
 	want := []string{"2", "far 6", "far 1", "far 5", "far 7", "middle 9", "gap sink"}
-	var all []client.Notification
-	testkit.Eventually(t, "home to know every site", func() bool {
-		all = home.query(everything)
-		return len(all) >= len(want)
-	})
+	all := home.query(everything)
 	equal(t, "the query", story(all), want)
 	fetched := all[2].Publications[0]
 	equal(t, "a publication that is not in this journal", fmt.Sprint(fetched.Position, fetched.Origin.Position, string(fetched.Data)), `0 1{"class":"old","n":1}`)
@@ -72,6 +67,40 @@ func TestAQueryOfAllSites(t *testing.T) {
 			equal(t, fmt.Sprintf("%+v", r), codeOf(err), code)
 		}
 	}
+}
+
+func TestAQueryReachesASiteAsSoonAsItIsLinked(t *testing.T) {
+	t.Parallel()
+	home := serveSite(t, "home")
+	everything := client.WatchRequest{Filter: anyN, Sites: client.AllSites}
+	last, want := home, []string(nil)
+	for n := range 6 { // a chain, along which the news of each link has ever further to go
+		name := fmt.Sprint("s", n)
+		must(home.CreateSpace(t.Context(), name, client.SpaceSettings{}))
+		next := home.as(home.URL + "/spaces/" + name)
+		next.publish(`{"n":%d}`, n)
+		if must(last.PutLink(t.Context(), client.Link{Name: name, URL: next.URL})).State != client.LinkConnected {
+			last.awaitLink(name, client.LinkConnected)
+		}
+		last, want = next, append(want, fmt.Sprintf("home/%s %d", name, n))
+		equal(t, "the query", story(home.query(everything)), want)
+	}
+}
+
+func TestAQueryObeysTheDirectionAtEitherEnd(t *testing.T) {
+	t.Parallel()
+	north, centre := serveSite(t, "north"), serveSite(t, "centre")
+	north.publish(`{"n":1}`)
+	centre.publish(`{"n":2}`)
+	everything := client.WatchRequest{Filter: anyN, Sites: client.AllSites}
+	north.linkTo(centre, client.Link{Direction: client.LinkOut})
+	equal(t, "north's query, out", story(north.query(everything)), []string{"1", "gap centre"})
+	equal(t, "centre's query, out", story(centre.query(everything)), []string{"2", "north 1"})
+	must(0, north.DeleteLink(t.Context(), "centre"))
+	equal(t, "north's query, with no link", story(north.query(everything)), []string{"1"})
+	north.linkTo(centre, client.Link{Direction: client.LinkIn})
+	equal(t, "north's query, in", matchesOf(north.query(everything)), []string{"1", "centre 2"})
+	equal(t, "centre's query, in", story(centre.query(everything)), []string{"2", "gap north"})
 }
 
 func TestAQueryThatIsNotReadHoldsUpNoLink(t *testing.T) {

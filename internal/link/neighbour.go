@@ -16,6 +16,8 @@ type Neighbour struct {
 	Name, Site string
 	// Behind names the sites at and beyond the other end, in order.
 	Behind []string
+	// Joining names those beyond a link that is not yet known here to be admitted, though it may be.
+	Joining []string
 	// Sends and Receives say whether publications leave and arrive by the link.
 	Sends, Receives bool
 
@@ -57,6 +59,8 @@ func neighbourOf(k *federation.Link) Neighbour {
 	for _, m := range k.Behind {
 		if m.Claim == 0 {
 			n.Behind = append(n.Behind, m.Name)
+		} else {
+			n.Joining = append(n.Joining, m.Name)
 		}
 	}
 	return n

@@ -20,7 +20,7 @@ func ask(ctx context.Context, links []link.Neighbour, q question, receive receiv
 		}
 		return receive(failure(format, args...), false)
 	}
-	i := slices.IndexFunc(links, func(n link.Neighbour) bool { return slices.Contains(n.Behind, q.site) })
+	i := towards(links, q.site)
 	if q.hops++; i < 0 || q.hops > maxHops {
 		return fail("no connected link leads to it")
 	}
@@ -28,9 +28,15 @@ func ask(ctx context.Context, links []link.Neighbour, q question, receive receiv
 	if !via.Receives {
 		return fail("the link to %s only sends", via.Site)
 	}
+	broken := func(err error) error {
+		if via.Site == q.site {
+			return fail("%v", err)
+		}
+		return fail("on the way to %s, %v", via.Site, err)
+	}
 	stream, err := via.Open(ctx)
 	if err != nil {
-		return fail("on the way to %s, %v", via.Site, err)
+		return broken(err)
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
@@ -51,7 +57,16 @@ func ask(ctx context.Context, links []link.Neighbour, q question, receive receiv
 			return err
 		}
 	}
-	return fail("on the way to %s, %v", via.Site, err)
+	return broken(err)
+}
+
+// towards returns the index of the link that leads to a site, or -1. News of a link's admission
+// takes a moment to spread, so a site that is joining is tried too, and the sites nearer to it decide.
+func towards(links []link.Neighbour, site string) int {
+	if i := slices.IndexFunc(links, func(n link.Neighbour) bool { return slices.Contains(n.Behind, site) }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(links, func(n link.Neighbour) bool { return slices.Contains(n.Joining, site) })
 }
 
 // nextAnswer moves q.after on, and refuses an answer that does not.

@@ -155,8 +155,10 @@ func (q *Query) otherSites(ctx context.Context) (sites []string, links []link.Ne
 		sites = append(sites, cmp.Or(site, unnamed))
 	}
 	for _, n := range links {
-		sites = append(sites, n.Behind...)
+		sites = append(append(sites, n.Behind...), n.Joining...)
 	}
+	// This site seems to be joining while a link that would close a cycle is being judged.
+	sites = slices.DeleteFunc(sites, func(site string) bool { return site == q.cursor.home })
 	if q.cursor.site != "" { // if it has left the tree, it gets a gap
 		sites = append(sites, q.cursor.site)
 	}
