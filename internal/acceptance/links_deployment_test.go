@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"fmt"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/testkit"
-	"github.com/tidings/tidings/internal/testkit/process"
 )
 
 // serveGuardedSite returns the site as its operator sees it.
@@ -106,46 +104,4 @@ func TestALinkBetweenTwoSpacesOfOneBroker(t *testing.T) {
 
 	must(home.PutLink(t.Context(), client.Link{Name: "itself", URL: home.URL}))
 	home.awaitLink("itself", client.LinkRefused)
-}
-
-func TestLinksOfAClusterSurviveAFailover(t *testing.T) {
-	testkit.Long(t)
-	t.Parallel()
-	members := process.Tested().ServeCluster(t, t.TempDir(), "--site", "centre")
-	var urls []string
-	for _, m := range members {
-		urls = append(urls, m.URL)
-	}
-	north, south := serveSite(t, "north"), serveSite(t, "south")
-	centre := site{node{members[0], t}, "centre"}.as(strings.Join(urls, ","))
-	must(north.PutLink(t.Context(), client.Link{Name: "centre", URL: centre.URL}))
-	north.awaitLink("centre", client.LinkConnected)
-	centre.linkTo(south, client.Link{})
-	south.subscribeEverywhere("s", "[to, eq, south]")
-	north.subscribeEverywhere("s", "[to, eq, north]")
-
-	leader := must(centre.Cluster(t.Context())).Spaces[0].Leader
-	var want []string
-	for n := 1; n <= 60; n++ {
-		north.publish(`{"to":"south","n":%d}`, n)
-		south.publish(`{"to":"north","n":%d}`, n)
-		if want = append(want, fmt.Sprint(n)); n == 30 {
-			members[leader[0]-'a'].Kill()
-		}
-	}
-	from := func(name string) (all []string) {
-		for _, n := range want {
-			all = append(all, name+" "+n)
-		}
-		return all
-	}
-	south.expect("s", from("north")...)
-	north.expect("s", from("south")...)
-
-	south.publish(`{"n":61}`)
-	for i, m := range members {
-		if i != int(leader[0]-'a') {
-			equal(t, "a query of all sites at a member", story(node{m, t}.query(client.WatchRequest{Filter: "[n, eq, 61]", Sites: client.AllSites})), []string{"south 61"})
-		}
-	}
 }

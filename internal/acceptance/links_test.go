@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -70,6 +71,37 @@ func TestACycleAndATwinAreRefused(t *testing.T) {
 	equal(t, "a query of all sites", story(c.query(client.WatchRequest{Filter: anyN, Sites: client.AllSites})), []string{"a 2", "a 3"})
 }
 
+func TestLinksMadeAtOnceCloseNoCycle(t *testing.T) {
+	t.Parallel()
+	ring := []site{serveSite(t, "a"), serveSite(t, "b"), serveSite(t, "c")}
+	var admins sync.WaitGroup
+	for i, s := range ring {
+		admins.Go(func() {
+			if _, err := s.PutLink(t.Context(), client.Link{Name: "next", URL: ring[(i+1)%len(ring)].URL}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	admins.Wait()
+	testkit.Eventually(t, "two links to be connected and one refused", func() bool {
+		states := map[string]int{}
+		for _, s := range ring {
+			states[must(s.Link(t.Context(), "next")).State]++
+		}
+		return states[client.LinkConnected] == 2 && states[client.LinkRefused] == 1
+	})
+	for _, s := range ring {
+		s.subscribeEverywhere("s", anyN)
+	}
+	for n, from := range ring {
+		from.publish(`{"n":%d}`, n)
+		for _, to := range ring {
+			want := strings.TrimPrefix(fmt.Sprint(from.name, " ", n), to.name+" ")
+			to.expect("s", want)
+		}
+	}
+}
+
 // matchesOf leaves out the gaps, which a restored or emptied site may cause.
 func matchesOf(all []client.Notification) []string {
 	return story(slices.DeleteFunc(all, func(n client.Notification) bool { return n.Kind == client.Gap }))
@@ -120,6 +152,44 @@ func TestARestoredOrEmptiedSiteIsRecognised(t *testing.T) {
 	}
 }
 
+func TestARestoredOrEmptiedSiteInTheMiddleRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	far, middle, near := serveSite(t, "far"), serveSite(t, "middle"), serveSite(t, "near")
+	far.linkTo(middle, client.Link{})
+	nearLine := near.linkTo(middle, client.Link{})
+	middle.subscribeEverywhere("s", anyN)
+	near.subscribeEverywhere("s", anyN)
+	backup := filepath.Join(t.TempDir(), "backup")
+	middle.Run("", "backup", backup)
+	far.publish(`{"n":1}`)
+	near.expect("s", "far 1")
+	nearLine.Cut()
+	far.publish(`{"n":2}`)
+	middle.expect("s", "far 1", "far 2")
+
+	middle.Kill()
+	middle.Dir = filepath.Join(t.TempDir(), "restored")
+	process.Run(t, "", "restore", backup, "--data", middle.Dir)
+	far.publish(`{"n":3}`)
+	nearLine.Mend()
+	middle.Start()
+	equal(t, "what the restored site is sent again", matchesOf(middle.receiveThrough("s", "far 3")), []string{"far 1", "far 2", "far 3"})
+	equal(t, "beyond the restored site", matchesOf(near.receiveThrough("s", "far 3")), []string{"far 2", "far 3"})
+
+	middle.Kill()
+	middle.Dir = filepath.Join(t.TempDir(), "empty")
+	middle.Start()
+	testkit.Eventually(t, "the emptied site to be dialled by both", func() bool {
+		links := must(middle.Links(t.Context()))
+		return len(links) == 2 && links[0].State == client.LinkConnected && links[1].State == client.LinkConnected
+	})
+	near.subscribeEverywhere("later", anyN)
+	far.publish(`{"n":4}`)
+	got := near.receiveThrough("s", "far 4")
+	equal(t, "the first notice", got[0].Kind, client.Gap)
+	equal(t, "beyond the emptied site", matchesOf(got), []string{"far 4"})
+}
+
 func TestRetentionThatPassesALinkGivesAGap(t *testing.T) {
 	t.Parallel()
 	north, middle, centre := serveSite(t, "north", "--retain", "1s"), serveSite(t, "middle"), serveSite(t, "centre")
@@ -137,7 +207,7 @@ func TestRetentionThatPassesALinkGivesAGap(t *testing.T) {
 	north.publish(`{"n":2}`)
 	line.Mend()
 	centre.expect("s", "gap north", "north 2")
-	equal(t, "a query of all sites", story(centre.query(client.WatchRequest{Filter: anyN, From: "-1h", Sites: client.AllSites}))[:1], []string{"north 2"})
+	equal(t, "a query of all sites", story(centre.query(client.WatchRequest{Filter: anyN, From: "-1h", Sites: client.AllSites})), []string{"north 2", "gap north"})
 }
 
 func TestAnAbsenceNamesTheSitesThatWereUnheard(t *testing.T) {
@@ -198,15 +268,23 @@ func TestAWatchDrawsFromOtherSitesWhileItIsOpen(t *testing.T) {
 	t.Parallel()
 	north, centre := serveSite(t, "north"), serveSite(t, "centre")
 	north.linkTo(centre, client.Link{})
-	watch := must(centre.Watch(t.Context(), client.WatchRequest{Filter: "[n, >, 1]"}))
+	centre.expectWatchToDraw(north)
+}
+
+// expectWatchToDraw wants a new watch to get what a neighbour then publishes.
+func (s site) expectWatchToDraw(from site) {
+	t := s.t
+	interest := func() int { return must(from.Link(t.Context(), s.name)).Interest }
+	before := interest()
+	watch := must(s.Watch(t.Context(), client.WatchRequest{Filter: "[watched, eq, true]"}))
 	defer watch.Close()
-	testkit.Eventually(t, "the filter to reach north", func() bool { return must(north.Link(t.Context(), "centre")).Interest == 1 })
-	north.publish(`{"n":1} {"n":2}`)
+	testkit.Eventually(t, "the filter to reach "+from.name, func() bool { return interest() > before })
+	from.publish(`{"n":1} {"watched":true,"n":2}`)
 	n := must(watch.Next())
 	for n.Kind == client.CaughtUp {
 		n = must(watch.Next())
 	}
-	equal(t, "the watch", story([]client.Notification{n}), []string{"north 2"})
+	equal(t, "the watch", story([]client.Notification{n}), []string{from.name + " 2"})
 }
 
 func TestANewPathGivesAGap(t *testing.T) {
