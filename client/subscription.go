@@ -246,14 +246,16 @@ func (c *Client) CreateAll(ctx context.Context, definitions []Definition) error 
 
 // Get returns a subscription.
 func (c *Client) Get(ctx context.Context, name string) (s Subscription, err error) {
-	err = c.get(ctx, subscriptionPath(name), &s)
-	return s, err
+	return c.AwaitPropagation(ctx, name, 0)
 }
 
 // AwaitPropagation is Get, once the subscription is Propagated or the wait has run out.
 func (c *Client) AwaitPropagation(ctx context.Context, name string, wait time.Duration) (s Subscription, err error) {
-	err = c.get(ctx, subscriptionPath(name)+propagateQuery(wait), &s)
-	return s, err
+	s.Propagated = true // a broker that does not say has no links
+	if err = c.get(ctx, subscriptionPath(name)+propagateQuery(wait), &s); err != nil {
+		return Subscription{}, err
+	}
+	return s, nil
 }
 
 // List returns up to limit subscriptions whose names follow after. A limit of

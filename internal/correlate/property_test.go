@@ -28,7 +28,7 @@ func describe(events []publication.Event) string {
 func summarize(outputs []Output) string {
 	var b strings.Builder
 	for _, o := range outputs {
-		fmt.Fprintf(&b, "\n\t%v %s%s %d %d %s", positions(o), o.Variables, o.Values, o.Time-epoch, o.MatchTime-epoch, o.Gap)
+		fmt.Fprintf(&b, "\n\t%v %s%s %d %d %d %s", positions(o), o.Variables, o.Values, o.Time-epoch, o.MatchTime-epoch, o.Window, o.Gap)
 	}
 	return b.String()
 }

@@ -56,7 +56,7 @@ func (t *tally) sameWindow(i int) func(int) bool {
 func (t *tally) arrive(i int) {
 	if t.passTime(t.taken[i].at); t.bound(i) != nil {
 		t.present = append(t.present, i)
-		t.judge(i, t.taken[i].at, t.logTimeOf(t.taken[i].at, t.taken[i].arrival))
+		t.judge(i, t.taken[i].at, t.logTimeOf(t.taken[i].at, t.taken[i].arrival), 0)
 	}
 }
 
@@ -74,7 +74,7 @@ func (t *tally) passTime(clock int64) {
 			}
 			return leaves
 		})
-		t.judge(newest, deadline, t.logTimeOf(deadline+1, 0))
+		t.judge(newest, deadline, t.logTimeOf(deadline+1, 0), int64(t.pattern.Within))
 	}
 }
 
@@ -89,13 +89,13 @@ func (t *tally) change(next *language.Pattern, now int64) {
 	for n, i := range inherited {
 		if key := t.keyOf(i, next.Having.Per); !slices.ContainsFunc(inherited[n+1:], t.sameWindow(i)) {
 			t.holds[key] = before[key]
-			t.judge(i, now, now)
+			t.judge(i, now, now, 0)
 		}
 	}
 }
 
-// judge looks at the window of a publication that has just come or gone.
-func (t *tally) judge(i int, at, logTime int64) {
+// judge looks at the window of a publication that has just come or gone. closed is an Output.Window.
+func (t *tally) judge(i int, at, logTime, closed int64) {
 	inWindow, key := t.sameWindow(i), t.keyOf(i, t.pattern.Having.Per)
 	window := slices.DeleteFunc(slices.Clone(t.present), func(j int) bool { return !inWindow(j) })
 	held, known := t.holds[key]
@@ -117,7 +117,7 @@ func (t *tally) judge(i int, at, logTime int64) {
 	}
 	shown := window[max(0, len(window)-10):]
 	o := t.output(completion{fit: fit{variables: t.bound(shown[len(shown)-1])}, set: shown, at: at, rank: len(t.taken)})
-	o.Time, o.Values = logTime, []byte("{"+strings.Join(values, ",")+"}")
+	o.Time, o.Window, o.Values = logTime, closed, []byte("{"+strings.Join(values, ",")+"}")
 	t.outputs = append(t.outputs, o)
 }
 

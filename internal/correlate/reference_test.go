@@ -364,9 +364,9 @@ func (r *reference) deliver(completions []completion) (outputs []Output) {
 }
 
 func (r *reference) output(c completion) Output {
-	o := Output{MatchTime: c.at, Time: r.logTimeOf(c.at+1, 0)}
+	o := Output{MatchTime: c.at, Time: r.logTimeOf(c.at+1, 0), Window: int64(r.pattern.Within)}
 	if c.rank < len(r.taken) {
-		o.Time = r.logTimeOf(c.at, r.taken[c.rank].arrival)
+		o.Time, o.Window = r.logTimeOf(c.at, r.taken[c.rank].arrival), 0
 	}
 	for _, i := range c.set {
 		o.Events = append(o.Events, r.taken[i].Event)

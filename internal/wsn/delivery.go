@@ -7,9 +7,12 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/origin"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/wsn/topic"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
@@ -78,12 +81,25 @@ func (d details) wrap(n *notification.Notification, e publication.Event, payload
 	}
 	var subscription, named markup
 	if !isDirect(e) {
-		subscription = reference("wsnt:SubscriptionReference", atSubscription.address(d.Base, n.Subscription), "tw:seq", number(n.Seq))
+		subscription = reference("wsnt:SubscriptionReference", atSubscription.address(d.Base, n.Subscription), particulars(n, e)...)
 	}
 	if len(e.Data) > 0 {
 		named = d.topicElement(topicOf(e), string(originPart(e, originPrefix)))
 	}
 	return tag("wsnt:NotificationMessage").With(subscription, named, markup(originPart(e, originProducer)), tag("wsnt:Message").With(payload))
+}
+
+// particulars returns the attributes of a SubscriptionReference, the one part of a message that is open to extension.
+func particulars(n *notification.Notification, e publication.Event) []string {
+	attributes := []string{"tw:seq", number(n.Seq)}
+	if source, _ := origin.SourceOf(e.Origin, origin.Source{}); source.Site != "" {
+		attributes = append(attributes, "tw:originSite", source.Site, "tw:originPosition", number(source.Position),
+			"tw:originTime", time.Unix(0, source.Time).UTC().Format(time.RFC3339Nano))
+	}
+	if len(n.Unheard) > 0 {
+		attributes = append(attributes, "tw:unheard", strings.Join(n.Unheard, " "))
+	}
+	return attributes
 }
 
 // topicElement keeps to the subscriber's dialect, where that can name the topic.
@@ -106,6 +122,9 @@ func notice(n *notification.Notification) markup {
 	attributes := []string{"kind", string(n.Kind), "seq", number(n.Seq)}
 	if n.Kind == notification.Gap {
 		attributes = append(attributes, "reason", n.Reason, "firstSeq", number(n.FirstSeq))
+	}
+	if n.Site != "" {
+		attributes = append(attributes, "site", n.Site)
 	}
 	if n.LastPosition != 0 {
 		attributes = append(attributes, "firstPosition", number(n.FirstPosition), "lastPosition", number(n.LastPosition))

@@ -63,7 +63,7 @@ export function indented(json, margin = "\n") {
   return json.raw.charAt(0) + lines.join(",") + margin + json.raw.slice(-1);
 }
 
-/** @typedef {{position: number, time: string, data: Json}} ExactPublication */
+/** @typedef {{position: number, time: string, data: Json, origin: Json}} ExactPublication */
 
 /**
  * @param {Json} notification
@@ -74,4 +74,5 @@ export const publicationsOf = (notification) =>
     position: Number(member(p, "position").raw),
     time: textOf(member(p, "time")),
     data: member(p, "data"),
+    origin: member(p, "origin"),
   }));

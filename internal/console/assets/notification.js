@@ -33,6 +33,10 @@ export function notificationItem(notification, shape, actions) {
   if (publications.length > mostRows) {
     rows.push(el("div", { class: "hint" }, `and ${counted(publications.length - mostRows, "more publication")}`));
   }
+  const unheard = member(notification, "unheard").children.map(textOf);
+  if (unheard.length > 0) {
+    rows.push(el("div", { class: "hint" }, `Out of reach during this window: ${visible(unheard.join(", "))}`));
+  }
   const matchTime = Date.parse(field("match_time")) || Date.parse(field("time"));
   const variables = member(notification, "variables").children.flatMap((v) => [attribute(v, "$"), " "]);
   const values = member(notification, "values");

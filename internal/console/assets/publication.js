@@ -3,7 +3,7 @@
 /** @import { ExactPublication, Json } from "./json.js" */
 import { el, span } from "./dom.js";
 import { clock, shorten, visible } from "./format.js";
-import { indented, textOf } from "./json.js";
+import { indented, member, textOf } from "./json.js";
 
 const mostAttributes = 16;
 
@@ -29,11 +29,15 @@ export function attribute(json, prefix = "") {
  * @param {ExactPublication} publication
  * @param {...HTMLElement} actions
  */
-export function publicationRow({ position, time, data }, ...actions) {
+export function publicationRow({ position, time, data, origin }, ...actions) {
   const shown = data.children.slice(0, mostAttributes).flatMap((child) => [attribute(child), " "]);
   const more = data.children.length - mostAttributes;
   if (more > 0) shown.push(span("hint", `and ${more} more`));
   if (shown.length === 0) shown.push(span("hint", "no attributes"));
+  if (origin.raw !== "null") {
+    const site = visible(textOf(member(origin, "site")));
+    shown.push(span("hint", ` from ${site}@${member(origin, "position").raw}`));
+  }
 
   const details = el("details", {}, el("summary", {}, ...shown));
   const showJson = () => details.append(el("pre", {}, indented(data).split("\n").map(visible).join("\n")));
