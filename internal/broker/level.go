@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-
 	"time"
 
 	"github.com/tidings/tidings/internal/entry"
@@ -19,7 +18,7 @@ const levelPatience = 2 * time.Second
 // reaches reports whether the journal is at a level. It allows for a raise that
 // another member has applied and this one not yet, so the lock must not be held.
 func (b *Broker) reaches(needed level.Level) bool {
-	if b.level() < needed {
+	if b.level() < needed && b.options.Cluster != nil {
 		ctx, cancel := context.WithTimeout(b.lifetime, levelPatience)
 		defer cancel()
 		_ = b.barrier(ctx) // without a majority, what is known here must do
