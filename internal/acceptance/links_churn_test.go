@@ -62,3 +62,21 @@ func TestConstantChangesStarveNoLink(t *testing.T) {
 		return !slices.Contains(story(crossed), fmt.Sprint("far ", n))
 	})
 }
+
+func TestASubscriptionHoldsForANeighbourOnceItIsAnswered(t *testing.T) {
+	t.Parallel()
+	north, centre := serveSite(t, "north"), serveSite(t, "centre")
+	north.linkTo(centre, client.Link{})
+	centre.subscribeEverywhere("busy", "[busy, eq, true]")
+	flow := north.stream(`"busy":true`) // so that batches are under way when the interest grows
+	defer flow.stop()
+	const rounds = 30
+	for n := range rounds {
+		centre.subscribe(client.Definition{Name: fmt.Sprint("s", n), Filter: fmt.Sprintf("[key, eq, %d]", n)})
+		north.publish(`{"key":%d,"n":%[1]d}`, n)
+	}
+	centre.expect("busy", flow.finish()...)
+	for n := range rounds {
+		centre.expect(fmt.Sprint("s", n), fmt.Sprint("north ", n))
+	}
+}
