@@ -12,7 +12,8 @@ const (
 		`"publications":[{"position":41,"time":"2030-01-01T00:00:00.5Z","data":{"class":"stock","symbol":"ABC","price":12.50}}],"variables":{},"attempt":1}`
 	everyField = ` { "subscription" : "é\u00e9\n", "subscription_id":"2", "kind":"gap", "replay": true, "test":true , "seq":18446744073709551615, "version":3, "labels":{"b":"}", "a":"<\u00e9"}, "position":1,
 		"time":"2030-01-01T00:00:01Z", "match_time":"2029-01-01T00:00:00Z", "new":[{"a":"]"},null], "newer":-1.5e3,
-		"publications":[{"data":{"a":"}\"\\","b":[{}]},"new":true},{"position":2,"data":{}}], "variables":{"O":17}, "values":{"sum($B)":1.5e9},
+		"publications":[{"data":{"a":"}\"\\","b":[{}]},"new":true},{"position":2,"origin":{"site":"n\u00f6rth","position":3,"time":"2028-01-01T00:00:00Z","new":1},"data":{}}], "variables":{"O":17}, "values":{"sum($B)":1.5e9},
+		"unheard":["a","b/\u00e9"], "site":"north",
 		"reason":"r", "first_seq":4, "first_position":5,"late":11,"unreadable":12,"future":13, "last_position":6, "attempt":7, "redrive_of":8, "error":"e", "cursor":"c", "done":9, "total":10 } `
 )
 
