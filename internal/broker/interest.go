@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/interest"
 	"github.com/tidings/tidings/internal/language"
@@ -53,6 +54,9 @@ type OwnInterest struct {
 // KeepInterest starts to follow the space's own interest, until Close. It is for the
 // runner of the space's links, and takes the place of any that an earlier runner has.
 func (b *Broker) KeepInterest(ctx context.Context) (*OwnInterest, error) {
+	if _, err := access.Require(ctx, access.Admin); err != nil {
+		return nil, err
+	}
 	if err := b.requireLevel(level.Rules, "links"); err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ var commandScopes = map[access.Scope]string{
 		"DeleteIfMatch DiscardDeadLetters Attempts SendTest Replay StopReplays ReleaseUncharged " +
 		"Pull Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
 	access.Watch: "Watch",
-	access.Admin: "Backup PeekEndpoint ReadyEndpoints Take Settle",
+	access.Admin: "Backup PeekEndpoint ReadyEndpoints Take Settle KeepInterest",
 	noScope:      "ChangeSettings CompleteCreation",
 }
 
