@@ -12,7 +12,8 @@ import (
 func runLinks(args []string) error {
 	return runParts("links", args, []part{
 		{"bytes", bytesOverALink},
-		{"rate", rateOverALink},
+		{"rate", func(t *trial) error { return t.rateOverALink(false) }},
+		{"single", func(t *trial) error { return t.rateOverALink(true) }},
 		{"alerts", func(t *trial) error { return t.alertsOverALink(100_000, 5000) }},
 		{"distinct", func(t *trial) error { return t.alertsOverALink(100_000, 100_000) }},
 	})
@@ -41,10 +42,7 @@ func subscribeFar(p *rig.Pair, filters ...string) error {
 	for _, text := range filters {
 		w.Subscriptions = append(w.Subscriptions, workload.Subscription{Text: text})
 	}
-	if _, err := rig.Subscribe(p.Far.URL, w); err != nil {
-		return err
-	}
-	return p.Propagate()
+	return p.Subscribe(w)
 }
 
 func bytesOverALink(t *trial) error {
@@ -78,23 +76,37 @@ func bytesOverALink(t *trial) error {
 	return errors.Join(someErr, err)
 }
 
-func rateOverALink(t *trial) error {
-	l, direct, err := t.loadAndRate(1, 10_000)
+// rateOverALink has one subscription want every publication, alone or beside many that want some.
+func (t *trial) rateOverALink(alone bool) error {
+	brokers, serveErr := t.Serve(1)
+	w, err := t.workload("equality", 10_000)
+	if err = errors.Join(serveErr, err); err != nil {
+		return err
+	}
+	if alone {
+		w = w.Unsubscribed()
+	}
+	w.Subscriptions = append(w.Subscriptions, workload.Subscription{Text: "[class, isPresent]"})
+	l, err := t.subscribe(w, brokers...)
+	if err != nil {
+		return err
+	}
+	l.MoreMatches = 1
+	direct, err := l.rate()
 	if t.Clear(); err != nil {
 		return err
 	}
+
 	p, err := t.ServePair(false)
 	if err != nil {
 		return err
 	}
 	defer p.Close()
-	_, err = rig.Subscribe(p.Far.URL, l.Workload)
-	// The workload leaves some publications unmatched, and all are to cross.
-	if err = errors.Join(err, p.WantEverything()); err != nil {
+	if err := p.Subscribe(w); err != nil {
 		return err
 	}
 	linked, err := median(func() (float64, error) { return l.DeliverOver(p) })
-	t.reportRates("Over a link, to "+l.size(), linked, "publishing directly", direct)
+	t.reportRates(fmt.Sprintf("Over a link, to a subscription for everything and %d others", len(w.Subscriptions)-1), linked, "publishing directly", direct)
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidings/tidings/bench/workload"
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/demo/cable"
 )
@@ -68,16 +69,19 @@ func (p *Pair) awaitLink(what string, holds func(client.Link) bool) (l client.Li
 	return l, fmt.Errorf("the link is not %s: %+v", what, l)
 }
 
+// Subscribe creates a workload's subscriptions at Far, and returns once Near knows of them.
+func (p *Pair) Subscribe(w *workload.Workload) error {
+	if _, err := Subscribe(p.Far.URL, w); err != nil {
+		return err
+	}
+	return p.Propagate()
+}
+
 // Propagate returns once Near knows of all Far's subscriptions. It makes one more, which matches nothing.
-func (p *Pair) Propagate() error { return p.mark("[marker, eq, 1]") }
-
-// WantEverything has Far ask for all publications, for a pattern that matches none.
-func (p *Pair) WantEverything() error { return p.mark("[marker, eq, $M] -> [reply, eq, $M] within 1s") }
-
-func (p *Pair) mark(filter string) error {
+func (p *Pair) Propagate() error {
 	p.markers++
 	name := fmt.Sprint("marker", p.markers)
-	s, err := p.far.Create(context.Background(), client.Definition{Name: name, Filter: filter})
+	s, err := p.far.Create(context.Background(), client.Definition{Name: name, Filter: "[marker, eq, 1]"})
 	if err != nil || s.Propagated {
 		return err
 	}

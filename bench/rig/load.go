@@ -36,6 +36,8 @@ type Load struct {
 	Workload            *workload.Workload
 	Publishers, PerCall int
 	Time                time.Duration
+	// MoreMatches is what each event is due beyond those that the workload expects.
+	MoreMatches uint64
 }
 
 type request struct {
@@ -47,7 +49,8 @@ func (l Load) requests() (all []request) {
 	w := l.Workload
 	for first := 0; first < len(w.Events); first += l.PerCall {
 		end := min(first+l.PerCall, len(w.Events))
-		all = append(all, request{bytes.Join(w.Events[first:end], []byte("\n")), uint64(end - first), w.ExpectedOf(first, end).Matches})
+		events := uint64(end - first)
+		all = append(all, request{bytes.Join(w.Events[first:end], []byte("\n")), events, w.ExpectedOf(first, end).Matches + events*l.MoreMatches})
 	}
 	return all
 }

@@ -76,6 +76,11 @@ func (w *Workload) ExpectedOf(first, end int) (sum Totals) {
 	return sum
 }
 
+// Unsubscribed returns the same events, with no subscriptions.
+func (w *Workload) Unsubscribed() *Workload {
+	return &Workload{Events: w.Events, brackets: w.brackets, expected: make([]Totals, len(w.Events))}
+}
+
 type pair struct {
 	attr string
 	val  any
