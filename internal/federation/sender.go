@@ -145,6 +145,10 @@ func (s *Session) choose(v *View, k *Link, end uint64) {
 	if b.Through.Position >= end {
 		return
 	}
+	if !b.Everything && s.filters.always == nil && s.peer.interest.Len() == 0 {
+		b.Through.Position = end // a peer that only publishes costs no reading
+		return
+	}
 	if s.out.matcherIsOld && !b.Everything {
 		s.out.matcher.Use(s.peer.keptInterest(&v.Ledger, k))
 		s.out.matcherIsOld = false
