@@ -79,7 +79,8 @@ func TestAQueryReachesASiteAsSoonAsItIsLinked(t *testing.T) {
 		must(home.CreateSpace(t.Context(), name, client.SpaceSettings{}))
 		next := home.as(home.URL + "/spaces/" + name)
 		next.publish(`{"n":%d}`, n)
-		if must(last.PutLink(t.Context(), client.Link{Name: name, URL: next.URL})).State != client.LinkConnected {
+		made := must(last.PutLink(t.Context(), client.Link{Name: name, URL: next.URL}))
+		if equal(t, "the error of a sound link", made.LastError, ""); made.State != client.LinkConnected {
 			last.awaitLink(name, client.LinkConnected)
 		}
 		last, want = next, append(want, fmt.Sprintf("home/%s %d", name, n))

@@ -89,8 +89,9 @@ func (r *Runner) Put(ctx context.Context, l client.Link, onlyNew bool) (_ client
 		return client.Link{}, false, err
 	}
 	r.mu.Lock()
-	if live := r.links[id]; live != nil && live.connection == nil {
-		live.stopDialling() // to try again at once
+	// A dialler that has failed tries again at once. One that has not may be greeting, and a second would displace it.
+	if live := r.links[id]; live != nil && live.connection == nil && live.failure != nil {
+		live.stopDialling()
 	}
 	r.mu.Unlock()
 	r.wake()
