@@ -133,8 +133,7 @@ func (t *trial) alertsOverALink(alerts, watched int) error {
 	if err := subscribeFar(p, filters...); err != nil {
 		return err
 	}
-	count, err := p.AwaitSelective()
-	if err != nil {
+	if err := p.AwaitSelective(); err != nil {
 		return err
 	}
 	// A new connection begins with the whole interest.
@@ -145,6 +144,10 @@ func (t *trial) alertsOverALink(alerts, watched int) error {
 		return err
 	}
 	_, after := p.Cable.Carried()
+	link, err := p.CatchUp()
+	if err != nil {
+		return err
+	}
 
 	strays, strayErr := p.Carry(unwatched)
 	crossed, err := p.Carry(triggers)
@@ -152,7 +155,7 @@ func (t *trial) alertsOverALink(alerts, watched int) error {
 		err = fmt.Errorf("%d of the %d publications that alerts wanted crossed", crossed, alerts)
 	}
 	what := fmt.Sprintf("%s alerts on %s symbols", short(float64(alerts)), short(float64(watched)))
-	t.report("The interest of "+what, fmt.Sprintf("%sB, %d filters", short(float64(after-before)), count), "–", 0)
+	t.report("The interest of "+what, fmt.Sprintf("%sB, %d filters", short(float64(after-before)), link.Interest), "–", 0)
 	t.report("Quotes for other symbols that it keeps out", fmt.Sprintf("%.1f%%", 100-100*float64(strays)/float64(len(unwatched))), "–", 0)
 	return errors.Join(strayErr, err)
 }

@@ -94,9 +94,9 @@ func (p *Pair) Propagate() error {
 }
 
 // AwaitSelective waits out the moment after a bulk load in which Far may ask for everything.
-func (p *Pair) AwaitSelective() (filters int, err error) {
-	l, err := p.awaitLink("selective", func(l client.Link) bool { return l.Interest > 1 })
-	return l.Interest, err
+func (p *Pair) AwaitSelective() error {
+	_, err := p.awaitLink("selective", func(l client.Link) bool { return l.Interest > 1 })
+	return err
 }
 
 // CatchUp returns the link once Far has stored all that Near has for it.
