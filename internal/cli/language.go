@@ -17,7 +17,7 @@ Braces group a choice, and # starts a comment.
 
   Operators  eq neq in < <= > >= str-prefix str-suffix str-contains like matches
              eq-ignore-case str-lt str-le str-gt str-ge cidr before after has
-             isPresent isAbsent
+             topic-filter isPresent isAbsent
 
 A reading converts a value before it is tested. The name * is every value.
     [lower(*), str-contains, mimikatz]

@@ -53,7 +53,7 @@ var (
 	texts     = []string{"''", "x", "X", "xy", "'1'", "true", "'false'", "'null'", "é", "😀", `'a\b'`, `'x"y'`, "a/b", "10.1.2.3"}
 	operators = []string{
 		"eq", "in", "<", "<=", ">", ">=", "str-lt", "str-le", "str-gt", "str-ge", "str-prefix", "str-suffix", "str-contains",
-		"eq-ignore-case", "matches", "cidr", "before", "after", "has", "isPresent", "isAbsent",
+		"eq-ignore-case", "matches", "topic-filter", "cidr", "before", "after", "has", "isPresent", "isAbsent",
 	}
 )
 
@@ -103,6 +103,8 @@ func (g generator) predicate(operator string) string {
 		operand = g.pick(numbers...)
 	case "matches":
 		operand = g.pick("'^x'", "'.'")
+	case "topic-filter":
+		operand = g.pick("x", "a/+", "+", "x/#")
 	case "cidr":
 		operand = "10.0.0.0/8"
 	case "before", "after":

@@ -126,7 +126,7 @@ func operandView(p *language.Predicate) view {
 	switch p.Op {
 	case language.OpPresent, language.OpAbsent, language.OpHas:
 		return presentView
-	case language.OpPrefix, language.OpSuffix, language.OpContains, language.OpEqIgnoreCase, language.OpLike:
+	case language.OpPrefix, language.OpSuffix, language.OpContains, language.OpEqIgnoreCase, language.OpLike, language.OpTopic:
 		return textView
 	case language.OpCIDR:
 		return addressView
@@ -172,6 +172,8 @@ func (x *core) draftOperator(at location, p *language.Predicate) {
 		x.draftNumber(at, operandView(p), test{op: opAtLeast, rest: 1, negated: p.Negated}, nanosOf(p))
 	case language.OpCIDR:
 		x.draftNetworks(at, p)
+	case language.OpTopic:
+		x.draftTopics(at, p)
 	default: // isPresent, with an operand or without
 		x.draft(at, operandView(p), test{op: opExists, negated: p.Negated}, "")
 	}

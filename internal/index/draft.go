@@ -19,7 +19,7 @@ type draft struct {
 // for the costly ones. An equality's share is taken from its popularity.
 var ranks = [...]float32{
 	opRead: -1, opRange: 0.1, opAtLeast: 0.5, opAtMost: 0.5, opPrefix: 0.6, opSuffix: 0.6, opList: 0.7,
-	opLiteral: 0.2, opLiterals: 0.65,
+	opLiteral: 0.2, opLiterals: 0.65, opTopic: 0.6,
 	opExists: 0.9, opContains: 1.1, opGroup: 2.5, opExpression: 3, opPredicate: 6,
 }
 

@@ -190,6 +190,11 @@ var families = map[string]family{
 		}
 		return fmt.Sprintf("[%s,cidr,%s/%d]", name, network, r.IntN(33))
 	}, func(r *rand.Rand) string { return `"` + address(r) + oneOf(r, "", "", "%eth0") + `"` }},
+	"topics": {func(r *rand.Rand, name string) string {
+		operand := "'" + topicFilter(r) + "'"
+		return fmt.Sprintf("[%s,%s,%s]", name, oneOf(r, "topic-filter", "topic-filter", "topic-filter", "not topic-filter"),
+			oneOf(r, operand, operand, "("+operand+",'"+topicFilter(r)+"','"+topicFilter(r)+"')"))
+	}, func(r *rand.Rand) string { return `"` + topicOf(r, topicLevels...) + `"` }},
 	"instants": {func(r *rand.Rand, name string) string {
 		return fmt.Sprintf("[%s,%s,'%s-01-01T00:00:00.%09dZ']", name, oneOf(r, "before", "after"), oneOf(r, "2020", "2020", "1000", "9000"), r.IntN(900))
 	}, func(r *rand.Rand) string {

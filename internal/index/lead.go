@@ -147,7 +147,7 @@ func (x *core) share(ts tests) float32 {
 		return equalityShare * float32(ts.list().len)
 	case t.op == opLiteral || t.op == opLiterals:
 		return x.literalShare(ts)
-	case t.op == opPrefix || t.op == opSuffix || t.op == opContains:
+	case t.op == opPrefix || t.op == opSuffix || t.op == opContains || t.op == opTopic:
 		return x.fragmentShare(ts)
 	default:
 		return ranks[t.op]

@@ -11,7 +11,7 @@ type Meter interface {
 const (
 	// CandidateWork is the cost of verifying a filter that has no slow test.
 	CandidateWork = 30
-	slowOps       = uint32(1<<opExpression | 1<<opPredicate | 1<<opContains)
+	slowOps       = uint32(1<<opExpression | 1<<opPredicate | 1<<opContains | 1<<opTopic)
 	// A search of less text than this is not worth asking about.
 	minMeteredTextBytes = 4 << 10
 
@@ -40,7 +40,7 @@ func (x *Index) MatchMetered(data []byte, dst []uint64, m Meter, everyCandidate 
 // allowed asks the meter about the first test, which is one of slowOps.
 func (x *matcher) allowed(tag uint64, ts tests) bool {
 	work := x.slowWork(&ts[0])
-	return ts[0].op == opContains && work < minMeteredTextBytes || x.meter.Allow(tag, work)
+	return (ts[0].op == opContains || ts[0].op == opTopic) && work < minMeteredTextBytes || x.meter.Allow(tag, work)
 }
 
 // slowWork is the most that a test which reads text or the publication may cost.
@@ -65,7 +65,7 @@ func (x *matcher) testWork(ts tests) int {
 	switch t.op {
 	case opExpression, opPredicate:
 		return cheapTestWork + x.slowWork(t)
-	case opContains:
+	case opContains, opTopic:
 		work := x.slowWork(t)
 		if work < minMeteredTextBytes {
 			work /= searchBytesPerWork

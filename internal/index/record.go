@@ -57,6 +57,7 @@ const (
 	opPrefix
 	opSuffix
 	opContains
+	opTopic
 	opList
 	opLiterals
 	opGroup // the payload is opRows, of which one must hold

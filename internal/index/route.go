@@ -14,6 +14,7 @@ const (
 	byValue    kind = iota
 	byPrefix        // the first size bytes
 	bySuffix        // the last size bytes
+	byLevel         // the level of a topic that has size levels before it
 	byGridCell      // the cell, 2^size wide, in which a range begins
 	byAtLeast       // the digit of a lower bound's order that begins at bit size
 	byAtMost        // the same for the complement of an upper bound's order
@@ -108,6 +109,8 @@ func (x *core) findRoutes(record ref) {
 			x.offerList(t.column, ts.list(), h.copies)
 		case opPrefix, opSuffix:
 			x.offerEnds(t, asText(ts.payload()))
+		case opTopic:
+			x.offerLevels(t.column, asText(ts.payload()))
 		case opLiteral, opLiterals:
 			x.offerLiterals(ts, h.copies)
 		case opRange:

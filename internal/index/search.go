@@ -96,6 +96,8 @@ func (x *matcher) probe(b *branch, values []value) {
 		for i := range values {
 			x.queueChild(b, equalKey(values[i].order, values[i].rest))
 		}
+	case b.kind == byLevel:
+		x.probeLevel(b, values)
 	default:
 		for i := range values {
 			if text := values[i].text; len(text) >= int(b.size) {

@@ -49,6 +49,8 @@ func TestAPublicationMeetsFewFilters(t *testing.T) {
 		{"[s,str-contains,user %d has failed]", `{"s":"the user 77 has failed again"}`, 1},
 		{"[s,eq-ignore-case,Straße%d]", `{"s":"STRAẞE77"}`, 1},
 		{`[s,matches,'(?i)\bcode-%d: \w+']`, `{"s":"a CODE-77: bad"}`, 1},
+		{"[t,topic-filter,plant/%d/#]", `{"t":"plant/77"}`, 1},
+		{"[t,topic-filter,(+/+/%d/+,a/%[1]d)]", `{"t":["a/b/77/c","a/7"]}`, 2},
 		{"[ip,cidr,2001:%x::/32]", `{"ip":"2001:4d::1"}`, 1},
 		{"[a.items,has,{[sku,eq,%d][n,>,1]}]", `{"a":{"items":[{"sku":7,"n":2},{"sku":8,"n":1}]}}`, 1},
 		{"{[a,eq,%d] || [b,str-prefix,x%[1]d/]} not {[c,eq,1]}", `{"a":7,"b":"x8/y"}`, 2},

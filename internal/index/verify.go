@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/tidings/tidings/internal/topic"
 )
 
 // verifyBatch is how many records are fetched together: enough for their cache
@@ -185,7 +187,7 @@ func (x *matcher) textSatisfies(ts tests, text string) bool {
 	return ts[0].op.holdsOfText(asText(ts.payload()), text)
 }
 
-// holdsOfText is for opText, opPrefix, opSuffix and opContains.
+// holdsOfText is for opText, opPrefix, opSuffix, opContains and opTopic.
 func (o op) holdsOfText(operand, text string) bool {
 	switch o {
 	case opText:
@@ -194,6 +196,8 @@ func (o op) holdsOfText(operand, text string) bool {
 		return strings.HasPrefix(text, operand)
 	case opSuffix:
 		return strings.HasSuffix(text, operand)
+	case opTopic:
+		return topic.Match(operand, text)
 	}
 	return strings.Contains(text, operand)
 }

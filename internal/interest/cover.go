@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/topic"
 )
 
 const (
@@ -46,7 +47,7 @@ type coverIndex struct {
 // anchors returns where a filter may be filed for the sake of t, and the lengths of any prefixes among them.
 func (t test) anchors() (anchors []anchor, prefixLengths uint64) {
 	name := nameAnchor(t.name)
-	if !t.isEquality() && (t.Negated || t.Op != language.OpPrefix) {
+	if !t.isEquality() && (t.Negated || t.Op != language.OpPrefix && t.Op != language.OpTopic) {
 		return []anchor{name}, 0
 	}
 	for _, v := range t.operands() {
@@ -54,7 +55,11 @@ func (t test) anchors() (anchors []anchor, prefixLengths uint64) {
 			anchors = append(anchors, name.withValue(v))
 			continue
 		}
-		prefix := v.Text()[:min(len(v.Text()), maxAnchorBytes)]
+		prefix := v.Text()
+		if t.Op == language.OpTopic {
+			prefix = topic.Stem(prefix)
+		}
+		prefix = prefix[:min(len(prefix), maxAnchorBytes)]
 		anchors, prefixLengths = append(anchors, name.withPrefix(prefix)), prefixLengths|1<<len(prefix)
 	}
 	return anchors, prefixLengths

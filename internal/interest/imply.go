@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/topic"
 )
 
 // A name may have several values, and each predicate picks its own. So [n, eq, 1]
@@ -119,6 +120,9 @@ func narrower(p, wide *language.Predicate) bool {
 	if wide.Op == language.OpContains && (p.Op == language.OpPrefix || p.Op == language.OpSuffix || p.Op == wide.Op) {
 		return strings.Contains(p.Operand.Text(), wide.Operand.Text())
 	}
+	if wide.Op == language.OpPrefix && p.Op == language.OpTopic {
+		return strings.HasPrefix(topic.Stem(p.Operand.Text()), wide.Operand.Text())
+	}
 	if p.Op != wide.Op {
 		return false
 	}
@@ -129,6 +133,8 @@ func narrower(p, wide *language.Predicate) bool {
 		return strings.HasSuffix(p.Operand.Text(), wide.Operand.Text())
 	case language.OpEqIgnoreCase, language.OpLike, language.OpMatches:
 		return p.Operand == wide.Operand
+	case language.OpTopic:
+		return topic.Covers(wide.Operand.Text(), p.Operand.Text())
 	case language.OpCIDR:
 		return p.Network().Bits() >= wide.Network().Bits() && wide.Network().Contains(p.Network().Addr())
 	case language.OpBefore:

@@ -47,19 +47,22 @@ func matcherOf(s Set) *Matcher {
 
 func TestWhatIsLeftOfSomePatterns(t *testing.T) {
 	for given, want := range map[string]string{
-		"[b, eq, 1][a, eq, $X] -> ![c, eq, 2][a, >, $X * 2] within 1m": "[b, eq, 1] ; [c, eq, 2]",
-		"[a, eq, $X] having count() > 2 per $X within 1m ; [b, eq, 1]": "",
-		"[a, eq, 1][_start_time, eq, -1d]":                             "[a, eq, 1]",
-		"[a, eq, 1] {[b, eq, 1] || [b, eq, 2]} ; [b, eq, 2]":           "[a, eq, 1][b, eq, 1] ; [b, eq, 2]",
-		"[a, eq, 1] not {[b, eq, 1]}":                                  "[a, eq, 1]not {[b, eq, 1]}",
-		"[a, eq, 1][b, eq, 2] ; [b, eq, 2][a, eq, 1.0]":                "[a, eq, 1][b, eq, 2]",
-		"[s, eq, A][p, >, 7] ; [s, eq, A][p, >=, 5] ; [p, eq, 5]":      "[p, >=, 5][s, eq, A] ; [p, eq, 5]",
-		"[p, >, 5] ; [p, eq, 6] ; [p, in, (7, 8)] ; [p, eq, 5]":        "[p, >, 5] ; [p, eq, 5]",
-		"[a, eq, abc] ; [a, str-prefix, abd] ; [a, str-prefix, ab]":    "[a, str-prefix, ab]",
-		"[a, cidr, 10.1.0.0/16] ; [a, cidr, 10.0.0.0/8]":               "[a, cidr, 10.0.0.0/8]",
-		"[a, neq, 1] ; [a, isPresent] ; [a, eq, null]":                 "[a, eq, null] ; [a, isPresent]",
-		"[lower(a), eq, AB] ; [lower(a), in, (ab, c)]":                 "[lower(a), in, (ab,c)]",
-		"[a, neq, 2] ; [a, eq, 1]":                                     "[a, eq, 1] ; [a, neq, 2]", // {"a":[1,2]}
+		"[b, eq, 1][a, eq, $X] -> ![c, eq, 2][a, >, $X * 2] within 1m":              "[b, eq, 1] ; [c, eq, 2]",
+		"[a, eq, $X] having count() > 2 per $X within 1m ; [b, eq, 1]":              "",
+		"[a, eq, 1][_start_time, eq, -1d]":                                          "[a, eq, 1]",
+		"[a, eq, 1] {[b, eq, 1] || [b, eq, 2]} ; [b, eq, 2]":                        "[a, eq, 1][b, eq, 1] ; [b, eq, 2]",
+		"[a, eq, 1] not {[b, eq, 1]}":                                               "[a, eq, 1]not {[b, eq, 1]}",
+		"[a, eq, 1][b, eq, 2] ; [b, eq, 2][a, eq, 1.0]":                             "[a, eq, 1][b, eq, 2]",
+		"[s, eq, A][p, >, 7] ; [s, eq, A][p, >=, 5] ; [p, eq, 5]":                   "[p, >=, 5][s, eq, A] ; [p, eq, 5]",
+		"[p, >, 5] ; [p, eq, 6] ; [p, in, (7, 8)] ; [p, eq, 5]":                     "[p, >, 5] ; [p, eq, 5]",
+		"[a, eq, abc] ; [a, str-prefix, abd] ; [a, str-prefix, ab]":                 "[a, str-prefix, ab]",
+		"[a, cidr, 10.1.0.0/16] ; [a, cidr, 10.0.0.0/8]":                            "[a, cidr, 10.0.0.0/8]",
+		"[a, neq, 1] ; [a, isPresent] ; [a, eq, null]":                              "[a, eq, null] ; [a, isPresent]",
+		"[lower(a), eq, AB] ; [lower(a), in, (ab, c)]":                              "[lower(a), in, (ab,c)]",
+		"[t, topic-filter, a/+/c] ; [t, topic-filter, a/#] ; [t, eq, a]":            "[t, topic-filter, 'a/#']",
+		"[t, topic-filter, $a/b] ; [t, topic-filter, +/b] ; [t, topic-filter, c/b]": "[t, topic-filter, '$a/b'] ; [t, topic-filter, '+/b']",
+		"[t, topic-filter, ab/+] ; [t, str-prefix, ab/] ; [t, topic-filter, ab/#]":  "[t, str-prefix, ab/] ; [t, topic-filter, 'ab/#']",
+		"[a, neq, 2] ; [a, eq, 1]":                                                  "[a, eq, 1] ; [a, neq, 2]", // {"a":[1,2]}
 	} {
 		if got := strings.Join(setOf(t, strings.Split(given, " ; ")...).Filters(), " ; "); got != want {
 			t.Errorf("%s\nleaves %s\n  want %s", given, got, want)
@@ -124,6 +127,23 @@ func alertPublication(r *rand.Rand) []byte {
 	return fmt.Appendf(nil, `{"s":"%s%d","n":[%d,%d],"p":%d}`, []string{"é", "ab", "abé"}[r.IntN(3)], r.IntN(60), r.IntN(300), r.IntN(900), r.IntN(6))
 }
 
+func topicOf(r *rand.Rand, wildcards ...string) string {
+	levels := make([]string, 1+r.IntN(3))
+	for i := range levels {
+		choices := append([]string{"plant", "plants", "$é", fmt.Sprint(r.IntN(9)), fmt.Sprint(r.IntN(9))}, wildcards...)
+		levels[i] = choices[r.IntN(len(choices))]
+	}
+	return strings.Join(levels, "/")
+}
+
+func topicSource(t *testing.T, r *rand.Rand) source {
+	return source{pattern: mustParse(t, fmt.Sprintf("[t, topic-filter, '%s%s'][p, >, %d]", topicOf(r, "+"), []string{"", "", "", "/#"}[r.IntN(4)], r.IntN(6)))}
+}
+
+func topicPublication(r *rand.Rand) []byte {
+	return fmt.Appendf(nil, `{"t":"%s","p":%d}`, topicOf(r), r.IntN(6))
+}
+
 func TestCoveringAndMergingNeverDropAPublication(t *testing.T) {
 	r := testkit.Rand(t)
 	var (
@@ -135,6 +155,9 @@ func TestCoveringAndMergingNeverDropAPublication(t *testing.T) {
 		newSource, newPublication, count := randomSource, languagetest.RulePublication, 1+r.IntN(12)
 		if round%8 == 0 {
 			newSource, newPublication, count = func(r *rand.Rand) source { return alertSource(t, r) }, alertPublication, 1+r.IntN(300)
+		}
+		if round%8 == 1 || round%8 == 2 {
+			newSource, newPublication, count = func(r *rand.Rand) source { return topicSource(t, r) }, topicPublication, 1+r.IntN(100)
 		}
 		b, unbounded := Builder{MaxBytes: 80 + r.IntN(30*count)}, Builder{}
 		sources := make([]source, count)
@@ -245,6 +268,28 @@ func TestACrowdOfAlertsStillKeepsOutOtherKeys(t *testing.T) {
 		if d := Diff(s, b.Set()); d.Added.Len() != 1 || !b.Set().Covers(s) || s.Covers(b.Set()) {
 			t.Errorf("%s: one more alert adds %d filters and removes %d", name, d.Added.Len(), d.Removed.Len())
 		}
+	}
+}
+
+func TestACrowdOfTopicFiltersStillKeepsOutOtherTopics(t *testing.T) {
+	r, b := testkit.Rand(t), Builder{MaxBytes: MaxBytes / 20}
+	device := func() string { return fmt.Sprintf("d/%016x%016x", r.Uint64(), r.Uint64()) }
+	devices := make([]string, 5000)
+	for i := range devices {
+		devices[i] = device()
+		b.Add(mustParse(t, "[topic, topic-filter, "+devices[i]+"/+/#]"))
+	}
+	m, strangers := matcherOf(b.Set()), 0
+	for _, d := range devices {
+		if !m.Match([]byte(`{"topic":"` + d + `/a"}`)) {
+			t.Fatalf("%s is dropped", d)
+		}
+		if m.Match([]byte(`{"topic":"` + device() + `/a"}`)) {
+			strangers++
+		}
+	}
+	if strangers > len(devices)/20 {
+		t.Errorf("%d of %d others are let in", strangers, len(devices))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/topic"
 )
 
 // A list is many filters as one: what they have in common, and the operands of their key.
@@ -102,8 +103,8 @@ func (l *list) shortenText(excess int) {
 	equal := l.operands[language.OpIn]
 	numbers, _ := slices.BinarySearchFunc(equal, publication.TextValue(""), publication.Compare)
 	texts, prefixes := equal[numbers:], l.operands[language.OpPrefix]
-	longest := 0
-	for _, v := range slices.Concat(texts, prefixes) {
+	topics, longest := l.operands[language.OpTopic], 0
+	for _, v := range slices.Concat(texts, prefixes, topics) {
 		longest = max(longest, len(v.Text()))
 	}
 	for length := longest; excess > 0 && length > 1; {
@@ -111,8 +112,9 @@ func (l *list) shortenText(excess int) {
 		// last is the latest prefix: in order, those that share one are side by side.
 		var made []publication.Value
 		last := ""
-		shorten := func(v publication.Value) bool {
-			prefix := cutText(v.Text(), length)
+		// Whatever passes v starts with stem.
+		replace := func(v publication.Value, stem string) bool {
+			prefix := cutText(stem, length)
 			if prefix == "" || prefix != last && (excess <= 0 || len(prefix) == len(v.Text())) {
 				return false
 			}
@@ -121,11 +123,14 @@ func (l *list) shortenText(excess int) {
 			}
 			return true
 		}
+		shorten := func(v publication.Value) bool { return replace(v, v.Text()) }
 		texts = slices.DeleteFunc(texts, shorten)
+		topics = slices.DeleteFunc(topics, func(v publication.Value) bool { return replace(v, topic.Stem(v.Text())) })
 		prefixes = slices.DeleteFunc(prefixes, shorten)
 		prefixes = distinctValues(append(prefixes, made...))
 	}
 	l.operands[language.OpIn], l.operands[language.OpPrefix] = equal[:numbers+len(texts)], prefixes
+	l.operands[language.OpTopic] = topics
 }
 
 // cutText returns the whole characters in the first bytes of text.

@@ -74,7 +74,7 @@ func (t test) listOp() (_ language.Op, ok bool) {
 	switch t.Op {
 	case language.OpEq, language.OpIn:
 		return language.OpIn, !t.Negated && t.Operand.Kind() != publication.Null
-	case language.OpPrefix, language.OpSuffix, language.OpContains, language.OpEqIgnoreCase, language.OpLike, language.OpCIDR:
+	case language.OpPrefix, language.OpSuffix, language.OpContains, language.OpEqIgnoreCase, language.OpLike, language.OpTopic, language.OpCIDR:
 		return t.Op, !t.Negated
 	default:
 		return 0, false

@@ -286,6 +286,7 @@ const (
 	OpSuffix
 	OpContains
 	OpEqIgnoreCase
+	OpTopic
 	OpLike
 	OpMatches
 	OpCIDR
@@ -302,7 +303,7 @@ var opNames = [...]string{
 	OpEq: "eq", OpIn: "in", OpLess: "<", OpLessEq: "<=", OpGreater: ">", OpGreaterEq: ">=",
 	OpTextLess: "str-lt", OpTextLessEq: "str-le", OpTextGreater: "str-gt", OpTextGreaterEq: "str-ge",
 	OpPrefix: "str-prefix", OpSuffix: "str-postfix", OpContains: "str-contains", OpEqIgnoreCase: "eq-ignore-case",
-	OpLike: "like", OpMatches: "matches", OpCIDR: "cidr", OpBefore: "before", OpAfter: "after", OpHas: "has",
+	OpTopic: "topic-filter", OpLike: "like", OpMatches: "matches", OpCIDR: "cidr", OpBefore: "before", OpAfter: "after", OpHas: "has",
 	OpPresent: "isPresent", OpPresentAs: "isPresent", OpAbsent: "isAbsent",
 }
 

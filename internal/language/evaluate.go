@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/topic"
 )
 
 // Matches reports whether the constant predicates of f hold for a publication.
@@ -186,6 +187,8 @@ func (p *Predicate) compare(v, operand publication.Value) bool {
 		return strings.Contains(v.Text(), operand.Text())
 	case OpEqIgnoreCase:
 		return strings.EqualFold(v.Text(), operand.Text())
+	case OpTopic:
+		return topic.Match(operand.Text(), v.Text())
 	case OpLike:
 		return Like(operand.Text(), v.Text())
 	case OpMatches:

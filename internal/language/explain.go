@@ -219,7 +219,7 @@ var demands = [...]string{
 	OpTextGreater: "sorted after %s", OpTextGreaterEq: "sorted at or after %s",
 	OpPrefix: "text that starts with %s", OpSuffix: "text that ends with %s", OpContains: "text that contains %s",
 	OpEqIgnoreCase: "%s in any letter case", OpLike: "text that fits %s from end to end", OpMatches: "matched by %s", OpCIDR: "in the network %s",
-	OpBefore: "before %s", OpAfter: "after %s",
+	OpBefore: "before %s", OpAfter: "after %s", OpTopic: "a topic that fits %s",
 }
 
 // demand says what a value has to be to pass a constant predicate.

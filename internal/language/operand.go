@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/topic"
 )
 
 // operand reads whatever follows the operator into predicate.
@@ -105,6 +106,8 @@ func exampleOperand(op Op) string {
 		return "(a, b)"
 	case op == OpHas:
 		return "{[sku, eq, A]}"
+	case op == OpTopic:
+		return "plant/+/temp"
 	case op == OpCIDR:
 		return "10.0.0.0/8"
 	case op == OpBefore || op == OpAfter:
@@ -129,6 +132,8 @@ func (p *parser) constantOperand(predicate *Predicate, op operator, l literal) (
 		predicate.compiled, err = p.regexp(l)
 	case op.op == OpLike:
 		err = p.checkLike(l)
+	case op.op == OpTopic:
+		err = p.checkTopicFilter(l)
 	case op.op == OpCIDR:
 		predicate.compiled, err = p.network(l)
 	case op.op == OpBefore || op.op == OpAfter:
@@ -189,6 +194,16 @@ func (p *parser) badRegexp(l literal, err error) error {
 		reason += `; an expression with "," or "]" needs quotes`
 	}
 	return p.errorAt(l.at, "expected a regular expression in RE2 syntax: %s", reason)
+}
+
+func (p *parser) checkTopicFilter(l literal) error {
+	if err := topic.CheckFilter(l.text); err != nil {
+		return p.errorAt(l.at, "topic-filter needs a filter such as plant/+/temp or plant/#, not %s: %v", cite(l.text), err)
+	}
+	if strings.Contains("/"+l.text+"/", "/*/") {
+		p.warn(l.at, `"*" is an ordinary character in a topic; "+" is any one level, and a last "#" is any number of them`)
+	}
+	return nil
 }
 
 func (p *parser) network(l literal) (netip.Prefix, error) {

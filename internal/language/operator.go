@@ -43,6 +43,7 @@ var foreignOperators = map[string]string{
 	"~": "matches", "=~": "matches", "!~": "not matches", "nin": "not in", "notin": "not in", "oneof": "in",
 	"exists": "isPresent", "present": "isPresent", "absent": "isAbsent", "missing": "isAbsent", "isnull": "isAbsent",
 	"isnotnull": "isPresent", "notnull": "isPresent", "isnot": "neq", "re": "matches", "rlike": "matches", "cidrmatch": "cidr",
+	"topicfilter": "topic-filter", "topic": "topic-filter", "mqtt": "topic-filter",
 }
 
 // operator reads the comma after a name, and the operator.
@@ -69,7 +70,7 @@ func (p *parser) operator(n name) (operator, error) {
 		}
 		op.negated = op.negated != not
 	}
-	if op.op == OpLike && !p.hasRules() {
+	if (op.op == OpLike || op.op == OpTopic) && !p.hasRules() {
 		return op, p.unknownOperator(text, at, n)
 	}
 	op.text, op.at = text, at
@@ -116,7 +117,7 @@ func (p *parser) unknownOperator(text string, at int, n name) error {
 		return p.errorAt(at, `unknown operator %s; to compare with that value, write [name, eq, %s]`, cite(text), prose.Shorten(text, 60))
 	}
 	return p.errorAt(at, "unknown operator %s; expected eq, neq, in, <, <=, >, >=, str-prefix, str-suffix, str-contains, "+
-		"str-lt, str-le, str-gt, str-ge, eq-ignore-case, like, matches, cidr, before, after, has, isPresent or isAbsent", cite(text))
+		"str-lt, str-le, str-gt, str-ge, eq-ignore-case, like, matches, topic-filter, cidr, before, after, has, isPresent or isAbsent", cite(text))
 }
 
 var withoutSeparators = strings.NewReplacer("-", "", "_", "", " ", "")

@@ -33,6 +33,12 @@ var selections = [][3]string{
 	{"[a,like,(*.exe, ?)]", `{"a":".exe"} | {"a":"😀"} | {"a":"a\nb.exe"}`, `{"a":"a.EXE"} | {"a":""} | {"a":"ab"} | {"a":1}`},
 	{`[a,like,'a\*[b]']`, `{"a":"a\\x[b]"}`, `{"a":"a*b"}`},
 	{"[a,not like,*]", ``, `{"a":""} | {}`},
+	// topic-filter.
+	{"[t,topic-filter,plant/+/temp]", `{"t":"plant/7/temp"} | {"t":["x","plant//temp"]}`, `{"t":"plant/temp"} | {"t":"plant/7/8/temp"} | {"t":"Plant/7/temp"}`},
+	{"[t,topic-filter,#]", `{"t":"a"} | {"t":"/"}`, `{"t":"$SYS/a"} | {"t":1} | {}`},
+	{"[t,topic-filter,($SYS/#, +/1, 007)]", `{"t":"$SYS"} | {"t":"$SYS/a/b"} | {"t":"a/1"} | {"t":"007"}`, `{"t":"$SYSTEM"} | {"t":"$a/1"} | {"t":7}`},
+	{"[t,not topic-filter,$SYS/+]", `{"t":"$SYS"}`, `{"t":"$SYS/a"} | {}`},
+	{"[lower(t),topic-filter,A/+]", `{"t":"A/b"}`, `{"t":"b/a"}`},
 	// Readings.
 	{"[lower(a),in,(ÉA, 1)]", `{"a":["x",["Éa"]]}`, `{"a":1}`},
 	{"[lower(a),like,A*]", `{"a":"Ab"}`, `{"a":"ba"}`},

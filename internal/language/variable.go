@@ -44,7 +44,7 @@ func (p *parser) variableOperand(predicate *Predicate, v Variable, l literal) er
 	switch {
 	case p.groups+p.hasDepth > 0:
 		return p.nestedVariable(l)
-	case predicate.Op == OpMatches || predicate.Op == OpCIDR || predicate.Op == OpLike:
+	case predicate.Op == OpMatches || predicate.Op == OpCIDR || predicate.Op == OpLike || predicate.Op == OpTopic:
 		return p.errorAt(l.at, "%s cannot take a variable; for the text %s, put it in quotes", predicate.Op, cite(l.text))
 	case predicate.Op == OpPresent:
 		predicate.Op = OpEq

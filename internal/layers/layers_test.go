@@ -31,7 +31,7 @@ var layers = []layer{
 	{name: "tests", packages: "acceptance faults isolation layers testkit accesstest languagetest", uses: "client services values"},
 	{name: "commands", packages: "cmd cli demo rulefile", uses: "server front-ends client spaces broker services engines values"},
 	{name: "server", packages: "server", uses: "front-ends client spaces broker journal services values"},
-	{name: "front-ends", packages: "httpapi source wsn webhook link sitequery console", uses: "client spaces broker services federation values"},
+	{name: "front-ends", packages: "httpapi source wsn wsn/topic mqtt webhook link sitequery console", uses: "client spaces broker services federation values"},
 	{name: "client", packages: "client"},
 	{name: "spaces", packages: "spaces", uses: "broker journal services values"},
 	{name: "broker", packages: "broker", uses: "services storage journal state entries federation engines values"},
@@ -42,7 +42,7 @@ var layers = []layer{
 	{name: "entries", packages: "entry", uses: "federation values", deciding: true},
 	{name: "federation", packages: "federation interest", uses: "engines values", deciding: true},
 	{name: "engines", packages: "match diagnose latest offline engine correlate aggregate index", uses: "values", deciding: true},
-	{name: "values", packages: "attempt language publication input notification template subscription bodies origin level problem codec prose", deciding: true},
+	{name: "values", packages: "attempt language publication input notification template subscription bodies origin level problem codec prose topic packet message", deciding: true},
 }
 
 // impure lists what a deciding layer may not import, each with its folders.
@@ -55,11 +55,12 @@ func harmless(importer, imported string) bool {
 		importer == "internal/publication" && imported == "golang.org/x/sys/cpu"
 }
 
-// layerOf goes by the innermost folder of a package's path that has a place.
+// layerOf goes by the innermost folder of a package's path that has a place. Where
+// two folders have one name, the higher layer lists its own with its parent.
 func layerOf(pkg string) (layer, bool) {
 	for ; pkg != "."; pkg = path.Dir(pkg) {
 		for _, l := range layers {
-			if slices.Contains(strings.Fields(l.packages), path.Base(pkg)) {
+			if slices.ContainsFunc(strings.Fields(l.packages), func(name string) bool { return strings.HasSuffix("/"+pkg, "/"+name) }) {
 				return l, true
 			}
 		}

@@ -19,6 +19,7 @@ const operators = Object.entries({
   "eq-ignore-case": "text",
   like: "text with * and ?",
   matches: "regular expression",
+  "topic-filter": "MQTT topic with + and #",
   isPresent: "is there",
   isAbsent: "missing or null",
   before: "instant",
