@@ -19,6 +19,8 @@ const (
 	// None is the kind of a publication that its JSON says all about.
 	None Kind = iota
 	SOAP
+	// MQTT needs level.Rules.
+	MQTT
 
 	lastTag Kind = 30
 )

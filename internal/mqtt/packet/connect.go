@@ -141,7 +141,7 @@ func (c *Connect) read(d *decoder, id property) bool {
 
 func (d *decoder) will(flags byte) *Will {
 	w := &Will{QoS: flags & flagsWillQoS >> willQoSShift, Retain: flags&flagWillRetain != 0}
-	w.User = d.properties(func(id property) bool {
+	w.User = d.messageProperties(func(id property) bool {
 		if id == willDelay {
 			w.DelaySeconds = d.uint32()
 			return true

@@ -1,11 +1,8 @@
 package packet
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
-	"strings"
-	"unicode/utf8"
 )
 
 // A decoder reads the fields of one packet. After its first failure it has no bytes
@@ -99,24 +96,6 @@ func (d *decoder) varint() int {
 }
 
 func (d *decoder) binary() []byte { return d.cut(int(d.uint16())) }
-
-func (d *decoder) text() string {
-	b := d.binary()
-	if !utf8.Valid(b) || bytes.IndexByte(b, 0) >= 0 {
-		d.fail(MalformedPacket, "has a string that is not UTF-8, or has NUL in it")
-		return ""
-	}
-	return string(b)
-}
-
-// topicName reads a topic, which may be empty.
-func (d *decoder) topicName(ifWildcard Code) string {
-	name := d.text()
-	if strings.IndexByte(name, '+') >= 0 || strings.IndexByte(name, '#') >= 0 {
-		d.fail(ifWildcard, "has a wildcard in a topic name")
-	}
-	return name
-}
 
 func (d *decoder) packetID() uint16 { return nonzero(d, d.uint16(), "packet identifier") }
 

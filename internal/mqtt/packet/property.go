@@ -3,7 +3,6 @@ package packet
 import (
 	"encoding/binary"
 	"strings"
-	"unicode/utf8"
 )
 
 // A property is the identifier of one of MQTT 5's properties.
@@ -151,16 +150,12 @@ func appendReason(dst []byte, reason string) []byte {
 	if len(reason) > maxReasonBytes {
 		reason = reason[:maxReasonBytes]
 	}
-	const replacement = string(utf8.RuneError)
-	return reasonString.appendText(dst, strings.Map(printable, strings.ToValidUTF8(reason, replacement)))
-}
-
-// printable replaces the characters over which a receiver may close the connection.
-func printable(r rune) rune {
-	if r < ' ' || 0x7F <= r && r <= 0x9F || 0xFDD0 <= r && r <= 0xFDEF || r&0xFFFE == 0xFFFE {
-		return ' '
-	}
-	return r
+	return reasonString.appendText(dst, strings.Map(func(r rune) rune {
+		if unprintable(r) {
+			return ' '
+		}
+		return r // which Map writes as U+FFFD where the bytes are not UTF-8
+	}, reason))
 }
 
 // appendReasonSection appends the properties of a packet that has no others.

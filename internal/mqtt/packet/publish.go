@@ -20,7 +20,7 @@ func (p *Properties) read(d *decoder, id property) bool {
 	case messageExpiry:
 		p.ExpirySeconds = Some(d.uint32())
 	case contentType:
-		p.ContentType = Some(d.text())
+		p.ContentType = Some(d.printable(d.text()))
 	case responseTopic:
 		if p.ResponseTopic = d.topicName(ProtocolError); p.ResponseTopic == "" {
 			d.fail(ProtocolError, "has an empty response topic")
@@ -31,6 +31,16 @@ func (p *Properties) read(d *decoder, id property) bool {
 		return false
 	}
 	return true
+}
+
+// messageProperties is properties for a packet whose user properties go on to subscribers.
+func (d *decoder) messageProperties(read func(property) bool) []UserProperty {
+	user := d.properties(read)
+	for _, p := range user {
+		d.printable(p.Name)
+		d.printable(p.Value)
+	}
+	return user
 }
 
 func (p *Properties) appendFields(dst []byte) []byte {
@@ -50,7 +60,7 @@ func (p *Properties) Append(dst []byte) []byte {
 // CutProperties reads what Properties.Append wrote, and returns the bytes after it.
 func CutProperties(buf []byte) (p Properties, rest []byte, err error) {
 	d := decoder{rest: buf, first: TypePublish.firstByte(), version: V5}
-	p.User = d.properties(func(id property) bool { return p.read(&d, id) })
+	p.User = d.messageProperties(func(id property) bool { return p.read(&d, id) })
 	return p, d.rest, d.err
 }
 
@@ -88,7 +98,7 @@ func (d *decoder) publish() (p Publish) {
 	if p.QoS > 0 {
 		p.ID = d.packetID()
 	}
-	p.User = d.properties(func(id property) bool {
+	p.User = d.messageProperties(func(id property) bool {
 		switch id {
 		case topicAlias:
 			if p.Alias = d.uint16(); p.Alias == 0 {
