@@ -21,8 +21,10 @@ type Reader struct {
 	// unread has what has come and was not yet returned, and its spare capacity is the room for more.
 	unread   []byte
 	borrowed *[busyBytes]byte
-	err      error
-	idle     [idleBytes]byte
+	// filled says that the last read was cut short by its buffer, so more is likely to be waiting.
+	filled bool
+	err    error
+	idle   [idleBytes]byte
 }
 
 // NewReader returns a Reader that refuses frames of over maxBytes.
@@ -57,6 +59,7 @@ func (r *Reader) Next() (Frame, error) {
 		var n int
 		n, r.err = r.from.Read(r.unread[len(r.unread):cap(r.unread)])
 		r.unread = r.unread[:len(r.unread)+n]
+		r.filled = len(r.unread) == cap(r.unread) && len(r.unread) <= busyBytes
 	}
 }
 
@@ -64,7 +67,7 @@ func (r *Reader) Next() (Frame, error) {
 func (r *Reader) makeRoom(size int) {
 	have := len(r.unread)
 	switch {
-	case have == 0:
+	case have == 0 && !r.filled:
 		r.moveTo(r.idle[:0])
 	case have < cap(r.unread) && cap(r.unread) >= min(size, busyBytes):
 	case have < busyBytes:
