@@ -39,7 +39,7 @@ var samples = []sample{
 
 	{V5, &Connect{Version: V5, Password: []byte("a token alone")}},
 	{V5, &Connect{Version: V5, ClientID: "c", CleanStart: true, KeepAliveSeconds: 9, Username: Some("u"), Password: []byte("p"),
-		Will:                 &Will{"gone", []byte("bye"), 1, true, 30, fullProperties},
+		Will:                 &Will{"gone", []byte("bye"), 1, true, 30, Properties{User: pairs}},
 		SessionExpirySeconds: 1<<32 - 1, ReceiveMaximum: 2, MaxPacketBytes: 64, TopicAliasMaximum: 5, WantsResponseInfo: true,
 		NoProblemInfo: true, AuthMethod: Some("m"), AuthData: []byte("d"), User: pairs}},
 	{V5, &Connack{SessionPresent: true}},
@@ -64,7 +64,7 @@ var samples = []sample{
 func checkDecodes(t *testing.T, f Frame, v Version, want Packet) {
 	t.Helper()
 	if got, err := Decode(f, v); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("MQTT %v: %.60x\n got %.300v, %v\nwant %.300v", v, f, got, err, want)
+		t.Errorf("MQTT %v: %.60x\n got %+v, %v\nwant %+v", v, f, got, err, want)
 	}
 }
 
@@ -78,8 +78,13 @@ func TestPacketsAreReadAsWritten(t *testing.T) {
 		}
 		checkDecodes(t, f, s.version, s.packet)
 	}
-	both := &Publish{Topic: "a", Payload: []byte{}, SubscriptionIDs: []uint32{2, 3}}
-	checkDecodes(t, both.Append(nil, V5), V5, both)
+	// These are not among the samples because Paho cannot write them.
+	for _, p := range []Packet{
+		&Publish{Topic: "a", Payload: []byte{}, SubscriptionIDs: []uint32{2, 3}},
+		&Connect{Version: V5, Will: &Will{Topic: "gone", Payload: []byte{}, Properties: fullProperties}},
+	} {
+		checkDecodes(t, p.Append(nil, V5), V5, p)
+	}
 }
 
 // frame makes a packet of its first byte and the fields after its length, in hexadecimal.
