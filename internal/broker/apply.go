@@ -91,15 +91,15 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect *history.Record) (bytes int) {
 	p.result = b.state.Apply(header, p.entry)
 	switch e := p.entry.(type) {
-	case *entry.Publish, *entry.Chain, *entry.Link:
-		if link, isLink := e.(*entry.Link); isLink && link.Publications.Count == 0 {
+	case *entry.Publish, *entry.Chain, *entry.Link, *entry.Session:
+		stored := entry.PublicationsOf(e)
+		if stored.Count == 0 { // reading it back yields nothing, whatever became of it
 			break
 		}
 		if !p.result.Stored {
 			effect.Ignored = append(effect.Ignored, history.Ignored{Record: effect.Number, Entry: place})
 			break
 		}
-		stored := entry.PublicationsOf(e)
 		effect.Events = slices.AppendSeq(slices.Grow(effect.Events, stored.Count), stored.Events(p.result.First, p.result.Time))
 		return len(stored.Body)
 	case *entry.Change:

@@ -11,6 +11,7 @@ import (
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/session"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/timing"
@@ -189,18 +190,22 @@ func (f *follower) step() {
 		noted     state.WantedChanges
 		found     []subscription.Filter
 		watched   []state.WatchedFilter
+		sessions  []*session.Session
 		more      bool
 		widenings uint64
 	)
 	f.broker.locked(func(s *state.State) {
 		widenings = s.Widenings()
 		if noted, f.noted, f.taken = f.noted, noted, widenings; starts {
-			watched = s.WatchedFilters()
+			watched, sessions = s.WatchedFilters(), s.Sessions().Sessions()
 		}
 		if f.survey != nil {
 			found, more = s.AppendWanted(nil, f.survey.nextSlot, surveySlots)
 		}
 	})
+	for _, s := range sessions {
+		found = s.AppendWanted(found)
+	}
 	if noted.Overflowed {
 		if f.survey = nil; f.builder != nil {
 			f.builder, f.unknownSince = nil, time.Now()

@@ -45,6 +45,7 @@ const (
 	kindToken
 	kindShed
 	kindLink
+	kindSession
 )
 
 var readers = map[kind]func(*codec.Reader) Entry{
@@ -75,6 +76,7 @@ var readers = map[kind]func(*codec.Reader) Entry{
 	kindReplayStep:  readReplayStep,
 	kindStopReplays: readStopReplays,
 	kindLink:        readLink,
+	kindSession:     readSession,
 	kindToken:       readToken,
 }
 

@@ -45,6 +45,8 @@ func PublicationsOf(e Entry) *Publish {
 		return &e.Results
 	case *Link:
 		return &e.Publications
+	case *Session:
+		return &e.Publications
 	}
 	return nil
 }

@@ -99,7 +99,7 @@ func Split(record []byte) (Header, []Sealed, error) {
 
 // Publishes reports whether PublicationsOf would find any in what Open returns.
 func (s Sealed) Publishes() bool {
-	return s.kind == kindPublish || s.kind == kindPublishFrom || s.kind == kindChain || s.kind == kindLink
+	return s.kind == kindPublish || s.kind == kindPublishFrom || s.kind == kindChain || s.kind == kindLink || s.kind == kindSession
 }
 
 // Open decodes the entry.

@@ -36,14 +36,14 @@ type Tenant struct {
 	MaxSubscriptions int
 }
 
-func writeTenants(w *codec.Writer, tenants []Tenant) {
-	codec.WriteList(w, tenants, func(t Tenant, w *codec.Writer) {
-		w.Text(t.Name)
-		t.Token.Write(w)
-		w.Count(t.MaxSubscriptions)
-	})
+func (t Tenant) write(w *codec.Writer) {
+	w.Text(t.Name)
+	t.Token.Write(w)
+	w.Count(t.MaxSubscriptions)
 }
 
-func readTenants(r *codec.Reader) []Tenant {
-	return codec.ReadList(r, func(r *codec.Reader) Tenant { return Tenant{r.Text(), ReadKey(r), int(r.Uint())} })
-}
+func readTenant(r *codec.Reader) Tenant { return Tenant{r.Text(), ReadKey(r), int(r.Uint())} }
+
+func writeTenants(w *codec.Writer, tenants []Tenant) { codec.WriteList(w, tenants, Tenant.write) }
+
+func readTenants(r *codec.Reader) []Tenant { return codec.ReadList(r, readTenant) }

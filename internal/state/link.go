@@ -70,10 +70,7 @@ func (s *State) applyLink(e *entry.Link, result *Result) error {
 	if len(effects.Gaps) > 0 {
 		s.reportLosses(effects.Gaps)
 	}
-	if e.Publications.Count == 0 {
-		return nil
-	}
-	return s.publish(&e.Publications, result)
+	return s.publishAndRetain(&e.Publications, linksOwner, result)
 }
 
 // restoreLinks tells the ledger that an incarnation begins here.

@@ -44,6 +44,9 @@ func Restore(options Options, from io.Reader) (*State, error) {
 		in.read(s.readLinks)
 		in.next()
 	}
+	for ; in.kind == sessionFrame; in.next() {
+		in.read(s.sessions.Restore)
+	}
 	decoder := &feed.Decoder{Level: s.level, Table: &bodies.Table{ByReference: true}}
 	return s.restoreSubs(claims, func(add func(storedSub)) error {
 		var stored storedSub

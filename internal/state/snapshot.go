@@ -13,12 +13,13 @@ import (
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/session"
 )
 
 // From level.Isolation on, a snapshot is frames, so that it can be read a little
 // at a time. Each publication is in it once, ahead of all that refer to it:
 //
-//	snapshot = head… resource… attempts… replay… [links] { body… subscription… } end
+//	snapshot = head… resource… attempts… replay… [links] session… { body… subscription… } end
 //	frame    = kind length content
 //
 // At level.First it is the same contents with no frames: the head, the resources
@@ -35,6 +36,7 @@ const (
 	attemptsFrame
 	replayFrame
 	linksFrame
+	sessionFrame
 )
 
 const flushBytes = 256 << 10
@@ -67,6 +69,7 @@ type head struct {
 	attempts         []attempt.Saved
 	replays          []Replay
 	links            links
+	sessions         session.Snapshot
 }
 
 // BeginSnapshot starts a snapshot, and abandons any other. No Step may be out.
@@ -74,7 +77,7 @@ func (s *State) BeginSnapshot() {
 	if s.steps > 0 {
 		s.fail(errors.New("a snapshot began while feeds were lent"))
 	}
-	h := &head{requests: s.requests.Snapshot(s.level), links: s.links}
+	h := &head{requests: s.requests.Snapshot(s.level), links: s.links, sessions: s.sessions.Snapshot()}
 	s.snapshot = &snapshot{encoder: feed.Encoder{Level: s.level}, next: Piece{head: h}}
 	s.snapshotEpoch++
 	w := &h.counters
@@ -175,6 +178,7 @@ func (p Piece) WriteTo(to io.Writer) (written int64, err error) {
 			h.links.write(&out.item)
 			out.end(linksFrame)
 		}
+		h.sessions.Write(&out.item, func() { out.end(sessionFrame) })
 		if !p.framed {
 			out.ready = append(out.ready, h.claims...)
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/session"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -105,6 +106,7 @@ type replicated struct {
 	attemptLog attempt.Log
 	replays    replays
 	links      links
+	sessions   session.Ledger
 }
 
 // computed is how this node runs the feeds. None of it changes what they produce.
@@ -189,6 +191,8 @@ type Result struct {
 	Count int
 	// Link is what the ledger of links made of its command.
 	Link *federation.Effects
+	// Session is what the ledger of sessions made of its command.
+	Session *session.Effects
 }
 
 // Wakeups is the work that has become possible.
@@ -282,6 +286,8 @@ func (s *State) Apply(h entry.Header, e entry.Entry) Result {
 		result.Count = s.stopReplays(e)
 	case *entry.Link:
 		result.Err = s.applyLink(e, &result)
+	case *entry.Session:
+		result.Err = s.applySession(e, &result)
 	case *entry.Trim:
 		s.trim(e)
 	case *entry.Resource:

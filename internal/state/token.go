@@ -31,6 +31,7 @@ func (s *State) putToken(e *entry.Token) error {
 	case e.Value == "":
 		s.tokenExpiries.remove(old.Expires, expiryID(old))
 		s.changeResource(r)
+		s.endSessions(e.Name)
 		s.pauseOwned(map[string]bool{e.Name: true}, tokenRevoked)
 		return nil
 	case old != nil:
@@ -41,6 +42,7 @@ func (s *State) putToken(e *entry.Token) error {
 	case len(s.resources[entry.TokenPrefix]) >= MaxTokens:
 		return problem.New(problem.LimitReached, "a space holds at most %d tokens; revoke one first", MaxTokens)
 	}
+	s.endSessions(e.Name) // any are from a token of that name in the token file
 	s.changeResource(r)
 	s.scheduleExpiry(r)
 	return nil
@@ -72,6 +74,7 @@ func (s *State) expireTokens() {
 	names := map[string]bool{}
 	for name, due := s.tokenExpiries.popDue(s.now); due; name, due = s.tokenExpiries.popDue(s.now) {
 		s.changeResource(&entry.Resource{Key: entry.TokenPrefix + name})
+		s.endSessions(name)
 		names[name] = true
 	}
 	s.pauseOwned(names, tokenExpired)
@@ -107,7 +110,7 @@ func (s *State) checkTenants(tenants []entry.Tenant, added map[string]int) error
 				return problem.New(problem.Forbidden, "the token %q has been revoked, or has expired", t.Name)
 			}
 		}
-		if owned, more := s.countByOwner[t.Name], added[t.Name]; t.MaxSubscriptions > 0 && more > 0 && owned+more > t.MaxSubscriptions {
+		if owned, more := s.countByOwner[t.Name]+s.sessions.SubscriptionsOf(t.Name), added[t.Name]; t.MaxSubscriptions > 0 && more > 0 && owned+more > t.MaxSubscriptions {
 			return problem.New(problem.LimitReached,
 				"the token %q may own %d subscriptions, and would have %d; delete some first", t.Name, t.MaxSubscriptions, owned+more)
 		}
