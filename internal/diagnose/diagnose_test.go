@@ -84,6 +84,7 @@ func TestNearMisses(t *testing.T) {
 		`[t,eq,ok][p,>,95]`: `position 8 fails only [p, >, 95]`,
 		`[t,eq,ok]{[items,has,{[sku,eq,A][qty,>,1]}] || [json(log).stats,>,1]}`: `inside items, [qty, >, 1] never held`,
 		`[t,eq,ok]{[u,eq,nobody] || [json(log).stats,>,1]}`:                     `did you mean json(log).status?`,
+		`[t,eq,+/#]`:        `position 1 suits [t, topic-filter, '+/#']`,
 		`[t,str-prefix,FA]`: `position 1 suits [lower(t), str-prefix, FA]`,
 	} {
 		p := parse(t, pattern)

@@ -9,6 +9,7 @@ import (
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/topic"
 )
 
 // A table is publications, or objects inside them, on which to try predicates.
@@ -153,6 +154,9 @@ func (t *table) reason(predicate *language.Predicate) string {
 	if !t.has(predicate.Path) {
 		return t.whyMissing(predicate.Path)
 	}
+	if hint := t.asTopicFilter(predicate); hint != "" {
+		return hint
+	}
 	values := t.valuesAt(predicate.Path)
 	if near := nearestValue(predicate, values); near != "" {
 		return ": no value is just that; did you mean " + near + "?"
@@ -162,6 +166,22 @@ func (t *table) reason(predicate *language.Predicate) string {
 		reason = ": its values are in an array, and a variable takes a single one"
 	}
 	return reason + t.repair(predicate)
+}
+
+// asTopicFilter offers topic-filter for an eq or a like whose operand has MQTT's wildcards.
+func (t *table) asTopicFilter(predicate *language.Predicate) string {
+	if predicate.Op != language.OpEq && predicate.Op != language.OpLike || predicate.Negated || predicate.Operand.Kind() != publication.Text {
+		return ""
+	}
+	if filter := predicate.Operand.Text(); !topic.HasWildcard(filter) || !topic.ValidFilter(filter) {
+		return ""
+	}
+	changed := language.Predicate{Path: predicate.Path, Op: language.OpTopic, Operand: predicate.Operand}
+	i := slices.IndexFunc(t.rows, func(e publication.Event) bool { return changed.Holds(e.Data) })
+	if i < 0 || !canPaste(changed.String()) {
+		return ""
+	}
+	return fmt.Sprintf(`: "+" and "#" are ordinary characters there; position %d suits %s`, t.rows[i].Position, changed.String())
 }
 
 // inArrays reports whether an array is what keeps a path from having a single value.
