@@ -113,6 +113,7 @@ func (b *Broker) reportUsage() {
 	own.attempts.Set(int64(u.AttemptBytes))
 	own.deliveries.Set(int64(u.Deliveries))
 	own.watches.Set(int64(watches))
+	watches += len(b.waiters.followers)
 	own.disk.Set(b.journal.Bytes())
 	// Nothing counts the texts that are still in use, so they are known only by two bounds.
 	texts := min(own.grantedBytes.Load()+int64(b.snapshots.bytes), int64(u.Subscriptions+watches)*maxOpaqueBytes)

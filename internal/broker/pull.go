@@ -252,3 +252,15 @@ func (b *Broker) lease(ctx context.Context, r PullRequest, offer *state.Offer) (
 	}
 	return Pulled{won, b.formatReceipt(result.Time, r.Inbox), !offer.More && !offer.Scanning && len(result.Lost) == 0, offer.Members, offer}, nil
 }
+
+// CheckInbox says why the caller may not pull from an inbox, or returns nil.
+func (b *Broker) CheckInbox(ctx context.Context, inbox string) error {
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return err
+	}
+	if err := subscription.CheckName("an inbox", inbox); err != nil {
+		return err
+	}
+	return b.read(ctx, func(s *state.State) error { return s.CheckInbox(inbox, caller.Owner()) })
+}

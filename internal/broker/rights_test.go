@@ -22,8 +22,8 @@ var commandScopes = map[access.Scope]string{
 	access.Publish: "Publish PublishSigned HasSubscription OpenPullPoint",
 	access.Subscribe: "Create CreateAll Get List Put Update Delete Pause Resume DeadLetters Redrive Held " +
 		"DeleteIfMatch DiscardDeadLetters Attempts SendTest Replay StopReplays ReleaseUncharged " +
-		"Pull Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
-	access.Watch: "Watch",
+		"CheckInbox Pull Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
+	access.Watch: "Watch Follow PublicationAt",
 	access.Admin: "Backup PeekEndpoint ReadyEndpoints Take Settle KeepInterest",
 	noScope:      "ChangeSettings CompleteCreation",
 }

@@ -50,6 +50,8 @@ type waiters struct {
 	inboxes map[string]*inboxWaiters
 	pulls   int
 	watches map[*state.Watch]bell
+	// followers are the watches of Followers, to which the limits on watches do not apply.
+	followers map[*state.Watch]func()
 	// changes holds the callers of waiting changes, by ticket.
 	changes map[int64]chan<- state.Resolution
 	// endpoints holds those that ReadyEndpoints has yet to report.
@@ -83,7 +85,7 @@ func (w *inboxWaiters) wake() {
 
 func newWaiters() waiters {
 	return waiters{
-		inboxes: map[string]*inboxWaiters{}, watches: map[*state.Watch]bell{},
+		inboxes: map[string]*inboxWaiters{}, watches: map[*state.Watch]bell{}, followers: map[*state.Watch]func(){},
 		changes: map[int64]chan<- state.Resolution{}, endpoints: map[string]struct{}{}, plannedTick: math.MaxInt64,
 		sender: newBell(), chainer: newBell(), allower: newBell(), clock: newBell(), deadLetterer: newBell(), upkeep: newBell(),
 	}
@@ -130,7 +132,11 @@ func (b *Broker) unlockAndWake() {
 		w.wakeEndpoint(url)
 	}
 	for _, watch := range wakeups.Watches {
-		w.watches[watch].ring()
+		if wake := w.followers[watch]; wake != nil {
+			wake()
+		} else {
+			w.watches[watch].ring()
+		}
 	}
 	for _, resolution := range wakeups.Resolutions {
 		if caller := w.changes[resolution.Ticket]; caller != nil {

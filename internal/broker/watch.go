@@ -31,6 +31,8 @@ type WatchRequest struct {
 	// Latest is a name or a variable. History then gives only the last match for
 	// each of its values, and From is the earliest by default.
 	Latest string
+	// wake is set for a Follower.
+	wake func()
 }
 
 // A Watch is a subscription that lives only while it is read, by one goroutine.
@@ -117,6 +119,10 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 		b.confirmWatch(s, asked)
 		shown := cursor
 		shown.Lapsed = asked.needed != "" && !s.WatchedSince(asked.needed, cursor)
+		if r.wake != nil {
+			w, err = b.openFollowed(s, filter, pattern, shown, r.wake)
+			return err
+		}
 		if w, err = b.openWatch(s, caller, filter, pattern, shown); err != nil || !latestDue {
 			return err
 		}
@@ -208,7 +214,7 @@ func (w *Watch) Next(ctx context.Context) (*WatchBatch, error) {
 		if w.drained = false; !acquire(ctx, w.broker.watchTurn) {
 			return nil, errGaveUp(ctx)
 		}
-		if err := w.readQueue(); err != nil {
+		if _, err := w.readQueue(watchBatch, watchBatchBytes); err != nil {
 			return nil, err
 		}
 		if len(w.batch.Events) > 0 {
@@ -226,8 +232,8 @@ func (w *Watch) recycleBatch() {
 	}
 }
 
-// readQueue gives up the watches' turn as soon as it has been in the state.
-func (w *Watch) readQueue() (err error) {
+// readQueue gives up the watches' turn as soon as it has been in the state. It returns state.TakenThrough.
+func (w *Watch) readQueue(limit, maxBytes int) (through uint64, err error) {
 	b := w.broker
 	w.batch = idleBatches.Get().(*WatchBatch)
 	b.retained.RLock()
@@ -237,11 +243,12 @@ func (w *Watch) readQueue() (err error) {
 		case <-w.ready: // it rang for what is taken now
 		default:
 		}
-		if s.TakeWatch(w.feed, w.batch, watchBatch, watchBatchBytes); len(w.batch.Events) == 0 && w.feed.Ended() {
+		if s.TakeWatch(w.feed, w.batch, limit, maxBytes); len(w.batch.Events) == 0 && w.feed.Ended() {
 			err = io.EOF
 		} else if len(w.batch.Events) == 0 {
 			err = w.feed.Err()
 		}
+		through = s.TakenThrough(w.feed)
 	})
 	<-b.watchTurn
 	w.drained = w.batch.Drained
@@ -251,7 +258,7 @@ func (w *Watch) readQueue() (err error) {
 			err = reader.fill(event)
 		}
 	}
-	return err
+	return through, err
 }
 
 // Ended reports whether the end notice has been returned, by this watch or by
@@ -288,4 +295,5 @@ func (w *Watch) Close() {
 func (w *Watch) closeIn(s *state.State) {
 	s.CloseWatch(w.feed)
 	delete(w.broker.waiters.watches, w.feed)
+	delete(w.broker.waiters.followers, w.feed)
 }

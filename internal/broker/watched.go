@@ -227,6 +227,9 @@ func (b *Broker) planWatched() (puts map[string]interest.Set, removed map[string
 			for watch := range b.waiters.watches {
 				open = append(open, s.OutlookOf(watch))
 			}
+			for watch := range b.waiters.followers {
+				open = append(open, s.OutlookOf(watch))
+			}
 		}
 	})
 	maps.DeleteFunc(w.lingering, func(_ string, until time.Time) bool { return !until.After(now) })

@@ -67,6 +67,25 @@ func (s *State) TakeWatch(w *Watch, b *WatchBatch, limit, maxBytes int) {
 	s.askForScan(sub)
 }
 
+// TakenThrough returns a position up to which a plain watch has nothing left to take, or 0 if a notice comes first.
+func (s *State) TakenThrough(w *Watch) uint64 {
+	switch sub := w.sub; {
+	case sub.hole != nil || sub.ended:
+		return 0
+	case sub.seq > sub.acked:
+		if it := sub.itemAt(sub.acked + 1); it.Notice == nil {
+			return it.Position - 1
+		}
+		return 0
+	case sub.lag != nil:
+		return sub.lag.position
+	}
+	return s.head.Position
+}
+
+// Notices returns those of a batch's notifications that are not plain matches.
+func (b *WatchBatch) Notices() []notification.Notification { return b.others }
+
 func (b *WatchBatch) addOther(w *Watch, n *notification.Notification) {
 	n.SubscriptionID = w.id
 	w.cursor.pass(n)
