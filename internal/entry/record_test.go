@@ -69,6 +69,7 @@ func samples() []Entry {
 		&Pause{Number: 3, Tenants: []Tenant{{"acme", Key{1, 2}, 5}}},
 		&Change{Number: 3, NewOwner: new("acme"), Tenants: []Tenant{{"acme", Key{1, 2}, 5}}},
 		&Link{Command: []byte("command"), Publications: Publish{Count: 1, Body: []byte("\x02{}\x01o")}},
+		&Session{Tenant: Tenant{"acme", Key{1, 2}, 5}, Command: []byte("command"), Publications: Publish{Count: 1, Body: []byte("\x02{}\x01o")}},
 		&Shed{DeadLetterBytes: 1, AttemptBytes: 2, Deliveries: 3},
 		&Delete{Number: 1, Base: 2},
 		&Create{Key: Key{1, 2}, Digest: 3, KeyOwner: "ann"},
