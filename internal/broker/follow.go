@@ -14,17 +14,35 @@ import (
 // A Follower is a watch of a plain filter whose reader keeps its place by position,
 // and needs no goroutine to wait. It counts among its token's watches but not the
 // broker's, so the front end must bound how many it opens.
-type Follower struct{ watch *Watch }
+type Follower struct {
+	watch *Watch
+	wake  func()
+}
 
 // Follow starts on the publications after a position. wake is called when there is
 // something to take, under the broker's lock: it must not wait or use the broker.
 func (b *Broker) Follow(ctx context.Context, filter string, after uint64, wake func()) (*Follower, error) {
-	from := subscription.Bound{Kind: subscription.AtPosition, Value: int64(after + 1)}
-	w, err := b.Watch(ctx, WatchRequest{Filter: filter, From: from, wake: wake})
+	w, err := b.Watch(ctx, WatchRequest{Filter: filter, From: boundAfter(after), wake: wake})
 	if err != nil {
 		return nil, err
 	}
-	return &Follower{w}, nil
+	return &Follower{w, wake}, nil
+}
+
+// Restart goes on with another filter, after a position. After an error, the follower is as it was.
+func (f *Follower) Restart(ctx context.Context, filter string, after uint64) error {
+	old := f.watch
+	w, err := old.broker.Watch(ctx, WatchRequest{Filter: filter, From: boundAfter(after), wake: f.wake, counted: true})
+	if err != nil {
+		return err
+	}
+	f.watch, w.uncount, old.uncount = w, old.uncount, nil
+	old.Close()
+	return nil
+}
+
+func boundAfter(position uint64) subscription.Bound {
+	return subscription.Bound{Kind: subscription.AtPosition, Value: int64(position + 1)}
 }
 
 func (b *Broker) openFollowed(s *state.State, filter subscription.Filter, pattern *language.Pattern, cursor state.Cursor, wake func()) (*Watch, error) {

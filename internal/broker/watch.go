@@ -31,8 +31,9 @@ type WatchRequest struct {
 	// Latest is a name or a variable. History then gives only the last match for
 	// each of its values, and From is the earliest by default.
 	Latest string
-	// wake is set for a Follower.
-	wake func()
+	// wake is set for a Follower. counted says that it takes the place of one among its token's watches.
+	wake    func()
+	counted bool
 }
 
 // A Watch is a subscription that lives only while it is read, by one goroutine.
@@ -93,9 +94,11 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	if err != nil {
 		return nil, err
 	}
-	uncount, err := b.tokens.usage.openWatch(caller)
-	if err != nil {
-		return nil, err
+	uncount := func() {}
+	if !r.counted {
+		if uncount, err = b.tokens.usage.openWatch(caller); err != nil {
+			return nil, err
+		}
 	}
 	startIn := func(s *state.State) state.Cursor {
 		if r.After != "" {
