@@ -58,6 +58,11 @@ type SessionPending struct {
 // Refused returns the reason if the entry never reached the journal, and does not wait.
 func (p SessionPending) Refused() error { return p.refusal }
 
+// SharesRecord reports whether two entries were submitted for one record, and so become durable together.
+func (p SessionPending) SharesRecord(other SessionPending) bool {
+	return p.proposal != nil && other.proposal != nil && p.proposal.group == other.proposal.group
+}
+
 // Wait returns once the entry is durable and applied. After any failure but a refusal, it may yet take effect.
 func (p SessionPending) Wait(ctx context.Context) (session.Effects, error) {
 	if p.refusal != nil {

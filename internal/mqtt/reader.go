@@ -1,0 +1,120 @@
+package mqtt
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidings/tidings/internal/mqtt/packet"
+	"github.com/tidings/tidings/internal/timing"
+)
+
+const (
+	// smallPacketBytes is how much of a packet a connection may hold without room in Memory.
+	smallPacketBytes = 32 << 10
+	// A large packet waits for room this long, and looks for it this often.
+	roomPatience, roomPause = 5 * time.Second, 20 * time.Millisecond
+)
+
+var (
+	errNoRoom   = packet.Errorf(packet.ServerBusy, "too many large packets are arriving at once")
+	errTrickles = packet.Errorf(packet.KeepAliveTimeout, "a large packet stopped arriving")
+)
+
+// A reader gives a connection's frames, and ends a connection that is silent or holds too much.
+type reader struct {
+	c      *connection
+	frames *packet.Reader
+	// unreadBytes have come and are not yet returned as a frame, and reservedBytes is their room in Memory.
+	unreadBytes, reservedBytes int
+
+	// waitingSince is the time since the hub's start at which the read under way began, or 0 if
+	// there is none. A client is not silent while it is the broker that does not read.
+	waitingSince atomic.Int64
+	keepAlive    *time.Timer
+	// trickle ends a connection whose large packet has not grown by smallPacketBytes in stallTime.
+	trickle      *time.Timer
+	trickleBytes int
+}
+
+func (r *reader) start(c *connection, keepAliveSeconds uint16) {
+	r.c, r.frames = c, packet.NewReader(r, MaxPacketBytes)
+	if keepAliveSeconds == 0 {
+		return
+	}
+	patience := time.Duration(keepAliveSeconds) * time.Second * 3 / 2
+	r.keepAlive = time.AfterFunc(patience, func() { r.checkSilence(patience) })
+}
+
+func (r *reader) checkSilence(patience time.Duration) {
+	left := patience
+	if since := r.waitingSince.Load(); since != 0 {
+		left -= time.Since(r.c.hub.started) - time.Duration(since)
+	}
+	if left <= 0 {
+		r.c.end(errSilent)
+	} else if r.c.ctx.Err() == nil {
+		r.keepAlive.Reset(left)
+	}
+}
+
+func (r *reader) stop() {
+	if r.keepAlive != nil {
+		r.keepAlive.Stop()
+	}
+	r.releaseRoom()
+}
+
+// next is packet.Reader.Next. A failure of the stream is errGone.
+func (r *reader) next() (packet.Frame, error) {
+	frame, err := r.frames.Next()
+	if err == nil {
+		r.unreadBytes -= len(frame)
+		r.releaseRoom()
+	} else if !errors.As(err, new(*packet.Error)) {
+		err = fmt.Errorf("%w: %w", errGone, err)
+	}
+	return frame, err
+}
+
+// Read is for the packet.Reader, which calls it only when it has no whole frame.
+func (r *reader) Read(p []byte) (int, error) {
+	if r.unreadBytes >= smallPacketBytes {
+		if err := r.reserveRoom(r.unreadBytes + len(p)); err != nil {
+			return 0, err
+		}
+	}
+	r.waitingSince.Store(int64(max(time.Since(r.c.hub.started), 1)))
+	n, err := r.c.conn.Read(p)
+	r.waitingSince.Store(0)
+	r.unreadBytes += n
+	return n, err
+}
+
+func (r *reader) reserveRoom(bytes int) error {
+	c := r.c
+	for waited := time.Duration(0); bytes > r.reservedBytes; waited += roomPause {
+		if c.hub.memory.reserve(c.caller, bytes-r.reservedBytes) {
+			r.reservedBytes = bytes
+		} else if waited >= roomPatience || !timing.Pause(c.ctx, roomPause) {
+			return errNoRoom
+		}
+	}
+	if r.trickle == nil {
+		r.trickle, r.trickleBytes = time.AfterFunc(stallTime, func() { c.end(errTrickles) }), r.unreadBytes
+	} else if r.unreadBytes-r.trickleBytes >= smallPacketBytes {
+		r.trickle.Reset(stallTime)
+		r.trickleBytes = r.unreadBytes
+	}
+	return nil
+}
+
+func (r *reader) releaseRoom() {
+	if r.reservedBytes == 0 {
+		return
+	}
+	r.c.hub.memory.release(r.c.caller, r.reservedBytes)
+	r.trickle.Stop()
+	r.reservedBytes, r.trickle = 0, nil
+}
