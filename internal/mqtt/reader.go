@@ -2,7 +2,7 @@ package mqtt
 
 import (
 	"errors"
-	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -44,7 +44,8 @@ func (r *reader) start(c *connection, keepAliveSeconds uint16) {
 		return
 	}
 	patience := time.Duration(keepAliveSeconds) * time.Second * 3 / 2
-	r.keepAlive = time.AfterFunc(patience, func() { r.checkSilence(patience) })
+	r.keepAlive = time.AfterFunc(math.MaxInt64, func() { r.checkSilence(patience) })
+	r.keepAlive.Reset(patience) // only now, as its function uses the field
 }
 
 func (r *reader) checkSilence(patience time.Duration) {
@@ -73,7 +74,7 @@ func (r *reader) next() (packet.Frame, error) {
 		r.unreadBytes -= len(frame)
 		r.releaseRoom()
 	} else if !errors.As(err, new(*packet.Error)) {
-		err = fmt.Errorf("%w: %w", errGone, err)
+		err = errGone
 	}
 	return frame, err
 }

@@ -2,7 +2,6 @@ package mqtt
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -48,7 +47,7 @@ func (w *writer) send(packets []byte) (sent int, _ error) {
 		if sent += n; errors.Is(err, os.ErrDeadlineExceeded) {
 			w.err = errStalled
 		} else if err != nil {
-			w.err = fmt.Errorf("%w: %w", errGone, err)
+			w.err = errGone
 		}
 	}
 	return sent, w.err
