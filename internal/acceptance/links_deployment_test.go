@@ -2,12 +2,7 @@ package acceptance
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
-	"net/http/httptest"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -64,21 +59,14 @@ func TestALinkOverTLS(t *testing.T) {
 		t.Skip("needs a system that reads SSL_CERT_FILE")
 	}
 	t.Parallel()
-	borrowed := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
-	borrowed.Close()
-	cert, key := filepath.Join(t.TempDir(), "cert"), filepath.Join(t.TempDir(), "key")
-	must(0, os.WriteFile(cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: borrowed.Certificate().Raw}), 0o600))
-	must(0, os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(borrowed.TLS.Certificates[0].PrivateKey))}), 0o600))
-	roots := x509.NewCertPool()
-	roots.AddCert(borrowed.Certificate())
-
-	north, centre := serveSite(t, "north"), serveSite(t, "centre", "--tls-cert", cert, "--tls-key", key)
-	centre = centre.as(centre.URL, client.WithTLS(&tls.Config{RootCAs: roots}))
+	trusted := newCertificate(t)
+	north, centre := serveSite(t, "north"), serveSite(t, "centre", "--tls-cert", trusted.certFile, "--tls-key", trusted.keyFile)
+	centre = centre.as(centre.URL, client.WithTLS(&tls.Config{RootCAs: trusted.roots}))
 	must(north.PutLink(t.Context(), client.Link{Name: "centre", URL: centre.URL}))
 	testkit.Eventually(t, "the certificate to be distrusted", func() bool {
 		return strings.Contains(must(north.Link(t.Context(), "centre")).LastError, "certificate")
 	})
-	north.Prepare = func(c *exec.Cmd) { c.Env = append(c.Env, "SSL_CERT_FILE="+cert) }
+	north.Prepare = func(c *exec.Cmd) { c.Env = append(c.Env, "SSL_CERT_FILE="+trusted.certFile) }
 	north.Crash()
 	north.awaitLink("centre", client.LinkConnected)
 	centre.subscribeEverywhere("s", anyN)

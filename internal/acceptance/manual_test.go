@@ -36,15 +36,18 @@ func TestTheManualsExamples(t *testing.T) {
 			continue
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
-			for _, program := range []string{"curl", "python3"} {
+			for _, program := range []string{"curl", "python3", "mosquitto_pub", "mosquitto_sub"} {
 				if strings.Contains(text, "$ "+program+" ") {
 					testkit.Program(t, program)
 				}
 			}
-			shell, n := exec.Command(testkit.Program(t, "sh"), "-e"), serve(t)
+			shell, n := exec.Command(testkit.Program(t, "sh"), "-e"), serve(t, withMQTT)
 			examples := readExamples(t, strings.ReplaceAll(text, "localhost:7470", strings.TrimPrefix(n.URL, "http://")))
 			tidings := process.Command()
 			script := fmt.Sprintf("tidings() { '%s' \"$@\"; }\n", tidings.Path)
+			_, mqttPort, _ := strings.Cut(n.mqttAddress(), ":")
+			script += fmt.Sprintf("mosquitto_pub() { command mosquitto_pub -h 127.0.0.1 -p %s \"$@\"; }\n", mqttPort)
+			script += fmt.Sprintf("mosquitto_sub() { command mosquitto_sub -h 127.0.0.1 -p %s -W %.0f \"$@\"; }\n", mqttPort, testkit.Patience.Seconds())
 			for _, e := range examples {
 				script += e.command + "\nprintf '\\000'\n"
 			}

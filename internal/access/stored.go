@@ -26,6 +26,15 @@ const secretPrefix = "tdg_"
 // IsStoredSecret reports whether a secret has the form of those that Mint makes.
 func IsStoredSecret(secret string) bool { return strings.HasPrefix(secret, secretPrefix) }
 
+// SpaceOfSecret returns the space that a stored secret claims to be of, for a protocol
+// that has no other way to name one. Only that space can tell whether it is so.
+func SpaceOfSecret(secret string) string {
+	if space, _, named := strings.Cut(strings.TrimPrefix(secret, secretPrefix), "_"); named && validSpace.MatchString(space) {
+		return space
+	}
+	return defaultSpace
+}
+
 // A Record is all that is known of a stored token. Times are Unix nanoseconds.
 type Record struct {
 	Grant
@@ -41,7 +50,10 @@ func Mint(space string, r Record) (secret, value string, err error) {
 	} else if err != nil {
 		return "", "", problem.New(problem.InvalidRequest, "%w", err)
 	}
-	secret = secretPrefix + strings.ToLower(rand.Text()+rand.Text())
+	if secret = secretPrefix; space != defaultSpace {
+		secret += space + "_"
+	}
+	secret += strings.ToLower(rand.Text() + rand.Text())
 	hash := digestIn(space, secret)
 	text, err := json.Marshal(r)
 	return secret, string(hash[:]) + string(text), err

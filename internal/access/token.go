@@ -28,6 +28,15 @@ func (t *Token) grants(p *Principal) bool {
 		own.limits == p.limits && slices.Equal(own.spaces, p.spaces)
 }
 
+// Space is where a token of a Keyring leads a client that cannot name a space:
+// to default if it works there, and otherwise to the first on its line.
+func (t *Token) Space() string {
+	if t.principal.worksIn(defaultSpace) {
+		return defaultSpace
+	}
+	return t.principal.spaces[0]
+}
+
 var errRevoked = problem.New(problem.Unauthorized, "the token was changed or withdrawn")
 
 // Enter returns the context of one request made with the token, and what to

@@ -38,11 +38,13 @@ func (a *app) serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a broker",
 		Long: `Run a broker, with its HTTP API, its console and WS-Notification on one address.
+MQTT clients connect there by WebSocket, at /mqtt, or by TCP at --mqtt-listen.
 
 On loopback it needs no token. Any other address needs --token or --token-file,
 and so does --behind-proxy. SIGHUP reloads the token file and the certificate.
 SIGTERM or Ctrl-C lets the requests under way finish, and exits.`,
 		Example: `  tidings serve
+  tidings serve --mqtt-listen 127.0.0.1:1883
   tidings serve --data /var/lib/tidings --retain 30d --max-bytes 50GB
   tidings serve --listen :7470 --token-file tokens --tls-cert cert.pem --tls-key key.pem`,
 		Args: arguments(),
@@ -59,6 +61,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	f.Broker.Retain = 7 * 24 * time.Hour
 	flags.StringVar(&f.Broker.Dir, "data", defaultData, "keep everything in the folder `DIR`")
 	flags.StringVar(&f.Listen, "listen", server.DefaultListen, "serve on `HOST:PORT`; port 0 picks a free one")
+	flags.StringVar(&f.MQTTListen, "mqtt-listen", "", "also serve MQTT on `HOST:PORT`, such as 127.0.0.1:1883")
 	flags.Var(parsed(&f.PublicURL, parsePublicURL), "public-url", "the `URL` at which clients reach the broker through a proxy, with any path")
 	flags.BoolVar(&f.BehindProxy, "behind-proxy", false, "treat callers as remote even on loopback: need a token, and keep webhooks to public addresses")
 	flags.Var(parsed(&f.Broker.Site, func(name string) (string, error) { return name, broker.CheckSite(name) }),
@@ -70,7 +73,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.TokenFile, "token-file", "", "require a token, and read further ones, with their scopes, from `FILE`")
 	flags.BoolVar(&f.Insecure, "insecure", false, "need no token, on any address and under any host name")
 	flags.StringSliceVar(&f.AllowOrigin, "allow-origin", nil, "let the pages of the site at this `URL` call the broker, or of several with commas between")
-	flags.StringVar(&f.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
+	flags.StringVar(&f.CertFile, "tls-cert", "", "serve HTTPS, and MQTT over TLS, with the certificate in this PEM `FILE`")
 	flags.StringVar(&f.KeyFile, "tls-key", "", "the PEM `FILE` of the certificate's key")
 	flags.StringSliceVar(&f.allowWebhook, "allow-webhook", nil, "let webhooks and links call this private `CIDR` range, or several with commas between")
 	flags.Var(parsed(&f.LinkRoots, readRoots), "link-ca", "have links trust the certificates in this PEM `FILE`, in place of the system's")
@@ -115,13 +118,19 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 		return nil // it was told to stop while it waited
 	case problem.Is(err, problem.InvalidRequest):
 		return mistake("%w", err)
+	case errors.Is(err, syscall.EADDRINUSE) && errors.Is(err, server.ErrMQTTListen):
+		return advise(err, "Is another MQTT broker running? Choose another address with --mqtt-listen.")
 	case errors.Is(err, syscall.EADDRINUSE):
 		return advise(err, "Is a broker running already? Choose another address with --listen.")
 	case err != nil:
 		return inTermsOfFlags(err)
 	}
 	go reloadOn(hangUps, s, f.Logger)
-	f.Logger.Info("ready", "url", s.URL())
+	addresses := []any{"url", s.URL()}
+	if s.MQTTURL() != "" {
+		addresses = append(addresses, "mqtt", s.MQTTURL())
+	}
+	f.Logger.Info("ready", addresses...)
 	if a.stderr.terminal && !f.logJSON {
 		a.stderr.printf("\nTidings is running. Its console is at %s, and Ctrl-C stops it.\n", a.stderr.paint(bold, s.URL()))
 	}

@@ -16,6 +16,8 @@ func TestServeRefusesMistakesBeforeItTouchesTheFolder(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "data")
 	for flags, want := range map[string]string{
 		"--listen 7470":              "a host and a port",
+		"--mqtt-listen 1883":         "--mqtt-listen takes a host and a port",
+		"--mqtt-listen :0":           "needs --token",
 		"--retain soon":              "--retain",
 		"--max-bytes -1":             "expected a size",
 		"--max-bytes 1,5GB":          "expected a size",

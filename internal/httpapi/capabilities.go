@@ -8,6 +8,7 @@ import (
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/link"
+	"github.com/tidings/tidings/internal/mqtt"
 	"github.com/tidings/tidings/internal/source"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -20,6 +21,7 @@ func (a *api) capabilities(w http.ResponseWriter, _ *http.Request) error {
 	if at >= level.Rules {
 		maps.Copy(offered.Limits, source.Limits())
 		maps.Copy(offered.Limits, link.Limits())
+		maps.Copy(offered.Limits, mqtt.Limits())
 	}
 	for _, property := range continuityFields {
 		for _, l := range subscription.Levels() {

@@ -37,7 +37,7 @@ func (l listener) Accept() (net.Conn, error) {
 		c := &conn{Conn: raw, server: s, count: &s.served}
 		if s.served.Load() >= int64(s.options.Connections) {
 			s.turnedAway.Add(1)
-			if s.excess.Load() >= int64(min(maxExcess, spareFiles()/4)) {
+			if !s.hasRoomForExcess() {
 				_ = raw.Close()
 				continue
 			}

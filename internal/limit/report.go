@@ -22,7 +22,7 @@ func (s *Server) Collectors() []prometheus.Collector {
 		}, func() float64 { return float64(load()) })
 	}
 	return []prometheus.Collector{
-		gauge("connections", "Connections that are being served.", s.served.Load),
+		gauge("connections", "Connections that are being served, those of MQTT included.", s.served.Load),
 		gauge("in_flight_bytes", "The memory reserved for requests under way.", s.bodyBytes.Load),
 		gauge("unread_reply_bytes", "The memory of replies that wait for a slow client.", s.waitingBytes.Load),
 		refusals("connections", s.turnedAway.Load),

@@ -55,10 +55,14 @@ func newAuthenticator(o *Options, local bool) (a *authenticator, err error) {
 	case local:
 		a.localNames = true
 	default:
-		err = problem.New(problem.InvalidRequest,
-			"other machines could reach %q, so it needs --token or --token-file; or --insecure, to give them all full access", o.Listen)
+		err = errNeedsToken(o.Listen)
 	}
 	return a, err
+}
+
+func errNeedsToken(address string) error {
+	return problem.New(problem.InvalidRequest,
+		"other machines could reach %q, so it needs --token or --token-file; or --insecure, to give them all full access", address)
 }
 
 // baseContext is what requests start from. It has no principal, unless the

@@ -34,13 +34,14 @@ func (c *certificate) load() error {
 	return nil
 }
 
-func (c *certificate) config() *tls.Config {
+// config offers the protocols by ALPN. With none, a client may ask for any.
+func (c *certificate) config(protocols ...string) *tls.Config {
 	if c == nil {
 		return nil
 	}
 	return &tls.Config{
 		MinVersion:     tls.VersionTLS12,
-		NextProtos:     []string{"http/1.1"},
+		NextProtos:     protocols,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.current.Load(), nil },
 	}
 }

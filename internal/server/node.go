@@ -10,6 +10,9 @@ import (
 	"github.com/tidings/tidings/internal/console"
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/link"
+	"github.com/tidings/tidings/internal/mqtt"
+	"github.com/tidings/tidings/internal/mqtt/message"
+	"github.com/tidings/tidings/internal/origin"
 	"github.com/tidings/tidings/internal/sitequery"
 	"github.com/tidings/tidings/internal/spaces"
 	"github.com/tidings/tidings/internal/ticket"
@@ -23,6 +26,7 @@ type node struct {
 	api         func() http.Handler
 	tickets     *ticket.Issuer
 	links       *link.Runner
+	hub         *mqtt.Hub
 	exporter    *httpapi.Exporter
 	withdraw    func()
 	stopSending context.CancelFunc
@@ -39,9 +43,10 @@ func (s *Server) startNode(b *broker.Broker) spaces.Service {
 	}
 	n.links = link.Start(b, link.Options{
 		Rule: s.dialRule(), TLS: &tls.Config{RootCAs: s.options.LinkRoots}, Memory: &s.linkMemory,
-		Portable: wsn.Portable, Answer: sitequery.Answerer(b), Logger: logger,
+		Portable: portable, Answer: sitequery.Answerer(b), Logger: logger,
 	})
-	n.exporter.Add(b, n.links)
+	n.hub = mqtt.Start(b, mqtt.Options{Logger: logger, Memory: &s.mqtt.memory})
+	n.exporter.Add(b, append(n.hub.Collectors(), n.links)...)
 	n.api = sync.OnceValue(func() http.Handler {
 		o := s.apiOptions(s.router.backend.Load())
 		o.Logger, o.Links = logger, n.links
@@ -58,8 +63,16 @@ func (s *Server) startNode(b *broker.Broker) spaces.Service {
 		return httpapi.New(b, o)
 	})
 	n.sending.Go(func() { s.sender.Run(running, b) })
-	n.withdraw = s.offerToMembers(b.Space())
+	n.withdraw = s.offerToMembers(b)
 	return n
+}
+
+// portable asks the front end that made an origin whether it may cross a link.
+func portable(o origin.Origin, data []byte) origin.Origin {
+	if o.Kind == origin.MQTT {
+		return message.Portable(o, data)
+	}
+	return wsn.Portable(o, data)
 }
 
 func (n *node) serve(w http.ResponseWriter, r *http.Request, _ bool) { n.api().ServeHTTP(w, r) }
@@ -70,6 +83,7 @@ func (n *node) Stop(finishRequests func()) {
 	n.exporter.Forget(n.broker)
 	n.stopSending()
 	n.links.Stop()
+	n.hub.Stop()
 	n.broker.Drain()
 	finishRequests()
 	n.sending.Wait()

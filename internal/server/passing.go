@@ -3,8 +3,10 @@ package server
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 
+	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/relay"
@@ -21,7 +23,7 @@ func (s *Server) joinMembers(b *backend) (err error) {
 		return err
 	}
 	entrance := relay.Entrance{Remote: !s.local, Guarded: s.authenticator.keyring != nil}
-	if err := s.joinLeaders(entrance); err != nil {
+	if err := errors.Join(s.joinLeaders(entrance), s.acceptPassedMQTT()); err != nil {
 		s.members.Close()
 		return err
 	}
@@ -63,22 +65,35 @@ func (s *Server) refuseUnrouted(w http.ResponseWriter, r *http.Request, err erro
 	refuse(w, r, err)
 }
 
-// offerToMembers has the other members pass a space's requests here, until withdraw.
-func (s *Server) offerToMembers(space string) (withdraw func()) {
+// offerToMembers has the other members pass a space's requests here, and ask who leads it, until withdraw.
+func (s *Server) offerToMembers(b *broker.Broker) (withdraw func()) {
 	if s.members == nil {
 		return func() {}
 	}
-	listener, err := s.members.Listen(space, httpService)
-	if err != nil {
-		s.options.Logger.Error("other members cannot pass requests here", "space", space, "error", err)
-		return func() {}
+	offer := func(service string, serve func(net.Listener) error) func() {
+		listener, err := s.members.Listen(b.Space(), service)
+		if err != nil {
+			s.options.Logger.Error("other members cannot pass requests here", "space", b.Space(), "error", err)
+			return func() {}
+		}
+		go func() { _ = serve(listener) }()    // it ends only by being closed
+		return func() { _ = listener.Close() } // it cannot fail
 	}
-	go func() { _ = s.http.ServePlain(listener) }() // it ends only by being closed
-	return func() { _ = listener.Close() }          // it cannot fail
+	stopHTTP := offer(httpService, s.http.ServePlain)
+	stopNaming := offer(leaderNameService, func(l net.Listener) error { return tellLeaderName(l, b) })
+	return func() {
+		stopHTTP()
+		stopNaming()
+	}
 }
 
 var errLaxHolder = problem.New(problem.Forbidden,
 	"the member that holds this space has no token, and this one has or can be reached from other machines; give all members the same tokens")
+
+// isLaxerThan keeps a member that was set up with no token from becoming the way round the others'.
+func (a *authenticator) isLaxerThan(from relay.Entrance) bool {
+	return from.Guarded && a.keyring == nil || from.Remote && a.localNames
+}
 
 // handler serves clients and other members alike. A member has dealt with its own public URL already.
 func (s *Server) handler() http.Handler {
@@ -88,8 +103,7 @@ func (s *Server) handler() http.Handler {
 			forClients.ServeHTTP(w, r)
 			return
 		}
-		// A member that was set up with no token must not become the way round the others'.
-		if from := relay.Receive(r); from.Guarded && a.keyring == nil || from.Remote && a.localNames {
+		if a.isLaxerThan(relay.Receive(r)) {
 			s.refuseUnrouted(w, r, errLaxHolder)
 			return
 		}

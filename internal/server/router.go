@@ -15,6 +15,8 @@ import (
 // authenticator with what is to serve it.
 type router struct {
 	authenticator *authenticator
+	// serveMQTT takes over a request for a WebSocket. The space is "" unless the path names one.
+	serveMQTT func(w http.ResponseWriter, r *http.Request, space string)
 	// backend is nil until the store is open.
 	backend atomic.Pointer[backend]
 	// started is set once the spaces have had their first try at opening.
@@ -46,6 +48,13 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	space, base := spaces.OfPath(r.URL.Path)
 	if base != "" && base == r.URL.Path { // the console's relative addresses need the slash
 		http.Redirect(w, r, r.URL.EscapedPath()+"/", http.StatusFound)
+		return
+	}
+	if r.URL.Path == base+mqttPath { // its token comes later, in CONNECT
+		if base == "" {
+			space = ""
+		}
+		rt.serveMQTT(w, r, space)
 		return
 	}
 	t, b := target{space: space}, rt.backend.Load()

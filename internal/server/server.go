@@ -38,8 +38,10 @@ type Options struct {
 	Broker broker.Options
 	// Listen is a host and a port, which may be 0.
 	Listen string
+	// MQTTListen is the same for MQTT over TCP. Without it, MQTT is served only over WebSocket.
+	MQTTListen string
 	// Token has full access, and TokenFile holds further ones. With neither,
-	// Listen must be on loopback, unless Insecure is set.
+	// both addresses must be on loopback, unless Insecure is set.
 	Token, TokenFile string
 	Insecure         bool
 	// CertFile and KeyFile turn TLS on.
@@ -71,6 +73,7 @@ type Server struct {
 	authenticator *authenticator
 	certificate   *certificate
 	http          *limit.Server
+	mqtt          mqttFront
 	serveErr      chan error
 	router        *router
 	sender        *webhook.Sender
@@ -107,12 +110,18 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.url = urlOf(listener.Addr().(*net.TCPAddr), s.certificate != nil)
-	s.router = &router{authenticator: s.authenticator}
+	mqttListener, err := s.listenForMQTT()
+	if err != nil {
+		_ = listener.Close() // nothing has used it
+		return nil, err
+	}
+	s.url = s.urlOf("http", listener)
+	s.router = &router{authenticator: s.authenticator, serveMQTT: s.serveMQTTOverWebSocket}
 	s.http = limit.NewServer(s.handler(), limit.Options{
 		Connections: o.Connections, InFlightBytes: o.InFlightBytes, Stall: o.Stall,
-		BaseContext: s.authenticator.baseContext(), TLS: s.certificate.config(), Logger: o.Logger,
+		BaseContext: s.authenticator.baseContext(), TLS: s.certificate.config("http/1.1"), Logger: o.Logger,
 	})
+	s.startMQTT(mqttListener)
 	go func() { s.serveErr <- s.http.Serve(listener) }()
 	o.Logger.Info("opening", "data", o.Broker.Dir, "listen", listener.Addr().String(), "pid", os.Getpid(), "version", o.Version)
 	s.closeOnce = sync.OnceValue(s.close)
@@ -168,15 +177,15 @@ func (s *Server) apiOptions(b *backend) httpapi.Options {
 	}
 }
 
-func urlOf(address *net.TCPAddr, secure bool) string {
-	reachable := *address
-	if address.IP.IsUnspecified() {
+func (s *Server) urlOf(scheme string, l net.Listener) string {
+	reachable := *l.Addr().(*net.TCPAddr)
+	if reachable.IP.IsUnspecified() {
 		reachable.IP = net.IPv4(127, 0, 0, 1)
 	}
-	if secure {
-		return "https://" + reachable.String()
+	if s.certificate != nil {
+		scheme += "s"
 	}
-	return "http://" + reachable.String()
+	return scheme + "://" + reachable.String()
 }
 
 // URL is where this machine reaches the server.
@@ -226,6 +235,7 @@ func (s *Server) close() error {
 	finishRequests := func() { s.http.Shutdown(grace) }
 	if s.host == nil {
 		finishRequests()
+		s.mqtt.gateway.Close()
 		return nil
 	}
 	if s.members != nil {
@@ -233,5 +243,7 @@ func (s *Server) close() error {
 		s.toLeaders.Drain()
 		defer s.members.Close()
 	}
-	return errors.Join(s.router.backend.Load().spaces.Close(finishRequests), s.host.Close())
+	err := s.router.backend.Load().spaces.Close(finishRequests)
+	s.mqtt.gateway.Close() // after the spaces, which tell their clients why they are cut off
+	return errors.Join(err, s.host.Close())
 }

@@ -12,7 +12,7 @@ import (
 func Node(t testing.TB, script string, args ...string) *exec.Cmd {
 	t.Helper()
 	node, tools := Program(t, "node"), filepath.Join(Root(t), ".ci", "js")
-	if _, err := os.Stat(filepath.Join(tools, "node_modules", "eventsource")); err != nil {
+	if _, err := os.Stat(filepath.Join(tools, "node_modules", "mqtt")); err != nil {
 		Missing(t, "the packages that `npm ci` installs in .ci/js")
 	}
 	command := exec.CommandContext(t.Context(), node, append([]string{"--input-type=module", "--eval", script, "--"}, args...)...)
