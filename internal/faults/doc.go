@@ -4,4 +4,6 @@
 // The long run is
 //
 //	go test ./internal/faults -run TestFaults -v -timeout 2h -faults 100
+//
+// and -run TestMQTT does the same to MQTT's publishers and persistent subscribers.
 package faults
