@@ -25,6 +25,7 @@ var commands = []struct {
 	{"queues", "measure eight workers on one subscription, against one", runQueues},
 	{"spread", "compare the CPU of the busiest of six members with that of three", runSpread},
 	{"links", "measure a link's bytes, its rate, and the interest of many alerts", runLinks},
+	{"mqtt", "compare QoS 1 and idle connections with Mosquitto's", runMQTT},
 	{"history", "measure queries and restarts on ten million publications", runHistory},
 	{"generate", "write a workload's files", runGenerate},
 }

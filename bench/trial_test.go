@@ -1,6 +1,11 @@
 package main
 
-import "testing"
+import (
+	"os"
+	"testing"
+
+	"github.com/tidings/tidings/bench/rig"
+)
 
 // Each trial checks its own totals, so running it small is the test.
 func TestTrialsRunAndAgree(t *testing.T) {
@@ -10,5 +15,14 @@ func TestTrialsRunAndAgree(t *testing.T) {
 				t.Error(err)
 			}
 		})
+	}
+}
+
+func TestMQTTTrialsRunAndAgree(t *testing.T) {
+	if _, err := rig.FindMosquitto(); err != nil && os.Getenv("CI") == "" {
+		t.Skip(err)
+	}
+	if err := runMQTT([]string{"-shrink", "200", "-time", "100ms"}); err != nil {
+		t.Error(err)
 	}
 }

@@ -149,7 +149,10 @@ func freeAddresses(count int) (addresses []string, err error) {
 	return addresses, nil
 }
 
-func (b *Broker) start() error {
+func (b *Broker) start() error { return b.startUntil("msg=ready", "tidings:") }
+
+// startUntil starts the process, and waits until its log has one of two texts.
+func (b *Broker) startUntil(ready, failed string) error {
 	log, err := os.Create(b.dir + ".log")
 	if err != nil {
 		return err
@@ -160,8 +163,8 @@ func (b *Broker) start() error {
 	if err := b.command.Start(); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(5 * time.Minute); !strings.Contains(b.log(), "msg=ready"); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) || strings.Contains(b.log(), "tidings:") {
+	for deadline := time.Now().Add(5 * time.Minute); !strings.Contains(b.log(), ready); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) || strings.Contains(b.log(), failed) {
 			return fmt.Errorf("the broker did not start: %s", b.log())
 		}
 	}
@@ -200,19 +203,28 @@ func (b *Broker) Crash() (total, own time.Duration, err error) {
 	return total, own, err
 }
 
-var peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
 // PeakBytes returns the most resident memory since the start or the previous
 // call. It is 0 where there is no /proc.
 func (b *Broker) PeakBytes() float64 {
-	proc := fmt.Sprintf("/proc/%d/", b.command.Process.Pid)
-	status, _ := os.ReadFile(proc + "status")
-	found := peakMemory.FindSubmatch(status)
+	const resetPeak = "5"
+	peak := b.statusBytes("VmHWM")
+	_ = os.WriteFile(b.procFile("clear_refs"), []byte(resetPeak), 0) // without it the next figure is only too high
+	return peak
+}
+
+// ResidentBytes returns the resident memory now. It is 0 where there is no /proc.
+func (b *Broker) ResidentBytes() float64 { return b.statusBytes("VmRSS") }
+
+func (b *Broker) procFile(name string) string {
+	return fmt.Sprintf("/proc/%d/%s", b.command.Process.Pid, name)
+}
+
+func (b *Broker) statusBytes(field string) float64 {
+	status, _ := os.ReadFile(b.procFile("status"))
+	found := regexp.MustCompile(field + `:\s*(\d+) kB`).FindSubmatch(status)
 	if found == nil {
 		return 0
 	}
-	const resetPeak = "5"
-	_ = os.WriteFile(proc+"clear_refs", []byte(resetPeak), 0) // without it the next figure is only too high
 	kibibytes, _ := strconv.ParseFloat(string(found[1]), 64)
 	return kibibytes * 1024
 }
