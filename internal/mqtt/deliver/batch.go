@@ -159,7 +159,9 @@ func (o *Outbox) noteGap(n *notification.Notification) {
 		text = fmt.Sprintf("positions %d to %d: %s", n.FirstPosition, n.LastPosition, text)
 	}
 	o.shared.gaps.Add(1)
-	o.shared.log.Warn("an MQTT client may have missed messages", "client", o.client.id, "gap", text)
+	o.shared.warnings.Do(func() {
+		o.shared.log.Warn("an MQTT client may have missed messages", "client", o.client.id, "gap", text)
+	})
 	if o.client.version == packet.V5 && packet.Printable(text) {
 		o.gap = text
 	}

@@ -58,7 +58,7 @@ func (sh *Shared) lockGroup(name string) *group {
 func (sh *Shared) joinGroup(ctx context.Context, s *sub, from subscription.Bound) error {
 	g := sh.lockGroup(s.Group)
 	defer g.mu.Unlock()
-	if g.connected == 0 {
+	if ring(sh.opened); g.connected == 0 {
 		if _, err := sh.deleteUnlessStored(ctx, s.Group); err != nil {
 			return err
 		}
@@ -149,8 +149,8 @@ func (sh *Shared) findGroups(ctx context.Context) error {
 	}
 }
 
-// sweepGroups deletes the groups whose last session has expired, or ended with its broker.
-func (sh *Shared) sweepGroups(ctx context.Context) {
+// sweepGroups deletes the groups whose last session has expired, or ended with its broker. It returns how many there were.
+func (sh *Shared) sweepGroups(ctx context.Context) int {
 	sh.mu.Lock()
 	names := slices.Collect(maps.Keys(sh.groups))
 	sh.mu.Unlock()
@@ -159,4 +159,5 @@ func (sh *Shared) sweepGroups(ctx context.Context) {
 		sh.dropIfEmpty(ctx, name, g)
 		g.mu.Unlock()
 	}
+	return len(names)
 }

@@ -22,7 +22,8 @@ func (o *Outbox) persistent() bool { return o.fence.Epoch != 0 }
 func (o *Outbox) resume(stored *session.Session) error {
 	o.turn.Lock()
 	defer o.turn.Unlock()
-	defer func() { o.shared.subscriptions.Add(int64(o.table.current)) }()
+	defer o.countSubscriptions(0)
+	ring(o.shared.opened)
 	o.fence, o.read, o.saved, o.resend, o.flight.save = stored.Fence, stored.Cursor, stored.Cursor, stored.InFlight, o.saveSoon
 	for _, d := range stored.InFlight {
 		if d.Released {

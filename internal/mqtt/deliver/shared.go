@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/timing"
@@ -18,6 +20,9 @@ type Shared struct {
 	log    *slog.Logger
 	stop   context.CancelFunc
 	upkeep sync.WaitGroup
+	// opened tells the upkeep of a new group or persistent session.
+	opened   chan struct{}
+	warnings rate.Sometimes
 
 	subscriptions                 atomic.Int64
 	sent, expired, tooLarge, gaps atomic.Uint64
@@ -37,20 +42,45 @@ type Stats struct {
 }
 
 // upkeepTime is the pause between rounds of upkeep.
-const upkeepTime = 5 * time.Second
+const upkeepTime = 2 * time.Second
 
-// Start returns the Shared of a space that this node leads. It must be stopped.
+// Start returns the Shared of a space, which must be stopped. Its upkeep runs while this member leads.
 func Start(b *broker.Broker, log *slog.Logger) *Shared {
 	ctx, stop := context.WithCancel(access.AsOperator(context.Background()))
-	sh := &Shared{broker: b, log: log, stop: stop, groups: map[string]*group{}}
-	sh.upkeep.Go(func() {
-		for sh.findGroups(ctx) != nil && timing.Pause(ctx, retryPause) {
-		}
-		for sh.sweepGroups(ctx); timing.Pause(ctx, upkeepTime); {
-			sh.sweepGroups(ctx)
-		}
-	})
+	sh := &Shared{
+		broker: b, log: log, stop: stop, groups: map[string]*group{}, opened: make(chan struct{}, 1),
+		warnings: rate.Sometimes{First: 100, Interval: time.Second},
+	}
+	sh.upkeep.Go(func() { sh.keep(ctx) })
 	return sh
+}
+
+// keep removes the groups that have no member, and moves idle cursors.
+func (sh *Shared) keep(ctx context.Context) {
+	standalone, cursors := sh.broker.Stats().Cluster == nil, cursorKeeper{broker: sh.broker, lastAll: time.Now()}
+	for found := false; ; {
+		_, leads := sh.broker.Leader()
+		if found = leads && (found || sh.findGroups(ctx) == nil); found {
+			groups, sessions := sh.sweepGroups(ctx), cursors.round(ctx)
+			if standalone && groups+sessions == 0 { // an idle space sets no timer
+				select {
+				case <-sh.opened:
+				case <-ctx.Done():
+				}
+			}
+		}
+		if !timing.Pause(ctx, upkeepTime) {
+			return
+		}
+	}
+}
+
+// ring wakes whoever waits on a channel with a buffer of one, now or next.
+func ring(bell chan struct{}) {
+	select {
+	case bell <- struct{}{}:
+	default:
+	}
 }
 
 // Stop ends the upkeep.
