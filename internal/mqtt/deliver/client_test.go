@@ -89,7 +89,7 @@ func (s *space) publish(messages ...message.Message) {
 	for i := range messages {
 		data, origin, err := message.Encode(&messages[i])
 		must(0, err)
-		must(0, s.Sessions().Add(s.operator, &batch, data, origin.Append(nil)))
+		must(0, s.Sessions().Add(s.operator, &batch, data, origin))
 	}
 	must(s.Sessions().Publish(s.operator, &batch, nil).Wait(s.operator))
 }

@@ -124,7 +124,8 @@ func TestAnExpiredMessageLeavesTheBacklog(t *testing.T) {
 }
 
 func TestOnlyAClientThatLostSomethingToRetentionHearsOfAGap(t *testing.T) {
-	s := newSpace(t, broker.Options{Retain: time.Hour})
+	s := newSpace(t, broker.Options{Retain: time.Second})
+	s.SetLimits(0, 0) // trims wait until the test is ready
 	s.publish(retained("kept", "old"))
 	holder := s.connect(s.operator, persistent("holder")).subscribe("kept", 1)
 	expect[*packet.Publish](holder)
@@ -133,8 +134,8 @@ func TestOnlyAClientThatLostSomethingToRetentionHearsOfAGap(t *testing.T) {
 		s.connect(s.operator, persistent(id)).subscribe(id, 1).leave()
 	}
 	s.publish(text("other", "1", 1), text("loser", "2", 1), text("other", "3", 1))
-	s.SetLimits(time.Hour/1000, 0)
 	testkit.Eventually(t, "the cursors move", func() bool { return fmt.Sprint(s.session("loser").Cursor, s.session("idle").Cursor) == "2 4" })
+	s.SetLimits(50*time.Millisecond, 0)
 	testkit.Eventually(t, "a trim", func() bool { return s.Stats().FirstRetained > 4 })
 	s.SetLimits(time.Hour, 0)
 

@@ -44,7 +44,7 @@ type Stats struct {
 // upkeepTime is the pause between rounds of upkeep.
 const upkeepTime = 2 * time.Second
 
-// Start returns the Shared of a space, which must be stopped. Its upkeep runs while this member leads.
+// Start returns the Shared of a space that this member leads. It must be stopped.
 func Start(b *broker.Broker, log *slog.Logger) *Shared {
 	ctx, stop := context.WithCancel(access.AsOperator(context.Background()))
 	sh := &Shared{
@@ -57,21 +57,20 @@ func Start(b *broker.Broker, log *slog.Logger) *Shared {
 
 // keep removes the groups that have no member, and moves idle cursors.
 func (sh *Shared) keep(ctx context.Context) {
-	standalone, cursors := sh.broker.Stats().Cluster == nil, cursorKeeper{broker: sh.broker, lastAll: time.Now()}
-	for found := false; ; {
-		_, leads := sh.broker.Leader()
-		if found = leads && (found || sh.findGroups(ctx) == nil); found {
-			groups, sessions := sh.sweepGroups(ctx), cursors.round(ctx)
-			if standalone && groups+sessions == 0 { // an idle space sets no timer
-				select {
-				case <-sh.opened:
-				case <-ctx.Done():
-				}
-			}
-		}
-		if !timing.Pause(ctx, upkeepTime) {
+	for sh.findGroups(ctx) != nil {
+		if !timing.Pause(ctx, retryPause) {
 			return
 		}
+	}
+	cursors := cursorKeeper{broker: sh.broker, lastAll: time.Now()}
+	for ctx.Err() == nil {
+		if groups, sessions := sh.sweepGroups(ctx), cursors.round(ctx); groups+sessions == 0 {
+			select { // a space with neither sets no timer
+			case <-sh.opened:
+			case <-ctx.Done():
+			}
+		}
+		timing.Pause(ctx, upkeepTime)
 	}
 }
 

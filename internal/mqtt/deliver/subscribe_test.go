@@ -12,7 +12,7 @@ import (
 	"github.com/tidings/tidings/internal/mqtt/deliver"
 	"github.com/tidings/tidings/internal/mqtt/message"
 	"github.com/tidings/tidings/internal/mqtt/packet"
-	"github.com/tidings/tidings/internal/testkit"
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 func TestOverlappingSubscriptionsGiveOneMessage(t *testing.T) {
@@ -216,7 +216,9 @@ func TestTheClientsLimitsHold(t *testing.T) {
 }
 
 func TestClientsDoNotCountAgainstTheLimitsOnWatches(t *testing.T) {
-	testkit.Long(t)
+	if testing.Short() {
+		t.Skip("opens 10,000 clients")
+	}
 	s := newSpace(t, broker.Options{})
 	count := int(broker.Limits()["watches"]) + 100
 	clients := make([]*client, count)
@@ -226,8 +228,31 @@ func TestClientsDoNotCountAgainstTheLimitsOnWatches(t *testing.T) {
 	s.publish(text(fmt.Sprint("device/", count-1), "last", 1))
 	clients[count-1].want("last")
 	must(s.Watch(s.operator, broker.WatchRequest{Filter: "[a,eq,1]"})).Close()
+}
 
-	for range broker.Limits()["scanning_watches"] + 100 {
-		defer must(s.Follow(s.operator, "[a,eq,1]", 0, func() {})).Close()
+func TestMoreClientsReturnToABacklogThanWatchesMayReadHistory(t *testing.T) {
+	s := newSpace(t, broker.Options{QueueBytes: 1 << 20})
+	limit := int(broker.Limits()["scanning_watches"])
+	inParallel := func(do func(connect packet.Connect)) {
+		var all sync.WaitGroup
+		for i := range limit + 100 {
+			connect := persistent(strconv.Itoa(i))
+			connect.ReceiveMaximum = 1
+			all.Go(func() { do(connect) })
+		}
+		all.Wait()
 	}
+	inParallel(func(connect packet.Connect) { s.connect(s.operator, connect).subscribe("a", 1).leave() })
+	s.publish(numbered("a", 0, 5000)...)
+	clients := make(chan *client, 2*limit)
+	inParallel(func(connect packet.Connect) { clients <- s.connect(s.operator, connect) })
+	if scanning := s.Stats().Scanning; scanning <= limit {
+		t.Errorf("only %d are in history, which proves nothing", scanning)
+	}
+	must(s.Watch(s.operator, broker.WatchRequest{Filter: "[a,eq,1]", From: subscription.Bound{Kind: subscription.Earliest}})).Close()
+	inParallel(func(packet.Connect) {
+		c := <-clients
+		c.want("0 1")
+		c.leave()
+	})
 }
