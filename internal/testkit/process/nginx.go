@@ -44,7 +44,8 @@ func (n *Nginx) Start(brokers []*Broker, edits ...string) {
 		folders += fmt.Sprintf("%s_temp_path %[1]s;\n", kind)
 	}
 	site := testkit.ManualBlock(n.t, "browsers.md", "nginx", append(edits,
-		"server 127.0.0.1:7470 max_fails=0;", upstream, "listen 80;", "listen "+n.address+";", " /tidings/", " "+n.pathPrefix+"/")...)
+		"server 127.0.0.1:7470 max_fails=0;", upstream, "listen 80;", "listen "+n.address+";",
+		" /tidings/", " "+n.pathPrefix+"/", "^/tidings/(", "^"+n.pathPrefix+"/(")...)
 	configuration := "daemon off; master_process off; pid pid; error_log stderr; events {}\nhttp {\naccess_log log;\n" + folders + site + "}\n"
 	if err := os.WriteFile(filepath.Join(n.dir, "nginx.conf"), []byte(configuration), 0o600); err != nil {
 		n.t.Fatal(err)
