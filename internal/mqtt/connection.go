@@ -49,7 +49,11 @@ type connection struct {
 
 // serve returns once the session has been left, with the reason why the connection ended.
 func (c *connection) serve(connect *Connect) error {
-	opened, err := c.openSession(connect)
+	var opened session.Effects
+	err := aside(func() (err error) {
+		opened, err = c.openSession(connect)
+		return err
+	})
 	if err != nil {
 		if c.ctx.Err() != nil {
 			err = context.Cause(c.ctx)
@@ -62,7 +66,7 @@ func (c *connection) serve(connect *Connect) error {
 		defer close(hungUp)
 		c.hangUp(context.Cause(c.ctx))
 	})
-	if err = c.accept(connect, opened); err == nil {
+	if err = aside(func() error { return c.accept(connect, opened) }); err == nil {
 		c.reader.start(c, connect.KeepAliveSeconds)
 		err = c.read()
 		c.reader.stop()
@@ -80,6 +84,14 @@ func (c *connection) serve(connect *Connect) error {
 	return cause
 }
 
+// aside runs a deep call on a goroutine of its own. The reader's stack would stay as large
+// as the call had made it, and that would be most of what an idle connection costs.
+func aside[T any](call func() T) T {
+	result := make(chan T, 1)
+	go func() { result <- call() }()
+	return <-result
+}
+
 // unlessGone passes over a write that failed because the client has gone. The reader learns
 // that for itself, after the packets that are still to be read, which may end with DISCONNECT.
 func unlessGone(err error) error {
@@ -94,6 +106,25 @@ func (c *connection) fail(err error) {
 	if unlessGone(err) != nil {
 		c.end(err)
 	}
+}
+
+// displace ends a connection for a newer one of its session, and returns once it has left.
+// A client that reconnects at once can overtake its own last messages and its DISCONNECT,
+// so a connection that still has something to read gets a moment for that.
+func (c *connection) displace() {
+	const step, patience = 10 * time.Millisecond, 250 * time.Millisecond
+	for waited := step; waited <= patience; waited += step {
+		select {
+		case <-c.left:
+			return
+		case <-time.After(step):
+		}
+		if c.reader.silence() >= 2*step {
+			break
+		}
+	}
+	c.end(errTakenOver)
+	<-c.left
 }
 
 // hangUp tells the client why the connection ends, if it can be told, and stops the reader.
@@ -170,7 +201,7 @@ func (c *connection) afterPublications(change func() error) error {
 		return err
 	}
 	c.pipeline.drain()
-	return unlessGone(change())
+	return unlessGone(aside(change))
 }
 
 func (c *connection) disconnect(p *packet.Disconnect) error {

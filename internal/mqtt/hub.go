@@ -45,7 +45,6 @@ type Hub struct {
 	sessions broker.Sessions
 	memory   *Memory
 	grace    time.Duration
-	started  time.Time
 	counts   counts
 	logger   *slog.Logger
 	// A client can cause any number of complaints, which must not flood the log.
@@ -74,7 +73,7 @@ type Hub struct {
 func Start(b *broker.Broker, o Options) *Hub {
 	h := &Hub{
 		broker: b, sessions: b.Sessions(),
-		memory: cmp.Or(o.Memory, new(Memory)), grace: cmp.Or(o.Grace, defaultGrace), started: time.Now(),
+		memory: cmp.Or(o.Memory, new(Memory)), grace: cmp.Or(o.Grace, defaultGrace),
 		logger: cmp.Or(o.Logger, slog.Default()), complaints: rate.Sometimes{First: 10, Interval: time.Minute},
 		connections: map[session.Key]*connection{}, timers: map[session.Key]*time.Timer{},
 	}
@@ -166,8 +165,7 @@ func (h *Hub) enter(c *connection) error {
 	h.stopTimer(c.key)
 	h.mu.Unlock()
 	if older != nil {
-		older.end(errTakenOver)
-		<-older.left
+		older.displace()
 	}
 	return nil
 }

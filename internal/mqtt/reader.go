@@ -22,6 +22,9 @@ var (
 	errTrickles = packet.Errorf(packet.KeepAliveTimeout, "a large packet stopped arriving")
 )
 
+// started lets a monotonic time be kept as a number.
+var started = time.Now()
+
 // A reader gives a connection's frames, and ends a connection that is silent or holds too much.
 type reader struct {
 	c      *connection
@@ -29,7 +32,7 @@ type reader struct {
 	// unreadBytes have come and are not yet returned as a frame, and reservedBytes is their room in Memory.
 	unreadBytes, reservedBytes int
 
-	// waitingSince is the time since the hub's start at which the read under way began, or 0 if
+	// waitingSince is the time since started at which the read under way began, or 0 if
 	// there is none. A client is not silent while it is the broker that does not read.
 	waitingSince atomic.Int64
 	keepAlive    *time.Timer
@@ -48,12 +51,17 @@ func (r *reader) start(c *connection, keepAliveSeconds uint16) {
 	r.keepAlive.Reset(patience) // only now, as its function uses the field
 }
 
-func (r *reader) checkSilence(patience time.Duration) {
-	left := patience
-	if since := r.waitingSince.Load(); since != 0 {
-		left -= time.Since(r.c.hub.started) - time.Duration(since)
+// silence returns how long the read under way has waited. Any goroutine may ask.
+func (r *reader) silence() time.Duration {
+	since := r.waitingSince.Load()
+	if since == 0 {
+		return 0
 	}
-	if left <= 0 {
+	return time.Since(started) - time.Duration(since)
+}
+
+func (r *reader) checkSilence(patience time.Duration) {
+	if left := patience - r.silence(); left <= 0 {
 		r.c.end(errSilent)
 	} else if r.c.ctx.Err() == nil {
 		r.keepAlive.Reset(left)
@@ -86,7 +94,7 @@ func (r *reader) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	r.waitingSince.Store(int64(max(time.Since(r.c.hub.started), 1)))
+	r.waitingSince.Store(int64(max(time.Since(started), 1)))
 	n, err := r.c.conn.Read(p)
 	r.waitingSince.Store(0)
 	r.unreadBytes += n

@@ -1,6 +1,7 @@
 package mqtt_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -175,6 +176,19 @@ func TestWhatCameBeforeTheClientLeftIsStoredInOrder(t *testing.T) {
 	}
 	testkit.Eventually(t, "the session has ended", func() bool { return stored(s).Sessions == 0 })
 	w.expectNoMore()
+}
+
+func TestAClientCannotOvertakeItsOwnDisconnect(t *testing.T) {
+	s := start(t)
+	const rounds = 20
+	for range rounds {
+		c := s.Connect(withWill("hasty", 0, 0))
+		c.Send(publish(0, 0, "t", strings.Repeat("x", 2000)), publish(0, 0, "t", ""), &packet.Disconnect{})
+	}
+	s.Connect(packet.Connect{ClientID: "hasty"})
+	if count := s.Broker.Stats().Position; count != 2*rounds {
+		t.Errorf("%d publications are stored, of %d messages and no will", count, 2*rounds)
+	}
 }
 
 func TestStoppingTellsClientsWhy(t *testing.T) {
