@@ -113,7 +113,7 @@ func (h *Hub) Serve(ctx context.Context, conn net.Conn, connect *Connect) {
 	if h.counts.countEnd(reasonCode(err)); !isBrokersFault(err) {
 		h.complain("an MQTT connection was closed", c.key, err)
 	}
-	linger(conn)
+	Linger(conn)
 }
 
 // newConnection returns a connection that has its key even with an error.

@@ -64,9 +64,9 @@ func (w *writer) finish(last []byte) {
 	_, _ = w.send(last) // nothing more can be done for the client
 }
 
-// linger ends the stream to the client, and discards what the client still sends for a moment.
+// Linger ends the stream to the client, and discards what the client still sends for a moment.
 // To close with bytes unread would reset the connection, and the client might never see the last packet.
-func linger(conn net.Conn) {
+func Linger(conn net.Conn) {
 	half, ok := conn.(interface{ CloseWrite() error })
 	if ok && conn.SetDeadline(time.Now().Add(farewellTime)) == nil && half.CloseWrite() == nil {
 		_, _ = io.Copy(io.Discard, conn) // it ends with the client's close, or the deadline
