@@ -35,6 +35,8 @@ type group struct {
 	connected int
 	// forgotten: it has left Shared.groups.
 	forgotten bool
+	// waiter is a semaphore for the one member that waits for a message. The others queue for it in order.
+	waiter chan struct{}
 }
 
 // lockGroup returns a group, which it notes if that is new.
@@ -43,7 +45,7 @@ func (sh *Shared) lockGroup(name string) *group {
 		sh.mu.Lock()
 		g := sh.groups[name]
 		if g == nil {
-			g = new(group)
+			g = &group{waiter: make(chan struct{}, 1)}
 			sh.groups[name] = g
 		}
 		sh.mu.Unlock()
@@ -85,6 +87,38 @@ func (sh *Shared) createGroup(ctx context.Context, s *sub, from subscription.Bou
 		return sh.broker.CheckInbox(ctx, s.Group)
 	}
 	return err
+}
+
+// pull is Broker.Pull, at which a group's members take turns: one message each while
+// they keep up, and otherwise equal parts of what is ready.
+func (sh *Shared) pull(ctx context.Context, s *sub, r broker.PullRequest) (broker.Pulled, error) {
+	if s.group == "" {
+		return sh.broker.Pull(ctx, r)
+	}
+	g := sh.lockGroup(s.Group)
+	g.mu.Unlock()
+	select {
+	case g.waiter <- struct{}{}:
+	case <-ctx.Done():
+		return broker.Pulled{}, ctx.Err()
+	}
+	passOn := sync.OnceFunc(func() { <-g.waiter })
+	defer passOn()
+	status, err := sh.broker.Get(ctx, s.Group)
+	if problem.Is(err, problem.NotFound) { // somebody deleted it
+		err = sh.createGroup(ctx, s, subscription.Bound{})
+	}
+	if err != nil {
+		return broker.Pulled{}, err
+	}
+	ready := int(status.Backlog) - int(status.InDoubt)
+	if ready > 1 {
+		passOn()
+	}
+	g.mu.Lock()
+	r.Max = min(r.Max, max(ready/g.connected, 1))
+	g.mu.Unlock()
+	return sh.broker.Pull(ctx, r)
 }
 
 func (sh *Shared) leaveGroup(ctx context.Context, name string) {

@@ -3,6 +3,7 @@ package deliver_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -63,10 +64,46 @@ func TestAGroupSharesItsMessagesAndOutlivesAMember(t *testing.T) {
 		seen[string(worker.take().Payload)] = true
 	}
 	silent.leave()
-	worker.want(held)
+	again := []string{string(worker.take().Payload), string(worker.take().Payload)}
+	slices.Sort(again)
+	equal(t, "what the member that left had held", again, "["+held+"]")
 	equal(t, "different messages, and one that was held among them", []any{len(seen), seen["0"]}, []any{count - 2, false})
 	worker.unsubscribe("$share/g/jobs/+")
 	testkit.Eventually(t, "the group goes", func() bool { return s.Stats().Subscriptions == 0 })
+}
+
+func TestAGroupsMembersTakeTurns(t *testing.T) {
+	s := newSpace(t, broker.Options{})
+	a, b, c := s.clean().subscribe("$share/g/a", 1), s.clean().subscribe("$share/g/a", 1), s.clean().subscribe("$share/g/a", 1)
+	got := map[*client]int{}
+	take := func() {
+		var member *client
+		var p packet.Packet
+		select {
+		case p = <-a.packets:
+			member = a
+		case p = <-b.packets:
+			member = b
+		case p = <-c.packets:
+			member = c
+		}
+		got[member]++
+		member.ack(packet.TypePuback, p.(*packet.Publish).ID)
+	}
+	for i := range 30 {
+		s.publish(numbered("a", i, 1)...)
+		take()
+	}
+	if min(got[a], got[b], got[c]) < 5 {
+		t.Errorf("of 30 messages the members got %d, %d and %d", got[a], got[b], got[c])
+	}
+	// The first does not get all of a burst.
+	clear(got)
+	s.publish(numbered("a", 0, 100)...)
+	for range 100 {
+		take()
+	}
+	equal(t, "members with a part of a burst", len(got), 3)
 }
 
 func TestAGroupLastsAsLongAsAStoredSessionHasIt(t *testing.T) {
