@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/mqtt"
+	"github.com/tidings/tidings/internal/mqtt/packet"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/timing"
 )
@@ -96,6 +97,9 @@ func (g *Gateway) serve(conn net.Conn, place limit.Place, handle Handler) {
 	connect, err := g.readConnect(conn, place.Patience)
 	if err != nil {
 		g.logRefusal(conn, err)
+		if _, isBreach := errors.AsType[*packet.Error](err); isBreach { // which may have been answered
+			mqtt.Linger(conn)
+		}
 		return
 	}
 	if err = errFull; !place.Excess {
@@ -104,6 +108,7 @@ func (g *Gateway) serve(conn net.Conn, place limit.Place, handle Handler) {
 	if err != nil {
 		g.logRefusal(conn, err)
 		mqtt.Refuse(conn, connect, err)
+		mqtt.Linger(conn)
 	}
 }
 
@@ -158,7 +163,8 @@ type stranger struct {
 // Read counts the room that it is given, which is held however little arrives.
 func (s *stranger) Read(p []byte) (int, error) {
 	if !s.large && s.readBytes+len(p) > freeBytes {
-		if s.large = true; s.largeConnects.Add(1) > maxLargeConnects {
+		s.large = true
+		if s.largeConnects.Add(1) > maxLargeConnects {
 			return 0, errCrowded
 		}
 	}

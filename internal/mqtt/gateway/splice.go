@@ -4,6 +4,8 @@ import (
 	"context"
 	"net"
 	"time"
+
+	"github.com/tidings/tidings/internal/mqtt"
 )
 
 const (
@@ -11,8 +13,8 @@ const (
 	idleBufferBytes, busyBufferBytes = 1 << 10, 32 << 10
 	// stallTime is how long one buffer may wait for a client that has been spliced.
 	stallTime = 30 * time.Second
-	// lingerTime is for the last packets of a client that no longer reads, such as its DISCONNECT.
-	lingerTime = time.Second
+	// lastWordsTime is for the last packets of a client that no longer reads, such as its DISCONNECT.
+	lastWordsTime = time.Second
 )
 
 // pump copies until a read fails, or returns the error of a write.
@@ -53,11 +55,13 @@ func Splice(ctx context.Context, client, member net.Conn) {
 			_ = member.Close()
 		}
 	}()
-	if pump(impatient{client}, member) != nil {
-		select {
-		case <-sent:
-		case <-time.After(lingerTime):
-		}
+	if pump(impatient{client}, member) == nil {
+		mqtt.Linger(client)
+		return
+	}
+	select {
+	case <-sent:
+	case <-time.After(lastWordsTime):
 	}
 }
 
