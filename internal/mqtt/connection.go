@@ -86,8 +86,8 @@ func (c *connection) serve(connect *Connect) error {
 
 // aside runs a deep call on a goroutine of its own. The reader's stack would stay as large
 // as the call had made it, and that would be most of what an idle connection costs.
-func aside[T any](call func() T) T {
-	result := make(chan T, 1)
+func aside(call func() error) error {
+	result := make(chan error, 1)
 	go func() { result <- call() }()
 	return <-result
 }

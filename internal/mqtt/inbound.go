@@ -3,7 +3,6 @@ package mqtt
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/mqtt/message"
@@ -13,12 +12,8 @@ import (
 	"github.com/tidings/tidings/internal/timing"
 )
 
-const (
-	// maxBatchBytes ends a batch early, as aliases can make a few bytes stand for many.
-	maxBatchBytes = 256 << 10
-	// A connection is busy if its entries are less than busyTime apart.
-	busyTime = 100 * time.Millisecond
-)
+// maxBatchBytes ends a batch early, as aliases can make a few bytes stand for many.
+const maxBatchBytes = 256 << 10
 
 // A batch is the publications and releases that arrived together, and will be one entry.
 type batch struct {
@@ -45,8 +40,6 @@ type inbound struct {
 	batch  *batch
 	// batchNumber counts the batches, from 1.
 	batchNumber uint64
-	// proposed is when the last entry was.
-	proposed time.Time
 	// unreleased has the ids of the QoS 2 messages that await PUBREL, each with its batch's number.
 	unreleased map[uint16]uint64
 	aliases    map[uint16]string
@@ -229,15 +222,8 @@ func (in *inbound) propose(b *batch) reply {
 		receive = &session.Receive{Fence: c.fence, Released: b.released, Received: b.received}
 	}
 	r := reply{publications: b.publications.Len(), bytes: b.publications.Bytes()}
-	if r.hasEntry = r.publications > 0 || receive != nil; !r.hasEntry {
-		return r
-	}
-	// Compressing takes a deep stack, which only a busy connection should keep.
-	last := in.proposed
-	if in.proposed = time.Now(); in.proposed.Sub(last) < busyTime {
+	if r.hasEntry = r.publications > 0 || receive != nil; r.hasEntry {
 		r.entry = c.hub.sessions.Publish(c.ctx, &b.publications, receive)
-	} else {
-		r.entry = aside(func() broker.SessionPending { return c.hub.sessions.Publish(c.ctx, &b.publications, receive) })
 	}
 	return r
 }
