@@ -105,6 +105,8 @@ func TestMQTTOverWebSocketObeysTheRulesForOtherSites(t *testing.T) {
 		{open, "https://friend.example", "", http.StatusSwitchingProtocols},
 		{open, "https://other.example", "", http.StatusForbidden},
 		{open, "http://other.example", "other.example", http.StatusForbidden},
+		{open, "http://localhost:3000", "localhost", http.StatusForbidden},
+		{guarded, "https://broker.example:443", "broker.example", http.StatusSwitchingProtocols},
 		{guarded, "https://friend.example", "", http.StatusForbidden},
 		{guarded, "http://broker.example", "broker.example", http.StatusSwitchingProtocols},
 	} {

@@ -51,6 +51,24 @@ func TestMQTTMessagesCrossALinkAsTheyWereSent(t *testing.T) {
 	equal(t, "how many crossed", len(centre.payloads()), 4)
 }
 
+// joinCluster starts the member d, which holds none of the spaces that there are.
+func joinCluster(t *testing.T, members []*process.Broker, flags ...string) node {
+	valueOf := func(flag string) string { return members[0].Flags[slices.Index(members[0].Flags, flag)+1] }
+	own := process.FreeAddress()
+	return serve(t, append(flags, "--node", "d", "--cluster-listen", own, "--peers", own+","+valueOf("--peers"), "--cluster-secret", valueOf("--cluster-secret"))...)
+}
+
+func TestALeaderWithNoTokenRefusesTheMQTTClientsOfAMemberWithOne(t *testing.T) {
+	testkit.Long(t)
+	t.Parallel()
+	members := process.Tested().ServeCluster(t, t.TempDir(), withMQTT)
+	guarded := joinCluster(t, members, withMQTT, "--token", operatorsSecret)
+	equal(t, "the answer through the member with a token", guarded.connackCode(operatorsSecret), packets.ConnackNotAuthorized)
+	for _, member := range members {
+		equal(t, "the answer through one without", node{member, t}.connackCode(""), packets.ConnackSuccess)
+	}
+}
+
 func TestAnMQTTClientComesBackToAnyMember(t *testing.T) {
 	testkit.Long(t)
 	t.Parallel()
@@ -69,10 +87,7 @@ func TestAnMQTTClientComesBackToAnyMember(t *testing.T) {
 	leaderOfEU()
 	token := operator.as(members[0].URL+"/spaces/eu", client.WithToken(operatorsSecret)).token("devices", "", "publish", "subscribe")
 
-	// A member that joins later holds neither space.
-	own := process.FreeAddress()
-	peers := own + "," + members[0].Flags[slices.Index(members[0].Flags, "--peers")+1]
-	outsider := serve(t, append(flags, "--node", "d", "--cluster-listen", own, "--peers", peers, "--cluster-secret", "open sesame")...)
+	outsider := joinCluster(t, members, flags...)
 	members = append(members, outsider.Broker)
 	equal(t, "the members that hold eu", must(operator.Space(t.Context(), "eu")).Members, []string{"a", "b", "c"})
 	for _, password := range []string{"wrong", token + "x", strings.Replace(token, "eu_", "us_", 1)} {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/mqtt"
@@ -71,12 +72,7 @@ func (s *Server) startMQTT(listener net.Listener) {
 }
 
 func (s *Server) serveMQTTOverWebSocket(w http.ResponseWriter, r *http.Request, space string) {
-	// A browser asks nobody before it opens a WebSocket, so the site is checked even where a token is needed.
-	a := s.authenticator
-	err := a.sites.checkOrigin(r, true)
-	if err == nil && a.localNames {
-		err = a.sites.checkHost(r.Host)
-	}
+	err := s.authenticator.checkWebSocketSite(r)
 	if err == nil && space != "" {
 		err = spaces.CheckName(space)
 	}
@@ -86,6 +82,22 @@ func (s *Server) serveMQTTOverWebSocket(w http.ResponseWriter, r *http.Request, 
 	if err != nil {
 		refuse(w, r, err)
 	}
+}
+
+// checkWebSocketSite applies the rules for other sites even where a token is needed,
+// since a browser asks nobody before it opens a WebSocket.
+func (a *authenticator) checkWebSocketSite(r *http.Request) error {
+	if a.localNames {
+		if err := a.sites.checkHost(r.Host); err != nil {
+			return err
+		}
+	}
+	// Paho's libraries make up an origin from the host and port that they dial, and a proxy may
+	// leave the port out of Host. A page at another port of this host would still need a token.
+	if _, host, _ := strings.Cut(r.Header.Get("Origin"), "://"); a.keyring != nil && host != "" && hostOf(host) == hostOf(r.Host) {
+		return nil
+	}
+	return a.sites.checkOrigin(r, true)
 }
 
 // mqttHandler serves the clients of a space. With "", each one's token picks the space.
