@@ -65,6 +65,7 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	}
 	replayBytes := effect.Bytes
 	if isNew {
+		effect.Events = slices.Grow(effect.Events, countPublications(proposals))
 		for i, p := range proposals {
 			replayBytes += b.applyEntry(header, i+1, p, effect)
 		}
@@ -87,6 +88,15 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	return nil
 }
 
+func countPublications(proposals []*proposal) (count int) {
+	for _, p := range proposals {
+		if stored := entry.PublicationsOf(p.entry); stored != nil {
+			count += stored.Count
+		}
+	}
+	return count
+}
+
 // applyEntry returns the size of the publications that it stored.
 func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect *history.Record) (bytes int) {
 	p.result = b.state.Apply(header, p.entry)
@@ -100,7 +110,7 @@ func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect 
 			effect.Ignored = append(effect.Ignored, history.Ignored{Record: effect.Number, Entry: place})
 			break
 		}
-		effect.Events = slices.AppendSeq(slices.Grow(effect.Events, stored.Count), stored.Events(p.result.First, p.result.Time))
+		effect.Events = slices.AppendSeq(effect.Events, stored.Events(p.result.First, p.result.Time))
 		return len(stored.Body)
 	case *entry.Change:
 		if p.result.Waiting && p.resolved != nil {

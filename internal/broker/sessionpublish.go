@@ -28,9 +28,13 @@ func (b *SessionBatch) Len() int { return b.publish.Count }
 // Bytes returns the size of the messages as they will be stored.
 func (b *SessionBatch) Bytes() int { return len(b.publish.Body) }
 
-// Grow makes room for so many more bytes, which spares Add from growing the batch by steps.
-func (b *SessionBatch) Grow(bytes int) {
-	b.publish.Body = append(make([]byte, 0, b.Bytes()+bytes), b.publish.Body...)
+// take empties the batch, which keeps its buffers for the next. History and queues
+// will hold on to the body, so that is a copy with no room to spare.
+func (b *SessionBatch) take() entry.Publish {
+	taken := b.publish
+	*b = SessionBatch{publish: entry.Publish{Body: taken.Body[:0]}, tagged: b.tagged}
+	taken.Body = append([]byte(nil), taken.Body...)
+	return taken
 }
 
 // Add copies a message into a batch, or refuses it and leaves the batch as it was. The data must be
@@ -64,8 +68,7 @@ func (s Sessions) Add(ctx context.Context, batch *SessionBatch, data []byte, o o
 // Publish proposes a batch, after all that was submitted before, and leaves it empty. With
 // a Receive, which may be nil, both take effect or neither does, and the batch may be empty.
 func (s Sessions) Publish(ctx context.Context, batch *SessionBatch, receive *session.Receive) SessionPending {
-	b, publications := s.broker, batch.publish
-	*batch = SessionBatch{}
+	b, publications := s.broker, batch.take()
 	var command session.Command
 	if receive != nil {
 		command = receive
