@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/tidings/tidings/internal/access"
@@ -90,18 +89,18 @@ func (s Sessions) Submit(ctx context.Context, command session.Command) SessionPe
 	case *session.Open:
 		open := *c
 		open.Scope, command = caller.Filter().String(), &open
-		err = cmp.Or(s.checkWill(ctx, c.Will), s.reserve(command))
+		err = s.checkWill(ctx, c.Will)
 	case *session.Subscribe:
-		if _, err = access.Require(ctx, access.Subscribe); err == nil {
-			err = s.reserve(command)
-		}
+		_, err = access.Require(ctx, access.Subscribe)
 	case *session.PublishWill:
 		err = s.addWill(caller, c.Fence, e)
+	}
+	if e.Command = session.Encode(command); err == nil {
+		err = s.reserve(command, len(e.Command))
 	}
 	if err != nil {
 		return SessionPending{refusal: err}
 	}
-	e.Command = session.Encode(command)
 	return SessionPending{broker: s.broker, proposal: s.broker.submit(newProposal(e))}
 }
 
@@ -121,9 +120,17 @@ func (s Sessions) newEntry(ctx context.Context, command session.Command) (*acces
 	return caller, &entry.Session{Tenant: tenant}, s.broker.requireLevel(level.Rules, "MQTT")
 }
 
-// reserve asks for no room to resume a session as it was, so that a backlog can be read from a full broker.
-func (s Sessions) reserve(command session.Command) error {
-	var more int
-	s.broker.locked(func(st *state.State) { more = st.Sessions().Growth(command) })
-	return s.broker.reserve(growth{memoryBytes: more, diskBytes: more})
+// reserve asks for no room to resume a session as it was, so that a backlog can be read from a
+// full broker. A large entry needs disk even so, or repeating it would use up the disk's reserve.
+func (s Sessions) reserve(command session.Command, encodedBytes int) error {
+	const smallBytes = 16 << 10
+	var needs growth
+	switch command.(type) {
+	case *session.Open, *session.Subscribe:
+		s.broker.locked(func(st *state.State) { needs.memoryBytes = st.Sessions().Growth(command) })
+		if needs.memoryBytes > 0 || encodedBytes > smallBytes {
+			needs.diskBytes = encodedBytes
+		}
+	}
+	return s.broker.reserve(needs)
 }

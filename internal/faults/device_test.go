@@ -33,6 +33,8 @@ type device struct {
 	qos       uint8
 	addresses []string
 	random    *rand.Rand
+	// stamina is about how many packets it reads on one connection.
+	stamina int
 
 	conn   net.Conn
 	reader *packet.Reader
@@ -43,10 +45,10 @@ type device struct {
 	mu sync.Mutex
 }
 
-// run has a conversation on one connection after another.
+// run has a conversation on one connection after another. It stays with a member until that fails it.
 func (d *device) run(ctx context.Context, converse func() error) {
-	for ctx.Err() == nil {
-		conn, err := net.DialTimeout("tcp", d.addresses[d.random.IntN(len(d.addresses))], deviceTimeout)
+	for member := d.random.IntN(len(d.addresses)); ctx.Err() == nil; {
+		conn, err := net.DialTimeout("tcp", d.addresses[member], deviceTimeout)
 		if err == nil {
 			stop := context.AfterFunc(ctx, func() { conn.Close() })
 			d.conn, d.reader = conn, packet.NewReader(conn, 1<<20)
@@ -57,6 +59,7 @@ func (d *device) run(ctx context.Context, converse func() error) {
 			conn.Close()
 		}
 		if !errors.Is(err, errWalkedOff) {
+			member = d.random.IntN(len(d.addresses))
 			timing.Pause(ctx, 50*time.Millisecond)
 		}
 	}
@@ -85,7 +88,7 @@ func (d *device) send(p packet.Packet) {
 
 // read now and then drops the connection instead, so that every step of an exchange gets cut short.
 func (d *device) read() (packet.Packet, error) {
-	if d.random.IntN(500) == 0 {
+	if d.random.IntN(d.stamina) == 0 {
 		return nil, errWalkedOff
 	}
 	_ = d.conn.SetDeadline(time.Now().Add(deviceTimeout))

@@ -20,6 +20,9 @@ import (
 	"github.com/tidings/tidings/internal/testkit/process"
 )
 
+// A display reads what four sensors send, and so would fall ever further behind if it reconnected as often.
+const sensorStamina, displayStamina = 500, 2000
+
 // A plant is MQTT publishers and persistent subscribers, of both versions, at QoS 1 and 2.
 type plant struct {
 	t         *testing.T
@@ -41,9 +44,9 @@ func newPlant(t *testing.T, nodes ...*node) *plant {
 	return p
 }
 
-func (p *plant) newDevice(kind string, version packet.Version, qos uint8) *device {
+func (p *plant) newDevice(kind string, version packet.Version, qos uint8, stamina int) *device {
 	name := fmt.Sprintf("%s-v%s-qos%d", kind, version, qos)
-	return &device{t: p.t, name: name, version: version, qos: qos, addresses: p.addresses, random: rand.New(rand.NewPCG(p.random.Uint64(), 0))}
+	return &device{t: p.t, name: name, version: version, qos: qos, addresses: p.addresses, random: rand.New(rand.NewPCG(p.random.Uint64(), 0)), stamina: stamina}
 }
 
 func (p *plant) switchOn(d *device, converse func() error) (switchOff func()) {
@@ -59,7 +62,7 @@ func (p *plant) switchOn(d *device, converse func() error) (switchOff func()) {
 }
 
 func (p *plant) addDisplay(kind string, version packet.Version, qos uint8) (_ *display, switchOff func()) {
-	d := &display{device: p.newDevice(kind, version, qos), held: map[uint16]bool{}, numbers: map[string][]int{}}
+	d := &display{device: p.newDevice(kind, version, qos, displayStamina), held: map[uint16]bool{}, numbers: map[string][]int{}}
 	switchOff = p.switchOn(d.device, d.converse)
 	d.await("to subscribe", func() bool { return d.subscribed })
 	return d, switchOff
@@ -72,7 +75,7 @@ func (p *plant) start() {
 	for _, version := range []packet.Version{packet.V311, packet.V5} {
 		for _, qos := range []uint8{1, 2} {
 			d, _ := p.addDisplay("display", version, qos)
-			p.displays, p.sensors = append(p.displays, d), append(p.sensors, &sensor{device: p.newDevice("sensor", version, qos)})
+			p.displays, p.sensors = append(p.displays, d), append(p.sensors, &sensor{device: p.newDevice("sensor", version, qos, sensorStamina)})
 		}
 	}
 	for _, s := range p.sensors {
