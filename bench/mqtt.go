@@ -13,8 +13,7 @@ func runMQTT(args []string) error {
 	return runParts("mqtt", args, []part{
 		{"clean", func(t *trial) error { return t.compareQoS1(false) }},
 		{"persistent", func(t *trial) error { return t.compareQoS1(true) }},
-		{"idle", func(t *trial) error { return t.compareIdle(false) }},
-		{"subscribed", func(t *trial) error { return t.compareIdle(true) }},
+		{"idle", compareIdle},
 	})
 }
 
@@ -63,22 +62,25 @@ func (t *trial) compareQoS1(persistent bool) error {
 	return nil
 }
 
-func (t *trial) compareIdle(subscribed bool) error {
+func compareIdle(t *trial) error {
 	connections := 10_000 / t.shrink
-	var each [2]float64
+	var each [2][3]float64
 	for i, serve := range t.mqttBrokers() {
 		b, err := serve()
 		if err == nil {
-			each[i], err = b.IdleBytes(connections, subscribed, t.time/2)
+			each[i], err = b.IdleBytes(connections, t.time/2)
 		}
 		if t.Clear(); err != nil {
 			return err
 		}
 	}
-	measure := fmt.Sprintf("Memory for each of %s idle connections", short(float64(connections)))
-	if subscribed {
-		measure += ", with a subscription"
+	for stage, measure := range []string{
+		fmt.Sprintf("Memory for each of %s idle connections", short(float64(connections))),
+		"The same, with a subscription each",
+		"The same, after a message of 1 KB each way",
+	} {
+		ours, theirs := each[0][stage]/1000, each[1][stage]/1000
+		t.report(measure, short(ours)+" KB", "Mosquitto: "+short(theirs)+" KB", ours/theirs)
 	}
-	t.report(measure, short(each[0]/1000)+" KB", "Mosquitto: "+short(each[1]/1000)+" KB", each[0]/each[1])
 	return nil
 }

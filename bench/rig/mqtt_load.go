@@ -3,7 +3,6 @@ package rig
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"strconv"
 	"sync/atomic"
@@ -177,47 +176,4 @@ func (f *MQTTFleet) take(subscriber int) error {
 		c.send(mqttPuback, id)
 	}
 	return c.flush()
-}
-
-// IdleBytes returns what each of so many idle connections adds to the broker's resident memory.
-func (b MQTTBroker) IdleBytes(connections int, subscribed bool, rest time.Duration) (float64, error) {
-	clients := make([]*mqttClient, connections)
-	defer func() {
-		for _, c := range clients {
-			if c != nil {
-				c.close()
-			}
-		}
-	}()
-	before := b.ResidentBytes()
-	if before == 0 {
-		return 0, errors.New("resident memory is read from /proc, which is not here")
-	}
-	err := forEachOf(connections, func(i int) (err error) {
-		if clients[i], err = dialMQTT(b.Address, fmt.Sprint("device-", i), false, 16); err == nil && subscribed {
-			err = clients[i].subscribe(fmt.Sprintf("device/%d/command/+", i))
-		}
-		return err
-	})
-	if err != nil {
-		return 0, err
-	}
-	time.Sleep(rest)
-	grown := b.ResidentBytes() - before
-	return grown / float64(connections), forEachOf(connections, func(i int) error { return clients[i].ping() })
-}
-
-// forEachOf calls do with each number, a few at a time, and stops at an error.
-func forEachOf(count int, do func(int) error) error {
-	const workers = 16
-	var group errgroup.Group
-	for first := range workers {
-		group.Go(func() (err error) {
-			for i := first; i < count && err == nil; i += workers {
-				err = do(i)
-			}
-			return err
-		})
-	}
-	return group.Wait()
 }
