@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tidings/tidings/internal/testkit"
 )
 
 func TestValidity(t *testing.T) {
@@ -83,9 +85,7 @@ func TestCoversAgreesWithMatch(t *testing.T) {
 
 // churn sets and deletes keys at random, and calls check with the tree's keys in order.
 func churn(t *testing.T, keys []string, check func(r *rand.Rand, tree *Tree[int], sorted []string)) {
-	seed := rand.Uint64()
-	t.Logf("seed %d", seed)
-	r := rand.New(rand.NewPCG(seed, 0))
+	r := testkit.Rand(t)
 	var tree Tree[int]
 	model := map[string]int{}
 	for step := range 2000 {
