@@ -89,8 +89,6 @@ type Effects struct {
 	Resumed bool
 	// Refusals has an item for each subscription of a Subscribe, which is nil if it was made.
 	Refusals []error
-	// LeftGroups holds the groups that no stored session has any more.
-	LeftGroups []string
 	// Wanted holds new filters to ask links for, and Unwanted says that one may no longer be needed.
 	Wanted   []subscription.Filter
 	Unwanted bool

@@ -116,7 +116,6 @@ func (l *Ledger) EndOwned(owner string) (effects Effects) {
 	for _, s := range l.sessions[owner] {
 		l.remove(s, &effects)
 	}
-	slices.Sort(effects.LeftGroups)
 	return effects
 }
 

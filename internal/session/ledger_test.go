@@ -123,17 +123,20 @@ func TestAReplacedVersionLastsUntilTheCursorHasPassedIt(t *testing.T) {
 	want(t, "the cursor, which stops at the head", j.Session(ann).Cursor, uint64(20))
 }
 
-func TestAGroupIsLeftWithItsLastMember(t *testing.T) {
+func TestAGroupsMembersAreCounted(t *testing.T) {
 	j := newJournal(t)
 	one, two := j.open(ann), j.open(session.Key{Owner: "ann", Client: "valve"})
 	shared := session.Subscription{Filter: "$share/g/a", Group: "g"}
 	j.subscribe(one, shared)
 	j.subscribe(two, shared)
-	want(t, "by one of two", j.do(&session.Unsubscribe{Fence: one, Filters: []string{shared.Filter}}).LeftGroups, []string(nil))
+	want(t, "members", j.GroupMembers("g"), 2)
+	j.do(&session.Unsubscribe{Fence: one, Filters: []string{shared.Filter}})
 	shared.QoS = 1
-	want(t, "by a change", j.subscribe(two, shared).LeftGroups, []string(nil))
-	want(t, "by a return", j.do(&session.Open{Key: two.Key, Expiry: 1}).LeftGroups, []string(nil))
-	want(t, "by the token's end", j.EndOwned("ann").LeftGroups, []string{"g"})
+	j.subscribe(two, shared)
+	j.open(two.Key)
+	want(t, "after one has left, and the other has changed and come back", j.GroupMembers("g"), 1)
+	j.EndOwned("ann")
+	want(t, "after the token's end", j.GroupMembers("g"), 0)
 	want(t, "what is left", j.Stats(), session.Stats{})
 }
 

@@ -77,10 +77,7 @@ func (l *Ledger) countOut(s *Session, sub *Subscription, effects *Effects) {
 		return
 	}
 	l.subscriptions.add(s.Owner, -1)
-	if effects.Unwanted = effects.Unwanted || sub.Match != ""; sub.Group == "" {
-		return
-	}
-	if l.groups.add(sub.Group, -1); l.groups[sub.Group] == 0 {
-		effects.LeftGroups = append(effects.LeftGroups, sub.Group)
+	if effects.Unwanted = effects.Unwanted || sub.Match != ""; sub.Group != "" {
+		l.groups.add(sub.Group, -1)
 	}
 }

@@ -140,6 +140,25 @@ func TestSessionsAreTheSameLiveReplayedAndFromASnapshot(t *testing.T) {
 	}
 }
 
+func TestARetainedMessageNeedsItsLevelAndOutlivesRetention(t *testing.T) {
+	t.Parallel()
+	s, header, e := state.New(state.Options{}), entry.Header{Writer: 1, Time: 1}, new(entry.Session)
+	data, o, err := message.Encode(&message.Message{Topic: "a", Payload: []byte("on"), Retain: true})
+	must(err)
+	e.Publications.Add(data, o.Append(nil))
+	s.Apply(header, &entry.Raise{Level: level.Isolation})
+	if s.Apply(header, e).Err == nil || s.Position() != 0 || s.Sessions().Retained("a") != nil {
+		t.Fatal("it was stored at a level that has no MQTT")
+	}
+	s.Apply(header, &entry.Raise{Level: level.Rules})
+	must(s.Apply(header, e).Err)
+	s.Apply(header, &entry.Trim{Position: 1, Time: s.Now()})
+	clear(e.Publications.Body) // as history lets go of it
+	if r := s.Sessions().Retained("a"); r == nil || !bytes.Equal(r.Event.Data, data) || s.Stats().FirstRetained != 2 {
+		t.Errorf("after the trim, %+v is retained", r)
+	}
+}
+
 // decidedOf leaves out the session's copy, which describeSessions covers.
 func decidedOf(effects *session.Effects) session.Effects {
 	if effects == nil {
