@@ -50,13 +50,13 @@ func (d *device) run(ctx context.Context, converse func() error) {
 	for member := d.random.IntN(len(d.addresses)); ctx.Err() == nil; {
 		conn, err := net.DialTimeout("tcp", d.addresses[member], deviceTimeout)
 		if err == nil {
-			stop := context.AfterFunc(ctx, func() { conn.Close() })
+			stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 			d.conn, d.reader = conn, packet.NewReader(conn, 1<<20)
 			if err = d.connect(); err == nil {
 				err = converse()
 			}
 			stop()
-			conn.Close()
+			_ = conn.Close()
 		}
 		if !errors.Is(err, errWalkedOff) {
 			member = d.random.IntN(len(d.addresses))
