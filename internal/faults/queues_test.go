@@ -162,13 +162,9 @@ func (w *queueWorkload) drain() {
 }
 
 func (w *queueWorkload) drainQueue(name string, q *queue) {
-	testkit.Eventually(w.t, name+" to be drained", func() bool {
-		s := must(w.Get(w.t.Context(), name))
-		if s.Version < 2 && q.level != "" {
-			w.t.Fatalf("%s was never changed, so the run says nothing of its continuity", name)
-		}
-		return s.Backlog == 0 && !s.Scanning
-	})
+	if s := w.awaitDrained(name); s.Version < 2 && q.level != "" {
+		w.t.Fatalf("%s was never changed, so the run says nothing of its continuity", name)
+	}
 	for letter, err := range w.DeadLetters(w.t.Context(), name) {
 		if must(0, err); letter.Kind != client.Gap {
 			w.t.Errorf("%s has the dead letter %s", name, letter.Raw)

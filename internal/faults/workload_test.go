@@ -35,6 +35,8 @@ type workload struct {
 	seed  uint64
 	// slowness stretches every client's pace.
 	slowness time.Duration
+	// hurried ends that, for the drain: a lapsed pull of 1,000 comes back one to a pull.
+	hurried atomic.Bool
 	// The clients stop in this order.
 	publishers, changers, consumers crew
 	started                         uint64
@@ -72,8 +74,12 @@ func (w *workload) hire(c *crew, pace time.Duration, step func(context.Context, 
 	c.running.Go(func() {
 		for c.ctx.Err() == nil {
 			step(c.ctx, own, random)
+			longest := 2 * pace * w.slowness
+			if w.hurried.Load() {
+				longest = time.Millisecond
+			}
 			select {
-			case <-time.After(time.Duration(random.Int64N(int64(2 * pace * w.slowness)))):
+			case <-time.After(time.Duration(random.Int64N(int64(longest)))):
 			case <-c.ctx.Done():
 			}
 		}
@@ -250,7 +256,7 @@ func (w *workload) puller(inbox string) func(context.Context, *client.Client, *r
 		}
 		w.record(inbox, pulled.Notifications, settled)
 		// A consumer that walks off leaves notifications in doubt.
-		if random.IntN(30) == 0 || c.Ack(ctx, inbox, pulled.Receipt) != nil {
+		if random.IntN(30) == 0 && !w.hurried.Load() || c.Ack(ctx, inbox, pulled.Receipt) != nil {
 			return
 		}
 		w.locked(func() {
@@ -324,17 +330,30 @@ func (w *workload) awaitWrite(after time.Time) {
 	})
 }
 
+// awaitDrained returns a subscription once it has no backlog. If it never has, the log shows how it stood.
+func (w *workload) awaitDrained(name string) (s client.Subscription) {
+	first, drained := must(w.Get(w.t.Context(), name)), false
+	defer func() {
+		if !drained {
+			w.t.Logf("%s began as %+v\nand ended as %+v", name, first, s)
+		}
+	}()
+	testkit.Eventually(w.t, name+" to be drained", func() bool {
+		s = must(w.Get(w.t.Context(), name))
+		drained = s.Backlog == 0 && !s.Scanning
+		return drained
+	})
+	return s
+}
+
 // finish lets the consumers drain, and adds what each node holds. If the nodes
 // trim, what precedes a node's first publication is taken on trust.
 func (w *workload) finish(trims bool) *history {
 	w.publishers.stop()
 	w.changers.stop()
+	w.hurried.Store(true)
 	for name := range w.subscriptions {
-		testkit.Eventually(w.t, name+" to be drained", func() bool {
-			s := must(w.Get(w.t.Context(), name))
-			w.note(s)
-			return s.Backlog == 0 && !s.Scanning
-		})
+		w.note(w.awaitDrained(name))
 	}
 	testkit.Eventually(w.t, "the watch to catch up", func() (caughtUp bool) {
 		w.locked(func() { caughtUp = len(w.journals["the watch"]) >= len(w.acknowledged) })
