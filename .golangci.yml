@@ -16,6 +16,9 @@ linters:
   settings:
     gocognit:
       min-complexity: 40
+    misspell:
+      ignore-rules:
+        - mosquitto
     nolintlint:
       require-explanation: true
       require-specific: true

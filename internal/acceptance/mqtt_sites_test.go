@@ -37,7 +37,7 @@ func TestMQTTMessagesCrossALinkAsTheyWereSent(t *testing.T) {
 	} {
 		sensor.send(sent)
 		got := reader.next()
-		equal(t, "the message", fmt.Sprint(got.Topic, got.QoS, got.Payload), fmt.Sprint(sent.Topic, sent.QoS, sent.Payload))
+		equal(t, "the message", fmt.Sprintf("%s %d %x", got.Topic, got.QoS, got.Payload), fmt.Sprintf("%s %d %x", sent.Topic, sent.QoS, sent.Payload))
 		equal(t, "its properties", fmt.Sprintf("%+v", *got.Properties), fmt.Sprintf("%+v", *sent.Properties))
 	}
 	north.publish(`{"topic": "plant/http", "payload": {"c": 1}}`)
@@ -47,7 +47,7 @@ func TestMQTTMessagesCrossALinkAsTheyWereSent(t *testing.T) {
 	late := centre.connect(cleanSession(""))
 	late.subscribe("plant/#", 1)
 	kept := late.next()
-	equal(t, "the retained message", fmt.Sprint(kept.Topic, kept.Retain, kept.Payload), "plant/binarytrue [0 255 1]")
+	equal(t, "the retained message", fmt.Sprintf("%s %t %x", kept.Topic, kept.Retain, kept.Payload), "plant/binary true 00ff01")
 	equal(t, "how many crossed", len(centre.payloads()), 4)
 }
 

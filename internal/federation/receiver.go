@@ -196,7 +196,8 @@ func (t *runTable) isNew(source origin.Source) bool {
 		t.index = map[Run]int{}
 	}
 	if len(t.runs) == 0 || t.runs[t.latest].Incarnation != source.Incarnation || t.runs[t.latest].Site != source.Site {
-		run, found := Run{Site: source.Site, Incarnation: source.Incarnation}, false
+		run := Run{Site: source.Site, Incarnation: source.Incarnation}
+		var found bool
 		if t.latest, found = t.index[run]; !found {
 			t.latest, t.index[run] = len(t.runs), len(t.runs)
 			run.Last = t.ledger.highest(run.Site, run.Incarnation)

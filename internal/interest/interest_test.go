@@ -144,6 +144,17 @@ func topicPublication(r *rand.Rand) []byte {
 	return fmt.Appendf(nil, `{"t":"%s","p":%d}`, topicOf(r), r.IntN(6))
 }
 
+// workloadOf gives most rounds a few rules of any kind, and some many alerts or topics, which merge.
+func workloadOf(t *testing.T, r *rand.Rand, round int) (newSource func(*rand.Rand) source, newPublication func(*rand.Rand) []byte, count int) {
+	switch round % 8 {
+	case 0:
+		return func(r *rand.Rand) source { return alertSource(t, r) }, alertPublication, 1 + r.IntN(300)
+	case 1, 2:
+		return func(r *rand.Rand) source { return topicSource(t, r) }, topicPublication, 1 + r.IntN(100)
+	}
+	return randomSource, languagetest.RulePublication, 1 + r.IntN(12)
+}
+
 func TestCoveringAndMergingNeverDropAPublication(t *testing.T) {
 	r := testkit.Rand(t)
 	var (
@@ -152,13 +163,7 @@ func TestCoveringAndMergingNeverDropAPublication(t *testing.T) {
 		needed, keptOut, mergedRounds int
 	)
 	for round := range 240 {
-		newSource, newPublication, count := randomSource, languagetest.RulePublication, 1+r.IntN(12)
-		if round%8 == 0 {
-			newSource, newPublication, count = func(r *rand.Rand) source { return alertSource(t, r) }, alertPublication, 1+r.IntN(300)
-		}
-		if round%8 == 1 || round%8 == 2 {
-			newSource, newPublication, count = func(r *rand.Rand) source { return topicSource(t, r) }, topicPublication, 1+r.IntN(100)
-		}
+		newSource, newPublication, count := workloadOf(t, r, round)
 		b, unbounded := Builder{MaxBytes: 80 + r.IntN(30*count)}, Builder{}
 		sources := make([]source, count)
 		for i := range sources {
@@ -348,7 +353,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for _, text := range s.texts {
-			if p, err := language.Parse(text); (err != nil || p.Selects(data)) && !(matcherOf(s).Match(data) && matcherOf(b.Set()).Match(data)) {
+			if p, err := language.Parse(text); (err != nil || p.Selects(data)) && (!matcherOf(s).Match(data) || !matcherOf(b.Set()).Match(data)) {
 				t.Errorf("%s is dropped by %q or by %q", data, s.texts, b.Set().texts)
 			}
 		}

@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// MaxPacketBytes bounds a client's packet, and MaxConnectBytes its first, which comes before its token is known.
-	MaxPacketBytes  = publication.MaxBytes
+	// MaxPacketBytes bounds a client's packet.
+	MaxPacketBytes = publication.MaxBytes
+	// MaxConnectBytes bounds its first, which comes before its token is known.
 	MaxConnectBytes = 256 << 10
 
 	maxClientIDBytes = 1024

@@ -251,7 +251,7 @@ func TestPropagatedFollowsTheLinks(t *testing.T) {
 	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
 		want := func(when string, old, recent bool) {
 			for range 2 {
-				if a, b := n.view("old").Status.Propagated, n.view("recent").Status.Propagated; a != old || b != recent {
+				if a, b := n.view("old").Propagated, n.view("recent").Propagated; a != old || b != recent {
 					failf("%s, propagated is %t for the old and %t for the recent", when, a, b)
 				}
 				n.restart(n.wholeSnapshot())

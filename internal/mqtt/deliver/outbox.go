@@ -24,8 +24,9 @@ import (
 const (
 	// MaxInFlight bounds the messages that await a client's acknowledgement, if its Receive Maximum does not.
 	MaxInFlight = 1024
-	// MaxSubscriptions and MaxSubscriptionBytes bound a session's subscriptions, and their text.
-	MaxSubscriptions     = session.MaxSubscriptions
+	// MaxSubscriptions bounds a session's subscriptions.
+	MaxSubscriptions = session.MaxSubscriptions
+	// MaxSubscriptionBytes bounds their text.
 	MaxSubscriptionBytes = 256 << 10
 	// MaxPulled bounds those of them that are $inbox or $share.
 	MaxPulled = 64

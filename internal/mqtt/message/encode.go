@@ -118,7 +118,8 @@ func (m *Message) appendOrigin(dst []byte, f form) []byte {
 		dst[flags] |= flagSender
 		dst = binary.LittleEndian.AppendUint64(dst, m.Sender)
 	}
-	if with := m.Properties.Append(dst); len(with) > len(dst)+1 { // more than their length
+	properties := &m.Properties
+	if with := properties.Append(dst); len(with) > len(dst)+1 { // more than their length
 		dst = with
 		dst[flags] |= flagProperties
 	}
