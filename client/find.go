@@ -19,6 +19,8 @@ type SubscriptionQuery struct {
 	// Owner is the name of a token.
 	Owner  string
 	Labels Labels
+	// Reverse lists them from the last name to the first.
+	Reverse bool
 }
 
 // encode returns the query's parameters, each after an ampersand.
@@ -31,6 +33,9 @@ func (q SubscriptionQuery) encode() string {
 	}
 	if q.Failing {
 		values.Set("failing", "true")
+	}
+	if q.Reverse {
+		values.Set("reverse", "true")
 	}
 	for name, value := range q.Labels.Map() {
 		values.Add("label", name+"="+value)

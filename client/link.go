@@ -56,7 +56,32 @@ type Link struct {
 // A LinkList is all the links of a space, in order of name.
 type LinkList struct {
 	Links []Link `json:"links"`
+	// Site is the space's own name among sites. It gets one with its first link.
+	Site string `json:"site,omitempty"`
+	// Sites are the others in the tree, however far, in order of link and then of name.
+	Sites []LinkedSite `json:"sites"`
 }
+
+// A LinkedSite is a site at the other end of a link, or beyond it.
+type LinkedSite struct {
+	Name string `json:"name"`
+	// Link names the link of this space that leads there.
+	Link string `json:"link"`
+	// State is SiteHeard, SiteUnheard, SiteJoining or SiteMute.
+	State string `json:"state"`
+}
+
+// The states of a LinkedSite.
+const (
+	// SiteHeard sends what is wanted here.
+	SiteHeard = "heard"
+	// SiteUnheard is beyond a link that has been silent or behind for some seconds.
+	SiteUnheard = "unheard"
+	// SiteJoining is beyond a link that is not yet known to close no cycle.
+	SiteJoining = "joining"
+	// SiteMute is beyond a link that carries nothing this way.
+	SiteMute = "mute"
+)
 
 const linksPath = "/v1/links"
 

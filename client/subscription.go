@@ -106,8 +106,10 @@ type Subscription struct {
 	// Propagated says that the filter holds at every linked site, however far. It does if there are no links.
 	Propagated bool `json:"propagated"`
 
-	// Acknowledged is the seq up to which all is settled.
+	// Acknowledged is the seq up to which all is settled, dead letters included.
 	Acknowledged uint64 `json:"acknowledged"`
+	// Delivered counts the seqs that the consumer has acknowledged, so no dead letters.
+	Delivered uint64 `json:"delivered"`
 	// Backlog counts what is not acknowledged. While Scanning it is a lower bound.
 	Backlog  uint64 `json:"backlog"`
 	Scanning bool   `json:"scanning"`

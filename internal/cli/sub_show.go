@@ -123,6 +123,15 @@ func rowsOf(heading, text string) (rows [][]string) {
 	return rows
 }
 
+// delivered is shown only where the acknowledged seq would give the wrong idea. A broker that
+// does not count deliveries gives 0, and so may one whose notifications all became dead letters.
+func delivered(sub client.Subscription) string {
+	if sub.Delivered == sub.Acknowledged {
+		return ""
+	}
+	return unlessZero(sub.Delivered)
+}
+
 func condition(sub client.Subscription) [][]string {
 	rows := [][]string{
 		{"State", sub.State},
@@ -131,6 +140,7 @@ func condition(sub client.Subscription) [][]string {
 		{"Lag", unlessZero(sub.Lag)},
 		{"CPU time", cpuTime(sub)},
 		{"Acknowledged", unlessZero(sub.Acknowledged)},
+		{"Delivered", delivered(sub)},
 		{"In doubt", unlessZero(sub.InDoubt)},
 		{"Failed attempts", unlessZero(sub.Attempts)},
 		{"Last error", sub.LastError},

@@ -87,7 +87,7 @@ func (l *Ledger) Side(except uint64) []Member {
 	lists := [][]Member{{{Site: l.site}}}
 	for _, k := range l.links {
 		if k.ID != except && k.inTree() {
-			lists = append(lists, k.seenFromHere())
+			lists = append(lists, k.SeenFromHere())
 		}
 	}
 	// Merging in turns keeps a hub's cost near the number of sites, whatever its number of links.
@@ -104,7 +104,8 @@ func (l *Ledger) Side(except uint64) []Member {
 	return lists[0]
 }
 
-func (k *Link) seenFromHere() []Member {
+// SeenFromHere returns the sites behind the link, with its own marks added. The caller must change none.
+func (k *Link) SeenFromHere() []Member {
 	mute := !k.Direction.Receives()
 	if k.State == Admitted && !mute && !k.Unheard {
 		return k.Behind

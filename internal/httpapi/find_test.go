@@ -39,6 +39,11 @@ func TestFindingSubscriptions(t *testing.T) {
 		{query{Prefix: "acme"}, "", "acme-1 acme-2 of 2"},
 		{query{Prefix: "bulk-"}, "bulk-9000", "bulk-9001 bulk-9002 more of 10000"},
 		{query{Prefix: "acme"}, "b", "of 2"},
+		{query{Reverse: true}, "", "zeta bulk-9999 more of 10003"},
+		{query{Reverse: true}, "bulk-0000", "acme-2 acme-1 of 10003"},
+		{query{Reverse: true, Prefix: "bulk-"}, "", "bulk-9999 bulk-9998 more of 10000"},
+		{query{Reverse: true, Prefix: "bulk-"}, "bulk-0001", "bulk-0000 of 10000"},
+		{query{Reverse: true, State: "active"}, "bulk-0001", "bulk-0000 acme-1 of 10002"},
 		{query{Search: "OSLO"}, "", "acme-1 of 1"},
 		{query{Search: "ZÜR"}, "", "acme-2 of 1"},
 		{query{Search: "zeta.example"}, "", "zeta of 1"},
@@ -61,7 +66,7 @@ func TestFindingSubscriptions(t *testing.T) {
 		}
 		equal(t, fmt.Sprintf("%+v after %q", c.q, c.after), strings.Join(append(got, fmt.Sprint("of ", page.Total)), " "), c.want)
 	}
-	for _, bad := range []string{"state=asleep", "failing=maybe", "label=team", "label==a", "prefix=a&prefix=b"} {
+	for _, bad := range []string{"state=asleep", "failing=maybe", "reverse=maybe", "label=team", "label==a", "prefix=a&prefix=b"} {
 		s.do("GET /v1/subscriptions?"+bad, "").refused(http.StatusBadRequest, "invalid_request")
 	}
 }

@@ -16,7 +16,7 @@ func (a *api) linkRoutes() []route {
 	wire := asJSON(client.Link{})
 	return []route{{
 		method: http.MethodGet, path: "/v1/links", handle: a.onLeader(a.listLinks), status: http.StatusOK, scope: access.Admin,
-		id: "listLinks", summary: "List the links by name, whichever end made them", reply: asJSON(client.LinkList{}),
+		id: "listLinks", summary: "List the links by name, whichever end made them, and the sites that they lead to", reply: asJSON(client.LinkList{}),
 	}, {
 		method: http.MethodPut, path: one, handle: a.onLeader(a.putLink), status: http.StatusOK, scope: access.Admin,
 		id: "putLink", summary: "Link to another space, or replace a link's settings", headers: []string{"If-None-Match"}, request: wire, reply: wire,
@@ -48,11 +48,11 @@ func (a *api) onLeader(h handler) handler {
 func (a *api) acceptLink(w http.ResponseWriter, r *http.Request) error { return a.Links.Accept(w, r) }
 
 func (a *api) listLinks(w http.ResponseWriter, r *http.Request) error {
-	links, err := a.Links.List(r.Context())
+	list, err := a.Links.List(r.Context())
 	if err != nil {
 		return err
 	}
-	return a.reply(w, http.StatusOK, client.LinkList{Links: links})
+	return a.reply(w, http.StatusOK, list)
 }
 
 func (a *api) getLink(w http.ResponseWriter, r *http.Request) error {

@@ -35,7 +35,7 @@ var components = []any{
 	client.RedriveRequest{}, client.ReleaseRequest{}, client.Subscription{}, client.SubscriptionPage{}, client.Verdict{},
 	client.Attempt{}, client.AttemptList{}, client.ReplayRequest{}, client.TestRequest{},
 	client.Held{}, client.HeldKey{}, client.Warning{}, client.Imported{}, client.Source{}, client.SourcePage{}, client.Ticket{}, client.TicketRequest{},
-	client.Space{}, client.SpaceList{}, client.SpaceSettings{}, client.Link{}, client.LinkList{},
+	client.Space{}, client.SpaceList{}, client.SpaceSettings{}, client.Link{}, client.LinkList{}, client.LinkedSite{},
 }
 
 var parameterNotes = map[string]string{
@@ -78,6 +78,7 @@ var parameterNotes = map[string]string{
 	"failing":           "With true, lists only those that have failed since their last success.",
 	"owner":             "Lists only those of the token with this name.",
 	"label":             "Lists only those with this label, as NAME=VALUE. It may be repeated.",
+	"reverse":           "With true, lists from the last name to the first.",
 	"Last-Event-ID":     "A cursor, as in after.",
 }
 

@@ -2,6 +2,7 @@ package httpapi_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -162,4 +163,35 @@ func TestAnOrderThatCannotBeKeptIsRefused(t *testing.T) {
 	s.do("PATCH /v1/subscriptions/s", `{"filter":"[a,eq,$V]"}`).refused(400, "invalid_request", "order_by")
 	s.do("PATCH /v1/subscriptions/s", `{"policy":{"ordered":false}}`).want(200, `"ordered":false`)
 	s.do("PATCH /v1/subscriptions/s", `{"policy":{"order_by":"a"}}`).want(200, `"order_by":"a"`)
+}
+
+func TestDeadLettersNeverCountAsDelivered(t *testing.T) {
+	t.Parallel()
+	for name, policy := range map[string]client.Policy{"ordered": {MaxAttempts: 1}, "unordered": {MaxAttempts: 1, Ordered: client.No}} {
+		s, ctx := start(t), t.Context()
+		must(s.Create(ctx, client.Definition{Name: name, Filter: "[n, isPresent]", Policy: policy}))
+		s.publish(`{"n": 1} {"n": 2} {"n": 3}`)
+		settle := func(fails bool) {
+			pulled := must(s.Pull(ctx, name, client.PullRequest{Max: 1, Wait: client.Duration(time.Minute)}))
+			var failed []client.Failure
+			if fails {
+				failed = append(failed, client.Failure{Subscription: name, Seq: pulled.Notifications[0].Seq})
+			}
+			must(0, s.Ack(ctx, name, pulled.Receipt, failed...))
+		}
+		want := func(when string, delivered uint64, letters int) {
+			testkit.Eventually(t, name+" "+when, func() bool { return must(s.Get(ctx, name)).DeadLetters == letters })
+			equal(t, name+" "+when, must(s.Get(ctx, name)).Delivered, delivered)
+		}
+		settle(true)
+		settle(false)
+		settle(true)
+		want("with dead letters", 1, 2)
+		s.do("POST /v1/subscriptions/"+name+"/redrive", `{"seqs": [1]}`).want(http.StatusOK)
+		want("after a redrive", 1, 1)
+		must(s.DiscardDeadLetters(ctx, name))
+		want("after a discard", 1, 0)
+		settle(false)
+		want("after the redriven one", 2, 0)
+	}
 }

@@ -72,7 +72,7 @@ func (a *api) coreRoutes() []route {
 	}, {
 		method: get, path: "/v1/subscriptions", handle: a.list, status: ok, scope: access.Subscribe,
 		id: "listSubscriptions", summary: "List subscriptions by name",
-		query: []string{"after", "limit", "set", "prefix", "search", "state", "failing", "owner", "label"}, reply: asJSON(client.SubscriptionPage{}),
+		query: []string{"after", "limit", "set", "prefix", "search", "state", "failing", "owner", "label", "reverse"}, reply: asJSON(client.SubscriptionPage{}),
 	}, {
 		method: get, path: one, handle: a.get, status: ok, scope: access.Subscribe,
 		id: "getSubscription", summary: "Show a subscription", query: propagate, reply: subscription,

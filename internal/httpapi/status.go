@@ -24,7 +24,7 @@ func wireStatus(s *subscription.Status) client.Subscription {
 		Filter: s.Filter.Text, Guard: s.Filter.Guard, Bound: s.Filter.Bound, From: s.From.String(),
 		Consumer: wireConsumer(s.Consumer), Policy: wirePolicy(s.Policy),
 		Version: s.Version, Position: s.Position, State: string(s.State), PauseReason: s.PauseReason, Propagated: s.Propagated,
-		Acknowledged: s.Acknowledged, Backlog: s.Backlog, Scanning: s.Scanning, InDoubt: s.InDoubt,
+		Acknowledged: s.Acknowledged, Delivered: s.Delivered, Backlog: s.Backlog, Scanning: s.Scanning, InDoubt: s.InDoubt,
 		Attempts: s.Attempts, LastError: s.LastError, NextAttempt: wireTime(s.NextAttempt),
 		DeadLetters: s.DeadLetters, DeadLettersDropped: s.DeadLettersDropped, Replays: s.Replays, FailingSince: wireTime(s.FailingSince),
 		Holding: s.Holding, Late: s.Late, Unreadable: s.Unreadable, Future: s.Future,

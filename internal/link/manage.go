@@ -28,14 +28,30 @@ func (r *Runner) current(ctx context.Context) (federation.View, error) {
 	return r.view(ctx)
 }
 
-// List returns the links in order of name.
-func (r *Runner) List(ctx context.Context) ([]client.Link, error) {
+// List returns the links in order of name, and the sites that they lead to.
+func (r *Runner) List(ctx context.Context) (client.LinkList, error) {
 	v, err := r.current(ctx)
-	links := []client.Link{}
+	list := client.LinkList{Site: v.Ledger.Site().Name, Links: []client.Link{}, Sites: []client.LinkedSite{}}
 	for _, k := range v.Ledger.Links() {
-		links = append(links, r.describe(k, v.Head))
+		list.Links = append(list.Links, r.describe(k, v.Head))
+		for _, m := range k.SeenFromHere() {
+			list.Sites = append(list.Sites, client.LinkedSite{Name: m.Name, Link: k.Name, State: stateOf(m)})
+		}
 	}
-	return links, err
+	return list, err
+}
+
+func stateOf(m federation.Member) string {
+	switch {
+	case m.Claim != 0:
+		return client.SiteJoining
+	case m.Mute:
+		return client.SiteMute
+	case m.Unheard:
+		return client.SiteUnheard
+	default:
+		return client.SiteHeard
+	}
 }
 
 // Get returns one link.

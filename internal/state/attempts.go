@@ -25,6 +25,7 @@ func (s *State) discardLetters(e *entry.Discard) (int, error) {
 	}
 	count := len(sub.delivery.letters)
 	s.dropLetters(sub, count)
+	s.noteLettersRemoved(sub, count)
 	s.refresh(sub)
 	return count, nil
 }

@@ -96,6 +96,13 @@ func (s *State) dropLetters(sub *sub, oldest int) {
 	d.letters = d.letters[oldest:]
 }
 
+// noteLettersRemoved keeps redriven and discarded dead letters from counting as delivered.
+func (s *State) noteLettersRemoved(sub *sub, count int) {
+	if s.level >= level.Rules {
+		sub.delivery.lettersRemoved += uint64(count)
+	}
+}
+
 func newLetterOwner() *letterOwner { return &letterOwner{subs: newSchedule[*sub]()} }
 
 func (s *State) countLetters(sub *sub, letters []*notification.Notification, sign int) {
@@ -147,6 +154,7 @@ func (s *State) redrive(e *entry.Redrive) (int, error) {
 		return goes
 	})
 	s.countLetters(sub, letters, -1)
+	s.noteLettersRemoved(sub, len(letters))
 	s.addLedgerMark(sub, feed.Mark{Kind: feed.MarkRedrive, Letters: letters}, sub.settings())
 	s.refresh(sub)
 	return len(letters), nil

@@ -95,6 +95,8 @@ type deliveryState struct {
 	letters        []*notification.Notification
 	letterBytes    int
 	lettersDropped uint64
+	// lettersRemoved counts those that were redriven or discarded.
+	lettersRemoved uint64
 }
 
 // A charge is failed attempts of every unacknowledged notification up to a
@@ -113,7 +115,7 @@ func (l *ledger) ensureDeliveryState() *deliveryState {
 
 func (d *deliveryState) empty() bool {
 	return len(d.charges) == 0 && d.doubt == 0 && d.lastError == "" && d.retryAt == 0 && d.pauseReason == "" &&
-		d.pending == nil && len(d.letters) == 0 && d.lettersDropped == 0 && d.table == nil && d.failingSince == 0
+		d.pending == nil && len(d.letters) == 0 && d.lettersDropped+d.lettersRemoved == 0 && d.table == nil && d.failingSince == 0
 }
 
 func (d *deliveryState) charge(through uint64) {

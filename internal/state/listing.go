@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/tidings/tidings/internal/subscription"
@@ -9,6 +10,9 @@ import (
 // One turn of a listing looks at about this many bytes, counting each subscription
 // as listedBytes, and each status that it makes as statusBytes.
 const listingTurnBytes, listedBytes, statusBytes = 512 << 10, 128, 512
+
+// pastEveryName sorts after any character of a name.
+const pastEveryName = "\xff"
 
 // A Listing finds a page of the subscriptions that a query selects, and counts
 // them all. It is made a short turn at a time, so the state may change meanwhile.
@@ -26,12 +30,15 @@ type Listing struct {
 	next string
 }
 
-// NewListing asks for up to limit subscriptions with names beyond after, in order.
+// NewListing asks for up to limit subscriptions with names beyond after, in the query's order.
 func NewListing(q subscription.Query, after string, limit int) *Listing {
 	q.Search = strings.ToLower(q.Search)
 	l := &Listing{query: q, after: after, limit: limit, next: q.Prefix}
+	if q.Reverse {
+		l.after, l.next = cmp.Or(after, pastEveryName), q.Prefix+pastEveryName
+	}
 	if q.Prefix == "" && q.Search == "" && q.State == "" && !q.Failing && q.Set == "" && len(q.Labels) == 0 {
-		l.byOwnerAlone, l.next = true, after
+		l.byOwnerAlone, l.next = true, l.after
 	}
 	return l
 }
@@ -40,7 +47,7 @@ func NewListing(q subscription.Query, after string, limit int) *Listing {
 func (s *State) ContinueListing(l *Listing) (done bool) {
 	left := listingTurnBytes
 	done = true
-	s.byName.ascend(l.next, func(name string, sub *sub) bool {
+	s.byName.walk(l.next, l.query.Reverse, func(name string, sub *sub) bool {
 		if !strings.HasPrefix(name, l.query.Prefix) || l.More && l.byOwnerAlone {
 			return false
 		}
@@ -53,7 +60,7 @@ func (s *State) ContinueListing(l *Listing) (done bool) {
 			return true
 		}
 		l.Total++
-		if name > l.after {
+		if name != l.after && (name < l.after) == l.query.Reverse {
 			if l.More = len(l.Page) == l.limit; !l.More {
 				l.Page, left = append(l.Page, *s.status(sub)), left-statusBytes
 			}

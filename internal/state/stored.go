@@ -192,6 +192,7 @@ func writeDelivery(d *deliveryState, h *hole, e *feed.Encoder, w *codec.Writer) 
 		w.Uint(d.suspect)
 		w.Uint(d.triedAlone)
 		w.Int(d.failingSince)
+		w.Uint(d.lettersRemoved)
 		if w.Bool(d.table != nil); d.table != nil {
 			d.table.write(w)
 		}
@@ -214,7 +215,8 @@ func (sub *sub) readDelivery(decoder *feed.Decoder, r *codec.Reader) {
 		}
 	}
 	if decoder.Level >= level.Rules {
-		if d.condemned, d.suspect, d.triedAlone, d.failingSince = r.Uint(), r.Uint(), r.Uint(), r.Int(); r.Bool() {
+		d.condemned, d.suspect, d.triedAlone, d.failingSince = r.Uint(), r.Uint(), r.Uint(), r.Int()
+		if d.lettersRemoved = r.Uint(); r.Bool() {
 			d.table = readJobTable(r)
 		}
 	}

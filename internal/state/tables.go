@@ -65,7 +65,11 @@ func (t nameTable) named(name string) *sub {
 
 func (t nameTable) get(name string) (*sub, bool) { return t.Get(t.named(name)) }
 
-// ascend visits the subscriptions from a name on, for as long as visit says.
-func (t nameTable) ascend(from string, visit func(name string, sub *sub) bool) {
-	t.Ascend(t.named(from), func(sub *sub) bool { return visit(sub.name(), sub) })
+// walk visits the subscriptions from a name on, or back, for as long as visit says.
+func (t nameTable) walk(from string, reverse bool, visit func(name string, sub *sub) bool) {
+	walk := t.Ascend
+	if reverse {
+		walk = t.Descend
+	}
+	walk(t.named(from), func(sub *sub) bool { return visit(sub.name(), sub) })
 }

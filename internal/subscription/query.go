@@ -15,6 +15,8 @@ type Query struct {
 	Set string
 	// Labels holds one label each.
 	Labels []Labels
+	// Reverse lists them from the last name to the first.
+	Reverse bool
 }
 
 // Includes reports whether l has the one label that is in one.

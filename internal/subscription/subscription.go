@@ -171,6 +171,8 @@ type Status struct {
 
 	// Acknowledged is the seq up to which all is settled.
 	Acknowledged uint64
+	// Delivered counts the seqs that the consumer has acknowledged.
+	Delivered uint64
 	// Backlog counts what is not acknowledged. While Scanning it is a lower bound.
 	Backlog  uint64
 	Scanning bool
