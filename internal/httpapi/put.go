@@ -39,7 +39,7 @@ func (a *api) put(w http.ResponseWriter, r *http.Request) error {
 		}
 		dropped := watchHeaders(&put.Change, body)
 		if result, err = a.broker.Put(r.Context(), name, put); err == nil {
-			dryRun, warnings = put.DryRun, append(patchWarnings(body), *dropped...)
+			dryRun, warnings = put.DryRun, append(patchWarnings(body, &result.Status), *dropped...)
 		}
 		return err
 	})

@@ -39,7 +39,7 @@ func (a *api) create(w http.ResponseWriter, r *http.Request) error {
 	}
 	a.awaitPropagation(r, &status, wait)
 	w.Header().Set("Location", "/v1/subscriptions/"+status.Name)
-	return a.replyStatus(w, http.StatusCreated, &status, append(warningsOf(status.Filter.Text), consumerWarnings(status.Consumer.Webhook)...))
+	return a.replyStatus(w, http.StatusCreated, &status, definitionWarnings(parsedOrNil(status.Filter.Text), status.Consumer.Webhook))
 }
 
 func (a *api) createAll(w http.ResponseWriter, r *http.Request, wait time.Duration) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,7 +42,7 @@ func (a *api) update(w http.ResponseWriter, r *http.Request) error {
 		change.IfMatch = ifMatch(r.Header.Values("If-Match"))
 		dropped := watchHeaders(&change, patch)
 		if status, err = a.broker.Update(r.Context(), name, change); err == nil {
-			warnings = append(patchWarnings(patch), *dropped...)
+			warnings = append(patchWarnings(patch, &status), *dropped...)
 		}
 		return err
 	})
@@ -52,14 +53,24 @@ func (a *api) update(w http.ResponseWriter, r *http.Request) error {
 	return a.replyStatus(w, http.StatusOK, &status, warnings)
 }
 
-// patchWarnings returns those of the filter and the consumer in a patch that has been applied.
-func patchWarnings(patch field) (warnings []client.Warning) {
-	if text, _ := patch.member("filter").text(); text != "" { // it has been read once, and passed
-		warnings = warningsOf(text)
+// patchWarnings returns those of what a patch has changed. A template is judged
+// again when the filter changes, as that may take away its variables.
+func patchWarnings(patch field, status *subscription.Status) []client.Warning {
+	spec := &status.Spec
+	if status.Pending != nil {
+		spec = &status.Pending.Spec
 	}
 	consumer := patch.member("consumer")
-	secret, _ := consumer.member("secret").text()
-	return append(warnings, consumerWarnings(&subscription.Webhook{Secret: secret, Template: string(consumer.member("template").raw)})...)
+	secret, _ := consumer.member("secret").text() // the patch has been read once, and passed
+	switch text, _ := patch.member("filter").text(); {
+	case text != "":
+		filter := parsedOrNil(text)
+		return slices.Concat(wireWarnings(filter), secretWarnings(secret), templateWarnings(filter, spec.Consumer.Webhook))
+	case !consumer.member("template").null():
+		return append(secretWarnings(secret), templateWarnings(parsedOrNil(spec.Filter.Text), spec.Consumer.Webhook)...)
+	default:
+		return secretWarnings(secret)
+	}
 }
 
 func (a *api) readChange(ctx context.Context, name string, patch field) (change broker.Change, err error) {

@@ -26,6 +26,9 @@ const (
 )
 
 func wireWarnings(pattern *language.Pattern) (warnings []client.Warning) {
+	if pattern == nil {
+		return nil
+	}
 	for _, w := range pattern.Warnings {
 		warnings = append(warnings, client.Warning{Message: w.Message, Line: w.Line, Column: w.Column, Excerpt: w.Excerpt})
 	}
@@ -33,28 +36,36 @@ func wireWarnings(pattern *language.Pattern) (warnings []client.Warning) {
 }
 
 // warningsOf returns those of a filter that the broker has accepted.
-func warningsOf(filter string) []client.Warning {
-	pattern, err := language.Parse(filter)
-	if err != nil {
-		return nil // it was accepted by the rules of an earlier level
-	}
-	return wireWarnings(pattern)
+func warningsOf(filter string) []client.Warning { return wireWarnings(parsedOrNil(filter)) }
+
+// parsedOrNil gives nil for a filter that was accepted by the rules of an earlier level only.
+func parsedOrNil(filter string) *language.Pattern {
+	pattern, _ := language.Parse(filter)
+	return pattern
 }
 
-// consumerWarnings returns those of a webhook or a chain that the broker has accepted, if there is one.
-func consumerWarnings(hook *subscription.Webhook) (warnings []client.Warning) {
+// definitionWarnings returns all those of a new subscription. Its filter and its webhook may be nil.
+func definitionWarnings(filter *language.Pattern, hook *subscription.Webhook) []client.Warning {
 	if hook == nil {
+		return wireWarnings(filter)
+	}
+	return slices.Concat(wireWarnings(filter), secretWarnings(hook.Secret), templateWarnings(filter, hook))
+}
+
+func secretWarnings(secret string) []client.Warning {
+	if secret == "" || !webhook.IsShort(secret) {
 		return nil
 	}
-	if hook.Secret != "" && webhook.IsShort(hook.Secret) {
-		warnings = append(warnings, client.Warning{Message: fmt.Sprintf(
-			"consumer.secret is short, and could be guessed: its key should have at least %d bytes; `openssl rand -base64 32` makes a good one", webhook.ShortestKeyBytes)})
-	}
-	if hook.Template == "" {
-		return warnings
+	return []client.Warning{{Message: fmt.Sprintf(
+		"consumer.secret is short, and could be guessed: its key should have at least %d bytes; `openssl rand -base64 32` makes a good one", webhook.ShortestKeyBytes)}}
+}
+
+func templateWarnings(filter *language.Pattern, hook *subscription.Webhook) (warnings []client.Warning) {
+	if hook == nil || hook.Template == "" {
+		return nil
 	}
 	if parsed, err := template.Parse(hook.Template); err == nil {
-		for _, message := range parsed.Warnings() {
+		for _, message := range parsed.Warnings(filter) {
 			warnings = append(warnings, client.Warning{Message: "consumer." + message})
 		}
 	}
@@ -97,7 +108,7 @@ func watchHeaders(change *broker.Change, request field) *[]client.Warning {
 // bulkWarnings returns the first of them.
 func bulkWarnings(patterns []*language.Pattern, definitions []subscription.Definition) (warnings []client.Warning) {
 	for i := 0; i < len(patterns) && len(warnings) < maxBulkWarnings; i++ {
-		for _, w := range append(wireWarnings(patterns[i]), consumerWarnings(definitions[i].Consumer.Webhook)...) {
+		for _, w := range definitionWarnings(patterns[i], definitions[i].Consumer.Webhook) {
 			w.Record = i + 1
 			warnings = append(warnings, w)
 		}

@@ -74,3 +74,27 @@ func TestAWatchWarnsInAHeaderOfBoundedSize(t *testing.T) {
 		equal(t, "fit for a header", len(header) <= 2048 && !strings.ContainsFunc(header, func(r rune) bool { return r < ' ' || r > '~' }), true)
 	}
 }
+
+func TestATemplateIsJudgedByItsFilter(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const (
+		one      = " /v1/subscriptions/s"
+		consumer = `"consumer":{"publish":true,"template":{"who":"{{variables.U}}"}}`
+		lacking  = `{"filter":"[user,eq,$User]",` + consumer + `}`
+		warned   = `consumer.template.who, character 1: the filter has no variable \"U\"`
+	)
+	quiet := func(r reply) {
+		t.Helper()
+		equal(t, "a warning in "+r.body, r.status >= 300 || strings.Contains(r.body, "warnings"), false)
+	}
+	s.do(create, lacking).want(201, warned, "it gives variables.User")
+	s.do(create, lacking, "Content-Type: application/x-ndjson").want(201, warned)
+	s.do("PUT"+one+"?dry-run=true", lacking).want(200, warned)
+	s.do("PUT"+one, lacking).want(201, warned)
+	quiet(s.do("PATCH"+one, `{"description":"neither the filter nor the template"}`))
+	quiet(s.do("PATCH"+one, `{"filter":"[user,eq,$U]"}`))
+	s.do("PATCH"+one, `{"filter":"[user,eq,al]"}`).want(200, warned)
+	s.do("PATCH"+one, `{`+consumer+`}`).want(200, warned)
+	quiet(s.do("PATCH"+one, `{"consumer":{"template":{"who":"{{data.user}}"}}}`))
+}

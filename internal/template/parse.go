@@ -27,9 +27,8 @@ const (
 
 // A Template is immutable, and safe for concurrent use.
 type Template struct {
-	parts    []part
-	tail     []byte // the JSON after the last part
-	warnings []string
+	parts []part
+	tail  []byte // the JSON after the last part
 }
 
 // A part is a placeholder and the JSON that comes before it.
@@ -38,6 +37,9 @@ type part struct {
 	placeholder
 	// whole says that the placeholder was all of its string. Otherwise before ends inside a string.
 	whole bool
+	// place and character say where it stands, as in an Error.
+	place     string
+	character int
 }
 
 // An Error is a mistake in a template.
@@ -68,9 +70,6 @@ func Parse(source string) (*Template, error) {
 	}
 	return t, nil
 }
-
-// Warnings describes the placeholders that no notification can fill.
-func (t *Template) Warnings() []string { return t.warnings }
 
 // Normalize gives the same text for templates that differ only in white space and
 // escapes. It leaves what is not JSON for Parse to refuse.
@@ -172,25 +171,14 @@ func (t *Template) addString(quoted []byte, place string) error {
 		if err != nil {
 			return err
 		}
-		if root := p.steps[0]; !isNotificationName(root) {
-			t.warnings = append(t.warnings,
-				s.mistake(start, "a notification has no %.40q, so this is always empty; a publication's names come after \"data.\"", root).Error())
+		added := part{before: t.tail, placeholder: p, whole: start == 0 && s.rest() == "", place: place, character: s.character(start)}
+		if added.whole {
+			added.before = t.tail[:len(t.tail)-1] // without the opening quote
 		}
-		if start == 0 && s.rest() == "" {
-			t.parts, t.tail = append(t.parts, part{t.tail[:len(t.tail)-1], p, true}), nil
+		if t.parts, t.tail = append(t.parts, added), nil; added.whole {
 			return nil
 		}
-		t.parts, t.tail = append(t.parts, part{t.tail, p, false}), nil
 	}
-}
-
-func isNotificationName(name string) bool {
-	switch name {
-	case "data", "subscription", "subscription_id", "kind", "seq", "version", "labels", "position", "time", "match_time",
-		"publications", "variables", "values", "unheard", "attempt", "redrive_of", "replay", "test":
-		return true
-	}
-	return false
 }
 
 // appendInString appends text as it is spelt between the quotes of a JSON string.

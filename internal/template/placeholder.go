@@ -52,8 +52,11 @@ func endsName(r rune) bool {
 	return r == ' ' || !unicode.IsPrint(r) || strings.ContainsRune(`.|[]{}'"`, r)
 }
 
+// character turns an offset into the number of a character, from 1.
+func (s *scanner) character(at int) int { return 1 + utf8.RuneCountInString(s.text[:at]) }
+
 func (s *scanner) mistake(at int, format string, args ...any) error {
-	return &Error{s.place, 1 + utf8.RuneCountInString(s.text[:at]), fmt.Sprintf(format, args...)}
+	return &Error{s.place, s.character(at), fmt.Sprintf(format, args...)}
 }
 
 func (s *scanner) placeholder() (p placeholder, err error) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -38,7 +39,7 @@ var results = [][2]string{
 func TestPlaceholdersAreFilledIn(t *testing.T) {
 	for _, c := range results {
 		parsed, err := Parse(c[0])
-		if err != nil || parsed.Warnings() != nil {
+		if err != nil || parsed.Warnings(nil) != nil {
 			t.Fatalf("%s: %v, or warnings", c[0], err)
 		}
 		if got, err := parsed.Append([]byte("x"), matchOf(sample), len(c[1])); string(got) != "x"+c[1] {
@@ -76,8 +77,34 @@ func TestAMistakeHasItsPlace(t *testing.T) {
 
 func TestANameThatNoNotificationHasGetsAWarning(t *testing.T) {
 	parsed, err := Parse(`{"text":"hi {{user}}"}`)
-	if err != nil || len(parsed.Warnings()) != 1 || !strings.HasPrefix(parsed.Warnings()[0], "template.text, character 4") {
+	if err != nil || len(parsed.Warnings(nil)) != 1 || !strings.HasPrefix(parsed.Warnings(nil)[0], "template.text, character 4") {
 		t.Fatalf("got %+v, %v", parsed, err)
+	}
+}
+
+func TestANameThatTheFilterLacksGetsAWarning(t *testing.T) {
+	const plain, aggregate = "[a, eq, 1]", "[ip, eq, $IP][bytes, eq, $B] having sum($B) > count() per $IP within 1m"
+	for _, c := range []struct{ filter, source, want string }{
+		{aggregate, `"{{variables.IP}} {{variables}} {{values}} {{values.count()}} {{values.'sum($B)'}} {{data.x}}"`, ""},
+		{plain, `"{{variables}}"`, ""},
+		{plain, `{"a":"é {{variables.IP}}"}`, `template.a, character 3: the filter has no variable "IP", so this is always empty`},
+		{aggregate, `"{{variables.$IP}}"`,
+			`template, character 1: the filter has no variable "$IP", so this is always empty; it gives variables.IP, variables.B`},
+		{aggregate, `"{{values.count}}"`,
+			`template, character 1: the filter has no aggregate "count", so this is always empty; it gives values.'sum($B)', values.'count()'`},
+		{plain, `"{{values.count()}}"`, `template, character 1: only a filter with "having" gives values, so this is always empty`},
+	} {
+		filter, err := language.Parse(c.filter)
+		if err != nil {
+			t.Fatal(err)
+		}
+		parsed, err := Parse(c.source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Join(parsed.Warnings(filter), "\n"); got != c.want {
+			t.Errorf("%s for %s:\n got %s\nwant %s", c.source, c.filter, got, c.want)
+		}
 	}
 }
 
