@@ -1,5 +1,6 @@
-// Package match finds which of many filters a JSON publication satisfies. It is
-// the broker's index as a library, with no broker.
+// Package match is the broker's matching as a library, with no broker. An [Index]
+// finds which of many filters a JSON publication satisfies. A [Matcher] also runs
+// patterns and aggregates, which take several publications and the passing of time.
 //
 // Filters are written in the subscription language, such as
 //
@@ -8,8 +9,6 @@
 // and may have groups, lists and readings, or be joined by "||":
 //
 //	[lower(image), str-suffix, (sh, bash)] {[user, eq, root] || [uid, eq, 0]} not {[env, eq, test]}
-//
-// Patterns over several publications need the broker.
 package match
 
 import (
@@ -23,7 +22,7 @@ import (
 // ErrNotPlain is Parse's answer to a valid subscription that one publication
 // cannot decide by itself.
 var ErrNotPlain = errors.New(`only a filter, or filters joined by "||", can be matched here; ` +
-	"variables, sequences, options and time ranges need the broker")
+	"variables, sequences and options need ParsePattern, and time ranges need the broker")
 
 // A SyntaxError is a mistake in the text of a filter.
 type SyntaxError struct {
@@ -44,16 +43,22 @@ type Filter struct{ pattern *language.Pattern }
 
 // Parse reads a filter. The error is a *SyntaxError or ErrNotPlain.
 func Parse(text string) (*Filter, error) {
-	pattern, err := language.Parse(text)
-	if mistake, ok := errors.AsType[*language.Error](err); ok {
-		return nil, &SyntaxError{mistake.Line, mistake.Column, mistake.Message, mistake.Excerpt}
-	} else if err != nil {
+	pattern, err := parse(text)
+	if err != nil {
 		return nil, err
 	}
 	if !pattern.Plain() || slices.ContainsFunc(pattern.Filters, hasTimeRange) {
 		return nil, ErrNotPlain
 	}
 	return &Filter{pattern}, nil
+}
+
+func parse(text string) (*language.Pattern, error) {
+	pattern, err := language.Parse(text)
+	if mistake, ok := errors.AsType[*language.Error](err); ok {
+		return nil, &SyntaxError{mistake.Line, mistake.Column, mistake.Message, mistake.Excerpt}
+	}
+	return pattern, err
 }
 
 func hasTimeRange(f *language.Filter) bool {
