@@ -30,6 +30,7 @@ type layer struct {
 var layers = []layer{
 	{name: "tests", packages: "acceptance faults isolation layers testkit accesstest languagetest", uses: "client services values"},
 	{name: "commands", packages: "cmd cli demo rulefile", uses: "server front-ends client spaces broker services engines values"},
+	{name: "embedding", packages: "embedded", uses: "server client broker"},
 	{name: "server", packages: "server", uses: "front-ends client spaces broker journal services values"},
 	{name: "front-ends", packages: "httpapi source wsn wsn/topic mqtt webhook link sitequery console", uses: "client spaces broker services federation sessions values"},
 	{name: "client", packages: "client"},
@@ -145,6 +146,7 @@ func TestPlantedBreachesAreFound(t *testing.T) {
 	for _, planted := range [][2]string{
 		{"internal/state", module + "internal/broker"},
 		{"internal/wsn/topic", module + "internal/state"},
+		{"match", module + "internal/broker"},
 		{"client", module + "internal/problem"},
 		{"internal/broker", "github.com/nats-io/nats.go"},
 		{"internal/index", "os"},
