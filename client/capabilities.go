@@ -11,6 +11,8 @@ type Capabilities struct {
 	// Level numbers the rules of the broker's journal. A cluster raises it once
 	// all its members are upgraded. It is 0 from a release that has no levels.
 	Level int `json:"level"`
+	// Space is the name of the space that answered. It is empty from a release that has no spaces.
+	Space string `json:"space"`
 }
 
 const capabilitiesPath = "/v1/capabilities"

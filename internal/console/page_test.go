@@ -84,7 +84,7 @@ func newPage(browser context.Context, t *testing.T, flags []string) *page {
 				return
 			}
 			// Chromium logs each refusal by the broker, and those are part of the stories.
-			refusal := strings.HasPrefix(m.Text, "Failed to load resource") && strings.Contains(m.URL, "/v1/")
+			refusal := strings.HasPrefix(m.Text, "Failed to load resource") && (strings.Contains(m.URL, "/v1/") || strings.HasSuffix(m.URL, "/readyz"))
 			if (m.Type == chromedp.ConsoleException || m.Type == chromedp.ConsoleError) && !refusal {
 				t.Errorf("%s:%d: %s", m.URL, m.Line+1, m.Text)
 			}

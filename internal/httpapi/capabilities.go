@@ -15,7 +15,7 @@ import (
 
 func (a *api) capabilities(w http.ResponseWriter, _ *http.Request) error {
 	at := a.broker.Level()
-	offered := client.Capabilities{Continuity: map[string][]client.Level{}, Limits: broker.LimitsAt(at), Level: int(at)}
+	offered := client.Capabilities{Continuity: map[string][]client.Level{}, Limits: broker.LimitsAt(at), Level: int(at), Space: a.broker.Space()}
 	offered.Limits["request_list_items"], offered.Limits["page_bytes"] = maxElements, pageBytes
 	maps.Copy(offered.Limits, a.Limits)
 	if at >= level.Rules {

@@ -29,3 +29,14 @@ export function go(view, parameters) {
   if (address === location.hash) dispatchEvent(new HashChangeEvent("hashchange"));
   else location.hash = address;
 }
+
+/**
+ * Sets a parameter in the address, without showing the view afresh or adding to the history.
+ * @param {string} name
+ * @param {string} value
+ */
+export function amendAddress(name, value) {
+  const { view, parameters } = currentAddress();
+  history.replaceState(history.state, "", addressOf(view, { ...Object.fromEntries(parameters), [name]: value }));
+  dispatchEvent(new Event("addressamended"));
+}

@@ -1,7 +1,7 @@
 // Calls the HTTP API. Addresses are relative, so a proxy may add a prefix.
 
 /** @import { Explanation, Subscription } from "./types.js" */
-import { byId } from "./dom.js";
+import { noteAnswer, untilLost } from "./connection.js";
 import { replaceToken, token } from "./token.js";
 
 /** A refusal by the broker, or with status 0 a failure to reach it. */
@@ -32,9 +32,11 @@ export class Problem extends Error {
 export async function request(path, options = {}) {
   const sent = token;
   const headers = { ...options.headers, ...(sent && { Authorization: `Bearer ${sent}` }) };
-  const response = await fetch(`v1/${path}`, { ...options, headers, cache: "no-store" }).catch(() => undefined);
+  // A read is given up when the broker goes silent. A change is not, since only its answer tells whether it was made.
+  const signal = AbortSignal.any([options.signal ?? [], options.method ? [] : untilLost()].flat());
+  const response = await fetch(`v1/${path}`, { ...options, headers, signal, cache: "no-store" }).catch(() => undefined);
   options.signal?.throwIfAborted();
-  byId("offline").hidden = response !== undefined;
+  noteAnswer(response !== undefined && response.status < 500);
   if (!response) throw new Problem({ status: 0, detail: "the broker did not answer" });
   if (response.ok) return response;
   const { status } = response;

@@ -2,6 +2,7 @@
 
 /** @import { Suggestion } from "./suggest.js" */
 import { explain, Problem } from "./api.js";
+import { whenBack } from "./connection.js";
 import { byId, el, setText, span } from "./dom.js";
 import { visible } from "./format.js";
 import { suggest } from "./suggest.js";
@@ -51,8 +52,9 @@ export class FilterEditor {
 
     this.input.addEventListener("input", () => {
       this.#changed();
-      this.#suggest();
+      if (document.activeElement === this.input) this.#suggest();
     });
+    whenBack(this.#check);
     this.input.addEventListener("focus", async () => {
       const before = this.value;
       await learnVocabulary();

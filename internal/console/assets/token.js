@@ -1,23 +1,20 @@
 // Asks for the broker's token, and keeps it for the life of the tab.
 
 import { byId, report, reportFailure, typed } from "./dom.js";
+import { forgetEverywhere, store, stored } from "./storage.js";
 
-// Several brokers may share an origin, each under a path of its own.
-const key = `tidings-token ${location.pathname}`;
 const dialog = typed("token-dialog", HTMLDialogElement);
 const input = typed("token", HTMLInputElement);
 const forget = byId("forget-token");
 
-// A browser that blocks site data throws at any use of its storage.
-const storage = (() => {
-  try {
-    return sessionStorage;
-  } catch {
-    return undefined;
-  }
-})();
+/** @type {string} */
+export let token = stored("token") ?? "";
 
-export let token = storage?.getItem(key) ?? "";
+/**
+ * Saves asking again at another space's console.
+ * @param {string} path
+ */
+export const lendToken = (path) => token && store("token", token, path);
 
 /** @type {(() => void)[]} */
 const waiting = [];
@@ -40,7 +37,7 @@ byId("token-form").addEventListener("submit", (event) => {
   event.preventDefault();
   token = input.value.trim();
   input.value = "";
-  storage?.setItem(key, token);
+  store("token", token);
   forget.hidden = false;
   dialog.close();
   for (const resume of waiting.splice(0)) resume();
@@ -51,6 +48,7 @@ dialog.addEventListener("close", () => waiting.length > 0 && !dialog.open && dia
 
 forget.hidden = !token;
 forget.addEventListener("click", () => {
-  storage?.removeItem(key);
+  // It may have been lent to other spaces.
+  forgetEverywhere("token");
   location.reload();
 });
