@@ -181,7 +181,7 @@ var foreignAggregates = map[string]string{
 func (p *exprParser) notAnOperand(word string) error {
 	if !p.having {
 		if isVariableName(word) {
-			return p.errorAt(p.at, "expected a number or a variable; to compute with an attribute, add [%s, eq, $X] to the filter, and write $X here", harmlessName(word))
+			return p.errorAt(p.at, "expected a number or a variable; to compute with an attribute, add [%s, eq, $X] to the filter, and write $X here", nameInHint(word))
 		}
 		return p.expected("a number or a variable")
 	}
@@ -193,7 +193,7 @@ func (p *exprParser) notAnOperand(word string) error {
 		return p.errorAt(p.at, "unknown function %s; did you mean %s?", cite(word), cite(near))
 	}
 	if isVariableName(word) && !strings.HasPrefix(p.source[p.at+len(word):], "(") && !slices.Contains(optionWords, strings.ToLower(word)) {
-		return p.errorAt(p.at, "a condition reads variables, not attributes; add [%s, eq, $X] to the filter, and write $X here", harmlessName(word))
+		return p.errorAt(p.at, "a condition reads variables, not attributes; add [%s, eq, $X] to the filter, and write $X here", nameInHint(word))
 	}
 	return p.expected("a number, a variable, or one of count, distinct, sum, avg, min, max, oldest and abs")
 }
@@ -203,12 +203,5 @@ func havingExample(kind ExprKind, name string) string {
 	if kind == ExprCount {
 		return "having count() > 100 within 1h"
 	}
-	return "[" + harmlessName(name) + ", eq, $X] having " + exprNames[kind] + "($X) > 100 within 1h"
-}
-
-func harmlessName(name string) string {
-	if name = strings.TrimSpace(strings.TrimPrefix(name, "$")); name == "" || len(name) > 60 {
-		return "x"
-	}
-	return name
+	return "[" + nameInHint(name) + ", eq, $X] having " + exprNames[kind] + "($X) > 100 within 1h"
 }

@@ -145,9 +145,9 @@ func functionAdvice(function, argument string) string {
 	case "":
 		return ""
 	case "extract":
-		return fmt.Sprintf(`for a part of text, write extract(%s, 'from (\S+)')`, harmlessName(argument))
+		return fmt.Sprintf(`for a part of text, write extract(%s, 'from (\S+)')`, nameInHint(argument))
 	}
-	return fmt.Sprintf("for the reading, write %s(%s)", reading, harmlessName(argument))
+	return fmt.Sprintf("for the reading, write %s(%s)", reading, nameInHint(argument))
 }
 
 func nameIfReading(word string) string {
@@ -166,4 +166,12 @@ func (p *parser) unknownFunction(n name) error {
 	}
 	advice := cmp.Or(functionAdvice(function, argument), "the readings are "+strings.Join(readingNames, ", "))
 	return p.errorAt(n.at, "unknown reading %s; %s", cite(function), advice)
+}
+
+// nameInHint returns a name as a hint repeats it, or x for one that is empty or long.
+func nameInHint(name string) string {
+	if name = strings.TrimSpace(strings.TrimPrefix(name, "$")); name == "" || len(name) > 60 {
+		return "x"
+	}
+	return name
 }

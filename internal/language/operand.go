@@ -153,7 +153,7 @@ func (p *parser) notANumber(op operator, l literal) error {
 	}
 	if !l.quoted && isVariableName(l.text) {
 		return p.errorAt(l.at, "%s compares numbers, and %s is not one; use %s for text or %s for instants; to compare with that attribute, write [%s, eq, $X][name, %s, $X]",
-			cite(op.text), cite(l.text), op.op-OpLess+OpTextLess, instantOperator(op.op), harmlessName(l.text), op.op)
+			cite(op.text), cite(l.text), op.op-OpLess+OpTextLess, instantOperator(op.op), nameInHint(l.text), op.op)
 	}
 	return p.errorAt(l.at, "%s compares numbers, and %s is not one; use %s for text or %s for instants",
 		cite(op.text), cite(l.text), op.op-OpLess+OpTextLess, instantOperator(op.op))

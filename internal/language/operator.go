@@ -99,10 +99,10 @@ func (p *parser) unknownOperator(text string, at int, n name) error {
 		if not {
 			caseless = "not " + caseless
 		}
-		return p.errorAt(at, "unknown operator %s; to ignore letter case, write [lower(%s), %s, %s]", cite(text), harmlessName(n.path.String()), caseless, p.writtenOperand())
+		return p.errorAt(at, "unknown operator %s; to ignore letter case, write [lower(%s), %s, %s]", cite(text), nameInHint(n.path.String()), caseless, p.writtenOperand())
 	}
 	if word == "between" || word == "range" {
-		return p.errorAt(at, "unknown operator %s; a range is two predicates, as in [%s, >=, 1][%[2]s, <=, 9]", cite(text), harmlessName(n.path.String()))
+		return p.errorAt(at, "unknown operator %s; a range is two predicates, as in [%s, >=, 1][%[2]s, <=, 9]", cite(text), nameInHint(n.path.String()))
 	}
 	suggestion := suggestOperator(word)
 	first := strings.Fields(word)[0]

@@ -140,7 +140,7 @@ func (p *parser) perVariables() (variables []int, err error) {
 		v, ok := literal{text: word}.variable()
 		if !ok {
 			if word != "" && word[0] != '$' && !p.isOption(word) {
-				return nil, p.errorAt(p.at, `"per" takes variables; add [%s, eq, $X] to the filter, and write per $X`, harmlessName(word))
+				return nil, p.errorAt(p.at, `"per" takes variables; add [%s, eq, $X] to the filter, and write per $X`, nameInHint(word))
 			}
 			return nil, p.expected(`a variable like $User after "per"`)
 		}

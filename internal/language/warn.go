@@ -32,7 +32,7 @@ func (p *parser) warnOfFunctionName(name string, at int) {
 // warnOfModifier is for a name in Sigma's style, such as Image|endswith.
 func (p *parser) warnOfModifier(n name) {
 	if key, modifier, found := strings.Cut(n.bare, "|"); found && foreignOperators[modifier] != "" {
-		p.warn(n.at, "this reads the attribute named %s; the operator stands second, as in [%s, %s, 'text']", cite(n.bare), harmlessName(key), foreignOperators[modifier])
+		p.warn(n.at, "this reads the attribute named %s; the operator stands second, as in [%s, %s, 'text']", cite(n.bare), nameInHint(key), foreignOperators[modifier])
 	}
 }
 
@@ -49,7 +49,7 @@ func (p *parser) warnOfTimeName(at int) {
 		p.warn(at, `the name after "by" goes on for several words, %s, since "#" starts no comment there; write by %s`, cite(written), quoteBriefly(words[0]))
 	default:
 		p.warn(at, `the name after "by" goes on for several words; write by %s, or by %s if all of it is the name`,
-			harmlessName(words[0]), quoteBriefly(written))
+			nameInHint(words[0]), quoteBriefly(written))
 	}
 }
 

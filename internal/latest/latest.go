@@ -49,9 +49,8 @@ func New(name string, pattern *language.Pattern, seed uint64) (*Table, error) {
 		return nil, problem.New(problem.InvalidRequest, "latest: the filter has no variable %.80q; put a name that begins with $ in single quotes", name)
 	}
 	if len(name) <= maxNameBytes {
-		p, err := language.Parse("[" + name + ", isPresent]")
-		if err == nil && len(p.Filters) == 1 && len(p.Filters[0].Predicates) == 1 && p.Filters[0].Predicates[0].Op == language.OpPresent {
-			t.path = p.Filters[0].Predicates[0].Path
+		if path, ok := language.ParseName(name); ok {
+			t.path = path
 			return t, nil
 		}
 	}

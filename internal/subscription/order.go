@@ -47,19 +47,16 @@ type OrderBy struct {
 // ParseOrderBy reads a Policy's OrderBy: a variable, or a name as a filter writes
 // it. A name stands for the variable that is called so, in a match that has one.
 func ParseOrderBy(text string) (OrderBy, error) {
-	if len(text) <= maxOrderByBytes {
-		source := "[" + text + ", isPresent]"
-		isVariable := strings.HasPrefix(text, "$")
-		if isVariable {
-			source = "[name, eq, " + text + "]"
-		}
-		p, err := language.Parse(source)
-		switch {
-		case err != nil || len(p.Filters) != 1 || len(p.Filters[0].Predicates) != 1:
-		case isVariable && len(p.Variables) == 1:
+	switch {
+	case len(text) > maxOrderByBytes:
+	case strings.HasPrefix(text, "$"):
+		p, err := language.Parse("[name, eq, " + text + "]")
+		if err == nil && len(p.Filters) == 1 && len(p.Filters[0].Predicates) == 1 && len(p.Variables) == 1 {
 			return OrderBy{variable: p.Variables[0]}, nil
-		case !isVariable && p.Filters[0].Predicates[0].Op == language.OpPresent:
-			return OrderBy{text, &p.Filters[0].Predicates[0].Path}, nil
+		}
+	default:
+		if path, ok := language.ParseName(text); ok {
+			return OrderBy{text, &path}, nil
 		}
 	}
 	return OrderBy{}, problem.New(problem.InvalidRequest, "order_by takes one name or variable, such as customer, user.id or $IP, not %.80q", text)
