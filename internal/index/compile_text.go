@@ -21,10 +21,10 @@ func (x *core) draftTextOperator(at location, p *language.Predicate) {
 		rows   []func()
 	)
 	for i := range items {
-		o := outlineOperand(&items[i])
-		sure, folded = append(sure, o.sure...), o.folded
-		if !o.complete {
-			rows = append(rows, func() { x.draftExpression(at, items[i], o) })
+		s := sketchOperand(&items[i])
+		sure, folded = append(sure, s.sure...), s.folded
+		if !s.complete {
+			rows = append(rows, func() { x.draftExpression(at, items[i], s) })
 		}
 	}
 	switch {
@@ -40,13 +40,13 @@ func (x *core) draftTextOperator(at location, p *language.Predicate) {
 	x.draftGroup(len(rows), p.Negated, func(row int) { rows[row]() })
 }
 
-func outlineOperand(p *language.Predicate) outline {
+func sketchOperand(p *language.Predicate) sketch {
 	text := p.Operand.Text()
 	switch p.Op {
 	case language.OpMatches:
-		return outlineExpression(text)
+		return sketchExpression(text)
 	case language.OpLike:
-		return outlineLike(text)
+		return sketchLike(text)
 	case language.OpPrefix:
 		text = startMark + text
 	case language.OpSuffix:
@@ -54,18 +54,18 @@ func outlineOperand(p *language.Predicate) outline {
 	case language.OpEqIgnoreCase:
 		text = startMark + asText(appendFolded(nil, text)) + endMark
 	}
-	return outline{folded: p.Op == language.OpEqIgnoreCase, sure: []string{text}, complete: true}
+	return sketch{folded: p.Op == language.OpEqIgnoreCase, sure: []string{text}, complete: true}
 }
 
 // draftExpression drafts "matches" or "like", behind the literals that it needs.
-func (x *core) draftExpression(at location, p language.Predicate, o outline) {
+func (x *core) draftExpression(at location, p language.Predicate, s sketch) {
 	p.Path = publication.Path{} // a reading is paid for where it is computed
-	x.draft(at, textView, test{op: opExpression, order: x.operands.acquireExpression(p, o.minBytes)}, "")
-	for _, set := range o.needed {
+	x.draft(at, textView, test{op: opExpression, order: x.operands.acquireExpression(p, s.minBytes)}, "")
+	for _, set := range s.needed {
 		for i := range set {
 			set[i] = set[i][:min(len(set[i]), maxLiteralBytes)]
 		}
-		x.draftLiterals(at, o.folded, set, false)
+		x.draftLiterals(at, s.folded, set, false)
 	}
 }
 

@@ -103,7 +103,7 @@ func TestAnExpressionRunsOnlyWhereLiteralsCannotDecide(t *testing.T) {
 	}
 }
 
-func TestAnOutlineIsInProportionToItsExpression(t *testing.T) {
+func TestASketchIsInProportionToItsExpression(t *testing.T) {
 	for _, source := range []string{
 		strings.Repeat("(a|bc|d)", 1000),
 		strings.Repeat("x", 4000) + "(" + strings.ReplaceAll(numbered("%d", 0, 800), ",", "|") + ")",
@@ -111,7 +111,7 @@ func TestAnOutlineIsInProportionToItsExpression(t *testing.T) {
 		strings.Repeat("(a?", 300) + strings.Repeat(")+", 300),
 	} {
 		regexp.MustCompile(source)
-		o := outlineExpression(source)
+		o := sketchExpression(source)
 		if size := sizeOf(slices.Concat(append(o.needed, o.sure)...)); size > 32*len(source) {
 			t.Errorf("%d bytes for %.40s", size, source)
 		}

@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 )
 
-// An outline is what literals can say about a regular expression or a "like".
-type outline struct {
+// A sketch is what literals can say about a regular expression or a "like".
+type sketch struct {
 	// folded says that the literals are to be looked for in folded text.
 	folded bool
 	// Text with one of the sure literals matches.
@@ -34,7 +34,7 @@ const (
 )
 
 const (
-	// maxNeeded is how many of an outline's sets of literals become tests.
+	// maxNeeded is how many of a sketch's sets of literals become tests.
 	maxNeeded = 3
 	// A shorter literal rules little out, and is needed only if there is no other.
 	minNeededBytes = 3
@@ -45,21 +45,21 @@ const (
 	pathBytes = 8
 )
 
-// An outliner lists an expression's paths, in memory and time that are in
+// A sketcher lists an expression's paths, in memory and time that are in
 // proportion to its source. What does not fit becomes unknownText.
-type outliner struct {
+type sketcher struct {
 	folded bool
 	// inexact says that folding lets through text that the expression would not.
 	inexact        bool
 	maxBytes, fuel int
 }
 
-func outlineExpression(source string) outline {
+func sketchExpression(source string) sketch {
 	tree, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
-		return outline{}
+		return sketch{}
 	}
-	o := outliner{folded: ignoresCase(tree), maxBytes: 8*len(source) + 512, fuel: 128*len(source) + 8192}
+	s := sketcher{folded: ignoresCase(tree), maxBytes: 8*len(source) + 512, fuel: 128*len(source) + 8192}
 	for tree.Op == syntax.OpCapture {
 		tree = tree.Sub[0]
 	}
@@ -67,37 +67,37 @@ func outlineExpression(source string) outline {
 	if tree.Op == syntax.OpConcat {
 		parts = tree.Sub
 	}
-	stretches := o.stretches(parts)
-	result := outlineOf(stretches, !o.inexact)
-	result.folded, result.minBytes = o.folded, minRunes(tree)
+	stretches := s.stretches(parts)
+	result := sketchOf(stretches, !s.inexact)
+	result.folded, result.minBytes = s.folded, minRunes(tree)
 	return result
 }
 
-func outlineLike(pattern string) outline {
+func sketchLike(pattern string) sketch {
 	path := strings.NewReplacer("*", anyText, "?", unknownText).Replace(pattern)
-	return outlineOf([][]string{{startMark + path + endMark}}, true)
+	return sketchOf([][]string{{startMark + path + endMark}}, true)
 }
 
-// outlineOf takes stretches of an expression, each of which a match goes through by one of its paths.
-func outlineOf(stretches [][]string, exact bool) (o outline) {
-	o.complete = true
+// sketchOf takes stretches of an expression, each of which a match goes through by one of its paths.
+func sketchOf(stretches [][]string, exact bool) (s sketch) {
+	s.complete = true
 	for _, paths := range stretches {
 		var doubtful [][]string
 		for _, path := range paths {
 			path = trimPath(path)
 			if pieces := piecesOf(path); exact && (path == "" || len(pieces) == 1 && pieces[0] == path) {
-				o.sure = append(o.sure, path)
+				s.sure = append(s.sure, path)
 			} else {
-				doubtful, o.complete = append(doubtful, pieces), false
+				doubtful, s.complete = append(doubtful, pieces), false
 			}
 		}
-		o.needed = append(o.needed, neededSets(doubtful)...)
+		s.needed = append(s.needed, neededSets(doubtful)...)
 	}
-	slices.SortStableFunc(o.needed, func(a, b []string) int { return cmp.Compare(shortest(b), shortest(a)) })
-	for len(o.needed) > maxNeeded || len(o.needed) > 1 && shortest(o.needed[len(o.needed)-1]) < minNeededBytes {
-		pop(&o.needed)
+	slices.SortStableFunc(s.needed, func(a, b []string) int { return cmp.Compare(shortest(b), shortest(a)) })
+	for len(s.needed) > maxNeeded || len(s.needed) > 1 && shortest(s.needed[len(s.needed)-1]) < minNeededBytes {
+		pop(&s.needed)
 	}
-	return o
+	return s
 }
 
 // neededSets returns the set of each path's longest piece, that of the second
@@ -195,13 +195,13 @@ func ignoresCase(re *syntax.Regexp) bool {
 	return slices.ContainsFunc(re.Sub, ignoresCase)
 }
 
-func (o *outliner) paths(re *syntax.Regexp) []string {
+func (s *sketcher) paths(re *syntax.Regexp) []string {
 	switch re.Op {
 	case syntax.OpLiteral:
-		o.inexact = o.inexact || o.folded && re.Flags&syntax.FoldCase == 0 && slices.ContainsFunc(re.Rune, hasCase)
-		return []string{o.spell(re.Rune...)}
+		s.inexact = s.inexact || s.folded && re.Flags&syntax.FoldCase == 0 && slices.ContainsFunc(re.Rune, hasCase)
+		return []string{s.spell(re.Rune...)}
 	case syntax.OpCharClass:
-		return o.classPaths(re.Rune)
+		return s.classPaths(re.Rune)
 	case syntax.OpEmptyMatch:
 		return []string{""}
 	case syntax.OpBeginText:
@@ -209,36 +209,36 @@ func (o *outliner) paths(re *syntax.Regexp) []string {
 	case syntax.OpEndText:
 		return []string{endMark}
 	case syntax.OpCapture:
-		return o.paths(re.Sub[0])
+		return s.paths(re.Sub[0])
 	case syntax.OpQuest:
-		return append(o.paths(re.Sub[0]), "")
+		return append(s.paths(re.Sub[0]), "")
 	case syntax.OpStar, syntax.OpPlus, syntax.OpRepeat:
-		return o.repetitionPaths(re)
+		return s.repetitionPaths(re)
 	case syntax.OpAlternate:
-		return o.choicePaths(re.Sub)
+		return s.choicePaths(re.Sub)
 	case syntax.OpConcat:
-		return slices.MaxFunc(o.stretches(re.Sub), func(a, b []string) int { return cmp.Compare(strength(a), strength(b)) })
+		return slices.MaxFunc(s.stretches(re.Sub), func(a, b []string) int { return cmp.Compare(strength(a), strength(b)) })
 	}
 	return []string{unknownText}
 }
 
-func (o *outliner) spell(runes ...rune) string {
+func (s *sketcher) spell(runes ...rune) string {
 	switch {
 	case slices.ContainsFunc(runes, func(r rune) bool { return !utf8.ValidRune(r) }):
 		return unknownText
-	case o.folded:
+	case s.folded:
 		return asText(appendFolded(nil, string(runes)))
 	}
 	return string(runes)
 }
 
-func (o *outliner) classPaths(ranges []rune) (paths []string) {
+func (s *sketcher) classPaths(ranges []rune) (paths []string) {
 	var runes []rune
-	defer func() { o.fuel -= len(runes) * pathBytes }()
+	defer func() { s.fuel -= len(runes) * pathBytes }()
 	for i := 0; i < len(ranges); i += 2 {
 		for r := ranges[i]; r <= ranges[i+1]; r++ {
 			// The parser makes a class of a|b|c. Rare characters are worth listing, however many.
-			if runes = append(runes, r); len(runes) > maxClassRunes && (runes[0] < utf8.RuneSelf || len(runes)*(pathBytes+utf8.UTFMax) > min(o.maxBytes, o.fuel)) {
+			if runes = append(runes, r); len(runes) > maxClassRunes && (runes[0] < utf8.RuneSelf || len(runes)*(pathBytes+utf8.UTFMax) > min(s.maxBytes, s.fuel)) {
 				return []string{unknownText}
 			}
 		}
@@ -248,31 +248,31 @@ func (o *outliner) classPaths(ranges []rune) (paths []string) {
 	}
 	for _, r := range runes {
 		_, hasNextCase := slices.BinarySearch(runes, unicode.SimpleFold(r))
-		o.inexact = o.inexact || o.folded && !hasNextCase
-		paths = append(paths, o.spell(r))
+		s.inexact = s.inexact || s.folded && !hasNextCase
+		paths = append(paths, s.spell(r))
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }
 
 // repetitionPaths spells out only the last time round.
-func (o *outliner) repetitionPaths(re *syntax.Regexp) []string {
+func (s *sketcher) repetitionPaths(re *syntax.Regexp) []string {
 	switch {
 	case re.Op == syntax.OpStar && re.Sub[0].Op == syntax.OpAnyChar:
 		return []string{anyText}
 	case re.Op == syntax.OpStar || re.Op == syntax.OpRepeat && re.Min == 0:
 		return []string{optional}
 	case re.Op == syntax.OpPlus:
-		return product([]string{optional}, o.paths(re.Sub[0]))
+		return product([]string{optional}, s.paths(re.Sub[0]))
 	}
-	return product([]string{unknownText}, o.paths(re.Sub[0]))
+	return product([]string{unknownText}, s.paths(re.Sub[0]))
 }
 
-func (o *outliner) choicePaths(choices []*syntax.Regexp) (paths []string) {
+func (s *sketcher) choicePaths(choices []*syntax.Regexp) (paths []string) {
 	size := 0
 	for _, choice := range choices {
-		more := o.paths(choice)
-		if paths, size = append(paths, more...), size+sizeOf(more); size > o.maxBytes {
+		more := s.paths(choice)
+		if paths, size = append(paths, more...), size+sizeOf(more); size > s.maxBytes {
 			return []string{unknownText}
 		}
 	}
@@ -281,15 +281,15 @@ func (o *outliner) choicePaths(choices []*syntax.Regexp) (paths []string) {
 
 // stretches multiplies out the paths through a sequence, and starts afresh
 // wherever they would be too many.
-func (o *outliner) stretches(parts []*syntax.Regexp) (stretches [][]string) {
+func (s *sketcher) stretches(parts []*syntax.Regexp) (stretches [][]string) {
 	paths := []string{""}
 	for _, part := range parts {
-		next := o.paths(part)
+		next := s.paths(part)
 		size := len(next)*sizeOf(paths) + len(paths)*(sizeOf(next)-len(next)*pathBytes)
-		if size > min(o.maxBytes, o.fuel) || len(paths)*len(next) > max(len(paths), len(next), maxProduct) {
+		if size > min(s.maxBytes, s.fuel) || len(paths)*len(next) > max(len(paths), len(next), maxProduct) {
 			stretches, paths = append(stretches, product(paths, []string{unknownText})), []string{unknownText}
 		} else {
-			o.fuel -= size
+			s.fuel -= size
 		}
 		paths = product(paths, next)
 	}
