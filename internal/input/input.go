@@ -55,7 +55,6 @@ type Reader struct {
 
 type record struct {
 	data []byte
-	line int
 	err  error
 }
 
@@ -81,9 +80,6 @@ func (r *Reader) Next() ([]byte, error) {
 	return r.current.data, nil
 }
 
-// Line returns the line on which the last publication began.
-func (r *Reader) Line() int { return r.current.line }
-
 // Buffered reports whether Next can answer without waiting for the source.
 func (r *Reader) Buffered() bool {
 	if r.hasAhead || r.current.err != nil {
@@ -106,7 +102,7 @@ func (r *Reader) read(into *record) {
 			return
 		}
 	}
-	data, line, err := r.parse(into.data[:0])
+	data, err := r.parse(into.data[:0])
 	if err != nil {
 		if into.err = r.locate(err); !errors.Is(err, errWouldWait) {
 			r.options.noteEnd(ended(err) && r.count > 0)
@@ -114,32 +110,33 @@ func (r *Reader) read(into *record) {
 		return
 	}
 	r.count++
-	*into = record{data: data, line: line}
+	*into = record{data: data}
 }
 
 // parse returns the parser's next publication, with its dates and times respelt.
-func (r *Reader) parse(dst []byte) ([]byte, int, error) {
+func (r *Reader) parse(dst []byte) ([]byte, error) {
 	o := &r.options
 	if o.Dates == "" && o.Zone == nil {
-		return r.parser.next(dst)
+		data, _, err := r.parser.next(dst)
+		return data, err
 	}
 	for {
 		r.source.taken = nil
 		data, line, err := r.parser.next(r.spare[:0])
 		if err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 		r.spare = data
 		respelled, err := o.appendRespelled(dst, data)
 		if err == nil {
-			return respelled, line, nil
+			return respelled, nil
 		}
 		if r.source.taken != nil {
 			o.countWaste(len(data), len(r.source.taken))
 			data = r.source.taken
 		}
 		if err := o.reject(line, data, err); err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 	}
 }

@@ -336,9 +336,11 @@ func TestLines(t *testing.T) {
 		"[a,1]\r[b,1]\r[a,1][b,1]\r\n\n[a,1]": {1, 3, 5},
 	} {
 		var lines []int
-		for r := NewReader(iotest.OneByteReader(strings.NewReader(text)), Options{}); ; lines = append(lines, r.Line()) {
-			if _, err := r.Next(); err != nil {
-				break
+		p, err := open(&source{r: iotest.OneByteReader(strings.NewReader(text)), line: 1}, &Options{})
+		for err == nil {
+			var line int
+			if _, line, err = p.next(nil); err == nil {
+				lines = append(lines, line)
 			}
 		}
 		if !slices.Equal(lines, want) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -104,13 +105,13 @@ func (o *Options) noteEnd(readAll bool) {
 	}
 	t := &o.tally
 	if t.skipped > 0 {
-		o.note("skipped %s", plural(t.skipped, "bad line"))
+		o.note("skipped %s", prose.Counted(t.skipped, "bad line"))
 	}
 	switch {
 	case t.unmatched > 0 && t.matched == 0:
 		o.note("--extract matched no line, so it added nothing")
 	case t.unmatched > 0:
-		o.note("--extract added nothing to %s that it did not match, the first being line %d", plural(t.unmatched, "line"), t.firstUnmatched)
+		o.note("--extract added nothing to %s that it did not match, the first being line %d", prose.Counted(t.unmatched, "line"), t.firstUnmatched)
 	}
 	if readAll && o.Dates != "" && !t.usedDates {
 		o.note("--dates changed nothing, since no value is a date like 31/01/2026")
@@ -118,11 +119,4 @@ func (o *Options) noteEnd(readAll bool) {
 	if readAll && o.Zone != nil && !t.usedZone {
 		o.note("--zone changed nothing, since no value is a date and time that lacks a zone")
 	}
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -49,11 +49,13 @@ func mustParse(t testing.TB, text string) *Pattern {
 
 func mustPublish(t testing.TB, text string) []byte {
 	t.Helper()
-	read := publication.AppendJSON
+	data, err := publication.AppendJSON(nil, []byte(text))
 	if strings.HasPrefix(strings.TrimSpace(text), "[") {
-		read = publication.AppendBrackets
+		var pairs []publication.Pair
+		if pairs, _, err = publication.ParsePairs(nil, text); err == nil {
+			data, err = publication.AppendPairs(nil, pairs)
+		}
 	}
-	data, err := read(nil, []byte(text))
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}

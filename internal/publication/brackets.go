@@ -15,47 +15,24 @@ type Pair struct {
 	Offset int
 }
 
-// AppendBrackets appends one publication in bracket text, which may span
-// lines, as validated, compact JSON.
-func AppendBrackets(dst, src []byte) ([]byte, error) {
-	var buffer [16]Pair
-	source := view(src)
-	pairs, end, err := readPairs(buffer[:0], source)
-	if err != nil {
-		return dst, err
-	}
-	if n := strings.IndexByte(source[end:], '\n'); n >= 0 {
-		if i := skipBlank(source, end+n); i < len(source) {
-			return dst, expected(source, i, `nothing after the line with ";"`)
-		}
-	}
-	return AppendPairs(dst, pairs)
-}
-
 // ParsePairs appends the pairs on one line of bracket text, of which there
 // must be at least one, and reports whether a ";" ended them. The pairs share
 // the memory of line.
 func ParsePairs(dst []Pair, line string) (pairs []Pair, ended bool, err error) {
-	pairs, end, err := readPairs(dst, line)
-	return pairs, err == nil && end < len(line), err
-}
-
-// readPairs reads up to the end of source or a ";", and returns that offset.
-func readPairs(pairs []Pair, source string) ([]Pair, int, error) {
-	for i := skipBlank(source, 0); ; {
-		pair, end, err := readPair(source, i)
+	for i := skipBlank(line, 0); ; {
+		pair, end, err := readPair(line, i)
 		if err != nil {
-			return pairs, 0, err
+			return dst, false, err
 		}
-		if !utf8.ValidString(source[i:end]) {
-			return pairs, 0, syntaxError(i, "the pair is not valid UTF-8")
+		if !utf8.ValidString(line[i:end]) {
+			return dst, false, syntaxError(i, "the pair is not valid UTF-8")
 		}
-		pairs = append(pairs, pair)
-		if i = skipBlank(source, end); i < len(source) && source[i] == ',' {
-			i = skipBlank(source, i+1)
+		dst = append(dst, pair)
+		if i = skipBlank(line, end); i < len(line) && line[i] == ',' {
+			i = skipBlank(line, i+1)
 		}
-		if i == len(source) || source[i] == ';' {
-			return pairs, i, nil
+		if i == len(line) || line[i] == ';' {
+			return dst, i < len(line), nil
 		}
 	}
 }

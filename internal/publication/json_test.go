@@ -76,7 +76,7 @@ func TestSizeLimitCountsCompactBytes(t *testing.T) {
 	if out, err := AppendJSON([]byte("before"), []byte(`{ "a": "`+text+`" }`)); err != nil || len(out) != MaxBytes+6 {
 		t.Errorf("at the limit: %d bytes, %v", len(out), err)
 	}
-	if out, err := AppendBrackets(nil, []byte("[a,"+text+"]")); err != nil || len(out) != MaxBytes {
+	if out, err := bracketsAsJSON([]byte("[a," + text + "]")); err != nil || len(out) != MaxBytes {
 		t.Errorf("brackets at the limit: %d bytes, %v", len(out), err)
 	}
 	for _, src := range []string{`{"a":"x` + text + `"}`, `{"a":[` + strings.Repeat("1, ", MaxBytes) + `1]}`} {
@@ -84,7 +84,7 @@ func TestSizeLimitCountsCompactBytes(t *testing.T) {
 			t.Errorf("past the limit: %v", err)
 		}
 	}
-	if _, err := AppendBrackets(nil, []byte("[a,x"+text+"]")); !errors.Is(err, ErrTooLarge) {
+	if _, err := bracketsAsJSON([]byte("[a,x" + text + "]")); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("brackets past the limit: %v", err)
 	}
 }
