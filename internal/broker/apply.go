@@ -78,11 +78,11 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	b.history.Append(effect)
 	b.applied = effect.Number
 	if len(effect.Events) > 0 || effect.Trims {
-		b.federation.changed.raise()
+		b.federation.changed.Raise()
 	}
 	wasDue := b.snapshots.due()
 	if b.snapshots.tailBytes += max(replayBytes, minRecordBytes); !wasDue && b.snapshots.due() {
-		b.waiters.upkeep.ring()
+		b.waiters.upkeep.Ring()
 	}
 	b.waiters.wakeUpkeep()
 	return nil
@@ -121,7 +121,7 @@ func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect 
 			b.state.Withdraw(p.offer)
 		}
 	case *entry.Replay, *entry.StopReplays:
-		b.replayWanted.ring()
+		b.replayWanted.Ring()
 	case *entry.Trim:
 		effect.Trims = true
 	}

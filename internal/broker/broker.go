@@ -25,6 +25,7 @@ import (
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/store"
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // Options configure a broker. Only Dir is required.
@@ -99,7 +100,7 @@ type Broker struct {
 	federation Federation
 	watched    watchedFilters
 	// replayWanted wakes runReplays.
-	replayWanted bell
+	replayWanted timing.Bell
 
 	// mu guards the fields down to the blank line. Release it with unlockAndWake.
 	mu    sync.Mutex
@@ -202,7 +203,7 @@ func (h *Host) openJournal(ctx context.Context, space string) (*Broker, error) {
 	}
 	b := &Broker{
 		host: h, space: space, options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(), watchTurn: make(chan struct{}, 1), heldTurns: newHeldTurns(),
-		replayWanted: newBell(),
+		replayWanted: timing.NewBell(),
 		history:      history.New(j, h.store.SpaceFile(space, store.SummariesFolder), h.budgets.cache),
 	}
 	b.federation.broker = b

@@ -75,9 +75,9 @@ func (b *Broker) openShares() {
 	all, own := b.host.budgets, &b.shares
 	squeeze := func() {
 		own.squeezed.Store(true)
-		b.waiters.allower.ring()
+		b.waiters.allower.Ring()
 	}
-	own.queued, own.held, own.general = all.queued.Open(squeeze), all.held.Open(b.waiters.allower.ring), all.general.Open(squeeze)
+	own.queued, own.held, own.general = all.queued.Open(squeeze), all.held.Open(b.waiters.allower.Ring), all.general.Open(squeeze)
 	own.deadLetters, own.attempts, own.deliveries = all.deadLetters.Open(squeeze), all.attempts.Open(squeeze), all.deliveries.Open(squeeze)
 	own.watches, own.latestValues, own.disk = all.watches.Open(nil), all.latestValues.Open(nil), all.disk.Open(nil)
 }

@@ -38,7 +38,7 @@ type chainer struct {
 
 func (b *Broker) publishChained(ctx context.Context) {
 	ctx, c := access.AsOperator(ctx), chainer{broker: b}
-	for b.waiters.chainer.wait(ctx) {
+	for b.waiters.chainer.Wait(ctx) {
 		for c.awaitRoom(ctx) && c.round(ctx) {
 			continue
 		}

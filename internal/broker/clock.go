@@ -51,12 +51,12 @@ func (b *Broker) keepTime(ctx context.Context) {
 // alarms watches the distant deadlines of all spaces with one timer, which is set only while there are any.
 type alarms struct {
 	mu      sync.Mutex
-	due     map[bell]int64
+	due     map[timing.Bell]int64
 	running bool
 }
 
 // set has a bell rung once, shortly before a time on the wall clock. The greatest time is never.
-func (a *alarms) set(b bell, due int64) {
+func (a *alarms) set(b timing.Bell, due int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if due == math.MaxInt64 {
@@ -64,7 +64,7 @@ func (a *alarms) set(b bell, due int64) {
 		return
 	}
 	if !a.running {
-		a.due, a.running = map[bell]int64{}, true
+		a.due, a.running = map[timing.Bell]int64{}, true
 		time.AfterFunc(maxTickWait, a.check)
 	}
 	a.due[b] = due
@@ -76,7 +76,7 @@ func (a *alarms) check() {
 	horizon := time.Now().Add(2 * maxTickWait).UnixNano()
 	for b, due := range a.due {
 		if due <= horizon {
-			b.ring()
+			b.Ring()
 			delete(a.due, b)
 		}
 	}

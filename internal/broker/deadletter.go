@@ -22,7 +22,7 @@ type deadLettering struct {
 
 // deadLetterInBackground handles what no request is there to, as when a lease lapses.
 func (b *Broker) deadLetterInBackground(ctx context.Context) {
-	for b.waiters.deadLetterer.wait(ctx) {
+	for b.waiters.deadLetterer.Wait(ctx) {
 		for b.deadLetter(ctx) != nil && timing.Pause(ctx, retryPause) {
 			continue
 		}

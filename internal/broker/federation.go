@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
@@ -14,6 +13,7 @@ import (
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/state"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // ErrTrimmed is Federation.Read's answer for publications that retention has taken.
@@ -24,7 +24,7 @@ var ErrTrimmed = history.ErrTrimmed
 type Federation struct {
 	broker *Broker
 	// changed tells of publications and of the ledger.
-	changed     signal
+	changed     timing.Signal
 	propagation propagation
 	// onLinks is guarded by the broker's lock.
 	onLinks []func()
@@ -33,28 +33,10 @@ type Federation struct {
 // Federation returns the space's part in a federation, which costs nothing until it has a link.
 func (b *Broker) Federation() *Federation { return &b.federation }
 
-// A signal closes a channel for those who have asked for one since the last time.
-type signal struct{ waiting atomic.Pointer[chan struct{}] }
-
-func (s *signal) next() <-chan struct{} {
-	for {
-		if waiting := s.waiting.Load(); waiting != nil {
-			return *waiting
-		}
-		s.waiting.CompareAndSwap(nil, new(make(chan struct{})))
-	}
-}
-
-func (s *signal) raise() {
-	if waiting := s.waiting.Swap(nil); waiting != nil {
-		close(*waiting)
-	}
-}
-
 // wake is called under the broker's lock.
 func (f *Federation) wake(wakeups *state.Wakeups) {
 	if wakeups.Ledger {
-		f.changed.raise()
+		f.changed.Raise()
 		f.propagation.note(f.broker.state.Links().PropagatedThrough())
 	}
 	if wakeups.Links {
@@ -66,7 +48,7 @@ func (f *Federation) wake(wakeups *state.Wakeups) {
 
 // Changed returns a channel that is closed by the next record that stores or trims
 // publications, or changes the ledger. Take it before looking.
-func (f *Federation) Changed() <-chan struct{} { return f.changed.next() }
+func (f *Federation) Changed() <-chan struct{} { return f.changed.Next() }
 
 // OnLinks has a function called now if the space has links, and then whenever more than
 // their traffic changes. It runs under the broker's lock, so it must not wait or use the broker.

@@ -37,8 +37,8 @@ type OwnInterest struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	wake    bell
-	changed bell
+	wake    timing.Bell
+	changed timing.Bell
 
 	// Under b.mu: what the state has noted, and its count of widenings when that was last taken.
 	noted state.WantedChanges
@@ -65,7 +65,7 @@ func (b *Broker) KeepInterest(ctx context.Context) (*OwnInterest, error) {
 		return nil, err
 	}
 	b.reconcileWatched() // so that the first interest has the watches that are older than the link
-	k := &OwnInterest{broker: b, wake: newBell(), changed: newBell(), next: make(chan struct{})}
+	k := &OwnInterest{broker: b, wake: timing.NewBell(), changed: timing.NewBell(), next: make(chan struct{})}
 	k.ctx, k.stop = context.WithCancel(b.lifetime)
 	b.locked(func(s *state.State) {
 		if b.ownInterest != nil {
@@ -131,14 +131,14 @@ func (k *OwnInterest) publish(set interest.Set, widenings uint64) {
 	}
 	close(k.next)
 	k.set, k.widenings, k.known, k.next = set, widenings, true, make(chan struct{})
-	k.changed.ring()
+	k.changed.Ring()
 }
 
 // wakeInterest is part of releasing b.mu.
 func (b *Broker) wakeInterest() {
 	b.noticeLinks()
 	if k := b.ownInterest; k != nil && (k.noted.Any() || k.taken != b.state.Widenings()) {
-		k.wake.ring()
+		k.wake.Ring()
 	}
 }
 

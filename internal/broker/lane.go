@@ -28,7 +28,7 @@ type lane struct {
 	which state.Lane
 	// stepping is held while feeds are lent, which is when no snapshot can begin.
 	stepping chan struct{}
-	wanted   bell
+	wanted   timing.Bell
 	// head is the last publication when the latest step began, and idle says that
 	// none had come since the step before. readThrough ends the block last read.
 	head, readThrough uint64
@@ -36,7 +36,7 @@ type lane struct {
 }
 
 func newLane(b *Broker, which state.Lane) *lane {
-	return &lane{Broker: b, which: which, stepping: make(chan struct{}, 1), wanted: newBell()}
+	return &lane{Broker: b, which: which, stepping: make(chan struct{}, 1), wanted: timing.NewBell()}
 }
 
 func (l *lane) run(ctx context.Context) {
@@ -58,7 +58,7 @@ func (l *lane) run(ctx context.Context) {
 				timing.Pause(ctx, upkeepInterval)
 			}
 		case !stepped:
-			l.wanted.wait(ctx)
+			l.wanted.Wait(ctx)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 // propagation wakes those who wait for the links to acknowledge a filter. Traffic and
 // further filters do not, so during an outage they cost nothing.
 type propagation struct {
-	moved   signal
+	moved   timing.Signal
 	waiting atomic.Int64
 	// through is guarded by the broker's lock.
 	through uint64
@@ -29,7 +30,7 @@ type propagation struct {
 func (p *propagation) note(through uint64) {
 	if through != p.through {
 		p.through = through
-		p.moved.raise()
+		p.moved.Raise()
 	}
 }
 
@@ -59,7 +60,7 @@ func (f *Federation) awaitWidening(ctx context.Context, widening uint64, wait ti
 	ctx, cancel := context.WithTimeout(ctx, min(wait, MaxPropagationWait))
 	defer cancel()
 	for serving := f.broker.servingNow(); ; {
-		moved := f.propagation.moved.next()
+		moved := f.propagation.moved.Next()
 		if f.broker.locked(func(s *state.State) { propagated = s.Links().Propagated(widening) }); propagated {
 			return true
 		}

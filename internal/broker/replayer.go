@@ -120,7 +120,7 @@ func (r *replayer) start(ctx context.Context, replay state.Replay, t *replayTurn
 			timing.Pause(ctx, time.Second)
 		}
 		close(done)
-		r.replayWanted.ring()
+		r.replayWanted.Ring()
 	})
 }
 
@@ -155,7 +155,7 @@ func (r *replayer) openReplay(replay *state.Replay) (*Watch, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Watch{broker: r.Broker, ready: newBell()}
+	w := &Watch{broker: r.Broker, ready: timing.NewBell()}
 	r.locked(func(s *state.State) {
 		if w.feed, err = s.OpenWatch(replay.Filter, pattern, cursor); err == nil {
 			r.waiters.watches[w.feed] = w.ready

@@ -28,7 +28,7 @@ type room struct {
 func (b *Broker) SetLimits(retain time.Duration, maxBytes int64) {
 	b.room.retain.Store(int64(retain))
 	b.room.maxBytes.Store(maxBytes)
-	b.waiters.upkeep.ring()
+	b.waiters.upkeep.Ring()
 }
 
 func (b *Broker) retain() time.Duration { return time.Duration(b.room.retain.Load()) }

@@ -8,29 +8,8 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/timing"
 )
-
-// A bell wakes one goroutine, which then looks for itself what there is to do.
-type bell chan struct{}
-
-func newBell() bell { return make(bell, 1) }
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
-// wait reports false if ctx ended first.
-func (b bell) wait(ctx context.Context) bool {
-	select {
-	case <-b:
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
 
 // acquire takes a place in a semaphore, and reports false if ctx ended first.
 func acquire(ctx context.Context, semaphore chan struct{}) bool {
@@ -49,7 +28,7 @@ func acquire(ctx context.Context, semaphore chan struct{}) bool {
 type waiters struct {
 	inboxes map[string]*inboxWaiters
 	pulls   int
-	watches map[*state.Watch]bell
+	watches map[*state.Watch]timing.Bell
 	// followers are the watches of Followers, to which the limits on watches do not apply.
 	followers map[*state.Watch]func()
 	// changes holds the callers of waiting changes, by ticket.
@@ -65,7 +44,7 @@ type waiters struct {
 	// These say that a worker has no timer set, and must be woken if it is needed again.
 	upkeepAsleep, allowerAsleep bool
 
-	sender, chainer, allower, clock, deadLetterer, upkeep bell
+	sender, chainer, allower, clock, deadLetterer, upkeep timing.Bell
 }
 
 // inboxWaiters counts a pull from when it first finds nothing until it has an
@@ -85,26 +64,26 @@ func (w *inboxWaiters) wake() {
 
 func newWaiters() waiters {
 	return waiters{
-		inboxes: map[string]*inboxWaiters{}, watches: map[*state.Watch]bell{}, followers: map[*state.Watch]func(){},
+		inboxes: map[string]*inboxWaiters{}, watches: map[*state.Watch]timing.Bell{}, followers: map[*state.Watch]func(){},
 		changes: map[int64]chan<- state.Resolution{}, endpoints: map[string]struct{}{}, plannedTick: math.MaxInt64,
-		sender: newBell(), chainer: newBell(), allower: newBell(), clock: newBell(), deadLetterer: newBell(), upkeep: newBell(),
+		sender: timing.NewBell(), chainer: timing.NewBell(), allower: timing.NewBell(), clock: timing.NewBell(), deadLetterer: timing.NewBell(), upkeep: timing.NewBell(),
 	}
 }
 
 func (w *waiters) wakeEndpoint(url string) {
 	if url == subscription.ChainURL {
-		w.chainer.ring()
+		w.chainer.Ring()
 		return
 	}
 	w.endpoints[url] = struct{}{}
-	w.sender.ring()
+	w.sender.Ring()
 }
 
 // wakeUpkeep starts its rounds again, if they had stopped.
 func (w *waiters) wakeUpkeep() {
 	if w.upkeepAsleep {
 		w.upkeepAsleep = false
-		w.upkeep.ring()
+		w.upkeep.Ring()
 	}
 }
 
@@ -135,7 +114,7 @@ func (b *Broker) unlockAndWake() {
 		if wake := w.followers[watch]; wake != nil {
 			wake()
 		} else {
-			w.watches[watch].ring()
+			w.watches[watch].Ring()
 		}
 	}
 	for _, resolution := range wakeups.Resolutions {
@@ -151,20 +130,20 @@ func (b *Broker) unlockAndWake() {
 	}
 	if wakeups.Scan {
 		for _, l := range b.lanes {
-			l.wanted.ring()
+			l.wanted.Ring()
 		}
 	}
 	if wakeups.Allow || w.allowerAsleep && b.state.AwaitsMemory() {
 		w.allowerAsleep = false
-		w.allower.ring()
+		w.allower.Ring()
 	}
 	if wakeups.Exhausted {
 		b.deadLettering.wanted.Store(true)
-		w.deadLetterer.ring()
+		w.deadLetterer.Ring()
 	}
 	if wakeups.Due {
 		if due, _ := b.state.NextDue(); due < w.plannedTick {
-			w.clock.ring()
+			w.clock.Ring()
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -40,7 +41,7 @@ type WatchRequest struct {
 type Watch struct {
 	broker *Broker
 	feed   *state.Watch
-	ready  bell
+	ready  timing.Bell
 	// batch is what Next returned last. If drained, there is no more until ready rings.
 	batch   *WatchBatch
 	drained bool
@@ -157,7 +158,7 @@ func (b *Broker) openWatch(s *state.State, caller *access.Principal, filter subs
 		return nil, problem.New(problem.LimitReached, "this broker has its limit of %d watches reading history", maxScanningWatches)
 	}
 	s.OwnWatch(feed, caller.Owner())
-	w := &Watch{broker: b, feed: feed, ready: newBell()}
+	w := &Watch{broker: b, feed: feed, ready: timing.NewBell()}
 	b.waiters.watches[feed] = w.ready
 	_, w.history = s.Progress(feed)
 	return w, nil

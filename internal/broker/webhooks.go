@@ -76,7 +76,7 @@ func (b *Broker) ReadyEndpoints(ctx context.Context) (urls []string, err error) 
 		if len(urls) > 0 {
 			return urls, nil
 		}
-		if !b.waiters.sender.wait(ctx) {
+		if !b.waiters.sender.Wait(ctx) {
 			return nil, errGaveUp(ctx)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/journal"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -94,7 +95,7 @@ type Committer[P Proposal] struct {
 	writer  uint64
 	contact atomic.Pointer[contact]
 	// wake tells the goroutine that appends to look at the queue.
-	wake chan struct{}
+	wake timing.Bell
 
 	// stopAppending gives up the record under way, and stopFollowing all else.
 	stopAppending, stopFollowing context.CancelFunc
@@ -112,7 +113,7 @@ type Committer[P Proposal] struct {
 
 // New returns a Committer, which commits nothing until Start.
 func New[P Proposal](o Options[P]) *Committer[P] {
-	c := &Committer[P]{options: o, writer: rand.Uint64(), wake: make(chan struct{}, 1), unapplied: map[uint64]*Group[P]{}}
+	c := &Committer[P]{options: o, writer: rand.Uint64(), wake: timing.NewBell(), unapplied: map[uint64]*Group[P]{}}
 	c.contact.Store(newContact(o.Serving))
 	return c
 }
@@ -142,7 +143,7 @@ func (c *Committer[P]) Stop() {
 	c.mu.Lock()
 	c.stopped = true
 	c.mu.Unlock()
-	c.wakeAppender()
+	c.wake.Ring()
 	defer context.AfterFunc(c.contact.Load().lasting, c.stopAppending)()
 	c.appending.Wait()
 
@@ -184,7 +185,7 @@ func (c *Committer[P]) Submit(proposals ...P) *Group[P] {
 		return newGroup[P]().finish(errTooLarge)
 	case last < 0 || c.queue[last].bytes >= groupBytes:
 		c.queue = append(c.queue, newGroup[P]())
-		c.wakeAppender()
+		c.wake.Ring()
 	}
 	g := c.queue[len(c.queue)-1]
 	g.proposals, g.bytes = append(g.proposals, proposals...), g.bytes+sizeBytes
@@ -213,13 +214,6 @@ func (c *Committer[P]) Await(ctx context.Context, g *Group[P]) error {
 
 func (c *Committer[P]) errHalted() error { return Halted(context.Cause(c.options.Healthy)) }
 
-func (c *Committer[P]) wakeAppender() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
-}
-
 // appendGroups returns nil once the committer is stopped and the queue is empty.
 func (c *Committer[P]) appendGroups(ctx context.Context) error {
 	for ctx.Err() == nil {
@@ -227,10 +221,7 @@ func (c *Committer[P]) appendGroups(ctx context.Context) error {
 		if g == nil && stopped {
 			return nil
 		} else if g == nil {
-			select {
-			case <-c.wake:
-			case <-ctx.Done():
-			}
+			c.wake.Wait(ctx)
 			continue
 		}
 		const headerAndSealBytes = 48

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // ErrTrimmed is returned for a position that retention has taken.
@@ -66,14 +67,14 @@ type History struct {
 	open   bool
 	recent []publication.Event
 	cache  *cachePart
-	// closed is signalled when a block closes.
-	closed chan struct{}
+	// closed rings when a block closes.
+	closed timing.Bell
 }
 
 // New returns an empty history, whose summaries live in dir.
 func New(source Source, dir string, cache *Cache) *History {
 	return &History{
-		source: source, summaries: newSummaries(dir), closed: make(chan struct{}, 1),
+		source: source, summaries: newSummaries(dir), closed: timing.NewBell(),
 		cache: &cachePart{Cache: cache, byFirst: map[uint64]*list.Element{}},
 	}
 }
@@ -136,10 +137,7 @@ func sizeOf(events []publication.Event) (bytes int) {
 func (h *History) close() {
 	h.cache.add(h.recent)
 	h.open, h.recent = false, make([]publication.Event, 0, min(len(h.recent), 4096))
-	select {
-	case h.closed <- struct{}{}:
-	default:
-	}
+	h.closed.Ring()
 }
 
 // find returns the index of the first block that ends at or after a position.

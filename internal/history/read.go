@@ -21,9 +21,7 @@ func (h *History) From(ctx context.Context, position uint64) ([]publication.Even
 		if events, err = h.load(ctx, block); err != nil {
 			return nil, err
 		}
-		h.mu.Lock()
 		h.cache.add(events)
-		h.mu.Unlock()
 	}
 	return events[position-block.First:], nil
 }

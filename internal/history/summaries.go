@@ -33,10 +33,7 @@ func (h *History) Summarize(ctx context.Context, failed func(error)) {
 	for next := uint64(1); ctx.Err() == nil; {
 		block, closed, _ := h.BlockAt(next)
 		if !closed {
-			select {
-			case <-h.closed:
-			case <-ctx.Done():
-			}
+			h.closed.Wait(ctx)
 			continue
 		}
 		if err := h.summarizeBlock(ctx, block); err != nil && !errors.Is(err, ErrTrimmed) && ctx.Err() == nil {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/store"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -76,7 +77,7 @@ type Roll struct {
 	stop          context.CancelFunc
 	calling       sync.WaitGroup
 	// wanted asks for a call ahead of the next heartbeat.
-	wanted chan struct{}
+	wanted timing.Bell
 
 	mu sync.Mutex
 	// answers holds each member's latest.
@@ -102,7 +103,7 @@ func Start(o Options) (*Roll, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Roll{
 		options: o, started: time.Now(), stop: stop,
-		wanted: make(chan struct{}, 1), answers: map[string]Answer{}, changed: make(chan struct{}),
+		wanted: timing.NewBell(), answers: map[string]Answer{}, changed: make(chan struct{}),
 	}
 	inbox := o.Conn.NewInbox()
 	for subject, handle := range map[string]nats.MsgHandler{o.Subject: r.answerCall, inbox: r.receiveAnswer} {
@@ -143,10 +144,7 @@ func (r *Roll) keepCalling(ctx context.Context, inbox string) {
 		_ = r.options.Conn.PublishRequest(r.options.Subject, inbox, text) // a lost call is followed by the next
 		beat, cancel := context.WithTimeout(ctx, UntilNextBeat())
 		if r.await(beat, func() bool { return r.confirmed.Call >= call }) == nil {
-			select {
-			case <-r.wanted:
-			case <-beat.Done():
-			}
+			r.wanted.Wait(beat)
 		}
 		cancel()
 	}
@@ -219,9 +217,6 @@ func (r *Roll) await(ctx context.Context, holds func() bool) error {
 // callSoon asks for a roll call, and returns a time before it.
 func (r *Roll) callSoon() (asked time.Duration) {
 	asked = r.now()
-	select {
-	case r.wanted <- struct{}{}:
-	default:
-	}
+	r.wanted.Ring()
 	return asked
 }

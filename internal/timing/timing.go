@@ -1,4 +1,4 @@
-// Package timing holds the wait that retry loops share.
+// Package timing holds the ways in which goroutines wait: for a span, or to be woken.
 package timing
 
 import (

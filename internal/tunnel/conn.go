@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -27,9 +29,9 @@ type Conn struct {
 	id      uint64
 	address Addr
 
-	// Each signal has one waiter at most, who holds the lock beside it.
+	// Each bell has one waiter at most, who holds the lock beside it.
 	reading, writing   sync.Mutex
-	readable, writable signal
+	readable, writable timing.Bell
 
 	// The session's lock guards the rest.
 	accepted bool
@@ -41,22 +43,12 @@ type Conn struct {
 	readDeadline, writeDeadline time.Time
 }
 
-// A signal says that something may have changed.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // await gives up the session's lock meanwhile.
-func (c *Conn) await(changed signal, deadline time.Time) {
+func (c *Conn) await(changed timing.Bell, deadline time.Time) {
 	c.session.mu.Unlock()
 	defer c.session.mu.Lock()
 	if !deadline.IsZero() {
-		defer time.AfterFunc(time.Until(deadline), changed.raise).Stop()
+		defer time.AfterFunc(time.Until(deadline), changed.Ring).Stop()
 	}
 	<-changed
 }
@@ -94,7 +86,7 @@ func (c *Conn) store(payload []byte) {
 		c.payloads = append(c.payloads, payload)
 	}
 	c.unread += len(payload)
-	c.readable.raise()
+	c.readable.Ring()
 }
 
 func (c *Conn) consume(p []byte) (n int) {
@@ -165,8 +157,8 @@ func (c *Conn) close() {
 func (c *Conn) stop(reason error) {
 	c.err = reason
 	delete(c.session.streams, c.id)
-	c.readable.raise()
-	c.writable.raise()
+	c.readable.Ring()
+	c.writable.Ring()
 }
 
 // LocalAddr returns an Addr.
@@ -190,10 +182,10 @@ func (c *Conn) SetWriteDeadline(t time.Time) error {
 	return c.setDeadline(&c.writeDeadline, t, c.writable)
 }
 
-func (c *Conn) setDeadline(deadline *time.Time, t time.Time, changed signal) error {
+func (c *Conn) setDeadline(deadline *time.Time, t time.Time, changed timing.Bell) error {
 	c.session.mu.Lock()
 	defer c.session.mu.Unlock()
 	*deadline = t
-	changed.raise()
+	changed.Ring()
 	return nil
 }

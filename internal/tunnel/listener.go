@@ -5,6 +5,8 @@ import (
 	"net"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // maxBacklog bounds the streams that wait for one listener's Accept.
@@ -14,7 +16,7 @@ type listener struct {
 	network *Network
 	address Addr
 	finds   *nats.Subscription
-	changed signal
+	changed timing.Bell
 
 	// The network's lock guards these.
 	backlog []*Conn
@@ -24,7 +26,7 @@ type listener struct {
 // Listen offers a service of a space to all members. Several members may offer
 // the same. Closing the listener leaves the streams that it has accepted open.
 func (n *Network) Listen(space, service string) (net.Listener, error) {
-	l := &listener{network: n, address: Addr{space, service}, changed: make(signal, 1)}
+	l := &listener{network: n, address: Addr{space, service}, changed: timing.NewBell()}
 	err := l.address.check()
 	if err != nil {
 		return nil, err
@@ -54,7 +56,7 @@ func (n *Network) enqueue(c *Conn) bool {
 		return false
 	}
 	l.backlog = append(l.backlog, c)
-	l.changed.raise()
+	l.changed.Ring()
 	return true
 }
 
@@ -67,7 +69,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		}
 		closed := l.closed
 		if closed || len(l.backlog) > 0 {
-			l.changed.raise() // for any other caller
+			l.changed.Ring() // for any other caller
 		}
 		l.network.mu.Unlock()
 		switch {
@@ -88,7 +90,7 @@ func (l *listener) Close() error {
 	}
 	l.closed, l.backlog = true, nil
 	l.network.mu.Unlock()
-	l.changed.raise()
+	l.changed.Ring()
 	_ = l.finds.Unsubscribe() // it fails only if that is done, or the connection has closed
 	for _, c := range backlog {
 		_ = c.Close() // it cannot fail

@@ -8,6 +8,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -90,7 +92,7 @@ func (s *session) addStream(id uint64, address Addr) *Conn {
 	if s.timer == nil {
 		s.timer = time.AfterFunc(s.network.beat, s.onBeat)
 	}
-	c := &Conn{session: s, id: id, address: address, credit: WindowBytes, readable: make(signal, 1), writable: make(signal, 1)}
+	c := &Conn{session: s, id: id, address: address, credit: WindowBytes, readable: timing.NewBell(), writable: timing.NewBell()}
 	s.streams[id] = c
 	return c
 }
@@ -162,12 +164,12 @@ func (s *session) deliver(c *Conn, f frame) {
 	switch {
 	case f.kind == acceptFrame:
 		c.accepted = true
-		c.writable.raise()
+		c.writable.Ring()
 	case f.kind == dataFrame && c.unread+len(f.payload) <= WindowBytes:
 		c.store(f.payload)
 	case f.kind == creditFrame && len(f.payload) == 4:
 		c.credit += int(binary.BigEndian.Uint32(f.payload))
-		c.writable.raise()
+		c.writable.Ring()
 	case f.kind == closeFrame:
 		c.stop(io.EOF)
 	default:
