@@ -95,6 +95,7 @@ type Broker struct {
 	turn       sync.Mutex
 	watchTurn  chan struct{}
 	heldTurns  heldTurns
+	lead       lead
 	trials     trials
 	tokens     Tokens
 	federation Federation
@@ -159,6 +160,7 @@ func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
 		return nil, errors.Join(err, b.closeJournal())
 	}
 	b.tokens.follow(b)
+	b.lead.here.Store(b.log.IsLeader())
 	b.commits.Start(b.applied)
 	if err = b.announceRestart(ctx); err == nil && b.level() < level.Latest {
 		err = b.raiseLevel(ctx, b.log.AwaitAgreedLevel(ctx))
@@ -173,7 +175,7 @@ func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
 	b.startWatchedFilters()
 	for _, work := range []func(context.Context){
 		b.lanes[state.OrdinaryLane].run, b.lanes[state.CostlyLane].run, b.keepAllowances,
-		b.keepTime, b.deadLetterInBackground, b.keepUp, b.summarize, b.shareEndpoints, b.releaseSilentSenders, b.publishChained, b.runReplays,
+		b.keepTime, b.deadLetterInBackground, b.keepUp, b.summarize, b.followMembers, b.releaseSilentSenders, b.publishChained, b.runReplays,
 	} {
 		b.workers.Go(func() { work(b.lifetime) })
 	}

@@ -16,19 +16,16 @@ import (
 // for this long, rather than when their leases lapse.
 const presumedDeadAfter = 5 * time.Second
 
-// shareEndpoints spreads the webhooks' endpoints over the nodes that serve, as they come and go.
-func (b *Broker) shareEndpoints(ctx context.Context) {
-	b.log.WatchMembers(ctx, func() {
-		senders := b.log.Serving()
-		b.locked(func(s *state.State) {
-			if slices.Equal(senders, b.waiters.senders) {
-				return
-			}
-			b.waiters.senders = senders
-			for _, url := range s.ReadyEndpoints() {
-				b.waiters.wakeEndpoint(url)
-			}
-		})
+// shareEndpoints spreads the webhooks' endpoints over the nodes that serve.
+func (b *Broker) shareEndpoints(senders []string) {
+	b.locked(func(s *state.State) {
+		if slices.Equal(senders, b.waiters.senders) {
+			return
+		}
+		b.waiters.senders = senders
+		for _, url := range s.ReadyEndpoints() {
+			b.waiters.wakeEndpoint(url)
+		}
 	})
 }
 

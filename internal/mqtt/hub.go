@@ -26,8 +26,8 @@ import (
 	"github.com/tidings/tidings/internal/timing"
 )
 
-// superviseEvery is how soon a member notices that it has come to lead, or has ceased to.
-const superviseEvery = 250 * time.Millisecond
+// syncPause is how soon a new leader tries again to catch up with the cluster.
+const syncPause = 250 * time.Millisecond
 
 // Options are all optional.
 type Options struct {
@@ -150,10 +150,12 @@ func (h *Hub) newConnection(ctx context.Context, conn net.Conn, connect *Connect
 
 // enter makes a connection its session's latest, and returns once the one before has left.
 func (h *Hub) enter(c *connection) error {
+	h.mu.Lock()
+	// The lead is checked under the lock, so that its loss finds the connection to end it.
 	if !h.leads() {
+		h.mu.Unlock()
 		return errNotLeader
 	}
-	h.mu.Lock()
 	if h.ctx.Err() != nil {
 		h.mu.Unlock()
 		return errStopping
@@ -188,18 +190,21 @@ func (h *Hub) leads() bool {
 
 // supervise takes up the stored sessions when this member comes to lead, and drops everything when it ceases to.
 func (h *Hub) supervise() {
-	standalone := h.broker.Stats().Cluster == nil
-	for leading := false; ; {
-		if !h.leads() {
-			leading = false
+	for h.ctx.Err() == nil {
+		changed := h.broker.LeadChanged()
+		switch {
+		case !h.leads():
 			h.endConnections(errNotLeader)
 			h.standDown()
-		} else if !leading && h.sessions.Sync(h.ctx) == nil {
-			leading = true
+		case h.sessions.Sync(h.ctx) != nil:
+			timing.Pause(h.ctx, syncPause)
+			continue
+		default:
 			h.takeLead()
 		}
-		if leading && standalone || !timing.Pause(h.ctx, superviseEvery) {
-			return
+		select {
+		case <-changed:
+		case <-h.ctx.Done():
 		}
 	}
 }
