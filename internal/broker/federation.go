@@ -12,6 +12,7 @@ import (
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/session"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/timing"
 )
@@ -183,10 +184,12 @@ func (f *Federation) reserve(e federation.Entry, link *entry.Link, encodedBytes 
 	b := f.broker
 	switch e := e.(type) {
 	case *federation.Store:
+		memoryBytes := b.retainedGrowth(&link.Publications)
 		if len(e.Losses) > 0 { // each subscription gets a gap
-			if err := b.reserve(growth{memoryBytes: b.Stats().Subscriptions * subscriptionBytes}); err != nil {
-				return err
-			}
+			memoryBytes += b.Stats().Subscriptions * subscriptionBytes
+		}
+		if err := b.reserve(growth{memoryBytes: memoryBytes}); err != nil {
+			return err
 		}
 		if e.Count > 0 {
 			return b.reservePublishBytes(encodedBytes)
@@ -198,6 +201,28 @@ func (f *Federation) reserve(e federation.Entry, link *entry.Link, encodedBytes 
 		}
 	}
 	return nil
+}
+
+// retainedGrowth returns how much a link's batch adds to MQTT's retained messages.
+func (b *Broker) retainedGrowth(e *entry.Publish) (bytes int) {
+	last := map[string]*session.Retained{} // nil for a topic that is cleared
+	for event := range e.Events(1, 0) {
+		switch topic, clears, retains := session.RetainedTopic(event); {
+		case retains && clears:
+			last[topic] = nil
+		case retains:
+			last[topic] = &session.Retained{Topic: topic, Event: event, Owner: state.LinksOwner}
+		}
+	}
+	if len(last) == 0 {
+		return 0
+	}
+	b.locked(func(s *state.State) {
+		for topic, next := range last {
+			bytes += next.Bytes() - s.Sessions().Retained(topic).Bytes()
+		}
+	})
+	return max(bytes, 0)
 }
 
 // Wait returns once the entry is durable and applied. If the ledger refused it, the error is

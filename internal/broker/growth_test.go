@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/federation"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/testkit"
@@ -69,6 +71,38 @@ func TestAtTheMemoryLimitOnlyGrowthIsRefused(t *testing.T) {
 	must(b.Pause(ctx, "s"))
 	must(0, b.PutResource(ctx, broker.PullPoint, "p", broker.Resource{}))
 	must(0, b.Delete(ctx, "s"))
+}
+
+// storeFromNorth journals a batch with one retained message, over the link of admitNorth.
+func storeFromNorth(t *testing.T, b *broker.Broker, topic, payload string) error {
+	var batch entry.Publish
+	data, o := retainedMessage(topic, payload)
+	batch.Add(data, o.Append(nil))
+	store := &federation.Store{Count: batch.Count, Body: batch.Body}
+	must(0, b.Federation().Look(operator(t), func(v broker.SiteView) {
+		north := v.Ledger.Named("north")
+		store.Fence, store.Widening = federation.Fence{Link: north.ID, Session: north.Session}, v.Ledger.Widenings()
+	}))
+	return errorOf(b.Federation().Propose(operator(t), store))
+}
+
+func TestAtTheMemoryLimitALinkAddsNoRetainedMessage(t *testing.T) {
+	runtime.GC() // of what earlier tests have left
+	b := openRaised(t, broker.Options{MemoryBytes: 256 << 20})
+	admitNorth(t, b)
+	must(0, storeFromNorth(t, b, "door", "open"))
+	ballast := make([]byte, 128<<20)
+	defer runtime.KeepAlive(ballast)
+	testkit.Eventually(t, "a refusal", func() bool {
+		runtime.GC()
+		return b.PutResource(operator(t), broker.PullPoint, "p", broker.Resource{Value: "value"}) != nil
+	})
+
+	wantCode(t, "a new topic", storeFromNorth(t, b, "window", "open"), problem.LimitReached)
+	must(0, storeFromNorth(t, b, "door", "shut"))
+	wantRetained(t, b, 2, "door=shut")
+	must(0, storeFromNorth(t, b, "door", ""))
+	wantRetained(t, b, 3)
 }
 
 func TestMemoryThatIsFreedCanBeUsedAgain(t *testing.T) {

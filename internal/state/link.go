@@ -70,7 +70,7 @@ func (s *State) applyLink(e *entry.Link, result *Result) error {
 	if len(effects.Gaps) > 0 {
 		s.reportLosses(effects.Gaps)
 	}
-	return s.publishAndRetain(&e.Publications, linksOwner, result)
+	return s.publishAndRetain(&e.Publications, LinksOwner, result)
 }
 
 // restoreLinks tells the ledger that an incarnation begins here.

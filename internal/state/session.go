@@ -9,8 +9,8 @@ import (
 	"github.com/tidings/tidings/internal/session"
 )
 
-// linksOwner answers for the retained messages that came over links. No token can have this name.
-const linksOwner = "/links"
+// LinksOwner answers for the retained messages that came over links. No token can have this name.
+const LinksOwner = "/links"
 
 // Sessions returns the ledger of MQTT, to which only entries may give commands.
 func (s *State) Sessions() *session.Ledger { return &s.sessions }
