@@ -160,7 +160,6 @@ func (h *Host) Open(ctx context.Context, space string) (*Broker, error) {
 		return nil, errors.Join(err, b.closeJournal())
 	}
 	b.tokens.follow(b)
-	b.lead.here.Store(b.log.IsLeader())
 	b.commits.Start(b.applied)
 	if err = b.announceRestart(ctx); err == nil && b.level() < level.Latest {
 		err = b.raiseLevel(ctx, b.log.AwaitAgreedLevel(ctx))

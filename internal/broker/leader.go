@@ -30,10 +30,10 @@ func (b *Broker) LeadChanged() <-chan struct{} { return b.lead.changed.Next() }
 
 // followMembers notices, at each heartbeat of a cluster, who leads and who serves.
 func (b *Broker) followMembers(ctx context.Context) {
-	var serving []string
+	serving := b.waiters.senders // only this goroutine changes it
 	b.log.WatchMembers(ctx, func() {
 		b.Leader()
-		if now := b.log.Serving(); serving == nil || !slices.Equal(now, serving) {
+		if now := b.log.Serving(); !slices.Equal(now, serving) {
 			serving = now
 			b.shareEndpoints(serving)
 		}

@@ -19,9 +19,6 @@ const presumedDeadAfter = 5 * time.Second
 // shareEndpoints spreads the webhooks' endpoints over the nodes that serve.
 func (b *Broker) shareEndpoints(senders []string) {
 	b.locked(func(s *state.State) {
-		if slices.Equal(senders, b.waiters.senders) {
-			return
-		}
 		b.waiters.senders = senders
 		for _, url := range s.ReadyEndpoints() {
 			b.waiters.wakeEndpoint(url)
