@@ -49,8 +49,8 @@ func (b *Broker) errUnread(err error) error {
 	return problem.New(problem.Unavailable, "the journal could not be read: %w", err)
 }
 
-// Latest returns the newest retained publication that a plain filter selects.
-func (b *Broker) Latest(ctx context.Context, filter string) (event publication.Event, found bool, err error) {
+// Latest returns the newest retained publication that a plain filter selects and guard passes.
+func (b *Broker) Latest(ctx context.Context, filter string, guard func(publication.Event) bool) (event publication.Event, found bool, err error) {
 	caller, err := access.Require(ctx, access.Subscribe)
 	if err != nil {
 		return event, false, err
@@ -64,7 +64,7 @@ func (b *Broker) Latest(ctx context.Context, filter string) (event publication.E
 		var events []publication.Event
 		events, position, err = b.blockBackFrom(ctx, position, wanted.Alternatives())
 		for i := len(events) - 1; i >= 0; i-- {
-			if data := events[i].Data; wanted.MaySee(data) && caller.Filter().MaySee(data) {
+			if data := events[i].Data; wanted.MaySee(data) && caller.Filter().MaySee(data) && guard(events[i]) {
 				return events[i], true, nil
 			}
 		}

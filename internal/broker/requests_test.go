@@ -13,6 +13,7 @@ import (
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/testkit"
 )
@@ -98,7 +99,7 @@ func TestACallerIsConfinedToItsOwnAndItsScope(t *testing.T) {
 	if n := pulled.Notifications; len(n) != 1 || n[0].Events[0].Position != 2 || n[0].Position != 3 {
 		t.Errorf("pulled %+v", n)
 	}
-	if event, _, err := b.Latest(red, "[n,eq,2]"); event.Position != 3 {
+	if event, _, err := b.Latest(red, "[n,eq,2]", anyEvent); event.Position != 3 {
 		t.Errorf("the latest is %+v, %v", event, err)
 	}
 	wantCode(t, "publishing outside", errorOf(b.Publish(red, batchOf(`{"team":"red"}`, `{"team":"blue"}`), broker.RequestID{})), problem.Forbidden)
@@ -243,8 +244,10 @@ func TestLatestLooksBackThroughHistory(t *testing.T) {
 		must(b.Publish(ctx, batchOf(fmt.Sprintf(`{"n":%d,"padding":"%0100000d"}`, n, 0)), broker.RequestID{}))
 	}
 	for filter, want := range map[string]uint64{"[n,<,2]": 2, "[n,>,2]": 20, "[n,<,0]": 0} {
-		if event, found, err := b.Latest(ctx, filter); event.Position != want || found != (want != 0) || err != nil {
+		if event, found, err := b.Latest(ctx, filter, anyEvent); event.Position != want || found != (want != 0) || err != nil {
 			t.Errorf("%s: position %d, %v", filter, event.Position, err)
 		}
 	}
 }
+
+func anyEvent(publication.Event) bool { return true }

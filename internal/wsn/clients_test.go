@@ -35,6 +35,24 @@ func TestZeepWithOurWSDLAlone(t *testing.T) {
 	inWorld(t, func(w *world) { w.python("testdata/wsdl_client.py", w.url) })
 }
 
+func TestNpmSoap(t *testing.T) {
+	inWorld(t, func(w *world) {
+		script, err := os.ReadFile("testdata/soap_client.mjs")
+		w.check(err)
+		if output, err := testkit.Node(t, string(script), w.url).CombinedOutput(); err != nil {
+			t.Errorf("%v\n%s", err, output)
+		}
+	})
+}
+
+func TestTheManualsExampleForNpmSoap(t *testing.T) {
+	inWorld(t, func(w *world) {
+		script := testkit.ManualBlock(t, "ws-notification.md", "js", "http://127.0.0.1:7470/wsn", w.url)
+		output, err := testkit.Node(t, script).CombinedOutput()
+		w.equal("the output", []any{string(output), err}, "[Toronto\n <nil>]")
+	})
+}
+
 // A sample is an entry of testdata/requests/index.json.
 type sample struct {
 	File, Soap, Target string

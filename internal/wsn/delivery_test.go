@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tidings/tidings/internal/access"
+	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/testkit"
 )
 
@@ -152,6 +153,20 @@ func TestGetCurrentMessage(t *testing.T) {
 		current("t:a").fault("NoCurrentMessageOnTopic")
 		current("t:a//.").fault("MultipleTopicsSpecified")
 		current("t:a/").fault("InvalidTopicExpression")
+		current(strings.Repeat("long", 20_000)).fault("NoCurrentMessageOnTopic")
+
+		for _, data := range []string{
+			`{"topic": "sensors/42", "id": 6}`, `{"topic": "sensors/43", "id": 7}`, `{"topic": "1/_x0032_/a b", "id": 8}`,
+			`{"topic": "c", "topic_qname": "{urn:example:traffic}other", "id": 9}`, `{"topic": ["c"], "id": 10}`,
+		} {
+			w.json(http.MethodPost, "/v1/publications", data)
+		}
+		w.notify(on("plain", "<report><id>11</id></report>"), on("own", "<n:report><id>12</id></n:report>"))
+		for topic, want := range map[string]string{"sensors/_x0034_2": "6", "_x0031_/_x0032_/a_x0020_b": "8", "c": "9", "plain": "11", "own": "12"} {
+			reply := current(topic).ok()
+			w.equal(topic, []any{reply.all("GetCurrentMessageResponse")[0].Only().Name, reply.value("id")}, "[{urn:tidings:wsn}Payload "+want+"]")
+		}
+		w.equal("a payload with a namespace", current("a/b").all("GetCurrentMessageResponse")[0].Only().Name, "{urn:example:traffic}report")
 	})
 }
 
@@ -178,7 +193,7 @@ func TestADeliveryToItsOwnBrokerIsNotPublishedAgain(t *testing.T) {
 		subscription := w.subscribe(w.url + "?by=another-spelling")
 		w.notify(on("", report(1)))
 		testkit.Eventually(t, "a refusal", func() bool { return strings.Contains(w.status(subscription).LastError, "400") })
-		event, _, err := w.broker.Latest(access.AsOperator(context.Background()), "[id, eq, 1]")
+		event, _, err := w.broker.Latest(access.AsOperator(context.Background()), "[id, eq, 1]", func(publication.Event) bool { return true })
 		w.equal("the last position", []any{event.Position, err}, "[1 <nil>]")
 	})
 }

@@ -79,10 +79,10 @@ func (f *filter) read(element *xmltree.Node) (err error) {
 			if part.Attr("", "Dialect") == dialectLanguage {
 				err = f.readPattern(part.Text())
 			} else {
-				f.content, err = appendCondition(f.content, part, faultInvalidContent)
+				f.content, err = f.appendCondition(f.content, part, faultInvalidContent)
 			}
 		case "wsnt:ProducerProperties":
-			f.producer, err = appendCondition(f.producer, part, faultInvalidProducer)
+			f.producer, err = f.appendCondition(f.producer, part, faultInvalidProducer)
 		default:
 			unknown = append(unknown, part.Name)
 		}
@@ -135,11 +135,11 @@ func parseTopics(element *xmltree.Node, dialect topic.Dialect) (topic.Expression
 	return expression, nil
 }
 
-func appendCondition(conditions []*xpath.Condition, element *xmltree.Node, faultName string) ([]*xpath.Condition, error) {
+func (f *filter) appendCondition(conditions []*xpath.Condition, element *xmltree.Node, faultName string) ([]*xpath.Condition, error) {
 	if dialect := element.Attr("", "Dialect"); dialect != "" && dialect != dialectXPath && dialect != dialectItems {
 		return nil, refuse(faultName, "%s does not take the dialect %.200q; use %s or, in MessageContent, %s", element.Local, dialect, dialectXPath, dialectLanguage)
 	}
-	condition, err := xpath.Compile(element.Text(), element)
+	condition, err := xpath.Compile(element.Text(), element, cmp.Or(f.level, level.Latest))
 	if err != nil {
 		return nil, refuse(faultName, "in the XPath expression %.100q: %v", element.Text(), err)
 	}

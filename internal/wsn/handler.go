@@ -71,7 +71,7 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodPost:
 		s.serve(w, q)
 	case reads && q.target != "" && strings.EqualFold(strings.TrimSuffix(r.URL.RawQuery, "="), "wsdl"):
-		write(w, http.StatusOK, soap11.contentType(), describe(q.base))
+		write(w, http.StatusOK, soap11.contentType(), describe(q.base, q.target, q.name))
 	default:
 		w.Header().Set("Allow", http.MethodPost)
 		WriteFault(w, r, problem.New(problem.MethodNotAllowed, "POST a SOAP request here; GET /wsn?wsdl describes the service"))

@@ -142,15 +142,32 @@ func (s *service) currentMessage(q *request) (markup, error) {
 	if t == nil {
 		return "", refuse(faultManyTopics, "GetCurrentMessage takes one topic, so %.100q cannot have *, // or |", named.Text())
 	}
-	event, found, err := s.broker.Latest(q.Context(), t.Filter())
+	// A publication is on the topic if a subscription to that would get it.
+	outline, err := f.text()
+	if err != nil {
+		return "", err
+	}
+	event, found, err := s.broker.Latest(q.Context(), outline, f.passesWithoutXPath)
 	switch {
-	case problem.Is(err, problem.InvalidFilter):
-		return "", refuse(faultInvalidTopic, "the topic is too long: %v", err)
 	case err != nil:
 		return "", err
 	case !found:
 		return "", refuse(faultNoMessage, "the broker holds no message on the topic %.200s", t)
 	}
-	element, _ := payloadOf(event)
-	return element, nil
+	return currentPayload(event), nil
+}
+
+// currentPayload wraps what the OASIS schema does not allow in a GetCurrentMessageResponse:
+// an element in no namespace, as those mapped from JSON are, or in the schema's own.
+func currentPayload(e publication.Event) markup {
+	element, faithful := payloadOf(e)
+	if !faithful {
+		return element // a tw:Publication
+	}
+	if cameAsXML(e) {
+		if root, err := xmltree.Parse(string(element)); err == nil && root.Space != "" && root.Space != spaceBase {
+			return element
+		}
+	}
+	return tag("tw:Payload").With(element)
 }

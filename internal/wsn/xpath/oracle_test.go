@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/testkit"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
 )
@@ -60,7 +61,7 @@ func TestAgreesWithLibxml2(t *testing.T) {
 		t.Fatalf("xmllint gave %d answers: %v", len(answers), err)
 	}
 	for i, text := range conditions {
-		c, err := Compile(text, root)
+		c, err := Compile(text, root, level.Latest)
 		if err != nil {
 			t.Fatalf("%s: %v", text, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
 )
 
@@ -80,6 +81,10 @@ func (r *run) number(value any) float64 {
 	// An exponent is not XPath 1.0, but payloads have them and libxml2 reads them.
 	text := xmltree.Trim(r.text(value))
 	if strings.Trim(text, "0123456789.eE+-") != "" {
+		return math.NaN()
+	}
+	// XPath has no plus sign, though earlier levels read one.
+	if strings.HasPrefix(text, "+") && r.level >= level.Rules {
 		return math.NaN()
 	}
 	n, err := strconv.ParseFloat(text, 64)

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
 )
 
@@ -21,10 +22,14 @@ var ErrBudget = errors.New("the expression takes too many steps")
 
 // A Condition is an expression whose result is taken as a boolean. It is safe
 // for concurrent use.
-type Condition struct{ test expression }
+type Condition struct {
+	test  expression
+	level level.Level
+}
 
 // Compile reads an expression, whose prefixes are those in scope at an element.
-func Compile(text string, scope *xmltree.Node) (*Condition, error) {
+// It is evaluated by the rules of a level.
+func Compile(text string, scope *xmltree.Node, at level.Level) (*Condition, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the expression is longer than the limit of %d bytes", MaxBytes)
 	}
@@ -36,7 +41,7 @@ func Compile(text string, scope *xmltree.Node) (*Condition, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	return &Condition{test}, nil
+	return &Condition{test, at}, nil
 }
 
 // Holds evaluates c with root as both the context node and the only element of
@@ -47,7 +52,7 @@ func (c *Condition) Holds(root *xmltree.Node, steps int) (bool, error) {
 
 // Spend is Holds, but leaves in steps how many it did not need.
 func (c *Condition) Spend(root *xmltree.Node, steps *int) (bool, error) {
-	r := &run{root: root, steps: *steps}
+	r := &run{root: root, steps: *steps, level: c.level}
 	holds := c.test.boolean(focus{r, node{Node: root}, 1, 1})
 	if *steps = max(r.steps, 0); r.steps < 0 {
 		return false, ErrBudget
@@ -62,6 +67,7 @@ const bytesPerStep = 16
 type run struct {
 	root  *xmltree.Node
 	steps int
+	level level.Level
 	// absolute remembers the paths that do not depend on the context.
 	absolute map[*path]nodeSet
 }

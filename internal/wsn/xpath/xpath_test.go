@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
 )
 
@@ -31,6 +32,7 @@ var truths = []string{
 	`//a[2] < a`, `//a > (//a)[2]`, `count(//*[//a[2] and y:d]) = 1`, `count(//y:*//node()) = 2`, `not(id('7')/a)`, `count(@id/following::a) = 2`,
 	`string(1 div 0) = 'Infinity'`, `string(0 div 0) = 'NaN'`, `string(-0) = '0'`, `string(1000000 * 1000000) = '1000000000000'`, `round(-2.5) = -2`,
 	`number('1e3') = 1000`, `number('0x10') != number('0x10')`, `substring-before(b, 'z') = ''`, `substring('abc', 0 div 0) = ''`, `not(lang('e'))`,
+	`string(number('+5')) = 'NaN'`, `not(' +.5' > 0)`, `'+5' != 5`, `number('-5') = -5`, `number('1e+3') = 1000`,
 }
 
 func parts(t testing.TB) (scope, payload *xmltree.Node) {
@@ -45,13 +47,24 @@ func TestConditions(t *testing.T) {
 	scope, payload := parts(t)
 	for _, truth := range truths {
 		for text, want := range map[string]bool{truth: true, "not(" + truth + ")": false} {
-			c, err := Compile(text, scope)
+			c, err := Compile(text, scope, level.Latest)
 			if err != nil {
 				t.Errorf("%s: %v", text, err)
 			} else if got, err := c.Holds(payload, 10_000); got != want || err != nil {
 				t.Errorf("%s: got %t, %v", text, got, err)
 			}
 		}
+	}
+}
+
+func TestAFilterOfAnEarlierLevelStillReadsAPlusSign(t *testing.T) {
+	scope, payload := parts(t)
+	c, err := Compile(`number('+5') = 5`, scope, level.Isolation)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if holds, err := c.Holds(payload, 100); !holds || err != nil {
+		t.Errorf("got %t, %v", holds, err)
 	}
 }
 
@@ -64,7 +77,7 @@ func TestMistakesAreRefused(t *testing.T) {
 		`count(1)`, `1 | a`, `'a'/b`, `1[1]`, `a::`, `x: a`, `/ /a`, `processing-instruction()`,
 		strings.Repeat("(", 100) + "1" + strings.Repeat(")", 100), strings.Repeat("a|", MaxBytes) + "a",
 	} {
-		if _, err := Compile(text, scope); err == nil {
+		if _, err := Compile(text, scope, level.Latest); err == nil {
 			t.Errorf("%.40q was accepted", text)
 		}
 	}
@@ -72,7 +85,7 @@ func TestMistakesAreRefused(t *testing.T) {
 
 func TestBudgetStopsAnExpensiveExpression(t *testing.T) {
 	scope, payload := parts(t)
-	c, err := Compile(strings.Repeat("ancestor::node()//*[", 20)+"zzz"+strings.Repeat("]", 20), scope)
+	c, err := Compile(strings.Repeat("ancestor::node()//*[", 20)+"zzz"+strings.Repeat("]", 20), scope, level.Latest)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +93,7 @@ func TestBudgetStopsAnExpensiveExpression(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	// A path from the root is walked once, however deep it is nested.
-	c, _ = Compile(strings.Repeat("//*[", 20)+"zzz"+strings.Repeat("]", 20), scope)
+	c, _ = Compile(strings.Repeat("//*[", 20)+"zzz"+strings.Repeat("]", 20), scope, level.Latest)
 	if holds, err := c.Holds(payload, 10_000); holds || err != nil {
 		t.Errorf("got %t, %v", holds, err)
 	}
@@ -93,7 +106,7 @@ func FuzzCondition(f *testing.F) {
 	}
 	scope, payload := parts(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		c, err := Compile(text, scope)
+		c, err := Compile(text, scope, level.Latest)
 		if err != nil {
 			return
 		}
