@@ -4,7 +4,7 @@
 // of a tree whose edges are hash probes. Matching scans the publication into
 // columns, walks the tree, and passes each entry that it meets through a cheap
 // prefilter. The tree and the prefilters may let too much through, never too
-// little: only the record decides. docs/index.md gives the reasons.
+// little: only the record decides. docs/matching.md gives the reasons.
 //
 // A filter with a group is in the tree by way of its leads (lead.go). Readings
 // fill columns of their own (reading.go), and so do the literals that are found
