@@ -87,32 +87,3 @@ func (m *match) value(pl *plan, variable int) publication.Value {
 	values, _ := x.valuesFor(pl, number)
 	return values[pl.terms[number].column(variable)]
 }
-
-// variables returns m's variables as a JSON object, or nil.
-func (m *match) variables(pl *plan) []byte {
-	var buffer [128]byte
-	object := buffer[:0]
-	for variable, name := range pl.variables {
-		if x, number := m.binder(pl, variable); x != nil {
-			t := &pl.terms[number]
-			object = append(append(append(object, `,"`...), name...), `":`...)
-			values, _ := x.valuesFor(pl, number)
-			column := t.column(variable)
-			object = appendVariable(object, values[column], &t.binds[column], x)
-		}
-	}
-	if len(object) == 0 {
-		return nil
-	}
-	object[0] = '{'
-	return slices.Clone(append(object, '}'))
-}
-
-// appendVariable goes back to the publication where a value has lost something:
-// a boolean its type, or a number that is no int64 some of its digits.
-func appendVariable(dst []byte, v publication.Value, u *use, x *entry) []byte {
-	if _, exact := v.Int(); exact || v.Kind() == publication.Text && v.Text() != "true" && v.Text() != "false" {
-		return v.AppendJSON(dst)
-	}
-	return append(dst, u.single(x.data())...)
-}

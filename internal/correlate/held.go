@@ -162,23 +162,6 @@ func (v *View) describe(k *heldKey, variables []int) subscription.HeldKey {
 	return key
 }
 
-// appendName begins the next member of a JSON object that is not yet closed.
-func appendName(object []byte, name string) []byte {
-	if len(object) > 1 {
-		object = append(object, ',')
-	}
-	return append(publication.AppendString(object, name), ':')
-}
-
-// measuresJSON returns an aggregate's values as a JSON object.
-func measuresJSON(h *language.Having, measures []publication.Value) []byte {
-	object := []byte{'{'}
-	for i, measure := range h.Measures {
-		object = measures[i].AppendJSON(appendName(object, measure.String()))
-	}
-	return append(object, '}')
-}
-
 func (v *View) deadline(first *entry) int64 {
 	if v.pattern.Within == 0 {
 		return 0
