@@ -11,7 +11,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -24,20 +23,6 @@ type Run struct {
 	Close bool
 	// Journal is set if they came from a broker, each with its own log time, and not from a file.
 	Journal bool
-}
-
-// Explain says why a pattern found nothing in publications, which are validated
-// and compact JSON, and adds any Warnings. Its lines are safe to print on a terminal.
-func Explain(pattern *language.Pattern, publications [][]byte, run Run) []string {
-	s := NewSample(pattern, run)
-	for i, data := range publications {
-		s.Add(data, false)
-		s.Consider(publication.Event{Position: uint64(i + 1), Time: run.Now, Data: data})
-	}
-	if len(publications) == 0 {
-		return []string{"there were no publications to look at"}
-	}
-	return append(s.Findings(), s.Warnings()...)
 }
 
 // Heading introduces the Findings, and says how much they rest on.

@@ -55,6 +55,16 @@ const logins = `
 {"ts":1772442070,"t":"ok","ip":"a","p":90,"u":"Z","items":[{"sku":"A","n":1}],"log":"{\"status\":503}"}
 {"ts":1772441990,"t":"boot"}`
 
+// explain returns the findings and the warnings for publications in a file.
+func explain(pattern *language.Pattern, publications [][]byte, run Run) []string {
+	s := NewSample(pattern, run)
+	for i, data := range publications {
+		s.Add(data, false)
+		s.Consider(publication.Event{Position: uint64(i + 1), Time: run.Now, Data: data})
+	}
+	return append(s.Findings(), s.Warnings()...)
+}
+
 func TestNearMisses(t *testing.T) {
 	for pattern, want := range map[string]string{
 		`[t,eq,fail][ip,eq,$I] * 5 within 60s by ts`:                   `got to 4 of 5, at positions 1, 3, 5 and 6 for $I = "a"`,
@@ -88,7 +98,7 @@ func TestNearMisses(t *testing.T) {
 		`[t,str-prefix,FA]`: `position 1 suits [lower(t), str-prefix, FA]`,
 	} {
 		p := parse(t, pattern)
-		got := strings.Join(Explain(p, rowsOf(logins), Run{Now: testNow}), "\n")
+		got := strings.Join(explain(p, rowsOf(logins), Run{Now: testNow}), "\n")
 		if matches, _ := match(p, rowsOf(logins)); matches > 0 || !strings.Contains(got, want) {
 			t.Errorf("%s has %d matches; want %s in:\n%s", pattern, matches, want, got)
 		}
@@ -169,7 +179,7 @@ func TestTheSearchGivesUpAndSaysSo(t *testing.T) {
 func TestLinesAreSafeOnATerminal(t *testing.T) {
 	rows := rowsOf(`{"use\u001br":"x","k":"\u001b[2J\u202e"}`)
 	for _, pattern := range []string{`[user,eq,x]`, `[k,eq,2J]`, `[k,eq,$K] * 2`} {
-		got := strings.Join(Explain(parse(t, pattern), rows, Run{}), " ")
+		got := strings.Join(explain(parse(t, pattern), rows, Run{}), " ")
 		if got == "" || strings.ContainsAny(got, "\x1b\u202e") || strings.Contains(got, "did you mean") {
 			t.Errorf("%s: %q", pattern, got)
 		}

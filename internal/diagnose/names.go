@@ -129,11 +129,7 @@ func (t *table) through(reading string, path publication.Path) (publication.Path
 	}
 	for _, spelt := range spellings {
 		text := reading + "(" + spelt + ")"
-		parsed, err := language.Parse("[" + text + ", isPresent]")
-		if err != nil || !canPaste(text) {
-			continue
-		}
-		if read := parsed.Filters[0].Predicates[0].Path; read.Reading != nil && read.String() == text && t.has(read) {
+		if read, ok := language.ParseName(text); ok && canPaste(text) && read.Reading != nil && read.String() == text && t.has(read) {
 			return read, true
 		}
 	}

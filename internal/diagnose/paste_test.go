@@ -39,7 +39,7 @@ func object(pairs ...any) []byte {
 // hintAfter returns what follows some words in the lines for a pattern.
 func hintAfter(t *testing.T, words, pattern string, rows ...[]byte) string {
 	t.Helper()
-	lines := Explain(parse(t, pattern), rows, Run{Now: testNow})
+	lines := explain(parse(t, pattern), rows, Run{Now: testNow})
 	for _, line := range lines {
 		if _, hint, found := strings.Cut(line, words); found {
 			return strings.TrimSuffix(hint, "?")
