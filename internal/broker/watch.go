@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/access"
+	"github.com/tidings/tidings/internal/annotate"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/latest"
@@ -32,6 +33,8 @@ type WatchRequest struct {
 	// Latest is a name or a variable. History then gives only the last match for
 	// each of its values, and From is the earliest by default.
 	Latest string
+	// Trace has an aggregate's values recorded, for Status.
+	Trace bool
 	// wake is set for a Follower. counted says that it takes the place of one among its token's watches.
 	wake    func()
 	counted bool
@@ -39,9 +42,12 @@ type WatchRequest struct {
 
 // A Watch is a subscription that lives only while it is read, by one goroutine.
 type Watch struct {
-	broker *Broker
-	feed   *state.Watch
-	ready  timing.Bell
+	broker  *Broker
+	feed    *state.Watch
+	ready   timing.Bell
+	pattern *language.Pattern
+	// trace is nil unless it was asked for.
+	trace *annotate.Trace
 	// batch is what Next returned last. If drained, there is no more until ready rings.
 	batch   *WatchBatch
 	drained bool
@@ -122,6 +128,7 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 		cursor = startIn(s)
 		b.confirmWatch(s, asked)
 		shown := cursor
+		shown.Traced = r.Trace && pattern.Having != nil
 		shown.Lapsed = asked.needed != "" && !s.WatchedSince(asked.needed, cursor)
 		if r.wake != nil {
 			w, err = b.openFollowed(s, filter, pattern, shown, r.wake)
@@ -158,7 +165,10 @@ func (b *Broker) openWatch(s *state.State, caller *access.Principal, filter subs
 		return nil, problem.New(problem.LimitReached, "this broker has its limit of %d watches reading history", maxScanningWatches)
 	}
 	s.OwnWatch(feed, caller.Owner())
-	w := &Watch{broker: b, feed: feed, ready: timing.NewBell()}
+	w := &Watch{broker: b, feed: feed, ready: timing.NewBell(), pattern: pattern}
+	if cursor.Traced {
+		w.startTrace()
+	}
 	b.waiters.watches[feed] = w.ready
 	_, w.history = s.Progress(feed)
 	return w, nil

@@ -53,6 +53,8 @@ type Output struct {
 type Stats struct {
 	Holding                  int
 	Late, Unreadable, Future uint64
+	// Waiting is how many of those held are ahead of the clock of "by".
+	Waiting int
 	// HoldingBytes counts what is held in full, even if other engines share it.
 	HoldingBytes int64
 	// FirstUnreported is the first position of the losses whose gap is yet to go out, or 0.
@@ -87,6 +89,8 @@ type Engine struct {
 	leftOutEver [flaws]uint64
 	// inputEnded spares EndInput from being done again, which would change nothing.
 	inputEnded bool
+	// waiting counts what is buffered in all the sources.
+	waiting int32
 }
 
 // New returns an engine that has seen nothing. With a pool, which may be nil,
@@ -113,7 +117,7 @@ func (e *Engine) prepare() {
 func (e *Engine) Stats() Stats {
 	stats := Stats{
 		Holding: e.holding(), Late: e.leftOutEver[tooLate], Unreadable: e.leftOutEver[unreadable], Future: e.leftOutEver[tooEarly],
-		HoldingBytes: e.memory.total(), FirstUnreported: e.losses.firstUnreported(),
+		Waiting: int(e.waiting), HoldingBytes: e.memory.total(), FirstUnreported: e.losses.firstUnreported(),
 	}
 	if l := e.leftOut; l != nil && l.unreported {
 		stats.FirstUnreported = min(cmp.Or(stats.FirstUnreported, l.first), l.first)
@@ -194,10 +198,12 @@ func (e *Engine) buffer(in *Input, x *entry, dst []Output) []Output {
 func (e *Engine) addToBuffer(x *entry) {
 	e.memory.hold(x)
 	e.buffered.push(x)
+	e.waiting++
 }
 
 func (e *Engine) unbuffer() *entry {
 	x := e.buffered.pop()
+	e.waiting--
 	e.memory.release(x)
 	return x
 }
@@ -292,6 +298,7 @@ func (e *Engine) Step(now int64, dst []Output) (_ []Output, did bool) {
 	case takeBuffered:
 		// It leaves the pool last, so that the body stays there if it is held.
 		x := e.buffered.pop()
+		e.waiting--
 		e.enterRetained(x)
 		e.memory.release(x)
 		dst = e.completeWith(x, nil, at, dst)

@@ -34,6 +34,10 @@ type Judgement struct {
 	language.Operands
 	// Position is that of the window's newest publication, or 0 if it is empty.
 	Position uint64
+	// Time is on the pattern's clock.
+	Time int64
+	// Key has the variables of the newest publication, even if that has left.
+	Key []publication.Value
 }
 
 // Observe has every judgement of an aggregate shown to a function.
@@ -98,25 +102,31 @@ func (e *Engine) removeFromWindow(x *entry) {
 // rejudge reports whether a window's condition has turned true.
 func (e *Engine) rejudge(w *window) (turned bool) {
 	j, held, items := e.judge, w.holds, w.Items()
-	if len(items) == 0 && e.observe == nil {
+	if len(items) == 0 {
 		w.holds = j.ifEmpty
 		return w.holds && !held
 	}
 	var room [2]publication.Value
 	operands := language.Operands{Variables: j.none, Measures: w.AppendMeasures(j.Having, room[:0])}
-	if len(items) > 0 && (j.readsVariables || e.observe != nil) {
+	if j.readsVariables {
 		operands.Variables = j.variablesOf(items[len(items)-1])
 	}
 	w.holds = j.Condition.Holds(&operands)
 	e.held.steps += 2 * len(j.Measures)
-	if e.observe != nil {
-		shown := Judgement{Operands: language.Operands{Variables: slices.Clone(operands.Variables), Measures: slices.Clone(operands.Measures)}}
-		if len(items) > 0 {
-			shown.Position = items[len(items)-1].position
-		}
-		e.observe(shown)
-	}
 	return w.holds && !held
+}
+
+// show gives the observer a window's judgement, and charges for that.
+func (e *Engine) show(w *window, newest *entry, at int64) {
+	const observerSteps = 20
+	j := e.judge
+	shown := Judgement{Time: at, Key: slices.Clone(j.variablesOf(newest))}
+	shown.Variables, shown.Measures = j.none, w.AppendMeasures(j.Having, nil)
+	if len(w.Items()) > 0 {
+		shown.Variables, shown.Position = shown.Key, newest.position
+	}
+	e.held.steps += observerSteps
+	e.observe(shown)
 }
 
 // readsVariables reports whether an expression has a variable outside its aggregates.
@@ -127,6 +137,9 @@ func readsVariables(e *language.Expr) bool {
 // judgeWindow delivers a match if a window's condition has turned true. newest
 // is its newest publication, or if it is empty the last to leave.
 func (e *Engine) judgeWindow(w *window, newest *entry, now, matchTime int64, dst []Output) []Output {
+	if e.observe != nil {
+		e.show(w, newest, matchTime)
+	}
 	if !e.rejudge(w) {
 		return dst
 	}

@@ -144,5 +144,6 @@ func (e *Engine) Close() {
 		e.setPeriods(nil)
 		e.held, e.buffered = store{}, nil
 	})
+	e.waiting = 0
 	e.memory.chargeKeys(-e.memory.keys)
 }

@@ -53,6 +53,7 @@ func (e *Engine) trimSource(through uint64) {
 			e.memory.release(x)
 		}
 	}
+	e.waiting -= int32(len(e.buffered) - len(kept))
 	clear(e.buffered[len(kept):])
 	e.buffered = kept
 }

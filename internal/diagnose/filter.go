@@ -243,11 +243,7 @@ func (t *table) whyMissing(path publication.Path) string {
 	case r != nil && !t.has(r.Of):
 		return t.whyMissing(r.Of)
 	}
-	near := ""
-	if r == nil || r.Inside != nil {
-		near = meant(path, t.names())
-	}
-	switch {
+	switch near := t.meantFor(path); {
 	case near != "":
 		return ": none has the attribute " + brief(path) + "; did you mean " + near + "?"
 	case r == nil:

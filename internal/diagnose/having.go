@@ -73,14 +73,10 @@ func sidesOf(e *language.Expr, o *language.Operands, dst []string) []string {
 	if e.Kind >= language.ExprEqual {
 		return sidesOf(e.Right, o, sidesOf(e.Left, o, dst))
 	}
-	if side := is(brief(e), e.Value(o)); !isConstant(e) && !slices.Contains(dst, side) && len(dst) < mostTried {
+	if side := is(brief(e), e.Value(o)); !e.Constant() && !slices.Contains(dst, side) && len(dst) < mostTried {
 		return append(dst, side)
 	}
 	return dst
-}
-
-func isConstant(e *language.Expr) bool {
-	return e == nil || e.Kind != language.ExprVariable && !e.Kind.IsAggregate() && isConstant(e.Left) && isConstant(e.Right)
 }
 
 // longerAggregate finds a window that matches, if one of up to twice the length does.

@@ -225,6 +225,13 @@ func (f *Feed) Stats() engine.Stats {
 	return f.leftOut
 }
 
+// Observe has every judgement of the feed's aggregate shown to a function.
+func (f *Feed) Observe(observe func(engine.Judgement)) {
+	if f.engine != nil {
+		f.engine.Observe(observe)
+	}
+}
+
 // View copies a bounded part of what the feed holds. It is nil if there is no engine.
 func (f *Feed) View() *engine.View {
 	if f.engine == nil {

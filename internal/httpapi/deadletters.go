@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/annotate"
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/notification"
 )
 
@@ -28,8 +30,27 @@ func (a *api) deadLetters(w http.ResponseWriter, r *http.Request) error {
 	if fit := fitting(page, (*notification.Notification).Size); (more || fit < len(page)) && fit > 0 {
 		page, next = page[:fit], fmt.Sprintf(`"%d"`, page[fit-1].Seq)
 	}
-	replyNotifications(w, r, page, []byte(`,"next":`+next))
-	return nil
+	annotations, err := a.annotationsFor(r)
+	if err == nil {
+		replyNotifications(w, r, page, annotations, []byte(`,"next":`+next))
+	}
+	return err
+}
+
+// annotationsFor returns nil unless the request asks for those of its subscription.
+func (a *api) annotationsFor(r *http.Request) (*annotate.Matches, error) {
+	if wanted, err := readSwitch(queryOf(r), "annotate"); !wanted {
+		return nil, err
+	}
+	status, err := a.broker.Get(r.Context(), r.PathValue("name"))
+	if err != nil {
+		return nil, err
+	}
+	pattern, err := language.ParseAt(status.Filter.Text, status.Filter.Level)
+	if err != nil {
+		return nil, err
+	}
+	return annotate.NewMatches(pattern), nil
 }
 
 func (a *api) redrive(w http.ResponseWriter, r *http.Request) error {

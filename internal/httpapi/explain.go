@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/diagnose"
 	"github.com/tidings/tidings/internal/input"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/problem"
@@ -16,11 +18,15 @@ func (a *api) explain(w http.ResponseWriter, r *http.Request) error {
 	var (
 		pattern *language.Pattern
 		data    []byte
+		others  [][]byte
 	)
-	err := a.readFields(w, r, []string{"filter", "publication"}, func(f field) (err error) {
-		if f.name == "filter" {
+	err := a.readFields(w, r, []string{"filter", "publication", "others"}, func(f field) (err error) {
+		switch f.name {
+		case "filter":
 			pattern, err = readPattern(f)
-		} else {
+		case "others":
+			others, err = readOthers(f)
+		default:
 			data, err = readPublication(f)
 		}
 		return err
@@ -33,10 +39,60 @@ func (a *api) explain(w http.ResponseWriter, r *http.Request) error {
 	}
 	explanation := language.Explain(pattern, data)
 	wire := client.Explanation{Match: explanation.Match, Predicates: []client.Verdict{}, Warnings: wireWarnings(pattern)}
-	for _, p := range explanation.Predicates {
-		wire.Predicates = append(wire.Predicates, client.Verdict{Text: p.Text, Holds: p.Holds, Reason: p.Reason})
+	suggestions := diagnose.Suggestions(pattern, append([][]byte{data}, others...))
+	for i, p := range explanation.Predicates {
+		verdict := client.Verdict{Text: p.Text, Holds: p.Holds, Reason: p.Reason}
+		if !p.Holds && i < len(suggestions) {
+			verdict.Suggestion = suggestions[i]
+		}
+		wire.Predicates = append(wire.Predicates, verdict)
+	}
+	if !pattern.Plain() || len(pattern.Filters) > 1 {
+		_, timed := pattern.OwnTime(data)
+		wire.Terms, wire.LeftOut = wireTerms(pattern, explanation), pattern.By != nil && !timed
 	}
 	return a.reply(w, http.StatusOK, wire)
+}
+
+func wireTerms(pattern *language.Pattern, explanation language.Explanation) []client.Term {
+	terms, first := make([]client.Term, len(pattern.Filters)), 0
+	for i, f := range pattern.Filters {
+		own := explanation.Predicates[first:][:len(f.Predicates)]
+		fails := slices.ContainsFunc(own, func(p language.Finding) bool { return !p.Holds })
+		terms[i] = client.Term{Passes: !fails, First: first, Count: len(own)}
+		first += len(own)
+	}
+	role := "present"
+	if pattern.Having != nil {
+		role = "window"
+	}
+	setRoles(terms, pattern.Root, role)
+	return terms
+}
+
+func setRoles(terms []client.Term, n *language.Node, role string) {
+	if n.Kind == language.NodeNot {
+		role = "absent"
+	}
+	if n.Kind == language.NodeFilter {
+		terms[n.Term].Role = role
+	}
+	for _, child := range n.Children {
+		setRoles(terms, child, role)
+	}
+}
+
+func readOthers(list field) (others [][]byte, err error) {
+	const mostBytes = 256 << 10
+	if len(list.raw) > mostBytes {
+		return nil, problem.New(problem.TooLarge, `"others" is larger than the limit of 256 KiB`)
+	}
+	err = list.elements(func(f field) error {
+		data, err := readPublication(f)
+		others = append(others, data)
+		return err
+	})
+	return others, err
 }
 
 func readPattern(f field) (*language.Pattern, error) {

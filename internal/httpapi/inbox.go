@@ -42,7 +42,7 @@ func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
 	if pulled.Receipt != "" {
 		rest = publication.AppendString(append(rest, `,"receipt":`...), pulled.Receipt)
 	}
-	replyNotifications(w, r, pulled.Notifications, rest)
+	replyNotifications(w, r, pulled.Notifications, nil, rest)
 	return nil
 }
 

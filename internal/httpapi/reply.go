@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/tidings/tidings/internal/annotate"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/notification"
 )
@@ -53,7 +54,7 @@ func (a *api) replyEncoded(w http.ResponseWriter, status int, body []byte) {
 
 // replyNotifications answers with a list of notifications, and the further
 // fields in rest, each after a comma. A long list is encoded as it is sent.
-func replyNotifications(w http.ResponseWriter, r *http.Request, list []notification.Notification, rest []byte) {
+func replyNotifications(w http.ResponseWriter, r *http.Request, list []notification.Notification, annotations *annotate.Matches, rest []byte) {
 	size := sizeOf(list)
 	limit.Replying(r.Context(), size)
 	buffer := newBuffer()
@@ -72,7 +73,7 @@ func replyNotifications(w http.ResponseWriter, r *http.Request, list []notificat
 			}
 			text, whole = text[:0], false
 		}
-		text = encoder.Append(text, &list[i])
+		text = annotations.AddTo(encoder.Append(text, &list[i]), &list[i])
 	}
 	if text = append(append(append(text, ']'), rest...), "}\n"...); whole {
 		setContent(w, typeJSON, len(text))

@@ -53,7 +53,7 @@ func (a *api) coreRoutes() []route {
 		ok, empty = http.StatusOK, http.StatusNoContent
 		one       = "/v1/subscriptions/{name}"
 	)
-	subscription, page, propagate := asJSON(client.Subscription{}), []string{"after", "limit"}, []string{propagateParameter}
+	subscription, propagate := asJSON(client.Subscription{}), []string{propagateParameter}
 	return []route{{
 		method: post, path: "/v1/publications", handle: a.publish, status: ok, scope: access.Publish,
 		id: "publish", summary: "Store all the publications of the body, or none",
@@ -102,7 +102,7 @@ func (a *api) coreRoutes() []route {
 	}, {
 		method: get, path: one + "/dead-letters", handle: a.deadLetters, status: ok, scope: access.Subscribe,
 		id: "listDeadLetters", summary: "List the notifications that ran out of attempts",
-		query: page, reply: asJSON(client.DeadLetterPage{}),
+		query: []string{"after", "limit", "annotate"}, reply: asJSON(client.DeadLetterPage{}),
 	}, {
 		method: post, path: one + "/redrive", handle: a.redrive, status: ok, scope: access.Subscribe,
 		id: "redrive", summary: "Send dead letters again",
@@ -123,7 +123,7 @@ func (a *api) coreRoutes() []route {
 	}, {
 		method: get, path: watchPath, handle: a.watch, status: ok, scope: access.Watch,
 		id: "watch", summary: "Stream notifications, past and live, and store nothing",
-		query: []string{"filter", "from", "until", "after", "progress", "latest", "sites", "ticket"}, headers: []string{"Last-Event-ID"},
+		query: []string{"filter", "from", "until", "after", "progress", "annotate", "zone", "latest", "sites", "ticket"}, headers: []string{"Last-Event-ID"},
 		reply: content{typeJSONLines: client.Notification{}, typeEventStream: ""},
 	}, {
 		method: post, path: "/v1/tickets", handle: a.issueTicket, status: ok, scope: access.Watch,

@@ -7,14 +7,17 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/annotate"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/input"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/subscription"
 )
 
 const (
@@ -38,6 +41,9 @@ func (a *api) watch(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer watch.Close()
 	s := &stream{api: a, w: w, watch: watch, events: wantsEvents(r), progress: progress}
+	if request.Trace {
+		s.annotate()
+	}
 	return s.serve(r, request.Filter, watch.Ended(), s.run)
 }
 
@@ -71,16 +77,34 @@ func readWatch(r *http.Request) (request broker.WatchRequest, progress bool, err
 	}
 	// An EventSource repeats its first URL, so the header is the newer of the two.
 	request.After = cmp.Or(r.Header.Get("Last-Event-ID"), query.Get("after"))
-	if request.From, err = parseBound("from", query.Get("from")); err != nil {
+	zone, err := input.ParseZone(cmp.Or(query.Get("zone"), "UTC"))
+	if err != nil {
+		return request, false, invalid(`"zone": %w`, err)
+	}
+	if request.From, err = parseBoundIn(zone, "from", query.Get("from")); err != nil {
 		return request, false, err
 	}
-	if request.Until, err = parseBound("until", query.Get("until")); err != nil {
+	if request.Until, err = parseBoundIn(zone, "until", query.Get("until")); err != nil {
 		return request, false, err
 	}
-	if progress, err = strconv.ParseBool(cmp.Or(query.Get("progress"), "false")); err != nil {
-		return request, false, invalid(`"progress" must be true or false`)
+	if request.Trace, err = readSwitch(query, "annotate"); err != nil {
+		return request, false, err
 	}
-	return request, progress, nil
+	if request.Trace && query.Has("sites") {
+		return request, false, invalid(`"annotate" does not go with "sites"`)
+	}
+	progress, err = readSwitch(query, "progress")
+	return request, progress, err
+}
+
+// parseBoundIn reads an instant that has no offset in a zone.
+func parseBoundIn(zone *time.Location, name, text string) (subscription.Bound, error) {
+	bound, err := parseBound(name, text)
+	if bound.Kind == subscription.AtTime {
+		local, _ := publication.Unquoted(strings.TrimSpace(text)).InstantIn(zone) // it has just been read as an instant
+		bound.Value = subscription.Nanos(local)
+	}
+	return bound, err
 }
 
 func wantsEvents(r *http.Request) bool {
@@ -98,6 +122,9 @@ type stream struct {
 	progress     bool
 	nextProgress time.Time
 	lastSent     time.Time
+	// annotations and status are nil unless the client asked for them.
+	annotations *annotate.Matches
+	status      *statusReports
 }
 
 func (s *stream) open(r *http.Request) error {
@@ -111,10 +138,13 @@ func (s *stream) open(r *http.Request) error {
 
 // run returns the broker's error, and nil if the range ended or the client left.
 func (s *stream) run(ctx context.Context) error {
-	for s.reportProgress() == nil && s.sendHeartbeat() == nil {
+	for s.reportProgress() == nil && s.reportStatus() == nil && s.sendHeartbeat() == nil {
 		due := s.lastSent.Add(s.KeepAlive)
 		if s.progress && s.nextProgress.Before(due) {
 			due = s.nextProgress
+		}
+		if s.status != nil && s.status.due.Before(due) {
+			due = s.status.due
 		}
 		if over, err := s.relayUntil(ctx, due); over {
 			return err
@@ -170,13 +200,17 @@ func (s *stream) sendAll(ctx context.Context, batch *broker.WatchBatch) error {
 		if n.Kind == notification.CaughtUp {
 			s.progress = false
 		}
+		if s.status != nil && n.Kind != notification.Match && n.Kind != notification.Gap {
+			buffer.Write(s.statusNotice(n))
+		}
 		if buffer.Len() >= pieceBytes {
 			if err := sendPiece(); err != nil {
 				return err
 			}
 		}
 		buffer.Grow(n.Size() + 2*len(cursor))
-		buffer.Write(s.end(s.encoder.AppendWatched(s.begin(buffer.AvailableBuffer(), cursor), n, cursor)))
+		text := s.encoder.AppendWatched(s.begin(buffer.AvailableBuffer(), cursor), n, cursor)
+		buffer.Write(s.end(s.annotations.AddTo(text, n)))
 	}
 	if buffer.Len() == 0 { // none was among the latest
 		return nil

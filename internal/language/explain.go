@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidings/tidings/internal/prose"
 	"github.com/tidings/tidings/internal/publication"
@@ -50,7 +51,7 @@ func Explain(p *Pattern, data []byte) Explanation {
 		finding := explainHaving(p, data, e.Match)
 		e.Match, e.Predicates = finding.Holds, append(e.Predicates, finding)
 	}
-	if p.By != nil && !p.hasInstant(data) {
+	if _, timed := p.OwnTime(data); p.By != nil && !timed {
 		e.Match = false
 		reason := describe(p.By.Path, data) + ", so the publication has no single instant and is left out"
 		e.Predicates = append(e.Predicates, Finding{Text: harmless("by " + p.By.Path.String()), Reason: harmless(reason)})
@@ -58,13 +59,14 @@ func Explain(p *Pattern, data []byte) Explanation {
 	return e
 }
 
-func (p *Pattern) hasInstant(data []byte) bool {
-	raw := p.By.Path.Single(data)
-	if raw == nil {
-		return false
+// OwnTime returns a publication's time under "by", if p has that and it has one.
+func (p *Pattern) OwnTime(data []byte) (_ time.Time, ok bool) {
+	if p.By != nil {
+		if raw := p.By.Path.Single(data); raw != nil {
+			return p.Instants().Of(publication.ValueOf(raw))
+		}
 	}
-	_, ok := p.Instants().Of(publication.ValueOf(raw))
-	return ok
+	return time.Time{}, false
 }
 
 // bind fills in the variables that f binds and that have no value yet.

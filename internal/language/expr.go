@@ -180,6 +180,11 @@ func (e *Expr) Holds(o *Operands) bool {
 	}
 }
 
+// Constant reports whether e has neither a variable nor an aggregate.
+func (e *Expr) Constant() bool {
+	return e == nil || e.Kind != ExprVariable && !e.Kind.IsAggregate() && e.Left.Constant() && e.Right.Constant()
+}
+
 // EachVariable calls visit with every use of a variable, from the left.
 func (e *Expr) EachVariable(visit func(*Variable)) {
 	if e == nil {

@@ -29,10 +29,10 @@ type layer struct {
 // The layers run from the top down, and use only later ones.
 var layers = []layer{
 	{name: "tests", packages: "acceptance faults isolation layers testkit accesstest languagetest", uses: "client services values"},
-	{name: "commands", packages: "cmd cli demo rulefile", uses: "server front-ends client spaces broker services engines values"},
+	{name: "commands", packages: "cmd cli demo rulefile", uses: "server front-ends client spaces broker services diagnosis engines values"},
 	{name: "embedding", packages: "embedded", uses: "server client broker"},
 	{name: "server", packages: "server", uses: "front-ends client spaces broker journal services values"},
-	{name: "front-ends", packages: "httpapi source wsn wsn/topic mqtt webhook link sitequery console", uses: "client spaces broker services federation sessions values"},
+	{name: "front-ends", packages: "httpapi source wsn wsn/topic mqtt webhook link sitequery console", uses: "client spaces broker services federation sessions diagnosis values"},
 	{name: "client", packages: "client"},
 	{name: "spaces", packages: "spaces", uses: "broker journal services values"},
 	{name: "broker", packages: "broker", uses: "services storage journal state entries federation sessions engines values"},
@@ -43,8 +43,9 @@ var layers = []layer{
 	{name: "entries", packages: "entry", uses: "federation values", deciding: true},
 	{name: "federation", packages: "federation interest", uses: "engines values", deciding: true},
 	{name: "sessions", packages: "session", uses: "values", deciding: true},
-	{name: "engines", packages: "match diagnose latest offline engine correlate aggregate index", uses: "values", deciding: true},
-	{name: "values", packages: "attempt language publication input notification template subscription bodies origin level problem codec prose topic packet message", deciding: true},
+	{name: "diagnosis", packages: "diagnose", uses: "engines values", deciding: true},
+	{name: "engines", packages: "match latest offline engine correlate aggregate index", uses: "values", deciding: true},
+	{name: "values", packages: "annotate attempt language publication input notification template subscription bodies origin level problem codec prose topic packet message", deciding: true},
 }
 
 // impure lists what a deciding layer may not import, each with its folders.

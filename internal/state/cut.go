@@ -153,6 +153,12 @@ func (s *State) restartFeed(sub *sub, sent, position, firstLost uint64, settings
 	s.stopFeed(sub)
 	sub.feed, sub.ended = sub.newFeed(settings, position), false
 	sub.feed.correlates = true // until it is compiled, it may
+	if w := sub.watch; w != nil && w.observe != nil {
+		if err := sub.feed.Compile(&s.feeds, nil); err != nil {
+			s.fail(err)
+		}
+		sub.feed.Observe(w.observe)
+	}
 	s.setLag(sub, &lag{position: position, settings: settings, marks: marks, overflowed: true})
 	s.refresh(sub)
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/engine"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"
@@ -31,6 +32,8 @@ type Watch struct {
 	demand           demand
 	// err is why its feed was stopped.
 	err error
+	// observe is nil unless its aggregate is traced.
+	observe func(engine.Judgement)
 }
 
 // A Cursor is all that is needed to go on with a watch, on any node.
@@ -39,6 +42,8 @@ type Cursor struct {
 	Space uint64
 	// Lapsed says that links were not asked for the watch's filter while it was away. It is not in a cursor's text.
 	Lapsed bool
+	// Traced has a resumed aggregate computed over its whole range. Nor is that in the text.
+	Traced bool
 
 	id          uint64
 	created     feed.Point
@@ -164,7 +169,7 @@ func (w *Watch) resume(pattern *language.Pattern) feed.Point {
 	}
 	w.replaying = c
 	floor := feed.Point{Position: c.earliest + 1}
-	if pattern.Within > 0 && pattern.By == nil && !pattern.Once && pattern.Quiet == 0 {
+	if pattern.Within > 0 && pattern.By == nil && !pattern.Once && pattern.Quiet == 0 && !c.Traced {
 		floor.Time = feed.Later(c.at.Time, -int64(pattern.Within)-1)
 	}
 	return floor
@@ -203,6 +208,22 @@ func (s *State) failWatch(w *Watch, err error) {
 	w.sub.ended, w.err = true, err
 	s.reschedule(w.sub)
 	s.wakeWatch(w)
+}
+
+// Observe has every judgement of a watch's aggregate shown to a function, which may
+// be called outside the lock. The watch must have just been opened, so that no lane has it.
+func (w *Watch) Observe(observe func(engine.Judgement)) {
+	if w.observe = observe; w.sub.feed != nil {
+		w.sub.feed.Observe(observe)
+	}
+}
+
+// Stats counts what a watch's pattern holds and has left out, until it ends.
+func (w *Watch) Stats() engine.Stats {
+	if w.sub.feed == nil {
+		return engine.Stats{}
+	}
+	return w.sub.feed.stats
 }
 
 // Err returns why a watch has no more than is queued, or nil.

@@ -18,7 +18,32 @@
  * @property {string} [error]
  * @property {number} [done]
  * @property {number} [total]
+ * @property {Annotation} [annotation]
+ * @property {PatternStatus} [pattern]
  */
+
+/**
+ * @typedef {object} Annotation
+ * @property {string[]} [instants]
+ * @property {number[]} [terms]
+ * @property {string} [deadline]
+ * @property {{name: string, time: string, doubtful?: boolean}[]} [times]
+ */
+
+/**
+ * @typedef {object} PatternStatus
+ * @property {number} holding
+ * @property {number} waiting
+ * @property {number} late
+ * @property {number} unreadable
+ * @property {number} future
+ * @property {{by: string, late: string, idle?: string}} [clock]
+ * @property {boolean} [absence]
+ * @property {Series[]} [series]
+ */
+
+/** @typedef {{time: string, key?: string, value: number, threshold: number, holds: boolean}} Point */
+/** @typedef {{comparison: string, value: string, threshold: string, points: Point[]}} Series */
 
 /** @typedef {{inbox?: string, url?: string, secret?: string}} Consumer */
 
@@ -52,10 +77,15 @@
 
 /** @typedef {{message: string, line: number, column: number}} Warning */
 
+/** @typedef {{text: string, holds: boolean, reason: string, suggestion?: string}} Verdict */
+/** @typedef {{role: string, passes: boolean, first: number, count: number}} Term */
+
 /**
  * @typedef {object} Explanation
  * @property {boolean} match
- * @property {{text: string, holds: boolean, reason: string}[]} predicates
+ * @property {Verdict[]} predicates
+ * @property {Term[]} [terms]
+ * @property {boolean} [left_out]
  * @property {Warning[]} [warnings]
  */
 
