@@ -23,3 +23,36 @@ func (b *buffer) Pop() any {
 
 func (b *buffer) push(x *entry) { heap.Push(b, x) }
 func (b *buffer) pop() *entry   { return heap.Pop(b).(*entry) }
+
+// buffer puts a publication in line by its own time, or says why it cannot.
+func (e *Engine) buffer(in *Input, x *entry, dst []Output) []Output {
+	instant, raw, ok := OwnTime(e.by.Path, e.pattern.Instants(), in.event.Data)
+	switch x.time = instant; {
+	case !ok:
+		return e.leaveOut(unreadable, x, raw, dst)
+	case IsAhead(instant, e.clock.setAt):
+		return e.leaveOut(tooEarly, x, raw, dst)
+	case instant < e.clock.floor:
+		dst = e.leaveOut(tooLate, x, raw, dst)
+	default:
+		x.body = in.retain(e.memory.pool)
+		e.addToBuffer(x)
+	}
+	// Even a late publication shows that its source is not idle, and so lets
+	// the source catch up with a clock that moved on without it.
+	e.clock.see(e.by, instant)
+	return dst
+}
+
+func (e *Engine) addToBuffer(x *entry) {
+	e.memory.hold(x)
+	e.buffered.push(x)
+	e.waiting++
+}
+
+func (e *Engine) unbuffer() *entry {
+	x := e.buffered.pop()
+	e.waiting--
+	e.memory.release(x)
+	return x
+}
