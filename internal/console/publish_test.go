@@ -3,8 +3,14 @@ package console_test
 import (
 	"bytes"
 	"compress/gzip"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -39,6 +45,75 @@ func publish(p *page) {
 	p.see("#drop", "dropped.json")
 	p.press("#send-file")
 	p.see("#publish-outcome", "positions 4 to 5")
+}
+
+// publishOnce loses the broker's answers, as a broken connection does.
+func publishOnce(p *page) {
+	target, err := url.Parse(p.broker.URL)
+	p.check(err)
+	var losing atomic.Bool
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ModifyResponse = func(reply *http.Response) error {
+		if losing.Load() && reply.Request.URL.Path == "/v1/publications" {
+			_ = reply.Body.Close()
+			panic(http.ErrAbortHandler)
+		}
+		return nil
+	}
+	site := httptest.NewServer(proxy)
+	defer site.Close()
+	defer p.do(chromedp.Navigate("about:blank"))
+	path := filepath.Join(p.TempDir(), "rows.csv")
+	p.check(os.WriteFile(path, []byte("a,b\n1,2\n3,4\n"), 0o600))
+	upload := func(outcome string) {
+		p.Helper()
+		p.do(chromedp.SetUploadFiles(chromedp.CSS("#file"), []string{path}))
+		p.press("#send-file")
+		p.see("#publish-outcome", outcome)
+	}
+
+	p.do(chromedp.Navigate(site.URL + "/#publish"))
+	losing.Store(true)
+	upload("It may or may not have been stored")
+	losing.Store(false)
+	p.fill("#text", "[between, 1]")
+	p.press("#publish-text button")
+	p.see("#publish-outcome", "at position 3.")
+	p.do(chromedp.Reload())
+	upload("at positions 1 to 2.")
+	upload("at positions 4 to 5.") // once it is confirmed, sending it again is meant
+}
+
+func readingOptions(p *page) {
+	const wrapped = `{"page": 1, "items": [{"a": 1}, {"a": 2}]}`
+	p.open("publish")
+	p.fill("#text", "when,n\n31/01/2026,1\n01/02/2026,2")
+	p.press("#publish-text button")
+	p.see("#publish-warnings", "to read it as one, add the option dates set to day-first")
+	p.inspect("publish-warning")
+	p.press("#publish-warnings button")
+	p.until(`document.activeElement.name === "dates"`)
+
+	p.fill("#text", wrapped)
+	p.fill("[name=records]", "item")
+	p.press("#publish-text button")
+	p.see("#publish-outcome", `try the option records set to "items"`)
+	p.miss("#publish-warnings p")
+	p.fill("[name=records]", "items")
+	p.do(chromedp.Reload())
+	p.see("#text", wrapped)
+	p.see("#publish-text", "with records: items")
+	p.inspect("publish-options")
+	p.press("#publish-text button")
+	p.see("#publish-outcome", "Stored 2 publications at positions 3 to 4. Explore It was read with records: items.")
+	p.press("#publish-text button")
+	p.see("#publish-outcome", "Stored 1 publication at position 5.")
+
+	path := filepath.Join(p.TempDir(), "large.txt")
+	p.check(os.WriteFile(path, []byte(strings.Repeat("x", 16<<20+1)), 0o600))
+	p.do(chromedp.SetUploadFiles(chromedp.CSS("#file"), []string{path}))
+	p.press("#send-file")
+	p.see("#publish-outcome", "Split it into smaller files")
 }
 
 const secret = "correct-horse-battery-staple"

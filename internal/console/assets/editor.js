@@ -15,6 +15,10 @@ export class FilterEditor {
   /** @type {Suggestion[]} */
   #suggestions = [];
   #active = -1;
+  /** What Tab takes while none is active. */
+  #next = -1;
+  /** The text and the caret from before the last suggestion was taken. */
+  #beforeTaking = { value: "", caret: 0 };
   #check = afterLull((signal) => this.#askBroker(signal));
 
   /**
@@ -50,9 +54,10 @@ export class FilterEditor {
       this.list,
     );
 
-    this.input.addEventListener("input", () => {
+    this.input.addEventListener("input", (event) => {
       this.#changed();
-      if (document.activeElement === this.input) this.#suggest();
+      if (event instanceof InputEvent && event.inputType.startsWith("history")) this.#undone();
+      else if (document.activeElement === this.input) this.#suggest();
     });
     whenBack(this.#check);
     this.input.addEventListener("focus", async () => {
@@ -102,7 +107,7 @@ export class FilterEditor {
    */
   #press({ key, shiftKey, ctrlKey }) {
     const count = this.#suggestions.length;
-    const chosen = this.#suggestions[this.#active];
+    const chosen = this.#suggestions[this.#active < 0 && key === "Tab" ? this.#next : this.#active];
     if (key === " " && ctrlKey) this.#suggest();
     else if (shiftKey) return false;
     else if (count > 0 && key === "ArrowDown") this.#activate((this.#active + 1) % count);
@@ -116,13 +121,34 @@ export class FilterEditor {
     return true;
   }
 
-  #suggest() {
+  #aroundCaret() {
     const caret = this.input.selectionStart;
-    const { typed, suggestions } = suggest(this.value.slice(0, caret));
-    const inWord = /^[^\s,\])]/.test(this.value.slice(caret));
-    this.#offer(inWord ? [] : suggestions);
-    // Enter must not swap a value for one that merely begins like it, 10 for 100.
-    if (typed && !inWord && suggestions[0]?.ending === ", " && caret === this.value.length) this.#activate(0);
+    const after = this.value.slice(caret);
+    return { caret, after, ...suggest(this.value.slice(0, caret), after) };
+  }
+
+  #suggest() {
+    const { after, typed, suggestions } = this.#aroundCaret();
+    const [best] = suggestions;
+    const inWord = /^[^\s,[\]{});]/.test(after);
+    const whole = best?.text === typed && !missingEnding(best, after).trim();
+    this.#offer(inWord || (whole && suggestions.length === 1) ? [] : suggestions);
+    if (!best || !typed || inWord || whole) return;
+    if (!best.doubtful) this.#activate(0);
+    else this.#markNext(0);
+  }
+
+  /** A browser would leave the replaced text selected, and the next key would wipe it. */
+  #undone() {
+    const { value, caret } = this.#beforeTaking;
+    if (this.value === value) this.input.setSelectionRange(caret, caret);
+    this.#offer([]);
+  }
+
+  /** @param {number} index */
+  #markNext(index) {
+    this.#next = index;
+    this.list.firstElementChild?.classList.toggle("next", index === 0);
   }
 
   /** @param {Suggestion[]} suggestions */
@@ -147,6 +173,7 @@ export class FilterEditor {
   /** @param {number} index */
   #activate(index) {
     this.#active = index;
+    this.#markNext(-1);
     [...this.list.children].forEach((option, i) => option.setAttribute("aria-selected", String(i === index)));
     const option = this.list.children[index];
     this.input.setAttribute("aria-activedescendant", option?.id ?? "");
@@ -154,17 +181,39 @@ export class FilterEditor {
   }
 
   /** @param {Suggestion} suggestion */
-  #accept({ text, ending }) {
-    const caret = this.input.selectionStart;
-    const { typed } = suggest(this.value.slice(0, caret));
-    const ended = this.value
-      .slice(caret)
-      .trimStart()
-      .startsWith(ending.trim() || ending);
-    this.input.setRangeText(ended ? text : text + ending, caret - typed.length, caret, "end");
-    this.input.dispatchEvent(new Event("input", { bubbles: true }));
-    if (ended) this.#offer([]);
+  #accept(suggestion) {
+    const { caret, after, typed } = this.#aroundCaret();
+    const ending = missingEnding(suggestion, after);
+    this.#beforeTaking = { value: this.value, caret };
+    replaceUndoably(this.input, caret - typed.length, caret, suggestion.text + ending);
+    if (!ending && !suggestion.text.endsWith("(")) this.#offer([]);
   }
+}
+
+/**
+ * Returns a suggestion's ending, unless the text after the caret begins with it.
+ * @param {Suggestion} suggestion
+ * @param {string} after
+ */
+function missingEnding({ ending }, after) {
+  const present = ending.trim() ? after.trimStart().startsWith(ending.trim()) : after.startsWith(ending);
+  return present ? "" : ending;
+}
+
+/**
+ * Only execCommand adds to a text area's undo history. Moving the caret before and after
+ * makes the change a step of its own, apart from the typing around it.
+ * @param {HTMLTextAreaElement} input It has the focus.
+ * @param {number} start
+ * @param {number} end
+ * @param {string} text
+ */
+function replaceUndoably(input, start, end, text) {
+  input.select();
+  input.setSelectionRange(start, end);
+  document.execCommand("insertText", false, text);
+  input.select();
+  input.setSelectionRange(start + text.length, start + text.length);
 }
 
 /**

@@ -1,13 +1,14 @@
 // The Publish view: a box of text, and a file.
 
 /** @import { Published, View } from "./types.js" */
-import { addressOf, go, queryOf } from "./address.js";
-import { Problem, request } from "./api.js";
+import { addressOf, go } from "./address.js";
+import { Problem } from "./api.js";
 import { curlToPublish } from "./curl.js";
 import { attempt, byId, el, report, typed } from "./dom.js";
 import { counted, figure, visible } from "./format.js";
-
-const mostBytes = 16 << 20;
+import { adviceIn, clearReadingOptions, describeOptions, readingOptions } from "./reading.js";
+import { upload } from "./upload.js";
+import { keepFields } from "./visit.js";
 
 const textForm = typed("publish-text", HTMLFormElement);
 const text = typed("text", HTMLTextAreaElement);
@@ -16,43 +17,52 @@ const outcome = byId("publish-outcome");
 const noFile = { name: byId("file-name").textContent, size: byId("file-size").textContent };
 
 /**
- * Sends bytes untouched, because the broker knows more encodings than a page.
+ * Reports whether it is known to be stored.
  * @param {Blob} body
  * @param {string} type
- * @param {Record<string, string>} [options] On how to read the body.
- * @returns {Promise<Published>}
  */
-export async function publish(body, type, options = {}) {
-  if (body.size > mostBytes) {
-    throw new Error("That is over the 16 MiB of one request. For any size, use: tidings pub --file FILE");
+async function publish(body, type) {
+  const options = readingOptions();
+  showWarnings([]);
+  try {
+    showStored(await upload(body, type, options), describeOptions(options));
+    clearReadingOptions();
+    return true;
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    showRefusal(error);
+    return false;
+  } finally {
+    byId("publish-result").scrollIntoView({ block: "nearest" });
   }
-  const [first, second] = new Uint8Array(await body.slice(0, 2).arrayBuffer());
-  const headers = { "Content-Type": type, ...(first === 0x1f && second === 0x8b && { "Content-Encoding": "gzip" }) };
-  return (await request(`publications?${queryOf(options)}`, { method: "POST", headers, body })).json();
 }
 
 /**
- * @param {Blob} body
- * @param {string} type
+ * @param {Published} published
+ * @param {string} options
  */
-async function publishAndReport(body, type) {
-  const options = Object.fromEntries(
-    [...new FormData(typed("reading-options", HTMLFormElement))].map(([name, value]) => [name, String(value)]),
-  );
-  try {
-    const { count, first, last, warnings = [] } = await publish(body, type, options);
-    const where = count === 1 ? `position ${first}` : `positions ${first} to ${last}`;
-    const link = el("a", { href: addressOf("explore", { from: `@${first}`, until: `@${last}` }) }, "Explore");
-    const notes = warnings.flatMap(({ message }) => [el("br", {}), `Warning: ${visible(message)}`]);
-    report(outcome, `Stored ${counted(count, "publication")} at ${where}. `, link, ...notes);
-  } catch (error) {
-    if (!(error instanceof Problem)) throw error;
-    if (error.message.includes("query parameter")) typed("reading", HTMLDetailsElement).open = true;
-    const unknown = error.status === 0 || error.status >= 500;
-    throw new Error(`${unknown ? "It may or may not have been stored" : "Nothing was stored"}: ${error.message}`, {
-      cause: error,
-    });
+function showStored({ count, first, last, warnings = [] }, options) {
+  const where = count === 1 ? `position ${first}` : `positions ${first} to ${last}`;
+  const link = el("a", { href: addressOf("explore", { from: `@${first}`, until: `@${last}` }) }, "Explore");
+  const how = options && `\nIt was read with ${options}. The options are now cleared.`;
+  report(outcome, `Stored ${counted(count, "publication")} at ${where}. `, link, how);
+  showWarnings(warnings);
+}
+
+/** @param {{message: string}[]} warnings */
+function showWarnings(warnings) {
+  const items = warnings.map(({ message }) => el("p", {}, el("b", {}, "Warning: "), ...adviceIn(message)));
+  byId("publish-warnings").replaceChildren(...items);
+}
+
+/** @param {Problem} problem */
+function showRefusal({ status, message }) {
+  if (status === 0 || (status >= 500 && status !== 507)) {
+    report(outcome, `It may or may not have been stored: ${message}. Publish it again; it will not be stored twice.`);
+  } else {
+    report(outcome, "Nothing was stored: ", ...adviceIn(message));
   }
+  outcome.classList.add("failed");
 }
 
 function showFile() {
@@ -64,7 +74,7 @@ function showFile() {
 
 textForm.addEventListener(
   "submit",
-  attempt(outcome, () => publishAndReport(new Blob([text.value]), "text/plain")),
+  attempt(outcome, () => publish(new Blob([text.value]), "text/plain")),
 );
 text.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) textForm.requestSubmit();
@@ -76,8 +86,9 @@ byId("publish-file").addEventListener(
   attempt(outcome, async () => {
     const file = picker.files?.[0];
     if (!file) return;
-    await publishAndReport(file, /\.[ct]sv(\.gz)?$/i.test(file.name) ? "text/csv" : "application/octet-stream");
-    picker.value = "";
+    const type = /\.[ct]sv(\.gz)?$/i.test(file.name) ? "text/csv" : "application/octet-stream";
+    // Another may have been chosen meanwhile.
+    if ((await publish(file, type)) && picker.files?.[0] === file) picker.value = "";
     showFile();
   }),
 );
@@ -92,6 +103,7 @@ for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
     const { files } = event.dataTransfer;
     if (byId("publish").hidden) go("publish");
     picker.files = files;
+    showWarnings([]);
     report(outcome, ...(files.length > 1 ? ["Files are published one at a time. This is the first."] : []));
     showFile();
   });
@@ -99,6 +111,7 @@ for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
 
 /** @type {View} */
 export function showPublish() {
+  keepFields(byId("publish"));
   byId("publish-curl").querySelector(".command")?.remove();
   byId("publish-curl").append(curlToPublish());
 }

@@ -6,19 +6,26 @@ import { span } from "./dom.js";
 /** @typedef {{text: string, start: number, role: string}} Piece */
 
 /**
- * `readings` counts those that are open in the name, whose commas end no part.
- * @typedef {{part: number, name: string, inList: boolean, readings: number}} OpenPredicate
+ * @typedef {object} OpenPredicate
+ * @property {number} part The index of its role in partRoles.
+ * @property {string} name
+ * @property {string} operator In lower case, without "not".
+ * @property {string} reading The outermost, such as "lower(".
+ * @property {number} readings How many are open in the name. Their commas end no part.
+ * @property {boolean} inList
+ * @property {string} path The names of the "has" predicates around it, each with a dot after it.
  */
 
 const quoted = String.raw`'[^']*'?|"[^"]*"?`;
 const between = new RegExp(String.raw`\s+|#[^\n]*|->|&&|\|\||!=|(?:${quoted}|[\p{L}\p{N}_$.])+|.`, "suy");
 // In the name after "by", "#" starts no comment.
-const timeName = new RegExp(String.raw`\s+|(?:${quoted})+|(?:${quoted}|[^\s(;]| +#)+|.`, "suy");
+const timeName = new RegExp(String.raw`\s+|(?:${quoted})+|(?:${quoted}|[^\s(),;]| +#)+|.`, "suy");
 const reading = /(?:lower|number|text|length|first|json|extract|time|hour|weekday)\(/iy;
 const inside = new RegExp(
   String.raw`\s+|(?:${quoted})+|[[\],(){}]|\|\|(?=\s*(?:[[{]|not\b))|not(?=\s*\{)|(?:\.(?:${quoted})|[^\],)])+`,
   "suy",
 );
+const negation = /not(?=\s)/iy;
 const partRoles = ["name", "operator", "value"];
 
 /**
@@ -38,13 +45,18 @@ export function scan(filter) {
       return pattern.exec(filter)?.[0];
     };
     const predicate = open.at(-1);
-    const opening = predicate?.part === 0 ? read(reading) : undefined;
+    /** @type {string | undefined} */
+    const opening = predicate?.part === 0 || afterBy ? read(reading) : undefined;
+    const not = predicate?.part === 1 ? read(negation) : undefined;
     /** @type {string} */
-    const text = opening ?? read(predicate ? inside : afterBy ? timeName : between) ?? filter.charAt(start);
-    if (predicate && opening) predicate.readings++;
+    const text = opening ?? not ?? read(predicate ? inside : afterBy ? timeName : between) ?? filter.charAt(start);
+    if (predicate && opening) {
+      predicate.readings++;
+      predicate.reading ||= opening.toLowerCase();
+    }
     /** @type {string} */
     const role = opening ? "reading" : afterBy && text.trim() ? "time name" : advance(open, text);
-    if (text.trim()) afterBy = role === "keyword" && text.toLowerCase() === "by";
+    if (text.trim()) afterBy = opening ? afterBy : role === "keyword" && text.toLowerCase() === "by";
     pieces.push({ text, start, role });
     start += text.length;
   }
@@ -58,7 +70,10 @@ export function scan(filter) {
  */
 function advance(open, text) {
   const predicate = open.at(-1);
-  if (text === "[") open.push({ part: 0, name: "", inList: false, readings: 0 });
+  if (text === "[") {
+    const path = predicate ? `${predicate.path}${predicate.name}.` : "";
+    open.push({ part: 0, name: "", operator: "", reading: "", readings: 0, inList: false, path });
+  }
   if (text === "]") open.pop();
   if (predicate && text === "(") predicate.inList = true;
   if (predicate?.readings && text === ")") predicate.readings--;
@@ -68,6 +83,8 @@ function advance(open, text) {
   if (!predicate && text.startsWith("#")) return "comment";
   if (!predicate) return /^\d/.test(text) ? "number" : "keyword";
   if (predicate.part === 0) predicate.name += text.trim();
+  if (predicate.part === 1) predicate.operator = text.trim().toLowerCase();
+  if (predicate.operator === "has" && predicate.part === 2 && /^(not|\|\|)$/.test(text)) return "keyword";
   return predicate.part === 2 && !Number.isNaN(Number(text)) ? "number" : (partRoles[predicate.part] ?? "value");
 }
 
@@ -77,12 +94,22 @@ function advance(open, text) {
  */
 export function coloured(filter, mistakeAt = -1) {
   const spans = scan(filter).pieces.map(({ text, start, role }) =>
-    span(mistakeAt >= start && mistakeAt < start + text.length ? `${role} mistake` : role, text),
+    span(mistakeAt >= start && mistakeAt < start + text.length ? `${role} mistake` : role, ...partsOf(text, role)),
   );
   if (mistakeAt >= filter.length) spans.push(span("mistake", "\u00a0"));
   const all = document.createDocumentFragment();
   for (const piece of spans) all.append(piece);
   return all;
+}
+
+/**
+ * Tells the variables of an operand such as "$P * 1.05" from the rest.
+ * @param {string} text
+ * @param {string} role
+ */
+function partsOf(text, role) {
+  if (!["variable", "value"].includes(role) || /^['"]/.test(text) || !text.includes("$")) return [text];
+  return text.split(/(?<!\w)(\$[A-Za-z_][\w$]*)/).map((part, i) => span(i % 2 ? "variable" : "plain", part));
 }
 
 /**

@@ -5,13 +5,19 @@ import { Problem } from "./api.js";
 import { curlToPublish } from "./curl.js";
 import { attempt, byId } from "./dom.js";
 import { latestPosition } from "./journal.js";
-import { publish } from "./publish.js";
 import { sampleData } from "./sample.js";
 import { poll } from "./timing.js";
+import { upload } from "./upload.js";
 
 const welcome = byId("welcome");
 const outcome = byId("welcome-outcome");
 const filled = new AbortController();
+
+/**
+ * Made once, so that a second try is known for one.
+ * @type {Blob | undefined}
+ */
+let sample;
 
 function dismiss() {
   welcome.hidden = true;
@@ -21,7 +27,8 @@ function dismiss() {
 byId("load-sample").addEventListener(
   "click",
   attempt(outcome, async () => {
-    await publish(new Blob([sampleData(Date.now())]), "application/x-ndjson");
+    sample ??= new Blob([sampleData(Date.now())]);
+    await upload(sample, "application/x-ndjson");
     dismiss();
     go("explore");
   }),
