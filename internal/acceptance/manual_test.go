@@ -28,6 +28,15 @@ var (
 // An example is a command in a console block, and what the page says it prints.
 type example struct{ command, output string }
 
+// The tutorial shows what a person sees, so its commands run through onTerminal.
+const (
+	tutorial   = "tutorial.md"
+	onTerminal = `NO_COLOR=1 python3 -c 'import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))' </dev/null`
+)
+
+// overwritten is text that a terminal no longer shows, such as a progress bar.
+var overwritten = regexp.MustCompile(`.*\r(\x1b\[K)?`)
+
 // Each page's console blocks run in order, in one shell, against a new broker.
 func TestTheManualsExamples(t *testing.T) {
 	for _, page := range pages(t) {
@@ -41,10 +50,15 @@ func TestTheManualsExamples(t *testing.T) {
 					testkit.Program(t, program)
 				}
 			}
+			var wrapper string
+			if filepath.Base(page) == tutorial {
+				testkit.Program(t, "python3")
+				wrapper = onTerminal
+			}
 			shell, n := exec.Command(testkit.Program(t, "sh"), "-e"), serve(t, withMQTT)
 			examples := readExamples(t, strings.ReplaceAll(text, "localhost:7470", strings.TrimPrefix(n.URL, "http://")))
 			tidings := process.Command()
-			script := fmt.Sprintf("tidings() { '%s' \"$@\"; }\n", tidings.Path)
+			script := fmt.Sprintf("tidings() { %s '%s' \"$@\"; }\n", wrapper, tidings.Path)
 			_, mqttPort, _ := strings.Cut(n.mqttAddress(), ":")
 			script += fmt.Sprintf("mosquitto_pub() { command mosquitto_pub -h 127.0.0.1 -p %s \"$@\"; }\n", mqttPort)
 			script += fmt.Sprintf("mosquitto_sub() { command mosquitto_sub -h 127.0.0.1 -p %s -W %.0f \"$@\"; }\n", mqttPort, testkit.Patience.Seconds())
@@ -55,13 +69,13 @@ func TestTheManualsExamples(t *testing.T) {
 			shell.Dir, shell.Env = testkit.Root(t), append(tidings.Env, "TIDINGS_SERVER="+n.URL)
 			shell.Stdin, shell.Stderr = strings.NewReader(script), &stderr
 			printed, err := shell.Output()
-			outputs := strings.Split(string(printed), "\x00")
+			outputs := strings.Split(strings.ReplaceAll(string(printed), "\r\n", "\n"), "\x00")
 			if err != nil {
-				t.Fatalf("%s: %v: %s", examples[len(outputs)-1].command, err, &stderr)
+				t.Fatalf("%s: %v: %s%s", examples[len(outputs)-1].command, err, outputs[len(outputs)-1], &stderr)
 			}
 			for i, e := range examples {
 				pattern := `\A` + strings.ReplaceAll(regexp.QuoteMeta(e.output), "…", ".*") + `\z`
-				if e.output != "" && !regexp.MustCompile(pattern).MatchString(outputs[i]) {
+				if e.output != "" && !regexp.MustCompile(pattern).MatchString(overwritten.ReplaceAllString(outputs[i], "")) {
 					t.Errorf("%s\nprinted\n%s\nand the manual says\n%s", e.command, outputs[i], e.output)
 				}
 			}
