@@ -1,11 +1,10 @@
 package console_test
 
 import (
+	"encoding/json"
 	"os/exec"
 	"strconv"
 
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tidings/tidings/client"
@@ -16,13 +15,10 @@ import (
 func (p *page) click(selector string, count int64) {
 	p.Helper()
 	p.focus(selector)
-	at := run(p, chromedp.Evaluate[[]float64](script(
-		`(({ x, y }) => [x + 8, y + 8])(document.querySelector(%s).getBoundingClientRect())`, selector)))
-	for _, event := range []input.DispatchMouseEventParams{{Type: "mousePressed"}, {Type: "mouseReleased"}} {
-		event.X, event.Y, event.Button, event.ClickCount = at[0], at[1], "left", count
-		_, err := chromedp.Call(p.tab, input.DispatchMouseEvent, event)
-		p.check(err)
-	}
+	var at [2]int
+	p.check(json.Unmarshal([]byte(p.evaluate(script(
+		`(({ x, y }) => JSON.stringify([x + 8 | 0, y + 8 | 0]))(document.querySelector(%s).getBoundingClientRect())`, selector))), &at))
+	p.mouse(at[0], at[1], count)
 }
 
 // doubleClick lets the broker answer between the two clicks, as a quick one does.
@@ -109,6 +105,6 @@ func choiceOfSpace(p *page) {
 
 	p.press("#forget-token")
 	p.see("#token-dialog", "needs a token")
-	p.do(chromedp.Navigate(p.broker.URL + "/spaces/eu/"))
+	p.navigate(p.broker.URL + "/spaces/eu/")
 	p.see("#token-dialog", "needs a token")
 }

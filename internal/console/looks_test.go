@@ -5,9 +5,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
-
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/testkit"
 )
@@ -73,11 +70,9 @@ func (p *page) inspect(view string) {
 		{"dark", "dark", "rgb(14, 20, 23)", 1180},
 		{"light", "light", "rgb(244, 246, 247)", 1180},
 	} {
-		p.do(chromedp.EmulateViewport(look.width, 766))
-		_, err := chromedp.Call(p.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}},
-		})
-		p.check(err)
+		if !p.show(look.width, look.scheme) {
+			continue
+		}
 		p.until(`getComputedStyle(document.documentElement).backgroundColor === %s`, look.paper)
 		p.until(`document.documentElement.scrollWidth <= innerWidth`)
 		if *screenshots != "" {
@@ -88,5 +83,5 @@ func (p *page) inspect(view string) {
 
 func (p *page) screenshot(path string) {
 	p.Helper()
-	p.check(os.WriteFile(path, run(p, chromedp.CaptureScreenshot()), 0o644))
+	p.check(os.WriteFile(path, p.picture(), 0o644))
 }

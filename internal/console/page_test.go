@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -36,11 +35,19 @@ func TestInChromium(t *testing.T) {
 	if err := chromedp.Do(browser); err != nil {
 		t.Fatal(err)
 	}
-	for _, story := range []struct {
-		name  string
-		tell  func(*page)
-		flags []string
-	}{
+	for _, s := range stories() {
+		t.Run(s.name, func(t *testing.T) { s.tell(newPage(browser, t, s.flags)) })
+	}
+}
+
+type story struct {
+	name  string
+	tell  func(*page)
+	flags []string
+}
+
+func stories() []story {
+	return []story{
 		{"first visit", firstVisit, nil},
 		{"editor", editor, nil},
 		{"warnings and readings", warningsAndReadings, nil},
@@ -66,14 +73,14 @@ func TestInChromium(t *testing.T) {
 		{"dashboard on another origin", dashboard, nil},
 		{"behind nginx", behindNginx(""), nil},
 		{"behind nginx with a prefix", behindNginx("/spaces/north"), nil},
-	} {
-		t.Run(story.name, func(t *testing.T) { story.tell(newPage(browser, t, story.flags)) })
 	}
 }
 
 // A page is a tab on a broker of its own.
 type page struct {
 	*testing.T
+	driver
+	// tab is nil in Firefox, where a story that needs it is skipped.
 	tab    context.Context
 	broker *process.Broker
 }
@@ -82,7 +89,7 @@ type page struct {
 func newPage(browser context.Context, t *testing.T, flags []string) *page {
 	p := &page{T: t, broker: process.Serve(t, "", flags...)}
 	tab, closeTab := chromedp.NewContext(browser)
-	p.tab = tab
+	p.tab, p.driver = tab, chromiumTab{p}
 	messages := chromedp.Console(tab)
 	var listener sync.WaitGroup
 	listener.Go(func() {
@@ -107,6 +114,9 @@ func newPage(browser context.Context, t *testing.T, flags []string) *page {
 
 func run[T any](p *page, action chromedp.Action[T]) T {
 	p.Helper()
+	if p.tab == nil {
+		p.Skip("the rest needs Chromium")
+	}
 	ctx, cancel := context.WithTimeout(p.tab, patience)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
@@ -129,7 +139,8 @@ func (p *page) do(steps ...chromedp.Action[chromedp.Void]) {
 // open loads the console afresh, at a view.
 func (p *page) open(view string) {
 	p.Helper()
-	p.do(chromedp.Navigate("about:blank"), chromedp.Navigate(p.broker.URL+"/#"+view))
+	p.navigate("about:blank")
+	p.navigate(p.broker.URL + "/#" + view)
 }
 
 // script fills in a JavaScript expression with quoted strings.
@@ -148,10 +159,10 @@ func (p *page) until(format string, texts ...string) {
 	condition, held := script(format, texts...), false
 	defer func() {
 		if !held {
-			p.Logf("the page says: %.700q", run(p, chromedp.Evaluate[string]("document.body.innerText")))
+			p.Logf("the page says: %.700q", p.evaluate("document.body.innerText"))
 		}
 	}()
-	testkit.Eventually(p, condition, func() bool { return run(p, chromedp.Evaluate[bool]("!!("+condition+")")) })
+	testkit.Eventually(p, condition, func() bool { return p.evaluate("String(!!("+condition+"))") == "true" })
 	held = true
 }
 
@@ -165,21 +176,6 @@ func (p *page) see(selector, text string) {
 func (p *page) miss(selector string) {
 	p.Helper()
 	p.until(`![...document.querySelectorAll(%s)].some((e) => e.checkVisibility())`, selector)
-}
-
-// keys sends each character with its key, as a keyboard does. chromedp.KeyEvent
-// sends it apart, where the page cannot prevent it.
-func (p *page) keys(keys string) {
-	p.Helper()
-	for _, key := range keys {
-		events := kb.Encode(key)
-		down, up := events[0], events[len(events)-1]
-		down.Text = events[1].Text
-		for _, event := range []*input.DispatchKeyEventParams{down, up} {
-			_, err := chromedp.Call(p.tab, input.DispatchKeyEvent, *event)
-			p.check(err)
-		}
-	}
 }
 
 // focus insists that the Tab key could get there.

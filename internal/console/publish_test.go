@@ -12,14 +12,13 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
 
 func publish(p *page) {
 	p.open("publish")
 	p.fill("#text", "[city, Lima] [severity, 3]")
-	p.do(chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(kb.ModifierCtrl)))
+	p.withCtrl(kb.Enter)
 	p.see("#publish-outcome", "Stored 1 publication at position 1.")
 	p.fill("#text", "{\"a\": 1}\n{\"a\": }")
 	p.press("#publish-text button")
@@ -32,7 +31,7 @@ func publish(p *page) {
 	p.check(packer.Close())
 	path := filepath.Join(p.TempDir(), "prices.csv.gz")
 	p.check(os.WriteFile(path, packed.Bytes(), 0o600))
-	p.do(chromedp.SetUploadFiles(chromedp.CSS("#file"), []string{path}))
+	p.chooseFile(path)
 	p.press("#send-file")
 	p.see("#publish-outcome", "Stored 2 publications at positions 2 to 3.")
 	p.press("#publish-outcome a")
@@ -62,24 +61,24 @@ func publishOnce(p *page) {
 	}
 	site := httptest.NewServer(proxy)
 	defer site.Close()
-	defer p.do(chromedp.Navigate("about:blank"))
+	defer p.navigate("about:blank")
 	path := filepath.Join(p.TempDir(), "rows.csv")
 	p.check(os.WriteFile(path, []byte("a,b\n1,2\n3,4\n"), 0o600))
 	upload := func(outcome string) {
 		p.Helper()
-		p.do(chromedp.SetUploadFiles(chromedp.CSS("#file"), []string{path}))
+		p.chooseFile(path)
 		p.press("#send-file")
 		p.see("#publish-outcome", outcome)
 	}
 
-	p.do(chromedp.Navigate(site.URL + "/#publish"))
+	p.navigate(site.URL + "/#publish")
 	losing.Store(true)
 	upload("It may or may not have been stored")
 	losing.Store(false)
 	p.fill("#text", "[between, 1]")
 	p.press("#publish-text button")
 	p.see("#publish-outcome", "at position 3.")
-	p.do(chromedp.Reload())
+	p.reload()
 	upload("at positions 1 to 2.")
 	upload("at positions 4 to 5.") // once it is confirmed, sending it again is meant
 }
@@ -100,7 +99,7 @@ func readingOptions(p *page) {
 	p.see("#publish-outcome", `try the option records set to "items"`)
 	p.miss("#publish-warnings p")
 	p.fill("[name=records]", "items")
-	p.do(chromedp.Reload())
+	p.reload()
 	p.see("#text", wrapped)
 	p.see("#publish-text", "with records: items")
 	p.inspect("publish-options")
@@ -111,7 +110,7 @@ func readingOptions(p *page) {
 
 	path := filepath.Join(p.TempDir(), "large.txt")
 	p.check(os.WriteFile(path, []byte(strings.Repeat("x", 16<<20+1)), 0o600))
-	p.do(chromedp.SetUploadFiles(chromedp.CSS("#file"), []string{path}))
+	p.chooseFile(path)
 	p.press("#send-file")
 	p.see("#publish-outcome", "Split it into smaller files")
 }
@@ -128,7 +127,7 @@ func token(p *page) {
 	p.see("#phase", "Live")
 	p.see("#welcome", "Bearer $TIDINGS_TOKEN")
 
-	p.do(chromedp.Reload())
+	p.reload()
 	p.see("#phase", "Live")
 	p.until(`!(location.href + document.documentElement.outerHTML).includes(%s)`, secret)
 	p.press("#forget-token")

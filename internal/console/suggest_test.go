@@ -3,8 +3,6 @@ package console_test
 import (
 	"strings"
 
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
 
@@ -22,14 +20,6 @@ func (p *page) filterIs(want string) {
 	p.Helper()
 	p.until(`(({ value, selectionStart, selectionEnd }) =>
 		value?.slice(0, selectionStart) + "‸" + value?.slice(selectionEnd))(document.activeElement) === %s`, want)
-}
-
-func (p *page) undo() {
-	p.Helper()
-	_, err := chromedp.Call(p.tab, input.DispatchKeyEvent, input.DispatchKeyEventParams{
-		Type: "keyDown", Key: "z", Code: "KeyZ", WindowsVirtualKeyCode: 'Z', Modifiers: 2, // Ctrl
-	})
-	p.check(err)
 }
 
 // openWithNames waits until the editor knows the names of a publication.
@@ -53,7 +43,7 @@ func suggestionsInTheMiddle(p *page) {
 		} {
 			p.typeAt(c.filter, c.typed+key)
 			p.filterIs(c.want)
-			p.undo()
+			p.withCtrl("z")
 			p.filterIs(strings.Replace(c.filter, "‸", c.typed+"‸", 1))
 		}
 	}
@@ -61,9 +51,9 @@ func suggestionsInTheMiddle(p *page) {
 
 	// A suggestion is a step of its own, apart from the typing before and after it.
 	p.typeAt("[city, eq,‸", " "+kb.ArrowDown+kb.Enter+"[")
-	p.undo()
+	p.withCtrl("z")
 	p.filterIs("[city, eq, Toronto]‸")
-	p.undo()
+	p.withCtrl("z")
 	p.filterIs("[city, eq, ‸")
 
 	// Enter runs what may be whole already.
