@@ -29,12 +29,9 @@ member takes these commands, with the broker's own token. One that is
 interrupted can be given again.`,
 		Example: `  tidings cluster status
   tidings cluster drain b`,
-		SuggestionsMinimumDistance: 2,
-		Args:                       onlySubcommands,
-		RunE:                       func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	c.addFlags(command.PersistentFlags())
-	command.AddCommand(c.status(), c.drain(), c.remove(), c.rebalance())
+	addSubcommands(command, c.status(), c.drain(), c.remove(), c.rebalance())
 	return command
 }
 
@@ -44,8 +41,8 @@ func (c *clusterCommands) onMember(verb, short string, do func(ctx context.Conte
 		Use: verb + " NODE", Short: short, Example: "  tidings cluster " + verb + " b",
 		Args: arguments("NODE"), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: c.run(func(ctx context.Context, broker *client.Client, args []string) error {
-			if strings.Trim(args[0], ".") == "" { // in a URL, it would name another route
-				return mistake("%q cannot be the name of a member", args[0])
+			if err := checkName("a member", args[0]); err != nil {
+				return err
 			}
 			return do(ctx, broker, args[0])
 		}),

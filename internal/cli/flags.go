@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -101,6 +102,22 @@ func parseCount(text string) (int, error) {
 		return 0, errors.New("expected a whole number, 0 or more")
 	}
 	return n, nil
+}
+
+// parseFilled refuses empty text, such as an unset variable leaves, where that would lift a restriction.
+func parseFilled(text string) (string, error) {
+	if strings.TrimSpace(text) == "" {
+		return "", errors.New("it must not be empty")
+	}
+	return text, nil
+}
+
+func parsePerSecond(text string) (float64, error) {
+	rate, err := strconv.ParseFloat(text, 64)
+	if err != nil || rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) {
+		return 0, errors.New("expected how many a second, such as 100 or 0.5")
+	}
+	return rate, nil
 }
 
 func parseSpan(text string) (time.Duration, error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,13 +30,10 @@ func (a *app) linkCommand() *cobra.Command {
 		Short:   "Join this broker to others",
 		Long: `A link carries the publications that either end wants of the other, once each
 and in order, and catches up after an outage. Make it at one end only.`,
-		Example:                    linkExample + "\n  tidings link list",
-		SuggestionsMinimumDistance: 2,
-		Args:                       onlySubcommands,
-		RunE:                       func(command *cobra.Command, _ []string) error { return command.Help() },
+		Example: linkExample + "\n  tidings link list",
 	}
 	l.addFlags(command.PersistentFlags())
-	command.AddCommand(l.create(), l.list(), l.show(), l.delete())
+	addSubcommands(command, l.create(), l.list(), l.show(), l.delete())
 	return command
 }
 
@@ -47,8 +43,8 @@ func (l *linkCommands) named(verb, short string, do func(ctx context.Context, br
 		Use: verb + " NAME", Short: short, Example: "  tidings link " + verb + " centre",
 		Args: arguments("NAME"), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: l.run(func(ctx context.Context, broker *client.Client, args []string) error {
-			if strings.Trim(args[0], ".") == "" { // in a URL, it would name another route
-				return mistake("%q cannot be the name of a link", args[0])
+			if err := checkName("a link", args[0]); err != nil {
+				return err
 			}
 			return do(ctx, broker, args)
 		}),
@@ -168,11 +164,7 @@ func (l *linkCommands) show() *cobra.Command {
 
 func (l *linkCommands) delete() *cobra.Command {
 	command := l.named("delete", "End a link; what it has carried stays", func(ctx context.Context, broker *client.Client, args []string) error {
-		err := broker.DeleteLink(ctx, args[0])
-		if err == nil && l.stdout.terminal {
-			l.stdout.printf("Deleted %s.\n", harmless(args[0]))
-		}
-		return err
+		return l.deleted(args[0], broker.DeleteLink(ctx, args[0]))
 	})
 	command.Aliases = []string{"rm"}
 	return command

@@ -30,12 +30,9 @@ func (a *app) sourceCommand() *cobra.Command {
 publication {"source": NAME, "headers": {...}, "body": ...}.`,
 		Example: `  tidings source create github --verify github --secret "$SECRET" --header X-GitHub-Event
   tidings source list`,
-		SuggestionsMinimumDistance: 2,
-		Args:                       onlySubcommands,
-		RunE:                       func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	s.addFlags(command.PersistentFlags())
-	command.AddCommand(s.create(), s.list(), s.show(), s.delete())
+	addSubcommands(command, s.create(), s.list(), s.show(), s.delete())
 	return command
 }
 
@@ -45,8 +42,8 @@ func (s *sourceCommands) named(verb, short string, do func(ctx context.Context, 
 		Use: verb + " NAME", Short: short, Example: "  tidings source " + verb + " github",
 		Args: arguments("NAME"), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: s.run(func(ctx context.Context, broker *client.Client, args []string) error {
-			if strings.Trim(args[0], ".") == "" { // in a URL, it would name another route
-				return mistake("%q cannot be the name of a source", args[0])
+			if err := checkName("a source", args[0]); err != nil {
+				return err
 			}
 			return do(ctx, broker, args[0])
 		}),
@@ -154,11 +151,7 @@ func (s *sourceCommands) show() *cobra.Command {
 
 func (s *sourceCommands) delete() *cobra.Command {
 	command := s.named("delete", "Remove a source; its publications stay", func(ctx context.Context, broker *client.Client, name string) error {
-		err := broker.DeleteSource(ctx, name)
-		if err == nil && s.stdout.terminal {
-			s.stdout.printf("Deleted %s.\n", harmless(name))
-		}
-		return err
+		return s.deleted(name, broker.DeleteSource(ctx, name))
 	})
 	command.Aliases = []string{"rm"}
 	return command

@@ -35,13 +35,10 @@ func (a *app) spaceCommand() *cobra.Command {
 Other commands reach one with --space NAME. These take the broker's --token.`,
 		Example: `  tidings space create eu --retain 30d --max-bytes 50GB
   tidings space list`,
-		SuggestionsMinimumDistance: 2,
-		Args:                       onlySubcommands,
-		RunE:                       func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	s.addFlags(command.PersistentFlags())
 	cobra.CheckErr(command.PersistentFlags().MarkHidden("space"))
-	command.AddCommand(s.create(), s.update(), s.list(), s.show(), s.delete())
+	addSubcommands(command, s.create(), s.update(), s.list(), s.show(), s.delete())
 	return command
 }
 
@@ -222,11 +219,7 @@ func (s *spaceCommands) delete() *cobra.Command {
 				return err
 			}
 		}
-		err := broker.DeleteSpace(ctx, name)
-		if err == nil && s.stdout.terminal {
-			s.stdout.printf("Deleted %s.\n", name)
-		}
-		return err
+		return s.deleted(name, broker.DeleteSpace(ctx, name))
 	})
 	command.Aliases = []string{"rm"}
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")

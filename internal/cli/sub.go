@@ -32,23 +32,11 @@ They wait in an inbox for "tidings pull", or are posted to a webhook.`,
   tidings sub update urgent --filter '[severity, >, 3]'
   tidings sub apply --file rules.yaml
   tidings sub list`,
-		SuggestionsMinimumDistance: 2,
-		Args:                       onlySubcommands,
-		RunE:                       func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	s.addFlags(command.PersistentFlags())
-	command.AddCommand(s.create(), s.update(), s.apply(), s.list(), s.show(), s.held(), s.pause(), s.resume(), s.delete(), s.deadLetters(), s.redrive(),
+	addSubcommands(command, s.create(), s.update(), s.apply(), s.list(), s.show(), s.held(), s.pause(), s.resume(), s.delete(), s.deadLetters(), s.redrive(),
 		s.discard(), s.attempts(), s.test(), s.replay())
 	return command
-}
-
-// onlySubcommands refuses any argument, and names the subcommand that was probably meant.
-func onlySubcommands(command *cobra.Command, args []string) error {
-	err := cobra.NoArgs(command, args)
-	if err != nil && command.SuggestionsFor(args[0]) != nil {
-		return fmt.Errorf("%w; did you mean %s?", err, command.SuggestionsFor(args[0])[0])
-	}
-	return err
 }
 
 // named makes a command that is about one subscription.
@@ -60,8 +48,8 @@ func (s *subCommands) named(verb, short string, do func(ctx context.Context, bro
 		Args:              arguments("NAME"),
 		ValidArgsFunction: s.completeWith(func(s client.Subscription) string { return s.Name }),
 		RunE: s.run(func(ctx context.Context, broker *client.Client, args []string) error {
-			if strings.Trim(args[0], ".") == "" { // in a URL, it would name another route
-				return mistake("%q cannot be the name of a subscription", args[0])
+			if err := checkName("a subscription", args[0]); err != nil {
+				return err
 			}
 			return do(ctx, broker, args[0])
 		}),
@@ -90,11 +78,7 @@ func (s *subCommands) resume() *cobra.Command {
 
 func (s *subCommands) delete() *cobra.Command {
 	command := s.named("delete", "End a subscription, and drop its backlog", func(ctx context.Context, broker *client.Client, name string) error {
-		err := broker.Delete(ctx, name)
-		if err == nil && s.stdout.terminal {
-			s.stdout.printf("Deleted %s.\n", harmless(name))
-		}
-		return err
+		return s.deleted(name, broker.Delete(ctx, name))
 	})
 	command.Aliases = []string{"rm"}
 	return command

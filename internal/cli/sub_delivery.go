@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"maps"
-	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -35,7 +33,7 @@ func addShapeFlags(command *cobra.Command, consumer *client.Consumer, policy *cl
 	flags.StringVar((*string)(&consumer.Template), "template", "", "the body or the publication, as `JSON` whose strings may hold names such as {{data.user}}")
 	flags.StringVar(&f.templateFile, "template-file", "", "read the template from `FILE`; - is standard input")
 	flags.StringArrayVar(&f.headers, "header", nil, "webhook: a further header, as `'NAME: VALUE'`; may be repeated")
-	flags.Var(parsed(&consumer.Rate, parseRequestRate), "rate", "webhook: make at most `N` requests a second to the URL; 0 is no limit")
+	flags.Var(parsed(&consumer.Rate, parsePerSecond), "rate", "webhook: make at most `N` requests a second to the URL; 0 is no limit")
 	flags.Var(parsed(&consumer.SecretOverlap, parseSpanText), "secret-overlap", "webhook: the `DURATION` for which a replaced secret signs too (default 1d)")
 	flags.StringVar(&policy.OrderBy, "order-by", "", "keep order only among matches that agree on this `NAME` or variable")
 	flags.BoolVar(&f.unordered, "unordered", false, "keep no order, so that any number of matches can be worked on at once")
@@ -78,14 +76,6 @@ func (f *shapeFlags) finish(ctx context.Context, a *app) error {
 	}
 	c.Headers = client.NewHeaders(values)
 	return nil
-}
-
-func parseRequestRate(text string) (float64, error) {
-	rate, err := strconv.ParseFloat(text, 64)
-	if err != nil || rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) {
-		return 0, errors.New("expected a number of requests a second, such as 10 or 0.5")
-	}
-	return rate, nil
 }
 
 func parseSpanText(text string) (string, error) {

@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -33,29 +31,10 @@ func (a *app) tokenCommand() *cobra.Command {
 These commands take an admin's token.`,
 		Example: `  tidings token create acme --scope publish,subscribe --filter '[tenant, eq, acme]'
   tidings token revoke acme`,
-		SuggestionsMinimumDistance: 2,
-		Args:                       onlySubcommands,
-		RunE:                       func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	t.addFlags(command.PersistentFlags())
-	command.AddCommand(t.create(), t.list(), t.revoke())
+	addSubcommands(command, t.create(), t.list(), t.revoke())
 	return command
-}
-
-// parseFilled refuses empty text, such as an unset variable leaves, where that would lift a restriction.
-func parseFilled(text string) (string, error) {
-	if strings.TrimSpace(text) == "" {
-		return "", errors.New("it must not be empty")
-	}
-	return text, nil
-}
-
-func parsePerSecond(text string) (float64, error) {
-	rate, err := strconv.ParseFloat(text, 64)
-	if err != nil || rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) {
-		return 0, errors.New("expected a number, such as 100 or 0.5")
-	}
-	return rate, nil
 }
 
 func (t *tokenCommands) create() *cobra.Command {
@@ -148,8 +127,8 @@ func (t *tokenCommands) revoke() *cobra.Command {
 		Use: "revoke NAME", Aliases: []string{"delete", "rm"}, Short: "Revoke a token, and pause its subscriptions", Example: "  tidings token revoke acme",
 		Args: arguments("NAME"), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: t.run(func(ctx context.Context, broker *client.Client, args []string) error {
-			if strings.Trim(args[0], ".") == "" { // in a URL, it would name another route
-				return mistake("%q cannot be the name of a token", args[0])
+			if err := checkName("a token", args[0]); err != nil {
+				return err
 			}
 			err := broker.RevokeToken(ctx, args[0])
 			if err == nil && t.stdout.terminal {
