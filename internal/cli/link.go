@@ -81,11 +81,17 @@ func (l *linkCommands) create() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		return l.result(stored, "%s %s. %s", done, stored.Name, outlookOf(stored))
+		if stored.State != client.LinkRefused {
+			return l.result(stored, "%s %s. %s", done, stored.Name, outlookOf(stored))
+		}
+		return cmp.Or(linkRefusal(stored), l.result(stored, "%s %s.", done, stored.Name))
 	})
 	command.Use, command.Args = "create NAME URL", arguments("NAME", "URL")
 	command.Long = `URL is the other space's base URL; several, with commas, for a cluster. Only this
-end dials. The link carries what is published from now on.`
+end dials. The link carries what is published from now on.
+
+The command fails if the link is refused. It succeeds if the other end is only out
+of reach, as the link then keeps trying.`
 	command.Example = linkExample + `
   tidings link create archive https://archive.example:7470 --direction out --always '[class, eq, audit]'`
 	flags := command.Flags()
@@ -101,14 +107,16 @@ end dials. The link carries what is published from now on.`
 }
 
 func outlookOf(link client.Link) string {
-	switch link.State {
-	case client.LinkConnected:
+	if link.State == client.LinkConnected {
 		return fmt.Sprintf("It is connected to the site %s.", link.Site)
-	case client.LinkRefused:
-		return fmt.Sprintf("It is refused: %s.", oneLine(link.LastError))
-	default:
-		return fmt.Sprintf("It is waiting, and keeps trying: %s.", oneLine(cmp.Or(link.LastError, "the other end has not answered yet")))
 	}
+	return fmt.Sprintf("It is waiting, and keeps trying: %s.", oneLine(cmp.Or(link.LastError, "the other end has not answered yet")))
+}
+
+// linkRefusal fails the command, so that a script does not go on as if the sites were joined.
+func linkRefusal(link client.Link) error {
+	return advise(fmt.Errorf("the link %s is stored, but refused: %s", link.Name, oneLine(link.LastError)),
+		`Give the command again with --replace to change it, or remove it with "tidings link delete %s".`, link.Name)
 }
 
 func (l *linkCommands) list() *cobra.Command {

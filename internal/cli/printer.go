@@ -18,6 +18,7 @@ type printer struct {
 	// onlyCount leaves the matches out, and has finish print their number.
 	onlyCount bool
 	matches   uint64
+	gaps      uint64
 
 	// These choose what a terminal shows of each match.
 	showTime, showName bool
@@ -30,6 +31,7 @@ func (a *app) newPrinter(onlyCount bool) *printer {
 func (p *printer) print(n *client.Notification) error {
 	switch {
 	case n.Kind == client.Gap:
+		p.gaps++
 		return p.notice(p.warn, "%sgap%s: %s", p.prefix(n), describeGap(n), n.Reason)
 	case n.Kind != client.Match:
 		return nil

@@ -33,6 +33,8 @@ type applying struct {
 	broker *client.Client
 	// name is the file's, for messages.
 	name string
+	// namedAfterFile: the set has its default name, which a file in another folder may share.
+	namedAfterFile bool
 
 	file, set                   string
 	prune, dryRun, adopt, force bool
@@ -92,7 +94,7 @@ nothing else.
 	flags.BoolVar(&p.dryRun, "dry-run", false, "check the file and print what differs, but change nothing")
 	flags.StringVar(&p.set, "set", "", "the `NAME` of the set (default: the file's name, without its folder)")
 	flags.BoolVar(&p.adopt, "adopt", false, "take into the set any of the file's subscriptions that were made otherwise")
-	flags.BoolVar(&p.force, "force", false, fmt.Sprintf("let --prune delete most of the set, where that is more than %d", freePrunes))
+	flags.BoolVar(&p.force, "force", false, fmt.Sprintf("let --prune delete most of the set, where that is more than %d, or all of it", freePrunes))
 	flags.Var(parsed(&p.continuity, parseLevel), "continuity", "the `LEVEL` for these changes, in place of each policy's")
 	flags.Var(parsed(&p.wait, parseWait), "wait", "the `DURATION` that an exactly-once change of consumer may wait (default 10s)")
 	addPropagateFlag(command, &p.propagate)
@@ -149,7 +151,7 @@ func (p *applying) read(ctx context.Context) ([]rulefile.Rule, error) {
 		return nil, err
 	}
 	if p.name = from.name; p.set == "" && from.closer != nil && from.size >= 0 && p.file != "/dev/stdin" {
-		p.set = filepath.Base(p.file)
+		p.set, p.namedAfterFile = filepath.Base(p.file), true
 	}
 	if p.set == "" && (p.prune || p.adopt) {
 		return nil, mistake("%s has no name that could stand for its set; give one with --set", p.name)
@@ -247,10 +249,17 @@ func (p *applying) planPrune(ctx context.Context, rules []rulefile.Rule) (stale 
 			stale = append(stale, step{before: sub, Effect: client.Effect{Outcome: deleted}})
 		}
 	}
-	if len(stale) <= freePrunes || 2*len(stale) <= members || p.force {
+	switch {
+	case p.force:
+		return stale, nil
+	case p.namedAfterFile && len(rules) > 0 && len(stale) == members && members > 1: // one alone may just have been renamed
+		err = fmt.Errorf("--prune would delete all %d subscriptions in the set %q, as %s has none of them; "+
+			"if another file of that name made them, give this one a set of its own with --set, and otherwise add --force", members, p.set, p.name)
+	case len(stale) > freePrunes && 2*len(stale) > members:
+		err = fmt.Errorf("--prune would delete %d of the %d subscriptions in the set %q; if %s is whole, add --force", len(stale), members, p.set, p.name)
+	default:
 		return stale, nil
 	}
-	err = fmt.Errorf("--prune would delete %d of the %d subscriptions in the set %q; if %s is whole, add --force", len(stale), members, p.set, p.name)
 	if !p.dryRun {
 		return nil, err
 	}

@@ -105,6 +105,8 @@ func (a *app) query(ctx context.Context, broker *client.Client, f *watchFlags, f
 	switch {
 	case out.matches > 0:
 		a.summarize(out)
+	case some == nil && out.gaps > 0:
+		a.note("No matches in what could be read, which has %s.", counted(out.gaps, "gap"))
 	case some != nil:
 		a.diagnose(some)
 	default:
