@@ -110,7 +110,7 @@ func (c *connection) drive(ctx context.Context) error {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
 	for {
-		spaceChanged, interestChanged := r.federation.Changed(), r.own.changed.next()
+		spaceChanged, interestChanged := r.federation.Changed(), r.own.changed.Next()
 		out, err := c.step(ctx)
 		if err != nil {
 			return err

@@ -6,13 +6,14 @@ import (
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/interest"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // ownInterest shares the space's own interest among its connections. Following
 // that has a cost, so it begins only when one of them first asks.
 type ownInterest struct {
 	broker  *broker.Broker
-	changed signal
+	changed timing.Signal
 
 	mu     sync.Mutex
 	kept   *broker.OwnInterest
@@ -51,7 +52,7 @@ func (o *ownInterest) keep(ctx context.Context) (*broker.OwnInterest, error) {
 		for {
 			select {
 			case <-kept.Changed():
-				o.changed.raise()
+				o.changed.Raise()
 			case <-closed:
 				return
 			}

@@ -187,7 +187,7 @@ func (r *Runner) Delete(ctx context.Context, name string) error {
 func (r *Runner) await(ctx context.Context, done func() bool) {
 	limit := time.After(settleTime)
 	for {
-		progress := r.progress.next()
+		progress := r.progress.Next()
 		if done() {
 			return
 		}

@@ -23,6 +23,7 @@ import (
 	"github.com/tidings/tidings/internal/federation"
 	"github.com/tidings/tidings/internal/origin"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/timing"
 	"github.com/tidings/tidings/internal/webhook"
 )
 
@@ -58,10 +59,10 @@ type Runner struct {
 	stop    context.CancelCauseFunc
 	workers sync.WaitGroup
 	// review wakes the supervisor.
-	review chan struct{}
+	review timing.Bell
 	own    ownInterest
 	// progress is raised when what a link shows may have changed.
-	progress signal
+	progress timing.Signal
 	// changes is held from when a link is looked up until its new settings are stored.
 	changes sync.Mutex
 
@@ -86,7 +87,7 @@ type liveLink struct {
 // Start runs the links that a space has or comes to have, until Stop.
 func Start(b *broker.Broker, o Options) *Runner {
 	o.Logger, o.Memory = cmp.Or(o.Logger, slog.Default()), cmp.Or(o.Memory, new(Memory))
-	r := &Runner{options: o, broker: b, federation: b.Federation(), review: make(chan struct{}, 1)}
+	r := &Runner{options: o, broker: b, federation: b.Federation(), review: timing.NewBell()}
 	r.own.broker = b
 	r.ctx, r.stop = context.WithCancelCause(access.AsOperator(context.Background()))
 	r.federation.OnLinks(r.wake)
@@ -109,10 +110,7 @@ func (r *Runner) wake() {
 		r.supervising = true
 		r.workers.Go(r.supervise)
 	}
-	select {
-	case r.review <- struct{}{}:
-	default:
-	}
+	r.review.Ring()
 }
 
 // view returns the space as it is now, without Own and Read.
@@ -206,5 +204,5 @@ func (r *Runner) noteFailure(name string, live *liveLink, err error) {
 		r.options.Logger.Warn("a link is not connected", "link", name, "error", err)
 	}
 	live.failure = err
-	r.progress.raise()
+	r.progress.Raise()
 }

@@ -1,6 +1,8 @@
 package link
 
-import "github.com/tidings/tidings/internal/federation"
+import (
+	"github.com/tidings/tidings/internal/federation"
+)
 
 // shown is what others may know of a Session.
 type shown struct {
@@ -27,7 +29,7 @@ func (c *connection) show(k *federation.Link) {
 	if now.connected && !c.shown.connected {
 		r.options.Logger.Info("a link is connected", "link", k.Name, "site", k.Peer.Name)
 		c.live.failure = nil
-		r.progress.raise()
+		r.progress.Raise()
 	}
 	c.shown = now
 }
@@ -43,5 +45,5 @@ func (c *connection) leave(why error) {
 	if c.guest != nil { // a dialler notes its own
 		r.noteFailure(c.name, c.live, why)
 	}
-	r.progress.raise()
+	r.progress.Raise()
 }

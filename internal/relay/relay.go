@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -104,11 +105,7 @@ func (p *Relay) Pass(w http.ResponseWriter, r *http.Request, space string) error
 		if waiting = waiting || p.options.WorthWaiting(ctx, space); !waiting {
 			return ErrNoHolder
 		}
-		select {
-		case <-time.After(holderPause):
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil || time.Now().After(giveUp) {
+		if !timing.Pause(ctx, holderPause) || time.Now().After(giveUp) {
 			return ErrNoHolder
 		}
 	}

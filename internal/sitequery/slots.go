@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -19,8 +20,8 @@ type slots struct {
 	mu      sync.Mutex
 	running map[string]int
 	total   int
-	// freed is closed when a query ends. It is nil while nobody waits.
-	freed chan struct{}
+	// freed is raised when a query ends.
+	freed timing.Signal
 }
 
 func (s *slots) acquire(ctx context.Context, token string) error {
@@ -43,10 +44,7 @@ func (s *slots) tryAcquire(token string) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.total >= maxQueries || s.running[token] >= maxQueriesEach {
-		if s.freed == nil {
-			s.freed = make(chan struct{})
-		}
-		return s.freed
+		return s.freed.Next()
 	}
 	if s.running == nil {
 		s.running = map[string]int{}
@@ -63,8 +61,5 @@ func (s *slots) release(token string) {
 	if s.running[token]--; s.running[token] == 0 {
 		delete(s.running, token)
 	}
-	if s.freed != nil {
-		close(s.freed)
-		s.freed = nil
-	}
+	s.freed.Raise()
 }

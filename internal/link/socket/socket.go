@@ -16,6 +16,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tidings/tidings/internal/prose"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // A frame is one binary message of the WebSocket:
@@ -74,8 +75,8 @@ type Conn struct {
 	// ended has the reason as its cause.
 	ended context.Context
 	end   context.CancelCauseFunc
-	// queued is raised when there is something to write.
-	queued     chan struct{}
+	// queued rings when there is something to write.
+	queued     timing.Bell
 	limitBytes atomic.Int64
 	// turns may be nil. hasTurn belongs to the goroutine that reads.
 	turns   Turns
@@ -93,7 +94,7 @@ type Conn struct {
 
 func newConn(ws *websocket.Conn, firstStream uint64) *Conn {
 	ws.SetReadLimit(-1) // readFrame has a limit that can change
-	c := &Conn{ws: ws, queued: make(chan struct{}, 1), streams: map[uint64]*Stream{}, nextStream: firstStream}
+	c := &Conn{ws: ws, queued: timing.NewBell(), streams: map[uint64]*Stream{}, nextStream: firstStream}
 	c.ended, c.end = context.WithCancelCause(context.Background())
 	return c
 }
@@ -126,14 +127,7 @@ func (c *Conn) enqueueLocked(f frame) {
 	}
 	if c.ended.Err() == nil {
 		c.queue = append(c.queue, f)
-		raise(c.queued)
-	}
-}
-
-func raise(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
+		c.queued.Ring()
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+
+	"github.com/tidings/tidings/internal/timing"
 )
 
 const (
@@ -23,7 +25,7 @@ var ErrBusy = fmt.Errorf("the link has its limit of %d queries under way", MaxSt
 type Stream struct {
 	conn               *Conn
 	number             uint64
-	readable, writable chan struct{}
+	readable, writable timing.Bell
 	// over is closed once either end has closed the stream.
 	over chan struct{}
 
@@ -58,7 +60,7 @@ func streamFrame(kind byte, number uint64, payload []byte) frame {
 func (c *Conn) addStream(number uint64) *Stream {
 	s := &Stream{
 		conn: c, number: number, room: windowBytes,
-		readable: make(chan struct{}, 1), writable: make(chan struct{}, 1), over: make(chan struct{}),
+		readable: timing.NewBell(), writable: timing.NewBell(), over: make(chan struct{}),
 	}
 	c.streams[number] = s
 	return s
@@ -99,14 +101,14 @@ func (c *Conn) receiveForStream(kind byte, rest []byte) (opened *Stream, err err
 			return nil, errMalformed
 		}
 		s.unread.Write(payload)
-		raise(s.readable)
+		s.readable.Ring()
 	default:
 		credit, size := binary.Uvarint(payload)
 		if size <= 0 || credit > uint64(windowBytes-s.room) {
 			return nil, errMalformed
 		}
 		s.room += int(credit)
-		raise(s.writable)
+		s.writable.Ring()
 	}
 	return nil, nil
 }
@@ -128,11 +130,11 @@ func (c *Conn) answer(ctx context.Context, s *Stream, h Handler) {
 }
 
 // await gives up the lock until something may have changed.
-func (s *Stream) await(signal chan struct{}) {
+func (s *Stream) await(bell timing.Bell) {
 	s.conn.mu.Unlock()
 	defer s.conn.mu.Lock()
 	select {
-	case <-signal:
+	case <-bell:
 	case <-s.over:
 	case <-s.conn.ended.Done():
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/session"
+	"github.com/tidings/tidings/internal/timing"
 )
 
 // cursorsAtOnce is how many sessions share their reads of history, and an fsync.
@@ -102,8 +103,8 @@ func (k *cursorKeeper) move(ctx context.Context, s *session.Session, head uint64
 
 // skip returns how far from a cursor a filter matches nothing, and whether a match or a loss comes next.
 func (k *cursorKeeper) skip(ctx context.Context, filter string, cursor, head uint64) (through uint64, stopped bool) {
-	ready := make(chan struct{}, 1)
-	follower, err := k.broker.Follow(ctx, filter, cursor, func() { ring(ready) })
+	ready := timing.NewBell()
+	follower, err := k.broker.Follow(ctx, filter, cursor, ready.Ring)
 	if err != nil {
 		return cursor, false
 	}
@@ -119,10 +120,7 @@ func (k *cursorKeeper) skip(ctx context.Context, filter string, cursor, head uin
 		case followed.Through >= head:
 			return followed.Through, false
 		case followed.Drained:
-			select {
-			case <-ready:
-			case <-ctx.Done():
-			}
+			ready.Wait(ctx)
 		}
 	}
 }

@@ -60,7 +60,8 @@ func (sh *Shared) lockGroup(name string) *group {
 func (sh *Shared) joinGroup(ctx context.Context, s *sub, from subscription.Bound) error {
 	g := sh.lockGroup(s.Group)
 	defer g.mu.Unlock()
-	if ring(sh.opened); g.connected == 0 {
+	sh.opened.Ring()
+	if g.connected == 0 {
 		if _, err := sh.deleteUnlessStored(ctx, s.Group); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ func (o *Outbox) resume(stored *session.Session) error {
 	o.turn.Lock()
 	defer o.turn.Unlock()
 	defer o.countSubscriptions(0)
-	ring(o.shared.opened)
+	o.shared.opened.Ring()
 	o.fence, o.read, o.saved, o.resend, o.flight.save = stored.Fence, stored.Cursor, stored.Cursor, stored.InFlight, o.saveSoon
 	for _, d := range stored.InFlight {
 		if d.Released {

@@ -27,7 +27,7 @@ type puller struct {
 	sub *sub
 	// leaseCount and leasedCount are what it holds, and settled rings when that is less.
 	leaseCount, leasedCount atomic.Int64
-	settled                 chan struct{}
+	settled                 timing.Bell
 	settling                sync.WaitGroup
 }
 
@@ -35,7 +35,7 @@ type puller struct {
 func (o *Outbox) startPull(s *sub) {
 	ctx, stop := context.WithCancel(o.ctx)
 	s.stopPull = stop
-	p := &puller{Outbox: o, sub: s, settled: make(chan struct{}, 1)}
+	p := &puller{Outbox: o, sub: s, settled: timing.NewBell()}
 	o.pulls.Go(func() {
 		defer o.leaveGroup(s)
 		defer p.settling.Wait()
@@ -80,7 +80,7 @@ func (p *puller) pullOnce(ctx context.Context) error {
 		p.settle(l)
 		p.leaseCount.Add(-1)
 		p.leasedCount.Add(-count)
-		ring(p.settled)
+		p.settled.Ring()
 	})
 	<-l.gone
 	pulled.Recycle()

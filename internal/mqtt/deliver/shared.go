@@ -21,7 +21,7 @@ type Shared struct {
 	stop   context.CancelFunc
 	upkeep sync.WaitGroup
 	// opened tells the upkeep of a new group or persistent session.
-	opened   chan struct{}
+	opened   timing.Bell
 	warnings rate.Sometimes
 
 	subscriptions                 atomic.Int64
@@ -48,7 +48,7 @@ const upkeepTime = 2 * time.Second
 func Start(b *broker.Broker, log *slog.Logger) *Shared {
 	ctx, stop := context.WithCancel(access.AsOperator(context.Background()))
 	sh := &Shared{
-		broker: b, log: log, stop: stop, groups: map[string]*group{}, opened: make(chan struct{}, 1),
+		broker: b, log: log, stop: stop, groups: map[string]*group{}, opened: timing.NewBell(),
 		warnings: rate.Sometimes{First: 100, Interval: time.Second},
 	}
 	sh.upkeep.Go(func() { sh.keep(ctx) })
@@ -65,20 +65,9 @@ func (sh *Shared) keep(ctx context.Context) {
 	cursors := cursorKeeper{broker: sh.broker, lastAll: time.Now()}
 	for ctx.Err() == nil {
 		if groups, sessions := sh.sweepGroups(ctx), cursors.round(ctx); groups+sessions == 0 {
-			select { // a space with neither sets no timer
-			case <-sh.opened:
-			case <-ctx.Done():
-			}
+			sh.opened.Wait(ctx) // a space with neither sets no timer
 		}
 		timing.Pause(ctx, upkeepTime)
-	}
-}
-
-// ring wakes whoever waits on a channel with a buffer of one, now or next.
-func ring(bell chan struct{}) {
-	select {
-	case bell <- struct{}{}:
-	default:
 	}
 }
 
