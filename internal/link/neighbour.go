@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/federation"
@@ -50,6 +51,27 @@ func (r *Runner) Neighbours(ctx context.Context) ([]Neighbour, error) {
 	return all, nil
 }
 
+// Others lists the space's neighbours but n, which must be one that Options.Answer was given.
+func (n Neighbour) Others(ctx context.Context) ([]Neighbour, error) {
+	all, err := n.connection.runner.Neighbours(ctx)
+	return slices.DeleteFunc(all, func(other Neighbour) bool { return other.Name == n.Name }), err
+}
+
+// Awaited names the sites of the links that are neither admitted nor refused yet, as after a
+// restore. A link whose other end has never answered gives "". Any principal may ask.
+func (r *Runner) Awaited(ctx context.Context) (sites []string, err error) {
+	if _, err := access.Require(ctx, access.Known); err != nil {
+		return nil, err
+	}
+	v, err := r.view(r.ctx)
+	for _, k := range v.Ledger.Links() {
+		if (k.State == federation.Idle || k.State == federation.Pending) && k.Peer.Name != v.Ledger.Site().Name {
+			sites = append(sites, k.Peer.Name)
+		}
+	}
+	return sites, err
+}
+
 func (l *liveLink) isConnected() bool {
 	return l != nil && l.connection != nil && l.connection.shown.connected
 }
@@ -88,7 +110,7 @@ func (c *connection) tokenAllows(data []byte, fromDialler bool) bool {
 
 // Open starts a stream, which the neighbour gives to its Options.Answer. Reading gives io.EOF once
 // that has closed it or had no room for it, and another error if the connection breaks.
-func (n Neighbour) Open(context.Context) (io.ReadWriteCloser, error) {
+func (n Neighbour) Open() (io.ReadWriteCloser, error) {
 	if n.connection == nil {
 		return nil, errors.New("the link is not connected")
 	}

@@ -34,7 +34,7 @@ func ask(ctx context.Context, links []link.Neighbour, q question, receive receiv
 		}
 		return fail("on the way to %s, %v", via.Site, err)
 	}
-	stream, err := via.Open(ctx)
+	stream, err := via.Open()
 	if err != nil {
 		return broken(err)
 	}

@@ -207,17 +207,6 @@ func (s *Supervisor) HasFailed(name string) bool {
 	return state == Failed
 }
 
-// Open names the spaces that are open here, in order.
-func (s *Supervisor) Open() (names []string) {
-	for _, sp := range s.all() {
-		if state, _ := sp.status(); state == Serving {
-			names = append(names, sp.name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
 // WhyClosed says why Enter finds no service: problem.NotFound if there is no such
 // space, and otherwise problem.Unavailable.
 func (s *Supervisor) WhyClosed(ctx context.Context, name string) error {

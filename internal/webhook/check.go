@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"maps"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -93,10 +92,8 @@ func (s *Sender) checkURL(text string) error {
 	if u.User.String() == redacted {
 		return problem.New(problem.InvalidRequest, "this url is from a reply, which hides credentials; write them again")
 	}
-	if address, err := netip.ParseAddr(u.Hostname()); err == nil {
-		if err := s.dialer.rule.check(address); err != nil {
-			return problem.New(problem.WebhookRefused, "%w", err)
-		}
+	if err := s.dialer.rule.CheckHost(u.Hostname()); err != nil {
+		return problem.New(problem.WebhookRefused, "%w", err)
 	}
 	return nil
 }

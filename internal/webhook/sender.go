@@ -8,7 +8,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -63,7 +62,7 @@ func New(o Options) *Sender {
 		timeout: cmp.Or(o.Timeout, 15*time.Second),
 		grace:   cmp.Or(o.Grace, 3*time.Second),
 		logger:  cmp.Or(o.Logger, slog.Default()),
-		dialer:  &dialer{rule: o.Rule, lookup: net.DefaultResolver.LookupNetIP, connect: new(net.Dialer).DialContext},
+		dialer:  o.Rule.dialer(),
 		slots:   laneSlots,
 	}
 	for i := range s.lanes {
