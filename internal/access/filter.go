@@ -26,8 +26,7 @@ func ParseFilter(text string) (*Filter, error) {
 	if err != nil {
 		return nil, problem.New(problem.InvalidFilter, "%w", err)
 	}
-	hasRange := func(f *language.Filter) bool { return f.Start != language.Bound{} || f.End != language.Bound{} }
-	if !pattern.Plain() || slices.ContainsFunc(pattern.Filters, hasRange) {
+	if !pattern.Plain() || pattern.HasRange() {
 		return nil, problem.New(problem.InvalidFilter, "this filter must judge one publication at a time: it can have ||, but no variables, options or time range")
 	}
 	f := &Filter{text: text, alternatives: pattern.Filters}

@@ -141,7 +141,7 @@ func (m *matching) add(pattern *language.Pattern, line int) {
 	if m.windowed == nil && pattern.Timed() && pattern.By == nil {
 		m.windowed = []int{line}
 	}
-	if m.ranged == nil && slices.ContainsFunc(pattern.Filters, hasRange) {
+	if m.ranged == nil && pattern.HasRange() {
 		m.ranged = []int{line}
 	}
 	if m.onlyCount && len(pattern.Filters) == 1 && pattern.Plain() {
@@ -158,10 +158,6 @@ func endsInAbsence(n *language.Node) bool {
 		return slices.ContainsFunc(n.Children, endsInAbsence)
 	}
 	return n.Kind == language.NodeSequence && n.Children[len(n.Children)-1].Kind == language.NodeNot
-}
-
-func hasRange(f *language.Filter) bool {
-	return f.Start.Kind != language.BoundUnset || f.End.Kind != language.BoundUnset
 }
 
 func (m *matching) warnOfTime() {

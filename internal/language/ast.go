@@ -66,6 +66,11 @@ func (p *Pattern) Plain() bool {
 	return len(p.Variables) == 0 && !p.Once && !p.Timed() && p.Root.choosesFilter()
 }
 
+// HasRange reports whether any filter of p sets a start or an end in log time.
+func (p *Pattern) HasRange() bool {
+	return slices.ContainsFunc(p.Filters, func(f *Filter) bool { return f.Start.Kind != BoundUnset || f.End.Kind != BoundUnset })
+}
+
 // Timed reports whether p has "within", "quiet" or "by".
 func (p *Pattern) Timed() bool { return p.Within > 0 || p.Quiet > 0 || p.By != nil }
 

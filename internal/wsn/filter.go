@@ -153,16 +153,12 @@ func (f *filter) readPattern(text string) error {
 		return refuse(faultInvalidContent, "%v", err)
 	case f.lead == "":
 		f.lead = text
-	case !pattern.Plain() || slices.ContainsFunc(pattern.Filters, hasRange):
+	case !pattern.Plain() || pattern.HasRange():
 		return refuse(faultInvalidContent, "of several MessageContent in %s, only the first can be composite or historic", dialectLanguage)
 	default:
 		f.patterns = append(f.patterns, pattern)
 	}
 	return nil
-}
-
-func hasRange(f *language.Filter) bool {
-	return f.Start.Kind != language.BoundUnset || f.End.Kind != language.BoundUnset
 }
 
 func (f *filter) text() (string, error) {

@@ -76,8 +76,7 @@ func (t *target) addWhere(text string) error {
 	if err != nil {
 		return errFilter("where: %w", err)
 	}
-	hasRange := func(f *language.Filter) bool { return f.Start != language.Bound{} || f.End != language.Bound{} }
-	if !pattern.Plain() || slices.ContainsFunc(pattern.Filters, hasRange) {
+	if !pattern.Plain() || pattern.HasRange() {
 		return errFilter("where judges one message at a time; for a pattern or a time range, make a subscription and read $inbox/NAME")
 	}
 	t.wheres = append(t.wheres, pattern)
