@@ -57,11 +57,7 @@ func (s eventSource) await(line string, times int) (matches []string) {
 }
 
 func withToken(brokers ...*process.Broker) *client.Client {
-	var urls []string
-	for _, b := range brokers {
-		urls = append(urls, b.URL)
-	}
-	return must(client.New(strings.Join(urls, ","), client.WithToken("hush"), client.WithRetryFor(testkit.Patience)))
+	return must(client.New(process.URLs(brokers), client.WithToken("hush"), client.WithRetryFor(testkit.Patience)))
 }
 
 func publishReadings(t *testing.T, c *client.Client, first, last int) {

@@ -3,7 +3,6 @@ package acceptance
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,11 +20,7 @@ type clusterSite struct {
 
 func serveClusterSite(t *testing.T, name string) clusterSite {
 	members := process.Tested().ServeCluster(t, t.TempDir(), "--site", name)
-	var urls []string
-	for _, m := range members {
-		urls = append(urls, m.URL)
-	}
-	return clusterSite{site{node{members[0], t}, name}.as(strings.Join(urls, ",")), members}
+	return clusterSite{site{node{members[0], t}, name}.as(process.URLs(members)), members}
 }
 
 func (c clusterSite) roles() (leader site, followers []site) {

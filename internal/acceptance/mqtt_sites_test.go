@@ -74,7 +74,7 @@ func TestAnMQTTClientComesBackToAnyMember(t *testing.T) {
 	t.Parallel()
 	flags := []string{withMQTT, "--token", operatorsSecret}
 	members := process.Tested().ServeCluster(t, t.TempDir(), flags...)
-	operator := site{node{members[0], t}, ""}.as(members[0].URL+","+members[1].URL+","+members[2].URL,
+	operator := site{node{members[0], t}, ""}.as(process.URLs(members),
 		client.WithToken(operatorsSecret), client.WithRetryFor(testkit.Patience))
 	leaderOfEU := func() (leader string) {
 		testkit.Eventually(t, "eu to have a leader", func() bool {

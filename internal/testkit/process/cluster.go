@@ -31,6 +31,15 @@ func FreeAddress() string {
 	}
 }
 
+// URLs returns what a client of all these brokers is given.
+func URLs(brokers []*Broker) string {
+	var urls []string
+	for _, b := range brokers {
+		urls = append(urls, b.URL)
+	}
+	return strings.Join(urls, ",")
+}
+
 // ServeCluster starts the members a, b and c, in folders of those names under dir.
 func (b Binary) ServeCluster(t testing.TB, dir string, flags ...string) (members []*Broker) {
 	t.Helper()
