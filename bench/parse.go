@@ -33,7 +33,7 @@ func onLargeEvents(t *trial) error {
 	if err := checkSimdjson(w.Events); err != nil {
 		return err
 	}
-	workloads, matchers := [2]*workload.Workload{w, w.Unmatched()}, [2]peers.Matcher{ours, new(simdjsonParser).parse}
+	workloads, matchers := [2]*workload.Workload{w, w.Unsubscribed()}, [2]peers.Matcher{ours, new(simdjsonParser).parse}
 	// simdjson-go starts a goroutine for an event of over 8 KiB. Another core may
 	// help with that or hinder it, so each side gets the better of one core and all.
 	cores := runtime.GOMAXPROCS(0)

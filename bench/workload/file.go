@@ -102,8 +102,3 @@ func keepTellingPaths(events [][]pair) ([][]pair, error) {
 	}
 	return models, nil
 }
-
-// Unmatched returns the same events with no subscriptions.
-func (w *Workload) Unmatched() *Workload {
-	return &Workload{Events: w.Events, expected: make([]Totals, len(w.Events))}
-}
