@@ -61,11 +61,15 @@ func idField(r *http.Request) string {
 	return "id: " + id + "\n"
 }
 
+const failureKind = "error"
+
+type failureNotice struct {
+	Kind string `json:"kind"`
+	client.Problem
+}
+
 // errorNotice is a problem as one line of a watch, without the line's end.
 func errorNotice(document client.Problem) []byte {
-	notice, _ := marshal(struct { // text and whole numbers cannot fail
-		Kind string `json:"kind"`
-		client.Problem
-	}{"error", document})
+	notice, _ := marshal(failureNotice{failureKind, document}) // text and whole numbers cannot fail
 	return bytes.TrimSpace(notice)
 }

@@ -3,8 +3,6 @@ package httpapi
 import (
 	"net/http"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/link/socket"
@@ -72,17 +70,6 @@ var (
 	// linkFields has those of a reply too, so that one can be edited and sent back.
 	linkFields = append([]string{"url", "token", "direction", "send", "always", "name"}, linkReplyFields...)
 )
-
-// describeLink makes one schema serve for a request and a reply.
-func describeLink(schema *jsonschema.Schema) {
-	schema.Required = nil
-	for _, name := range linkReplyFields {
-		schema.Properties[name].ReadOnly = true
-	}
-	schema.Properties["token"].WriteOnly = true
-	schema.Properties["direction"].Enum = []any{client.LinkBoth, client.LinkOut, client.LinkIn}
-	schema.Properties["state"].Enum = []any{client.LinkConnected, client.LinkWaiting, client.LinkRefused}
-}
 
 func (a *api) putLink(w http.ResponseWriter, r *http.Request) error {
 	l, none := client.Link{Name: r.PathValue("name")}, r.Header.Get("If-None-Match")

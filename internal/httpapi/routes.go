@@ -25,8 +25,12 @@ type route struct {
 
 	id, summary    string
 	query, headers []string
+	replyHeaders   []string
 	// request and reply give a value of the wire type for each media type.
 	request, reply content
+	optionalBody   bool
+	// bulkReply is the wire type of the reply if the request has many bodies, as JSON Lines.
+	bulkReply any
 }
 
 type content map[string]any
@@ -59,16 +63,15 @@ func (a *api) coreRoutes() []route {
 		id: "publish", summary: "Store all the publications of the body, or none",
 		query: inputParameters, headers: []string{"Idempotency-Key", "Tidings-Producer", "Tidings-Sequence"},
 		request: content{
-			typeJSON: anyPublications{}, typeJSONLines: object{}, "text/csv": "", "text/plain": "",
+			typeJSON: anyOf{object{}, []object{}}, typeJSONLines: object{}, "text/csv": "", "text/plain": "",
 			typeCloudEvent: object{}, typeCloudEventBatch: []object{},
 		},
 		reply: asJSON(client.Imported{}),
 	}, {
 		method: post, path: "/v1/subscriptions", handle: a.create, status: http.StatusCreated, scope: access.Subscribe,
 		id: "createSubscription", summary: "Create a subscription, or with JSON Lines many, all or none",
-		query: propagate, headers: []string{"Idempotency-Key"},
-		request: content{typeJSON: client.Definition{}, typeJSONLines: client.Definition{}},
-		reply:   asJSON(anyCreated{}),
+		query: propagate, headers: []string{"Idempotency-Key"}, replyHeaders: []string{"Location"},
+		request: asJSON(client.Definition{}), reply: subscription, bulkReply: createdAll{},
 	}, {
 		method: get, path: "/v1/subscriptions", handle: a.list, status: ok, scope: access.Subscribe,
 		id: "listSubscriptions", summary: "List subscriptions by name",
@@ -80,12 +83,12 @@ func (a *api) coreRoutes() []route {
 		method: http.MethodPut, path: one, handle: a.put, status: ok, scope: access.Subscribe,
 		id: "putSubscription", summary: "Create a subscription, or change it so that it agrees with the body",
 		query: []string{dryRunParameter, propagateParameter}, headers: []string{"If-Match", "If-None-Match"},
-		request: asJSON(client.Definition{}), reply: subscription,
+		request: asJSON(subscriptionPut{}), reply: subscription,
 	}, {
 		method: http.MethodPatch, path: one, handle: a.update, status: ok, scope: access.Subscribe,
 		id: "updateSubscription", summary: "Change a subscription by a JSON merge patch",
 		query: propagate, headers: []string{"If-Match"},
-		request: content{"application/merge-patch+json": mergePatch{}, typeJSON: mergePatch{}}, reply: subscription,
+		request: content{"application/merge-patch+json": subscriptionPatch{}, typeJSON: subscriptionPatch{}}, reply: subscription,
 	}, {
 		method: http.MethodDelete, path: one, handle: a.delete, status: empty, scope: access.Subscribe,
 		id: "deleteSubscription", summary: "End a subscription", headers: []string{"If-Match"},
@@ -106,11 +109,11 @@ func (a *api) coreRoutes() []route {
 	}, {
 		method: post, path: one + "/redrive", handle: a.redrive, status: ok, scope: access.Subscribe,
 		id: "redrive", summary: "Send dead letters again",
-		request: asJSON(client.RedriveRequest{}), reply: asJSON(client.Counted{}),
+		request: asJSON(client.RedriveRequest{}), optionalBody: true, reply: asJSON(client.Counted{}),
 	}, {
 		method: post, path: "/v1/inboxes/{name}/pull", handle: a.pull, status: ok, scope: access.Subscribe,
 		id: "pull", summary: "Lease notifications from an inbox",
-		request: asJSON(client.PullRequest{}), reply: asJSON(client.Pulled{}),
+		request: asJSON(client.PullRequest{}), optionalBody: true, reply: asJSON(client.Pulled{}),
 	}, {
 		method: post, path: "/v1/inboxes/{name}/ack", handle: a.ack, status: empty, scope: access.Subscribe,
 		id: "ack", summary: "Settle the notifications of a receipt", request: asJSON(client.AckRequest{}),
@@ -124,11 +127,12 @@ func (a *api) coreRoutes() []route {
 		method: get, path: watchPath, handle: a.watch, status: ok, scope: access.Watch,
 		id: "watch", summary: "Stream notifications, past and live, and store nothing",
 		query: []string{"filter", "from", "until", "after", "progress", "annotate", "zone", "latest", "sites", "ticket"}, headers: []string{"Last-Event-ID"},
-		reply: content{typeJSONLines: client.Notification{}, typeEventStream: ""},
+		reply:        content{typeJSONLines: anyOf{watchNotification{}, progressNotice{}, statusNotice{}, failureNotice{}}, typeEventStream: ""},
+		replyHeaders: []string{warningsHeader, "Tidings-Ended"},
 	}, {
 		method: post, path: "/v1/tickets", handle: a.issueTicket, status: ok, scope: access.Watch,
 		id: "createTicket", summary: "Make a ticket, which stands in for the token in the URL of a watch",
-		request: asJSON(client.TicketRequest{}), reply: asJSON(client.Ticket{}),
+		request: asJSON(client.TicketRequest{}), optionalBody: true, reply: asJSON(client.Ticket{}),
 	}, {
 		method: post, path: "/v1/explain", handle: a.explain, status: ok,
 		id: "explain", summary: "Say why a publication does or does not match a filter",

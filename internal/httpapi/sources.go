@@ -30,6 +30,7 @@ func (a *api) sourceRoutes() []route {
 	}, {
 		method: http.MethodOptions, path: one + "/events", handle: a.handshake, status: http.StatusOK, public: true,
 		id: "sourceHandshake", summary: "Answer the handshake of CloudEvents webhooks", headers: []string{requestOriginHeader},
+		replyHeaders: []string{"WebHook-Allowed-Origin", "WebHook-Allowed-Rate"},
 	}}
 }
 

@@ -42,6 +42,12 @@ func (a *api) create(w http.ResponseWriter, r *http.Request) error {
 	return a.replyStatus(w, http.StatusCreated, &status, definitionWarnings(parsedOrNil(status.Filter.Text), status.Consumer.Webhook))
 }
 
+type createdAll struct {
+	Count      int              `json:"count"`
+	Propagated *bool            `json:"propagated,omitempty"`
+	Warnings   []client.Warning `json:"warnings,omitempty"`
+}
+
 func (a *api) createAll(w http.ResponseWriter, r *http.Request, wait time.Duration) error {
 	count, warnings, err := a.createLines(w, r)
 	if err != nil {
@@ -52,11 +58,7 @@ func (a *api) createAll(w http.ResponseWriter, r *http.Request, wait time.Durati
 		limit.DoneWithBody(r.Context())
 		propagated = new(a.broker.Federation().AwaitAllPropagated(r.Context(), wait))
 	}
-	return a.reply(w, http.StatusCreated, struct {
-		client.Counted
-		Propagated *bool            `json:"propagated,omitempty"`
-		Warnings   []client.Warning `json:"warnings,omitempty"`
-	}{client.Counted{Count: count}, propagated, warnings})
+	return a.reply(w, http.StatusCreated, createdAll{count, propagated, warnings})
 }
 
 func (a *api) createLines(w http.ResponseWriter, r *http.Request) (count int, warnings []client.Warning, err error) {
