@@ -39,13 +39,8 @@ type ArchiveWriter = journal.ArchiveWriter
 // NewArchiveWriter returns a writer that must be ended, with End or Fail.
 func NewArchiveWriter(w io.Writer) *ArchiveWriter { return journal.NewArchiveWriter(w) }
 
-// CheckBackup reads a backup to its end, and fails unless it is whole.
-func CheckBackup(r io.Reader) error {
-	_, err := SpacesOfBackup(r)
-	return err
-}
-
-// SpacesOfBackup is CheckBackup, and names the spaces. A backup of one names none.
+// SpacesOfBackup reads a backup to its end, fails unless it is whole, and names its
+// spaces. A backup of one names none.
 func SpacesOfBackup(r io.Reader) (spaces []string, err error) {
 	err = journal.ReadBackups(r, func(space string, backup *journal.Backup) error {
 		if space != "" {

@@ -19,7 +19,7 @@ func spaceOpener(t *testing.T, o broker.Options) func(name string) *broker.Broke
 	host := must(broker.OpenHost(o))
 	t.Cleanup(func() { must(0, host.Close()) })
 	return func(name string) *broker.Broker {
-		if err := journal.Create(t.Context(), host.Store(), name); !errors.Is(err, journal.ErrExists) {
+		if err := journal.Create(t.Context(), host.Store(), name, ""); !errors.Is(err, journal.ErrExists) {
 			must(0, err)
 		}
 		b := must(host.Open(t.Context(), name))

@@ -137,7 +137,7 @@ func (b *Broker) offerInbox(p *pull) (offer *state.Offer, ready <-chan struct{},
 		if waiting := b.waiters.inboxes[p.Inbox]; waiting != nil {
 			share.Others = waiting.count
 		}
-		if offer = s.OfferShare(p.Inbox, p.Max, maxPullBytes, share); len(offer.Notifications) == 0 && time.Since(p.began) < p.patience(offer) {
+		if offer = s.OfferInbox(p.Inbox, p.Max, maxPullBytes, share); len(offer.Notifications) == 0 && time.Since(p.began) < p.patience(offer) {
 			ready, err = b.waiters.joinInbox(p)
 		}
 	})

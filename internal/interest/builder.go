@@ -22,15 +22,6 @@ type Builder struct {
 	grown bool
 }
 
-// Of returns the interest of some patterns.
-func Of(patterns ...*language.Pattern) Set {
-	var b Builder
-	for _, p := range patterns {
-		b.Add(p)
-	}
-	return b.Set()
-}
-
 // Union returns a set that selects whatever one of sets does. It may parse them all, so call it outside any lock.
 func Union(sets ...Set) Set {
 	sets = slices.DeleteFunc(slices.Clone(sets), func(s Set) bool { return s.Len() == 0 })

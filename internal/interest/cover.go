@@ -152,15 +152,3 @@ func (x *coverIndex) coversJointly(r row) bool {
 		return !x.covers(single, nil)
 	})
 }
-
-// Covers reports whether s is known to select all that other does. It may parse both.
-func (s Set) Covers(other Set) bool {
-	if other = other.without(s); other.Len() == 0 || s.IsEverything() {
-		return true
-	}
-	var x coverIndex
-	for _, f := range s.parse() {
-		x.add(f)
-	}
-	return !slices.ContainsFunc(other.parse(), func(f *filter) bool { return !x.coversJointly(f.row) })
-}

@@ -182,7 +182,7 @@ func TestCoveringAndMergingNeverDropAPublication(t *testing.T) {
 		}
 		send := newSource(r).pattern
 		asked, both, old := matcherOf(exact.Overlapping(send)), matcherOf(Union(exact, previous)), matcherOf(previous)
-		covered, unmerged := merged.Covers(previous), matcherOf(exact)
+		covered, unmerged := merged.covers(previous), matcherOf(exact)
 		m.Use(merged)
 		for range 60 {
 			data := newPublication(r)
@@ -222,8 +222,8 @@ func TestAnOlderFilterAndATokensKeepTheirMeaning(t *testing.T) {
 		if err != nil {
 			continue // it was refused then
 		}
-		if !p.Selects([]byte(data)) || !matcherOf(Of(p)).Match([]byte(data)) {
-			t.Errorf("%s: selects %v, and its interest is %q", text, p.Selects([]byte(data)), Of(p).texts)
+		if !p.Selects([]byte(data)) || !matcherOf(interestOf(p)).Match([]byte(data)) {
+			t.Errorf("%s: selects %v, and its interest is %q", text, p.Selects([]byte(data)), interestOf(p).texts)
 		}
 	}
 	bound, err := language.ParseBound("[lower(a), eq, x][tenant, eq, 1]", level.Rules)
@@ -270,7 +270,7 @@ func TestACrowdOfAlertsStillKeepsOutOtherKeys(t *testing.T) {
 			t.Errorf("%s: %d filters of %d bytes let in %d of %d others", name, s.Len(), len(encode(s)), strangers, len(keys))
 		}
 		b.Add(mustParse(t, "[class, eq, quote][key, eq, new][price, >, 5]"))
-		if d := Diff(s, b.Set()); d.Added.Len() != 1 || !b.Set().Covers(s) || s.Covers(b.Set()) {
+		if d := Diff(s, b.Set()); d.Added.Len() != 1 || !b.Set().covers(s) || s.covers(b.Set()) {
 			t.Errorf("%s: one more alert adds %d filters and removes %d", name, d.Added.Len(), d.Removed.Len())
 		}
 	}
@@ -358,4 +358,25 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+// interestOf returns the interest of some patterns.
+func interestOf(patterns ...*language.Pattern) Set {
+	var b Builder
+	for _, p := range patterns {
+		b.Add(p)
+	}
+	return b.Set()
+}
+
+// covers reports whether s is known to select all that other does. It may parse both.
+func (s Set) covers(other Set) bool {
+	if other = other.without(s); other.Len() == 0 || s.IsEverything() {
+		return true
+	}
+	var x coverIndex
+	for _, f := range s.parse() {
+		x.add(f)
+	}
+	return !slices.ContainsFunc(other.parse(), func(f *filter) bool { return !x.coversJointly(f.row) })
 }

@@ -52,13 +52,8 @@ func CheckSpaceName(space string) error {
 	return nil
 }
 
-// Create makes an empty space.
-func Create(ctx context.Context, s *store.Store, space string) error {
-	return CreateWithNote(ctx, s, space, "")
-}
-
-// CreateWithNote makes an empty space, whose journal has a note from the start.
-func CreateWithNote(ctx context.Context, s *store.Store, space, note string) error {
+// Create makes an empty space, whose journal has a note, which may be "", from the start.
+func Create(ctx context.Context, s *store.Store, space, note string) error {
 	if !s.MayGrow() && space != store.DefaultSpace {
 		return placement.ErrUpgradePending
 	}

@@ -26,11 +26,11 @@ func TestASpaceExistsFromCreateToRemove(t *testing.T) {
 	ctx, s := t.Context(), openStore(t, options(t.TempDir()))
 	_, err := Open(ctx, s, "eu")
 	wantIs(t, err, ErrNoSpace)
-	wantError(t, Create(ctx, s, "../eu"), "a space's name")
-	wantIs(t, Create(ctx, s, store.DefaultSpace), ErrExists)
-	check(t, CreateWithNote(ctx, s, "eu", "first"))
-	check(t, Create(ctx, s, "eu-2"))
-	wantIs(t, Create(ctx, s, "eu"), ErrExists)
+	wantError(t, Create(ctx, s, "../eu", ""), "a space's name")
+	wantIs(t, Create(ctx, s, store.DefaultSpace, ""), ErrExists)
+	check(t, Create(ctx, s, "eu", "first"))
+	check(t, Create(ctx, s, "eu-2", ""))
+	wantIs(t, Create(ctx, s, "eu", ""), ErrExists)
 	j, err := Open(ctx, s, "eu")
 	check(t, err)
 	if held := Held(s); !slices.Equal(held, []string{"default", "eu", "eu-2"}) || j.Note() != "first" {
@@ -79,9 +79,9 @@ func TestASpaceMadeAgainSharesNothingWithTheOld(t *testing.T) {
 	t.Parallel()
 	ctx, members := t.Context(), openCluster(t)
 	maker, holder := members[0].store, members[1].store
-	wantIs(t, Create(ctx, maker, "eu"), placement.ErrUpgradePending)
+	wantIs(t, Create(ctx, maker, "eu", ""), placement.ErrUpgradePending)
 	check(t, members[0].ReachedLevel(level.Rules))
-	check(t, Create(ctx, maker, "eu"))
+	check(t, Create(ctx, maker, "eu", ""))
 	old := openOnAll(t, members, "eu")
 	number, err := old[1].replica.Append(ctx, "id", text(1))
 	check(t, errors.Join(err, old[1].Applied(number, 1)))
@@ -89,7 +89,7 @@ func TestASpaceMadeAgainSharesNothingWithTheOld(t *testing.T) {
 	check(t, os.Mkdir(summaries, 0o700))
 
 	check(t, Remove(ctx, maker, "eu"))
-	check(t, Create(ctx, maker, "eu"))
+	check(t, Create(ctx, maker, "eu", ""))
 	if _, err := maker.JetStream().Publish(ctx, old[1].names.records, seal(text(2))); err == nil {
 		t.Fatal("a record for the old space was stored")
 	}

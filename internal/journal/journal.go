@@ -151,7 +151,7 @@ func (j *Journal) Working() context.Context { return cmp.Or(j.working, j.store.W
 // Err returns why the journal can no longer write, or nil. It is cheap.
 func (j *Journal) Err() error { return cmp.Or(j.store.Err(), context.Cause(j.Working())) }
 
-// Note returns what CreateWithNote was given.
+// Note returns what Create was given.
 func (j *Journal) Note() string { return j.note }
 
 // ReachedLevel is told the level of each state that the journal has led to.

@@ -136,7 +136,7 @@ func TestALostStoreIsDamage(t *testing.T) {
 
 func TestSpacesShareAStoreAndNothingElse(t *testing.T) {
 	first := mustOpen(t, t.TempDir())
-	check(t, Create(t.Context(), first.store, "eu"))
+	check(t, Create(t.Context(), first.store, "eu", ""))
 	second, err := Open(t.Context(), first.store, "eu")
 	check(t, err)
 	defer second.Close()

@@ -116,7 +116,8 @@ func TestARestoredBackupGoesOn(t *testing.T) {
 	b.Run(`{"n":1} {"n":2} {"n":3}`, "pub")
 	b.Run("", "pull", "all", "--limit", "2")
 	b.Run("", "backup", file)
-	if piped, mode := b.Run("", "backup", "-"), must(os.Stat(file)).Mode(); broker.CheckBackup(strings.NewReader(piped)) != nil || mode != 0o600 {
+	_, pipeErr := broker.SpacesOfBackup(strings.NewReader(b.Run("", "backup", "-")))
+	if mode := must(os.Stat(file)).Mode(); pipeErr != nil || mode != 0o600 {
 		t.Errorf("the piped backup is not whole, or the file is %s", mode)
 	}
 	b.Run(`{"n":99}`, "pub")

@@ -102,7 +102,7 @@ func (s *Supervisor) Create(ctx context.Context, name string, settings broker.Se
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
 	s.awaitDeletion(ctx, name)
-	if err := journal.CreateWithNote(ctx, s.store, name, settings.Note()); errors.Is(err, journal.ErrExists) {
+	if err := journal.Create(ctx, s.store, name, settings.Note()); errors.Is(err, journal.ErrExists) {
 		return problem.New(problem.AlreadyExists, "a space named %q exists already", name)
 	} else if err != nil {
 		return err

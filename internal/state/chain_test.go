@@ -167,7 +167,7 @@ func (w *chainWorld) offerChains(n *node) {
 		lookup.Read()
 		n.LearnKeys(lookup)
 	}
-	if o := n.OfferInbox(chainInbox, pick(w.world, 1, 3, 100), 1<<20); len(o.Runs) > 0 {
+	if o := n.OfferInbox(chainInbox, pick(w.world, 1, 3, 100), 1<<20, state.Share{}); len(o.Runs) > 0 {
 		made = append(made, &chainClaim{Offer: o, node: n, inbox: chainInbox})
 	}
 	for _, c := range made {

@@ -61,7 +61,7 @@ func useRestored(t *testing.T, at level.Level, data []byte) {
 		return
 	}
 	s.List("", 100, "")
-	s.OfferInbox("a", 100, 1<<20)
+	s.OfferInbox("a", 100, 1<<20, state.Share{})
 	s.BeginSnapshot()
 	again := &snapshot{level: s.Level()}
 	piece, _ := s.ContinueSnapshot(1 << 30)

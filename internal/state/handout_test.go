@@ -48,7 +48,7 @@ func (w *world) offer(n *node, to string, limit, maxBytes int) (made []*offer) {
 			made = append(made, &offer{Offer: o, node: n, sender: w.nameOf(n)})
 		}
 	} else {
-		o := n.OfferInbox(to, limit, maxBytes)
+		o := n.OfferInbox(to, limit, maxBytes, state.Share{})
 		if w.checkScanning(n, to, o.Scanning); len(o.Runs) > 0 {
 			made, more = append(made, &offer{Offer: o, node: n, inbox: to}), o.More
 		}

@@ -74,7 +74,7 @@ func TestAPullLeavesWorkForThoseWhoWait(t *testing.T) {
 				n.scanAll()
 				n.learnKeys("s", false)
 				for others := 3; others >= 0; others-- {
-					if o := n.OfferShare("s", 100, 1<<20, state.Share{Others: others}); len(o.Notifications) != 6 {
+					if o := n.OfferInbox("s", 100, 1<<20, state.Share{Others: others}); len(o.Notifications) != 6 {
 						failf("with %d others waiting, a pull gets %s", others, outline(o.Notifications))
 					}
 				}

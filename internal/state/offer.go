@@ -128,14 +128,9 @@ func (box *inbox) popReady() *sub {
 	return sub
 }
 
-// OfferInbox reserves an inbox's next notifications: at most limit, and no
-// more once they pass maxBytes.
-func (s *State) OfferInbox(name string, limit, maxBytes int) *Offer {
-	return s.OfferShare(name, limit, maxBytes, Share{})
-}
-
-// OfferShare is OfferInbox for a pull that is one of several workers.
-func (s *State) OfferShare(name string, limit, maxBytes int, share Share) *Offer {
+// OfferInbox reserves an inbox's next notifications: at most limit, and no more once
+// they pass maxBytes. The share is zero unless the pull is one of several workers.
+func (s *State) OfferInbox(name string, limit, maxBytes int, share Share) *Offer {
 	box := s.inboxes[inboxKey{name: name}]
 	if box == nil {
 		return &Offer{}

@@ -182,7 +182,7 @@ func (p *pool) offer(n *node, limit int, share state.Share) (made []*batch) {
 		for _, o := range offers {
 			made = append(made, &batch{Offer: o, sender: p.w.nameOf(n)})
 		}
-	} else if o := n.OfferShare(to, limit, 1<<20, share); len(o.Runs) > 0 {
+	} else if o := n.OfferInbox(to, limit, 1<<20, share); len(o.Runs) > 0 {
 		made, more = append(made, &batch{Offer: o, inbox: to}), true
 	}
 	if len(made) > 0 && n.asleep[to] {

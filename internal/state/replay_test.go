@@ -63,7 +63,7 @@ func TestEachStepOfAReplayCountsOnce(t *testing.T) {
 	f.want(problem.NotFound, step(first, 0, "from another node"))
 	f.want("", step(first, 1, ""))
 	f.want("", step(second, 0, "more"))
-	if !f.OfferInbox("s", 0, 0).Scanning {
+	if !f.OfferInbox("s", 0, 0, state.Share{}).Scanning {
 		t.Error("the inbox has caught up, with a replay unfinished")
 	}
 	f.want("", &entry.StopReplays{Number: 1})
@@ -72,7 +72,7 @@ func TestEachStepOfAReplayCountsOnce(t *testing.T) {
 	for _, n := range f.Queued(1) {
 		got = append(got, fmt.Sprintf("%d: %s %t", n.Seq, n.Reason, n.Replay))
 	}
-	if want := []string{"1: 0 0 true", "2: 0 1 true", "3: 1 0 true"}; !reflect.DeepEqual(got, want) || f.OfferInbox("s", 0, 0).Scanning {
+	if want := []string{"1: 0 0 true", "2: 0 1 true", "3: 1 0 true"}; !reflect.DeepEqual(got, want) || f.OfferInbox("s", 0, 0, state.Share{}).Scanning {
 		t.Errorf("got %q", got)
 	}
 	f.want("", replay)

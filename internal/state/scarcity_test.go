@@ -290,7 +290,7 @@ func (s *scarcity) compareQueues() {
 // pull reports whether the node had anything for the member.
 func (s *scarcity) pull(n *node, m *member, limit int) bool {
 	buried := s.bury(n)
-	o, st := n.OfferInbox(m.name, limit, 1<<20), n.State
+	o, st := n.OfferInbox(m.name, limit, 1<<20, state.Share{}), n.State
 	if n.collect(); len(o.Runs) == 0 {
 		return buried
 	}

@@ -68,7 +68,7 @@ func (n *node) view(name string) state.View {
 
 // peek returns what one pull would get.
 func (n *node) peek(inbox string, limit int) *state.Offer {
-	o := n.OfferInbox(inbox, limit, 1<<30)
+	o := n.OfferInbox(inbox, limit, 1<<30, state.Share{})
 	n.Withdraw(o)
 	n.fill(o.Notifications)
 	return o
@@ -76,7 +76,7 @@ func (n *node) peek(inbox string, limit int) *state.Offer {
 
 // take claims what one pull would get, and returns the entry that acknowledges it.
 func (n *node) take(inbox string, limit int) *entry.Settle {
-	o := n.OfferInbox(inbox, limit, 1<<30)
+	o := n.OfferInbox(inbox, limit, 1<<30, state.Share{})
 	defer n.Withdraw(o)
 	result := n.world.append(&entry.Claim{Inbox: inbox, Lease: time.Hour, Runs: o.Runs, AsOf: o.AsOf})
 	if len(o.Runs) == 0 || len(result.Lost) > 0 {
