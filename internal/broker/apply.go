@@ -63,11 +63,11 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	if err != nil {
 		return &journal.Damage{First: effect.Number - 1, Last: effect.Number, What: "between them, " + err.Error()}
 	}
-	replayBytes := effect.Bytes
+	tailBytes := effect.Bytes
 	if isNew {
 		effect.Events = slices.Grow(effect.Events, countPublications(proposals))
 		for i, p := range proposals {
-			replayBytes += b.applyEntry(header, i+1, p, effect)
+			tailBytes += b.applyEntry(header, i+1, p, effect)
 		}
 	} else {
 		effect.Ignored = []history.Ignored{{Record: effect.Number}}
@@ -81,7 +81,7 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 		b.federation.changed.Raise()
 	}
 	wasDue := b.snapshots.due()
-	if b.snapshots.tailBytes += max(replayBytes, minRecordBytes); !wasDue && b.snapshots.due() {
+	if b.snapshots.tailBytes += max(tailBytes, minRecordBytes); !wasDue && b.snapshots.due() {
 		b.waiters.upkeep.Ring()
 	}
 	b.waiters.wakeUpkeep()

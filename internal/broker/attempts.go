@@ -105,16 +105,3 @@ func reasonFor(caller *access.Principal, stored string) string {
 func showReasons(caller *access.Principal, status *subscription.Status) {
 	status.LastError, status.PauseReason = reasonFor(caller, status.Stored.LastError), reasonFor(caller, status.Stored.PauseReason)
 }
-
-// DiscardDeadLetters drops all of a subscription's dead letters, and returns how many.
-func (b *Broker) DiscardDeadLetters(ctx context.Context, name string) (int, error) {
-	view, err := b.lookup(ctx, name)
-	if err == nil {
-		err = b.requireLevel(level.Rules, "discarding dead letters")
-	}
-	if err != nil {
-		return 0, err
-	}
-	result, err := b.propose(ctx, &entry.Discard{Number: view.Number})
-	return result.Count, err
-}

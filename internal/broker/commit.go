@@ -91,3 +91,13 @@ func (b *Broker) barrier(ctx context.Context) error { return b.commits.Barrier(c
 func (b *Broker) servingNow() context.Context { return b.commits.Serving() }
 
 func errGaveUp(ctx context.Context) error { return commit.GaveUp(ctx) }
+
+// awaitAll is await for several, and returns the first error.
+func (b *Broker) awaitAll(ctx context.Context, proposals []*proposal) error {
+	for _, p := range proposals {
+		if _, err := b.await(ctx, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -131,7 +131,7 @@ func (h *handout) keepPlace(ctx context.Context) error {
 }
 
 func (h *handout) handBack(ctx context.Context) error {
-	return h.broker.settleReceipt(ctx, h.Receipt, &entry.Settle{Inbox: h.inbox, Verdict: entry.Unsent})
+	return h.broker.ReleaseUncharged(ctx, h.inbox, h.Receipt)
 }
 
 // acknowledge settles the first notifications, and hands back any others.

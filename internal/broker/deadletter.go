@@ -5,7 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/timing"
@@ -63,12 +65,7 @@ func (b *Broker) deadLetterRound(ctx context.Context) error {
 			Run: run, Letter: letterFor(offer.Notifications[i]), AsOf: offer.AsOf, BudgetBytes: b.deadLetterBudget(offer.AsOf),
 		}))
 	}
-	for _, p := range proposals {
-		if _, err := b.await(ctx, p); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.awaitAll(ctx, proposals)
 }
 
 // letterFor returns a notification as it is kept: with its own memory, or as a
@@ -88,4 +85,49 @@ func letterFor(n notification.Notification) *notification.Notification {
 		n.Events = append(n.Events, event.Clone())
 	}
 	return &n
+}
+
+// DeadLetters returns up to limit of a subscription's dead letters beyond a seq.
+func (b *Broker) DeadLetters(ctx context.Context, name string, after uint64, limit int) (page []notification.Notification, more bool, err error) {
+	caller, err := access.Require(ctx, access.Subscribe)
+	if err != nil {
+		return nil, false, err
+	}
+	err = b.read(ctx, func(s *state.State) error {
+		view, err := s.Lookup(name, caller.Owner())
+		if err == nil {
+			page, more = s.DeadLetters(view.Number, after, limit, maxPullBytes)
+		}
+		return err
+	})
+	for i := range page {
+		page[i].Error = reasonFor(caller, page[i].Error)
+	}
+	return page, more, err
+}
+
+// Redrive sends dead letters again, all if seqs is empty, and returns how many.
+func (b *Broker) Redrive(ctx context.Context, name string, seqs []uint64) (int, error) {
+	view, err := b.lookup(ctx, name)
+	if err == nil {
+		err = requireToFeed(ctx, view.Consumer)
+	}
+	if err != nil {
+		return 0, err
+	}
+	result, err := b.proposeGrowth(ctx, &entry.Redrive{Number: view.Number, Seqs: seqs}, view.DeadLetters*redrivenBytes)
+	return result.Count, err
+}
+
+// DiscardDeadLetters drops all of a subscription's dead letters, and returns how many.
+func (b *Broker) DiscardDeadLetters(ctx context.Context, name string) (int, error) {
+	view, err := b.lookup(ctx, name)
+	if err == nil {
+		err = b.requireLevel(level.Rules, "discarding dead letters")
+	}
+	if err != nil {
+		return 0, err
+	}
+	result, err := b.propose(ctx, &entry.Discard{Number: view.Number})
+	return result.Count, err
 }

@@ -1,12 +1,15 @@
 package broker
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/dedupe"
+	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -51,6 +54,15 @@ func (b *Broker) reserve(g growth) error {
 		return b.reserveDisk(g.diskBytes)
 	}
 	return nil
+}
+
+// proposeGrowth is propose for an entry that needs room: its own size on disk, and some memory.
+func (b *Broker) proposeGrowth(ctx context.Context, e entry.Entry, memoryBytes int) (state.Result, error) {
+	p := newProposal(e)
+	if err := b.reserve(growth{memoryBytes: memoryBytes, diskBytes: len(p.encoded)}); err != nil {
+		return state.Result{}, err
+	}
+	return b.await(ctx, b.submit(p))
 }
 
 func (b *Broker) reserveMemory(g growth) error {

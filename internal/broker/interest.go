@@ -149,8 +149,8 @@ type survey struct {
 	began    time.Time
 }
 
-// A follower is the working memory of an OwnInterest.
-type follower struct {
+// An interestWorker is the working memory of an OwnInterest.
+type interestWorker struct {
 	*OwnInterest
 	parser filterParser
 	// builder is nil, since unknownSince, while it would lack some filter.
@@ -163,7 +163,7 @@ type follower struct {
 }
 
 func (k *OwnInterest) run() {
-	f := follower{OwnInterest: k, unknownSince: time.Now()}
+	f := interestWorker{OwnInterest: k, unknownSince: time.Now()}
 	for k.ctx.Err() == nil {
 		if f.step(); f.survey != nil || f.builder == nil {
 			continue
@@ -181,7 +181,7 @@ func (k *OwnInterest) run() {
 }
 
 // step takes one turn at the lock, and works outside it on what it found.
-func (f *follower) step() {
+func (f *interestWorker) step() {
 	starts := f.survey == nil && (f.builder == nil || f.stale && !time.Now().Before(f.rested))
 	if starts {
 		f.survey, f.stale = &survey{builder: new(interest.Builder), began: time.Now()}, false
@@ -227,7 +227,7 @@ func (f *follower) step() {
 	f.report(widenings)
 }
 
-func (f *follower) add(filters []subscription.Filter, watched []state.WatchedFilter, to *interest.Builder) {
+func (f *interestWorker) add(filters []subscription.Filter, watched []state.WatchedFilter, to *interest.Builder) {
 	for i := 0; i < len(filters) && f.ctx.Err() == nil; i++ {
 		f.parser.add(filters[i], to)
 	}
@@ -236,7 +236,7 @@ func (f *follower) add(filters []subscription.Filter, watched []state.WatchedFil
 	}
 }
 
-func (f *follower) report(widenings uint64) {
+func (f *interestWorker) report(widenings uint64) {
 	began := time.Now()
 	switch {
 	case f.ctx.Err() != nil: // some filters may have been skipped

@@ -41,3 +41,6 @@ func (b *Broker) raiseLevel(ctx context.Context, agreed level.Level) error {
 	}
 	return b.proposeUntilApplied(ctx, &entry.Raise{Level: agreed})
 }
+
+// Level returns the level of the journal, which says what features it can store.
+func (b *Broker) Level() level.Level { return b.level() }

@@ -94,6 +94,3 @@ func LimitsAt(at level.Level) map[string]int64 {
 	limits["description_bytes"], limits["chain_depth"] = subscription.MaxDescriptionBytes, chain.MaxDepth
 	return limits
 }
-
-// Level returns the level of the journal, which says what features it can store.
-func (b *Broker) Level() level.Level { return b.level() }

@@ -47,11 +47,7 @@ func (b *Broker) proposeReplay(ctx context.Context, caller *access.Principal, na
 	if err := b.stampFilter(&e.Filter, view.Filter); err != nil {
 		return nil, err
 	}
-	p := newProposal(e)
-	if err := b.reserve(growth{memoryBytes: replayBytes + compiledBytes(&e.Filter), diskBytes: len(p.encoded)}); err != nil {
-		return nil, err
-	}
-	result, err := b.await(ctx, b.submit(p))
+	result, err := b.proposeGrowth(ctx, e, replayBytes+compiledBytes(&e.Filter))
 	return result.Status, err
 }
 

@@ -200,14 +200,11 @@ func nextStep(ctx context.Context, w *Watch, replay *state.Replay) (*entry.Repla
 }
 
 func (r *replayer) storeStep(ctx context.Context, step *entry.ReplayStep) error {
-	p, memoryBytes := newProposal(step), 0
+	memoryBytes := 0
 	for _, n := range step.Notifications {
 		memoryBytes += n.Size()
 	}
-	if err := r.reserve(growth{memoryBytes: memoryBytes, diskBytes: len(p.encoded)}); err != nil {
-		return err
-	}
-	_, err := r.await(ctx, r.submit(p))
+	_, err := r.proposeGrowth(ctx, step, memoryBytes)
 	return err
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"
-	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
@@ -59,11 +58,7 @@ func (b *Broker) create(ctx context.Context, e *entry.Create, caller *access.Pri
 	if err := b.stampCreate(ctx, e); err != nil {
 		return state.Result{}, err
 	}
-	p := newProposal(e)
-	if err := b.reserve(growth{memoryBytes: memoryBytes, diskBytes: len(p.encoded)}); err != nil {
-		return state.Result{}, err
-	}
-	return b.await(ctx, b.submit(p))
+	return b.proposeGrowth(ctx, e, memoryBytes)
 }
 
 // resolveDefinition checks a definition, and fills in what the broker decides.
@@ -185,40 +180,4 @@ func (b *Broker) setPaused(ctx context.Context, name string, paused bool) (subsc
 	}
 	showReasons(caller, result.Status)
 	return *result.Status, nil
-}
-
-// DeadLetters returns up to limit of a subscription's dead letters beyond a seq.
-func (b *Broker) DeadLetters(ctx context.Context, name string, after uint64, limit int) (page []notification.Notification, more bool, err error) {
-	caller, err := access.Require(ctx, access.Subscribe)
-	if err != nil {
-		return nil, false, err
-	}
-	err = b.read(ctx, func(s *state.State) error {
-		view, err := s.Lookup(name, caller.Owner())
-		if err == nil {
-			page, more = s.DeadLetters(view.Number, after, limit, maxPullBytes)
-		}
-		return err
-	})
-	for i := range page {
-		page[i].Error = reasonFor(caller, page[i].Error)
-	}
-	return page, more, err
-}
-
-// Redrive sends dead letters again, all if seqs is empty, and returns how many.
-func (b *Broker) Redrive(ctx context.Context, name string, seqs []uint64) (int, error) {
-	view, err := b.lookup(ctx, name)
-	if err == nil {
-		err = requireToFeed(ctx, view.Consumer)
-	}
-	if err != nil {
-		return 0, err
-	}
-	p := newProposal(&entry.Redrive{Number: view.Number, Seqs: seqs})
-	if err := b.reserve(growth{memoryBytes: view.DeadLetters * redrivenBytes, diskBytes: len(p.encoded)}); err != nil {
-		return 0, err
-	}
-	result, err := b.await(ctx, b.submit(p))
-	return result.Count, err
 }

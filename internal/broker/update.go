@@ -151,7 +151,7 @@ func errWait() error {
 }
 
 // checkFilterChange reports whether the new filter must start empty.
-func (b *Broker) checkFilterChange(view *state.View, filter subscription.Filter, level subscription.Level) (fresh bool, err error) {
+func (b *Broker) checkFilterChange(view *state.View, filter subscription.Filter, continuity subscription.Level) (fresh bool, err error) {
 	next, err := b.checkFilter(filter)
 	if err != nil {
 		return false, err
@@ -177,10 +177,10 @@ func (b *Broker) checkFilterChange(view *state.View, filter subscription.Filter,
 	default:
 		return false, nil
 	}
-	if level != subscription.AtMostOnce {
+	if continuity != subscription.AtMostOnce {
 		return false, problem.New(problem.ContinuityUnavailable,
 			"a change of %s can inherit no match in progress, so it cannot be %s. Repeat the request with "+
-				"\"continuity\" set to at-most-once, and the new version starts empty", what, level)
+				"\"continuity\" set to at-most-once, and the new version starts empty", what, continuity)
 	}
 	return true, nil
 }

@@ -177,15 +177,6 @@ func (b *Broker) submitWatched(wanted map[string]interest.Set) (proposals []*pro
 	return proposals
 }
 
-func (b *Broker) awaitAll(ctx context.Context, proposals []*proposal) error {
-	for _, p := range proposals {
-		if _, err := b.await(ctx, p); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // reconcileWatched brings the journal in line with this member's watches.
 func (b *Broker) reconcileWatched() {
 	if b.lifetime.Err() != nil {
