@@ -17,15 +17,3 @@ func (s *State) recordAttempts(e *entry.Attempts) {
 
 // Attempts returns a subscription's latest attempts, newest first.
 func (s *State) Attempts(number uint64) []attempt.Attempt { return s.attemptLog.Of(number) }
-
-func (s *State) discardLetters(e *entry.Discard) (int, error) {
-	sub, err := s.find(e.Number)
-	if err != nil || sub.delivery == nil {
-		return 0, err
-	}
-	count := len(sub.delivery.letters)
-	s.dropLetters(sub, count)
-	s.noteLettersRemoved(sub, count)
-	s.refresh(sub)
-	return count, nil
-}

@@ -119,8 +119,8 @@ func (s *State) nextVersion(sub *sub, spec subscription.Spec, owner string, fres
 // handOver moves a subscription to an inbox, or to its webhook. The new epoch
 // voids the old consumer's receipts, so what was in doubt goes to the new one,
 // unless a hole covers it, or its jobs are skipped.
-func (s *State) handOver(sub *sub, inbox string, level subscription.Level) {
-	if doubt := sub.doubtThrough(); level == subscription.AtMostOnce && doubt > sub.acked {
+func (s *State) handOver(sub *sub, inbox string, continuity subscription.Level) {
+	if doubt := sub.doubtThrough(); continuity == subscription.AtMostOnce && doubt > sub.acked {
 		h := s.widenHole(sub, doubt, s.now)
 		h.skipped = true
 		skipped := sub.queuedThrough(doubt)
@@ -129,7 +129,7 @@ func (s *State) handOver(sub *sub, inbox string, level subscription.Level) {
 		}
 		s.dequeue(sub, skipped)
 	}
-	s.handOverJobs(sub, level == subscription.AtMostOnce)
+	s.handOverJobs(sub, continuity == subscription.AtMostOnce)
 	s.dropDispatch(sub)
 	sub.epoch++
 	sub.claim = nil

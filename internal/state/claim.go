@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -31,6 +32,22 @@ type run struct {
 
 // current reports whether the run still concerns its subscription's consumer.
 func (r run) current() bool { return !r.sub.deleted && r.sub.epoch == r.Epoch }
+
+// bySub yields the runs of each subscription in turn. In a claim they are side by side.
+func bySub(runs []run) iter.Seq[[]run] {
+	return func(yield func([]run) bool) {
+		for rest := runs; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && rest[n].Number == rest[0].Number {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
+}
 
 // MaxLapsedRuns bounds the lapsed claims that are remembered, in subscriptions
 // per claim, summed. An acknowledgement later than that has no effect.
@@ -68,9 +85,7 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 	s.fetchRuns(c.runs)
 	asked := c.runs
 	c.runs = c.runs[:0]
-	for len(asked) > 0 {
-		runs := ofOneSub(asked)
-		asked = asked[len(runs):]
+	for runs := range bySub(asked) {
 		if r := &runs[0]; r.Key == 0 && s.claimRun(c, r, e.AsOf) || r.Key != 0 && s.claimJobs(c, runs, e.AsOf) {
 			c.runs = append(c.runs, runs...)
 			continue
@@ -169,9 +184,8 @@ func (s *State) settle(e *entry.Settle) error {
 	s.endLease(c)
 	delete(s.claims, c.receipt)
 	s.fetchRuns(c.runs)
-	for rest := c.runs; len(rest) > 0; {
-		runs := ofOneSub(rest)
-		if rest = rest[len(runs):]; !runs[0].current() {
+	for runs := range bySub(c.runs) {
+		if !runs[0].current() {
 			continue
 		}
 		sub, sent := runs[0].sub, uint64(math.MaxUint64)
@@ -274,9 +288,8 @@ func (s *State) settleFailed(c *claim, r run, e *entry.Settle) {
 
 // lapse leaves a claim's notifications in doubt, and on offer again.
 func (s *State) lapse(c *claim, reason string) {
-	for rest := c.runs; len(rest) > 0; {
-		runs := ofOneSub(rest)
-		if rest = rest[len(runs):]; !runs[0].current() {
+	for runs := range bySub(c.runs) {
+		if !runs[0].current() {
 			continue
 		}
 		sub, e := runs[0].sub, entry.Settle{Verdict: entry.InDoubt, Error: reason}

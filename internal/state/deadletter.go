@@ -185,3 +185,15 @@ func (s *State) DeadLetters(number, after uint64, limit, maxBytes int) (page []n
 	}
 	return page, false
 }
+
+func (s *State) discardLetters(e *entry.Discard) (int, error) {
+	sub, err := s.find(e.Number)
+	if err != nil || sub.delivery == nil {
+		return 0, err
+	}
+	count := len(sub.delivery.letters)
+	s.dropLetters(sub, count)
+	s.noteLettersRemoved(sub, count)
+	s.refresh(sub)
+	return count, nil
+}

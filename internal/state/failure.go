@@ -46,9 +46,8 @@ func (c *claim) findFailures(failed []entry.Failure) (failures, error) {
 		return failures{}, nil
 	}
 	byName := make(map[string][]run, len(c.runs))
-	for rest := c.runs; len(rest) > 0; {
-		runs := ofOneSub(rest)
-		byName[runs[0].sub.name()], rest = runs, rest[len(runs):]
+	for runs := range bySub(c.runs) {
+		byName[runs[0].sub.name()] = runs
 	}
 	found := failures{map[*sub]*entry.Failure{}, map[subSeq]*entry.Failure{}}
 	for i, f := range failed {

@@ -22,15 +22,6 @@ const (
 	sharedKey
 )
 
-// ofOneSub returns the first of some runs, with any others of its subscription.
-func ofOneSub(runs []run) []run {
-	n := 1
-	for n < len(runs) && runs[n].Number == runs[0].Number {
-		n++
-	}
-	return runs[:n]
-}
-
 // mayHandOutJobs reports whether entries allow any hand-out now.
 func (l *ledger) mayHandOutJobs() bool {
 	return !l.paused && (l.delivery == nil || l.delivery.retryAt == 0)

@@ -108,24 +108,3 @@ func (sub *sub) selectedBy(q *subscription.Query) (selected bool, readBytes int)
 	}
 	return false, readBytes
 }
-
-func (sub *sub) state() subscription.State {
-	switch {
-	case sub.paused:
-		return subscription.Paused
-	case sub.ended:
-		return subscription.Ended
-	default:
-		return subscription.Active
-	}
-}
-
-// countOwned notes that an owner has one subscription more, or one fewer.
-func (s *State) countOwned(owner string, change int) {
-	if s.countByOwner == nil {
-		s.countByOwner = map[string]int{}
-	}
-	if s.countByOwner[owner] += change; s.countByOwner[owner] == 0 {
-		delete(s.countByOwner, owner)
-	}
-}

@@ -57,6 +57,12 @@ func (o *Offer) Recycle() {
 	idleOffers.Put(o)
 }
 
+// beginOffer dates an empty offer.
+func (s *State) beginOffer(o *Offer) *Offer {
+	o.AsOf, o.head, o.idMaker.space = s.asOf(), s.head.Position, s.options.Space
+	return o
+}
+
 // reserve starts a run, and returns its place.
 func (o *Offer) reserve(sub *sub) int {
 	sub.reserved = true
@@ -143,8 +149,7 @@ func (s *State) OfferInbox(name string, limit, maxBytes int, share Share) *Offer
 		}
 		return &Offer{Scanning: box.lagging > 0 || unkeyed, Members: box.members}
 	}
-	o := idleOffers.Get().(*Offer)
-	o.AsOf, o.head, o.idMaker.space = s.asOf(), s.head.Position, s.options.Space
+	o := s.beginOffer(idleOffers.Get().(*Offer))
 	expected := min(limit, len(box.ready)*2)
 	o.Notifications, o.events = slices.Grow(o.Notifications, expected), slices.Grow(o.events, expected)[:expected]
 	o.spare = o.events
@@ -212,79 +217,10 @@ func (s *State) fetchReady(top []readyEntry) {
 	s.scratch.fetched = fetched
 }
 
-// OfferEndpoint reserves up to limit requests for a webhook, one from each ordered
-// subscription, and reports whether others are ready.
-func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer, more bool) {
-	box := s.inboxes[inboxKey{url, true}]
-	if box == nil {
-		return nil, false
-	}
-	s.markRead(&box.demand)
-	for box.waiting = false; s.nextReady(box); {
-		if len(offers) == limit {
-			return offers, true
-		}
-		if sub := box.popReady(); sub.usesJobs() {
-			offers = append(offers, s.offerJobsRequest(sub, maxBytes))
-		} else {
-			offers = append(offers, s.offerRequest(sub, sub.acked, maxBytes))
-		}
-	}
-	box.waiting = len(offers) == 0
-	return offers, s.wantsKeys(box)
-}
-
-// offerJobsRequest reserves one request's worth of a subscription that has free jobs.
-func (s *State) offerJobsRequest(sub *sub, maxBytes int) *Offer {
-	o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position, idMaker: idMaker{space: s.options.Space}, spare: make([]publication.Event, 1)}
-	batch := max(sub.webhook.Batch, 1)
-	if sub.webhook.Chained() {
-		batch = chainBatch
-	}
-	if o.More, _ = s.offerJobs(o, sub, batch, maxBytes, Share{}); o.More {
-		s.markReady(sub)
-	}
-	return o
-}
-
-// OfferFollowing reserves the request that follows a run which a webhook has
-// taken, or returns nil if none is ready. Its Claim can share a record with the
-// run's Settle, and loses if that does not leave the subscription free to go on.
-func (s *State) OfferFollowing(taken entry.Run, maxBytes int) *Offer {
-	sub := s.byNumber.get(taken.Number)
-	// After a failure or during a change, what comes next depends on the Settle.
-	if sub == nil || sub.epoch != taken.Epoch || sub.acked+1 != taken.First || sub.claim == nil ||
-		sub.reserved || sub.paused || sub.delivery != nil || !s.deliverable(sub, taken.Last) {
-		return nil
-	}
-	sub.inbox.waiting = false
-	return s.offerRequest(sub, taken.Last, maxBytes)
-}
-
-// offerRequest reserves one request's worth of the notifications after a seq.
-func (s *State) offerRequest(sub *sub, after uint64, maxBytes int) *Offer {
-	o := &Offer{Spec: sub.spec(), AsOf: s.asOf(), head: s.head.Position, idMaker: idMaker{space: s.options.Space}}
-	batch := sub.webhook.Batch
-	if sub.webhook.Chained() {
-		batch = chainBatch
-	} else if sub.attempts(after+1) > 0 {
-		batch = 1 // to find the one that the endpoint cannot take
-	}
-	o.spare = make([]publication.Event, 1) // most requests have no more
-	o.reserve(sub)
-	run := &o.Runs[0]
-	run.First, run.Last = after+1, after
-	for o.grow(0); len(o.Notifications) < batch && o.bytes < maxBytes && s.canGrow(o, 0); {
-		o.grow(0)
-	}
-	o.More = s.canGrow(o, 0)
-	return o
-}
-
 // OfferDeadLetters reserves notifications that have run out of attempts, one for
 // each run, until they pass maxBytes.
 func (s *State) OfferDeadLetters(maxBytes int) *Offer {
-	o := &Offer{AsOf: s.asOf(), head: s.head.Position, idMaker: idMaker{space: s.options.Space}}
+	o := s.beginOffer(new(Offer))
 	for len(s.exhausted) > 0 && o.bytes < maxBytes {
 		sub := s.exhausted[0]
 		s.exhausted[0], s.exhausted = nil, s.exhausted[1:]

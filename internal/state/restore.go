@@ -224,9 +224,11 @@ func (s *State) linkClaim(c *claim) {
 			return
 		}
 	}
-	for rest := c.runs; len(rest) > 0 && !c.lapsed; {
-		runs := ofOneSub(rest)
-		rest = rest[len(runs):]
+	if c.lapsed {
+		s.lapsed.add(c)
+		return
+	}
+	for runs := range bySub(c.runs) {
 		switch r := runs[0]; {
 		case !r.current():
 		case r.Key == 0:
@@ -235,9 +237,5 @@ func (s *State) linkClaim(c *claim) {
 			s.fail(fmt.Errorf("a claim names jobs of %q, which are missing", r.sub.name()))
 		}
 	}
-	if c.lapsed {
-		s.lapsed.add(c)
-	} else {
-		s.leases.add(c.deadline, uint64(c.receipt), c)
-	}
+	s.leases.add(c.deadline, uint64(c.receipt), c)
 }

@@ -112,3 +112,14 @@ func (s *State) status(sub *sub) *subscription.Status {
 	}
 	return status
 }
+
+func (sub *sub) state() subscription.State {
+	switch {
+	case sub.paused:
+		return subscription.Paused
+	case sub.ended:
+		return subscription.Ended
+	default:
+		return subscription.Active
+	}
+}

@@ -243,3 +243,13 @@ func (s *State) refresh(sub *sub) {
 }
 
 func isDeleted(sub *sub) bool { return sub.deleted }
+
+// countOwned notes that an owner has one subscription more, or one fewer.
+func (s *State) countOwned(owner string, change int) {
+	if s.countByOwner == nil {
+		s.countByOwner = map[string]int{}
+	}
+	if s.countByOwner[owner] += change; s.countByOwner[owner] == 0 {
+		delete(s.countByOwner, owner)
+	}
+}
