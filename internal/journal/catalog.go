@@ -173,7 +173,7 @@ func Remove(ctx context.Context, s *store.Store, space string) error {
 		}
 	}
 	// A removal that was cut short may have left snapshots under an earlier id.
-	streams = slices.DeleteFunc(streams, func(name string) bool { return !strings.HasPrefix(name, n.snapshotStream+idSeparator) })
+	streams = slices.DeleteFunc(streams, func(name string) bool { return !strings.HasPrefix(name, n.snapshotStream+store.IDSeparator) })
 	for _, name := range slices.Insert(streams, 0, n.stream) {
 		if err := s.JetStream().DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return catalogError(s, "delete the space", err)

@@ -56,7 +56,7 @@ func (i *Inspection) Copy(ctx context.Context, to store.Options, space string) e
 	}
 	n := namesOf(space)
 	err := i.folder.CopyStreams(to.Dir, func(stream string) bool {
-		return stream == n.stream || stream == n.snapshotStream || strings.HasPrefix(stream, n.snapshotStream+idSeparator)
+		return stream == n.stream || stream == n.snapshotStream || strings.HasPrefix(stream, n.snapshotStream+store.IDSeparator)
 	})
 	if err != nil {
 		return err

@@ -18,15 +18,13 @@ type names struct {
 	chunkPrefix, descriptionPrefix string
 }
 
-const idSeparator = "_"
-
 // namesOf returns default's names. Of another space's, only stream is right.
 func namesOf(space string) names { return namesWithID(space, "") }
 
 func namesWithID(space, id string) names {
-	subjects, bucket := "tidings."+space, "snapshots-"+space
+	subjects, bucket := "tidings."+space, store.BucketPrefix+space
 	if id != "" {
-		subjects, bucket = subjects+idSeparator+id, bucket+idSeparator+id
+		subjects, bucket = subjects+store.IDSeparator+id, bucket+store.IDSeparator+id
 	}
 	return names{
 		space: space, id: id, stream: store.JournalPrefix + space,

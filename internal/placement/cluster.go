@@ -136,7 +136,7 @@ func (c Cluster) mark(ctx context.Context, node string, drained bool) (id string
 		return id, err
 	}
 	var refusal error
-	err = c.update(ctx, defaultStream, func(config *jetstream.StreamConfig) bool {
+	err = c.update(ctx, store.DefaultStream, func(config *jetstream.StreamConfig) bool {
 		ids := slices.DeleteFunc(strings.Fields(config.Metadata[drainedKey]), func(other string) bool { return other == id })
 		if drained {
 			ids = append(ids, id)

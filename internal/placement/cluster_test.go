@@ -35,21 +35,21 @@ func TestAMemberThatDiesBeforeItsCopyArrivesCanBeRemoved(t *testing.T) {
 	if _, err := c.Status(t.Context()); !problem.Is(err, problem.Forbidden) && !problem.Is(err, problem.Unauthorized) {
 		t.Fatalf("with no principal: %v", err)
 	}
-	stores[0].Attend(defaultStream)
+	stores[0].Attend(store.DefaultStream)
 	var v *survey
 	testkit.Eventually(t, "a stream on the first three", func() bool {
 		var err error
 		if v, err = c.survey(ctx); err != nil || len(v.reports) < len(peers) {
 			return false
 		}
-		_, err = stores[0].JetStream().CreateStream(ctx, jetstream.StreamConfig{Name: defaultStream, Replicas: 3, Placement: v.pin(ids[:3])})
+		_, err = stores[0].JetStream().CreateStream(ctx, jetstream.StreamConfig{Name: store.DefaultStream, Replicas: 3, Placement: v.pin(ids[:3])})
 		return err == nil || len(v.spaces) > 0
 	})
 	if err := stores[3].Close(); err != nil {
 		t.Fatal(err)
 	}
 	testkit.Eventually(t, "a move to the dead member", func() bool {
-		_ = c.update(ctx, defaultStream, func(config *jetstream.StreamConfig) bool { // the survey tells
+		_ = c.update(ctx, store.DefaultStream, func(config *jetstream.StreamConfig) bool { // the survey tells
 			config.Placement = v.pin(ids[1:])
 			return true
 		})
@@ -60,7 +60,7 @@ func TestAMemberThatDiesBeforeItsCopyArrivesCanBeRemoved(t *testing.T) {
 		progress, err := c.Remove(ctx, "n3")
 		return progress.Done || problem.Is(err, problem.NotFound)
 	})
-	if found, err := Locate(ctx, stores[0], defaultStream); !slices.Equal(found.Members, []string{"n0", "n1", "n2"}) {
+	if found, err := Locate(ctx, stores[0], store.DefaultStream); !slices.Equal(found.Members, []string{"n0", "n1", "n2"}) {
 		t.Fatalf("the stream is on %v: %v", found.Members, err)
 	}
 }

@@ -14,12 +14,8 @@ import (
 	"github.com/tidings/tidings/internal/store"
 )
 
-const (
-	// drainedKey holds the ids of the drained members, in the metadata of default's stream.
-	drainedKey     = "tidings.drained"
-	defaultStream  = store.JournalPrefix + store.DefaultSpace
-	snapshotPrefix = "OBJ_snapshots-"
-)
+// drainedKey holds the ids of the drained members, in the metadata of default's stream.
+const drainedKey = "tidings.drained"
 
 // A survey is the cluster as its members reported it at one moment. Members go by their ids.
 type survey struct {
@@ -70,14 +66,14 @@ func takeSurvey(ctx context.Context, s *store.Store) (*survey, error) {
 	}
 	snapshots := map[string][]stream{}
 	for _, name := range slices.Sorted(slices.Values(streams)) { // snapshots sort first
-		if rest, ok := strings.CutPrefix(name, snapshotPrefix); ok {
-			owner, _, _ := strings.Cut(rest, "_")
+		if rest, ok := strings.CutPrefix(name, store.SnapshotPrefix); ok {
+			owner, _, _ := strings.Cut(rest, store.IDSeparator)
 			snapshots[owner] = append(snapshots[owner], v.stream(name))
 		} else if owner, ok := strings.CutPrefix(name, store.JournalPrefix); ok {
 			v.spaces = append(v.spaces, &space{name: owner, records: v.stream(name), snapshots: snapshots[owner]})
 		}
 	}
-	v.drained = strings.Fields(v.stream(defaultStream).Metadata[drainedKey])
+	v.drained = strings.Fields(v.stream(store.DefaultStream).Metadata[drainedKey])
 	return v, nil
 }
 

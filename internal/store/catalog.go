@@ -11,7 +11,18 @@ import (
 // JournalPrefix and a space's name make the name of its stream of records.
 const JournalPrefix = "journal-"
 
-const defaultStream = JournalPrefix + DefaultSpace
+// SnapshotPrefix begins the names of a space's streams of snapshots. The space's name
+// follows, and for any but default IDSeparator and the space's id.
+const SnapshotPrefix = "OBJ_" + BucketPrefix
+
+// BucketPrefix is SnapshotPrefix for the object store that such a stream holds.
+const BucketPrefix = "snapshots-"
+
+// IDSeparator stands between a space's name and its id. No name has it.
+const IDSeparator = "_"
+
+// DefaultStream is the default space's stream of records.
+const DefaultStream = JournalPrefix + DefaultSpace
 
 // LockCatalog keeps this process from making or deleting two spaces at once.
 func (s *Store) LockCatalog() (unlock func()) {
@@ -33,7 +44,7 @@ func (s *Store) AllStreams(ctx context.Context) (names []string, err error) {
 // DefaultIsElsewhere reports whether the default space is known to exist, and to
 // be placed on other members than this.
 func (s *Store) DefaultIsElsewhere() bool {
-	return s.defaultElsewhere.Load() && !s.HasStream(defaultStream)
+	return s.defaultElsewhere.Load() && !s.HasStream(DefaultStream)
 }
 
 // followPlacement keeps DefaultIsElsewhere true to its name, and deletes the
@@ -54,7 +65,7 @@ func (s *Store) followPlacement(ctx context.Context) {
 			s.defaultElsewhere.Store(false)
 		} else if !s.defaultElsewhere.Load() {
 			streams, _ := s.AllStreams(ctx) // it is asked again
-			s.defaultElsewhere.Store(slices.Contains(streams, defaultStream) && hasLeft(DefaultSpace))
+			s.defaultElsewhere.Store(slices.Contains(streams, DefaultStream) && hasLeft(DefaultSpace))
 		} else if s.has(HighWaterFile) {
 			left = append(left, DefaultSpace)
 		}

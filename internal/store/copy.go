@@ -39,12 +39,6 @@ func InspectFolder(dir string) (*Folder, error) {
 	return f, err
 }
 
-// HasStream reports whether the folder holds a copy of a stream.
-func (f *Folder) HasStream(name string) bool {
-	_, err := os.Stat(filepath.Join(f.dir, streamsFolder, name))
-	return err == nil
-}
-
 // CopyStreams makes dir a standalone folder with the wanted streams of this one.
 // It is usable only while this one stays locked.
 //
@@ -108,19 +102,6 @@ func (f *Folder) CopySpaceFiles(dir, space string) error {
 		}
 	}
 	return nil
-}
-
-// SpacesWith names the spaces for which SpaceFile exists under a name.
-func (f *Folder) SpacesWith(name string) (spaces []string) {
-	entries, _ := os.ReadDir(f.dir) // it has been opened, and so exists
-	for _, entry := range entries {
-		if entry.Name() == name {
-			spaces = append(spaces, DefaultSpace)
-		} else if space, ok := strings.CutPrefix(entry.Name(), name+"."); ok {
-			spaces = append(spaces, space)
-		}
-	}
-	return spaces
 }
 
 // olderBlocks returns the paths of a folder's blocks, but for the newest that

@@ -144,3 +144,19 @@ func WriteFile(path string, content io.Reader) error {
 	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Sync(), file.Close(), syncFolder(filepath.Dir(path)))
 }
+
+// replaceFile is WriteFile for a file that no crash may leave half written.
+func replaceFile(path string, content io.Reader) error {
+	if err := WriteFile(path+".new", content); err != nil {
+		return err
+	}
+	if err := os.Rename(path+".new", path); err != nil {
+		return err
+	}
+	return syncFolder(filepath.Dir(path))
+}
+
+func (f *Folder) has(name string) bool {
+	_, err := os.Stat(filepath.Join(f.dir, name))
+	return err == nil
+}

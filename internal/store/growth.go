@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 )
@@ -41,11 +40,6 @@ func guardGrowth(config *tls.Config, grown bool, admitsMembers func() bool) {
 	}
 }
 
-func (f *Folder) has(name string) bool {
-	_, err := os.Stat(filepath.Join(f.dir, name))
-	return err == nil
-}
-
 // prepareMember runs before the server starts.
 func (s *Store) prepareMember() error {
 	if s.has(removedFile) {
@@ -75,4 +69,4 @@ func (s *Store) AllowGrowth() error {
 func (s *Store) MayGrow() bool { return s.node == "" || s.mayGrow.Load() || s.DefaultIsElsewhere() }
 
 // admitsMembers is true of an empty folder too, which the members that hold the journal must be able to fill.
-func (s *Store) admitsMembers() bool { return s.mayGrow.Load() || !s.HasStream(defaultStream) }
+func (s *Store) admitsMembers() bool { return s.mayGrow.Load() || !s.HasStream(DefaultStream) }

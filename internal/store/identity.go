@@ -85,11 +85,5 @@ func writeIdentity(dir string, id identity) error {
 	}
 	path := filepath.Join(dir, identityFile)
 	text, _ := json.Marshal(id) // text and numbers cannot fail
-	if err := WriteFile(path+".new", bytes.NewReader(append(text, '\n'))); err != nil {
-		return err
-	}
-	if err := os.Rename(path+".new", path); err != nil {
-		return err
-	}
-	return syncFolder(dir)
+	return replaceFile(path, bytes.NewReader(append(text, '\n')))
 }

@@ -97,7 +97,7 @@ func (s *Store) answerCensus(request *nats.Msg) {
 			}
 			slices.Sort(c.Target)
 		}
-		if name == defaultStream {
+		if name == DefaultStream {
 			c.Metadata = detail.Config.Metadata
 		}
 		report.Copies[name] = c

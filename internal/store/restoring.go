@@ -24,13 +24,7 @@ func BeginRestore(dir string, adding []string) error {
 		return WriteFile(path, strings.NewReader(""))
 	}
 	// It is renamed into place, since an empty one would have all of the folder deleted.
-	if err := WriteFile(path+".new", strings.NewReader(strings.Join(adding, "\n")+"\n")); err != nil {
-		return err
-	}
-	if err := os.Rename(path+".new", path); err != nil {
-		return err
-	}
-	return syncFolder(dir)
+	return replaceFile(path, strings.NewReader(strings.Join(adding, "\n")+"\n"))
 }
 
 // EndRestore takes BeginRestore's mark away.

@@ -20,16 +20,8 @@ func (f *Folder) Streams() (names []string) {
 }
 
 // ClaimedSpaces names the spaces for which ClaimSpaceFiles has been called, and
-// RemoveSpaceFiles not since.
-func (f *Folder) ClaimedSpaces() (spaces []string) {
-	entries, _ := os.ReadDir(f.dir) // it is locked, and so exists
-	for _, entry := range entries {
-		if space, ok := strings.CutPrefix(entry.Name(), spaceIDFile+"."); ok {
-			spaces = append(spaces, space)
-		}
-	}
-	return spaces
-}
+// RemoveSpaceFiles not since. Default is never among them.
+func (f *Folder) ClaimedSpaces() []string { return f.SpacesWith(spaceIDFile) }
 
 // HasClaim reports whether ClaimedSpaces would name a space.
 func (f *Folder) HasClaim(space string) bool {
@@ -61,4 +53,23 @@ func (f *Folder) RemoveSpaceFiles(space string) error {
 		}
 	}
 	return syncFolder(f.dir)
+}
+
+// SpacesWith names the spaces for which SpaceFile exists under a name.
+func (f *Folder) SpacesWith(name string) (spaces []string) {
+	entries, _ := os.ReadDir(f.dir) // it has been opened, and so exists
+	for _, entry := range entries {
+		if entry.Name() == name {
+			spaces = append(spaces, DefaultSpace)
+		} else if space, ok := strings.CutPrefix(entry.Name(), name+"."); ok {
+			spaces = append(spaces, space)
+		}
+	}
+	return spaces
+}
+
+// HasStream reports whether the folder holds a copy of a stream.
+func (f *Folder) HasStream(name string) bool {
+	_, err := os.Stat(filepath.Join(f.dir, streamsFolder, name))
+	return err == nil
 }
