@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/tidings/tidings/internal/membership"
 	"github.com/tidings/tidings/internal/store"
 	"github.com/tidings/tidings/internal/timing"
@@ -137,17 +135,7 @@ func (r *Replica) loadSeed(ctx context.Context, after uint64) error {
 	j := r.journal
 	return r.seed.read(func(backup *Backup) error {
 		j.store.Logger().Info("loading a backup into the cluster", "from_record", after+1, "to_record", backup.Last)
-		return backup.Records(func(number uint64, record []byte) error {
-			if number <= after {
-				return nil
-			}
-			// Here a repeat would renumber the rest, so an error starts over from the journal's end.
-			ack, err := j.js.Publish(ctx, j.names.records, seal(record), jetstream.WithMsgID(fmt.Sprint("seed.", number)))
-			if err == nil && ack.Sequence != number {
-				err = refusal{fmt.Errorf("the backup's record %d was stored as %d; empty all the folders, and restore again", number, ack.Sequence)}
-			}
-			return err
-		})
+		return appendSeed(ctx, j.js, j.names, backup, after)
 	})
 }
 

@@ -1,9 +1,13 @@
 package journal
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidings/tidings/internal/store"
 )
@@ -63,4 +67,24 @@ func (s seed) write(backup *Backup) error {
 		_, err = s.name()
 	}
 	return err
+}
+
+// appendSeed gives a cluster a backup's records after a number. A repeat would renumber
+// the rest, so after an error the caller starts over from the journal's end.
+func appendSeed(ctx context.Context, js jetstream.JetStream, n names, backup *Backup, after uint64) error {
+	return backup.Records(func(number uint64, record []byte) error {
+		if number <= after {
+			return nil
+		}
+		switch ack, err := js.Publish(ctx, n.records, seal(record), jetstream.WithMsgID(fmt.Sprint("seed.", number))); {
+		case err != nil:
+			return err
+		case ack.Sequence != number:
+			return refusal{fmt.Errorf("record %d of the space %s was stored as %d; empty all the folders, and restore again", number, n.space, ack.Sequence)}
+		case ack.Duplicate:
+			// To follow behind another member would be to repeat a record once the store has forgotten its id.
+			return errors.New("another member is loading the same backup")
+		}
+		return nil
+	})
 }

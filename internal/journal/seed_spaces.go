@@ -7,8 +7,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/store"
 	"github.com/tidings/tidings/internal/timing"
@@ -68,19 +66,5 @@ func loadSpace(ctx context.Context, s *store.Store, space, seedName string, back
 		return refusal{fmt.Errorf("%s was restored from a backup, but the cluster has another space %s already; "+
 			"to restore, stop all members and start the others on empty folders; to join, empty this one", s.Dir(), space)}
 	}
-	subject := namesWithID(space, info.Config.Metadata[idKey]).records
-	return backup.Records(func(number uint64, record []byte) error {
-		if number <= info.State.LastSeq {
-			return nil
-		}
-		// A repeat would renumber the rest, so an error starts over from the journal's end.
-		ack, err := js.Publish(ctx, subject, seal(record), jetstream.WithMsgID(fmt.Sprint("seed.", number)))
-		if err == nil && ack.Sequence != number {
-			err = refusal{fmt.Errorf("record %d of the space %s was stored as %d; empty all the folders, and restore again", number, space, ack.Sequence)}
-		} else if err == nil && ack.Duplicate {
-			// To follow behind it would be to repeat a record once the store has forgotten its id.
-			err = errors.New("another member is loading the same backup")
-		}
-		return err
-	})
+	return appendSeed(ctx, js, namesWithID(space, info.Config.Metadata[idKey]), backup, info.State.LastSeq)
 }
