@@ -68,10 +68,12 @@ func (sub *sub) backlog() uint64 {
 }
 
 // delivered counts the seqs that are settled, less those that became dead letters.
-func (sub *sub) delivered(backlog uint64) uint64 {
-	settled := max(sub.seq, sub.acked) - backlog
-	if d := sub.delivery; d != nil {
-		// A feed that lags may not have come to the last of them.
+func (l *ledger) delivered() uint64 {
+	settled := l.acked
+	if t := l.jobTable(); t != nil {
+		settled += uint64(t.settled)
+	}
+	if d := l.delivery; d != nil {
 		settled -= min(settled, uint64(len(d.letters))+d.lettersDropped+d.lettersRemoved)
 	}
 	return settled
@@ -86,7 +88,7 @@ func (s *State) status(sub *sub) *subscription.Status {
 		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,
 		CPU: time.Duration(sub.cpu), Widening: sub.widening, Propagated: s.links.ledger.Propagated(sub.widening),
 	}
-	status.Delivered = sub.delivered(status.Backlog)
+	status.Delivered = sub.delivered()
 	status.InDoubt, _, _ = sub.inDoubt()
 	if f := sub.feed; f != nil {
 		status.Holding, status.HoldingBytes = f.stats.Holding, f.stats.HoldingBytes
