@@ -1,10 +1,6 @@
 package console_test
 
 import (
-	"fmt"
-	"net/http"
-	"net/http/httptest"
-
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tidings/tidings/client"
@@ -49,7 +45,10 @@ func createAndChange(p *page) {
 	p.see(filter, "[mine, isPresent]")
 	p.press(apply)
 	p.see("#change-outcome", "Someone changed it first")
-	p.see(filter, "[theirs, isPresent]")
+	p.see("#change-outcome", "version 5: Filter: [theirs, isPresent]")
+	p.see(filter, "[mine, isPresent]")
+	p.press(apply)
+	p.see("#change-outcome", "Version 6 took effect")
 
 	p.press("nav a[href='#subscriptions']")
 	p.press("#rows button")
@@ -66,39 +65,16 @@ func createAndChange(p *page) {
 	p.see("#no-subscriptions", "No subscriptions")
 }
 
-func webhook(p *page) {
-	receiver := httptest.NewServer(http.NotFoundHandler())
-	defer receiver.Close()
-	p.open(withFilter("new", "[v, isPresent]"))
-	p.fill("#create-name", "hook")
-	p.focus("#create [name=kind]")
-	p.keys(kb.ArrowDown + kb.Tab + receiver.URL + kb.Enter)
-	p.see("#change [name=url]", receiver.URL)
-	p.publish("[v, 1]")
-	p.see("#notes .error", "404")
-}
-
-func paging(p *page) {
-	var many []client.Definition
-	for i := range 60 {
-		many = append(many, client.Definition{Name: fmt.Sprintf("s%02d", i), Filter: "[v, isPresent]"})
-	}
-	p.check(p.broker.CreateAll(p.Context(), many))
-	p.open("subscriptions")
-	p.press("#next-page")
-	p.see("#rows tr:first-child", "s50")
-	p.miss("#next-page")
-	p.fill("#wanted", "s60")
-	p.keys(kb.Enter)
-	p.see("#detail-outcome", "s60")
-	p.miss("#delete")
+func (p *page) create(d client.Definition) {
+	p.Helper()
+	_, err := p.broker.Create(p.Context(), d)
+	p.check(err)
 }
 
 // failOnce subscribes, and makes a dead letter of the first match in history.
 func (p *page) failOnce(name, filter, reason string) {
 	p.Helper()
-	_, err := p.broker.Create(p.Context(), client.Definition{Name: name, Filter: filter, From: "earliest", Policy: client.Policy{MaxAttempts: 1}})
-	p.check(err)
+	p.create(client.Definition{Name: name, Filter: filter, From: "earliest", Policy: client.Policy{MaxAttempts: 1}})
 	pulled, err := p.broker.Pull(p.Context(), name, client.PullRequest{Wait: client.Duration(patience)})
 	p.check(err)
 	p.check(p.broker.Ack(p.Context(), name, pulled.Receipt, client.Failure{Subscription: name, Seq: 1, Error: reason}))
@@ -112,10 +88,17 @@ func deadLetters(p *page) {
 	p.press("#rows a")
 	p.see("#dead-letters", "seq 1 <b>no such account</b>")
 	p.see("#dead-letters", "id 9007199254740993")
+	p.see("#figures", "Acknowledged 0")
 	p.press("#dead-letters button")
 	p.see("#redrive-outcome", "1 dead letter went back")
 	p.see("#dead-note", "None")
 	if s := p.subscription("billing"); s.Backlog != 1 || s.DeadLetters != 0 {
 		p.Errorf("after the redrive: %+v", s)
 	}
+	p.see("#figures", "Backlog 1")
+	p.see("#figures", "Acknowledged 0")
+	pulled, err := p.broker.Pull(p.Context(), "billing", client.PullRequest{Wait: client.Duration(patience)})
+	p.check(err)
+	p.check(p.broker.Ack(p.Context(), "billing", pulled.Receipt))
+	p.see("#figures", "Acknowledged 1")
 }

@@ -1,7 +1,10 @@
-// The fields that choose a consumer: an inbox, or a webhook.
+// The fields that choose a consumer: an inbox, a webhook or a chain.
 
 /** @import { Consumer } from "./types.js" */
 import { byId, el } from "./dom.js";
+
+/** @param {Consumer} consumer */
+export const describeConsumer = ({ inbox, url }) => url ?? (inbox ? `the inbox ${inbox}` : "a chain");
 
 export class ConsumerFields {
   #kind = el(
@@ -9,6 +12,7 @@ export class ConsumerFields {
     { name: "kind" },
     el("option", { value: "inbox" }, "An inbox, which you pull"),
     el("option", { value: "webhook" }, "A webhook"),
+    el("option", { value: "chain" }, "A chain, which publishes each match"),
   );
   #inbox = el("input", {
     name: "inbox",
@@ -23,20 +27,21 @@ export class ConsumerFields {
   constructor(id) {
     const fields = { Consumer: this.#kind, Inbox: this.#inbox, URL: this.#url, "Signing secret": this.#secret };
     byId(id).append(...Object.entries(fields).map(([label, field]) => el("label", {}, label, field)));
-    this.#kind.addEventListener("change", () => this.#showKind());
+    this.#kind.addEventListener("input", () => this.#showKind());
   }
 
   /** @returns {Consumer} */
   get value() {
+    if (this.#kind.value === "chain") return { publish: true };
     if (this.#kind.value === "inbox") return { inbox: this.#inbox.value.trim() || undefined };
     return { url: this.#url.value.trim(), secret: this.#secret.value || undefined };
   }
 
-  set value({ inbox = "", url = "" }) {
-    this.#kind.value = url ? "webhook" : "inbox";
+  set value({ inbox = "", url, secret = "", publish }) {
+    this.#kind.value = publish ? "chain" : url === undefined ? "inbox" : "webhook";
     this.#inbox.value = inbox;
-    this.#url.value = url;
-    this.#secret.value = "";
+    this.#url.value = url ?? "";
+    this.#secret.value = secret;
     this.#secret.placeholder = url ? "unchanged" : "whsec_… (optional)";
     this.#showKind();
   }
@@ -44,6 +49,6 @@ export class ConsumerFields {
   /** The style sheet hides the label of a disabled field. */
   #showKind() {
     this.#inbox.disabled = this.#kind.value !== "inbox";
-    this.#url.disabled = this.#secret.disabled = !this.#inbox.disabled;
+    this.#url.disabled = this.#secret.disabled = this.#kind.value !== "webhook";
   }
 }

@@ -9,6 +9,7 @@ import { showPublish } from "./publish.js";
 import { ignoreRepeats } from "./repeats.js";
 import { keepScroll } from "./scroll.js";
 import { offerSpaces } from "./space.js";
+import { showSites } from "./sites.js";
 import { showSubscription } from "./subscription.js";
 import { showSubscriptions } from "./subscriptions.js";
 import { beginVisit } from "./visit.js";
@@ -24,6 +25,7 @@ const views = new Map(
     subscription: showSubscription,
     new: showCreate,
     publish: showPublish,
+    sites: showSites,
   }),
 );
 

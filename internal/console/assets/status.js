@@ -6,14 +6,14 @@ import { figure } from "./format.js";
 
 const rateWindow = 10_000;
 
-/** Measures one subscription's matches a second, from its recent readings. */
+/** Measures how fast a count grows, from its recent readings. */
 export class RateMeter {
   /** @type {{at: number, total: number}[]} */
   #readings = [];
 
-  /** @param {Subscription} s */
-  read(s) {
-    const now = { at: performance.now(), total: s.acknowledged + s.backlog };
+  /** @param {number} total */
+  read(total) {
+    const now = { at: performance.now(), total };
     this.#readings = [...this.#readings.filter(({ at }) => now.at - at <= rateWindow), now];
     const first = this.#readings[0] ?? now;
     if (now.at - first.at < 500) return "–";
@@ -21,6 +21,9 @@ export class RateMeter {
     return `${figure(rate < 10 ? Math.round(rate * 10) / 10 : Math.round(rate))}/s`;
   }
 }
+
+/** @param {Subscription} s */
+export const notificationsOf = (s) => s.delivered + s.backlog + s.dead_letters + s.dead_letters_dropped;
 
 /** @param {Subscription} s */
 export const backlogOf = (s) => (s.scanning ? "≥ " : "") + figure(s.backlog);
@@ -31,8 +34,9 @@ export const backlogOf = (s) => (s.scanning ? "≥ " : "") + figure(s.backlog);
  * @param {HTMLElement} pauseButton
  */
 export function showState(s, badge, pauseButton) {
-  setText(badge, s.state);
-  badge.className = `badge ${{ active: "good", paused: "warning" }[s.state] ?? ""}`;
+  const state = s.state === "active" && s.last_error ? "failing" : s.state;
+  setText(badge, state);
+  badge.className = `badge ${{ active: "good", paused: "warning", failing: "bad" }[state] ?? ""}`;
   setText(pauseButton, s.state === "paused" ? "Resume" : "Pause");
   pauseButton.hidden = s.state === "ended";
 }

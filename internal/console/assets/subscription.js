@@ -1,73 +1,46 @@
-// One subscription: its figures, and all that can be done to it.
+// One subscription: keeps its parts up to date, and pauses or deletes it.
 
 /** @import { Subscription, View } from "./types.js" */
+import { Actions, actOn, isShown } from "./actions.js";
 import { addressOf, go } from "./address.js";
 import { get, Problem, request, subscriptionPath, togglePause } from "./api.js";
+import { showAttempts } from "./attempts.js";
 import { followChange, startChange } from "./change.js";
 import { curlLine } from "./curl.js";
 import { showDeadLetters } from "./deadletters.js";
-import { attempt, byId, el, report, reportFailure, setText, typed } from "./dom.js";
-import { clock, figure, visible } from "./format.js";
-import { backlogOf, RateMeter, showState } from "./status.js";
-import { poll } from "./timing.js";
+import { byId, setText, typed } from "./dom.js";
+import { visible } from "./format.js";
+import { showHeld } from "./held.js";
+import { keepFresh } from "./refresh.js";
+import { showReplays } from "./replay.js";
+import { RateMeter, showState } from "./status.js";
+import { showSummary } from "./summary.js";
+import { keepFields } from "./visit.js";
 
-const outcome = byId("detail-outcome");
+const actions = new Actions("action-outcome");
 const dialog = typed("delete-dialog", HTMLDialogElement);
 
 /** @type {Subscription | undefined} */
 let current;
 let meter = new RateMeter();
-
-/** @param {Subscription} s */
-function figuresOf(s) {
-  return Object.entries({
-    Backlog: backlogOf(s),
-    Rate: meter.read(s),
-    Acknowledged: figure(s.acknowledged),
-    "In doubt": figure(s.in_doubt),
-    "Dead letters": figure(s.dead_letters),
-    [`Version ${s.version} after`]: `@${s.position}`,
-  }).map(([label, value]) => el("div", {}, el("dt", {}, label), el("dd", {}, value)));
-}
-
-/** @param {Subscription} s */
-function notesOf(s) {
-  const leftOut = s.late + s.unreadable + s.future;
-  return Object.entries({
-    Description: s.description,
-    Labels: Object.entries(s.labels ?? {})
-      .map(([name, value]) => `${name}=${value}`)
-      .join(", "),
-    "Applied from": s.set,
-    "Last error": s.last_error,
-    "Next attempt": s.next_attempt && clock(s.next_attempt),
-    "Paused because": s.pause_reason,
-    "A change waits until": s.pending && clock(s.pending.deadline),
-    "Further condition": s.guard,
-    "Waiting for partners": s.holding > 0 && figure(s.holding),
-    "Left out for their time":
-      leftOut > 0 && `${figure(s.late)} late, ${figure(s.unreadable)} unreadable, ${figure(s.future)} in the future`,
-  }).flatMap(([label, value]) =>
-    value ? [el("p", label === "Last error" ? { class: "error" } : {}, el("b", {}, `${label}: `), visible(value))] : [],
-  );
-}
+/** Counts pauses and resumptions, so that a reading from before one does not undo it. */
+let toggles = 0;
 
 /** @param {Subscription} s */
 function show(s) {
+  actOn(s);
   if (s.id === current?.id) followChange(s);
   else startChange(s);
   if (s.id !== current?.id || s.version !== current.version) {
     const { inbox } = s.consumer;
     byId("pull-curl").replaceChildren(inbox ? curlLine(`inboxes/${inbox}/pull`, '{"wait": "5s"}') : "");
     byId("explore-filter").setAttribute("href", addressOf("explore", { filter: s.filter }));
+    byId("other-range").setAttribute("href", addressOf("new", { filter: s.filter }));
   }
   current = s;
   showState(s, byId("state"), byId("pause"));
-  for (const [id, children] of Object.entries({ figures: figuresOf(s), notes: notesOf(s) })) {
-    if (byId(id).textContent !== children.map((child) => child.textContent).join("")) {
-      byId(id).replaceChildren(...children);
-    }
-  }
+  showSummary(s, meter);
+  showReplays(s);
 }
 
 /** @param {boolean} exists */
@@ -77,7 +50,11 @@ function showParts(exists) {
 
 byId("pause").addEventListener(
   "click",
-  attempt(outcome, async () => current && show(await togglePause(current))),
+  actions.listener(async (s) => {
+    const changed = await togglePause(s);
+    toggles++;
+    if (isShown(s)) show(changed);
+  }),
 );
 
 byId("delete").addEventListener("click", () => {
@@ -86,10 +63,10 @@ byId("delete").addEventListener("click", () => {
 });
 byId("confirm-delete").addEventListener(
   "click",
-  attempt(outcome, async () => {
+  actions.listener(async (s) => {
     dialog.close();
-    if (current) await request(subscriptionPath(current.name), { method: "DELETE" });
-    go("subscriptions");
+    await request(subscriptionPath(s.name), { method: "DELETE" });
+    if (isShown(s)) go("subscriptions");
   }),
 );
 
@@ -100,21 +77,28 @@ export function showSubscription(parameters, signal) {
   meter = new RateMeter();
   setText(byId("name"), visible(name));
   showParts(false);
-  // What is confirmed must be what was asked about.
-  dialog.close();
-  let failing = true;
-  void poll(signal, async () => {
+  for (const id of ["held", "attempts"]) byId(id).hidden = true;
+  for (const form of [typed("test", HTMLFormElement), typed("replay", HTMLFormElement)]) {
+    form.reset();
+    keepFields(form);
+  }
+  signal.addEventListener("abort", () => {
+    actOn(undefined);
+    // What is confirmed must be what was asked about.
+    dialog.close();
+  });
+  keepFresh(byId("detail-outcome"), signal, async () => {
     try {
+      const before = toggles;
       const s = await get(subscriptionPath(name), signal);
+      if (current && toggles !== before) return;
       show(s);
       await showDeadLetters(s, signal);
       showParts(true);
-      if (failing) report(outcome);
-      failing = false;
+      await Promise.all([showAttempts(s, signal), showHeld(s, signal)]);
     } catch (error) {
-      failing = true;
       if (error instanceof Problem && error.code === "not_found") showParts(false);
-      reportFailure(outcome, error);
+      throw error;
     }
   });
 }

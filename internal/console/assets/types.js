@@ -32,7 +32,9 @@
 
 /**
  * @typedef {object} PatternStatus
- * @property {number} holding
+ * @property {number} dead_letters_dropped
+ * @property {string} [failing_since]
+ * @property {number} [replays]
  * @property {number} waiting
  * @property {number} late
  * @property {number} unreadable
@@ -45,7 +47,17 @@
 /** @typedef {{time: string, key?: string, value: number, threshold: number, holds: boolean}} Point */
 /** @typedef {{comparison: string, value: string, threshold: string, points: Point[]}} Series */
 
-/** @typedef {{inbox?: string, url?: string, secret?: string}} Consumer */
+/** @typedef {{inbox?: string, url?: string, secret?: string, publish?: boolean}} Consumer */
+
+/**
+ * @typedef {object} Policy
+ * @property {{filter: string, consumer: string, policy: string}} continuity
+ * @property {number} [max_attempts]
+ * @property {string} [expires]
+ * @property {string} [pause_after]
+ * @property {string} [order_by]
+ * @property {boolean} [ordered]
+ */
 
 /**
  * @typedef {object} Subscription
@@ -56,12 +68,20 @@
  * @property {string} [description]
  * @property {Record<string, string>} [labels]
  * @property {string} [set]
+ * @property {string} [owner]
+ * @property {string} [bound]
+ * @property {string} [from]
+ * @property {string | null} until
  * @property {Consumer} consumer
+ * @property {Policy} policy
+ * @property {string} created
+ * @property {boolean} propagated
  * @property {number} version
  * @property {number} position
  * @property {string} state
  * @property {string} [pause_reason]
  * @property {number} acknowledged
+ * @property {number} delivered
  * @property {number} backlog
  * @property {boolean} scanning
  * @property {number} in_doubt
@@ -72,8 +92,51 @@
  * @property {number} late
  * @property {number} unreadable
  * @property {number} future
- * @property {{deadline: string}} [pending]
+ * @property {{consumer: Consumer, deadline: string}} [pending]
  */
+
+/**
+ * @typedef {object} Attempt
+ * @property {string} time
+ * @property {number} [seq]
+ * @property {number} [last_seq]
+ * @property {number} [status]
+ * @property {string} duration
+ * @property {string} [answer]
+ * @property {boolean} [answer_withheld]
+ * @property {string} [error]
+ */
+
+/** @typedef {{terms: string[], holding: number, total: number, partial: boolean, lag: number, keys: HeldKey[]}} Held */
+
+/**
+ * @typedef {object} HeldKey
+ * @property {number} have
+ * @property {number} need
+ * @property {number[]} [next]
+ * @property {string} [deadline]
+ * @property {number} count
+ * @property {number} [waiting]
+ * @property {number[]} positions
+ */
+
+/**
+ * @typedef {object} Link
+ * @property {string} name
+ * @property {string} [url]
+ * @property {string} direction
+ * @property {string} [send]
+ * @property {string} [always]
+ * @property {string} [site]
+ * @property {string} state
+ * @property {number} sent
+ * @property {number} received
+ * @property {number} lag
+ * @property {number} interest
+ * @property {string} [last_error]
+ */
+
+/** @typedef {{name: string, link: string, state: string}} LinkedSite */
 
 /** @typedef {{message: string, line: number, column: number}} Warning */
 
