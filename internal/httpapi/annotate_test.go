@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/annotate"
 )
 
@@ -79,4 +80,14 @@ func TestAnExplanationHasTermsAndSuggestions(t *testing.T) {
 		`"terms":[{"role":"present","passes":true,"first":0,"count":2},{"role":"absent","passes":false,"first":2,"count":1},{"role":"absent",`)
 	s.do("POST /v1/explain", `{"filter": "[a, eq, 1]", "publication": {}, "others": [{"a": "`+strings.Repeat("x", 256<<10)+`"}]}`).
 		refused(413, "too_large", "others")
+}
+
+func TestADeadLetterIsAnnotatedOnRequest(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.do("POST /v1/subscriptions", `{"name": "a", "filter": "[n, eq, 1] by t late 0s", "policy": {"max_attempts": 1}}`).want(201)
+	s.publish(`{"n": 1, "t": "2020-01-01 10:00+00"}`)
+	pulled := must(s.Pull(t.Context(), "a", client.PullRequest{Wait: client.Duration(time.Minute)}))
+	s.do("POST /v1/inboxes/a/ack", `{"receipt": "`+pulled.Receipt+`", "failed": [{"subscription": "a", "seq": 1, "error": "no"}]}`).want(204)
+	s.do("GET /v1/subscriptions/a/dead-letters?annotate=true", "").want(200, `"error":"no","annotation":{"instants":["2020-01-01T10:00:00Z"]`)
 }
