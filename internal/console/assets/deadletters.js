@@ -6,7 +6,6 @@ import { attempt, byId, el, report, setText, smallButton, span } from "./dom.js"
 import { counted, figure, visible } from "./format.js";
 import { member, parseExactly, textOf } from "./json.js";
 import { notificationItem } from "./notification.js";
-import { shapeOf } from "./syntax.js";
 
 const mostShown = 20;
 const outcome = byId("redrive-outcome");
@@ -40,11 +39,13 @@ export async function showDeadLetters(s, signal) {
     return;
   }
   if (!same) report(outcome);
-  const response = await request(`${subscriptionPath(s.name)}/dead-letters?limit=${mostShown}`, { signal });
+  const response = await request(`${subscriptionPath(s.name)}/dead-letters?limit=${mostShown}&annotate=true`, {
+    signal,
+  });
   const letters = member(parseExactly(await response.text()), "notifications").children;
   const items = letters.map((letter) => {
     const seq = Number(member(letter, "seq").raw);
-    const item = notificationItem(letter, shapeOf(s.filter), () => []);
+    const item = notificationItem(letter);
     const error = span("error", visible(textOf(member(letter, "error"))));
     item.prepend(
       el("div", { class: "letter" }, el("b", {}, `seq ${seq}`), error, smallButton("Redrive", redrive([seq]))),

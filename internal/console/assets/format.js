@@ -39,23 +39,6 @@ export function duration(milliseconds) {
 }
 
 /**
- * Reads an instant as the filter language does: with no zone it is UTC, and a
- * number is Unix seconds, milliseconds, microseconds or nanoseconds, by its size.
- * Anything else gives NaN.
- * @param {unknown} value
- */
-export function instantOf(value) {
-  if (typeof value === "number") {
-    return new Date(value < 1e11 ? value * 1e3 : value < 1e14 ? value : value / (value < 1e17 ? 1e3 : 1e6)).getTime();
-  }
-  const parts =
-    typeof value === "string" && /^(\d{4})[-/](\d\d)[-/](\d\d)(?:[T ]([\d:.]+) ?(Z|[-+][\d:]+)?)?$/i.exec(value);
-  if (!parts) return NaN;
-  const [, year, month, day, time = "00:00", zone = "Z"] = parts;
-  return Date.parse(`${year}-${month}-${day}T${time}${zone}`);
-}
-
-/**
  * Spells out the characters that are invisible or reorder the text around them.
  * @param {string} text
  */

@@ -1,12 +1,12 @@
 // Plots matches over time. An imported file arrives in one instant, so the plot
-// can also go by any attribute that holds a date.
+// can also go by any attribute that holds a time.
 
 /** @import { Notification } from "./types.js" */
 import { byId, el, span, typed } from "./dom.js";
-import { clock, counted, duration, figure, instantOf, shorten, visible } from "./format.js";
+import { clock, counted, duration, figure, shorten, visible } from "./format.js";
 import { Histogram } from "./histogram.js";
 
-const mostAttributes = 4;
+const mostAttributes = 8;
 const area = byId("plot");
 const axis = typed("axis", HTMLSelectElement);
 
@@ -14,6 +14,8 @@ export class Plot {
   #byMatch = new Histogram();
   /** @type {Map<string, Histogram>} */
   #byAttribute = new Map();
+  /** The attributes that may hold something other than a time, and so are never the first choice. */
+  #doubtful = new Set();
   #onLogTime = true;
   #drawn = "";
 
@@ -28,16 +30,23 @@ export class Plot {
   add(match) {
     const instant = Date.parse(match.match_time ?? match.time);
     if (!Number.isNaN(instant)) this.#byMatch.add(instant);
-    this.#onLogTime &&= !match.match_time;
-    for (const [name, value] of Object.entries(match.publications?.at(-1)?.data ?? {})) {
-      const own = name && typeof value === "string" ? instantOf(value) : NaN;
-      if (Number.isNaN(own)) continue;
+    this.#onLogTime &&= !match.annotation?.instants;
+    for (const { name, time, doubtful } of match.annotation?.times ?? []) {
       if (!this.#byAttribute.has(name) && this.#byAttribute.size < mostAttributes) {
         this.#byAttribute.set(name, new Histogram());
+        if (doubtful) this.#doubtful.add(name);
         axis.append(el("option", { value: name }, visible(shorten(name, 24))));
       }
-      this.#byAttribute.get(name)?.add(own);
+      this.#byAttribute.get(name)?.add(Date.parse(time));
     }
+  }
+
+  /**
+   * Stretches the plot to a time, so that it lines up with a chart above it.
+   * @param {string} time
+   */
+  reach(time) {
+    this.#byMatch.reach(Date.parse(time));
   }
 
   /** @param {boolean} live Whether the plot runs up to the present. */
@@ -47,7 +56,7 @@ export class Plot {
     byId("axis-choice").hidden = this.#byAttribute.size === 0;
     if (total === 0) return;
     if (!this.chosen && document.activeElement !== axis) {
-      const common = [...this.#byAttribute].find(([, h]) => h.total >= 0.9 * total);
+      const common = [...this.#byAttribute].find(([name, h]) => h.total >= 0.9 * total && !this.#doubtful.has(name));
       axis.value = (this.#onLogTime && common?.[0]) || "";
     }
     if (live && this.#onLogTime) this.#byMatch.reach(Date.now());

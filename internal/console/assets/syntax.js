@@ -120,25 +120,3 @@ export function oneLine(filter) {
   const code = filter.includes("#") ? scan(filter).pieces.map((p) => (p.role === "comment" ? "" : p.text)) : [filter];
   return code.join("").replace(/\s+/g, " ").trim();
 }
-
-/**
- * @typedef {object} Shape
- * @property {boolean} composite Whether the filter joins several terms, or has "having".
- * @property {boolean} absence Whether it has a "!" term after another.
- * @property {string} by The attribute that holds each publication's time, or "" for log time or a reading.
- */
-
-/**
- * @param {string} filter
- * @returns {Shape}
- */
-export function shapeOf(filter) {
-  const { pieces } = scan(filter);
-  const words = pieces.flatMap(({ text, role }) => (role === "keyword" ? [text] : []));
-  const by = pieces.findIndex(({ role }) => role === "time name");
-  return {
-    composite: words.some((word) => /^(->|&&?|\*|having)$/i.test(word)),
-    absence: words.some((word, i) => word === "!" && words[i - 1] === "->"),
-    by: pieces[by + 1]?.text === "(" ? "" : (pieces[by]?.text.replace(/['"]/g, "") ?? ""),
-  };
-}

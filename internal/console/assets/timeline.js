@@ -1,9 +1,10 @@
 // Draws a composite match as a timeline, with a dot for each publication.
 
-/** @import { ExactPublication, Json } from "./json.js" */
+/** @import { ExactPublication } from "./json.js" */
+/** @import { Annotation } from "./types.js" */
 import { el, span } from "./dom.js";
-import { clock, duration, instantOf, shorten, visible } from "./format.js";
-import { member, textOf } from "./json.js";
+import { clock, duration, shorten, visible } from "./format.js";
+import { textOf } from "./json.js";
 
 /** @typedef {{instant: number, label: string, absence?: boolean}} Moment */
 
@@ -14,19 +15,12 @@ const mostDots = 24;
 /**
  * Returns nothing if the match is a single moment.
  * @param {ExactPublication[]} publications
- * @param {number} matchTime
- * @param {import("./syntax.js").Shape} shape Of the filter.
+ * @param {Annotation} annotation
  */
-export function timeline(publications, matchTime, shape) {
+export function timeline(publications, { instants, deadline }) {
   /** @type {Moment[]} */
-  const moments = publications.map((p) => ({
-    instant: (shape.by && ownTime(p.data, shape.by)) || Date.parse(p.time),
-    label: labelOf(p),
-  }));
-  // A closing absence completes a match later than its last publication.
-  if (shape.absence && moments.every(({ instant }) => matchTime > instant + 1)) {
-    moments.push({ instant: matchTime, label: "none by then", absence: true });
-  }
+  const moments = publications.map((p, i) => ({ instant: Date.parse(instants?.[i] ?? p.time), label: labelOf(p) }));
+  if (deadline) moments.push({ instant: Date.parse(deadline), label: "none by then", absence: true });
   if (moments.length < 2) return undefined;
   if (moments.length > mostDots) moments.splice(mostDots - 1, moments.length - mostDots);
 
@@ -48,15 +42,6 @@ export function timeline(publications, matchTime, shape) {
     { class: moments.length > mostLabels ? "timeline dense" : "timeline", "aria-label": "Timeline" },
     ...dots,
   );
-}
-
-/**
- * @param {Json} data
- * @param {string} path
- */
-function ownTime(data, path) {
-  const literal = member(data, path);
-  return instantOf(JSON.parse((literal.raw === "null" ? path.split(".").reduce(member, data) : literal).raw));
 }
 
 /** @param {ExactPublication} publication */

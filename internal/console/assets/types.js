@@ -32,9 +32,7 @@
 
 /**
  * @typedef {object} PatternStatus
- * @property {number} dead_letters_dropped
- * @property {string} [failing_since]
- * @property {number} [replays]
+ * @property {number} holding
  * @property {number} waiting
  * @property {number} late
  * @property {number} unreadable
@@ -88,6 +86,9 @@
  * @property {string} [last_error]
  * @property {string} [next_attempt]
  * @property {number} dead_letters
+ * @property {number} dead_letters_dropped
+ * @property {string} [failing_since]
+ * @property {number} [replays]
  * @property {number} holding
  * @property {number} late
  * @property {number} unreadable
