@@ -87,7 +87,7 @@ func choiceOfSpace(p *page) {
 	p.fill("#token", secret)
 	p.keys(kb.Enter)
 	p.fill("#text", "[draft, 1]")
-	p.see("#space", "eu")
+	p.see("#space-choice", "Space")
 	p.focus("#space")
 	p.keys("e")
 	p.until(`location.href === %s`, p.broker.URL+"/spaces/eu/#publish")
@@ -107,4 +107,15 @@ func choiceOfSpace(p *page) {
 	p.see("#token-dialog", "needs a token")
 	p.navigate(p.broker.URL + "/spaces/eu/")
 	p.see("#token-dialog", "needs a token")
+
+	// A token of the space is shown where it is, and nothing of the others.
+	eu, err := client.New(p.broker.URL, client.WithToken(secret), client.WithSpace("eu"))
+	p.check(err)
+	made, err := eu.CreateToken(p.Context(), client.TokenRequest{Name: "reader", Scopes: []string{"watch"}})
+	p.check(err)
+	p.fill("#token", made.Secret)
+	p.keys(kb.Enter)
+	p.see(".match", "abroad 1")
+	p.see("#space-choice", "Space")
+	p.until(`document.querySelector("#space").textContent === "eu"`)
 }

@@ -59,6 +59,7 @@ func suggestionsInTheMiddle(p *page) {
 	// Enter runs what may be whole already.
 	for _, c := range []struct{ filter, typed string }{
 		{"[severity, eq, ‸]", "10"}, {"[severity, ‸, 1]", "="}, {"[‸, eq, 1]", "city"}, {"[city, str-prefix, ‸]", "Tor"}, {"[‸, eq, 1]", "n"},
+		{"[city, eq, ‸]", "ron"}, {"[a, eq, 1] * 2 by ‸", "t"},
 	} {
 		p.typeAt(c.filter, c.typed+kb.Enter)
 		p.until(`new URLSearchParams(location.hash.split("?")[1]).get("filter") === %s`, strings.Replace(c.filter, "‸", c.typed, 1))

@@ -37,7 +37,9 @@ form.addEventListener("input", showInForce);
  */
 export function adviceIn(message) {
   const parts = message.replace(/, or use tidings pub$/, "").split(/the query parameter "([a-z-]+)"/);
-  return parts.flatMap((part, i) => (i % 2 ? ["the option ", optionButton(part)] : [visible(part)]));
+  return parts.flatMap((part, i) =>
+    i % 2 ? ["the option ", optionButton(part)] : [visible(part.replace(/^ set to "([^"]*)"/, " set to $1"))],
+  );
 }
 
 /** @param {string} name */

@@ -87,6 +87,9 @@ const keywords = Object.entries({
   "oldest(": "the earliest value in the window",
 }).map(([text, note]) => ({ text, note, ending: text.endsWith("(") ? "" : " " }));
 
+/** @param {string} text */
+const bare = (text) => text.toLowerCase().replace(/^['"]/, "");
+
 /**
  * Returns suggestions, best first, and the typed text that one would replace.
  * @param {string} before The filter up to the caret.
@@ -99,7 +102,7 @@ export function suggest(before, after) {
   // A variable may be one part of an operand, as in "2 * $P".
   const variable = /^['"#]/.test(word) ? undefined : /(?<!\w)\$\w*$/.exec(word)?.[0];
   const typed = variable ?? word;
-  const sought = typed.toLowerCase().replace(/^['"]/, "");
+  const sought = bare(typed);
   const all = variable
     ? variablesOf(`${before.slice(0, -variable.length)} ${after}`)
     : predicate
@@ -107,7 +110,7 @@ export function suggest(before, after) {
       : betweenPredicates(pieces);
 
   /** @param {Suggestion} s */
-  const place = (s) => s.text.toLowerCase().replace(/^'/, "").indexOf(sought);
+  const place = (s) => bare(s.text).indexOf(sought);
   /** @param {Suggestion} s */
   const builtIn = (s) => readings.includes(s) || specialNames.includes(s) || keywords.includes(s);
   /** @param {Suggestion} s */
@@ -138,7 +141,8 @@ const namesUnder = (path, ending) =>
 function betweenPredicates(pieces) {
   const last = pieces.at(-1);
   if (last?.role === "time name" || (last?.text === " " && pieces.at(-2)?.text.toLowerCase() === "by")) {
-    return [...namesUnder("", ""), ...readings.filter(({ text }) => /^(time|json|extract|first)\(/.test(text))];
+    const names = namesUnder("", "").map((name) => ({ ...name, doubtful: true }));
+    return [...names, ...readings.filter(({ text }) => /^(time|json|extract|first)\(/.test(text))];
   }
   return last?.role === "keyword" ? keywords : [];
 }
@@ -154,8 +158,13 @@ function inPredicate(predicate, typed) {
   // "=" is an operator already, although ">=" holds it.
   if (part === 1) return operators.map((s) => ({ ...s, doubtful: /^\W+$/.test(typed) && s.text !== typed }));
   // After the other operators, a part of a value is what one usually wants.
-  const doubtful = !/^(eq|neq|in|eq-ignore-case|==?|!=|<>)$/.test(operator) || /^[-+.\d]/.test(typed);
-  return operandsOf(predicate).map((text) => ({ text, note: "", ending: inList ? "" : "]", doubtful }));
+  const wantsWhole = /^(eq|neq|in|eq-ignore-case|==?|!=|<>)$/.test(operator) && !/^[-+.\d]/.test(typed);
+  return operandsOf(predicate).map((text) => ({
+    text,
+    note: "",
+    ending: inList ? "" : "]",
+    doubtful: !wantsWhole || !bare(text).startsWith(bare(typed)),
+  }));
 }
 
 /** @param {OpenPredicate} predicate */

@@ -15,6 +15,9 @@ const visits = new Map(stored("visits"));
 /** @type {{id: string, kept: Record<string, unknown>, readers: Map<string, () => unknown>}} */
 let visit = { id: "", kept: {}, readers: new Map() };
 
+// At a reload, Firefox refills forms by itself and without events, so a view would not know what they hold.
+for (const form of document.forms) form.reset();
+
 /** Puts the last visit away. It must be called before the next view is drawn. */
 export function beginVisit() {
   save();
@@ -34,6 +37,12 @@ function save() {
   let fitting = [...visits];
   while (!store("visits", fitting) && fitting.length > 0) fitting = fitting.slice(1);
 }
+
+// Following a link to the address on show would wipe the entry's state, and with it the visit's id.
+addEventListener("click", (event) => {
+  const link = event.target instanceof Element && event.target.closest("a");
+  if (link && link.href === location.href && !event.ctrlKey && !event.metaKey) event.preventDefault();
+});
 
 addEventListener("pagehide", save);
 // A browser may discard a hidden tab without another word.
