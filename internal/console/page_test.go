@@ -80,6 +80,8 @@ func stories() []story {
 		{"suggestions in the middle", suggestionsInTheMiddle, nil},
 		{"suggestions of all the language", suggestionsOfTheLanguage, nil},
 		{"double click", doubleClick, nil},
+		{"back and reload", backAndReload, nil},
+		{"edit outlasts a conflict", editOutlastsAConflict, nil},
 		{"frozen broker", frozenBroker, nil},
 		{"spaces", choiceOfSpace, []string{"--token", secret}},
 		{"token", token, []string{"--token", secret}},
