@@ -91,3 +91,20 @@ func TestADeadLetterIsAnnotatedOnRequest(t *testing.T) {
 	s.do("POST /v1/inboxes/a/ack", `{"receipt": "`+pulled.Receipt+`", "failed": [{"subscription": "a", "seq": 1, "error": "no"}]}`).want(204)
 	s.do("GET /v1/subscriptions/a/dead-letters?annotate=true", "").want(200, `"error":"no","annotation":{"instants":["2020-01-01T10:00:00Z"]`)
 }
+
+func TestAResumedTraceCoversTheWholeRange(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.publish(`{"v": 10}`)
+	s.publish(`{"v": 20}`)
+	request := annotated("[v, eq, $V] having max($V) > 5 within 1us")
+	response := s.open(request, "")
+	defer func() { _ = response.Body.Close() }()
+	var n client.Notification
+	for lines := json.NewDecoder(response.Body); n.Seq != 2; {
+		if err := lines.Decode(&n); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.do(request+"&after="+n.Cursor, "").want(200, `"value":10,`, `"value":20,`)
+}
