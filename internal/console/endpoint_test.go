@@ -54,6 +54,7 @@ func webhook(p *page) {
 	p.keys(kb.Enter)
 	p.see(".attempt:first-child", "a replay")
 	p.see("#figures", "Acknowledged 1")
+	p.until(`scrollTo(0, 0), true`)
 	p.inspect("webhook")
 }
 

@@ -72,7 +72,7 @@ function neighbourOf(link, sites) {
     link.always && `Always gets ${link.always}`,
   ];
   return [
-    el("b", {}, visible(link.site ?? "Not yet met")),
+    el("b", {}, visible(link.site ?? "Unnamed site")),
     badge(link.state),
     ...(behind ? [badge("unheard")] : []),
     ...facts.flatMap((fact) => (fact ? el("p", { class: "hint" }, visible(fact)) : [])),

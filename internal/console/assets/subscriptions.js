@@ -115,7 +115,10 @@ for (const [id, turn] of Object.entries(turns)) {
       if (byId(id).getAttribute("aria-disabled") === "true") return;
       const from = location.hash;
       const after = await turn();
-      if (location.hash === from) go("subscriptions", { ...wanted, after });
+      if (location.hash !== from) return;
+      // Only once the page that is left has noted how far it was scrolled.
+      addEventListener("hashchange", () => scrollTo(0, 0), { once: true });
+      go("subscriptions", { ...wanted, after });
     }),
   );
 }
