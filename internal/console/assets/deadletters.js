@@ -1,26 +1,26 @@
 // A subscription's dead letters, and sending them again.
 
 /** @import { Subscription } from "./types.js" */
+import { Actions } from "./actions.js";
 import { request, send, subscriptionPath } from "./api.js";
-import { attempt, byId, el, report, setText, smallButton, span } from "./dom.js";
+import { byId, el, setText, smallButton, span } from "./dom.js";
 import { counted, figure, visible } from "./format.js";
 import { member, parseExactly, textOf } from "./json.js";
 import { notificationItem } from "./notification.js";
 
 const mostShown = 20;
-const outcome = byId("redrive-outcome");
+const actions = new Actions("redrive-outcome");
 
 /** @type {Subscription | undefined} */
 let shown;
 
 /** @param {number[]} [seqs] All, if left out. */
 const redrive = (seqs) =>
-  attempt(outcome, async () => {
-    if (!shown) return;
-    const { count } = await send(`${subscriptionPath(shown.name)}/redrive`, { seqs });
-    report(outcome, `${counted(count, "dead letter")} went back to the backlog.`);
+  actions.listener(async (s) => {
     // The button that has the focus is about to go.
-    byId("dead-heading").focus();
+    byId("dead-heading").focus({ preventScroll: true });
+    const { count } = await send(`${subscriptionPath(s.name)}/redrive`, { seqs });
+    return [`${counted(count, "dead letter")} went back to the backlog.`];
   });
 
 byId("redrive").addEventListener("click", redrive());
@@ -31,14 +31,14 @@ byId("redrive").addEventListener("click", redrive());
  */
 export async function showDeadLetters(s, signal) {
   const same = shown?.id === s.id;
-  if (
-    same &&
-    shown?.dead_letters === s.dead_letters &&
-    (s.dead_letters === 0 || shown.acknowledged === s.acknowledged)
-  ) {
-    return;
-  }
-  if (!same) report(outcome);
+  const dropped = s.dead_letters_dropped;
+  byId("dropped-note").hidden = dropped === 0;
+  setText(
+    byId("dropped-note"),
+    `${counted(dropped, "older dead letter")} had to be dropped for lack of room, and cannot be redriven. A replay sends what history still has.`,
+  );
+  const sameCounts = shown?.dead_letters === s.dead_letters && shown.dead_letters_dropped === dropped;
+  if (same && sameCounts && (s.dead_letters === 0 || shown?.acknowledged === s.acknowledged)) return;
   const response = await request(`${subscriptionPath(s.name)}/dead-letters?limit=${mostShown}&annotate=true`, {
     signal,
   });
