@@ -59,6 +59,8 @@ export function summary(line: paths["/v1/watch"]["get"]["responses"][200]["conte
   switch (line.kind) {
     case "progress":
       return `${line.done / line.total}`;
+    case "status":
+      return `${line.pattern.holding}`;
     case "error":
       return line.detail;
     default:
