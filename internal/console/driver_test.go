@@ -1,6 +1,9 @@
 package console_test
 
 import (
+	"context"
+	"regexp"
+
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
@@ -23,6 +26,9 @@ type driver interface {
 	picture() []byte
 }
 
+// betweenPages finds the errors of a tab that is leaving one page for another, after which the caller tries again.
+var betweenPages = regexp.MustCompile(`navigated or closed|context was destroyed|Cannot find (default execution )?context`)
+
 type chromiumTab struct{ p *page }
 
 func (c chromiumTab) navigate(address string) { c.p.do(chromedp.Navigate(address)) }
@@ -30,7 +36,13 @@ func (c chromiumTab) reload()                 { c.p.do(chromedp.Reload()) }
 func (c chromiumTab) picture() []byte         { return run(c.p, chromedp.CaptureScreenshot()) }
 
 func (c chromiumTab) evaluate(expression string) string {
-	return run(c.p, chromedp.Evaluate[string](expression))
+	ctx, cancel := context.WithTimeout(c.p.tab, patience)
+	defer cancel()
+	text, err := chromedp.Run(ctx, chromedp.Evaluate[string](expression))
+	if err != nil && !betweenPages.MatchString(err.Error()) {
+		c.p.Fatal(err)
+	}
+	return text
 }
 
 func (c chromiumTab) chooseFile(path string) {

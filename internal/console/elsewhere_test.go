@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tidings/tidings/client"
@@ -61,7 +60,7 @@ func dashboard(p *page) {
 	}
 
 	p.publish("[site, north] [device, a] [c, 1]\n[site, north] [device, b] [c, 2]\n[site, north] [device, a] [c, 3]\n[site, south] [device, s] [c, 4]")
-	p.do(chromedp.Navigate(site.URL))
+	p.navigate(site.URL)
 	p.see("#status", "Live")
 	shows("a: 3 °C,b: 2 °C")
 
@@ -82,7 +81,7 @@ func dashboard(p *page) {
 
 	// A watch outlasts its ticket, and the page gets another when it has to reconnect.
 	lifetime.Store(int64(time.Second))
-	p.do(chromedp.Reload())
+	p.reload()
 	p.see("#status", "Live")
 	lifetime.Store(0)
 	testkit.Eventually(p, "the ticket to expire", func() bool { return time.Now().UnixNano() > expires.Load() })
@@ -105,7 +104,7 @@ func behindNginx(prefix string) func(*page) {
 		proxy := process.NewNginx(p, prefix)
 		p.restartWith("--behind-proxy", "--public-url", proxy.URL)
 		proxy.Start([]*process.Broker{p.broker})
-		p.do(chromedp.Navigate(proxy.URL + "/console"))
+		p.navigate(proxy.URL + "/console")
 		p.until(`location.href === %s`, proxy.URL+"/")
 		p.fill("#token", secret)
 		p.keys(kb.Enter)

@@ -154,6 +154,8 @@ func (f *firefoxTab) try(method string, parameters object) (bidiResult, error) {
 			return message.Result, nil
 		case message.Type == "error":
 			err = fmt.Errorf("%s: %s", method, message.Message)
+		case strings.Contains(message.Params.Text, "/v1/watch"):
+			// Firefox logs each broken EventSource, and those are part of the stories.
 		case message.Params.Level == "error":
 			f.Errorf("in the page: %s", message.Params.Text)
 		}

@@ -95,7 +95,7 @@ const propertyOf = (field) => (field.type === "checkbox" ? "checked" : "value");
  * @param {HTMLElement} container
  * @returns {Record<string, string | boolean>}
  */
-export const readFields = (container) =>
+const readFields = (container) =>
   Object.fromEntries(
     fieldsOf(container).map((field) => [field.id || field.name, Reflect.get(field, propertyOf(field))]),
   );
@@ -105,7 +105,7 @@ export const readFields = (container) =>
  * @param {HTMLElement} container
  * @param {Record<string, string | boolean>} values
  */
-export function fillFields(container, values) {
+function fillFields(container, values) {
   for (const field of fieldsOf(container)) {
     const value = values[field.id || field.name];
     if (value === undefined || value === Reflect.get(field, propertyOf(field))) continue;
