@@ -123,7 +123,7 @@ func changeFailure(f *fault, general string) *fault {
 	case faultReadOnly, faultInvalidChange, general:
 		return f.with(restored)
 	}
-	outer := &fault{code: f.code, name: general, description: f.description, origin: f.origin}
+	outer := &fault{code: f.code, name: general, description: f.description, origin: f.origin, retryAfter: f.retryAfter}
 	if f.name != faultSubscribe && f.name != "" {
 		outer.cause = f
 	}

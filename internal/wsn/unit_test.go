@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
 )
@@ -51,5 +52,12 @@ func TestMonthsEndOnTheirLastDay(t *testing.T) {
 		if got, ok := addDuration(start, text); !ok || dateTime(got) != want {
 			t.Errorf("%s: got %s", text, got)
 		}
+	}
+}
+
+func TestAFailedChangeKeepsItsRetryTime(t *testing.T) {
+	refusal := &problem.Error{Code: problem.LimitReached, RetryAfter: time.Minute}
+	if f := changeFailure(asFault(refusal, faultSubscribe), "rp:SetResourcePropertyRequestFailedFault"); f.retryAfter != time.Minute {
+		t.Errorf("the client is told to wait %s", f.retryAfter)
 	}
 }
