@@ -14,6 +14,9 @@ import (
 	"github.com/tidings/tidings/internal/problem"
 )
 
+// maxOthersBytes bounds the publications in which an explanation looks for what was meant.
+const maxOthersBytes = 256 << 10
+
 func (a *api) explain(w http.ResponseWriter, r *http.Request) error {
 	var (
 		pattern *language.Pattern
@@ -83,8 +86,7 @@ func setRoles(terms []client.Term, n *language.Node, role string) {
 }
 
 func readOthers(list field) (others [][]byte, err error) {
-	const mostBytes = 256 << 10
-	if len(list.raw) > mostBytes {
+	if len(list.raw) > maxOthersBytes {
 		return nil, problem.New(problem.TooLarge, `"others" is larger than the limit of 256 KiB`)
 	}
 	err = list.elements(func(f field) error {
