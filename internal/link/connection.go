@@ -69,12 +69,12 @@ func (r *Runner) newConnection(conn *socket.Conn) *connection {
 
 // serve returns why the connection ended. ctx is the operator's.
 func (c *connection) serve(ctx context.Context) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	go func() {
 		defer close(c.closed)
 		c.whyClosed = c.socket.Serve(ctx, socket.Handler{Message: c.decode, Stream: c.answer})
 	}()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	if c.session == nil {
 		err = c.welcome(ctx)
 	}
