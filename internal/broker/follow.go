@@ -63,13 +63,12 @@ type Followed struct {
 	Through uint64
 	// Drained: there is no more until wake is called. Otherwise it may not be called.
 	Drained bool
-	// Gaps holds the notices of what was lost.
-	Gaps []notification.Notification
 }
 
 // Take passes on up to limit of the matches that are ready, and stops after about maxBytes.
-// An event is valid during its call. With a limit of 0, it only learns Through.
-func (f *Follower) Take(ctx context.Context, limit, maxBytes int, each func(*publication.Event)) (taken Followed, err error) {
+// The notice of a loss goes to gap, in its place among them. Either is valid during its call.
+// With a limit of 0, it only learns Through.
+func (f *Follower) Take(ctx context.Context, limit, maxBytes int, each func(*publication.Event), gap func(*notification.Notification)) (taken Followed, err error) {
 	w := f.watch
 	if !acquire(ctx, w.broker.watchTurn) {
 		return Followed{}, errGaveUp(ctx)
@@ -78,16 +77,17 @@ func (f *Follower) Take(ctx context.Context, limit, maxBytes int, each func(*pub
 	if taken.Through, err = w.readQueue(limit, maxBytes); err != nil {
 		return Followed{}, err
 	}
+	notices := w.batch.Notices()
 	for i := range w.batch.Events {
 		if event := &w.batch.Events[i]; event.Position != 0 {
 			taken.Through = max(taken.Through, event.Position)
 			each(event)
+			continue
 		}
-	}
-	for _, n := range w.batch.Notices() {
-		if n.Kind == notification.Gap {
-			taken.Gaps = append(taken.Gaps, n)
+		if notices[0].Kind == notification.Gap {
+			gap(&notices[0])
 		}
+		notices = notices[1:]
 	}
 	taken.Drained = w.drained
 	return taken, nil

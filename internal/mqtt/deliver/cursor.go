@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/session"
 	"github.com/tidings/tidings/internal/timing"
@@ -110,10 +111,11 @@ func (k *cursorKeeper) skip(ctx context.Context, filter string, cursor, head uin
 	}
 	defer follower.Close()
 	for {
-		var match uint64
-		followed, err := follower.Take(ctx, 1, batchBytes, func(e *publication.Event) { match = e.Position })
+		match, lost := uint64(0), false
+		followed, err := follower.Take(ctx, 1, batchBytes,
+			func(e *publication.Event) { match = e.Position }, func(*notification.Notification) { lost = true })
 		switch {
-		case err != nil || len(followed.Gaps) > 0:
+		case err != nil || lost:
 			return cursor, err == nil
 		case match != 0:
 			return match - 1, true

@@ -39,7 +39,7 @@ func (o *Outbox) skipUnmatched(ctx context.Context) error {
 	if o.follower == nil {
 		return nil
 	}
-	followed, err := o.follower.Take(ctx, 0, 0, nil)
+	followed, err := o.follower.Take(ctx, 0, 0, nil, nil)
 	o.read = max(o.read, followed.Through)
 	o.onMatch() // only a Take that drains it is sure to be followed by a call
 	return err
@@ -52,12 +52,9 @@ func (o *Outbox) addFollowed(b *batch) error {
 		if o.table.acknowledged == 0 {
 			limit = maxLooked
 		}
-		followed, err := o.follower.Take(o.ctx, limit, batchBytes-len(b.packets), func(e *publication.Event) { o.addMatch(b, e) })
+		followed, err := o.follower.Take(o.ctx, limit, batchBytes-len(b.packets), func(e *publication.Event) { o.addMatch(b, e) }, o.noteGap)
 		if err != nil {
 			return err
-		}
-		for i := range followed.Gaps {
-			o.noteGap(&followed.Gaps[i])
 		}
 		if o.read = max(o.read, followed.Through); !followed.Drained {
 			o.matched.Store(true)
