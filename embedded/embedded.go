@@ -67,7 +67,7 @@ func (o *Options) checkAddress(field, text string) error {
 	}
 	address, err := net.ResolveTCPAddr("tcp", text)
 	if err != nil {
-		return fmt.Errorf("Options.%s takes a host and a port, such as %s: %w", field, server.DefaultListen, err)
+		return fmt.Errorf("give Options.%s a host and a port, such as %s: %w", field, server.DefaultListen, err)
 	}
 	if o.Token == "" && !address.IP.IsLoopback() {
 		return fmt.Errorf("other machines could reach %q, so Options.%s needs Options.Token", text, field)

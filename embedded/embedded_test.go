@@ -103,7 +103,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 	for want, o := range map[string]embedded.Options{
 		"Options.Dir":                            {},
 		"negative":                               {Dir: dir, Retain: -1},
-		"Options.Listen takes a host and a port": {Dir: dir, Listen: "7470"},
+		"give Options.Listen a host and a port":  {Dir: dir, Listen: "7470"},
 		"Options.Listen needs Options.Token":     {Dir: dir, Listen: ":0"},
 		"Options.MQTTListen needs Options.Token": {Dir: dir, MQTTListen: ":0"},
 	} {

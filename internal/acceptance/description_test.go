@@ -88,7 +88,7 @@ func (d *description) send(method, target, body string, header http.Header) (int
 	request := must(http.NewRequestWithContext(d.t.Context(), method, d.url+target, strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+d.token)
 	maps.Copy(request.Header, header)
-	reply := must(http.DefaultClient.Do(request))
+	reply := must(http.DefaultClient.Do(request)) //nolint:bodyclose // it is closed on the next line
 	defer reply.Body.Close()
 	return reply.StatusCode, reply.Header, string(must(io.ReadAll(reply.Body)))
 }
