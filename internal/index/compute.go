@@ -3,6 +3,7 @@ package index
 import (
 	"slices"
 
+	"github.com/tidings/tidings/internal/bytescan"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -20,6 +21,32 @@ func (e *event) valueOf(a *argument) []byte {
 		return m.raw
 	}
 	return nil
+}
+
+// lowerString computes lower(NAME) from the string at an offset, during the scan. It
+// returns the offset after the string, or 0 if that is not one for the short cut.
+func (e *event) lowerString(r *reading, i int) int {
+	framed, end := e.decode(i, bytescan.ToLower)
+	if end > 0 {
+		a := r.output.feeds[0]
+		e.marks[r.mark].seen = e.number
+		e.feedPresence(r)
+		e.feedFramed(a, a.views&textViews, framed)
+	}
+	return end
+}
+
+// loweredTooSoon reports whether a reading that the scan computed has met another of its keys,
+// which may hide that string or add to it.
+func (e *event) loweredTooSoon() bool {
+	for _, a := range e.arguments {
+		for _, r := range a.early {
+			if e.marks[r.mark].seen == e.number {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // awaits reports whether a reading has yet to be computed, and may give something.
@@ -129,6 +156,7 @@ func (x *matcher) readLate(r *reading) {
 	} else {
 		e.compute(r, e.data)
 	}
+	e.findLiterals()
 }
 
 // excerptFor returns as much of the publication as an early reading looks at, so
@@ -176,7 +204,8 @@ func (e *event) compute(r *reading, object []byte) {
 func (e *event) feedLowered(r *reading, raw []byte) {
 	if text, ok := e.keepText(raw); ok {
 		e.feedPresence(r)
-		e.feedText(&r.output, e.keep(appendLowered(e.text, text)))
+		a := r.output.feeds[0]
+		e.feedFramed(a, a.views&textViews, e.frame(text, appendLowered))
 	}
 }
 

@@ -20,7 +20,7 @@ type draft struct {
 var ranks = [...]float32{
 	opRead: -1, opRange: 0.1, opAtLeast: 0.5, opAtMost: 0.5, opPrefix: 0.6, opSuffix: 0.6, opList: 0.7,
 	opLiteral: 0.2, opLiterals: 0.65, opTopic: 0.6,
-	opExists: 0.9, opContains: 1.1, opGroup: 2.5, opExpression: 3, opPredicate: 6,
+	opExists: 0.9, opContains: 1.1, opLateLiteral: 1.1, opLateLiterals: 1.2, opGroup: 2.5, opExpression: 3, opPredicate: 6,
 }
 
 // maxUngroupedTests bounds what a candidate can cost without the meter's knowing.
@@ -42,6 +42,10 @@ func (x *core) compile(f *language.Filter, tag uint64) ref {
 	}
 	h := x.newRecord(tag, x.draftCells(0))
 	x.popDrafts(h.tests(), 0)
+	if x.schema.literals != nil {
+		x.deferLiterals(h.tests())
+		x.seekLiterals(h.tests())
+	}
 	x.countEqualities(h.tests())
 	x.startReadingEarly(h.record)
 	return h.record

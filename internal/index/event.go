@@ -2,7 +2,6 @@ package index
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
 
 	"github.com/tidings/tidings/internal/publication"
@@ -25,7 +24,7 @@ type mark struct {
 // An event is the publication being matched, scanned into columns.
 type event struct {
 	data   []byte // the start of padded
-	padded []byte // a copy, with room to read a whole word at any offset
+	padded []byte // a copy, with room to read a whole block at any offset
 	copied []byte // padded, unless that is the outline's
 	// outline may be nil. The scan has passed the keys of its members before the one numbered member.
 	outline *publication.Outline
@@ -41,11 +40,21 @@ type event struct {
 	arguments          []*argument // those that the publication has
 	excerpt            []byte      // the members that one reading needs, as an object
 	marks              []mark
-	// literals are those that the publication has, and found has a bit for each.
-	literals []ref
-	found    []uint64
-	framed   []byte // the text in which they are being looked for
-	schema   *schema
+	schema             *schema
+
+	// haystacks has the texts in which literals are sought, of which so many have been searched.
+	haystacks     []haystack
+	searched      int
+	lastHaystacks []uint32 // by column: a place in haystacks, counting from 1
+	hits          []hit
+	anchors       []ref // by hit
+	// literals are the early ones that the publication has, and found has a bit for each.
+	literals   []ref
+	found      []uint64
+	prefetched uint32 // never read: storing it keeps the compiler from dropping the loads
+
+	// lowersLater says that the scan must leave lower(NAME) to readEarly.
+	lowersLater bool
 	// multivalued says that some column has several values, and scattered that
 	// they may not lie together yet.
 	multivalued, scattered bool
@@ -61,32 +70,39 @@ func (e *event) valuesOf(column uint32) []value {
 
 func (e *event) read(s *schema, data []byte) {
 	for len(e.columns) < len(s.columns) {
-		e.columns, e.reaches = append(e.columns, column{}), append(e.reaches, 0)
+		e.columns, e.reaches, e.lastHaystacks = append(e.columns, column{}), append(e.reaches, 0), append(e.lastHaystacks, 0)
 	}
 	for len(e.marks) < int(s.marks) {
 		e.marks = append(e.marks, mark{})
 	}
 	if e.schema = s; s.literals != nil {
-		if missing := len(s.literals.literals.chunks)*chunkSize/64 - len(e.found); missing > 0 {
+		if missing := len(s.literals.cells.chunks)*chunkSize/64 - len(e.found); missing > 0 {
 			e.found = append(e.found, make([]uint64, missing)...)
 		}
 	}
 	if e.outline != nil {
 		e.padded = e.outline.Padded
 	} else {
-		e.copied = append(append(e.copied[:0], data...), padding...)
+		e.copied = append(append(e.copied[:0], data...), padding[:]...)
 		e.padded = e.copied
 	}
 	e.data = e.padded[:len(data)]
-	e.number += 2
-	e.scanNumber = e.number
-	e.scan(s.root)
-	if e.needsRescan {
-		e.scanNumber++
-		e.scan(s.root)
+	e.lowersLater = false
+	if e.scanWhole(); len(e.arguments) > 0 && e.loweredTooSoon() {
+		e.lowersLater = true
+		e.scanWhole()
 	}
 	if e.scattered {
 		e.group(0)
+	}
+}
+
+func (e *event) scanWhole() {
+	e.number += 2
+	e.scanNumber = e.number
+	if e.scan(e.schema.root); e.needsRescan {
+		e.scanNumber++
+		e.scan(e.schema.root)
 	}
 }
 
@@ -100,7 +116,10 @@ func (e *event) clearColumns() {
 	for _, number := range e.literals {
 		e.found[number/64] = 0
 	}
-	e.literals = e.literals[:0]
+	for i := range e.haystacks {
+		e.lastHaystacks[e.haystacks[i].column] = 0
+	}
+	e.literals, e.haystacks, e.searched = e.literals[:0], e.haystacks[:0], 0
 	e.multivalued, e.scattered, e.needsRescan = false, false, false
 }
 
@@ -144,23 +163,6 @@ func (e *event) hidden(a *attribute, n *name) bool {
 	return a.literal != nil && n != a.literal && e.marks[a.mark].again == e.number
 }
 
-func (e *event) feedText(n *name, text string) {
-	for _, a := range n.feeds {
-		if e.hidden(a, n) {
-			continue
-		}
-		if column := a.columns[textView]; column != 0 {
-			e.add(column, textOrder(text), 0, text)
-		}
-		if a.views >= 1<<foldedView {
-			e.deriveFromText(a, text)
-		}
-		if a.views >= 1<<instantView {
-			e.derive(a, publication.TextValue(text))
-		}
-	}
-}
-
 func (e *event) feedNumber(n *name, number publication.Value) {
 	for _, a := range n.feeds {
 		if e.hidden(a, n) {
@@ -181,33 +183,6 @@ func (e *event) feedNull(n *name) {
 		if column := a.columns[nullView]; column != 0 && !e.hidden(a, n) {
 			e.add(column, 0, 0, "")
 		}
-	}
-}
-
-func (e *event) deriveFromText(a *attribute, text string) {
-	if column := a.columns[literalView]; column != 0 {
-		e.findLiterals(column, text)
-	}
-	if a.views&(1<<foldedView|1<<foldedLiteralView) != 0 {
-		folded := e.keep(appendFolded(e.text, text))
-		if column := a.columns[foldedView]; column != 0 {
-			e.add(column, textOrder(folded), 0, folded)
-		}
-		if column := a.columns[foldedLiteralView]; column != 0 {
-			e.findLiterals(column, folded)
-		}
-	}
-	if column := a.columns[addressView]; column != 0 {
-		if address, ok := parseAddress(text); ok {
-			e.addAddress(column, address)
-		}
-	}
-}
-
-func (e *event) addAddress(column uint32, address netip.Addr) {
-	e.addDerived(column, appendAddress(e.text, address, address.BitLen()))
-	if address.Is4In6() {
-		e.addAddress(column, address.Unmap())
 	}
 }
 

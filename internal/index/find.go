@@ -1,99 +1,176 @@
 package index
 
 import (
-	"encoding/binary"
-	"math"
-	"unsafe"
+	"slices"
+
+	"github.com/tidings/tidings/internal/bytescan"
 )
 
-// findLiterals puts in a column the number of each literal of its dictionary
-// that text has. Unlike other columns' values, these are in no order.
-func (e *event) findLiterals(to uint32, text string) {
-	d, first := e.schema.columns[to].dictionary, len(e.values)
-	for _, number := range d.direct {
-		if op, operand := plainTest(asText(d.bytesOf(number))); op.holdsOfText(operand, text) {
-			e.addLiteral(to, number)
-		}
-	}
-	if d.anchored > 0 {
-		e.findAnchored(to, d, text)
-	}
-	if count := len(e.values) - first; count > 0 {
-		e.fillLiteralColumn(to, first, count)
-	}
+// A haystack is a value in which the literals of a column are sought.
+type haystack struct {
+	// framed has the two marks, and is padded.
+	framed     []byte
+	dictionary *dictionary
+	column     uint32
+	// earlier is the place of the column's haystack before this one, counting from 1.
+	earlier uint32
 }
 
-func (e *event) findAnchored(to uint32, d *dictionary, text string) {
-	e.framed = append(append(append(e.framed[:0], startMark...), text...), endMark+padding...)
-	size := len(e.framed) - len(padding)
-	for which := range d.sieves {
-		s, width := &d.sieves[which], 2<<which
-		if s.bits == nil {
-			continue
-		}
-		mask, end := uint64(math.MaxUint64)>>(64-8*width), size-width+1
-		for at := nextWindow(e.framed, 0, end, mask, s.bits); at < end; at = nextWindow(e.framed, at+1, end, mask, s.bits) {
-			e.tryAnchors(to, d, d.tables.find(&s.anchors, windowKey(wordAt(e.framed, at)&mask)), at, size)
-		}
-	}
-}
-
-// nextWindow returns the first offset from at on whose window has its bit set, or
-// end. text must be padded. As a function of its own, it keeps all in registers.
+// A hit is a window that has passed a sieve:
 //
-//go:noinline
-func nextWindow(text []byte, at, end int, mask uint64, bits []uint64) int {
-	start, words, last := unsafe.Pointer(unsafe.SliceData(text)), unsafe.Pointer(unsafe.SliceData(bits)), uint32(len(bits)-1)
-	for ; at < end; at++ {
-		key := windowKey(binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(start, at))[:]) & mask)
-		if *(*uint64)(unsafe.Add(words, 8*uintptr(key>>6&last)))&(1<<(key&63)) != 0 {
-			return at
+//	the index of its haystack | its tier (2 bits) | its offset (32 bits)
+//
+// In the tier after the last, it is a direct literal that was found, with its number for the offset.
+type hit = uint64
+
+const (
+	directTier = windowWidths
+	// Hits are followed up together, so that their cache misses overlap, once there are about so many.
+	hitBatch = 256
+	// maxStretch bounds the hits of one call to a sieve.
+	maxStretch = 2048
+)
+
+func hitTag(haystack, tier int) hit { return hit(haystack)<<34 | hit(tier)<<32 }
+
+func (e *event) unpack(h hit) (_ *haystack, tier, offset int) {
+	return &e.haystacks[h>>34], int(h >> 32 & 3), int(uint32(h))
+}
+
+// frame returns a copy of text that can be a haystack.
+func (e *event) frame(text string, appendText func([]byte, string) []byte) []byte {
+	start := len(e.text)
+	return e.endFrame(appendText(append(e.text, startMark...), text), start)
+}
+
+func appendAsItIs(dst []byte, text string) []byte { return append(dst, text...) }
+
+// endFrame takes e.text with a start mark and a text appended.
+func (e *event) endFrame(extended []byte, start int) []byte {
+	e.text = slices.Grow(append(extended, endMark...), bytescan.Padding)
+	return e.text[start:]
+}
+
+func unframed(framed []byte) string { return asText(framed[1 : len(framed)-1]) }
+
+func (e *event) addHaystack(column uint32, framed []byte) {
+	last := &e.lastHaystacks[column]
+	e.haystacks = append(e.haystacks, haystack{framed, e.schema.columns[column].dictionary, column, *last})
+	*last = uint32(len(e.haystacks))
+}
+
+// findLiterals searches the new haystacks, and puts the number of each early literal
+// that they have in their column. Unlike other columns' values, these are in no order.
+func (e *event) findLiterals() {
+	first := len(e.values)
+	for ; e.searched < len(e.haystacks); e.searched++ {
+		h := &e.haystacks[e.searched]
+		d := h.dictionary
+		for _, number := range d.direct {
+			if h.has(d.at(number).text()) {
+				e.hits = append(e.hits, hitTag(e.searched, directTier)+hit(number))
+			}
+		}
+		for which := range d.tiers {
+			if t := &d.tiers[which]; t.anchors.count > 0 {
+				e.sift(&t.sieve, h.framed, len(h.framed)-widthOf(which)+1, hitTag(e.searched, which))
+			}
+		}
+		if len(e.hits) >= hitBatch {
+			e.followHits()
 		}
 	}
-	return end
+	if e.followHits(); e.scattered {
+		e.group(first)
+	}
+}
+
+func (e *event) sift(s *bytescan.Sieve, framed []byte, windows int, tag hit) {
+	from := 0
+	for ; windows-from > maxStretch; from += maxStretch {
+		e.hits = s.AppendHits(e.hits, framed, from, from+maxStretch, tag)
+		e.followHits()
+	}
+	e.hits = s.AppendHits(e.hits, framed, from, windows, tag)
+}
+
+// has searches for one literal.
+func (h *haystack) has(literal string) bool {
+	switch text := asText(h.framed); {
+	case len(literal) > len(text):
+		return false
+	case literal[0] == startMark[0]:
+		return text[:len(literal)] == literal
+	case literal[len(literal)-1] == endMark[0]:
+		return text[len(text)-len(literal):] == literal
+	}
+	return bytescan.Contains(h.framed, literal)
+}
+
+// followHits goes from the hits to their literals a step at a time.
+func (e *event) followHits() {
+	hits, store := e.hits, e.schema.literals
+	e.anchors = slices.Grow(e.anchors[:0], len(hits))
+	anchors := e.anchors[:len(hits)]
+	var sum uint32
+	for i, found := range hits {
+		if h, which, at := e.unpack(found); which != directTier {
+			key := windowKey(h.framed, at, widthOf(which))
+			anchors[i] = ref(key)
+			sum += store.tables.fetch(&h.dictionary.tiers[which].anchors, key)
+		}
+	}
+	for i, found := range hits {
+		if h, which, _ := e.unpack(found); which != directTier {
+			if anchors[i] = store.tables.find(&h.dictionary.tiers[which].anchors, uint32(anchors[i])); anchors[i] != 0 {
+				sum += store.at(anchors[i]).uses
+			}
+		}
+	}
+	for i, found := range hits {
+		if h, which, at := e.unpack(found); which == directTier {
+			e.addLiteral(h.column, ref(at))
+		} else if anchors[i] != 0 {
+			e.tryAnchors(h, anchors[i], at)
+		}
+	}
+	e.hits, e.prefetched = hits[:0], sum
 }
 
 // tryAnchors looks for the literals that are anchored at the window at an offset.
-func (e *event) tryAnchors(to uint32, d *dictionary, first ref, at, size int) {
+func (e *event) tryAnchors(h *haystack, first ref, at int) {
 	for next := first; next != 0; {
-		a := d.anchors.at(next)
-		next = a.next
-		start := at - int(a.offset)
-		if start < 0 || start+int(a.length) > size {
+		number, l := next, h.dictionary.at(next)
+		next = l.sameWindow
+		start := at - int(l.offset)
+		if start < 0 || start+int(l.length) > len(h.framed) {
 			continue
 		}
-		number, text := a.members, between(e.framed, start, start+int(a.length))
-		if a.count > 1 {
-			number = d.lookup(text)
-		} else if asText(d.bytesOf(number)) != text {
-			continue
-		}
-		if number != 0 {
-			e.addLiteral(to, number)
+		text := between(h.framed, start, start+int(l.length))
+		if l.anchor == 0 {
+			if number = h.dictionary.lookup(text); number != 0 {
+				e.addLiteral(h.column, number)
+			}
+		} else if l.text() == text {
+			e.addLiteral(h.column, number)
 		}
 	}
 }
 
 func (e *event) addLiteral(to uint32, number ref) {
-	if !e.hasLiteral(number) {
-		e.found[number/64] |= 1 << (number % 64)
-		e.literals = append(e.literals, number)
-		e.values = append(e.values, value{order: literalOrder(number), column: to})
+	if e.hasLiteral(number) {
+		return
 	}
-}
-
-func (e *event) fillLiteralColumn(to uint32, first, count int) {
-	c := &e.columns[to]
-	if c.count > 0 {
-		e.scattered = true
+	e.found[number/64] |= 1 << (number % 64)
+	e.literals = append(e.literals, number)
+	c, order := &e.columns[to], literalOrder(number)
+	if c.count++; c.count == 1 {
+		c.start = uint32(len(e.values))
+	} else {
+		e.multivalued, e.scattered = true, e.scattered || e.values[len(e.values)-1].column != to
 	}
-	c.start, c.count = uint32(first), c.count+uint32(count)
-	e.multivalued = e.multivalued || c.count > 1
-	least, greatest := uint64(math.MaxUint64), uint64(0)
-	for i := first; i < len(e.values); i++ {
-		least, greatest = min(least, e.values[i].order), max(greatest, e.values[i].order)
-	}
-	e.reaches[to] = reachOf(greatest, least)
+	e.reaches[to] = e.reaches[to].union(reachOf(order, order))
+	e.values = append(e.values, value{order: order, column: to})
 }
 
 func literalOrder(number ref) uint64 { return uint64(number) << 32 }

@@ -69,7 +69,7 @@ func (x *core) placeLead(h *header, chosen []tests) {
 	for _, ts := range chosen {
 		rest = rest[copy(rest, ts[:ts[0].cells()]):]
 		x.schema.retain(ts[0].column)
-		ts.eachLiteral(func(number ref) { x.schema.literals.literals.at(number).uses++ })
+		ts.eachLiteral(func(number ref) { x.schema.literals.at(number).uses++ })
 		if ts[0].op == opRange {
 			x.schema.retain(ts[1].column)
 		}
@@ -77,6 +77,7 @@ func (x *core) placeLead(h *header, chosen []tests) {
 	rest[0] = test{op: opLead, order: uint64(h.record)<<32 | uint64(h.next)}
 	h.next = lead.record
 	x.countEqualities(lead.tests())
+	x.seekLiterals(lead.tests())
 	x.place(lead.record, x.root)
 	x.splitCrowded()
 }
@@ -133,7 +134,7 @@ func (x *core) leadingGroup(row tests) (rows tests) {
 // share guesses how many publications in one get past the first test, as far as the tree can check it.
 func (x *core) share(ts tests) float32 {
 	switch t := &ts[0]; {
-	case t.negated || t.op == opPredicate || t.op == opExpression || t.op == opRead:
+	case t.negated || t.isLate() || t.op == opPredicate || t.op == opExpression || t.op == opRead:
 		return unselective
 	case t.op == opGroup:
 		var sum float32
@@ -157,8 +158,8 @@ func (x *core) share(ts tests) float32 {
 // literalShare goes by how short the literals are, and by how many other tests have them.
 func (x *core) literalShare(ts tests) (share float32) {
 	ts.eachLiteral(func(number ref) {
-		l := x.schema.literals.literals.at(number)
-		share += max(1/float32(uint64(1)<<min(3*l.length/2, 32)), equalityShare) + float32(l.uses-1)/float32(x.recordCount+len(x.popularity))
+		l := x.schema.literals.at(number)
+		share += max(1/float32(uint64(1)<<min(3*int(l.length)/2, 32)), equalityShare) + float32(l.uses-1)/float32(x.recordCount+len(x.popularity))
 	})
 	return share
 }

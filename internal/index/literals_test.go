@@ -73,6 +73,57 @@ func TestAgreesOnListsOfLiterals(t *testing.T) {
 	})
 }
 
+func TestAgreesOnLiteralsBehindGuards(t *testing.T) {
+	r, late := testkit.Rand(t), 0
+	word := func() string {
+		return oneOf(r, "Quick", "brown", `\fox`, "x", "é") + fmt.Sprint(r.IntN(3)) + oneOf(r, "", "-jumps")
+	}
+	test := func() string {
+		name, op := oneOf(r, "s", "lower(s)", "lower(t)", "lower(o.s)"), oneOf(r, "str-contains", "str-contains", "str-prefix", "str-suffix")
+		return oneOf(r, fmt.Sprintf("[%s,%s,'%s']", name, op, word()), fmt.Sprintf("[%s,%s%s,('%s','%s')]", name, oneOf(r, "", "not "), op, word(), word()),
+			fmt.Sprintf("[t,matches,'(?i)%s.*%s']", regexp.QuoteMeta(word()), regexp.QuoteMeta(word())))
+	}
+	text := func() string {
+		return string(publication.AppendString(nil, word()+strings.ToUpper(word())+oneOf(r, "", "\n", strings.Repeat(word(), 1000))+word()+word()))
+	}
+	for range 40 {
+		m := newModel(t)
+		for step := range 60 {
+			m.add(test() + oneOf(r, test(), "{"+test()+" || "+test()+test()+"}") + oneOf(r, "", test(), " not {"+test()+"}"))
+			for ts := m.header(ref(m.held[len(m.held)-1].handle)).tests(); len(ts) > 0; ts = ts.next() {
+				if ts[0].isLate() {
+					late++
+				}
+			}
+			if step%2 == 1 {
+				m.remove(r.IntN(len(m.held)))
+			}
+			value := func() string { return oneOf(r, text(), text(), text(), "null", "["+text()+","+text()+"]") }
+			m.check(fmt.Sprintf(oneOf(r, `{"s":%s,"t":%s,"o":{"s":%s},"x":%s}`, `{"o":[{"s":%s},{"s":%s}],"t":%s,"s":%s}`,
+				`{"t":%s,"lower(t)":%s,"o":{"s":%s},"o.s":%s}`), value(), value(), value(), value()))
+		}
+	}
+	if late == 0 {
+		t.Error("no test was late")
+	}
+}
+
+func TestALateSearchOfLongTextIsPaidFor(t *testing.T) {
+	const size = 100_000
+	m := newModel(t)
+	m.add("[image,str-contains,(certutil.exe,bitsadmin.exe)][command,str-contains,(-f,/f)]")
+	for _, c := range []struct {
+		image, command string
+		paid           bool
+	}{{"certutil.exe", "-f", false}, {"other", strings.Repeat("x", size), false}, {"certutil.exe", strings.Repeat("x", size), true}} {
+		b := newBudget(map[uint64]int{1: 1 << 30})
+		m.MatchMetered(fmt.Appendf(nil, `{"image":%q,"command":%q}`, c.image, c.command), nil, b, false)
+		if paid := b.heaviest >= 2*size/searchBytesPerWork; paid != c.paid {
+			t.Errorf("%s with %d bytes paid %d", c.image, len(c.command), b.heaviest)
+		}
+	}
+}
+
 func TestAnExpressionRunsOnlyWhereLiteralsCannotDecide(t *testing.T) {
 	for _, c := range []struct {
 		expression, text string

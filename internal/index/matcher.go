@@ -16,8 +16,7 @@ type matcher struct {
 	entriesMet int
 	candidates []candidate
 	repeated   []candidate
-	led        []ref  // the records that leads have named
-	prefetched uint32 // never read: storing it keeps the compiler from dropping the loads
+	led        []ref // the records that leads have named
 	lessons    []lesson
 
 	ahead aheadMemory

@@ -11,7 +11,7 @@ type Meter interface {
 const (
 	// CandidateWork is the cost of verifying a filter that has no slow test.
 	CandidateWork = 30
-	slowOps       = uint32(1<<opExpression | 1<<opPredicate | 1<<opContains | 1<<opTopic)
+	slowOps       = uint32(1<<opExpression | 1<<opPredicate | 1<<opContains | 1<<opTopic | 1<<opLateLiteral | 1<<opLateLiterals)
 	// A search of less text than this is not worth asking about.
 	minMeteredTextBytes = 4 << 10
 
@@ -39,6 +39,10 @@ func (x *Index) MatchMetered(data []byte, dst []uint64, m Meter, everyCandidate 
 
 // allowed asks the meter about the first test, which is one of slowOps.
 func (x *matcher) allowed(tag uint64, ts tests) bool {
+	if ts[0].isLate() {
+		work := x.event.lateWork(ts)
+		return work <= freeWork || x.meter.Allow(tag, work)
+	}
 	work := x.slowWork(&ts[0])
 	return (ts[0].op == opContains || ts[0].op == opTopic) && work < minMeteredTextBytes || x.meter.Allow(tag, work)
 }
@@ -77,6 +81,8 @@ func (x *matcher) testWork(ts tests) int {
 		return cheapTestWork + min(values, ts.list().len)*cheapTestWork
 	case opLiterals:
 		return cheapTestWork + min(values*cheapTestWork, ts.list().len)
+	case opLateLiteral, opLateLiterals:
+		return cheapTestWork + x.event.lateWork(ts)
 	case opRead:
 		if r := x.schema.readingOf(t.column); x.event.awaits(r) {
 			if raw := x.event.soleText(r); raw != nil {

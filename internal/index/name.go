@@ -22,9 +22,11 @@ type name struct {
 	feeds []*attribute
 	// argument is nil unless readings start from this key, or at the root from "*".
 	argument *argument
-	// Most names need nothing but their text, number or literals put in a column,
-	// which the scan then does by a short cut. Zero is no column.
-	text, number, literals uint32
+	// lowered is the early reading lower(NAME), if no other starts from here. The scan can then compute it.
+	lowered *reading
+	// Most names need nothing but their text or number put in a column, which the
+	// scan then does by a short cut. Zero is no column.
+	text, number uint32
 	// needsFullScan says that the short cut will not do: an attribute here has another
 	// view or a dotted name, or there is an argument.
 	needsFullScan bool
@@ -95,10 +97,13 @@ func (n *name) rehash(size int) {
 
 // refresh keeps the short cut in step with the feeds and their views.
 func (n *name) refresh() {
-	n.text, n.number, n.literals, n.needsFullScan = 0, 0, 0, n.argument != nil
+	n.text, n.number, n.lowered, n.needsFullScan = 0, 0, nil, n.argument != nil
 	for _, a := range n.feeds {
-		n.text, n.number, n.literals = a.columns[textView], a.columns[numberView], a.columns[literalView]
-		n.needsFullScan = n.needsFullScan || a.literal != nil || a.views&^(1<<textView|1<<numberView|1<<literalView) != 0
+		n.text, n.number = a.columns[textView], a.columns[numberView]
+		n.needsFullScan = n.needsFullScan || a.literal != nil || a.views&^(1<<textView|1<<numberView) != 0
+	}
+	if a := n.argument; a != nil && a.readings == 1 && len(a.early) == 1 && a.early[0].stepwise == n {
+		n.lowered = a.early[0]
 	}
 }
 

@@ -19,6 +19,10 @@ func reachOf(up, down uint64) reach { return reach(up>>33<<32 | ^down>>33) }
 
 func (r reach) covers(need reach) bool { return (r-need)&(1<<63|1<<31) == 0 }
 
+func (r reach) union(other reach) reach {
+	return max(r>>32, other>>32)<<32 | reach(max(uint32(r), uint32(other)))
+}
+
 // A prefilter is a rough copy of one of a filter's tests, small enough to lie in
 // the tree. It passes a publication if the column's reach covers its need: for
 // [n, >=, 5], if the greatest n is about 5 or more. The zero prefilter passes all.
@@ -30,7 +34,7 @@ type prefilter struct {
 // prefilter returns a prefilter that passes whenever the first test holds.
 func (ts tests) prefilter() prefilter {
 	switch t := &ts[0]; {
-	case t.negated || t.column == noColumn:
+	case t.isOpaque():
 		return prefilter{}
 	case t.op == opNumber || t.op == opText || t.op == opLiteral:
 		return prefilter{reachOf(t.order, t.order), t.column}
@@ -57,7 +61,7 @@ func (x *core) choosePrefilter(record ref) prefilter {
 	var routedRange tests
 	for ts := x.header(record).tests(); len(ts) > 0; ts = ts.next() {
 		switch t := &ts[0]; {
-		case t.negated: // it has no prefilter
+		case t.negated || t.isLate(): // it has no prefilter
 		case t.op == opRange:
 			if routedRange = ts; !slices.Contains(x.path, gridStep(ts)) {
 				return ts.prefilter()

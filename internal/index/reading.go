@@ -22,6 +22,8 @@ type reading struct {
 
 	// lowersName says that it is lower(NAME). That is the commonest by far, and has a short cut.
 	lowersName bool
+	// stepwise is then where NAME's steps lead.
+	stepwise *name
 
 	// keys are the names that it starts from, while it has readers. They are at the
 	// top level. With lowersName it always has them, and NAME is at its own depth.
@@ -133,6 +135,7 @@ func (s *schema) makeEarly(r *reading) {
 	}
 	for _, key := range r.keys {
 		key.argument.early = append(key.argument.early, r)
+		key.refresh()
 	}
 }
 
@@ -140,6 +143,7 @@ func (s *schema) makeLate(r *reading) {
 	for _, key := range r.keys {
 		i := slices.Index(key.argument.early, r)
 		key.argument.early = slices.Delete(key.argument.early, i, i+1)
+		key.refresh()
 	}
 	if r.readers, r.places = nil, nil; !r.lowersName {
 		s.detach(r)
@@ -154,7 +158,8 @@ func (s *schema) attach(r *reading) {
 		}
 		switch {
 		case path.Reading == nil && r.lowersName:
-			s.attachTo(r, s.root.descend(path.Steps))
+			r.stepwise = s.root.descend(path.Steps)
+			s.attachTo(r, r.stepwise)
 			return
 		case path.Reading == nil:
 			s.attachTo(r, s.root.descend(path.Steps[:1]))
@@ -172,9 +177,9 @@ func (s *schema) attachTo(r *reading, key *name) {
 	}
 	if key.argument == nil {
 		key.argument = &argument{mark: s.newMark()}
-		key.refresh()
 	}
 	key.argument.readings, r.keys = key.argument.readings+1, append(r.keys, key)
+	key.refresh()
 }
 
 func (s *schema) detach(r *reading) {
@@ -183,8 +188,8 @@ func (s *schema) detach(r *reading) {
 		if a.readings--; a.readings == 0 {
 			s.freeMark(a.mark)
 			key.argument = nil
-			key.prune()
 		}
+		key.prune()
 	}
 	r.keys = nil
 }

@@ -46,12 +46,13 @@ const (
 	opNumber
 	opAtLeast
 	opAtMost
-	opLiteral    // order names a literal in the column's dictionary
-	opExpression // order is a number in the operandTable
-	opPredicate  // likewise; it reads the publication, and no column
-	opRead       // always holds, once the reading that fills its column has been computed
-	opLead       // ends a lead; order is the filter's record, and then its next lead
-	opRange      // an opAtLeast, with an opAtMost in the next cell
+	opLiteral     // order names a literal in the column's dictionary
+	opLateLiteral // likewise, but the column may lack it: see late.go
+	opExpression  // order is a number in the operandTable
+	opPredicate   // likewise; it reads the publication, and no column
+	opRead        // always holds, once the reading that fills its column has been computed
+	opLead        // ends a lead; order is the filter's record, and then its next lead
+	opRange       // an opAtLeast, with an opAtMost in the next cell
 	// From here on a test has a payload, whose length is the lower half of order.
 	opText
 	opPrefix
@@ -60,6 +61,7 @@ const (
 	opTopic
 	opList
 	opLiterals
+	opLateLiterals
 	opGroup // the payload is opRows, of which one must hold
 	opRow   // the payload is tests, which must all hold
 )
@@ -72,6 +74,11 @@ type test struct {
 	op      op
 	negated bool
 }
+
+func (t *test) isLate() bool { return t.op == opLateLiteral || t.op == opLateLiterals }
+
+// isOpaque reports whether a test can hold with nothing in its column, and so is of no use to the search.
+func (t *test) isOpaque() bool { return t.negated || t.column == noColumn || t.isLate() }
 
 // tests is the rest of a record, from one of its tests onwards.
 type tests []test
@@ -95,6 +102,13 @@ func (ts tests) payload() []byte {
 // inner returns the payload of an opGroup or an opRow.
 func (ts tests) inner() tests { return ts[1:ts[0].cells()] }
 
+// eachRow visits the rows of the first test, which is a group.
+func (ts tests) eachRow(visit func(row tests)) {
+	for rows := ts.inner(); len(rows) > 0; rows = rows.next() {
+		visit(rows.inner())
+	}
+}
+
 func (ts tests) bytes() []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(ts))), uint32(len(ts))*cellBytes)
 }
@@ -102,9 +116,9 @@ func (ts tests) bytes() []byte {
 // eachLiteral visits the literals of the first test, if it has any.
 func (ts tests) eachLiteral(visit func(number ref)) {
 	switch ts[0].op {
-	case opLiteral:
+	case opLiteral, opLateLiteral:
 		visit(literalNumber(ts[0].order))
-	case opLiterals:
+	case opLiterals, opLateLiterals:
 		for l, i := ts.list(), 0; i < l.len; i++ {
 			visit(l.literal(i))
 		}
@@ -147,6 +161,9 @@ func (x *core) release(ts tests) {
 		case opExpression, opPredicate:
 			x.operands.release(t.order)
 		case opLiteral, opLiterals:
+			ts.eachLiteral(x.schema.dictionaryOf(t.column).stopSeeking)
+			fallthrough
+		case opLateLiteral, opLateLiterals:
 			ts.eachLiteral(x.schema.dictionaryOf(t.column).release)
 		case opRange:
 			x.schema.release(ts[1].column)

@@ -96,7 +96,7 @@ func (x *core) findRoutes(record ref) {
 	rarest, leastPopular, nextBoundWeight := uint32(noColumn), uint32(math.MaxUint32), float32(boundWeight)
 	for ts := h.tests(); len(ts) > 0; ts = ts.next() {
 		t := &ts[0]
-		if t.negated || t.column == noColumn {
+		if t.isOpaque() {
 			continue
 		}
 		if rarest == noColumn || x.schema.columns[t.column].tests < x.schema.columns[rarest].tests {

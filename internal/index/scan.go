@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/tidings/tidings/internal/bytescan"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -13,10 +14,11 @@ import (
 // value's first byte, and return the offset after its last.
 
 const (
-	padding  = "\x00\x00\x00\x00\x00\x00\x00\x00"
 	lowBits  = 0x0101010101010101
 	highBits = 0x8080808080808080
 )
+
+var padding [bytescan.Padding]byte
 
 // wordAt is binary.LittleEndian.Uint64(data[i:]) in a third of the instructions.
 func wordAt(data []byte, i int) uint64 {
@@ -68,13 +70,6 @@ func (e *event) findBackslash(from int) {
 	}
 }
 
-// escapedString reads a string that may have escapes.
-func (e *event) escapedString(i int) (text string, end int) {
-	end, _ = publication.SkipString(e.data, i)
-	e.findBackslash(end)
-	return e.keep(publication.AppendDecoded(e.text, e.data[i+1:end-1])), end
-}
-
 // object scans an object called n, which has children.
 func (e *event) object(n *name, i int) int {
 	data := e.padded
@@ -96,26 +91,7 @@ func (e *event) object(n *name, i int) int {
 		case child == nil:
 			i = e.skip(i)
 		case child.needsFullScan:
-			for _, a := range child.feeds {
-				e.foundKey(a, child, first != 'n')
-			}
-			var end int
-			if len(child.feeds)+child.childCount > 0 {
-				end = e.value(child, i)
-			} else {
-				end = e.skip(i)
-			}
-			if child.argument != nil {
-				e.foundArgument(child.argument, data[i:end])
-			}
-			i = end
-		case first == '"' && child.literals != 0:
-			if quote = nextQuote(data, i+1); quote < e.backslash && child.text == 0 {
-				e.findLiterals(child.literals, between(data, i+1, quote))
-				i = quote + 1
-			} else {
-				i = e.value(child, i)
-			}
+			i = e.fullValue(child, i)
 		case first == '"' && child.text != 0:
 			if quote, digest = digestToQuote(data, i+1); quote < e.backslash {
 				e.add(child.text, digestOrder(digest, quote-i-1), 0, between(data, i+1, quote))
@@ -135,6 +111,29 @@ func (e *event) object(n *name, i int) int {
 		}
 	}
 	return i + 1
+}
+
+// fullValue scans the value of a member that has no short cut.
+func (e *event) fullValue(n *name, i int) (end int) {
+	first := e.padded[i]
+	for _, a := range n.feeds {
+		e.foundKey(a, n, first != 'n')
+	}
+	if len(n.feeds)+n.childCount > 0 {
+		end = e.value(n, i)
+	}
+	if n.lowered != nil && first == '"' && !e.lowersLater {
+		if after := e.lowerString(n.lowered, i); after > 0 {
+			return after
+		}
+	}
+	if end == 0 {
+		end = e.skip(i)
+	}
+	if n.argument != nil {
+		e.foundArgument(n.argument, e.padded[i:end])
+	}
+	return end
 }
 
 // skip passes over the value of a member.
@@ -169,13 +168,7 @@ func (e *event) value(n *name, i int) int {
 	data := e.padded
 	switch data[i] {
 	case '"':
-		end := nextQuote(data, i+1) + 1
-		text := between(data, i+1, end-1)
-		if end > e.backslash {
-			text, end = e.escapedString(i)
-		}
-		e.feedText(n, text)
-		return end
+		return e.string(n, i)
 	case '{':
 		if n.childCount == 0 {
 			return e.skip(i)

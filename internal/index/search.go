@@ -14,6 +14,9 @@ type candidate struct {
 // search walks the tree and collects x.candidates. It goes a level at a time,
 // so that the cache misses of a level's nodes overlap.
 func (x *matcher) search() {
+	if len(x.event.haystacks) > 0 {
+		x.event.findLiterals()
+	}
 	x.candidates, x.entriesMet = x.candidates[:0], 0
 	x.queue = append(x.queue[:0], x.root)
 	for done := 0; done < len(x.queue); {
@@ -36,7 +39,7 @@ func (x *matcher) prefetchNodes(level []ref) {
 			sum += x.entries.at(n.entries.ref).column
 		}
 	}
-	x.prefetched = sum
+	x.event.prefetched = sum
 }
 
 func (x *matcher) visit(n *node) {

@@ -63,6 +63,14 @@ func (s *tables) find(t *table, key uint32) ref {
 	return places[locate(places, key)].child
 }
 
+// fetch reads the place where a search for a key begins, to bring it into the processor's cache.
+func (s *tables) fetch(t *table, key uint32) uint32 {
+	if t = s.holder(t, key); t.size == 0 {
+		return 0
+	}
+	return s.edges.from(t.ref)[key&(t.size-1)].key
+}
+
 // appendUpTo appends the children whose keys are at most limit.
 func (s *tables) appendUpTo(dst []ref, t *table, limit uint32) []ref {
 	if t.size == sharded {

@@ -38,9 +38,15 @@ func (x *matcher) verify(dst []uint64) []uint64 {
 
 // verifyRepeated is for the filters that an array can reach through several items of a list.
 func (x *matcher) verifyRepeated(dst []uint64) []uint64 {
-	slices.SortFunc(x.repeated, func(a, b candidate) int { return cmp.Compare(a.header.record, b.header.record) })
+	const fewCandidates = 16
+	lookBack := fewCandidates
+	if len(x.repeated) > fewCandidates {
+		slices.SortFunc(x.repeated, func(a, b candidate) int { return cmp.Compare(a.header.record, b.header.record) })
+		lookBack = 1
+	}
 	for i, c := range x.repeated {
-		if (i == 0 || c.header != x.repeated[i-1].header) && x.satisfied(c) {
+		same := func(before candidate) bool { return before.header == c.header }
+		if !slices.ContainsFunc(x.repeated[max(i-lookBack, 0):i], same) && x.satisfied(c) {
 			dst = append(dst, c.header.tag)
 		}
 	}
@@ -58,7 +64,7 @@ func (x *matcher) fetchRecords(batch []candidate) {
 		sum += cells[min(cellsPerLine, len(cells)-1)].column
 		c.header = x.header(x.placement(c.entry.placement).record)
 	}
-	x.prefetched = sum
+	x.event.prefetched = sum
 }
 
 // satisfied runs a candidate's tests. If one fails, and a prefilter made from it
@@ -135,6 +141,9 @@ func (x *matcher) anySatisfies(ts tests) bool {
 	t := &ts[0]
 	values := x.event.valuesOf(t.column)
 	if len(values) == 0 {
+		if t.isLate() {
+			return x.event.hasLateLiteral(ts)
+		}
 		return t.op == opPredicate && x.operands.byNumber[t.order].predicate.Holds(x.event.data)
 	}
 	least, greatest := &values[0], &values[len(values)-1]
@@ -161,6 +170,8 @@ func (x *matcher) anySatisfies(ts tests) bool {
 		return x.event.hasLiteral(literalNumber(t.order))
 	case opLiterals:
 		return x.event.hasAnyLiteral(ts.list(), values)
+	case opLateLiteral, opLateLiterals:
+		return x.event.hasLateLiteral(ts)
 	case opList:
 		return ts.list().intersects(values)
 	}

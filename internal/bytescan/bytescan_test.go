@@ -1,0 +1,109 @@
+package bytescan
+
+import (
+	"bytes"
+	"encoding/json"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidings/tidings/internal/testkit"
+)
+
+// bothWays runs a test with the processor's vector instructions, if it has them, and without.
+func bothWays(t *testing.T, test func(t *testing.T, r *rand.Rand)) {
+	t.Run("best", func(t *testing.T) { test(t, testkit.Rand(t)) })
+	defer func(had bool) { hasVectors = had }(hasVectors)
+	hasVectors = false
+	t.Run("portable", func(t *testing.T) { test(t, testkit.Rand(t)) })
+}
+
+func randomText(r *rand.Rand, longest int, pieces ...string) (text string) {
+	for range r.IntN(longest + 1) {
+		text += pieces[r.IntN(len(pieces))]
+	}
+	return text
+}
+
+// padded has just the capacity that is needed, filled with what could be taken for more text.
+func padded(text, filler string) []byte {
+	return slices.Clip([]byte(text + strings.Repeat(filler, Padding)[:Padding]))[:len(text)]
+}
+
+func TestContains(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rand.Rand) {
+		for range 20_000 {
+			text, literal := randomText(r, 150, "a", "a", "b", "\xfe"), randomText(r, 9, "a", "a", "b", "\xfe")
+			if got := Contains(padded(text, literal+"a"), literal); got != strings.Contains(text, literal) {
+				t.Fatalf("%q in %q: %t", literal, text, got)
+			}
+		}
+	})
+}
+
+func TestASieveHitsItsWindowsAndFewOthers(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rand.Rand) {
+		const tag = 7 << 32
+		letters := strings.Split("a b c d e f g h i j k l m n o p \xff", " ")
+		windows, falseHits := 0, 0
+		for range 600 {
+			width, count := 2<<r.IntN(3), 1+r.IntN(100)
+			text := padded(randomText(r, 300, letters...)+"12345678", "a")
+			last := len(text) - width
+			s, added := NewSieve(width, count), map[string]bool{}
+			for range count {
+				at := r.IntN(last + 1)
+				s.Add(Key(text, at, width))
+				added[string(text[at:at+width])] = true
+			}
+			from := r.IntN(last + 1)
+			to := from + r.IntN(last+2-from)
+			hits := s.AppendHits([]uint64{1}, text, from, to, tag)
+			if want := s.appendHitsPlainly([]uint64{1}, text, from, to, tag); !slices.Equal(hits, want) {
+				t.Fatalf("%q, %d wide, from %d to %d: %x, want %x", text, width, from, to, hits, want)
+			}
+			for at := from; at < to; at++ {
+				switch hit, has := slices.Contains(hits, tag+uint64(at)), added[string(text[at:at+width])]; {
+				case has && !hit:
+					t.Fatalf("%q, %d wide: no hit at %d", text, width, at)
+				case hit && !has:
+					falseHits++
+				}
+				windows++
+			}
+		}
+		if falseHits > windows/50 {
+			t.Errorf("%d false hits in %d windows", falseHits, windows)
+		}
+	})
+}
+
+func TestAppendString(t *testing.T) {
+	inCase := map[Case]func(string) string{ToLower: strings.ToLower, ToUpper: strings.ToUpper, AsItIs: strings.Clone}
+	bothWays(t, func(t *testing.T, r *rand.Rand) {
+		for range 10_000 {
+			usual := func() string {
+				return randomText(r, 40, `\\`, `\\`, `\"`, `\/`, "/", "a", "z", "A", "Z", "@", "[", "`", "{", "n")
+			}
+			unusual := []string{`\n`, `\u0041`, "é", "", "", "", "", ""}[r.IntN(8)]
+			body := usual() + unusual + usual() + `"`
+			var text string
+			if err := json.Unmarshal([]byte(`"`+body), &text); err != nil {
+				t.Fatal(err)
+			}
+			rest := randomText(r, 20, `"`, `\`, "é", "n", ",")
+			length := []int{len(body + rest), len(body), r.IntN(len(body))}[r.IntN(3)]
+			for c, convert := range inCase {
+				want, wantRead := "x"+convert(text), len(body)
+				if unusual != "" || length < len(body) {
+					want, wantRead = "x", 0
+				}
+				out, read := AppendString([]byte("x"), padded(body+rest, `"`)[:length], c)
+				if !bytes.Equal(out, []byte(want)) || read != wantRead || cap(out)-len(out) < Padding {
+					t.Fatalf("%d bytes of %s%s gave %q and %d, want %q and %d", length, body, rest, out, read, want, wantRead)
+				}
+			}
+		}
+	})
+}

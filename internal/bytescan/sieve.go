@@ -1,0 +1,81 @@
+package bytescan
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+	"unsafe"
+)
+
+// A Sieve is a Bloom filter of windows, which are runs of 2, 4 or 8 bytes. The zero Sieve has no room for any.
+type Sieve struct {
+	words []uint32
+	// shift leaves of a key the number of its word.
+	shift uint32
+	width int
+}
+
+const (
+	bitsPerWindow = 32
+	minWords      = 16
+	maxWords      = 1 << 18
+
+	// The assembly has these too.
+	oddA = 0x9e3779b1
+	oddB = 0x85ebca6b
+)
+
+// NewSieve returns an empty sieve for so many windows of one width.
+func NewSieve(width, windows int) Sieve {
+	words := min(max(windows*bitsPerWindow/32, minWords), maxWords)
+	size := bits.Len(uint(words - 1))
+	return Sieve{words: make([]uint32, 1<<size), shift: uint32(32 - size), width: width}
+}
+
+// Suits reports whether a new sieve for so many windows would be no larger.
+func (s *Sieve) Suits(windows int) bool {
+	return min(windows*bitsPerWindow/32, maxWords) <= len(s.words)
+}
+
+// Key returns the hash of the window at an offset in padded text.
+func Key(text []byte, at, width int) uint32 {
+	window := binary.LittleEndian.Uint64(text[at:at+8]) & (math.MaxUint64 >> ((64 - 8*width) & 63))
+	x := uint32(window) * oddA
+	return (x ^ x>>15 + uint32(window>>32)) * oddB
+}
+
+func bitsOf(key uint32) uint32 {
+	key ^= key >> 16
+	return 1<<(key&31) | 1<<(key>>5&31)
+}
+
+// Add adds the window with a key.
+func (s *Sieve) Add(key uint32) { s.words[key>>s.shift] |= bitsOf(key) }
+
+// AppendHits appends tag + offset for each window of padded text, from one offset
+// up to another, that the sieve may have.
+func (s *Sieve) AppendHits(hits []uint64, text []byte, from, to int, tag uint64) []uint64 {
+	if from >= to {
+		return hits
+	}
+	if !hasVectors {
+		return s.appendHitsPlainly(hits, text, from, to, tag)
+	}
+	const slack = 4
+	_ = text[from : to+s.width-1+Padding]
+	hits = slices.Grow(hits, to-from+slack)
+	return hits[:len(hits)+sift(s, &text[from], to-from, tag+uint64(from), &hits[:len(hits)+1][len(hits)])]
+}
+
+func (s *Sieve) appendHitsPlainly(hits []uint64, text []byte, from, to int, tag uint64) []uint64 {
+	words, shift, width := s.words, s.shift&31, s.width
+	for at := from; at < to; at++ {
+		if key := Key(text, at, width); bitsOf(key)&^words[key>>shift] == 0 {
+			hits = append(hits, tag+uint64(at))
+		}
+	}
+	return hits
+}
+
+func asText(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -1,0 +1,23 @@
+//go:build !purego
+
+package bytescan
+
+import "golang.org/x/sys/cpu"
+
+var hasVectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
+
+// nextLikely returns the first offset from at on where text has the first, middle
+// and last bytes of a literal. If there is none up to last, it returns a greater one.
+//
+//go:noescape
+func nextLikely(text *byte, at, last int, literal string) int
+
+// sift is AppendHits for at least one window. It may write to four places beyond its count.
+//
+//go:noescape
+func sift(s *Sieve, text *byte, windows int, tag uint64, hits *uint64) (count int)
+
+// decode is AppendString. If it gives up, read is more than limit.
+//
+//go:noescape
+func decode(dst, json *byte, limit int, c Case, keep *[256][8]byte) (read, written int)

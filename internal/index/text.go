@@ -1,0 +1,131 @@
+package index
+
+import (
+	"net/netip"
+
+	"github.com/tidings/tidings/internal/bytescan"
+	"github.com/tidings/tidings/internal/publication"
+)
+
+// This file takes a string of the publication to the views of its attributes.
+
+const (
+	foldedViews = 1<<foldedView | 1<<foldedLiteralView
+	// textViews are all that read text.
+	textViews = (1<<viewCount - 1) &^ (1<<numberView | 1<<presentView | 1<<nullView)
+)
+
+// decode frames the string at an offset, and returns the offset after it. That is 0 for one that
+// is unusual, or long enough for its lowering to be metered.
+func (e *event) decode(i int, c bytescan.Case) (framed []byte, end int) {
+	start := len(e.text)
+	extended, read := bytescan.AppendString(append(e.text, startMark...), e.padded[i+1:min(len(e.data), i+minMeteredTextBytes-1)], c)
+	if read == 0 {
+		e.text = extended[:start]
+		return nil, 0
+	}
+	if end = i + 1 + read; e.backslash < end {
+		e.findBackslash(end)
+	}
+	return e.endFrame(extended, start), end
+}
+
+// escapedString reads a string that may have escapes.
+func (e *event) escapedString(i int) (text string, end int) {
+	if framed, end := e.decode(i, bytescan.AsItIs); end > 0 {
+		return unframed(framed), end
+	}
+	end, _ = publication.SkipString(e.data, i)
+	e.findBackslash(end)
+	return e.keep(publication.AppendDecoded(e.text, e.data[i+1:end-1])), end
+}
+
+// string scans a string called n.
+func (e *event) string(n *name, i int) (end int) {
+	escaped := e.backslash // decoding moves it on
+	for _, a := range n.feeds {
+		views := a.views & textViews
+		if e.hidden(a, n) {
+			continue
+		}
+		if views&foldedViews != 0 {
+			if framed, after := e.decode(i, bytescan.ToUpper); after > 0 {
+				e.feedFolded(a, framed)
+				views, end = views&^foldedViews, after
+			}
+		}
+		if views&(1<<literalView) != 0 {
+			if framed, after := e.decode(i, bytescan.AsItIs); after > 0 {
+				e.feedFramed(a, views, framed)
+				views, end = 0, after
+			}
+		}
+		if views != 0 {
+			end = nextQuote(e.padded, i+1) + 1
+			text := between(e.padded, i+1, end-1)
+			if end > escaped {
+				text, end = e.escapedString(i)
+			}
+			e.feedViews(a, views, text)
+		}
+	}
+	if end == 0 {
+		return e.skip(i)
+	}
+	return end
+}
+
+func (e *event) feedText(n *name, text string) {
+	for _, a := range n.feeds {
+		if !e.hidden(a, n) {
+			e.feedViews(a, a.views&textViews, text)
+		}
+	}
+}
+
+// feedFramed is feedViews for text that is framed already.
+func (e *event) feedFramed(a *attribute, views uint16, framed []byte) {
+	if views&(1<<literalView) != 0 {
+		e.addHaystack(a.columns[literalView], framed)
+	}
+	if views &^= 1 << literalView; views != 0 {
+		e.feedViews(a, views, unframed(framed))
+	}
+}
+
+// feedViews gives text to some of the views that an attribute has.
+func (e *event) feedViews(a *attribute, views uint16, text string) {
+	if views&(1<<textView) != 0 {
+		e.add(a.columns[textView], textOrder(text), 0, text)
+	}
+	if views&(1<<literalView) != 0 {
+		e.addHaystack(a.columns[literalView], e.frame(text, appendAsItIs))
+	}
+	if views&foldedViews != 0 {
+		e.feedFolded(a, e.frame(text, appendFolded))
+	}
+	if views&(1<<addressView) != 0 {
+		if address, ok := parseAddress(text); ok {
+			e.addAddress(a.columns[addressView], address)
+		}
+	}
+	if views >= 1<<instantView {
+		e.derive(a, publication.TextValue(text))
+	}
+}
+
+func (e *event) feedFolded(a *attribute, framed []byte) {
+	if column := a.columns[foldedView]; column != 0 {
+		e.add(column, textOrder(unframed(framed)), 0, unframed(framed))
+	}
+	if column := a.columns[foldedLiteralView]; column != 0 {
+		e.addHaystack(column, framed)
+	}
+}
+
+func (e *event) addAddress(column uint32, address netip.Addr) {
+	e.addDerived(column, appendAddress(e.text, address, address.BitLen()))
+	if address.Is4In6() {
+		e.addAddress(column, address.Unmap())
+	}
+}
