@@ -127,7 +127,8 @@ func consume(publishing context.Context, url, wait string, received *atomic.Uint
 		if err != nil {
 			return err
 		}
-		received.Add(uint64(bytes.Count(reply, []byte(`"kind":"match"`))))
+		// With its first quote, the search would stop at every other one.
+		received.Add(uint64(bytes.Count(reply, []byte(`kind":"match"`))))
 		_, receipt, _ = bytes.Cut(reply[bytes.LastIndexByte(reply, ']'):], []byte(`"receipt":"`))
 		receipt, _, _ = bytes.Cut(receipt, []byte(`"`))
 		if over && len(receipt) == 0 && bytes.Contains(reply, []byte(`"caught_up":true`)) {

@@ -34,9 +34,10 @@ const (
 
 // aheadMemory holds one matcher's results, and is its meter.
 type aheadMemory struct {
-	tags     []uint64
-	charges  []Charge
-	workLeft int
+	tags    []uint64
+	charges []Charge
+	// These are for the publication under way.
+	workLeft, firstCharge int
 }
 
 func (m *aheadMemory) Allow(tag uint64, work int) bool {
@@ -77,20 +78,21 @@ func (x *Index) MatchAhead(publications [][]byte, maxSlowWork int) []Result {
 		b = new(batch) // a helper may find it after this call has returned
 	}
 	b.publications, b.results, b.maxSlowWork = publications, x.results, maxSlowWork
-	for len(x.helpers) < cores-1 {
-		x.helpers = append(x.helpers, &matcher{core: x.core})
+	for len(x.teams) < cores {
+		x.teams = append(x.teams, nil)
 	}
-	helpers := x.helpers[:max(cores-1, 0)]
-	for _, helper := range helpers {
-		go b.help(helper)
+	teams, size := x.teams[:max(cores, 1)], min(x.teamSize(), len(publications))
+	for i := 1; i < len(teams); i++ {
+		go b.help(x.enlist(&teams[i], size))
 	}
-	if b.workThrough(&x.own); cores > 1 {
+	if b.workThrough(x.enlist(&teams[0], size)); cores > 1 {
 		b.open.Lock()
 	}
-	for _, helper := range helpers {
-		helper.teach()
+	for _, t := range teams {
+		for _, m := range t[:size] {
+			m.teach()
+		}
 	}
-	x.own.teach()
 	done := min(int(b.taken.Swap(0)), len(publications))
 	x.meanWork, b.publications = int(b.work.Swap(0))/done, nil
 	return x.results[:done]
@@ -101,29 +103,56 @@ var noResults [256]Result
 // maxCores is for a process that has more threads than cores, as a broker does.
 var maxCores = runtime.NumCPU()
 
-func (b *batch) help(x *matcher) {
+func (b *batch) help(t team) {
 	if b.open.TryRLock() {
-		b.workThrough(x)
+		b.workThrough(t)
 		b.open.RUnlock()
 	}
 }
 
-func (b *batch) workThrough(x *matcher) {
-	m := &x.ahead
-	m.tags, m.charges = m.tags[:0], m.charges[:0]
-	if b.maxSlowWork > 0 {
-		x.meter = m
+func (b *batch) workThrough(t team) {
+	for _, x := range t {
+		x.ahead.tags, x.ahead.charges = x.ahead.tags[:0], x.ahead.charges[:0]
+		if b.maxSlowWork > 0 {
+			x.meter = &x.ahead
+		}
 	}
-	for work := int64(0); work < maxAheadWork; {
-		i := int(b.taken.Add(1)) - 1
-		if i >= len(b.publications) {
+	for b.work.Load() < maxAheadWork {
+		first := int(b.taken.Add(int64(len(t)))) - len(t)
+		if first >= len(b.publications) {
 			break
 		}
-		tagsBefore, chargesBefore := len(m.tags), len(m.charges)
-		m.workLeft = b.maxSlowWork
-		m.tags = x.match(b.publications[i], m.tags)
-		b.results[i] = Result{slices.Clip(m.tags[tagsBefore:]), len(x.candidates), m.charges[chargesBefore:], m.workLeft < 0}
-		work = b.work.Add(int64(x.lastWork() + b.maxSlowWork - max(m.workLeft, 0)))
+		end := min(first+len(t), len(b.publications))
+		if !slices.ContainsFunc(b.publications[first:end], func(data []byte) bool { return len(data) > maxTeamBytes }) {
+			b.matchTogether(t[:end-first], first)
+			continue
+		}
+		for i := first; i < end; i++ {
+			b.matchTogether(t[:1], i)
+		}
 	}
-	x.meter = nil
+	for _, x := range t {
+		x.meter = nil
+	}
+}
+
+// matchTogether gives each of a team one publication, from an index on.
+func (b *batch) matchTogether(t team, first int) {
+	for i, x := range t {
+		x.ahead.workLeft, x.ahead.firstCharge = b.maxSlowWork, len(x.ahead.charges)
+		x.begin(b.publications[first+i])
+	}
+	if len(t) == 1 {
+		t[0].search()
+	} else {
+		t.search()
+	}
+	work := 0
+	for i, x := range t {
+		m, firstTag := &x.ahead, len(x.ahead.tags)
+		m.tags = x.finish(m.tags)
+		b.results[first+i] = Result{slices.Clip(m.tags[firstTag:]), len(x.candidates), m.charges[m.firstCharge:], m.workLeft < 0}
+		work += x.lastWork() + b.maxSlowWork - max(m.workLeft, 0)
+	}
+	b.work.Add(int64(work))
 }

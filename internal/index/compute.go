@@ -55,13 +55,12 @@ func (e *event) awaits(r *reading) bool {
 		(r.keys == nil || slices.ContainsFunc(r.keys, func(key *name) bool { return e.valueOf(key.argument) != nil }))
 }
 
-// matchWithReadings is the rest of Match, once the publication has been scanned.
-func (x *matcher) matchWithReadings(dst []uint64) []uint64 {
+// readAllEarly computes the early readings that the scan has not.
+func (x *matcher) readAllEarly() {
 	e := &x.event
 	if everything := x.schema.root.argument; everything != nil {
 		e.foundArgument(everything, e.data)
 	}
-	x.refused = x.refused[:0]
 	for _, a := range e.arguments {
 		for i, r := range a.early {
 			if e.marks[r.mark].seen != e.number {
@@ -69,17 +68,6 @@ func (x *matcher) matchWithReadings(dst []uint64) []uint64 {
 			}
 		}
 	}
-	x.search()
-	start := len(dst)
-	if dst = x.verify(dst); len(x.refused) == 0 {
-		return dst
-	}
-	slices.Sort(x.refused)
-	kept := slices.DeleteFunc(dst[start:], func(tag uint64) bool {
-		_, refused := slices.BinarySearch(x.refused, tag)
-		return refused
-	})
-	return dst[:start+len(kept)]
 }
 
 // readEarly computes a reading, if it is paid for. The first on each argument may

@@ -52,7 +52,10 @@ type literal struct {
 	length, offset uint8
 }
 
-const literalHeadBytes = unsafe.Sizeof(literal{})
+const (
+	literalHeadBytes  = unsafe.Sizeof(literal{})
+	usualLiteralBytes = 48
+)
 
 func literalCells(length uint8) uint32 {
 	const size = unsafe.Sizeof(literalCell{})

@@ -49,9 +49,8 @@ type event struct {
 	hits          []hit
 	anchors       []ref // by hit
 	// literals are the early ones that the publication has, and found has a bit for each.
-	literals   []ref
-	found      []uint64
-	prefetched uint32 // never read: storing it keeps the compiler from dropping the loads
+	literals []ref
+	found    []uint64
 
 	// lowersLater says that the scan must leave lower(NAME) to readEarly.
 	lowersLater bool

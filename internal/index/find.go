@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tidings/tidings/internal/bytescan"
+	"github.com/tidings/tidings/internal/prefetch"
 )
 
 // A haystack is a value in which the literals of a column are sought.
@@ -112,18 +113,17 @@ func (e *event) followHits() {
 	hits, store := e.hits, e.schema.literals
 	e.anchors = slices.Grow(e.anchors[:0], len(hits))
 	anchors := e.anchors[:len(hits)]
-	var sum uint32
 	for i, found := range hits {
 		if h, which, at := e.unpack(found); which != directTier {
 			key := windowKey(h.framed, at, widthOf(which))
 			anchors[i] = ref(key)
-			sum += store.tables.fetch(&h.dictionary.tiers[which].anchors, key)
+			store.tables.fetch(&h.dictionary.tiers[which].anchors, key)
 		}
 	}
 	for i, found := range hits {
 		if h, which, _ := e.unpack(found); which != directTier {
 			if anchors[i] = store.tables.find(&h.dictionary.tiers[which].anchors, uint32(anchors[i])); anchors[i] != 0 {
-				sum += store.at(anchors[i]).uses
+				prefetch.Bytes(store.at(anchors[i]), usualLiteralBytes)
 			}
 		}
 	}
@@ -134,7 +134,7 @@ func (e *event) followHits() {
 			e.tryAnchors(h, anchors[i], at)
 		}
 	}
-	e.hits, e.prefetched = hits[:0], sum
+	e.hits = hits[:0]
 }
 
 // tryAnchors looks for the literals that are anchored at the window at an offset.

@@ -42,8 +42,9 @@ type core struct {
 	// earlyReadings holds, by record, the readings that a filter needs before the search.
 	earlyReadings map[ref][]*reading
 
-	own     matcher
-	helpers []*matcher // for other cores
+	own matcher
+	// teams has one for each core. The first begins with own.
+	teams []team
 	// meanWork is what a publication cost in the last MatchAhead.
 	meanWork int
 
@@ -78,7 +79,7 @@ func (x *Index) Len() int {
 func (x *Index) Add(f *language.Filter, tag uint64) Handle {
 	if x.core == nil {
 		x.core = &core{schema: newSchema()}
-		x.root, x.own.core = x.nodes.alloc(1), x.core
+		x.root, x.own.core, x.teams = x.nodes.alloc(1), x.core, []team{{&x.own}}
 	}
 	x.filters++
 	record := x.compile(f, tag)

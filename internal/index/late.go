@@ -3,6 +3,8 @@ package index
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tidings/tidings/internal/prefetch"
 )
 
 // A rule tends to have one telling test, and others that many publications pass:
@@ -117,6 +119,9 @@ func (e *event) hasLateLiteral(ts tests) bool {
 		return e.searchFor(literalNumber(ts[0].order), last)
 	}
 	l := ts.list()
+	for i := range l.len {
+		prefetch.Bytes(e.schema.literals.at(l.literal(i)), usualLiteralBytes)
+	}
 	for i := range l.len {
 		if e.searchFor(l.literal(i), last) {
 			return true

@@ -216,8 +216,33 @@ func TestMatchingAheadDoesNotDependOnTheCores(t *testing.T) {
 			}
 		}
 	}
-	if len(m.helpers) != 3 {
-		t.Errorf("%d helpers", len(m.helpers))
+	if len(m.teams) != 4 {
+		t.Errorf("%d teams", len(m.teams))
+	}
+}
+
+func TestATeamFindsWhatOneMatcherDoes(t *testing.T) {
+	r, m := testkit.Rand(t), newModel(t)
+	for i := range minTeamRecords {
+		m.add(fmt.Sprintf("[id,eq,%d]", i%500) + oneOf(r, families["fragments"].predicate(r, "x"), "[lower(y),matches,'a.+b']", "{[x,isPresent] || [n,>,1]}", ""))
+	}
+	var publications [][]byte
+	for range 300 {
+		padding := strings.Repeat("x", r.IntN(40)/39*maxTeamBytes)
+		publications = append(publications, fmt.Appendf(nil, `{"id":%d,"x":%s,"y":%s,"z":%q}`, r.IntN(500), quotedWord(r), quotedWord(r), padding))
+	}
+	for done := 0; done < len(publications); {
+		m.meanWork = teamWork / (2 + r.IntN(maxTeam))
+		for _, result := range m.MatchAhead(publications[done:min(done+1+r.IntN(50), len(publications))], 1<<40) {
+			want := m.Match(publications[done], nil)
+			if !slices.Equal(slices.Sorted(slices.Values(result.Tags)), slices.Sorted(slices.Values(want))) || result.TooCostly {
+				t.Fatalf("%s matches %v, want %v", publications[done], result.Tags, want)
+			}
+			done++
+		}
+	}
+	if len(m.teams[0]) < 2 {
+		t.Error("there was no team")
 	}
 }
 

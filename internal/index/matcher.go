@@ -1,5 +1,7 @@
 package index
 
+import "slices"
+
 // A matcher is the working memory for matching on one goroutine. It only reads
 // the index, so several can work at once.
 type matcher struct {
@@ -13,6 +15,7 @@ type matcher struct {
 	refused  []uint64 // the tags that could not pay for a reading
 
 	queue      []ref // the nodes that the search has come to
+	visited    int   // of those
 	entriesMet int
 	candidates []candidate
 	repeated   []candidate
@@ -31,12 +34,36 @@ type lesson struct {
 const maxLessons = 4096
 
 func (x *matcher) match(data []byte, dst []uint64) []uint64 {
-	x.event.read(&x.schema, data)
-	if len(x.earlyReadings) > 0 {
-		return x.matchWithReadings(dst)
-	}
+	x.begin(data)
 	x.search()
-	return x.verify(dst)
+	return x.finish(dst)
+}
+
+// begin fills the columns that the search needs, and puts it at the root.
+func (x *matcher) begin(data []byte) {
+	x.event.read(&x.schema, data)
+	if x.refused = x.refused[:0]; len(x.earlyReadings) > 0 {
+		x.readAllEarly()
+	}
+	if len(x.event.haystacks) > 0 {
+		x.event.findLiterals()
+	}
+	x.candidates, x.entriesMet = x.candidates[:0], 0
+	x.queue, x.visited = append(x.queue[:0], x.root), 0
+}
+
+// finish appends the tags of the candidates that hold, and have paid for their readings.
+func (x *matcher) finish(dst []uint64) []uint64 {
+	start := len(dst)
+	if dst = x.verify(dst); len(x.refused) == 0 {
+		return dst
+	}
+	slices.Sort(x.refused)
+	kept := slices.DeleteFunc(dst[start:], func(tag uint64) bool {
+		_, refused := slices.BinarySearch(x.refused, tag)
+		return refused
+	})
+	return dst[:start+len(kept)]
 }
 
 // teach changes the entries' prefilters, so no other matcher may be at work.

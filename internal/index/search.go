@@ -3,6 +3,8 @@ package index
 import (
 	"math"
 	"slices"
+
+	"github.com/tidings/tidings/internal/prefetch"
 )
 
 // A candidate is an entry whose prefilter passed the publication.
@@ -14,32 +16,40 @@ type candidate struct {
 // search walks the tree and collects x.candidates. It goes a level at a time,
 // so that the cache misses of a level's nodes overlap.
 func (x *matcher) search() {
-	if len(x.event.haystacks) > 0 {
-		x.event.findLiterals()
+	if len(x.event.literals) > 1 {
+		x.fetchEdges()
 	}
-	x.candidates, x.entriesMet = x.candidates[:0], 0
-	x.queue = append(x.queue[:0], x.root)
-	for done := 0; done < len(x.queue); {
-		level := x.queue[done:]
-		if len(level) > 1 {
-			x.prefetchNodes(level)
+	for x.visitLevel() {
+		if len(x.queue)-x.visited > 1 {
+			x.fetchContents()
 		}
-		for _, at := range level {
-			x.visit(x.nodes.at(at))
-		}
-		done += len(level)
 	}
 }
 
-// prefetchNodes reads ahead with plain loads, as Go has no prefetch instruction.
-func (x *matcher) prefetchNodes(level []ref) {
-	var sum uint32
+// visitLevel reports whether there is another.
+func (x *matcher) visitLevel() bool {
+	level, earlier := x.queue[x.visited:], len(x.candidates)
+	x.visited = len(x.queue)
 	for _, at := range level {
-		if n := x.nodes.at(at); n.entries.len > 0 {
-			sum += x.entries.at(n.entries.ref).column
-		}
+		x.visit(x.nodes.at(at))
 	}
-	x.event.prefetched = sum
+	for _, at := range x.queue[x.visited:] {
+		prefetch.Value(x.nodes.at(at))
+	}
+	for i := earlier; i < min(len(x.candidates), recordsAhead); i++ {
+		x.fetchRecord(x.candidates[i].entry.placement)
+	}
+	return x.visited < len(x.queue)
+}
+
+// fetchContents fetches the entries and branches of the next level's nodes.
+func (x *matcher) fetchContents() {
+	const mostBytes = 256 // the processor reads further ahead by itself
+	for _, at := range x.queue[x.visited:] {
+		n := x.nodes.at(at)
+		prefetch.Slice(x.entries.view(n.entries), mostBytes)
+		prefetch.Slice(x.branches.view(n.branches), mostBytes)
+	}
 }
 
 func (x *matcher) visit(n *node) {

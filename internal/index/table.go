@@ -1,5 +1,11 @@
 package index
 
+import (
+	"unsafe"
+
+	"github.com/tidings/tidings/internal/prefetch"
+)
+
 // An edge leads from a branch to the child for one key.
 type edge struct {
 	key   uint32
@@ -63,12 +69,11 @@ func (s *tables) find(t *table, key uint32) ref {
 	return places[locate(places, key)].child
 }
 
-// fetch reads the place where a search for a key begins, to bring it into the processor's cache.
-func (s *tables) fetch(t *table, key uint32) uint32 {
-	if t = s.holder(t, key); t.size == 0 {
-		return 0
+// fetch fetches the place where a search for a key begins.
+func (s *tables) fetch(t *table, key uint32) {
+	if t = s.holder(t, key); t.size > 0 {
+		prefetch.Bytes(&s.edges.from(t.ref)[key&(t.size-1)], 2*int(unsafe.Sizeof(edge{})))
 	}
-	return s.edges.from(t.ref)[key&(t.size-1)].key
 }
 
 // appendUpTo appends the children whose keys are at most limit.

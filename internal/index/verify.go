@@ -5,26 +5,27 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/topic"
 )
 
-// verifyBatch is how many records are fetched together: enough for their cache
-// misses to overlap, and few enough to stay in the nearest cache.
-const verifyBatch = 64
+// recordsAhead is how many records are fetched before their turn: enough for their
+// cache misses to overlap, and few enough to stay in the nearest cache.
+const recordsAhead = 32
 
 // verify appends the tags of the candidates whose records hold.
 func (x *matcher) verify(dst []uint64) []uint64 {
 	x.repeated, x.led = x.repeated[:0], x.led[:0]
-	for rest := x.candidates; len(rest) > 0; {
-		batch := rest[:min(len(rest), verifyBatch)]
-		rest = rest[len(batch):]
-		x.fetchRecords(batch)
-		for _, c := range batch {
-			if x.event.multivalued && c.header.copies > 1 {
-				x.repeated = append(x.repeated, c)
-			} else if x.satisfied(c) {
-				dst = append(dst, c.header.tag)
-			}
+	for i, c := range x.candidates {
+		if ahead := i + recordsAhead; ahead < len(x.candidates) {
+			x.fetchRecord(x.candidates[ahead].entry.placement)
+		}
+		record := x.placement(c.entry.placement).record
+		if c.header = x.header(record); x.event.multivalued && (record != c.entry.placement || c.header.copies > 1) {
+			x.fetchRecord(record)
+			x.repeated = append(x.repeated, c)
+		} else if x.satisfied(c) {
+			dst = append(dst, c.header.tag)
 		}
 	}
 	if len(x.repeated) > 0 {
@@ -53,18 +54,10 @@ func (x *matcher) verifyRepeated(dst []uint64) []uint64 {
 	return dst
 }
 
-// fetchRecords finds each candidate's header, and touches its record's second
-// cache line too, so that the misses of a batch overlap.
-func (x *matcher) fetchRecords(batch []candidate) {
-	const cellsPerLine = 4
-	var sum uint32
-	for i := range batch {
-		c := &batch[i]
-		cells := x.records.from(c.entry.placement)
-		sum += cells[min(cellsPerLine, len(cells)-1)].column
-		c.header = x.header(x.placement(c.entry.placement).record)
-	}
-	x.event.prefetched = sum
+// fetchRecord fetches the header and first tests of a record. Of a further placement, it fetches just that.
+func (x *core) fetchRecord(record ref) {
+	const usualBytes = 96
+	prefetch.Bytes(x.records.at(record), usualBytes)
 }
 
 // satisfied runs a candidate's tests. If one fails, and a prefilter made from it
@@ -79,6 +72,7 @@ func (x *matcher) satisfied(c candidate) bool {
 			switch {
 			case op == opLead:
 				x.led = append(x.led, ts[0].leadsTo())
+				x.fetchRecord(ts[0].leadsTo())
 				return false
 			case op == opGroup:
 				return x.restHolds(c.header.tag, ts)

@@ -1,0 +1,71 @@
+package index
+
+// A team is the matchers of one goroutine. In a large index, a publication waits for
+// memory at each step down the tree. So a team takes several publications down
+// together, and reads what they all need next before any goes on.
+type team []*matcher
+
+const (
+	maxTeam = 16
+	// teamWork is about what a team takes on at once. More would not stay in the nearest caches.
+	teamWork = 12_000
+	// Fewer records stay in the cache anyway.
+	minTeamRecords = 4096
+	// Every matcher keeps memory for each column, and for the largest publication that it has seen.
+	maxTeamColumns = 1024
+	maxTeamBytes   = 4 << 10
+
+	// A smaller table is taken to be in the cache.
+	minFetchedKeys   = 64
+	maxFetchedValues = 8
+)
+
+// teamSize returns how many publications are best matched together.
+func (x *core) teamSize() int {
+	if x.recordCount < minTeamRecords || len(x.schema.columns) > maxTeamColumns || x.meanWork == 0 {
+		return 1
+	}
+	return min(max(teamWork/x.meanWork, 1), maxTeam)
+}
+
+// enlist returns the first matchers of a team, which it enlarges if need be.
+func (x *core) enlist(t *team, size int) team {
+	for len(*t) < size {
+		*t = append(*t, &matcher{core: x})
+	}
+	return (*t)[:size]
+}
+
+// search is matcher.search for each.
+func (t team) search() {
+	for _, x := range t {
+		x.fetchEdges()
+	}
+	for going := true; going; {
+		going = false
+		for _, x := range t {
+			going = x.visitLevel() || going
+		}
+		for _, x := range t {
+			x.fetchContents()
+		}
+		for _, x := range t {
+			x.fetchEdges()
+		}
+	}
+}
+
+// fetchEdges fetches what the next level's branches will be asked for, where that is quick to tell.
+func (x *matcher) fetchEdges() {
+	for _, at := range x.queue[x.visited:] {
+		branches := x.branches.view(x.nodes.at(at).branches)
+		for i := range branches {
+			if b := &branches[i]; b.kind == byValue && b.table.count >= minFetchedKeys {
+				values := x.event.valuesOf(b.column)
+				for j := range values[:min(len(values), maxFetchedValues)] {
+					x.tables.fetch(&b.table, equalKey(values[j].order, values[j].rest))
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,10 @@
+//go:build (amd64 || arm64) && !purego
+
+package prefetch
+
+import "unsafe"
+
+// lines fetches the cache line at p, and any more that the size reaches into.
+//
+//go:noescape
+func lines(p unsafe.Pointer, size uintptr)

@@ -1,0 +1,23 @@
+// Package prefetch asks the processor to bring memory into its cache, and does not
+// wait for it. Asking for many places before using any makes their delays overlap.
+//
+// It reads nothing that the program can see, so any pointer will do, even nil.
+package prefetch
+
+import "unsafe"
+
+// Value fetches all of what p points to.
+func Value[T any](p *T) { lines(unsafe.Pointer(p), unsafe.Sizeof(*p)) }
+
+// Bytes fetches so many bytes from p on.
+func Bytes[T any](p *T, size int) { lines(unsafe.Pointer(p), uintptr(size)) }
+
+// Slice fetches the elements of s, up to maxBytes.
+func Slice[T any](s []T, maxBytes int) {
+	if len(s) > 0 {
+		lines(unsafe.Pointer(&s[0]), min(uintptr(len(s))*unsafe.Sizeof(s[0]), uintptr(maxBytes)))
+	}
+}
+
+// Text fetches the start of a string.
+func Text(s string) { lines(unsafe.Pointer(unsafe.StringData(s)), 1) }
