@@ -99,6 +99,9 @@ func countPublications(proposals []*proposal) (count int) {
 
 // applyEntry returns the size of the publications that it stored.
 func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect *history.Record) (bytes int) {
+	if p.offer != nil {
+		b.state.Expect(p.offer)
+	}
 	p.result = b.state.Apply(header, p.entry)
 	switch e := p.entry.(type) {
 	case *entry.Publish, *entry.Chain, *entry.Link, *entry.Session:

@@ -232,9 +232,11 @@ func (b *Broker) awaitInbox(ctx context.Context, ready <-chan struct{}, patience
 func (b *Broker) lease(ctx context.Context, r PullRequest, offer *state.Offer) (Pulled, error) {
 	// The claim is seen through, so that it can be handed back if the client has gone.
 	through := context.WithoutCancel(ctx)
-	result, err := b.propose(through, &entry.Claim{Inbox: r.Inbox, Lease: r.Lease, Runs: offer.Runs, AsOf: offer.AsOf})
-	b.withdraw(offer)
+	claim := newProposal(&entry.Claim{Inbox: r.Inbox, Lease: r.Lease, Runs: offer.Runs, AsOf: offer.AsOf})
+	claim.offer = offer
+	result, err := b.await(through, b.submit(claim))
 	if err != nil {
+		b.withdraw(offer)
 		return Pulled{}, err
 	}
 	if ctx.Err() != nil {

@@ -14,6 +14,9 @@ import (
 // wholeReplyBytes is about the most of a list of notifications that is encoded at once.
 const wholeReplyBytes = 1 << 20
 
+// notificationsAhead is how long before its turn a notification is fetched.
+const notificationsAhead = 8
+
 var noSniff = []string{"nosniff"}
 
 // setType begins a reply whose length is not known.
@@ -65,6 +68,9 @@ func replyNotifications(w http.ResponseWriter, r *http.Request, list []notificat
 	for i := range list {
 		if i > 0 {
 			text = append(text, ',')
+		}
+		if ahead := i + notificationsAhead; ahead < len(list) {
+			list[ahead].Fetch()
 		}
 		if len(text)+list[i].Size() > wholeReplyBytes {
 			setType(w, typeJSON)

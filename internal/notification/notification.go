@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidings/tidings/internal/origin"
+	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -86,6 +87,14 @@ func (n *Notification) Size() int {
 	return size
 }
 
+// Fetch starts to bring what Append will read into the processor's cache.
+func (n *Notification) Fetch() {
+	const usualBytes = 256
+	if prefetch.Text(n.Subscription); len(n.Events) > 0 {
+		prefetch.Slice(n.Events[0].Data, usualBytes)
+	}
+}
+
 // An Encoder writes notifications as JSON. It is written by hand because it is
 // on the path of every delivery, and publications must pass through unchanged.
 // The zero Encoder is ready to use.
@@ -126,6 +135,9 @@ func (e *Encoder) AppendWatched(dst []byte, n *Notification, cursor []byte) []by
 func appendHead(dst []byte, n *Notification) []byte {
 	dst = appendText(append(dst, '{'), `"subscription":`, n.Subscription)
 	dst = appendText(dst, `"subscription_id":`, n.SubscriptionID)
+	if n.Kind == Match {
+		return append(dst, `"kind":"match",`...)
+	}
 	return appendText(dst, `"kind":`, string(n.Kind))
 }
 
@@ -231,8 +243,18 @@ func appendCount(dst []byte, key string, value uint64) []byte {
 	if value == 0 {
 		return dst
 	}
+	if value < 10 {
+		return append(append(dst, key...), '0'+byte(value), ',')
+	}
 	return append(strconv.AppendUint(append(dst, key...), value, 10), ',')
 }
+
+var isPlain = func() (table [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()
 
 // appendText leaves empty text out.
 func appendText(dst []byte, key, value string) []byte {
@@ -241,7 +263,7 @@ func appendText(dst []byte, key, value string) []byte {
 	}
 	dst = append(append(dst, key...), '"')
 	for i := range len(value) {
-		if c := value[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+		if !isPlain[value[i]] {
 			return append(appendEscaped(append(dst, value[:i]...), value[i:]), `",`...)
 		}
 	}

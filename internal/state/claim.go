@@ -11,6 +11,7 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/problem"
 )
 
@@ -34,9 +35,16 @@ type run struct {
 func (r run) current() bool { return !r.sub.deleted && r.sub.epoch == r.Epoch }
 
 // bySub yields the runs of each subscription in turn. In a claim they are side by side.
+// It fetches those whose turn is near.
 func bySub(runs []run) iter.Seq[[]run] {
 	return func(yield func([]run) bool) {
 		for rest := runs; len(rest) > 0; {
+			if len(rest) > subsAhead {
+				prefetch.Value(rest[subsAhead].sub)
+				if near := rest[subsAhead/2].sub; near != nil {
+					prefetch.Slice(near.items, 1)
+				}
+			}
 			n := 1
 			for n < len(rest) && rest[n].Number == rest[0].Number {
 				n++
@@ -78,11 +86,10 @@ func (l *ledger) claimLimit() uint64 {
 // claim settles races between pulls, and with changes, by log order.
 func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 	c := &claim{receipt: s.now, inbox: e.Inbox, sender: e.Sender, runs: make([]run, len(e.Runs))}
-	// In a loop of their own, the look-ups' cache misses overlap.
 	for i, wanted := range e.Runs {
-		c.runs[i] = run{wanted, s.byNumber.get(wanted.Number)}
+		c.runs[i] = run{Run: wanted}
 	}
-	s.fetchRuns(c.runs)
+	s.findSubs(c.runs)
 	asked := c.runs
 	c.runs = c.runs[:0]
 	for runs := range bySub(asked) {
@@ -114,14 +121,23 @@ func (s *State) claimRun(c *claim, r *run, asOf int64) (won bool) {
 	return true
 }
 
-func (s *State) fetchRuns(runs []run) {
-	var fetched uint64
-	for i := range runs {
-		if sub := runs[i].sub; sub != nil {
-			fetched += sub.fetch()
+// findSubs gives runs their subscriptions, or nil for those that are gone.
+func (s *State) findSubs(runs []run) {
+	expected := s.scratch.expected
+	if len(expected) != len(runs) {
+		for i := range runs {
+			runs[i].sub = s.byNumber.get(runs[i].Number)
+		}
+		return
+	}
+	for i, sub := range expected {
+		if i+subsAhead < len(expected) {
+			prefetch.Value(expected[i+subsAhead])
+		}
+		if runs[i].sub = sub; sub.deleted || sub.number != runs[i].Number {
+			runs[i].sub = s.byNumber.get(runs[i].Number)
 		}
 	}
-	s.scratch.fetched = fetched
 }
 
 // recordHandOut notes how far delivery has come, for a cut and for checkReplay.
@@ -183,7 +199,6 @@ func (s *State) settle(e *entry.Settle) error {
 	}
 	s.endLease(c)
 	delete(s.claims, c.receipt)
-	s.fetchRuns(c.runs)
 	for runs := range bySub(c.runs) {
 		if !runs[0].current() {
 			continue

@@ -20,7 +20,7 @@ type inbox struct {
 	key inboxKey
 	// ready holds the members with something to hand out. Entries go stale, and
 	// are checked when they come off.
-	ready readyHeap
+	ready readyQueue
 	// unkeyed holds the members with keys to read. Its entries go stale too.
 	unkeyed []unkeyed
 	// lagging counts the members, paused ones aside, that a scan or a replay may yet give something.
@@ -57,7 +57,7 @@ func (s *State) leaveInbox(sub *sub) {
 	sub.inbox, sub.listed, sub.parked = nil, false, false
 	if box.members == 0 {
 		delete(s.inboxes, box.key)
-	} else if len(box.ready) > 2*box.members+64 {
+	} else if box.ready.len() > 2*box.members+64 {
 		box.dropStale()
 	}
 }
@@ -101,9 +101,9 @@ func (s *State) setPaused(sub *sub, paused bool) {
 // dropStale bounds the heap of an inbox whose members change and nobody reads.
 func (box *inbox) dropStale() {
 	entries := box.ready
-	box.ready = nil
+	box.ready = readyQueue{}
 	seen := map[*sub]bool{}
-	for _, e := range entries {
+	for e := range entries.all() {
 		if e.sub.inbox == box && e.sub.listed && !seen[e.sub] {
 			seen[e.sub] = true
 			box.ready.push(e)
@@ -145,7 +145,7 @@ func (s *State) list(sub *sub, position uint64) {
 	if sub.listed = true; sub.inbox.key.webhook {
 		position = uint64(s.now)
 	}
-	if sub.inbox.ready.push(readyEntry{position: position, sub: sub}); len(sub.inbox.ready) == 1 {
+	if sub.inbox.ready.push(readyEntry{position: position, sub: sub}); sub.inbox.ready.len() == 1 {
 		s.wakeInbox(sub.inbox)
 	}
 }
@@ -163,52 +163,10 @@ func (s *State) wakeInbox(box *inbox) {
 func (s *State) ReadyEndpoints() []string {
 	var urls []string
 	for key, box := range s.inboxes {
-		if key.webhook && len(box.ready)+len(box.parked)+len(box.unkeyed) > 0 {
+		if key.webhook && box.ready.len()+len(box.parked)+len(box.unkeyed) > 0 {
 			urls = append(urls, key.name)
 		}
 	}
 	slices.Sort(urls)
 	return urls
-}
-
-// A readyHeap yields subscriptions by the position of their next notification,
-// which merges an inbox into log order. It is not container/heap, whose
-// interface would allocate for every match.
-type readyHeap []readyEntry
-
-type readyEntry struct {
-	position uint64
-	sub      *sub
-	// run is the subscription's place in the Offer that is being made.
-	run int
-}
-
-func (h *readyHeap) push(e readyEntry) {
-	*h = append(*h, e)
-	heap, i := *h, len(*h)-1
-	for ; i > 0 && heap[(i-1)/2].position > e.position; i = (i - 1) / 2 {
-		heap[i] = heap[(i-1)/2]
-	}
-	heap[i] = e
-}
-
-func (h *readyHeap) pop() readyEntry {
-	heap, end := *h, len(*h)-1
-	top, last := heap[0], heap[end]
-	heap[end], *h = readyEntry{}, heap[:end]
-	if end == 0 {
-		return top
-	}
-	i := 0
-	for child := 1; child < end; i, child = child, 2*child+1 {
-		if child+1 < end && heap[child+1].position < heap[child].position {
-			child++
-		}
-		if heap[child].position >= last.position {
-			break
-		}
-		heap[i] = heap[child]
-	}
-	heap[i] = last
-	return top
 }

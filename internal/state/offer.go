@@ -7,6 +7,7 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -111,8 +112,8 @@ func (s *State) canGrow(o *Offer, place int) bool {
 
 // nextReady drops stale entries until the heap's first can be handed out.
 func (s *State) nextReady(box *inbox) bool {
-	for len(box.ready) > 0 {
-		sub := box.ready[0].sub
+	for box.ready.len() > 0 {
+		sub := box.ready.top().sub
 		if sub.inbox == box && sub.listed {
 			if sub.usesJobs() {
 				if len(s.findFreeJobs(sub, 1).picks) > 0 {
@@ -150,10 +151,9 @@ func (s *State) OfferInbox(name string, limit, maxBytes int, share Share) *Offer
 		return &Offer{Scanning: box.lagging > 0 || unkeyed, Members: box.members}
 	}
 	o := s.beginOffer(idleOffers.Get().(*Offer))
-	expected := min(limit, len(box.ready)*2)
+	expected := min(limit, box.ready.len()*2)
 	o.Notifications, o.events = slices.Grow(o.Notifications, expected), slices.Grow(o.events, expected)[:expected]
 	o.spare = o.events
-	s.fetchReady(box.ready[:min(limit, len(box.ready))])
 	if s.level < level.Rules {
 		share.Others = 0
 	}
@@ -170,7 +170,7 @@ func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes int, share Shar
 		closed bool
 	)
 	// left is how many more subscriptions this offer may take from those who wait.
-	for left := (len(box.ready) + share.Others) / (share.Others + 1); ; {
+	for left := (box.ready.len() + share.Others) / (share.Others + 1); ; {
 		fresh := s.nextReady(box)
 		o.More = fresh || len(begun) > 0 || len(unused) > 0
 		if fresh = fresh && left > 0; !fresh && len(begun) == 0 || closed || len(o.Notifications) == limit || o.bytes >= maxBytes {
@@ -178,9 +178,9 @@ func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes int, share Shar
 		}
 		var place int
 		switch {
-		case !fresh || len(begun) > 0 && box.ready[0].position > begun[0].position:
+		case !fresh || len(begun) > 0 && box.ready.top().position > begun[0].position:
 			place = begun.pop().run
-		case box.ready[0].sub.usesJobs():
+		case box.ready.top().sub.usesJobs():
 			var more bool
 			sub := box.popReady()
 			if more, closed = s.offerJobs(o, sub, limit-len(o.Notifications), maxBytes, share); more {
@@ -189,7 +189,7 @@ func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes int, share Shar
 			left--
 			continue
 		default:
-			if closed = box.ready[0].sub.isSuspect(); closed && len(o.Runs) > 0 {
+			if closed = box.ready.top().sub.isSuspect(); closed && len(o.Runs) > 0 {
 				continue
 			}
 			place, left = o.reserve(box.popReady()), left-1
@@ -201,20 +201,6 @@ func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes int, share Shar
 	for _, sub := range unused {
 		s.markReady(sub)
 	}
-}
-
-// fetchReady reads ahead in the top of a heap, where most of an offer comes from.
-func (s *State) fetchReady(top []readyEntry) {
-	var fetched uint64
-	for i := range top {
-		fetched += top[i].sub.fetch()
-	}
-	for i := range top {
-		if text := top[i].sub.text; text != "" {
-			fetched += uint64(text[0])
-		}
-	}
-	s.scratch.fetched = fetched
 }
 
 // OfferDeadLetters reserves notifications that have run out of attempts, one for
@@ -233,9 +219,17 @@ func (s *State) OfferDeadLetters(maxBytes int) *Offer {
 	return o
 }
 
+// Expect says that the next entry is an offer's Claim, which spares it looking its
+// subscriptions up. Withdraw must follow.
+func (s *State) Expect(o *Offer) { s.scratch.expected = o.subs }
+
 // Withdraw ends an offer's reservations, whether or not it was claimed.
 func (s *State) Withdraw(o *Offer) {
+	s.scratch.expected = nil
 	for i, sub := range o.subs {
+		if i+subsAhead < len(o.subs) {
+			prefetch.Value(o.subs[i+subsAhead])
+		}
 		if o.Runs[i].Key != 0 {
 			continue
 		}

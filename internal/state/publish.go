@@ -8,6 +8,7 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/index"
+	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -94,27 +95,30 @@ func (s *State) routeAll(events []publication.Event) {
 	}
 }
 
-// fetchFeeds reads what routing will touch, so that the cache misses overlap.
+// fetchFeeds fetches what routing will touch, so that the cache misses overlap.
 func (s *State) fetchFeeds(results []index.Result) {
 	tags := s.scratch.tags[:0]
 	for i := range results {
 		tags = append(tags, results[i].Tags[:min(len(results[i].Tags), maxFetchTags-len(tags))]...)
 	}
-	var fetched uint64
 	for _, tag := range tags {
-		fetched += s.slots[engine.SlotOf(tag)].fetch()
+		prefetch.Value(&s.slots[engine.SlotOf(tag)])
 	}
 	for _, tag := range tags {
-		if tag&engine.TagBare != 0 {
-			continue
+		prefetch.Value(s.slots[engine.SlotOf(tag)])
+	}
+	for _, tag := range tags {
+		if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() {
+			prefetch.Value(sub.feed)
 		}
-		if sub := s.slots[engine.SlotOf(tag)]; sub.isLive() { // and so not lent
-			fetched += sub.feed.Position + sub.feed.LastPosition() + uint64(sub.feed.stats.Holding) + uint64(sub.timer)
+	}
+	for _, tag := range tags {
+		if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() { // and so not lent
 			sub.feed.AddTo(&s.worker.Fetcher)
 		}
 	}
 	s.worker.Fetcher.Fetch(s.now)
-	s.scratch.tags, s.scratch.fetched = tags, fetched
+	s.scratch.tags = tags
 }
 
 func (s *State) routeResult(event *publication.Event, result *index.Result) {

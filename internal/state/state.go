@@ -69,11 +69,11 @@ type State struct {
 		run  [runEvents]publication.Event
 		data [runEvents][]byte
 		tags []uint64
-		// fetched keeps reads ahead from being optimized away.
-		fetched uint64
-		meter   liveMeter
-		slice   feed.Slice
-		search  search
+		// expected may have the subscriptions of the Claim that is being applied, by run.
+		expected []*sub
+		meter    liveMeter
+		slice    feed.Slice
+		search   search
 	}
 }
 

@@ -42,11 +42,8 @@ type sub struct {
 	handle index.Handle // if there is no feed
 }
 
-// fetch reads from each of a subscription's cache lines. In a loop that does
-// nothing else the misses overlap, and Go has no instruction for that.
-func (sub *sub) fetch() uint64 {
-	return sub.seq + uint64(sub.cpu) + sub.handedOut.seq + uint64(sub.handle)
-}
+// subsAhead is how long before its turn a loop fetches a subscription.
+const subsAhead = 8
 
 func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 	if status, repeated, err := s.repeatedCreate(e); repeated {
