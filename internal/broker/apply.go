@@ -68,6 +68,9 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 		effect.Events = slices.Grow(effect.Events, countPublications(proposals))
 		for i, p := range proposals {
 			tailBytes += b.applyEntry(header, i+1, p, effect)
+			if p.applied != nil && b.state.Err() == nil {
+				close(p.applied)
+			}
 		}
 	} else {
 		effect.Ignored = []history.Ignored{{Record: effect.Number}}

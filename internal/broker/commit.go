@@ -18,6 +18,9 @@ type proposal struct {
 	resolved chan state.Resolution
 	// offer, if set, is withdrawn as its Claim is applied, which spares a turn at the lock.
 	offer *state.Offer
+	// applied, if set, is closed as soon as the entry has been. Its proposer can then get on
+	// during the rest of the record, and still sees the state only after that.
+	applied chan struct{}
 
 	group *commit.Group[*proposal]
 	// result may be read once the group has been applied.
@@ -25,6 +28,14 @@ type proposal struct {
 }
 
 func newProposal(e entry.Entry) *proposal { return &proposal{entry: e, encoded: entry.Encode(e)} }
+
+// answerEarly is worth its cost for a proposer that has many publications or notifications to see to.
+func (p *proposal) answerEarly(items int) {
+	const many = 32
+	if items >= many {
+		p.applied = make(chan struct{})
+	}
+}
 
 func (p *proposal) EncodedBytes() int { return len(p.encoded) }
 
@@ -54,7 +65,7 @@ func (b *Broker) submitTogether(proposals []*proposal) {
 }
 
 func (b *Broker) await(ctx context.Context, p *proposal) (state.Result, error) {
-	err := b.commits.Await(ctx, p.group)
+	err := b.commits.Await(ctx, p.group, p.applied)
 	if err == nil {
 		return p.result, p.result.Err
 	}

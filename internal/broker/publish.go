@@ -43,6 +43,7 @@ func (b *Broker) storePublish(ctx context.Context, e *entry.Publish, caller *acc
 		return b.repeatOr(ctx, e, errRate(caller, wait))
 	}
 	p := newProposal(e)
+	p.answerEarly(e.Count)
 	refusal := b.reservePublishBytes(len(p.encoded))
 	if refusal == nil && (e.Key != entry.Key{} || e.Producer != entry.Key{}) {
 		refusal = b.reserveRequestID(e, caller)

@@ -234,6 +234,7 @@ func (b *Broker) lease(ctx context.Context, r PullRequest, offer *state.Offer) (
 	through := context.WithoutCancel(ctx)
 	claim := newProposal(&entry.Claim{Inbox: r.Inbox, Lease: r.Lease, Runs: offer.Runs, AsOf: offer.AsOf})
 	claim.offer = offer
+	claim.answerEarly(len(offer.Notifications))
 	result, err := b.await(through, b.submit(claim))
 	if err != nil {
 		b.withdraw(offer)

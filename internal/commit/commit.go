@@ -151,7 +151,7 @@ func (c *Committer[P]) Stop() {
 	last := c.unapplied[c.counter]
 	c.mu.Unlock()
 	if last != nil && c.options.Log.InContact() {
-		_ = c.Await(context.Background(), last) // its proposers get the same answer
+		_ = c.Await(context.Background(), last, nil) // its proposers get the same answer
 	}
 	c.stopFollowing()
 	c.following.Wait()
@@ -193,9 +193,12 @@ func (c *Committer[P]) Submit(proposals ...P) *Group[P] {
 }
 
 // Await returns nil once a group is durable and applied. After ErrInDoubt, a
-// fault or the end of ctx, it may yet take effect.
-func (c *Committer[P]) Await(ctx context.Context, g *Group[P]) error {
+// fault or the end of ctx, it may yet take effect. It also returns nil once applied,
+// which may be nil, is closed: Options.Apply can so answer for a part of its record.
+func (c *Committer[P]) Await(ctx context.Context, g *Group[P], applied <-chan struct{}) error {
 	select {
+	case <-applied:
+		return nil
 	case <-g.done:
 		return g.err
 	case <-c.options.Healthy.Done():

@@ -142,7 +142,7 @@ func (n *node) submit(name string) *Group[encoded] {
 	return n.Submit(entry.Encode(&entry.Restart{Sender: name}))
 }
 
-func (n *node) await(g *Group[encoded]) error { return n.Await(n.t.Context(), g) }
+func (n *node) await(g *Group[encoded]) error { return n.Await(n.t.Context(), g, nil) }
 
 func (n *node) wantApplied(want ...string) {
 	n.t.Helper()
