@@ -230,6 +230,10 @@ func (x *core) draftNumber(at location, v view, t test, operand publication.Valu
 }
 
 func (x *core) draftText(at location, v view, op op, text string, negated bool) {
+	if op == opText && len(text) <= maxShortText {
+		x.draft(at, v, shortTextTest(text, negated), "")
+		return
+	}
 	x.draft(at, v, test{op: op, order: textOrder(text), negated: negated}, text)
 }
 

@@ -142,7 +142,7 @@ func (x *core) share(ts tests) float32 {
 			sum += x.rowShare(rows.inner())
 		}
 		return sum
-	case t.op == opNumber || t.op == opText:
+	case t.isEquality():
 		return equalityShare + float32(*x.popularityOf(t))/float32(x.recordCount+len(x.popularity))
 	case t.op == opList:
 		return equalityShare * float32(ts.list().len)

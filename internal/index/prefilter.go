@@ -36,8 +36,9 @@ func (ts tests) prefilter() prefilter {
 	switch t := &ts[0]; {
 	case t.isOpaque():
 		return prefilter{}
-	case t.op == opNumber || t.op == opText || t.op == opLiteral:
-		return prefilter{reachOf(t.order, t.order), t.column}
+	case t.isEquality() || t.op == opLiteral:
+		order, _ := t.wanted()
+		return prefilter{reachOf(order, order), t.column}
 	case t.op == opAtLeast:
 		return prefilter{reachOf(t.order, math.MaxUint64), t.column}
 	case t.op == opAtMost:

@@ -44,6 +44,7 @@ type op uint8
 const (
 	opExists op = iota
 	opNumber
+	opShortText // an opText that needs no payload
 	opAtLeast
 	opAtMost
 	opLiteral     // order names a literal in the column's dictionary
@@ -69,10 +70,35 @@ const (
 // A test holds if some value in its column satisfies it or, if negated, none does.
 type test struct {
 	order   uint64 // the operand, as in a value
-	column  uint32
-	rest    int16 // as in a value, and one more or less for a strict bound
+	rest    int16  // as in a value, and one more or less for a strict bound
 	op      op
 	negated bool
+	column  uint32
+}
+
+// maxShortText is what fits in place of order and rest, before a byte for its length.
+const maxShortText = 9
+
+func (t *test) operandBytes() *[maxShortText + 1]byte {
+	return (*[maxShortText + 1]byte)(unsafe.Pointer(t))
+}
+
+func shortTextTest(text string, negated bool) test {
+	t := test{op: opShortText, negated: negated}
+	t.operandBytes()[maxShortText] = byte(copy(t.operandBytes()[:], text))
+	return t
+}
+
+func (t *test) shortText() string { return asText(t.operandBytes()[:t.operandBytes()[maxShortText]]) }
+
+func (t *test) isEquality() bool { return t.op == opNumber || t.op == opText || t.op == opShortText }
+
+// wanted returns the order and the rest of the value that an equality asks for.
+func (t *test) wanted() (order uint64, rest int16) {
+	if t.op == opShortText {
+		return textOrder(t.shortText()), 0
+	}
+	return t.order, t.rest
 }
 
 func (t *test) isLate() bool { return t.op == opLateLiteral || t.op == opLateLiterals }
@@ -135,10 +161,11 @@ func (x *core) newRecord(tag uint64, testCells uint32) *header {
 
 // popularityOf returns the counter of an equality test, or nil for any other.
 func (x *core) popularityOf(t *test) *uint32 {
-	if t.negated || t.op != opNumber && t.op != opText {
+	if t.negated || !t.isEquality() {
 		return nil
 	}
-	return &x.popularity[hashNumber(t.order+uint64(t.column)*oddB)%uint32(len(x.popularity))]
+	order, _ := t.wanted()
+	return &x.popularity[hashNumber(order+uint64(t.column)*oddB)%uint32(len(x.popularity))]
 }
 
 // discard frees a record that is no longer in the tree, and all that only it used.

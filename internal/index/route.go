@@ -103,7 +103,7 @@ func (x *core) findRoutes(record ref) {
 			rarest = t.column
 		}
 		switch t.op {
-		case opNumber, opText:
+		case opNumber, opText, opShortText:
 			leastPopular = x.offerEquality(t, leastPopular)
 		case opList:
 			x.offerList(t.column, ts.list(), h.copies)
@@ -144,7 +144,7 @@ func (x *core) pathHas(d dimension) bool {
 // offerEquality offers an equality's value. least is the lowest popularity among
 // the filter's earlier equalities; the result is the lowest with this one.
 func (x *core) offerEquality(t *test, least uint32) uint32 {
-	if !x.offer(step{dimension{column: t.column, kind: byValue}, equalKey(t.order, t.rest)}, 1) {
+	if !x.offer(step{dimension{column: t.column, kind: byValue}, equalKey(t.wanted())}, 1) {
 		return least
 	}
 	r := &x.routes[len(x.routes)-1]

@@ -84,11 +84,14 @@ func digestOf(text string) uint64 {
 	for ; len(b) >= 8; b = b[8:] {
 		h = mix(h ^ binary.LittleEndian.Uint64(b))
 	}
-	var tail uint64
-	for i, c := range b {
-		tail |= uint64(c) << (8 * i & 63)
+	// Reads that overlap cover any shorter length without a loop.
+	switch n := len(b); {
+	case n >= 4:
+		h ^= uint64(binary.LittleEndian.Uint32(b)) | uint64(binary.LittleEndian.Uint32(b[n-4:]))<<(8*(n-4)&63)
+	case n > 0:
+		h ^= uint64(b[0]) | uint64(b[n/2])<<(8*(n/2)&63) | uint64(b[n-1])<<(8*(n-1)&63)
 	}
-	return h ^ tail
+	return h
 }
 
 // appendAddress spells the family and leading bits of an address with one byte

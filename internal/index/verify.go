@@ -154,6 +154,11 @@ func (x *matcher) anySatisfies(ts tests) bool {
 			return least.order == t.order && least.text == asText(ts.payload())
 		}
 		return containsValue(values, t.order, 0, asText(ts.payload()))
+	case opShortText:
+		if least == greatest {
+			return least.text == t.shortText()
+		}
+		return containsValue(values, textOrder(t.shortText()), 0, t.shortText())
 	case opAtLeast:
 		return greatest.atLeast(t)
 	case opAtMost:

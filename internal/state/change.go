@@ -132,7 +132,7 @@ func (s *State) handOver(sub *sub, inbox string, continuity subscription.Level) 
 	s.handOverJobs(sub, continuity == subscription.AtMostOnce)
 	s.dropDispatch(sub)
 	sub.epoch++
-	sub.claim = nil
+	sub.active().claim = nil
 	if t := sub.delivery; t != nil {
 		if t.pauseReason != "" && !sub.lostItsToken() {
 			s.setPaused(sub, false) // the endpoint that was gone has been replaced

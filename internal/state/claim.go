@@ -42,7 +42,7 @@ func bySub(runs []run) iter.Seq[[]run] {
 			if len(rest) > subsAhead {
 				prefetch.Value(rest[subsAhead].sub)
 				if near := rest[subsAhead/2].sub; near != nil {
-					prefetch.Slice(near.items, 1)
+					prefetch.Value(near.activity)
 				}
 			}
 			n := 1
@@ -73,6 +73,12 @@ func (l *ledger) claimable() bool {
 		return false
 	}
 	return l.delivery == nil || l.delivery.retryAt == 0 && !l.outOfAttempts()
+}
+
+// holdFor keeps an ordered subscription from giving more while a claim stands.
+func (l *ledger) holdFor(c *claim, through uint64) {
+	a := l.active()
+	a.claim, a.claimedThrough = c, through
 }
 
 // claimLimit returns the last seq that may be handed out.
@@ -115,7 +121,7 @@ func (s *State) claimRun(c *claim, r *run, asOf int64) (won bool) {
 		return false
 	}
 	s.snapshotBeforeWrite(sub)
-	sub.claim, sub.claimedThrough = c, r.Last
+	sub.holdFor(c, r.Last)
 	s.recordHandOut(sub, r.Run, asOf)
 	s.markRead(&sub.inbox.demand)
 	return true

@@ -151,7 +151,7 @@ func (s *State) restartFeed(sub *sub, sent, position, firstLost uint64, settings
 	sub.seq = h.through
 
 	s.stopFeed(sub)
-	sub.feed, sub.ended = sub.newFeed(settings, position), false
+	sub.active().feed, sub.ended = sub.newFeed(settings, position), false
 	sub.feed.correlates = true // until it is compiled, it may
 	if w := sub.watch; w != nil && w.observe != nil {
 		if err := sub.feed.Compile(&s.feeds, nil); err != nil {

@@ -3,10 +3,12 @@ package state
 import (
 	"cmp"
 	"encoding/base64"
+	"reflect"
 	"slices"
 	"unsafe"
 
 	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -78,3 +80,6 @@ func (s *State) RecordWork() (spent, budget int) { return s.recordSpent, s.recor
 func (s *State) Relieving() bool { return s.reliever != nil }
 
 const SubBytes = unsafe.Sizeof(sub{})
+
+// IdleIsIntact reports whether nothing has written to the activity that idle subscriptions share.
+func IdleIsIntact() bool { return reflect.DeepEqual(idle, activity{timer: feed.Never}) }

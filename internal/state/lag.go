@@ -25,7 +25,7 @@ type lag struct {
 // fallBehind takes a feed that has seen a position off the live path.
 func (s *State) fallBehind(sub *sub, position uint64) {
 	if s.unindex(sub); sub.feed == nil {
-		sub.feed = sub.newFeed(sub.settings(), position)
+		sub.active().feed = sub.newFeed(sub.settings(), position)
 	}
 	sub.feed.Position = position
 	s.setLag(sub, &lag{position: position, settings: sub.feed.Settings})
@@ -48,7 +48,7 @@ func (s *State) stopped(sub *sub, why feed.Stop) {
 // setLag keeps the counts of lagging feeds right.
 func (s *State) setLag(sub *sub, l *lag) {
 	s.countLag(sub, -1)
-	sub.lag = l
+	sub.active().lag = l
 	s.countLag(sub, +1)
 }
 

@@ -3,7 +3,9 @@ package state
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	"github.com/tidings/tidings/internal/delta"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/notification"
 )
@@ -17,10 +19,8 @@ type ledger struct {
 	// epoch counts the changes of consumer.
 	epoch uint32
 
-	delivery       *deliveryState // nil while delivery goes well
-	claim          *claim
-	claimedThrough uint64
-	handedOut      handedOut
+	*activity
+	handedOut handedOut
 	// exactHandOut: the notification with that seq is a match at that position.
 	exactHandOut bool
 	paused       bool
@@ -29,14 +29,19 @@ type ledger struct {
 	slot uint32
 
 	number uint64
-	// text is the name, of nameBytes, and then the filter.
+	// text is the name, of nameBytes, and then the filter, packed with the profile's sample.
 	text string
 	*profile
 }
 
 func (l *ledger) name() string { return l.text[:l.nameBytes] }
 
-func (l *ledger) setText(name, filter string) { l.text, l.nameBytes = name+filter, uint16(len(name)) }
+func (l *ledger) filterText() string { return delta.Unpack(l.text[l.nameBytes:], l.sample) }
+
+// keepOnlyName is for a deleted subscription.
+func (l *ledger) keepOnlyName(name string) {
+	l.profile, l.text, l.nameBytes = &deletedProfile, strings.Clone(name), uint16(len(name))
+}
 
 // handedOut is the furthest that any node has delivered since level.Isolation.
 type handedOut struct {
@@ -108,7 +113,7 @@ type charge struct {
 
 func (l *ledger) ensureDeliveryState() *deliveryState {
 	if l.delivery == nil {
-		l.delivery = &deliveryState{}
+		l.active().delivery = &deliveryState{}
 	}
 	return l.delivery
 }

@@ -101,7 +101,7 @@ func (sub *sub) selectedBy(q *subscription.Query) (selected bool, readBytes int)
 	if sub.webhook != nil {
 		address = sub.webhook.URL[strings.LastIndexByte(sub.webhook.URL, '@')+1:]
 	}
-	for _, text := range [...]string{sub.name(), sub.text[sub.nameBytes:], notes.Description, string(notes.Labels), address} {
+	for _, text := range [...]string{sub.name(), sub.filterText(), notes.Description, string(notes.Labels), address} {
 		if readBytes += len(text); strings.Contains(strings.ToLower(text), q.Search) {
 			return true, readBytes
 		}

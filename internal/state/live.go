@@ -41,7 +41,7 @@ func (s *State) start(sub *sub, pattern *language.Pattern, floor feed.Point, ear
 		s.fail(err)
 		return
 	}
-	sub.feed, f.correlates = f, f.MayCorrelate()
+	s.activate(sub).feed, f.correlates = f, f.MayCorrelate()
 	if firstLost := f.Start(s.head, s.trimmed, floor, earliest); firstLost != 0 {
 		// It is older than what follows it, and must go with any trim that takes that.
 		gap := &feed.Notice{Queued: s.trimmed.Time + 1, Notification: notification.Notification{
@@ -75,6 +75,7 @@ func (s *State) addToIndex(sub *sub) {
 	switch f := sub.feed; {
 	case sub.ended:
 	case f.Redundant(s.here()):
+		sub.feed = nil
 		s.addBare(sub, f.Filters()[0])
 	default:
 		f.handles = engine.AddTerms(s.index, f.Filters(), sub.slot, nil)
@@ -85,7 +86,7 @@ func (s *State) addToIndex(sub *sub) {
 }
 
 func (s *State) addBare(sub *sub, filter *language.Filter) {
-	sub.feed, sub.handle = nil, s.index.Add(filter, engine.Tag(sub.slot, 0)|engine.TagBare)
+	sub.handle = s.index.Add(filter, engine.Tag(sub.slot, 0)|engine.TagBare)
 }
 
 // unindex takes a feed off the live path.
@@ -209,7 +210,7 @@ func (s *State) meetLive(sub *sub, m *feed.Mark, before feed.Settings) (met bool
 		s.unindex(sub)
 	}
 	if bare {
-		sub.feed = sub.newFeed(before, 0)
+		sub.active().feed = sub.newFeed(before, 0)
 		sub.feed.StandIn()
 	}
 	f, sl := &sub.feed.Feed, s.beginLive(sub, s.head.Position)
@@ -223,7 +224,7 @@ func (s *State) meetLive(sub *sub, m *feed.Mark, before feed.Settings) (met bool
 	case switches:
 		s.addToIndex(sub)
 	case bare:
-		sub.feed = nil
+		sub.active().feed = nil
 	}
 	return met
 }

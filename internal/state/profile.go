@@ -1,6 +1,7 @@
 package state
 
 import (
+	"github.com/tidings/tidings/internal/delta"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -25,6 +26,8 @@ type profile struct {
 	webhook *subscription.Webhook
 	policy  subscription.Policy
 	notes   *subscription.Notes
+	// sample is what the filters' texts are packed with.
+	sample string
 }
 
 // deletedProfile stands in once nothing is left to know.
@@ -43,21 +46,33 @@ func (p *profile) covers() feed.Range {
 	return feed.Range{Created: p.created, From: p.bounds[0], Until: p.bounds[1]}
 }
 
-// setSpec gives a ledger its name, a spec, and the rest of a profile. It shares like's if that
-// is the same. The inbox is left to joinInbox.
-func (l *ledger) setSpec(name string, spec *subscription.Spec, rest profile, like *profile) {
+// A series is subscriptions that are made or read one after another, and share what they can.
+type series struct {
+	last   *profile
+	packer delta.Packer
+	text   []byte
+}
+
+// setSpec gives a ledger its name, a spec, and the rest of a profile. The series may be nil.
+// The inbox is left to joinInbox.
+func (l *ledger) setSpec(name string, spec *subscription.Spec, rest profile, in *series) {
 	rest.filter, rest.webhook, rest.policy, rest.notes = spec.Filter, spec.Consumer.Webhook, spec.Policy, spec.Notes
 	rest.workQueue = (spec.Policy.Unordered || spec.Policy.OrderBy != "") && !rest.webhook.Chained()
-	l.setText(name, spec.Filter.Text)
-	rest.filter.Text = ""
-	if l.profile = like; like == nil || *like != rest {
-		l.profile = new(rest)
+	rest.filter.Text, l.nameBytes = "", uint16(len(name))
+	if in == nil {
+		l.text, l.profile = name+spec.Filter.Text, new(rest)
+		return
 	}
+	in.text, rest.sample = in.packer.Append(append(in.text[:0], name...), spec.Filter.Text)
+	if in.last == nil || *in.last != rest {
+		in.last = new(rest)
+	}
+	l.text, l.profile = string(in.text), in.last
 }
 
 func (l *ledger) wholeFilter() subscription.Filter {
 	filter := l.filter
-	filter.Text = l.text[l.nameBytes:]
+	filter.Text = l.filterText()
 	return filter
 }
 

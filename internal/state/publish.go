@@ -108,6 +108,9 @@ func (s *State) fetchFeeds(results []index.Result) {
 		prefetch.Value(s.slots[engine.SlotOf(tag)])
 	}
 	for _, tag := range tags {
+		prefetch.Value(s.slots[engine.SlotOf(tag)].activity)
+	}
+	for _, tag := range tags {
 		if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() {
 			prefetch.Value(sub.feed)
 		}

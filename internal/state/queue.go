@@ -8,17 +8,6 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// A queue is what a feed has computed on this node, and its consumer has yet to
-// acknowledge: first the hole, if there is one, and then the items.
-type queue struct {
-	// seq is the last notification computed.
-	seq   uint64
-	items []feed.Item
-	// queuedBytes counts the items in full, even if other queues share their publications.
-	queuedBytes int
-	hole        *hole
-}
-
 // enqueue gives a notification the next seq.
 func (s *State) enqueue(sub *sub, it feed.Item) {
 	if n := it.Notice; n != nil {
@@ -58,10 +47,12 @@ func (s *State) checkReplay(sub *sub, it feed.Item) {
 }
 
 func (s *State) push(sub *sub, it feed.Item) {
-	if last := len(s.spareQueues) - 1; sub.items == nil && last >= 0 {
-		sub.items, s.spareQueues[last], s.spareQueues = s.spareQueues[last], nil, s.spareQueues[:last]
+	if a := s.activate(sub); a.items == nil {
+		a.room[0], a.items = it, a.room[:]
+	} else {
+		a.items = append(a.items, it) // which leaves room
+		a.room[0] = feed.Item{}
 	}
-	sub.items = append(sub.items, it)
 	if it.Notice != nil {
 		s.feeds.Pool.Queue(it.Notice.Events)
 	}
@@ -70,6 +61,9 @@ func (s *State) push(sub *sub, it feed.Item) {
 
 // dequeue drops the first n items.
 func (s *State) dequeue(sub *sub, n int) {
+	if n == 0 {
+		return
+	}
 	for i, it := range sub.items[:n] {
 		if it.Notice != nil {
 			s.feeds.Pool.Dequeue(it.Notice.Events)
@@ -77,18 +71,10 @@ func (s *State) dequeue(sub *sub, n int) {
 		s.countItem(sub, it, len(sub.items)-i, -1)
 	}
 	clear(sub.items[:n])
-	if n < len(sub.items) {
-		sub.items, sub.wasLong = sub.items[n:], true
-		return
+	if sub.items = sub.items[n:]; len(sub.items) == 0 {
+		sub.items = nil // a long queue's end would keep all of its memory
 	}
-	// A longer queue's end would keep all of its memory.
-	if n == 1 && cap(sub.items) == 1 && !sub.wasLong && len(s.spareQueues) < maxSpareQueues {
-		s.spareQueues = append(s.spareQueues, sub.items[:0])
-	}
-	sub.items, sub.wasLong = nil, false
 }
-
-const maxSpareQueues = 1 << 15
 
 // countItem accounts for an item that comes or goes, given the queue's length with it.
 func (s *State) countItem(sub *sub, it feed.Item, length, sign int) {
@@ -108,26 +94,26 @@ func (s *State) countItem(sub *sub, it feed.Item, length, sign int) {
 }
 
 // queuedThrough counts the items with a seq up to the given one.
-func (q *queue) queuedThrough(seq uint64) int {
-	beyond := max(q.seq, seq) - seq
-	return max(0, len(q.items)-int(min(beyond, uint64(len(q.items)))))
+func (sub *sub) queuedThrough(seq uint64) int {
+	beyond := max(sub.seq, seq) - seq
+	return max(0, len(sub.items)-int(min(beyond, uint64(len(sub.items)))))
 }
 
 // has reports whether the item with a seq is queued.
-func (q *queue) has(seq uint64) bool { return seq <= q.seq && q.seq-seq < uint64(len(q.items)) }
+func (sub *sub) has(seq uint64) bool { return seq <= sub.seq && sub.seq-seq < uint64(len(sub.items)) }
 
 // itemAt returns the queued item with the given seq.
-func (q *queue) itemAt(seq uint64) feed.Item { return q.items[len(q.items)-1-int(q.seq-seq)] }
+func (sub *sub) itemAt(seq uint64) feed.Item { return sub.items[len(sub.items)-1-int(sub.seq-seq)] }
 
 // inHole reports whether the notification that follows a seq is lost.
-func (q *queue) inHole(after uint64) bool { return q.hole != nil && q.hole.through > after }
+func (sub *sub) inHole(after uint64) bool { return sub.hole != nil && sub.hole.through > after }
 
 // positionAfter returns the position of the notification that follows a seq.
-func (q *queue) positionAfter(seq uint64) uint64 {
-	if q.inHole(seq) {
-		return q.hole.firstPosition
+func (sub *sub) positionAfter(seq uint64) uint64 {
+	if sub.inHole(seq) {
+		return sub.hole.firstPosition
 	}
-	return q.itemAt(seq + 1).Position
+	return sub.itemAt(seq + 1).Position
 }
 
 // acknowledge settles everything up to seq.
@@ -136,7 +122,7 @@ func (s *State) acknowledge(sub *sub, seq uint64) {
 		return
 	}
 	s.dequeue(sub, sub.queuedThrough(seq))
-	if sub.acked = seq; !sub.inHole(seq) {
+	if sub.acked = seq; sub.hole != nil && !sub.inHole(seq) {
 		sub.hole = nil
 	}
 	if sub.delivery != nil {

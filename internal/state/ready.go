@@ -75,7 +75,7 @@ func (q *readyQueue) pop() (e readyEntry) {
 	e, q.line[q.first] = q.line[q.first], readyEntry{}
 	if q.first++; q.first+subsAhead < len(q.line) {
 		prefetch.Value(q.line[q.first+subsAhead].sub)
-		prefetch.Slice(q.line[q.first+subsAhead/2].sub.items, 1)
+		prefetch.Value(q.line[q.first+subsAhead/2].sub.activity)
 	}
 	return e
 }

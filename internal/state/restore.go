@@ -49,13 +49,16 @@ func Restore(options Options, from io.Reader) (*State, error) {
 	}
 	decoder := &feed.Decoder{Level: s.level, Table: &bodies.Table{ByReference: true}}
 	return s.restoreSubs(claims, func(add func(storedSub)) error {
-		var stored storedSub
+		var (
+			stored   storedSub
+			together series
+		)
 		for ; in.err == nil && in.kind != endFrame; in.next() {
 			switch in.kind {
 			case bodyFrame:
 				in.read(decoder.Table.Add)
 			case subFrame:
-				if in.read(func(r *codec.Reader) { stored = readSub(decoder, &s.feeds, r, stored.profile) }); in.err == nil {
+				if in.read(func(r *codec.Reader) { stored = readSub(decoder, &s.feeds, r, &together) }); in.err == nil {
 					add(stored)
 				}
 			default:
@@ -76,8 +79,9 @@ func RestoreFirst(options Options, data []byte) (*State, error) {
 	claims := codec.ReadList(r, s.readClaim)
 	decoder := &feed.Decoder{Level: level.First, Table: &bodies.Table{}}
 	return s.restoreSubs(claims, func(add func(storedSub)) error {
-		for stored := (storedSub{}); r.More(); {
-			if stored = readSub(decoder, &s.feeds, r, stored.profile); r.Err() == nil {
+		var together series
+		for r.More() {
+			if stored := readSub(decoder, &s.feeds, r, &together); r.Err() == nil {
 				add(stored)
 			}
 		}
@@ -232,7 +236,7 @@ func (s *State) linkClaim(c *claim) {
 		switch r := runs[0]; {
 		case !r.current():
 		case r.Key == 0:
-			r.sub.claim, r.sub.claimedThrough = c, r.Last
+			r.sub.holdFor(c, r.Last)
 		case !r.sub.linkJobs(c, runs):
 			s.fail(fmt.Errorf("a claim names jobs of %q, which are missing", r.sub.name()))
 		}

@@ -132,8 +132,7 @@ type computed struct {
 	queueOverheadBytes int
 	// queuedElsewhere and queueLimit are from the latest Allotment. The limit is 0 before any.
 	queuedElsewhere, queueLimit int
-	// spareQueues is the memory of short queues that have emptied. Most hold one match at a time.
-	spareQueues [][]feed.Item
+	spareActivities             []*activity
 	// longQueues counts those with more than freeItems.
 	longQueues  int
 	wantReclaim bool

@@ -212,7 +212,7 @@ func TestTheThreeLevelsWithTwoInDoubt(t *testing.T) {
 
 // The allocator's next size would cost a million subscriptions 16 MB more.
 func TestASubscriptionStaysSmall(t *testing.T) {
-	if size := state.SubBytes; size > 208 {
+	if size := state.SubBytes; size > 128 {
 		t.Errorf("it takes %d bytes", size)
 	}
 }

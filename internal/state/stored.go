@@ -44,8 +44,9 @@ func (s *State) readClaim(r *codec.Reader) *claim {
 			claimed.Key = r.Uint()
 		}
 		if name := r.Text(); name != "" {
-			claimed.sub = &sub{ledger: ledger{profile: &deletedProfile}, deleted: true}
-			claimed.sub.setText(name, "")
+			claimed.sub = newSub(0, 0)
+			claimed.sub.deleted = true
+			claimed.sub.keepOnlyName(name)
 		}
 		return claimed
 	})
@@ -94,17 +95,14 @@ func (sub *sub) write(e *feed.Encoder, w *codec.Writer) {
 type storedSub struct {
 	sub   *sub
 	inbox string
-	// profile is the one that it was read with, for the next to share.
-	profile *profile
-	items   []feed.Item
-	lag     *lag
+	items []feed.Item
+	lag   *lag
 	// bare is the filter of a live subscription that needs no feed.
 	bare *language.Filter
 }
 
-// readSub shares the profile like, if it can.
-func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader, like *profile) (stored storedSub) {
-	sub, name := &sub{ledger: ledger{number: r.Uint()}}, r.Text()
+func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader, in *series) (stored storedSub) {
+	sub, name := newSub(r.Uint(), 0), r.Text()
 	p := profile{owner: r.Text()}
 	p.setRange(feed.Range{Created: feed.ReadPoint(r), From: subscription.ReadBound(r), Until: subscription.ReadBound(r)})
 	spec := subscription.ReadSpec(r)
@@ -112,21 +110,20 @@ func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader, like *profile) (s
 	if d.Level >= level.Rules {
 		p.widening = r.Uint()
 	}
-	sub.setSpec(name, &spec, p, like)
-	stored.profile = sub.profile
+	sub.setSpec(name, &spec, p, in)
 	sub.epoch, sub.paused = uint32(r.Uint()), r.Bool()
 	sub.ended, sub.seq, sub.acked = r.Bool(), r.Uint(), r.Uint()
 	stored.sub, stored.items = sub, codec.ReadList(r, d.Item)
 	if r.Bool() {
 		sub.readDelivery(d, r)
 	}
-	settings, position := sub.settings(), uint64(0)
+	settings, position := feed.Settings{Version: sub.version, Filter: spec.Filter, MaxHolding: spec.Policy.MaxHolding}, uint64(0)
 	if r.Bool() {
 		stored.lag = &lag{position: r.Uint(), settings: d.Settings(r), marks: d.Marks(r)}
 		settings, position = stored.lag.settings, stored.lag.position
 	}
 	if compiled := r.Bool(); compiled || stored.lag != nil {
-		sub.feed = sub.newFeed(settings, position)
+		sub.active().feed = sub.newFeed(settings, position)
 		if sub.feed.Ended = sub.ended; compiled {
 			d.State(&sub.feed.Feed, c, r)
 		}
@@ -220,7 +217,7 @@ func (sub *sub) readDelivery(decoder *feed.Decoder, r *codec.Reader) {
 			d.table = readJobTable(r)
 		}
 	}
-	if sub.delivery = d; h.through != 0 {
+	if sub.active().delivery = d; h.through != 0 {
 		sub.hole = &h
 	}
 }

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/feed"
@@ -15,31 +14,27 @@ import (
 // MaxSubscriptions bounds the subscriptions of one broker.
 const MaxSubscriptions = 10_000_000
 
-// A sub is a subscription or a watch. There may be millions, so what few need
-// hangs off pointers, and what every match touches comes first. It takes 208 bytes.
+// A sub is a subscription or a watch. There may be millions, so what few need at
+// any time hangs off pointers. It takes 128 bytes, which is two cache lines.
 type sub struct {
-	queue
-
-	feed  *subFeed // nil for a live one that the index alone can serve
-	lag   *lag     // nil on the live path
+	ledger
+	// seq is the last notification that its feed has computed on this node.
+	seq   uint64
 	inbox *inbox
 	// spent is the work done for it in the record spentIn, and cpu all its work.
+	cpu           int64
+	spent         int32
 	spentIn       uint16
 	parked, ended bool
-	spent         int32
-	cpu           int64
 	// snapshotEpoch is the latest snapshot that needs nothing more from here.
 	snapshotEpoch uint32
-	// listed: in its inbox's ready heap. reserved: in an Offer of this node.
-	listed, reserved bool
-	// wasLong: its items may be the end of a longer array.
-	wasLong bool
-	deleted bool
+	handle        index.Handle // if there is no feed
+	// listed: in its inbox's ready queue. reserved: in an Offer of this node.
+	listed, reserved, deleted bool
+}
 
-	ledger
-
-	timer  int64
-	handle index.Handle // if there is no feed
+func newSub(number uint64, version uint32) *sub {
+	return &sub{ledger: ledger{activity: &idle, number: number, version: version}}
 }
 
 // subsAhead is how long before its turn a loop fetches a subscription.
@@ -69,17 +64,19 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 	}
 	var (
 		created  *sub
-		like     *profile
+		together *series
 		widening = s.widen()
 	)
+	if len(e.Definitions) > 1 {
+		together = new(series)
+	}
 	for i := range e.Definitions {
 		d := &e.Definitions[i]
 		s.lastNumber++
-		created = &sub{ledger: ledger{number: s.lastNumber, version: 1}}
+		created = newSub(s.lastNumber, 1)
 		p := profile{owner: cmp.Or(d.Owner, e.Owner), changed: s.head.Position, widening: widening}
 		p.setRange(feed.Range{Created: s.here(), From: s.resolve(d.From), Until: s.resolveUntil(d.Until)})
-		created.setSpec(d.Name, &d.Spec, p, like)
-		like = created.profile
+		created.setSpec(d.Name, &d.Spec, p, together)
 		s.register(created, d.Consumer.Inbox)
 		s.noteWanted(d.Filter)
 		var pattern *language.Pattern
@@ -122,7 +119,7 @@ func (s *State) register(sub *sub, inbox string) {
 
 // place gives a subscription or a watch a slot.
 func (s *State) place(sub *sub) {
-	sub.timer, sub.snapshotEpoch = feed.Never, s.snapshotEpoch
+	sub.snapshotEpoch = s.snapshotEpoch
 	if last := len(s.freeSlots) - 1; last >= 0 {
 		sub.slot, s.freeSlots = s.freeSlots[last], s.freeSlots[:last]
 		s.slots[sub.slot] = sub
@@ -195,8 +192,7 @@ func (s *State) remove(sub *sub) {
 	s.countOwned(sub.owner, -1)
 	s.attemptLog.Forget(sub.number)
 	delete(s.replays, sub.number)
-	sub.profile = &deletedProfile
-	sub.setText(strings.Clone(sub.name()), "")
+	sub.keepOnlyName(sub.name())
 }
 
 // discard frees what subscriptions and watches both have.
@@ -210,7 +206,7 @@ func (s *State) discard(sub *sub) {
 	s.slots[sub.slot] = nil
 	s.freeSlots = append(s.freeSlots, sub.slot)
 	// Claims and heaps may point here for a while yet.
-	sub.deleted, sub.claim, sub.delivery = true, nil, nil
+	sub.deleted, sub.activity = true, &idle
 }
 
 // stopFeed takes a feed off whichever path it is on, and frees it.
@@ -237,6 +233,7 @@ func (s *State) refresh(sub *sub) {
 	s.reschedule(sub)
 	s.markReady(sub)
 	s.askForScan(sub)
+	s.releaseIfIdle(sub)
 }
 
 func isDeleted(sub *sub) bool { return sub.deleted }

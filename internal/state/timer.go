@@ -126,7 +126,7 @@ func (s *State) setTimer(sub *sub, due int64) {
 	if sub.timer != feed.Never {
 		s.timers.remove(sub.timer, sub.number)
 	}
-	if sub.timer = due; due != feed.Never {
+	if sub.active().timer = due; due != feed.Never {
 		s.timers.add(due, sub.number, sub)
 		s.wakeups.Due = true
 	}

@@ -49,7 +49,7 @@ func (h *hole) gap(firstSeq uint64) notification.Notification {
 // widenHole makes the hole reach a seq.
 func (s *State) widenHole(sub *sub, through uint64, logTime int64) *hole {
 	if sub.hole == nil {
-		sub.hole = &hole{}
+		sub.active().hole = &hole{}
 		s.stats.Gaps++
 	}
 	h := sub.hole

@@ -133,7 +133,8 @@ func (s *State) OpenWatch(filter subscription.Filter, pattern *language.Pattern,
 	}
 	filter.Level = c.level
 	w := &Watch{id: "watch-" + strconv.FormatUint(c.id, 36), cursor: c, demand: demand{waiting: true}}
-	w.sub = &sub{ended: c.ended, queue: queue{seq: c.seq}, ledger: ledger{version: 1, acked: c.seq}}
+	w.sub = newSub(0, 1)
+	w.sub.ended, w.sub.seq, w.sub.acked = c.ended, c.seq, c.seq
 	p := profile{watch: w}
 	p.setRange(feed.Range{Created: c.created, From: c.from, Until: c.until})
 	w.sub.setSpec(watchName, &subscription.Spec{Filter: filter}, p, nil)
