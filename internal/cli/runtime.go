@@ -15,8 +15,8 @@ import (
 // needlessly often, and one of a million subscriptions wastes as much as it
 // holds. So the commands that hold much aim at a fixed headroom, within bounds.
 const (
-	headroomBytes              = 192 << 20
-	minGCPercent, maxGCPercent = 40, 400
+	headroomBytes              = 144 << 20
+	minGCPercent, maxGCPercent = 33, 400
 )
 
 // tuneRuntime leaves alone what GOMAXPROCS, GOGC and GOMEMLIMIT have set.

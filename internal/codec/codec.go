@@ -76,6 +76,10 @@ func (r *Reader) Close() error {
 
 // Uint reads what Writer.Uint or Writer.Count wrote.
 func (r *Reader) Uint() uint64 {
+	if rest := r.rest; len(rest) > 0 && rest[0] < 0x80 { // as most are
+		r.rest = rest[1:]
+		return uint64(rest[0])
+	}
 	v, n := binary.Uvarint(r.rest)
 	if n <= 0 {
 		r.Fail(ErrMalformed)

@@ -13,6 +13,7 @@ import (
 	"github.com/tidings/tidings/internal/dedupe"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"
 )
 
@@ -48,19 +49,13 @@ func Restore(options Options, from io.Reader) (*State, error) {
 		in.read(s.sessions.Restore)
 	}
 	decoder := &feed.Decoder{Level: s.level, Table: &bodies.Table{ByReference: true}}
-	return s.restoreSubs(claims, func(add func(storedSub)) error {
-		var (
-			stored   storedSub
-			together series
-		)
+	return s.restoreSubs(claims, decoder, func(readSub func(*codec.Reader)) error {
 		for ; in.err == nil && in.kind != endFrame; in.next() {
 			switch in.kind {
 			case bodyFrame:
 				in.read(decoder.Table.Add)
 			case subFrame:
-				if in.read(func(r *codec.Reader) { stored = readSub(decoder, &s.feeds, r, &together) }); in.err == nil {
-					add(stored)
-				}
+				in.read(readSub)
 			default:
 				in.fail(codec.ErrMalformed)
 			}
@@ -78,12 +73,9 @@ func RestoreFirst(options Options, data []byte) (*State, error) {
 	}
 	claims := codec.ReadList(r, s.readClaim)
 	decoder := &feed.Decoder{Level: level.First, Table: &bodies.Table{}}
-	return s.restoreSubs(claims, func(add func(storedSub)) error {
-		var together series
+	return s.restoreSubs(claims, decoder, func(readSub func(*codec.Reader)) error {
 		for r.More() {
-			if stored := readSub(decoder, &s.feeds, r, &together); r.Err() == nil {
-				add(stored)
-			}
+			readSub(r)
 		}
 		return r.Err()
 	})
@@ -140,27 +132,44 @@ func (s *State) restoreResource(resource *entry.Resource) {
 	s.scheduleExpiry(resource)
 }
 
-// restoreSubs runs read on a goroutine of its own: parsing filters takes about
-// as long as indexing them, so the two overlap.
-func (s *State) restoreSubs(claims []*claim, read func(add func(storedSub)) error) (*State, error) {
-	const batchSize = 256
+// A subBatch is subscriptions on their way from a snapshot into the state.
+type subBatch struct {
+	subs       []storedSub
+	predicates []language.Predicate
+}
+
+// restoreSubs runs read on a goroutine of its own, which also fills the table of
+// names: that takes about as long as indexing the filters, so the two overlap.
+func (s *State) restoreSubs(claims []*claim, decoder *feed.Decoder, read func(readSub func(*codec.Reader)) error) (*State, error) {
+	const batchSize, batches = 256, 16
 	var readErr error
-	batches := make(chan []storedSub, 4)
+	full, spare := make(chan subBatch, batches), make(chan subBatch, batches)
+	for range batches - 1 {
+		spare <- subBatch{}
+	}
 	go func() {
-		defer close(batches)
-		batch := make([]storedSub, 0, batchSize)
-		readErr = read(func(stored storedSub) {
-			if batch = append(batch, stored); len(batch) == batchSize {
-				batches <- batch
-				batch = make([]storedSub, 0, batchSize)
+		defer close(full)
+		var subs []storedSub
+		in := &subReader{decoder: decoder, feeds: &s.feeds}
+		readErr = read(func(r *codec.Reader) {
+			stored := in.read(r)
+			if r.Err() != nil {
+				return
+			}
+			s.byName.add(stored.sub)
+			if subs = append(subs, stored); len(subs) == batchSize {
+				full <- subBatch{subs, in.predicates}
+				next := <-spare
+				subs, in.predicates = next.subs[:0], next.predicates[:0]
 			}
 		})
-		batches <- batch
+		full <- subBatch{subs, in.predicates}
 	}()
-	for batch := range batches {
-		for i := 0; i < len(batch) && s.err == nil; i++ {
-			s.restoreSub(&batch[i])
+	for batch := range full {
+		for i := 0; i < len(batch.subs) && s.err == nil; i++ {
+			s.restoreSub(&batch.subs[i])
 		}
+		spare <- batch
 	}
 	s.fail(readErr)
 	for i := 0; i < len(claims) && s.err == nil; i++ {
@@ -203,8 +212,8 @@ func (s *State) restoreSub(stored *storedSub) {
 	switch {
 	case stored.lag != nil:
 		s.setLag(sub, stored.lag)
-	case stored.bare != nil:
-		s.addBare(sub, stored.bare)
+	case sub.feed == nil:
+		s.addBare(sub, &stored.bare)
 	default:
 		s.addToIndex(sub)
 	}

@@ -97,11 +97,35 @@ type storedSub struct {
 	inbox string
 	items []feed.Item
 	lag   *lag
-	// bare is the filter of a live subscription that needs no feed.
-	bare *language.Filter
+	// bare is the filter, if the subscription is live and has no feed.
+	bare language.Filter
 }
 
-func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader, in *series) (stored storedSub) {
+// A subReader reads the subscriptions of one snapshot.
+type subReader struct {
+	decoder  *feed.Decoder
+	feeds    *feed.Config
+	series   series
+	rereader language.Rereader
+	// predicates is the memory of bare filters, which whoever has finished with them may reuse.
+	predicates []language.Predicate
+}
+
+func (in *subReader) bareFilter(filter subscription.Filter) (language.Filter, error) {
+	before := len(in.predicates)
+	if all, ok := in.rereader.AppendPredicates(in.predicates, filter.Text, filter.Level); ok {
+		in.predicates = all
+		return language.Filter{Predicates: all[before:]}, nil
+	}
+	pattern, err := feed.Parse(filter)
+	if err != nil {
+		return language.Filter{}, err
+	}
+	return *pattern.Filters[0], nil
+}
+
+func (in *subReader) read(r *codec.Reader) (stored storedSub) {
+	d := in.decoder
 	sub, name := newSub(r.Uint(), 0), r.Text()
 	p := profile{owner: r.Text()}
 	p.setRange(feed.Range{Created: feed.ReadPoint(r), From: subscription.ReadBound(r), Until: subscription.ReadBound(r)})
@@ -110,7 +134,7 @@ func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader, in *series) (stor
 	if d.Level >= level.Rules {
 		p.widening = r.Uint()
 	}
-	sub.setSpec(name, &spec, p, in)
+	sub.setSpec(name, &spec, p, &in.series)
 	sub.epoch, sub.paused = uint32(r.Uint()), r.Bool()
 	sub.ended, sub.seq, sub.acked = r.Bool(), r.Uint(), r.Uint()
 	stored.sub, stored.items = sub, codec.ReadList(r, d.Item)
@@ -125,12 +149,12 @@ func readSub(d *feed.Decoder, c *feed.Config, r *codec.Reader, in *series) (stor
 	if compiled := r.Bool(); compiled || stored.lag != nil {
 		sub.active().feed = sub.newFeed(settings, position)
 		if sub.feed.Ended = sub.ended; compiled {
-			d.State(&sub.feed.Feed, c, r)
+			d.State(&sub.feed.Feed, in.feeds, r)
 		}
-	} else if pattern, err := feed.Parse(settings.Filter); err != nil || sub.ended {
+	} else if bare, err := in.bareFilter(settings.Filter); err != nil || sub.ended {
 		r.Fail(cmp.Or(err, codec.ErrMalformed))
 	} else {
-		stored.bare = pattern.Filters[0]
+		stored.bare = bare
 	}
 	if d.Level >= level.Isolation {
 		sub.readLaterFields(r)

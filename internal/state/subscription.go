@@ -77,6 +77,7 @@ func (s *State) create(e *entry.Create) (*subscription.Status, error) {
 		p := profile{owner: cmp.Or(d.Owner, e.Owner), changed: s.head.Position, widening: widening}
 		p.setRange(feed.Range{Created: s.here(), From: s.resolve(d.From), Until: s.resolveUntil(d.Until)})
 		created.setSpec(d.Name, &d.Spec, p, together)
+		s.byName.add(created)
 		s.register(created, d.Consumer.Inbox)
 		s.noteWanted(d.Filter)
 		var pattern *language.Pattern
@@ -108,10 +109,9 @@ func (s *State) resolveUntil(b subscription.Bound) subscription.Bound {
 	return s.resolve(b)
 }
 
-// register makes a subscription known by name, by number and to its inbox.
+// register makes a subscription known by number and to its inbox.
 func (s *State) register(sub *sub, inbox string) {
 	s.place(sub)
-	s.byName.Set(sub)
 	s.byNumber.add(sub)
 	s.countOwned(sub.owner, +1)
 	s.joinInbox(sub, inbox)

@@ -51,12 +51,16 @@ type nameTable struct {
 	*btree.BTreeG[*sub]
 	// probe stands for a name that is looked for.
 	probe *sub
+	// hint is the way to the last name added, near which the next one tends to be.
+	hint *btree.PathHint
 }
 
 func newNameTable() nameTable {
 	before := func(a, b *sub) bool { return a.name() < b.name() }
-	return nameTable{btree.NewBTreeGOptions(before, btree.Options{NoLocks: true}), new(sub)}
+	return nameTable{btree.NewBTreeGOptions(before, btree.Options{NoLocks: true}), new(sub), new(btree.PathHint)}
 }
+
+func (t nameTable) add(sub *sub) { t.SetHint(sub, t.hint) }
 
 func (t nameTable) named(name string) *sub {
 	t.probe.text, t.probe.nameBytes = name, uint16(min(len(name), math.MaxUint16))
