@@ -3,6 +3,7 @@ package broker
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/tidings/tidings/internal/commit"
 	"github.com/tidings/tidings/internal/entry"
@@ -21,8 +22,16 @@ func (b *Broker) applyRecord(r commit.Record[*proposal]) (err error) {
 	if err := b.journal.Applied(r.Number, r.Bytes); err != nil {
 		return err
 	}
-	return b.applyGroup(r.Header, r.Proposals, &history.Record{Number: r.Number, Bytes: r.Bytes})
+	effect := effects.Get().(*history.Record)
+	*effect = history.Record{Number: r.Number, Bytes: r.Bytes, Events: effect.Events[:0]}
+	err = b.applyGroup(r.Header, r.Proposals, effect)
+	clear(effect.Events)
+	effects.Put(effect)
+	return err
 }
+
+// effects keeps the lists of events, which history copies.
+var effects = sync.Pool{New: func() any { return new(history.Record) }}
 
 func unreadable(number uint64, err error) error {
 	return &journal.Damage{First: number, Last: number, What: err.Error()}

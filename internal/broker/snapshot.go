@@ -32,7 +32,7 @@ const (
 const (
 	// A snapshot is due when the tail is several times the size of the last one,
 	// which bounds the share of work that goes into them. With a large state it
-	// is due sooner, lest the tail take longer to replay than the state to load.
+	// is due sooner, lest the tail take nearly as long to replay as the state to load.
 	minTailBytes    = 16 << 20
 	tailPerSnapshot = 8
 	longTailBytes   = 96 << 20
@@ -56,7 +56,7 @@ type snapshots struct {
 }
 
 func (s *snapshots) due() bool {
-	return s.tailBytes >= max(minTailBytes, min(tailPerSnapshot*s.bytes, longTailBytes+s.bytes))
+	return s.tailBytes >= max(minTailBytes, min(tailPerSnapshot*s.bytes, longTailBytes+s.bytes/2))
 }
 
 // takeSnapshot is called by one goroutine at a time.

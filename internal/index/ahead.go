@@ -29,7 +29,7 @@ const (
 	// caller can act on the results.
 	maxAheadWork = 8_000_000
 	// minShareWork is what makes it worth waking another core.
-	minShareWork = 100_000
+	minShareWork = 60_000
 )
 
 // aheadMemory holds one matcher's results, and is its meter.

@@ -36,8 +36,8 @@ func (e *entry) setPrefilter(f prefilter) { e.need, e.column = f.need, f.column 
 func (x *core) place(p, at ref) {
 	n, record := x.nodes.at(at), x.placement(p).record
 	x.findRoutes(record)
-	if r, ok := x.bestRoute(n); ok {
-		x.follow(p, at, r)
+	if r := x.bestRoute(n); r != nil {
+		x.follow(p, at, *r)
 		return
 	}
 	where := x.placement(p)
@@ -47,18 +47,19 @@ func (x *core) place(p, at ref) {
 	x.noteAdded(at)
 }
 
-// bestRoute returns the most selective of x.routes for which n has a branch.
-func (x *core) bestRoute(n *node) (best route, found bool) {
+// bestRoute returns the most selective of x.routes for which n has a branch, or nil.
+func (x *core) bestRoute(n *node) (best *route) {
 	branches := x.branches.view(n.branches)
 	var bestScore float32
-	for _, r := range x.routes {
+	for j := 0; j < len(x.routes) && len(branches) > 0; j++ {
+		r := &x.routes[j]
 		if i, ok := findBranch(branches, r.dimension); ok && !r.outclassed {
-			if score := x.selectivity(&r, &branches[i]); score > bestScore {
+			if score := x.selectivity(r, &branches[i]); score > bestScore {
 				best, bestScore = r, score
 			}
 		}
 	}
-	return best, bestScore > 0
+	return best
 }
 
 // selectivity guesses that one publication in so many follows a route, if
