@@ -20,8 +20,10 @@ func toFixed(v publication.Value) (_ fixedPoint, ok bool) {
 	if size < 0x1p-12 || size >= 0x1p52 {
 		return fixedPoint{}, false
 	}
-	whole := int64(size)
-	f := fixedPoint{low: uint64(whole), fraction: uint64((size - float64(whole)) * 0x1p64)}
+	// The size is mantissa × 2^(shift-64), where the range above keeps shift from 0 to 63.
+	raw := math.Float64bits(size)
+	mantissa, shift := raw&(1<<52-1)|1<<52, (raw>>52-1011)&63
+	f := fixedPoint{low: mantissa >> 1 >> (63 - shift), fraction: mantissa << shift}
 	if v.Float() < 0 {
 		f = fixedPoint{}.minus(f)
 	}

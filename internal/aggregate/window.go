@@ -60,9 +60,6 @@ func taken(m *language.Expr, variables []publication.Value) (publication.Value, 
 // Items returns what is in the window, oldest first. It is valid until the next change.
 func (w *Window[T]) Items() []T { return w.items.items() }
 
-// Fetch reads the window's memory, to bring it into the processor's cache.
-func (w *Window[T]) Fetch() int { return w.items.first + w.firstSum.count + len(w.states) }
-
 // firstSumOf returns the index of the first measure that is a sum, or -1.
 func firstSumOf(h *language.Having) int {
 	for i, m := range h.Measures {
@@ -116,20 +113,23 @@ func (w *Window[T]) RemoveOldest(h *language.Having, variables []publication.Val
 
 // AppendMeasures appends the value of each of the condition's Measures.
 func (w *Window[T]) AppendMeasures(h *language.Having, dst []publication.Value) []publication.Value {
-	firstSum := firstSumOf(h)
-	for i, m := range h.Measures {
-		var v publication.Value
-		switch {
-		case m.Kind == language.ExprCount:
-			v = publication.IntValue(int64(len(w.Items())))
-		case i == firstSum:
-			v = w.firstSum.value()
-		case w.states != nil && w.states[i] != nil:
-			v = w.states[i].value()
-		case m.Kind == language.ExprDistinct || m.Kind == language.ExprSum:
-			v = publication.IntValue(0)
-		}
-		dst = append(dst, v)
+	for i := range h.Measures {
+		dst = append(dst, w.Measure(h, i))
 	}
 	return dst
+}
+
+// Measure returns the value of one of them.
+func (w *Window[T]) Measure(h *language.Having, i int) publication.Value {
+	switch kind := h.Measures[i].Kind; {
+	case kind == language.ExprCount:
+		return publication.IntValue(int64(len(w.Items())))
+	case kind == language.ExprSum && i == firstSumOf(h):
+		return w.firstSum.value()
+	case w.states != nil && w.states[i] != nil:
+		return w.states[i].value()
+	case kind == language.ExprDistinct || kind == language.ExprSum:
+		return publication.IntValue(0)
+	}
+	return publication.Value{}
 }

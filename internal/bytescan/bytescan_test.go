@@ -107,3 +107,20 @@ func TestAppendString(t *testing.T) {
 		}
 	})
 }
+
+func TestAfterKey(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rand.Rand) {
+		const needle = `"id":`
+		for range 20_000 {
+			object := "{" + randomText(r, 12, `"ix":`, `"i":`, "i", ":", "0123456789", `"a":1,`) + randomText(r, 1, "{", `\`, needle) +
+				randomText(r, 12, `"ix":`, "0123456789", needle) + "}"
+			want := strings.Index(object, needle) + len(needle)
+			if want < len(needle) || strings.ContainsAny(object[1:want], `{\`) {
+				want = 0
+			}
+			if got := AfterKey([]byte(object), needle, len(object)); got != want {
+				t.Fatalf("%s: %d, want %d", object, got, want)
+			}
+		}
+	})
+}

@@ -21,3 +21,9 @@ func sift(s *Sieve, text *byte, windows int, tag uint64, hits *uint64) (count in
 //
 //go:noescape
 func decode(dst, json *byte, limit int, c Case, keep *[256][8]byte) (read, written int)
+
+// nextLikelyKey returns the first offset from one on where an object has the second and
+// the last byte of a needle, or 0 if a brace or a backslash comes first. No block starts after last.
+//
+//go:noescape
+func nextLikelyKey(object *byte, from, last int, needle string) int

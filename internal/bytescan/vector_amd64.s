@@ -194,8 +194,8 @@ four:
 	MOVQ DI, count+40(FP)
 	RET
 
-// characters are a quote, a backslash, a slash, the last letter's offset, and the bit of the case.
-DATA characters<>+0(SB)/8, $0x20192f5c22
+// characters are a quote, a backslash, a slash, the last letter's offset, the bit of the case, and a brace.
+DATA characters<>+0(SB)/8, $0x7b20192f5c22
 GLOBL characters<>(SB), RODATA|NOPTR, $8
 
 // SQUEEZE writes the low eight bytes of x, less those in the low byte of AX, and moves AX on.
@@ -298,4 +298,55 @@ done:
 	SUBQ dst+0(FP), DI
 	MOVQ R9, read+40(FP)
 	MOVQ DI, written+48(FP)
+	RET
+
+// func nextLikelyKey(object *byte, from, last int, needle string) int
+TEXT ·nextLikelyKey(SB), NOSPLIT, $0-48
+	MOVQ         object+0(FP), SI
+	MOVQ         from+8(FP), R8
+	MOVQ         last+16(FP), R9
+	MOVQ         needle_base+24(FP), AX
+	MOVQ         needle_len+32(FP), BX
+	VPBROADCASTB 1(AX), Y0
+	VPBROADCASTB -1(AX)(BX*1), Y1
+	VPBROADCASTB characters<>+1(SB), Y2
+	VPBROADCASTB characters<>+5(SB), Y3
+	ADDQ         SI, BX
+
+block:
+	// The last block overlaps the one before, and CX bytes of it are skipped.
+	MOVQ      R8, DI
+	CMPQ      DI, R9
+	CMOVQGT   R9, DI
+	MOVQ      R8, CX
+	SUBQ      DI, CX
+	VPCMPEQB  1(SI)(DI*1), Y0, Y4
+	VPCMPEQB  -1(BX)(DI*1), Y1, Y5
+	VPAND     Y4, Y5, Y4
+	VPCMPEQB  (SI)(DI*1), Y2, Y5
+	VPCMPEQB  (SI)(DI*1), Y3, Y6
+	VPOR      Y5, Y6, Y5
+	VPMOVMSKB Y4, AX
+	VPMOVMSKB Y5, DX
+	ORL       DX, AX
+	SHRXQ     CX, AX, AX
+	TESTQ     AX, AX
+	JNZ       found
+	ADDQ      $32, R8
+	CMPQ      DI, R9
+	JLT       block
+	XORL      R8, R8
+	JMP       done
+
+found:
+	TZCNTL  AX, AX
+	ADDQ    AX, R8
+	ADDQ    AX, CX
+	XORL    AX, AX
+	BTL     CX, DX
+	CMOVQCS AX, R8
+
+done:
+	VZEROUPPER
+	MOVQ R8, ret+40(FP)
 	RET

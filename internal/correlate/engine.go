@@ -168,7 +168,7 @@ func (e *Engine) Accept(in *Input, terms []int, dst []Output) []Output {
 func (e *Engine) acceptInSource(in *Input, terms []int, dst []Output) []Output {
 	e.clock.set(e.by, in.event.Time)
 	e.doneAt = max(e.doneAt, e.clock.setAt)
-	x := newEntry(&in.event, e.clock.setAt, terms)
+	x := newEntry(e.plan, &in.event, e.clock.setAt, terms)
 	if e.by == nil {
 		return e.acceptNow(in, x, dst)
 	}

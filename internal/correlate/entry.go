@@ -10,28 +10,55 @@ import (
 
 // An entry is a publication as one engine sees it.
 type entry struct {
-	seq      uint64 // its place in the order taken, from 1
-	time     int64  // on the pattern's clock
-	position uint64
-	logTime  int64
+	older, newer *entry
+	seq          uint64 // its place in the order taken, from 1
+	time         int64  // on the pattern's clock
+	position     uint64
+	logTime      int64
+	window       *window // under "having"
+	list         *list   // if it is in exactly one
+
 	body     []byte // Data, then Origin
 	dataSize uint32
-	used     bool // it may cancel matches, but not be part of one
+	used     bool  // it may cancel matches, but not be part of one
+	roomFor  uint8 // the values that fit in its own memory
 
 	terms  string              // the numbers of the terms that it passes, a byte each
 	values []publication.Value // those of each term in turn
-
-	older, newer *entry
-	window       *window // under "having"
-	list         *list   // if it is in exactly one
 }
 
-// spareEntries spares the garbage collector most of a steady stream's entries.
-var spareEntries = sync.Pool{New: func() any { return new(entry) }}
+// Most entries have one value or two, which then follow them in memory.
+type (
+	entryOfOne struct {
+		entry
+		room [1]publication.Value
+	}
+	entryOfTwo struct {
+		entry
+		room [2]publication.Value
+	}
+)
+
+// spareEntries spares the garbage collector most of a steady stream's entries. It is by their room.
+var spareEntries = [...]sync.Pool{
+	{New: func() any { return new(entry) }},
+	{New: func() any { x := new(entryOfOne); return x.withRoom(x.room[:]) }},
+	{New: func() any { x := new(entryOfTwo); return x.withRoom(x.room[:]) }},
+}
+
+func (x *entry) withRoom(room []publication.Value) *entry {
+	x.values, x.roomFor = room[:0], uint8(len(room))
+	return x
+}
 
 // newEntry returns an entry with no body, whose values are not yet looked up.
-func newEntry(e *publication.Event, time int64, terms []int) *entry {
-	x := spareEntries.Get().(*entry)
+func newEntry(pl *plan, e *publication.Event, time int64, terms []int) *entry {
+	t := &pl.terms[terms[0]]
+	room := len(t.binds) + len(t.tests)
+	if len(terms) > 1 || room >= len(spareEntries) {
+		room = 0
+	}
+	x := spareEntries[room].Get().(*entry)
 	x.seq, x.time, x.position, x.logTime = 0, time, e.Position, e.Time
 	x.dataSize, x.used, x.terms = uint32(len(e.Data)), false, packTerms(terms)
 	return x
@@ -39,13 +66,18 @@ func newEntry(e *publication.Event, time int64, terms []int) *entry {
 
 // free offers for reuse an entry that nothing refers to.
 func (x *entry) free() {
-	// Room for many values would be wasted on the next entry, which may be held for long.
-	if x.body, x.window = nil, nil; cap(x.values) > 2 {
+	switch x.body, x.window = nil, nil; {
+	case x.roomFor == 0:
 		x.values = nil
+	case cap(x.values) != int(x.roomFor):
+		return
 	}
-	clear(x.values[:cap(x.values)])
-	x.values = x.values[:0]
-	spareEntries.Put(x)
+	values := x.values[:cap(x.values)]
+	for i := range values {
+		values[i] = publication.Value{}
+	}
+	x.values = values[:0]
+	spareEntries[x.roomFor].Put(x)
 }
 
 func (x *entry) data() []byte { return x.body[:x.dataSize:x.dataSize] }
@@ -61,7 +93,11 @@ func (x *entry) event() publication.Event {
 func eventsOf(set []*entry) []publication.Event {
 	events := make([]publication.Event, len(set))
 	for i, x := range set {
-		events[i] = x.event()
+		// Field by field, as a copy of the whole would wait for each store.
+		e := &events[i]
+		if e.Position, e.Time, e.Data = x.position, x.logTime, x.data(); len(x.body) > len(e.Data) {
+			e.Origin = x.body[x.dataSize:]
+		}
 	}
 	return events
 }

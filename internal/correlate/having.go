@@ -25,6 +25,8 @@ type judge struct {
 	ifEmpty bool
 	// readsVariables is set if the condition needs those of the newest publication.
 	readsVariables bool
+	// threshold is set if it compares one aggregate with a number, as most do.
+	threshold bool
 	// binds says which variable each of a publication's values is. It is nil if they are in order.
 	binds []use
 }
@@ -48,6 +50,8 @@ func newJudge(pl *plan, h *language.Having) *judge {
 	if len(j.binds) == len(j.none) && slices.IsSortedFunc(j.binds, func(a, b use) int { return a.variable - b.variable }) {
 		j.binds = nil
 	}
+	c := h.Condition
+	j.threshold = c.Left.Kind.IsAggregate() && c.Right.Kind == language.ExprNumber
 	j.ifEmpty = h.Condition.Holds(&language.Operands{Variables: j.none, Measures: new(window).AppendMeasures(h, nil)})
 	return j
 }
@@ -81,7 +85,7 @@ func (e *Engine) addToWindow(x *entry) {
 	for _, v := range e.judge.Per {
 		key = variables[v].AppendKey(key)
 	}
-	w, made := e.windowFor(key)
+	w, made := e.windowFor(key, hash(0, variables, e.judge.Per))
 	if made {
 		w.holds = e.judge.ifEmpty
 		e.memory.chargeKeys(e.windowBytes(w))
@@ -106,13 +110,18 @@ func (e *Engine) rejudge(w *window) (turned bool) {
 		w.holds = j.ifEmpty
 		return w.holds && !held
 	}
+	e.held.steps += 2 * len(j.Measures)
+	if c := j.Condition; j.threshold {
+		measure := w.Measure(j.Having, c.Left.Measure)
+		w.holds = measure.Kind() == publication.Number && c.Kind.Admits(publication.Compare(measure, c.Right.Number))
+		return w.holds && !held
+	}
 	var room [2]publication.Value
-	operands := language.Operands{Variables: j.none, Measures: w.AppendMeasures(j.Having, room[:0])}
-	if j.readsVariables {
+	operands := language.Operands{Variables: j.none}
+	if operands.Measures = w.AppendMeasures(j.Having, room[:0]); j.readsVariables {
 		operands.Variables = j.variablesOf(items[len(items)-1])
 	}
 	w.holds = j.Condition.Holds(&operands)
-	e.held.steps += 2 * len(j.Measures)
 	return w.holds && !held
 }
 

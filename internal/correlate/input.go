@@ -56,12 +56,10 @@ func (in *Input) single(u *use) publication.Value {
 			return in.lookups[i].value
 		}
 	}
-	var value publication.Value
-	if raw := u.single(in.event.Data); raw != nil {
-		value = publication.ValueOf(raw)
-	}
-	if len(in.lookups) < maxLookups {
-		in.lookups = append(in.lookups, lookup{u.path, value})
+	value := u.single(in.event.Data)
+	if n := len(in.lookups); n < maxLookups {
+		in.lookups = append(in.lookups, lookup{})
+		in.lookups[n].path, in.lookups[n].value = u.path, value
 	}
 	return value
 }

@@ -19,7 +19,7 @@ func appendName(object []byte, name string) []byte {
 
 // measuresJSON returns an aggregate's values as a JSON object.
 func measuresJSON(h *language.Having, measures []publication.Value) []byte {
-	object := []byte{'{'}
+	object := append(make([]byte, 0, 48), '{')
 	for i, measure := range h.Measures {
 		object = measures[i].AppendJSON(appendName(object, measure.String()))
 	}
@@ -52,5 +52,5 @@ func appendVariable(dst []byte, v publication.Value, u *use, x *entry) []byte {
 	if _, exact := v.Int(); exact || v.Kind() == publication.Text && v.Text() != "true" && v.Text() != "false" {
 		return v.AppendJSON(dst)
 	}
-	return append(dst, u.single(x.data())...)
+	return append(dst, u.Path.Single(x.data())...)
 }

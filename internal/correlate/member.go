@@ -1,9 +1,9 @@
 package correlate
 
 import (
-	"bytes"
 	"strings"
 
+	"github.com/tidings/tidings/internal/bytescan"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -13,26 +13,30 @@ import (
 // searchedBytes is how far into a publication a name is searched for.
 const searchedBytes = 256
 
-// needleFor returns the text that ends a path's key in compact JSON, or nil if the path is not a plain name.
-func needleFor(p publication.Path) []byte {
+// needleFor returns the text of a path's key in compact JSON, or "" if the path is not a plain name.
+func needleFor(p publication.Path) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 	if p.Reading != nil || p.Literal != "" || len(p.Steps) != 1 || p.Steps[0] == "" || strings.Trim(p.Steps[0], plain) != "" {
-		return nil
+		return ""
 	}
-	return []byte(p.Steps[0] + `":`)
+	return `"` + p.Steps[0] + `":`
 }
 
-// single is Path.Single.
-func (u *use) single(data []byte) []byte {
-	if u.needle != nil {
-		// With no escape and no inner object before it, "name": can only be the publication's own key.
-		at := bytes.Index(data[:min(len(data), searchedBytes)], u.needle)
-		if at > 1 && data[at-1] == '"' && bytes.IndexByte(data[1:at], '{') < 0 && bytes.IndexByte(data[:at], '\\') < 0 {
-			if at += len(u.needle); data[at] == '[' {
-				return nil
-			}
-			return data[at:publication.SkipValue(data, at)]
-		}
+// afterKey returns the offset of the use's value, or 0 if that is not quick to tell.
+func (u *use) afterKey(data []byte) int {
+	if u.needle == "" {
+		return 0
 	}
-	return u.Path.Single(data)
+	return bytescan.AfterKey(data, u.needle, searchedBytes)
+}
+
+// single returns the value of Path.Single, which is missing for nil.
+func (u *use) single(data []byte) publication.Value {
+	if at := u.afterKey(data); at > 0 && data[at] != '[' {
+		return publication.ValueAt(data, at)
+	}
+	if raw := u.Path.Single(data); raw != nil {
+		return publication.ValueOf(raw)
+	}
+	return publication.Value{}
 }

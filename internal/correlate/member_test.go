@@ -1,7 +1,6 @@
 package correlate
 
 import (
-	"bytes"
 	"strings"
 	"testing"
 
@@ -13,7 +12,7 @@ import (
 func TestSearchingForANameFindsWhatThePathDoes(t *testing.T) {
 	r := testkit.Rand(t)
 	keys := []string{`"id"`, `"uid"`, `"i\u0064"`, `"a\"id"`, `"x,"`, `"n"`, `":"`, `"1"`}
-	values := []string{`1`, `"id"`, `":"`, `"\"id\":2"`, `{"id":3}`, `[{"id":4}]`, `["id",":"]`, `null`, `"{"`, `"` + strings.Repeat("x", 245) + `"`}
+	values := []string{`1`, `"id"`, `":"`, `"\"id\":2"`, `{"id":3}`, `[{"id":4}]`, `["id",":"]`, `null`, `"{"`, `"` + strings.Repeat("x", 245) + `"`, `"` + strings.Repeat("i:", 14) + `"`}
 	for range 20_000 {
 		var members []string
 		for _, k := range r.Perm(len(keys))[:r.IntN(5)] {
@@ -21,7 +20,7 @@ func TestSearchingForANameFindsWhatThePathDoes(t *testing.T) {
 		}
 		data, path := []byte("{"+strings.Join(members, ",")+"}"), publication.DottedPath(pick(r, "id", "id", "1", ",", ":", "n.id"))
 		u := use{Predicate: &language.Predicate{Path: path}, needle: needleFor(path)}
-		if got, want := u.single(data), path.Single(data); !bytes.Equal(got, want) {
+		if got, want := u.single(data), path.Single(data); want == nil && got != (publication.Value{}) || want != nil && got != publication.ValueOf(want) {
 			t.Fatalf("%s in %s is %s, want %s", path, data, got, want)
 		}
 	}

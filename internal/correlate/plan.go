@@ -70,7 +70,7 @@ type use struct {
 	// variables holds them all, if it has arithmetic.
 	variables []int
 	path      unique.Handle[string]
-	needle    []byte // of needleFor
+	needle    string // of needleFor
 }
 
 // A key is a choice of variables by which a term's publications are hashed.

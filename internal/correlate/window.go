@@ -1,7 +1,6 @@
 package correlate
 
 import (
-	"hash/maphash"
 	"sync"
 
 	"github.com/tidings/tidings/internal/aggregate"
@@ -25,9 +24,8 @@ func (w *window) free() {
 	spareWindows.Put(w)
 }
 
-// windowFor returns the window of a key, and whether it had to be made.
-func (s *source) windowFor(key []byte) (_ *window, made bool) {
-	h := maphash.Bytes(hashSeed, key)
+// windowFor returns the window of a key and its hash, and whether it had to be made.
+func (s *source) windowFor(key []byte, h uint64) (_ *window, made bool) {
 	first := s.windows.find(h)
 	for w := first; w != nil; w = w.next {
 		if string(w.key) == string(key) {

@@ -164,7 +164,12 @@ func (e *Expr) Holds(o *Operands) bool {
 	if left.Kind() == publication.Missing || right.Kind() == publication.Missing {
 		return false
 	}
-	switch order := publication.Compare(left, right); e.Kind {
+	return e.Kind.Admits(publication.Compare(left, right))
+}
+
+// Admits reports whether a comparison holds of two values that publication.Compare has put in an order.
+func (k ExprKind) Admits(order int) bool {
+	switch k {
 	case ExprEqual:
 		return order == 0
 	case ExprUnequal:

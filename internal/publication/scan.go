@@ -135,6 +135,9 @@ func ShortNumber(data []byte, start int) (f float64, end int) {
 	if end == start || end-start > longest || data[end]|0x20 == 'e' {
 		return 0, 0
 	}
+	if scale == 1 { // which spares a slow division
+		return float64(digits), end
+	}
 	return float64(digits) / float64(scale), end
 }
 

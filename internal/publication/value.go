@@ -49,7 +49,7 @@ func IntValue(n int64) Value { return Value{kind: Number, bits: uint64(n)} }
 
 // FloatValue returns a number, which must not be NaN, as a value.
 func FloatValue(f float64) Value {
-	if f >= -twoTo63 && f < twoTo63 && f == math.Trunc(f) {
+	if f >= -twoTo63 && f < twoTo63 && f == float64(int64(f)) {
 		return IntValue(int64(f))
 	}
 	return Value{kind: Number, float: true, bits: math.Float64bits(f)}
@@ -73,6 +73,18 @@ func ValueOf(raw []byte) Value {
 		return Value{kind: Array, text: view(raw)}
 	}
 	return ParseNumber(raw)
+}
+
+// ValueAt is ValueOf for the value that starts at an offset in an object or an array.
+func ValueAt(data []byte, i int) Value {
+	if data[i] == '"' {
+		if end, escaped := SkipString(data, i); !escaped {
+			return TextValue(view(data[i+1 : end-1]))
+		}
+	} else if f, end := ShortNumber(data, i); end > 0 {
+		return FloatValue(f)
+	}
+	return ValueOf(data[i:SkipValue(data, i)])
 }
 
 // Kind returns the type of v.

@@ -86,7 +86,7 @@ func (s *State) routeAll(events []publication.Event) {
 			continue
 		}
 		for results := range slices.Chunk(s.index.MatchAhead(data[next:], maxAheadSlowWork), fetchEvents) {
-			s.fetchFeeds(results)
+			s.fetchFeeds(data[next:], results)
 			for i := range results {
 				s.routeResult(&events[next], &results[i])
 				next++
@@ -96,7 +96,7 @@ func (s *State) routeAll(events []publication.Event) {
 }
 
 // fetchFeeds fetches what routing will touch, so that the cache misses overlap.
-func (s *State) fetchFeeds(results []index.Result) {
+func (s *State) fetchFeeds(data [][]byte, results []index.Result) {
 	tags := s.scratch.tags[:0]
 	for i := range results {
 		tags = append(tags, results[i].Tags[:min(len(results[i].Tags), maxFetchTags-len(tags))]...)
@@ -107,21 +107,31 @@ func (s *State) fetchFeeds(results []index.Result) {
 	for _, tag := range tags {
 		prefetch.Value(s.slots[engine.SlotOf(tag)])
 	}
+	if s.scratch.tags = tags; slices.ContainsFunc(tags, func(tag uint64) bool { return tag&engine.TagBare == 0 }) {
+		s.fetchEngines(data, results)
+	}
+}
+
+func (s *State) fetchEngines(data [][]byte, results []index.Result) {
+	tags := s.scratch.tags
 	for _, tag := range tags {
 		prefetch.Value(s.slots[engine.SlotOf(tag)].activity)
 	}
 	for _, tag := range tags {
-		if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() {
-			prefetch.Value(sub.feed)
+		if f := s.slots[engine.SlotOf(tag)].feed; f != nil {
+			prefetch.Value(f)
 		}
 	}
-	for _, tag := range tags {
-		if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() { // and so not lent
-			sub.feed.AddTo(&s.worker.Fetcher)
+	for i := 0; len(tags) > 0; i++ {
+		own := min(len(results[i].Tags), len(tags))
+		for _, tag := range tags[:own] {
+			if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() { // and so not lent
+				sub.feed.AddTo(&s.worker.Fetcher, data[i], tag)
+			}
 		}
+		tags = tags[own:]
 	}
 	s.worker.Fetcher.Fetch(s.now)
-	s.scratch.tags = tags
 }
 
 func (s *State) routeResult(event *publication.Event, result *index.Result) {
