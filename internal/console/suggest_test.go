@@ -56,13 +56,14 @@ func suggestionsInTheMiddle(p *page) {
 	p.withCtrl("z")
 	p.filterIs("[city, eq, ‸")
 
-	// Enter runs what may be whole already.
+	// Enter runs what may be whole already. The address changes before the page shows it, which resets the editor.
+	p.until(`(addEventListener("hashchange", () => (window.shownHash = location.hash)), true)`)
 	for _, c := range []struct{ filter, typed string }{
 		{"[severity, eq, ‸]", "10"}, {"[severity, ‸, 1]", "="}, {"[‸, eq, 1]", "city"}, {"[city, str-prefix, ‸]", "Tor"}, {"[‸, eq, 1]", "n"},
 		{"[city, eq, ‸]", "ron"}, {"[a, eq, 1] * 2 by ‸", "t"},
 	} {
 		p.typeAt(c.filter, c.typed+kb.Enter)
-		p.until(`new URLSearchParams(location.hash.split("?")[1]).get("filter") === %s`, strings.Replace(c.filter, "‸", c.typed, 1))
+		p.until(`new URLSearchParams(window.shownHash?.split("?")[1]).get("filter") === %s`, strings.Replace(c.filter, "‸", c.typed, 1))
 	}
 }
 

@@ -52,10 +52,10 @@ var layers = []layer{
 var impure = []string{"os", "net", "syscall", "log", "math/rand", "crypto/rand", "golang.org/x/sys"}
 
 // harmless lists the exceptions: addresses are mere values, problem names HTTP's statuses,
-// and publication asks which instructions the processor has, which changes no result.
+// and two packages ask which instructions the processor has, which changes no result.
 func harmless(importer, imported string) bool {
 	return imported == "net/netip" || importer == "internal/problem" && imported == "net/http" ||
-		importer == "internal/publication" && imported == "golang.org/x/sys/cpu"
+		(importer == "internal/publication" || importer == "internal/bytescan") && imported == "golang.org/x/sys/cpu"
 }
 
 // layerOf goes by the innermost folder of a package's path that has a place. Where
