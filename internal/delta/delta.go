@@ -18,6 +18,8 @@ const (
 	minCopy        = 4
 	maxCopy        = minCopy + 1<<lengthBits - 1
 	maxSampleBytes = 1 << (16 - lengthBits)
+	// maxTextBytes bounds what a text can grow by, when it is packed again among others.
+	maxTextBytes = 256
 	// maxSamples bounds how often the sample grows, as its users keep each version.
 	maxSamples = 8
 )
@@ -38,7 +40,7 @@ func hash(text string) uint32 {
 
 // Append appends a text, packed, and returns the sample that Unpack will need.
 func (p *Packer) Append(dst []byte, text string) (_ []byte, sample string) {
-	if strings.IndexByte(text, marker) >= 0 {
+	if len(text) > maxTextBytes || strings.IndexByte(text, marker) >= 0 {
 		return append(dst, text...), ""
 	}
 	packed, sample := p.pack(dst, text), p.sample
@@ -84,7 +86,7 @@ func Unpack(packed, sample string) string {
 	if sample == "" {
 		return packed
 	}
-	var room [256]byte
+	var room [maxTextBytes]byte
 	text := room[:0]
 	for {
 		at := strings.IndexByte(packed, marker)

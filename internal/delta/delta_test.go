@@ -10,7 +10,7 @@ import (
 
 func TestWhatIsPackedUnpacks(t *testing.T) {
 	r := testkit.Rand(t)
-	pieces := []string{"a", "b", "é", "[price,>,", "']", strings.Repeat("x", maxCopy), strings.Repeat("yz", 150)}
+	pieces := []string{"a", "b", "é", "[price,>,", "']", strings.Repeat("x", maxCopy), strings.Repeat("yz", 50)}
 	for range 300 {
 		var p Packer
 		samples := map[string]bool{}

@@ -57,6 +57,9 @@ type batch struct {
 	// so waits for those, but not for one that has yet to get a core.
 	open        sync.RWMutex
 	taken, work atomic.Int64
+	// leaving guards firstLeft, before which all that were taken have results.
+	leaving   sync.Mutex
+	firstLeft int
 }
 
 // MatchAhead matches the first of some publications, and at least one, on as
@@ -77,7 +80,7 @@ func (x *Index) MatchAhead(publications [][]byte, maxSlowWork int) []Result {
 	if cores > 1 {
 		b = new(batch) // a helper may find it after this call has returned
 	}
-	b.publications, b.results, b.maxSlowWork = publications, x.results, maxSlowWork
+	b.publications, b.results, b.maxSlowWork, b.firstLeft = publications, x.results, maxSlowWork, len(publications)
 	for len(x.teams) < cores {
 		x.teams = append(x.teams, nil)
 	}
@@ -92,8 +95,9 @@ func (x *Index) MatchAhead(publications [][]byte, maxSlowWork int) []Result {
 		for _, m := range t[:size] {
 			m.teach()
 		}
+		t[:size].shrink()
 	}
-	done := min(int(b.taken.Swap(0)), len(publications))
+	done := min(int(b.taken.Swap(0)), b.firstLeft)
 	x.meanWork, b.publications = int(b.work.Swap(0))/done, nil
 	return x.results[:done]
 }
@@ -122,13 +126,15 @@ func (b *batch) workThrough(t team) {
 		if first >= len(b.publications) {
 			break
 		}
-		end := min(first+len(t), len(b.publications))
-		if !slices.ContainsFunc(b.publications[first:end], func(data []byte) bool { return len(data) > maxTeamBytes }) {
-			b.matchTogether(t[:end-first], first)
-			continue
-		}
-		for i := first; i < end; i++ {
-			b.matchTogether(t[:1], i)
+		for end := min(first+len(t), len(b.publications)); first < end; {
+			together := end - first
+			if slices.ContainsFunc(b.publications[first:end], func(data []byte) bool { return len(data) > maxTeamBytes }) {
+				together = 1
+			}
+			if first += b.matchTogether(t[:together], first); first < end && b.work.Load() >= maxAheadWork {
+				b.leaveFrom(first)
+				break
+			}
 		}
 	}
 	for _, x := range t {
@@ -136,23 +142,33 @@ func (b *batch) workThrough(t team) {
 	}
 }
 
-// matchTogether gives each of a team one publication, from an index on.
-func (b *batch) matchTogether(t team, first int) {
+// leaveFrom ends the results before a publication that was taken, and not matched.
+func (b *batch) leaveFrom(index int) {
+	b.leaving.Lock()
+	defer b.leaving.Unlock()
+	b.firstLeft = min(b.firstLeft, index)
+}
+
+// matchTogether gives each of a team one publication, from an index on. It returns
+// how many it matched: all, unless they were too much work, and at least one.
+func (b *batch) matchTogether(t team, first int) (matched int) {
 	for i, x := range t {
 		x.ahead.workLeft, x.ahead.firstCharge = b.maxSlowWork, len(x.ahead.charges)
 		x.begin(b.publications[first+i])
 	}
-	if len(t) == 1 {
-		t[0].search()
-	} else {
+	if len(t) > 1 {
 		t.search()
 	}
 	work := 0
-	for i, x := range t {
+	for left := max(maxAheadWork-int(b.work.Load()), 1); matched < len(t) && work < left; matched++ {
+		x := t[matched]
 		m, firstTag := &x.ahead, len(x.ahead.tags)
+		x.search()
 		m.tags = x.finish(m.tags)
-		b.results[first+i] = Result{slices.Clip(m.tags[firstTag:]), len(x.candidates), m.charges[m.firstCharge:], m.workLeft < 0}
+		r := &b.results[first+matched]
+		r.Tags, r.Candidates, r.Charges, r.TooCostly = slices.Clip(m.tags[firstTag:]), len(x.candidates), m.charges[m.firstCharge:], m.workLeft < 0
 		work += x.lastWork() + b.maxSlowWork - max(m.workLeft, 0)
 	}
 	b.work.Add(int64(work))
+	return matched
 }

@@ -261,3 +261,29 @@ func TestMatchingAheadIsBounded(t *testing.T) {
 		t.Errorf("%d results of 20,000 tags each", len(results))
 	}
 }
+
+func TestCheapPublicationsDoNotOpenTheWayForATeamOfCostlyOnes(t *testing.T) {
+	const filters = 100_000
+	x, f := New(), parse(t, "[s,eq,a]")
+	for tag := range uint64(filters) {
+		x.Add(f, tag)
+	}
+	cheap, costly := []byte(`{"s":"b"}`), []byte(`{"s":"a"}`)
+	for lead := range maxTeam {
+		x.MatchAhead([][]byte{cheap}, 0)
+		results := x.MatchAhead(slices.Concat(slices.Repeat([][]byte{cheap}, lead), slices.Repeat([][]byte{costly}, 2*maxTeam)), 0)
+		if matched := len(results) - lead; matched < 1 || matched > 1+maxAheadWork/(filters*CandidateWork) {
+			t.Fatalf("%d costly ones were matched after %d", matched, lead)
+		}
+		for i, result := range results {
+			if len(result.Tags) != filters*min(max(i+1-lead, 0), 1) {
+				t.Fatalf("result %d after %d has %d tags", i, lead, len(result.Tags))
+			}
+		}
+	}
+	for _, m := range x.teams[0][1:] {
+		if cap(m.candidates) >= filters {
+			t.Fatalf("a matcher keeps room for %d candidates", cap(m.candidates))
+		}
+	}
+}

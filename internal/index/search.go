@@ -13,13 +13,13 @@ type candidate struct {
 	header *header
 }
 
-// search walks the tree and collects x.candidates. It goes a level at a time,
+// search walks the tree, or the rest of it, and collects x.candidates. It goes a level at a time,
 // so that the cache misses of a level's nodes overlap.
 func (x *matcher) search() {
 	if len(x.event.literals) > 1 {
 		x.fetchEdges()
 	}
-	for x.visitLevel() {
+	for x.visited < len(x.queue) && x.visitLevel() {
 		if len(x.queue)-x.visited > 1 {
 			x.fetchContents()
 		}

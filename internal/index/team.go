@@ -9,6 +9,8 @@ const (
 	maxTeam = 16
 	// teamWork is about what a team takes on at once. More would not stay in the nearest caches.
 	teamWork = 12_000
+	// A publication that takes more breaks its team up, so that the rest can be left for later.
+	maxMemberWork = 4 * teamWork
 	// Fewer records stay in the cache anyway.
 	minTeamRecords = 4096
 	// Every matcher keeps memory for each column, and for the largest publication that it has seen.
@@ -36,7 +38,17 @@ func (x *core) enlist(t *team, size int) team {
 	return (*t)[:size]
 }
 
-// search is matcher.search for each.
+// shrink keeps one costly publication after another from leaving large lists with each of a team.
+func (t team) shrink() {
+	const mostKept = 4096
+	for _, x := range t[1:] {
+		if cap(x.candidates)+cap(x.queue)+cap(x.ahead.tags) > mostKept {
+			*x = matcher{core: x.core}
+		}
+	}
+}
+
+// search does as much of matcher.search for each as it can before one proves costly.
 func (t team) search() {
 	for _, x := range t {
 		x.fetchEdges()
@@ -44,7 +56,9 @@ func (t team) search() {
 	for going := true; going; {
 		going = false
 		for _, x := range t {
-			going = x.visitLevel() || going
+			if going = x.visitLevel() || going; x.lastWork() > maxMemberWork {
+				return
+			}
 		}
 		for _, x := range t {
 			x.fetchContents()

@@ -46,7 +46,7 @@ func (p *profile) covers() feed.Range {
 	return feed.Range{Created: p.created, From: p.bounds[0], Until: p.bounds[1]}
 }
 
-// A series is subscriptions that are made or read one after another, and share what they can.
+// A series is subscriptions that are made in one request, and share what they can.
 type series struct {
 	last   *profile
 	packer delta.Packer

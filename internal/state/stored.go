@@ -103,12 +103,27 @@ type storedSub struct {
 
 // A subReader reads the subscriptions of one snapshot.
 type subReader struct {
-	decoder  *feed.Decoder
-	feeds    *feed.Config
-	series   series
+	decoder *feed.Decoder
+	feeds   *feed.Config
+	// series is by a hash of the time of creation, since those of one request need not be stored together.
+	series [1024]struct {
+		created int64
+		series  *series
+	}
 	rereader language.Rereader
 	// predicates is the memory of bare filters, which whoever has finished with them may reuse.
 	predicates []language.Predicate
+}
+
+// seriesOf returns nil for the first subscription of its time, as that may well be the only one.
+func (in *subReader) seriesOf(created int64) *series {
+	place := &in.series[uint64(created)*0x9e3779b97f4a7c15>>32%uint64(len(in.series))]
+	if place.created != created {
+		place.created, place.series = created, nil
+	} else if place.series == nil {
+		place.series = new(series)
+	}
+	return place.series
 }
 
 func (in *subReader) bareFilter(filter subscription.Filter) (language.Filter, error) {
@@ -134,7 +149,7 @@ func (in *subReader) read(r *codec.Reader) (stored storedSub) {
 	if d.Level >= level.Rules {
 		p.widening = r.Uint()
 	}
-	sub.setSpec(name, &spec, p, &in.series)
+	sub.setSpec(name, &spec, p, in.seriesOf(p.created.Time))
 	sub.epoch, sub.paused = uint32(r.Uint()), r.Bool()
 	sub.ended, sub.seq, sub.acked = r.Bool(), r.Uint(), r.Uint()
 	stored.sub, stored.items = sub, codec.ReadList(r, d.Item)
