@@ -17,9 +17,9 @@ type Sieve struct {
 }
 
 const (
-	bitsPerWindow = 32
-	minWords      = 16
-	maxWords      = 1 << 18
+	// A sieve has a word for each window, within these bounds.
+	minWords = 16
+	maxWords = 1 << 18
 
 	// The assembly has these too.
 	oddA = 0x9e3779b1
@@ -28,14 +28,14 @@ const (
 
 // NewSieve returns an empty sieve for so many windows of one width.
 func NewSieve(width, windows int) Sieve {
-	words := min(max(windows*bitsPerWindow/32, minWords), maxWords)
+	words := min(max(windows, minWords), maxWords)
 	size := bits.Len(uint(words - 1))
 	return Sieve{words: make([]uint32, 1<<size), shift: uint32(32 - size), width: width}
 }
 
 // Suits reports whether a new sieve for so many windows would be no larger.
 func (s *Sieve) Suits(windows int) bool {
-	return min(windows*bitsPerWindow/32, maxWords) <= len(s.words)
+	return min(windows, maxWords) <= len(s.words)
 }
 
 // Key returns the hash of the window at an offset in padded text.
