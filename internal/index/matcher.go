@@ -17,7 +17,9 @@ type matcher struct {
 	queue      []ref // the nodes that the search has come to
 	visited    int   // of those
 	entriesMet int
-	candidates []candidate
+	// candidates are the entries whose prefilters have passed, and placements what each points to.
+	candidates []*entry
+	placements []*placement
 	repeated   []candidate
 	led        []ref // the records that leads have named
 	lessons    []lesson
@@ -48,7 +50,7 @@ func (x *matcher) begin(data []byte) {
 	if len(x.event.haystacks) > 0 {
 		x.event.findLiterals()
 	}
-	x.candidates, x.entriesMet = x.candidates[:0], 0
+	x.candidates, x.placements, x.entriesMet = x.candidates[:0], x.placements[:0], 0
 	x.queue, x.visited = append(x.queue[:0], x.root), 0
 }
 

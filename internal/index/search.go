@@ -7,12 +7,6 @@ import (
 	"github.com/tidings/tidings/internal/prefetch"
 )
 
-// A candidate is an entry whose prefilter passed the publication.
-type candidate struct {
-	entry  *entry
-	header *header
-}
-
 // search walks the tree, or the rest of it, and collects x.candidates. It goes a level at a time,
 // so that the cache misses of a level's nodes overlap.
 func (x *matcher) search() {
@@ -36,8 +30,8 @@ func (x *matcher) visitLevel() bool {
 	for _, at := range x.queue[x.visited:] {
 		prefetch.Value(x.nodes.at(at))
 	}
-	for i := earlier; i < min(len(x.candidates), recordsAhead); i++ {
-		x.fetchRecord(x.candidates[i].entry.placement)
+	if earlier < recordsAhead {
+		prefetch.Each(x.placements[earlier:min(len(x.placements), recordsAhead)])
 	}
 	return x.visited < len(x.queue)
 }
@@ -60,7 +54,7 @@ func (x *matcher) visit(n *node) {
 		if i == len(entries) {
 			break
 		}
-		x.candidates = append(x.candidates, candidate{entry: &entries[i]})
+		x.candidates, x.placements = append(x.candidates, &entries[i]), append(x.placements, x.placement(entries[i].placement))
 		entries = entries[i+1:]
 	}
 	branches := x.branches.view(n.branches)

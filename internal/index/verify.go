@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/topic"
@@ -13,16 +14,30 @@ import (
 // cache misses to overlap, and few enough to stay in the nearest cache.
 const recordsAhead = 32
 
+const usualRecordBytes = 96
+
+// A candidate is a record to verify, with the entry that led to it, if one did.
+type candidate struct {
+	entry  *entry
+	header *header
+}
+
 // verify appends the tags of the candidates whose records hold.
 func (x *matcher) verify(dst []uint64) []uint64 {
 	x.repeated, x.led = x.repeated[:0], x.led[:0]
-	for i, c := range x.candidates {
-		if ahead := i + recordsAhead; ahead < len(x.candidates) {
-			x.fetchRecord(x.candidates[ahead].entry.placement)
+	for i, p := range x.placements {
+		if i%recordsAhead == 0 && i+recordsAhead < len(x.placements) {
+			prefetch.Each(x.placements[i+recordsAhead : min(i+2*recordsAhead, len(x.placements))])
 		}
-		record := x.placement(c.entry.placement).record
-		if c.header = x.header(record); x.event.multivalued && (record != c.entry.placement || c.header.copies > 1) {
-			x.fetchRecord(record)
+		c := candidate{entry: x.candidates[i]}
+		isCopy := p.record != c.entry.placement
+		if isCopy {
+			c.header = x.header(p.record)
+		} else {
+			c.header = (*header)(unsafe.Pointer(p))
+		}
+		if x.event.multivalued && (isCopy || c.header.copies > 1) {
+			prefetch.Bytes(c.header, usualRecordBytes)
 			x.repeated = append(x.repeated, c)
 		} else if x.satisfied(c) {
 			dst = append(dst, c.header.tag)
@@ -54,12 +69,6 @@ func (x *matcher) verifyRepeated(dst []uint64) []uint64 {
 	return dst
 }
 
-// fetchRecord fetches the header and first tests of a record. Of a further placement, it fetches just that.
-func (x *core) fetchRecord(record ref) {
-	const usualBytes = 96
-	prefetch.Bytes(x.records.at(record), usualBytes)
-}
-
 // satisfied runs a candidate's tests. If one fails, and a prefilter made from it
 // would have rejected the publication, that becomes the entry's prefilter. So
 // prefilters settle on the tests that reject real publications.
@@ -67,12 +76,12 @@ func (x *matcher) satisfied(c candidate) bool {
 	if x.meterAll && !x.meter.Allow(c.header.tag, CandidateWork) {
 		return false
 	}
-	for ts := c.header.tests(); len(ts) > 0; ts = ts.next() {
+	for ts := x.event.passEqualities(c.header.tests()); len(ts) > 0; ts = ts.next() {
 		if op := ts[0].op; unusualOps>>op&1 != 0 {
 			switch {
 			case op == opLead:
 				x.led = append(x.led, ts[0].leadsTo())
-				x.fetchRecord(ts[0].leadsTo())
+				prefetch.Bytes(x.header(ts[0].leadsTo()), usualRecordBytes)
 				return false
 			case op == opGroup:
 				return x.restHolds(c.header.tag, ts)
@@ -88,6 +97,28 @@ func (x *matcher) satisfied(c candidate) bool {
 		}
 	}
 	return true
+}
+
+// passEqualities returns the rest of some tests, after those at their start that
+// are plain equalities and hold. That is all of most records that hold.
+func (e *event) passEqualities(ts tests) tests {
+	columns, values := e.columns, e.values
+	for len(ts) > 0 {
+		t := &ts[0]
+		c := columns[t.column]
+		if c.count != 1 || t.negated {
+			break
+		}
+		switch v := &values[c.start]; {
+		case t.op == opShortText && v.text == t.shortText(), t.op == opNumber && v.order == t.order && v.rest == t.rest:
+			ts = ts[1:]
+		case t.op == opText && v.order == t.order && v.text == asText(ts.payload()):
+			ts = ts.next()
+		default:
+			return ts
+		}
+	}
+	return ts
 }
 
 // unusualOps are those that satisfied cannot simply run.

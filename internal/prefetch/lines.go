@@ -8,3 +8,6 @@ import "unsafe"
 //
 //go:noescape
 func lines(p unsafe.Pointer, size uintptr)
+
+//go:noescape
+func twoLinesEach(pointers unsafe.Pointer, count int)

@@ -16,3 +16,17 @@ line:
 	SUBQ       $64, BX
 	JGT        line
 	RET
+
+// func twoLinesEach(pointers unsafe.Pointer, count int)
+TEXT ·twoLinesEach(SB), NOSPLIT, $0-16
+	MOVQ pointers+0(FP), SI
+	MOVQ count+8(FP), CX
+
+pointer:
+	MOVQ       (SI), AX
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	ADDQ       $8, SI
+	DECQ       CX
+	JNZ        pointer
+	RET

@@ -16,3 +16,16 @@ line:
 	SUBS $64, R1
 	BGT  line
 	RET
+
+// func twoLinesEach(pointers unsafe.Pointer, count int)
+TEXT ·twoLinesEach(SB), NOSPLIT, $0-16
+	MOVD pointers+0(FP), R0
+	MOVD count+8(FP), R1
+
+pointer:
+	MOVD.P 8(R0), R2
+	PRFM   (R2), PLDL1KEEP
+	PRFM   64(R2), PLDL1KEEP
+	SUBS   $1, R1
+	BNE    pointer
+	RET

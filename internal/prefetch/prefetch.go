@@ -19,5 +19,12 @@ func Slice[T any](s []T, maxBytes int) {
 	}
 }
 
+// Each fetches two cache lines from each of some pointers on.
+func Each[T any](pointers []*T) {
+	if len(pointers) > 0 {
+		twoLinesEach(unsafe.Pointer(&pointers[0]), len(pointers))
+	}
+}
+
 // Text fetches the start of a string.
 func Text(s string) { lines(unsafe.Pointer(unsafe.StringData(s)), 1) }

@@ -12,6 +12,8 @@ func TestAnyPointerIsSafeAndStaysOnTheStack(t *testing.T) {
 		Slice(local[:], 100)
 		Slice([]int(nil), 100)
 		Text("")
+		Each([]*byte{nil, &local[299]})
+		Each([]*byte(nil))
 	})
 	if allocations > 0 {
 		t.Errorf("%v allocations", allocations)

@@ -10,8 +10,8 @@ const maxFilteredKeys = 256
 // firstBytes has masks for the first n bytes of a word.
 var firstBytes = [...]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
 
-// distinct reports whether an object's keys all differ. Each sets a bit in a
-// filter, and is compared with those before it only if that bit was set already.
+// distinct reports whether an object's keys all differ. Each sets two bits in a
+// filter, and is compared with those before it only if they were set already.
 func (c *compactor) distinct(first, keys int) bool {
 	if keys > maxFilteredKeys || c.respelt && c.anyKeyEscaped(first) {
 		return c.distinctOnceDecoded(first)
@@ -23,11 +23,11 @@ func (c *compactor) distinct(first, keys int) bool {
 		short := min(end-start, 8)
 		head, tail := wordAt(text, start)&firstBytes[short], wordAt(text, end-short)&firstBytes[short]
 		hash := (head*golden ^ tail + uint64(end-start)) * golden
-		word, bit := &filter[hash>>58], uint64(1)<<(hash>>52&63)
-		if *word&bit != 0 && c.cameBefore(first, n) {
+		word, bits := &filter[hash>>58], uint64(1)<<(hash>>52&63)|uint64(1)<<(hash>>46&63)
+		if bits&^*word == 0 && c.cameBefore(first, n) {
 			return false
 		}
-		*word |= bit
+		*word |= bits
 	}
 	return true
 }
