@@ -22,6 +22,9 @@ func (b *Broker) applyRecord(r commit.Record[*proposal]) (err error) {
 	if err := b.journal.Applied(r.Number, r.Bytes); err != nil {
 		return err
 	}
+	for _, p := range r.Proposals {
+		p.preview.wait()
+	}
 	effect := effects.Get().(*history.Record)
 	*effect = history.Record{Number: r.Number, Bytes: r.Bytes, Events: effect.Events[:0]}
 	err = b.applyGroup(r.Header, r.Proposals, effect)
@@ -114,7 +117,7 @@ func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect 
 	if p.offer != nil {
 		b.state.Expect(p.offer)
 	}
-	p.result = b.state.Apply(header, p.entry)
+	p.result = b.state.ApplyPreviewed(header, p.entry, p.preview.take())
 	switch e := p.entry.(type) {
 	case *entry.Publish, *entry.Chain, *entry.Link, *entry.Session:
 		stored := entry.PublicationsOf(e)

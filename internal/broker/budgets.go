@@ -40,7 +40,9 @@ type budgets struct {
 	// These are semaphores, whose waiters are served in order.
 	snapshots chan struct{}
 	laneTurns [state.Lanes]chan struct{}
-	alarms    alarms
+	// previews has a place for each until its entry has been applied. Nobody waits for one.
+	previews chan struct{}
+	alarms   alarms
 }
 
 func newBudgets(o *Options) *budgets {
@@ -53,6 +55,7 @@ func newBudgets(o *Options) *budgets {
 		general: share.New(rankingBytes), disk: share.New(rankingBytes),
 		cache: history.NewCache(historyCacheBytes), snapshots: make(chan struct{}, maxSnapshots),
 	}
+	b.previews = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 	// One costly step can take a minute, so there is a second place for those.
 	half := runtime.GOMAXPROCS(0) / 2
 	b.laneTurns[state.OrdinaryLane], b.laneTurns[state.CostlyLane] = make(chan struct{}, max(1, half)), make(chan struct{}, max(2, half))

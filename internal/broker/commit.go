@@ -17,7 +17,8 @@ type proposal struct {
 	// resolved, if set, gets the answer to a Change that has to wait.
 	resolved chan state.Resolution
 	// offer, if set, is withdrawn as its Claim is applied, which spares a turn at the lock.
-	offer *state.Offer
+	offer   *state.Offer
+	preview *preview // nil for most
 	// applied, if set, is closed as soon as the entry has been. Its proposer can then get on
 	// during the rest of the record, and still sees the state only after that.
 	applied chan struct{}

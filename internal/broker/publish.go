@@ -52,7 +52,7 @@ func (b *Broker) storePublish(ctx context.Context, e *entry.Publish, caller *acc
 		usage.refundPublications(caller, e.Count)
 		return b.repeatOr(ctx, e, refusal)
 	}
-	result, err := b.await(ctx, b.submit(p))
+	result, err := b.commitPublish(ctx, p, e)
 	if err == nil && !result.Stored { // a repeat
 		usage.refundPublications(caller, e.Count)
 	}

@@ -48,11 +48,19 @@ func (m *aheadMemory) Allow(tag uint64, work int) bool {
 	return true
 }
 
+// A plan says how a batch is to be matched.
+type plan struct {
+	maxSlowWork     int
+	cores, teamSize int
+	// preview is nil for the index's owner.
+	preview *Preview
+}
+
 // A batch is publications that matchers take in turn.
 type batch struct {
+	plan
 	publications [][]byte
 	results      []Result
-	maxSlowWork  int
 	// open is read-locked by each helper at work. The caller locks it for good, and
 	// so waits for those, but not for one that has yet to get a core.
 	open        sync.RWMutex
@@ -71,35 +79,47 @@ func (x *Index) MatchAhead(publications [][]byte, maxSlowWork int) []Result {
 	if x.core == nil {
 		return noResults[:min(len(publications), len(noResults))]
 	}
-	x.results = slices.Grow(x.results[:0], len(publications))[:len(publications)]
-	cores := min(len(publications)*x.meanWork/minShareWork, len(publications))
+	x.crew.match(x.core, publications, plan{maxSlowWork: maxSlowWork, cores: maxCores, teamSize: x.teamSize()})
+	x.teach(x.crew.teams...)
+	return x.crew.results
+}
+
+// A crew is the matchers for one batch at a time, with a team for each core.
+type crew struct {
+	teams   []team
+	results []Result
+	solo    batch
+}
+
+// match sets c.results.
+func (c *crew) match(x *core, publications [][]byte, p plan) {
+	c.results = slices.Grow(c.results[:0], len(publications))[:len(publications)]
+	cores := max(min(len(publications)*int(x.meanWork.Load())/minShareWork, len(publications), p.cores), 1)
 	if cores > 1 {
-		cores = min(cores, runtime.GOMAXPROCS(0), maxCores)
+		cores = min(cores, runtime.GOMAXPROCS(0))
 	}
-	b := &x.solo
+	b := &c.solo
 	if cores > 1 {
 		b = new(batch) // a helper may find it after this call has returned
 	}
-	b.publications, b.results, b.maxSlowWork, b.firstLeft = publications, x.results, maxSlowWork, len(publications)
-	for len(x.teams) < cores {
-		x.teams = append(x.teams, nil)
+	b.plan, b.publications, b.results, b.firstLeft = p, publications, c.results, len(publications)
+	for len(c.teams) < cores {
+		c.teams = append(c.teams, nil)
 	}
-	teams, size := x.teams[:max(cores, 1)], min(x.teamSize(), len(publications))
-	for i := 1; i < len(teams); i++ {
-		go b.help(x.enlist(&teams[i], size))
+	size := min(p.teamSize, len(publications))
+	for i := 1; i < cores; i++ {
+		go b.help(x.enlist(&c.teams[i], size))
 	}
-	if b.workThrough(x.enlist(&teams[0], size)); cores > 1 {
+	if b.workThrough(x.enlist(&c.teams[0], size)); cores > 1 {
 		b.open.Lock()
 	}
-	for _, t := range teams {
-		for _, m := range t[:size] {
-			m.teach()
-		}
+	for _, t := range c.teams[:cores] {
 		t[:size].shrink()
 	}
-	done := min(int(b.taken.Swap(0)), b.firstLeft)
-	x.meanWork, b.publications = int(b.work.Swap(0))/done, nil
-	return x.results[:done]
+	c.results, b.publications = c.results[:min(int(b.taken.Swap(0)), b.firstLeft)], nil
+	if work := b.work.Swap(0); len(c.results) > 0 {
+		x.meanWork.Store(work / int64(len(c.results)))
+	}
 }
 
 var noResults [256]Result
@@ -123,23 +143,33 @@ func (b *batch) workThrough(t team) {
 	}
 	for b.work.Load() < maxAheadWork {
 		first := int(b.taken.Add(int64(len(t)))) - len(t)
-		if first >= len(b.publications) {
+		if first >= len(b.publications) || !b.matchShare(t, first, min(first+len(t), len(b.publications))) {
 			break
-		}
-		for end := min(first+len(t), len(b.publications)); first < end; {
-			together := end - first
-			if slices.ContainsFunc(b.publications[first:end], func(data []byte) bool { return len(data) > maxTeamBytes }) {
-				together = 1
-			}
-			if first += b.matchTogether(t[:together], first); first < end && b.work.Load() >= maxAheadWork {
-				b.leaveFrom(first)
-				break
-			}
 		}
 	}
 	for _, x := range t {
 		x.meter = nil
 	}
+}
+
+// matchShare reports whether it got through the publications that a team has taken.
+func (b *batch) matchShare(t team, first, end int) bool {
+	if !b.preview.beginReading() {
+		b.leaveFrom(first)
+		return false
+	}
+	defer b.preview.endReading()
+	for first < end {
+		together := end - first
+		if slices.ContainsFunc(b.publications[first:end], func(data []byte) bool { return len(data) > maxTeamBytes }) {
+			together = 1
+		}
+		if first += b.matchTogether(t[:together], first); first < end && b.work.Load() >= maxAheadWork {
+			b.leaveFrom(first)
+			return false
+		}
+	}
+	return true
 }
 
 // leaveFrom ends the results before a publication that was taken, and not matched.

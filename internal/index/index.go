@@ -15,12 +15,19 @@
 //	Match: JSON -scan.go, event.go-> columns -search.go-> candidates -verify.go-> tags
 package index
 
-import "github.com/tidings/tidings/internal/language"
+import (
+	"sync"
+	"sync/atomic"
 
-// An Index holds filters. It is not safe for concurrent use, Match included.
+	"github.com/tidings/tidings/internal/language"
+)
+
+// An Index holds filters. Only Preview is safe for concurrent use. The other methods,
+// Match included, are for one goroutine at a time, which is called its owner.
 type Index struct {
 	// core is nil while there is no filter, so an empty index holds no memory.
 	*core
+	sharing
 }
 
 type core struct {
@@ -43,14 +50,13 @@ type core struct {
 	earlyReadings map[ref][]*reading
 
 	own matcher
-	// teams has one for each core. The first begins with own.
-	teams []team
-	// meanWork is what a publication cost in the last MatchAhead.
-	meanWork int
+	// crew is the owner's. Its first team begins with own.
+	crew          crew
+	sparePreviews sync.Pool
+	// meanWork is what a publication cost in the last batch.
+	meanWork atomic.Int64
 
 	// The rest is working memory, kept to avoid allocation.
-	solo             batch
-	results          []Result
 	drafts           []draft
 	draftReadings    []draftReading
 	draftHasEquality bool
@@ -77,9 +83,11 @@ func (x *Index) Len() int {
 // Add stores the constant predicates of f. Match reports the filter by its tag,
 // which need not be unique.
 func (x *Index) Add(f *language.Filter, tag uint64) Handle {
+	x.beginChange()
+	defer x.changing.Unlock()
 	if x.core == nil {
 		x.core = &core{schema: newSchema()}
-		x.root, x.own.core, x.teams = x.nodes.alloc(1), x.core, []team{{&x.own}}
+		x.root, x.own.core, x.crew.teams = x.nodes.alloc(1), x.core, []team{{&x.own}}
 	}
 	x.filters++
 	record := x.compile(f, tag)
@@ -92,6 +100,8 @@ func (x *Index) Add(f *language.Filter, tag uint64) Handle {
 
 // Remove takes out a filter that Add returned and that is still there.
 func (x *Index) Remove(h Handle) {
+	x.beginChange()
+	defer x.changing.Unlock()
 	if x.filters--; x.filters == 0 {
 		x.core = nil
 		return
@@ -127,6 +137,8 @@ func (x *Index) Match(data []byte, dst []uint64) []uint64 {
 		return dst
 	}
 	dst = x.own.match(data, dst)
-	x.own.teach()
+	if len(x.own.lessons) > 0 {
+		x.teach(x.crew.teams[0][:1])
+	}
 	return dst
 }

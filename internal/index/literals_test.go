@@ -207,7 +207,7 @@ func TestMatchingAheadDoesNotDependOnTheCores(t *testing.T) {
 			want = append(want, slices.Sorted(slices.Values(m.Match(data, nil))))
 		}
 		for done := 0; done < len(publications); {
-			m.meanWork = minShareWork
+			m.meanWork.Store(minShareWork)
 			for _, result := range m.MatchAhead(publications[done:], round%2<<40) {
 				if got := slices.Sorted(slices.Values(result.Tags)); !reflect.DeepEqual(got, want[done]) || result.TooCostly {
 					t.Fatalf("%s matches %v, want %v", publications[done], got, want[done])
@@ -216,8 +216,8 @@ func TestMatchingAheadDoesNotDependOnTheCores(t *testing.T) {
 			}
 		}
 	}
-	if len(m.teams) != 4 {
-		t.Errorf("%d teams", len(m.teams))
+	if len(m.crew.teams) != 4 {
+		t.Errorf("%d teams", len(m.crew.teams))
 	}
 }
 
@@ -232,7 +232,7 @@ func TestATeamFindsWhatOneMatcherDoes(t *testing.T) {
 		publications = append(publications, fmt.Appendf(nil, `{"id":%d,"x":%s,"y":%s,"z":%q}`, r.IntN(500), quotedWord(r), quotedWord(r), padding))
 	}
 	for done := 0; done < len(publications); {
-		m.meanWork = teamWork / (2 + r.IntN(maxTeam))
+		m.meanWork.Store(teamWork / (2 + r.Int64N(maxTeam)))
 		for _, result := range m.MatchAhead(publications[done:min(done+1+r.IntN(50), len(publications))], 1<<40) {
 			want := m.Match(publications[done], nil)
 			if !slices.Equal(slices.Sorted(slices.Values(result.Tags)), slices.Sorted(slices.Values(want))) || result.TooCostly {
@@ -241,7 +241,7 @@ func TestATeamFindsWhatOneMatcherDoes(t *testing.T) {
 			done++
 		}
 	}
-	if len(m.teams[0]) < 2 {
+	if len(m.crew.teams[0]) < 2 {
 		t.Error("there was no team")
 	}
 }
@@ -281,7 +281,7 @@ func TestCheapPublicationsDoNotOpenTheWayForATeamOfCostlyOnes(t *testing.T) {
 			}
 		}
 	}
-	for _, m := range x.teams[0][1:] {
+	for _, m := range x.crew.teams[0][1:] {
 		if cap(m.candidates) >= filters {
 			t.Fatalf("a matcher keeps room for %d candidates", cap(m.candidates))
 		}

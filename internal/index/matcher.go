@@ -68,15 +68,6 @@ func (x *matcher) finish(dst []uint64) []uint64 {
 	return dst[:start+len(kept)]
 }
 
-// teach changes the entries' prefilters, so no other matcher may be at work.
-func (x *matcher) teach() {
-	for _, l := range x.lessons {
-		l.entry.setPrefilter(l.prefilter)
-	}
-	clear(x.lessons)
-	x.lessons = x.lessons[:0]
-}
-
 // lastWork estimates what the last publication cost, besides its slow tests.
 func (x *matcher) lastWork() int {
 	const nodeWork = 40

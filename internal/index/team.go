@@ -24,10 +24,11 @@ const (
 
 // teamSize returns how many publications are best matched together.
 func (x *core) teamSize() int {
-	if x.recordCount < minTeamRecords || len(x.schema.columns) > maxTeamColumns || x.meanWork == 0 {
+	meanWork := int(x.meanWork.Load())
+	if x.recordCount < minTeamRecords || len(x.schema.columns) > maxTeamColumns || meanWork == 0 {
 		return 1
 	}
-	return min(max(teamWork/x.meanWork, 1), maxTeam)
+	return min(max(teamWork/meanWork, 1), maxTeam)
 }
 
 // enlist returns the first matchers of a team, which it enlarges if need be.

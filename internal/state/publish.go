@@ -33,11 +33,11 @@ func (s *State) publish(e *entry.Publish, result *Result) error {
 		result.First, result.Last = answer.First, answer.Last
 		return err
 	}
-	run := s.scratch.run[:0]
+	run, ahead := s.scratch.run[:0], s.previewed()
 	for event := range e.Events(first, s.now) {
 		if run = append(run, event); len(run) == cap(run) || event.Position == last {
-			s.routeAll(run)
-			run = run[:0]
+			s.routeAll(run, ahead[:min(len(ahead), len(run))])
+			run, ahead = run[:0], ahead[min(len(ahead), len(run)):]
 		}
 	}
 	used := min(e.Count, runEvents)
@@ -73,19 +73,23 @@ func (m *liveMeter) Allow(tag uint64, work int) bool {
 
 // routeAll matches publications ahead, on several cores, and then routes them in
 // order. A publication can take feeds off the live path, but never adds one, so
-// matching ahead finds too many at worst.
-func (s *State) routeAll(events []publication.Event) {
+// matching ahead finds too many at worst. The first may have results already.
+func (s *State) routeAll(events []publication.Event, previewed []index.Result) {
 	data := s.scratch.data[:len(events)]
 	for i := range events {
 		data[i] = events[i].Data
 	}
-	for next := 0; next < len(events); {
+	for next := 0; next < len(events); previewed = nil {
+		ahead := previewed
 		if s.recordCandidates > freeCandidates {
 			s.routeMetered(&events[next])
 			next++
 			continue
 		}
-		for results := range slices.Chunk(s.index.MatchAhead(data[next:], maxAheadSlowWork), fetchEvents) {
+		if len(ahead) == 0 {
+			ahead = s.index.MatchAhead(data[next:], maxAheadSlowWork)
+		}
+		for results := range slices.Chunk(ahead, fetchEvents) {
 			s.fetchFeeds(data[next:], results)
 			for i := range results {
 				s.routeResult(&events[next], &results[i])

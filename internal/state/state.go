@@ -66,9 +66,10 @@ type State struct {
 	stats   Stats
 	wakeups Wakeups
 	scratch struct {
-		run  [runEvents]publication.Event
-		data [runEvents][]byte
-		tags []uint64
+		run     [runEvents]publication.Event
+		data    [runEvents][]byte
+		tags    []uint64
+		preview *Preview
 		// expected may have the subscriptions of the Claim that is being applied, by run.
 		expected []*sub
 		meter    liveMeter
