@@ -116,7 +116,7 @@ func (b *Broker) Take(ctx context.Context, url string, most int, done *Delivery,
 			err = failed
 		} else if offer := p.offer; offer != nil && len(result.Lost) == 0 {
 			deliveries = append(deliveries, &Delivery{
-				Webhook: offer.Spec.Consumer.Webhook, Policy: offer.Spec.Policy, Notifications: offer.Notifications,
+				Webhook: offer.Webhook, Policy: offer.Policy, Notifications: offer.Notifications,
 				More: offer.More, Rate: rate, url: url, receipt: result.Time, run: offer.Runs[0],
 			})
 		}

@@ -197,6 +197,11 @@ func (c *Committer[P]) Submit(proposals ...P) *Group[P] {
 // which may be nil, is closed: Options.Apply can so answer for a part of its record.
 func (c *Committer[P]) Await(ctx context.Context, g *Group[P], applied <-chan struct{}) error {
 	select {
+	case <-g.done: // which spares locking the channels that all proposers share
+		return g.err
+	default:
+	}
+	select {
 	case <-applied:
 		return nil
 	case <-g.done:

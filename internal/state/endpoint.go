@@ -54,7 +54,7 @@ func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer,
 
 // newRequest returns an empty offer for a webhook, and the most notifications that it may get.
 func (s *State) newRequest(sub *sub) (o *Offer, batch int) {
-	o = s.beginOffer(&Offer{Spec: sub.spec(), spare: make([]publication.Event, 1)}) // most requests have one event
+	o = s.beginOffer(&Offer{Webhook: sub.webhook, Policy: sub.policy, spare: make([]publication.Event, 1)}) // most requests have one event
 	if sub.webhook.Chained() {
 		return o, chainBatch
 	}

@@ -23,8 +23,9 @@ type Offer struct {
 	Runs    []entry.Run
 	// AsOf goes into the entry that claims them.
 	AsOf int64
-	// Spec is set in an offer for a webhook.
-	Spec subscription.Spec
+	// These are set in an offer for a webhook.
+	Webhook *subscription.Webhook
+	Policy  subscription.Policy
 	// More: something else is ready. Scanning: something may be soon.
 	More, Scanning bool
 	// Members counts the subscriptions of an inbox.

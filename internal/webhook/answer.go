@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -108,6 +107,10 @@ func secretsOf(hook *subscription.Webhook) (spellings []string) {
 
 // isPublic reports whether anyone could have called a connection's other end.
 func isPublic(remote net.Addr) bool {
-	address, err := netip.ParseAddrPort(remote.String())
-	return err == nil && Rule{}.check(address.Addr()) == nil
+	tcp, ok := remote.(*net.TCPAddr)
+	if !ok {
+		return false
+	}
+	address := tcp.AddrPort().Addr().WithZone("").Unmap()
+	return address.IsValid() && reachOf(destination(address)) == public
 }

@@ -56,10 +56,17 @@ func (s *Sender) bodyOf(d *broker.Delivery) (body []byte, header http.Header, er
 	return body, header, nil
 }
 
+// A header is set far more quickly by its canonical name.
+var (
+	idHeader        = http.CanonicalHeaderKey(standardwebhooks.HeaderWebhookID)
+	timestampHeader = http.CanonicalHeaderKey(standardwebhooks.HeaderWebhookTimestamp)
+	signatureHeader = http.CanonicalHeaderKey(standardwebhooks.HeaderWebhookSignature)
+)
+
 func sign(header http.Header, d *broker.Delivery, body []byte) error {
 	id, now := messageID(d.Notifications...), time.Now()
-	header.Set(standardwebhooks.HeaderWebhookID, id)
-	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	header.Set(idHeader, id)
+	header.Set(timestampHeader, strconv.FormatInt(now.Unix(), 10))
 	if d.Webhook.Secret == "" {
 		return nil
 	}
@@ -77,6 +84,6 @@ func sign(header http.Header, d *broker.Delivery, body []byte) error {
 			return err
 		}
 	}
-	header.Set(standardwebhooks.HeaderWebhookSignature, strings.Join(signatures, " "))
+	header.Set(signatureHeader, strings.Join(signatures, " "))
 	return nil
 }

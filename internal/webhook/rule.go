@@ -66,17 +66,39 @@ func destination(address netip.Addr) netip.Addr {
 	}
 }
 
-func (r Rule) check(dialled netip.Addr) error {
-	dialled = dialled.WithZone("").Unmap()
-	address := destination(dialled)
+// A reach says who can call an address.
+type reach int
+
+const (
+	public reach = iota
+	private
+	linkLocal
+	manyMachines
+)
+
+func reachOf(address netip.Addr) reach {
 	switch {
 	case address.IsLinkLocalUnicast():
-		return fmt.Errorf("%s is a link-local address, which webhooks may never call", dialled)
+		return linkLocal
 	case address.IsMulticast() || address == broadcast:
-		return fmt.Errorf("%s is not the address of one machine", dialled)
-	case r.Local || within(r.Allow, address) || within(r.Allow, dialled):
-		return nil
+		return manyMachines
 	case address.IsLoopback() || address.IsPrivate() || within(internal, address):
+		return private
+	}
+	return public
+}
+
+func (r Rule) check(dialled netip.Addr) error {
+	dialled = dialled.WithZone("").Unmap()
+	switch address := destination(dialled); reachOf(address) {
+	case linkLocal:
+		return fmt.Errorf("%s is a link-local address, which webhooks may never call", dialled)
+	case manyMachines:
+		return fmt.Errorf("%s is not the address of one machine", dialled)
+	case private:
+		if r.Local || within(r.Allow, address) || within(r.Allow, dialled) {
+			return nil
+		}
 		return fmt.Errorf("%s is a loopback or private address; to call it, start the broker with --allow-webhook %s",
 			dialled, netip.PrefixFrom(dialled, dialled.BitLen()))
 	default:

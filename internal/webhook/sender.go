@@ -143,9 +143,12 @@ func (r *run) nextGrant() (grant, bool) {
 // the next turn. The outcome of one request so shares an fsync with the claim of
 // the next.
 func (r *run) work(g grant, j *job) {
+	// Each request registers with its context's parent, which all workers would otherwise contend for.
+	sending, stop := context.WithCancel(r.sending)
+	defer stop()
 	for j != nil {
 		d := j.Delivery
-		outcome, hung := r.send(g, j)
+		outcome, hung := r.send(sending, g, j)
 		r.logFailure(d, outcome)
 		var granted bool
 		r.update(func() {
@@ -190,7 +193,7 @@ func (r *run) take(g grant, done *broker.Delivery, outcome broker.Outcome) *job 
 	return jobs[0]
 }
 
-func (r *run) send(g grant, j *job) (outcome broker.Outcome, hung bool) {
+func (r *run) send(ctx context.Context, g grant, j *job) (outcome broker.Outcome, hung bool) {
 	l, d := g.lane, j.sent
 	// Without a request, nothing is learnt about the endpoint.
 	wasHung := l == &r.schedule.lanes[hanging]
@@ -210,7 +213,7 @@ func (r *run) send(g grant, j *job) (outcome broker.Outcome, hung bool) {
 	if !r.awaitTurn(g.endpoint, j) || r.taking.Err() != nil {
 		return broker.Outcome{Kind: broker.Unsent}, wasHung
 	}
-	return r.post(r.sending, d)
+	return r.post(ctx, d)
 }
 
 func (r *run) logFailure(d *broker.Delivery, outcome broker.Outcome) {
