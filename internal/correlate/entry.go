@@ -82,22 +82,22 @@ func (x *entry) free() {
 
 func (x *entry) data() []byte { return x.body[:x.dataSize:x.dataSize] }
 
-func (x *entry) event() publication.Event {
-	e := publication.Event{Position: x.position, Time: x.logTime, Data: x.data()}
-	if len(x.body) > len(e.Data) {
+func (x *entry) event() (e publication.Event) {
+	x.fill(&e)
+	return e
+}
+
+// fill writes an empty event in place, as a copy of it would wait for each field to be stored.
+func (x *entry) fill(e *publication.Event) {
+	if e.Position, e.Time, e.Data = x.position, x.logTime, x.data(); len(x.body) > len(e.Data) {
 		e.Origin = x.body[x.dataSize:]
 	}
-	return e
 }
 
 func eventsOf(set []*entry) []publication.Event {
 	events := make([]publication.Event, len(set))
 	for i, x := range set {
-		// Field by field, as a copy of the whole would wait for each store.
-		e := &events[i]
-		if e.Position, e.Time, e.Data = x.position, x.logTime, x.data(); len(x.body) > len(e.Data) {
-			e.Origin = x.body[x.dataSize:]
-		}
+		x.fill(&events[i])
 	}
 	return events
 }

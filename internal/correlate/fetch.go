@@ -19,10 +19,8 @@ type Fetcher struct {
 type arrival struct {
 	engine *Engine
 	data   []byte
-	term   int
-	// hash is that of its window, or of the list of its partners, or 0 if that is not known.
+	// hash is that of its window, or 0 if that is not known.
 	hash uint64
-	list *list
 }
 
 // leaving is a publication whose window may have closed.
@@ -36,17 +34,17 @@ const (
 	maxFetched = 128
 	// Of each are fetched so many of the oldest publications.
 	fetchedEntries = 5
-	// Keys are worked out for terms with up to so many variables.
+	// Keys are worked out for aggregates with up to so many variables.
 	fetchedVariables = 4
 )
 
-// Add names an engine for the next Fetch, with a publication that passes one of its terms.
-func (f *Fetcher) Add(e *Engine, data []byte, term int) {
+// Add names an engine for the next Fetch, with its publication.
+func (f *Fetcher) Add(e *Engine, data []byte) {
 	if n := len(f.arrivals); n == 0 || n < maxFetched && f.arrivals[n-1].engine != e {
 		prefetch.Bytes(e, int(unsafe.Offsetof(e.pattern)))
 		f.arrivals = append(f.arrivals, arrival{})
 		a := &f.arrivals[n]
-		a.engine, a.data, a.term = e, data, term
+		a.engine, a.data = e, data
 	}
 }
 
@@ -61,20 +59,18 @@ func (f *Fetcher) Fetch(now int64) {
 				e.only.held.oldest.fetch()
 			}
 			prefetch.Bytes(e.only.held.newest, int(unsafe.Offsetof(entry{}.seq)))
-			a.fetchPlaces()
+			a.fetchPlace()
 		}
 	}
 	from := f.fetchLeaving(0, now)
 	for i := range f.arrivals {
-		f.arrivals[i].fetchFiled()
-	}
-	from = f.fetchLeaving(from, now)
-	for i := range f.arrivals {
-		if l := f.arrivals[i].list; l != nil {
-			l.entries[0].fetch()
+		if a := &f.arrivals[i]; a.hash != 0 {
+			if w := a.engine.only.windows.find(a.hash); w != nil {
+				prefetch.Value(w)
+			}
 		}
 	}
-	for range fetchedEntries - 2 {
+	for range fetchedEntries - 1 {
 		from = f.fetchLeaving(from, now)
 	}
 	clear(f.arrivals)
@@ -106,52 +102,20 @@ func (f *Fetcher) fetchLeaving(from int, now int64) int {
 // fetch includes the values that usually follow an entry.
 func (x *entry) fetch() { prefetch.Bytes(x, int(unsafe.Sizeof(entryOfTwo{}))) }
 
-// fetchPlaces fetches where the publication's key is in the engine's tables, if that is quick to tell.
-func (a *arrival) fetchPlaces() {
+// fetchPlace fetches where an aggregate files the publication's window, if that is quick to tell.
+func (a *arrival) fetchPlace() {
 	e := a.engine
-	t := &e.plan.terms[a.term]
-	if len(t.binds) > fetchedVariables {
+	if e.judge == nil || e.judge.binds != nil || len(e.plan.terms[0].binds) > fetchedVariables {
 		return
 	}
 	var values [fetchedVariables]publication.Value
-	read := func(columns []int) {
-		for _, column := range columns {
-			if at := t.binds[column].afterKey(a.data); at > 0 {
-				values[column] = publication.ValueAt(a.data, at)
-			}
+	for _, variable := range e.judge.Per {
+		if at := e.plan.terms[0].binds[variable].afterKey(a.data); at > 0 {
+			values[variable] = publication.ValueAt(a.data, at)
 		}
 	}
-	switch {
-	case e.judge != nil && e.judge.binds == nil:
-		read(e.judge.Per)
+	if windows := &e.only.windows; windows.count > 0 {
 		a.hash = hash(0, values[:], e.judge.Per)
-		e.only.windows.fetch(a.hash)
-	case e.plan.pair && len(t.partnerColumns) > 0:
-		read(t.partnerColumns)
-		a.hash = hash(e.plan.terms[1-a.term].keys[0].id, values[:], t.partnerColumns)
-		if e.only.held.lists.fetch(a.hash); len(t.keys) > 0 {
-			e.only.held.lists.fetch(hash(t.keys[0].id, values[:], t.keys[0].columns))
-		}
-	}
-}
-
-// fetchFiled fetches the window or the list that is filed there.
-func (a *arrival) fetchFiled() {
-	switch s := &a.engine.only; {
-	case a.hash == 0:
-	case a.engine.judge != nil:
-		if w := s.windows.find(a.hash); w != nil {
-			prefetch.Value(w)
-		}
-	default:
-		if a.list = s.held.lists.find(a.hash); a.list != nil {
-			prefetch.Value(a.list)
-		}
-	}
-}
-
-func (t *table[T]) fetch(h uint64) {
-	if t.count > 0 {
-		prefetch.Bytes(&t.places[t.home(h)], 2*int(unsafe.Sizeof(filed[T]{})))
+		prefetch.Bytes(&windows.places[windows.home(a.hash)], 2*int(unsafe.Sizeof(filed[window]{})))
 	}
 }

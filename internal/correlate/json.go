@@ -29,7 +29,11 @@ func measuresJSON(h *language.Having, measures []publication.Value) []byte {
 // variables returns m's variables as a JSON object, or nil.
 func (m *match) variables(pl *plan) []byte {
 	var buffer [128]byte
-	object := buffer[:0]
+	return slices.Clone(m.appendVariables(buffer[:0], pl))
+}
+
+// appendVariables is variables for a caller that has room for them, which is empty.
+func (m *match) appendVariables(object []byte, pl *plan) []byte {
 	for variable, name := range pl.variables {
 		if x, number := m.binder(pl, variable); x != nil {
 			t := &pl.terms[number]
@@ -43,7 +47,7 @@ func (m *match) variables(pl *plan) []byte {
 		return nil
 	}
 	object[0] = '{'
-	return slices.Clone(append(object, '}'))
+	return append(object, '}')
 }
 
 // appendVariable goes back to the publication where a value has lost something:

@@ -1,6 +1,10 @@
 package correlate
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tidings/tidings/internal/publication"
+)
 
 // Most patterns join two filters on equal values and nothing else. Their
 // matches are simply the anchor with each publication in one list.
@@ -56,7 +60,16 @@ func (e *Engine) deliverPair(partner, x *entry, in *Input, now int64, dst []Outp
 	var placed [2]placement
 	placed[slot], placed[1-slot] = placement{x, slot}, placement{partner, 1 - slot}
 	m := match{alternative: e.plan.alternatives[0], placed: placed[:]}
-	return append(dst, Output{Events: eventsOf([]*entry{partner, x}), Variables: m.variables(e.plan), Time: now, MatchTime: x.time})
+	block := new(struct {
+		events    [2]publication.Event
+		variables [32]byte // which most fit
+	})
+	partner.fill(&block.events[0])
+	x.fill(&block.events[1])
+	dst = append(dst, Output{})
+	out := &dst[len(dst)-1]
+	out.Events, out.Variables, out.Time, out.MatchTime = block.events[:], slices.Clip(m.appendVariables(block.variables[:0], e.plan)), now, x.time
+	return dst
 }
 
 // runPair is runFrom for an anchor that passes only one of a pair's terms.

@@ -116,7 +116,7 @@ func (m *Matcher) fetchEngines(publications [][]byte, results []index.Result) {
 	}
 	for i := range results {
 		for _, tag := range results[i].Tags {
-			m.fetcher.Add(m.patterns[engine.SlotOf(tag)].engine, publications[i], tag)
+			m.fetcher.Add(m.patterns[engine.SlotOf(tag)].engine, publications[i])
 		}
 	}
 	m.fetcher.Fetch(m.now)
@@ -127,8 +127,10 @@ func (m *Matcher) route(data []byte, tags []uint64, emit func(*Match)) {
 	if len(tags)+len(m.bases) == 0 {
 		return
 	}
-	slices.Sort(tags)
-	m.event[0] = publication.Event{Position: m.position, Time: m.now, Data: data}
+	if len(tags) > 1 {
+		slices.Sort(tags)
+	}
+	m.event[0].Position, m.event[0].Time, m.event[0].Data = m.position, m.now, data
 	m.input.Reset(m.event[0])
 	for rest := tags; len(rest) > 0; {
 		slot, terms, others := m.dispatcher.CutTerms(rest)

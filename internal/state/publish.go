@@ -130,7 +130,7 @@ func (s *State) fetchEngines(data [][]byte, results []index.Result) {
 		own := min(len(results[i].Tags), len(tags))
 		for _, tag := range tags[:own] {
 			if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() { // and so not lent
-				sub.feed.AddTo(&s.worker.Fetcher, data[i], tag)
+				sub.feed.AddTo(&s.worker.Fetcher, data[i])
 			}
 		}
 		tags = tags[own:]
