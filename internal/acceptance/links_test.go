@@ -243,6 +243,8 @@ func TestAPatternJoinsSitesAndWaitsForABacklog(t *testing.T) {
 	centre.subscribeEverywhere("paid", "{[order, eq, $O]} & {[payment, eq, $O]} within 1h")
 	centre.subscribeEverywhere("twice", "{[alarm, eq, true][site, eq, $Site]} * 2 within 1m by ts per $Site idle never")
 	north.publish(`{"order":1} {"order":2}`)
+	// Two links keep no order between them.
+	testkit.Eventually(t, "the orders to arrive", func() bool { return must(centre.Link(t.Context(), "north")).Received == 2 })
 	south.publish(`{"payment":2}`)
 	var sites []string
 	for _, p := range centre.await("paid")[0].Publications {
