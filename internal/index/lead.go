@@ -138,9 +138,7 @@ func (x *core) share(ts tests) float32 {
 		return unselective
 	case t.op == opGroup:
 		var sum float32
-		for rows := ts.inner(); len(rows) > 0; rows = rows.next() {
-			sum += x.rowShare(rows.inner())
-		}
+		ts.eachRow(func(row tests) { sum += x.rowShare(row) })
 		return sum
 	case t.isEquality():
 		return equalityShare + float32(*x.popularityOf(t))/float32(x.recordCount+len(x.popularity))

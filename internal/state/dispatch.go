@@ -15,7 +15,7 @@ type dispatch struct {
 	pass   uint64
 	offers int
 	// position is where the latest offer began. It stands for the subscription in its
-	// inbox's heap, where a job that is stuck would otherwise keep it first for good.
+	// inbox's ready queue, where a job that is stuck would otherwise keep it first for good.
 	position uint64
 	// unkeyed: it is in its inbox's list of those with keys to learn.
 	unkeyed bool

@@ -98,7 +98,7 @@ func (s *State) setPaused(sub *sub, paused bool) {
 	s.countLagging(sub, +1)
 }
 
-// dropStale bounds the heap of an inbox whose members change and nobody reads.
+// dropStale bounds the ready queue of an inbox whose members change and nobody reads.
 func (box *inbox) dropStale() {
 	entries := box.ready
 	box.ready = readyQueue{}
@@ -139,7 +139,7 @@ func (s *State) markReady(sub *sub) {
 	}
 }
 
-// list puts a subscription in its inbox's heap. Those of an endpoint take turns, since
+// list puts a subscription in its inbox's ready queue. Those of an endpoint take turns, since
 // in log order the deepest backlogs would keep all of its requests to themselves.
 func (s *State) list(sub *sub, position uint64) {
 	if sub.listed = true; sub.inbox.key.webhook {

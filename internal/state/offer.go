@@ -111,7 +111,7 @@ func (s *State) canGrow(o *Offer, place int) bool {
 	return last < sub.claimLimit() && s.deliverable(sub, last)
 }
 
-// nextReady drops stale entries until the heap's first can be handed out.
+// nextReady drops stale entries until the ready queue's first can be handed out.
 func (s *State) nextReady(box *inbox) bool {
 	for box.ready.len() > 0 {
 		sub := box.ready.top().sub

@@ -22,7 +22,7 @@ func (s *State) Preview(e *entry.Publish) *Preview {
 	return s.index.Preview(data, maxAheadSlowWork)
 }
 
-// ApplyPreviewed is Apply for a Publish, and uses its preview up. The result is the same without one.
+// ApplyPreviewed is Apply, and uses up the entry's preview, which may be nil. The result is the same without one.
 func (s *State) ApplyPreviewed(h entry.Header, e entry.Entry, p *Preview) Result {
 	s.scratch.preview = p
 	result := s.Apply(h, e)

@@ -36,8 +36,9 @@ func (s *State) publish(e *entry.Publish, result *Result) error {
 	run, ahead := s.scratch.run[:0], s.previewed()
 	for event := range e.Events(first, s.now) {
 		if run = append(run, event); len(run) == cap(run) || event.Position == last {
-			s.routeAll(run, ahead[:min(len(ahead), len(run))])
-			run, ahead = run[:0], ahead[min(len(ahead), len(run)):]
+			previewed := min(len(ahead), len(run))
+			s.routeAll(run, ahead[:previewed])
+			run, ahead = run[:0], ahead[previewed:]
 		}
 	}
 	used := min(e.Count, runEvents)
@@ -74,13 +75,12 @@ func (m *liveMeter) Allow(tag uint64, work int) bool {
 // routeAll matches publications ahead, on several cores, and then routes them in
 // order. A publication can take feeds off the live path, but never adds one, so
 // matching ahead finds too many at worst. The first may have results already.
-func (s *State) routeAll(events []publication.Event, previewed []index.Result) {
+func (s *State) routeAll(events []publication.Event, ahead []index.Result) {
 	data := s.scratch.data[:len(events)]
 	for i := range events {
 		data[i] = events[i].Data
 	}
-	for next := 0; next < len(events); previewed = nil {
-		ahead := previewed
+	for next := 0; next < len(events); ahead = nil {
 		if s.recordCandidates > freeCandidates {
 			s.routeMetered(&events[next])
 			next++

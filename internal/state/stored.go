@@ -156,6 +156,7 @@ func (in *subReader) read(r *codec.Reader) (stored storedSub) {
 	if r.Bool() {
 		sub.readDelivery(d, r)
 	}
+	// Not sub.settings(), which would unpack the text that spec still has.
 	settings, position := feed.Settings{Version: sub.version, Filter: spec.Filter, MaxHolding: spec.Policy.MaxHolding}, uint64(0)
 	if r.Bool() {
 		stored.lag = &lag{position: r.Uint(), settings: d.Settings(r), marks: d.Marks(r)}
