@@ -27,7 +27,7 @@ func backAndReload(p *page) {
 	p.publish(strings.Repeat("[n, 1] [m, 2]\n", 60))
 	p.until(`document.querySelectorAll(".match").length === 60`)
 	p.fill(exploreFilter, "[unsent, eq, 1]")
-	p.until(`scrollTo(0, 900), scrollY === 900`)
+	p.scrollTo(900)
 	p.survives(func() {
 		p.see("#count", "60 matches")
 		p.see(exploreFilter, "[unsent, eq, 1]")
@@ -65,6 +65,17 @@ func backAndReload(p *page) {
 		p.see("#create [name=url]", "https://example.com/hook")
 	})
 	p.until(`!JSON.stringify(sessionStorage).includes(%s)`, secret)
+}
+
+// typingAfterRun gives the page no pause between Run and the next key.
+func typingAfterRun(p *page) {
+	p.publish("[a, 1]\n[a, 2]")
+	p.open("explore")
+	p.see("#count", "2 matches")
+	p.fill(exploreFilter, "[a, eq, 1]")
+	p.until(`document.activeElement.form.requestSubmit(), document.execCommand("insertText", false, "[b, eq, 2]")`)
+	p.see("#count", "1 match")
+	p.see(exploreFilter, "[a, eq, 1][b, eq, 2]")
 }
 
 // editOutlastsAConflict reloads before Apply, which must not hide the other change.

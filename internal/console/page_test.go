@@ -81,6 +81,7 @@ func stories() []story {
 		{"suggestions of all the language", suggestionsOfTheLanguage, nil},
 		{"double click", doubleClick, nil},
 		{"back and reload", backAndReload, nil},
+		{"typing after run", typingAfterRun, nil},
 		{"edit outlasts a conflict", editOutlastsAConflict, nil},
 		{"frozen broker", frozenBroker, nil},
 		{"spaces", choiceOfSpace, []string{"--token", secret}},
@@ -212,6 +213,14 @@ func (p *page) fill(selector, text string) {
 	p.Helper()
 	p.focus(selector)
 	p.until(`document.activeElement.select(), document.execCommand("insertText", false, %s)`, text)
+}
+
+// scrollTo first waits for a frame to be drawn, with which Firefox scrolls to what was last typed.
+func (p *page) scrollTo(y int) {
+	p.Helper()
+	p.until(`window.drawn = false, requestAnimationFrame(() => requestAnimationFrame(() => window.drawn = true))`)
+	p.until(`window.drawn`)
+	p.until(fmt.Sprintf(`scrollTo(0, %[1]d), scrollY === %[1]d`, y))
 }
 
 func (p *page) publish(text string) {

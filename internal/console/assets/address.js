@@ -20,14 +20,15 @@ export function currentAddress() {
 }
 
 /**
- * Shows a view, afresh if it is the one on show.
+ * Shows a view at once, afresh if it is the one on show. Setting location.hash
+ * would show it a little later, over whatever had been typed meanwhile.
  * @param {string} view
  * @param {Record<string, string>} [parameters]
  */
 export function go(view, parameters) {
   const address = addressOf(view, parameters);
-  if (address === location.hash) dispatchEvent(new HashChangeEvent("hashchange"));
-  else location.hash = address;
+  if (address !== location.hash) history.pushState(null, "", address);
+  dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
 /**

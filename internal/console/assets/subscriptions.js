@@ -116,9 +116,9 @@ for (const [id, turn] of Object.entries(turns)) {
       const from = location.hash;
       const after = await turn();
       if (location.hash !== from) return;
-      // Only once the page that is left has noted how far it was scrolled.
-      addEventListener("hashchange", () => scrollTo(0, 0), { once: true });
       go("subscriptions", { ...wanted, after });
+      // Only now that the page that is left has noted how far it was scrolled.
+      scrollTo(0, 0);
     }),
   );
 }
