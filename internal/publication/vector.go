@@ -16,7 +16,7 @@ const (
 	blockBytes = 64
 	// A stretch is what one call of listQuotes reads. It bounds the room that the list needs in advance.
 	stretchBlocks = 64
-	listSlack     = 8
+	listSlack     = 4
 )
 
 // carries are what one block of text passes on to the next.
@@ -46,7 +46,7 @@ type MemberPlace struct {
 // quickMemory is the working memory of this file.
 type quickMemory struct {
 	Outline
-	quotes  []uint32 // the offsets of those that open and close strings
+	quotes  []uint32 // the offsets of those that close strings
 	unusual [stretchBlocks]uint64
 	// respelt says that there is a \u or a \/. Without those, a text has only one spelling.
 	respelt bool
@@ -77,14 +77,16 @@ func (c *compactor) acceptQuickly() bool {
 func (c *compactor) findStrings() bool {
 	size := (len(c.src) + blockBytes - 1) &^ (blockBytes - 1)
 	c.Padded = slices.Grow(c.Padded[:0], len(c.src)+blockBytes)[:len(c.src)+blockBytes]
-	*(*[blockBytes]byte)(c.Padded[copy(c.Padded, c.src):]) = [blockBytes]byte{}
+	// listQuotes copies the whole blocks, so that its work overlaps the wait for them.
+	whole := len(c.src) &^ (blockBytes - 1)
+	*(*[blockBytes]byte)(c.Padded[whole+copy(c.Padded[whole:], c.src[whole:]):]) = [blockBytes]byte{}
 	c.quotes, c.respelt = c.quotes[:0], false
 	var carried carries
 	checked := 0
 	for from := 0; from < size; from += stretchBlocks * blockBytes {
 		to, before := min(from+stretchBlocks*blockBytes, size), len(c.quotes)
 		c.quotes = slices.Grow(c.quotes, to-from+listSlack)
-		count, anyUnusual := listQuotes(c.Padded[:to], from, &carried, &c.quotes[:before+1][before], &c.unusual)
+		count, anyUnusual := listQuotes(c.Padded[:to], c.src[:whole], from, &carried, &c.quotes[:before+1][before], &c.unusual)
 		if c.quotes = c.quotes[:before+count]; anyUnusual {
 			if checked = c.checkUnusual(from, to, checked); checked == failed {
 				return false
@@ -124,11 +126,11 @@ func (c *compactor) checkCharacter(i int) int {
 	return c.multibyte(i)
 }
 
-// container follows the object or array at offset i, in which the next quote is
+// container follows the object or array at offset i, in which the next string is
 // number q. It returns both as they are after it, or failed.
 //
 //nolint:gocognit // One loop, so that a usual member costs no call.
-func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
+func (c *compactor) container(i, q, depth int) (end, nextString int) {
 	text, quotes, firstMember, keys := c.Padded, c.quotes, len(c.Members), 0
 	closer := text[i] + 2 // of either kind
 	if i++; text[i] <= ' ' {
@@ -145,10 +147,10 @@ func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
 					return failed, 0
 				}
 			}
-			quote := quotes[q+1]
+			quote := quotes[q]
 			c.Members = append(c.Members, MemberPlace{KeyStart: uint32(i + 1), KeyEnd: quote})
 			keys++
-			if i, q = int(quote)+1, q+2; text[i] != ':' {
+			if i, q = int(quote)+1, q+1; text[i] != ':' {
 				if i, _ = c.token(i); text[i] != ':' {
 					return failed, 0
 				}
@@ -160,7 +162,7 @@ func (c *compactor) container(i, q, depth int) (end, nextQuote int) {
 		}
 		switch first := text[i]; {
 		case first == '"':
-			i, q = int(quotes[q+1])+1, q+2
+			i, q = int(quotes[q])+1, q+1
 		case first-'1' < 9:
 			start := i
 			if i = afterDigits(text, i); text[i] == '.' && text[i+1]-'0' <= 9 {

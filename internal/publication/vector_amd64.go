@@ -6,14 +6,15 @@ import "golang.org/x/sys/cpu"
 
 var hasVectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPCLMULQDQ && cpu.X86.HasPOPCNT
 
-// listQuotes reads text[from:], which is from 1 to stretchBlocks whole blocks. It
-// writes the offset of each quote that is not escaped to quotes, which needs room
+// listQuotes reads text[from:], which is from 1 to stretchBlocks whole blocks. Those
+// that source has, which is whole blocks too, it first copies from there. It
+// writes the offset of each quote that closes a string to quotes, which needs room
 // for one a byte and listSlack more. For each block it sets a mask of what is
 // unusual in strings: control characters, bytes outside ASCII, and escaped bytes
 // other than quotes and backslashes.
 //
 //go:noescape
-func listQuotes(text []byte, from int, c *carries, quotes *uint32, unusual *[stretchBlocks]uint64) (count int, anyUnusual bool)
+func listQuotes(text, source []byte, from int, c *carries, quotes *uint32, unusual *[stretchBlocks]uint64) (count int, anyUnusual bool)
 
 // closeBrackets reads text, which is one or more whole blocks, until a closing
 // bracket brings depth to 0. It returns how far it read, and the depth there.

@@ -42,7 +42,7 @@
 	SHLQ      $32, DX   \
 	ORQ       DX, r
 
-// STRINGS loads the block, and finds its strings. It leaves
+// STRINGS loads the block from the text at r, and finds its strings. It leaves
 //
 //	AX  the quotes that are not escaped
 //	BX  the escaped bytes, other than quotes and backslashes
@@ -52,9 +52,9 @@
 // alternating bits borrows along it, which shows whether it began at an odd offset.
 // A byte is in a string if the quotes up to it are odd in number, and a carry-less
 // multiplication by all ones gives that parity for every bit at once.
-#define STRINGS \
-	VMOVDQU    (SI)(DI*1), Y0   \
-	VMOVDQU    32(SI)(DI*1), Y1 \
+#define STRINGS(r) \
+	VMOVDQU    (r)(DI*1), Y0    \
+	VMOVDQU    32(r)(DI*1), Y1  \
 	MASK(VPCMPEQB, Y8, AX)      \
 	MASK(VPCMPEQB, Y9, CX)      \
 	ANDNQ      CX, R8, DX       \ // the backslashes, less one that the last block escapes
@@ -84,19 +84,25 @@
 	BLSRQ  AX, AX \
 	MOVL   DX, (4*n)(BX)
 
-// func listQuotes(text []byte, from int, c *carries, quotes *uint32, unusual *[stretchBlocks]uint64) (count int, anyUnusual bool)
-TEXT ·listQuotes(SB), NOSPLIT, $0-65
+// func listQuotes(text, source []byte, from int, c *carries, quotes *uint32, unusual *[stretchBlocks]uint64) (count int, anyUnusual bool)
+TEXT ·listQuotes(SB), NOSPLIT, $0-89
 	MOVQ text_base+0(FP), SI
-	MOVQ from+24(FP), DI
-	MOVQ c+32(FP), BX
-	MOVQ quotes+40(FP), R11  // the end of the list
-	MOVQ unusual+48(FP), R12
+	MOVQ from+48(FP), DI
+	MOVQ c+56(FP), BX
+	MOVQ quotes+64(FP), R11  // the end of the list
+	MOVQ unusual+72(FP), R12
 	XORL R13, R13            // the union of the unusual masks
 	BEGIN(BX)
 	FILL(0x20, X11, Y11)
 
 block:
-	STRINGS
+	MOVQ    SI, CX
+	CMPQ    DI, source_len+32(FP)
+	CMOVQLT source_base+24(FP), CX
+	STRINGS(CX)
+	VMOVDQU Y0, (SI)(DI*1)
+	VMOVDQU Y1, 32(SI)(DI*1)
+	ANDNQ   AX, CX, AX // the closing quotes
 
 	// As signed bytes, those outside ASCII are less than a space too.
 	MASK(VPCMPGTB, Y11, R14)
@@ -106,35 +112,31 @@ block:
 	ADDQ $8, R12
 	ORQ  BX, R13
 
-	// Writing eight, however many there are, spares a branch that cannot be predicted.
+	// Writing four, however many there are, spares a branch that cannot be predicted.
 	MOVQ    R11, BX
 	POPCNTQ AX, CX
 	LEAQ    (R11)(CX*4), R11
 
-eight:
+four:
 	LIST(0)
 	LIST(1)
 	LIST(2)
 	LIST(3)
-	LIST(4)
-	LIST(5)
-	LIST(6)
-	LIST(7)
-	ADDQ  $32, BX
+	ADDQ  $16, BX
 	TESTQ AX, AX
-	JNZ   eight
+	JNZ   four
 
 	ADDQ $64, DI
 	CMPQ DI, text_len+8(FP)
 	JLT  block
 
-	MOVQ  c+32(FP), BX
+	MOVQ  c+56(FP), BX
 	END(BX)
-	SUBQ  quotes+40(FP), R11
+	SUBQ  quotes+64(FP), R11
 	SHRQ  $2, R11
-	MOVQ  R11, count+56(FP)
+	MOVQ  R11, count+80(FP)
 	TESTQ R13, R13
-	SETNE anyUnusual+64(FP)
+	SETNE anyUnusual+88(FP)
 	RET
 
 // func closeBrackets(text []byte, depth int, c *carries) (end, left int)
@@ -149,7 +151,7 @@ TEXT ·closeBrackets(SB), NOSPLIT, $0-56
 	FILL(0x7d, X13, Y13)
 
 block:
-	STRINGS
+	STRINGS(SI)
 
 	// Setting one bit turns square brackets into curly ones.
 	VPOR  Y11, Y0, Y0
