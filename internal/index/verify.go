@@ -99,28 +99,6 @@ func (x *matcher) satisfied(c candidate) bool {
 	return true
 }
 
-// passEqualities returns the rest of some tests, after those at their start that
-// are plain equalities and hold. That is all of most records that hold.
-func (e *event) passEqualities(ts tests) tests {
-	columns, values := e.columns, e.values
-	for len(ts) > 0 {
-		t := &ts[0]
-		c := columns[t.column]
-		if c.count != 1 || t.negated {
-			break
-		}
-		switch v := &values[c.start]; {
-		case t.op == opShortText && v.text == t.shortText(), t.op == opNumber && v.order == t.order && v.rest == t.rest:
-			ts = ts[1:]
-		case t.op == opText && v.order == t.order && v.text == asText(ts.payload()):
-			ts = ts.next()
-		default:
-			return ts
-		}
-	}
-	return ts
-}
-
 // unusualOps are those that satisfied cannot simply run.
 const unusualOps = slowOps | 1<<opLead | 1<<opGroup
 
