@@ -1,5 +1,5 @@
 // Package bytescan holds the inner loops of searching text. Each uses vector
-// instructions where the processor has them, and gives the same results without.
+// instructions where the processor has them, and has a portable path too.
 //
 // The loops read and write whole blocks. So a text must have Padding bytes of
 // capacity beyond its length, whose contents do not matter.

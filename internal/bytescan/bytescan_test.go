@@ -42,39 +42,66 @@ func TestContains(t *testing.T) {
 	})
 }
 
-func TestASieveHitsItsWindowsAndFewOthers(t *testing.T) {
+func TestSampled(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rand.Rand) {
-		const tag = 7 << 32
-		letters := strings.Split("a b c d e f g h i j k l m n o p \xff", " ")
-		windows, falseHits := 0, 0
-		for range 600 {
-			width, count := 2<<r.IntN(3), 1+r.IntN(100)
-			text := padded(randomText(r, 300, letters...)+"12345678", "a")
-			last := len(text) - width
-			s, added := NewSieve(width, count), map[string]bool{}
-			for range count {
-				at := r.IntN(last + 1)
-				s.Add(Key(text, at, width))
-				added[string(text[at:at+width])] = true
-			}
-			from := r.IntN(last + 1)
-			to := from + r.IntN(last+2-from)
-			hits := s.AppendHits([]uint64{1}, text, from, to, tag)
-			if want := s.appendHitsPlainly([]uint64{1}, text, from, to, tag); !slices.Equal(hits, want) {
-				t.Fatalf("%q, %d wide, from %d to %d: %x, want %x", text, width, from, to, hits, want)
-			}
-			for at := from; at < to; at++ {
-				switch hit, has := slices.Contains(hits, tag+uint64(at)), added[string(text[at:at+width])]; {
-				case has && !hit:
-					t.Fatalf("%q, %d wide: no hit at %d", text, width, at)
-				case hit && !has:
-					falseHits++
+		letters := []string{"a", "b", "c", "\xff"}
+		for range 5000 {
+			text, count := padded(randomText(r, 300, letters...), "z"), 1+r.IntN(MaxItems)
+			var items []byte
+			var want uint32
+			for i := range count {
+				sample := (randomText(r, 8, letters...) + "\x00\x00\x00\x00")[:SampleBytes]
+				if items = append(items, sample+"abca"...); sample == "\x00\x00\x00\x00" || bytes.Contains(text, []byte(sample)) {
+					want |= 1 << i
 				}
-				windows++
+			}
+			if !hasVectors || len(text) > maxSampledText {
+				want = 1<<count - 1
+			}
+			if got := Sampled(text, items); got != want {
+				t.Fatalf("%q in %q: %b, want %b", items, text, got, want)
 			}
 		}
-		if falseHits > windows/50 {
-			t.Errorf("%d false hits in %d windows", falseHits, windows)
+	})
+}
+
+func TestASifterHitsItsWindowsAndFewOthers(t *testing.T) {
+	bothWays(t, func(t *testing.T, r *rand.Rand) {
+		letters := strings.Split("a b c d e f g h i j k l m n o p \xff", " ")
+		var sifter Sifter
+		allWindows, falseHits := 0, 0
+		for range 300 {
+			var needed []Hit
+			for pass, passes := 0, r.IntN(20); pass < passes && sifter.Room() > 0; pass++ {
+				width, count := 2<<r.IntN(3), 1+r.IntN(100)
+				text := padded(randomText(r, 30<<r.IntN(5), letters...)+"12345678", "a")
+				s, added := NewSieve(width, count), map[string]bool{}
+				for range count {
+					at := r.IntN(len(text) - width + 1)
+					s.Add(Key(text, at, width))
+					added[string(text[at:at+width])] = true
+				}
+				windows := min(len(text)-width+1, sifter.Room())
+				sifter.Add(&s, text, windows)
+				for at := range windows {
+					if added[string(text[at:at+width])] {
+						needed = append(needed, Hit{Key(text, at, width), uint16(at), uint16(pass)})
+					}
+				}
+				allWindows += windows
+			}
+			want := siftPlainly(nil, sifter.passes)
+			hits := sifter.Sift()
+			if !slices.Equal(hits, want) {
+				t.Fatalf("%v, want %v", hits, want)
+			}
+			if i := slices.IndexFunc(needed, func(h Hit) bool { return !slices.Contains(hits, h) }); i >= 0 {
+				t.Fatalf("%+v is missing", needed[i])
+			}
+			falseHits += len(hits) - len(needed)
+		}
+		if falseHits > allWindows/50 {
+			t.Errorf("%d false hits in %d windows", falseHits, allWindows)
 		}
 	})
 }

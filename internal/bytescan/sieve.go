@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
-	"slices"
 	"unsafe"
 )
 
@@ -52,30 +51,5 @@ func bitsOf(key uint32) uint32 {
 
 // Add adds the window with a key.
 func (s *Sieve) Add(key uint32) { s.words[key>>s.shift] |= bitsOf(key) }
-
-// AppendHits appends tag + offset for each window of padded text, from one offset
-// up to another, that the sieve may have.
-func (s *Sieve) AppendHits(hits []uint64, text []byte, from, to int, tag uint64) []uint64 {
-	if from >= to {
-		return hits
-	}
-	if !hasVectors {
-		return s.appendHitsPlainly(hits, text, from, to, tag)
-	}
-	const slack = 4
-	_ = text[from : to+s.width-1+Padding]
-	hits = slices.Grow(hits, to-from+slack)
-	return hits[:len(hits)+sift(s, &text[from], to-from, tag+uint64(from), &hits[:len(hits)+1][len(hits)])]
-}
-
-func (s *Sieve) appendHitsPlainly(hits []uint64, text []byte, from, to int, tag uint64) []uint64 {
-	words, shift, width := s.words, s.shift&31, s.width
-	for at := from; at < to; at++ {
-		if key := Key(text, at, width); bitsOf(key)&^words[key>>shift] == 0 {
-			hits = append(hits, tag+uint64(at))
-		}
-	}
-	return hits
-}
 
 func asText(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

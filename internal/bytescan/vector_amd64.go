@@ -12,10 +12,10 @@ var hasVectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X8
 //go:noescape
 func nextLikely(text *byte, at, last int, literal string) int
 
-// sift is AppendHits for at least one window. It may write to four places beyond its count.
+// sift is Sift for at least one pass. It needs room for eight groups more than they have.
 //
 //go:noescape
-func sift(s *Sieve, text *byte, windows int, tag uint64, hits *uint64) (count int)
+func sift(passes []pass, hashed *hashedGroup, marks *byte, hits *Hit) (count int)
 
 // decode is AppendString. If it gives up, read is more than limit.
 //
@@ -27,3 +27,8 @@ func decode(dst, json *byte, limit int, c Case, keep *[256][8]byte) (read, writt
 //
 //go:noescape
 func nextLikelyKey(object *byte, from, last int, needle string) int
+
+// sampled is Sampled, for the offsets up to last and some beyond.
+//
+//go:noescape
+func sampled(text *byte, last int, items *byte, count int) uint32

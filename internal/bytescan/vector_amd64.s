@@ -40,6 +40,59 @@ done:
 	MOVQ DI, ret+40(FP)
 	RET
 
+// func sampled(text *byte, last int, items *byte, count int) uint32
+//
+// Both loops take the items last first, and shift a bit for each into a mask.
+TEXT ·sampled(SB), NOSPLIT, $0-36
+	MOVQ text+0(FP), SI
+	MOVQ last+8(FP), R8
+	MOVQ items+16(FP), DI
+	MOVQ count+24(FP), R9
+	XORL R10, R10
+	MOVQ R9, CX
+
+zero:
+	CMPL -8(DI)(CX*8), $1
+	ADCL R10, R10
+	DECQ CX
+	JNZ  zero
+
+	TESTQ R8, R8
+	JS    done
+
+block:
+	VMOVDQU (SI), Y0
+	VMOVDQU 1(SI), Y1
+	VMOVDQU 2(SI), Y2
+	VMOVDQU 3(SI), Y3
+	XORL    DX, DX
+	MOVQ    R9, CX
+
+item:
+	VPBROADCASTD -8(DI)(CX*8), Y4
+	VPCMPEQD     Y0, Y4, Y5
+	VPCMPEQD     Y1, Y4, Y6
+	VPCMPEQD     Y2, Y4, Y7
+	VPCMPEQD     Y3, Y4, Y4
+	VPOR         Y5, Y6, Y5
+	VPOR         Y7, Y4, Y4
+	VPOR         Y5, Y4, Y4
+	VPMOVMSKB    Y4, AX
+	NEGL         AX
+	ADCL         DX, DX
+	DECQ         CX
+	JNZ          item
+
+	ORL  DX, R10
+	ADDQ $32, SI
+	SUBQ $32, R8
+	JGE  block
+	VZEROUPPER
+
+done:
+	MOVL R10, ret+32(FP)
+	RET
+
 // halves has two shuffles for each of the widths 2, 4 and 8. They take the first four
 // bytes of eight overlapping windows, and the last four. 0x80 gives a zero.
 DATA halves<>+0(SB)/8, $0x8080020180800100
@@ -73,55 +126,59 @@ DATA numbers<>+4(SB)/4, $const_oddB
 DATA numbers<>+8(SB)/4, $31
 GLOBL numbers<>(SB), RODATA|NOPTR, $12
 
-// The frame has the word numbers of 64 windows, and then their bitsOf.
-#define BITS 256
-
-// FETCH puts the words of windows n and n+1, of the eight at CX, into those places of y.
+// FETCH puts the words of windows n and n+1, of the group at DI, into those places of y.
 // Four of these are quicker than a gather on many processors.
 #define FETCH(n, y) \
-	MOVL         (4*n)(SP)(CX*4), AX   \
-	MOVL         (4*n+4)(SP)(CX*4), BX \
-	VPBROADCASTD (R8)(AX*4), y         \
-	VPBROADCASTD (R8)(BX*4), Y4        \
+	MOVL         (hashedGroup_words+4*n)(DI), AX   \
+	MOVL         (hashedGroup_words+4*n+4)(DI), BX \
+	VPBROADCASTD (R8)(AX*4), y                     \
+	VPBROADCASTD (R8)(BX*4), Y4                    \
 	VPBLENDD     $(2<<n), Y4, y, y
 
-// LIST moves the lowest hit in R11 to place n of the list. If there is none, it writes rubbish.
+// LIST moves the lowest hit in R11, of the eight groups at SI, to place n of the list.
+// If there is none, it writes rubbish.
 #define LIST(n) \
-	TZCNTQ R11, AX  \
-	ADDQ   R9, AX   \
-	BLSRQ  R11, R11 \
-	MOVQ   AX, (8*n)(BX)
+	TZCNTQ R11, AX                        \
+	BLSRQ  R11, R11                       \
+	MOVL   AX, CX                         \
+	ANDL   $7, CX                         \
+	ANDL   $56, AX                        \
+	SHLL   $4, AX                         \ // a hashedGroup has 128 bytes
+	ADDQ   SI, AX                         \
+	MOVL   hashedGroup_keys(AX)(CX*4), R8 \
+	ADDL   hashedGroup_first(AX), CX      \
+	MOVL   R8, (8*n)(BX)                  \
+	MOVL   CX, (8*n+4)(BX)
 
-// func sift(s *Sieve, text *byte, windows int, tag uint64, hits *uint64) (count int)
+// func sift(passes []pass, hashed *hashedGroup, marks *byte, hits *Hit) (count int)
 //
-// It hashes 64 windows, then looks them up, and then lists their hits, which are in R11. As one
+// It hashes the windows of all passes, then looks them up, and then lists their hits. As one
 // loop, the steps of a window wait for each other so long that few windows are under way at once.
-TEXT ·sift(SB), NOSPLIT, $512-48
-	MOVQ         s+0(FP), BX
-	MOVQ         text+8(FP), SI
-	MOVQ         windows+16(FP), R10      // those left
-	MOVQ         tag+24(FP), R9
-	MOVQ         hits+32(FP), DI
-	MOVQ         Sieve_words(BX), R8
+TEXT ·sift(SB), NOSPLIT, $0-56
+	VPBROADCASTD numbers<>+0(SB), Y11
+	VPBROADCASTD numbers<>+4(SB), Y12
+	VPBROADCASTD numbers<>+8(SB), Y13
+	VPSRLD       $4, Y13, Y7           // ones
+	VPXOR        Y6, Y6, Y6
+	LEAQ         halves<>(SB), R12
+	MOVQ         passes_base+0(FP), R9
+	MOVQ         hashed+24(FP), DI
+	XORL         R10, R10              // the number of the pass
+
+hashPass:
+	MOVQ         pass_sieve(R9), BX
+	MOVQ         pass_text(R9), SI
+	MOVQ         pass_windows(R9), DX
 	VPBROADCASTD Sieve_shift(BX), Y8
 	MOVQ         Sieve_width(BX), AX
 	SHRQ         $2, AX
 	SHLQ         $6, AX
-	LEAQ         halves<>(SB), BX
-	VMOVDQU      (BX)(AX*1), Y9
-	VMOVDQU      32(BX)(AX*1), Y10
-	VPBROADCASTD numbers<>+0(SB), Y11
-	VPBROADCASTD numbers<>+4(SB), Y12
-	VPBROADCASTD numbers<>+8(SB), Y13
-	VPSRLD       $4, Y13, Y7              // ones
-	VPXOR        Y6, Y6, Y6
-
-stretch:
-	MOVL    $64, DX
-	CMPQ    R10, DX
-	CMOVQLT R10, DX // the windows of this stretch
-	XORL    CX, CX
-	XORL    R11, R11
+	VMOVDQU      (R12)(AX*1), Y9
+	VMOVDQU      32(R12)(AX*1), Y10
+	MOVQ         R10, CX
+	SHLQ         $16, CX              // the first of the group
+	ADDQ         CX, DX
+	SUBQ         CX, SI
 
 hash:
 	// Key
@@ -133,8 +190,9 @@ hash:
 	VPXOR          Y2, Y0, Y0
 	VPADDD         Y1, Y0, Y0
 	VPMULLD        Y12, Y0, Y0
+	VMOVDQU        Y0, hashedGroup_keys(DI)
 	VPSRLVD        Y8, Y0, Y1
-	VMOVDQU        Y1, (SP)(CX*4)
+	VMOVDQU        Y1, hashedGroup_words(DI)
 
 	// bitsOf
 	VPSRLD  $16, Y0, Y1
@@ -145,12 +203,27 @@ hash:
 	VPSLLVD Y0, Y7, Y0
 	VPSLLVD Y1, Y7, Y1
 	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, BITS(SP)(CX*4)
-	ADDQ    $8, CX
-	CMPQ    CX, DX
-	JLT     hash
+	VMOVDQU Y0, hashedGroup_bits(DI)
 
-	XORL CX, CX
+	MOVL CX, hashedGroup_first(DI)
+	ADDQ $hashedGroup__size, DI
+	ADDQ $8, CX
+	CMPQ CX, DX
+	JLT  hash
+
+	ADDQ $pass__size, R9
+	INCQ R10
+	CMPQ R10, passes_len+8(FP)
+	JLT  hashPass
+
+	MOVQ passes_base+0(FP), R9
+	MOVQ hashed+24(FP), DI
+	MOVQ marks+32(FP), R13
+
+fetchPass:
+	MOVQ pass_sieve(R9), BX
+	MOVQ Sieve_words(BX), R8
+	MOVQ pass_windows(R9), DX // those left
 
 fetch:
 	FETCH(0, Y0)
@@ -160,38 +233,51 @@ fetch:
 	VPBLENDD  $0x0c, Y1, Y0, Y0
 	VPBLENDD  $0xc0, Y3, Y2, Y2
 	VPBLENDD  $0xf0, Y2, Y0, Y0
-	VPANDN    BITS(SP)(CX*4), Y0, Y0
+	VPANDN    hashedGroup_bits(DI), Y0, Y0
 	VPCMPEQD  Y6, Y0, Y0
 	VMOVMSKPS Y0, AX
-	SHLXQ     CX, AX, AX
-	ORQ       AX, R11
-	ADDQ      $8, CX
-	CMPQ      CX, DX
-	JLT       fetch
+	MOVB      AX, (R13)
+	INCQ      R13
+	ADDQ      $hashedGroup__size, DI
+	SUBQ      $8, DX
+	JGT       fetch
 
-	BZHIQ   DX, R11, R11
+	// The last group may go beyond the pass.
+	ADDQ  $8, DX
+	BZHIL DX, AX, AX
+	MOVB  AX, -1(R13)
+	ADDQ  $pass__size, R9
+	DECQ  R10
+	JNZ   fetchPass
+
+	VZEROUPPER
+	MOVQ $0, (R13)
+	MOVQ marks+32(FP), R12
+	MOVQ hashed+24(FP), SI
+	MOVQ hits+40(FP), DI
+
+list:
+	MOVQ    (R12), R11
 	MOVQ    DI, BX
 	POPCNTQ R11, AX
 	LEAQ    (DI)(AX*8), DI
 
-four:
+three:
 	LIST(0)
 	LIST(1)
 	LIST(2)
-	LIST(3)
-	ADDQ  $32, BX
+	ADDQ  $24, BX
 	TESTQ R11, R11
-	JNZ   four
+	JNZ   three
 
-	ADDQ $64, SI
-	ADDQ $64, R9
-	SUBQ $64, R10
-	JGT  stretch
+	ADDQ $(8*hashedGroup__size), SI
+	ADDQ $8, R12
+	CMPQ R12, R13
+	JLT  list
 
-	VZEROUPPER
-	SUBQ hits+32(FP), DI
+	SUBQ hits+40(FP), DI
 	SHRQ $3, DI
-	MOVQ DI, count+40(FP)
+	MOVQ DI, count+48(FP)
 	RET
 
 // characters are a quote, a backslash, a slash, the last letter's offset, the bit of the case, and a brace.

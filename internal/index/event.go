@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tidings/tidings/internal/bytescan"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -46,8 +47,11 @@ type event struct {
 	haystacks     []haystack
 	searched      int
 	lastHaystacks []uint32 // by column: a place in haystacks, counting from 1
-	hits          []hit
-	anchors       []ref // by hit
+	sifter        bytescan.Sifter
+	passes        []pass
+	// places and anchors are what the hits lead to.
+	places  []*edge
+	anchors []*literal
 	// literals are the early ones that the publication has, and found has a bit for each.
 	literals []ref
 	found    []uint64

@@ -17,25 +17,11 @@ type haystack struct {
 	earlier uint32
 }
 
-// A hit is a window that has passed a sieve:
-//
-//	the index of its haystack | its tier (2 bits) | its offset (32 bits)
-//
-// In the tier after the last, it is a direct literal that was found, with its number for the offset.
-type hit = uint64
-
-const (
-	directTier = windowWidths
-	// Hits are followed up together, so that their cache misses overlap, once there are about so many.
-	hitBatch = 256
-	// maxStretch bounds the hits of one call to a sieve.
-	maxStretch = 2048
-)
-
-func hitTag(haystack, tier int) hit { return hit(haystack)<<34 | hit(tier)<<32 }
-
-func (e *event) unpack(h hit) (_ *haystack, tier, offset int) {
-	return &e.haystacks[h>>34], int(h >> 32 & 3), int(uint32(h))
+// A pass says what one of the sifter's passes is over.
+type pass struct {
+	anchors *table
+	// from is the offset in the haystack at which it begins.
+	haystack, from uint32
 }
 
 // frame returns a copy of text that can be a haystack.
@@ -56,7 +42,10 @@ func unframed(framed []byte) string { return asText(framed[1 : len(framed)-1]) }
 
 func (e *event) addHaystack(column uint32, framed []byte) {
 	last := &e.lastHaystacks[column]
-	e.haystacks = append(e.haystacks, haystack{framed, e.schema.columns[column].dictionary, column, *last})
+	// It is filled in place, as a copy would wait for each field to be stored.
+	e.haystacks = append(e.haystacks, haystack{})
+	h := &e.haystacks[len(e.haystacks)-1]
+	h.framed, h.dictionary, h.column, h.earlier = framed, e.schema.columns[column].dictionary, column, *last
 	*last = uint32(len(e.haystacks))
 }
 
@@ -64,35 +53,39 @@ func (e *event) addHaystack(column uint32, framed []byte) {
 // that they have in their column. Unlike other columns' values, these are in no order.
 func (e *event) findLiterals() {
 	first := len(e.values)
-	for ; e.searched < len(e.haystacks); e.searched++ {
-		h := &e.haystacks[e.searched]
-		d := h.dictionary
-		for _, number := range d.direct {
-			if h.has(d.at(number).text()) {
-				e.hits = append(e.hits, hitTag(e.searched, directTier)+hit(number))
+	for i := e.searched; i < len(e.haystacks); i++ {
+		h := &e.haystacks[i]
+		for which := range h.dictionary.tiers {
+			t := &h.dictionary.tiers[which]
+			if t.anchors.count == 0 {
+				continue
 			}
-		}
-		for which := range d.tiers {
-			if t := &d.tiers[which]; t.anchors.count > 0 {
-				e.sift(&t.sieve, h.framed, len(h.framed)-widthOf(which)+1, hitTag(e.searched, which))
+			for from, end := 0, len(h.framed)-widthOf(which)+1; from < end; {
+				windows := min(end-from, e.sifter.Room())
+				e.sifter.Add(&t.sieve, h.framed[from:], windows)
+				e.passes = append(e.passes, pass{&t.anchors, uint32(i), uint32(from)})
+				if from += windows; e.sifter.Room() == 0 {
+					e.followHits()
+				}
 			}
-		}
-		if len(e.hits) >= hitBatch {
-			e.followHits()
 		}
 	}
-	if e.followHits(); e.scattered {
+	e.followHits()
+	if e.searchDirectly(len(e.haystacks)); e.scattered {
 		e.group(first)
 	}
 }
 
-func (e *event) sift(s *bytescan.Sieve, framed []byte, windows int, tag hit) {
-	from := 0
-	for ; windows-from > maxStretch; from += maxStretch {
-		e.hits = s.AppendHits(e.hits, framed, from, from+maxStretch, tag)
-		e.followHits()
+// searchDirectly looks for the direct literals in the haystacks before one.
+func (e *event) searchDirectly(end int) {
+	for ; e.searched < end; e.searched++ {
+		h := &e.haystacks[e.searched]
+		for _, number := range h.dictionary.direct {
+			if h.has(h.dictionary.at(number).text()) {
+				e.addLiteral(h.column, number)
+			}
+		}
 	}
-	e.hits = s.AppendHits(e.hits, framed, from, windows, tag)
 }
 
 // has searches for one literal.
@@ -108,33 +101,37 @@ func (h *haystack) has(literal string) bool {
 	return bytescan.Contains(h.framed, literal)
 }
 
-// followHits goes from the hits to their literals a step at a time.
+// followHits makes the passes, and goes from their hits to the literals a step at a time,
+// so that the cache misses of a step overlap.
 func (e *event) followHits() {
-	hits, store := e.hits, e.schema.literals
-	e.anchors = slices.Grow(e.anchors[:0], len(hits))
-	anchors := e.anchors[:len(hits)]
-	for i, found := range hits {
-		if h, which, at := e.unpack(found); which != directTier {
-			key := windowKey(h.framed, at, widthOf(which))
-			anchors[i] = ref(key)
-			store.tables.fetch(&h.dictionary.tiers[which].anchors, key)
+	hits, passes, store := e.sifter.Sift(), e.passes, e.schema.literals
+	e.passes = passes[:0]
+	e.places, e.anchors = slices.Grow(e.places[:0], len(hits)), slices.Grow(e.anchors[:0], len(hits))
+	places, anchors, kept := e.places[:len(hits)], e.anchors[:len(hits)], 0
+	for i := range hits {
+		places[i] = store.tables.home(passes[hits[i].Pass].anchors, twist(hits[i].Key))
+	}
+	prefetch.Each(places)
+	for i, hit := range hits {
+		found := *places[i]
+		if key := twist(hit.Key); found.key != key && found.child != 0 {
+			found.child = store.tables.find(passes[hit.Pass].anchors, key)
+		}
+		if found.child != 0 {
+			hit.Key = uint32(found.child) // which is all that the key was for
+			hits[kept], anchors[kept] = hit, store.at(found.child)
+			kept++
 		}
 	}
-	for i, found := range hits {
-		if h, which, _ := e.unpack(found); which != directTier {
-			if anchors[i] = store.tables.find(&h.dictionary.tiers[which].anchors, uint32(anchors[i])); anchors[i] != 0 {
-				prefetch.Bytes(store.at(anchors[i]), usualLiteralBytes)
-			}
+	prefetch.Each(anchors[:kept])
+	for _, hit := range hits[:kept] {
+		p := &passes[hit.Pass]
+		// Taking each haystack's literals together spares a sort.
+		if e.searched < int(p.haystack) {
+			e.searchDirectly(int(p.haystack))
 		}
+		e.tryAnchors(&e.haystacks[p.haystack], ref(hit.Key), int(p.from)+int(hit.Offset))
 	}
-	for i, found := range hits {
-		if h, which, at := e.unpack(found); which == directTier {
-			e.addLiteral(h.column, ref(at))
-		} else if anchors[i] != 0 {
-			e.tryAnchors(h, anchors[i], at)
-		}
-	}
-	e.hits = hits[:0]
 }
 
 // tryAnchors looks for the literals that are anchored at the window at an offset.

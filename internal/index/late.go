@@ -2,9 +2,12 @@ package index
 
 import (
 	"cmp"
+	"encoding/binary"
+	"math"
+	"math/bits"
 	"slices"
 
-	"github.com/tidings/tidings/internal/prefetch"
+	"github.com/tidings/tidings/internal/bytescan"
 )
 
 // A rule tends to have one telling test, and others that many publications pass:
@@ -13,13 +16,14 @@ import (
 //
 // Finding ' -f' in every publication would cost more than looking for it in the few
 // that run certutil. So a row's most selective tests guard it, and its other literals
-// are late: they are searched for one by one, when the filter is verified.
+// are late: they are searched for one by one, when the filter is verified. The test keeps a
+// sample of each beside its number, which rules most out without a look at the literal.
 
 const (
 	// A row has guards enough once so few filters like it are guessed to pass them for one publication.
-	maxPassingGuards = 24
+	maxPassingGuards = 64
 	// A longer list is early, even behind guards.
-	maxLateLiterals = 32
+	maxLateLiterals = bytescan.MaxItems
 	// lateSearchWork is the cost of looking for a literal in one value, besides that of its bytes.
 	lateSearchWork = 8
 )
@@ -39,7 +43,7 @@ func (x *core) deferLiterals(row tests) {
 	passing, deferred := float32(x.recordCount+len(x.popularity)), false
 	for _, ts := range rest {
 		if passing <= maxPassingGuards {
-			deferred = makeLate(ts) || deferred
+			deferred = x.makeLate(ts) || deferred
 			continue
 		}
 		if passing *= min(x.share(ts), 1); ts[0].op == opGroup {
@@ -66,23 +70,52 @@ func countLiterals(ts tests) (count int) {
 }
 
 // makeLate reports whether it has changed the first test itself.
-func makeLate(ts tests) bool {
+func (x *core) makeLate(ts tests) bool {
 	switch t := &ts[0]; {
 	case t.op == opLiteral:
 		t.op = opLateLiteral
+		binary.LittleEndian.PutUint64(ts.lateItems(), t.order) // as in a list
 	case t.op == opLiterals && ts.list().len <= maxLateLiterals:
 		t.op = opLateLiterals
 	case t.op == opGroup:
 		ts.eachRow(func(row tests) {
 			for ; len(row) > 0; row = row.next() {
-				makeLate(row)
+				x.makeLate(row)
 			}
 		})
 		return false
 	default:
 		return false
 	}
+	for items := ts.lateItems(); len(items) > 0; items = items[listItemBytes:] {
+		x.schema.literals.putSample(items, lateNumber(items))
+	}
 	return true
+}
+
+// lateItems returns an item for each literal of a late test: its sample, and then its number.
+func (ts tests) lateItems() []byte {
+	if ts[0].op == opLateLiteral {
+		return ts[:1].bytes()[:listItemBytes]
+	}
+	return ts.payload()
+}
+
+func lateNumber(item []byte) ref { return literalNumber(binary.LittleEndian.Uint64(item)) }
+
+// putSample copies the middle of a literal's least common window, or zeros if it is too short.
+func (s *literalStore) putSample(item []byte, number ref) {
+	l, least := s.at(number), math.MaxInt
+	if clear(item[:bytescan.SampleBytes]); l.length < bytescan.SampleBytes {
+		return
+	}
+	margin := (widthOf(tierOf(l.length)) - bytescan.SampleBytes) / 2
+	l.eachWindow(func(offset int, key uint32) {
+		if count := int(*s.commonnessOf(key)); count < least {
+			least = count
+			copy(item[:bytescan.SampleBytes], l.bytes()[offset+margin:])
+		}
+	})
 }
 
 // sortTests is sortDrafts for a row that is in its record.
@@ -111,34 +144,17 @@ func (x *core) seekLiterals(ts tests) {
 
 // hasLateLiteral reports whether the publication has a literal of the first test.
 func (e *event) hasLateLiteral(ts tests) bool {
-	last := e.lastHaystacks[ts[0].column]
-	if last == 0 {
-		return false
-	}
-	if ts[0].op == opLateLiteral {
-		return e.searchFor(literalNumber(ts[0].order), last)
-	}
-	l := ts.list()
-	for i := range l.len {
-		prefetch.Bytes(e.schema.literals.at(l.literal(i)), usualLiteralBytes)
-	}
-	for i := range l.len {
-		if e.searchFor(l.literal(i), last) {
-			return true
+	items := ts.lateItems()
+	for place := e.lastHaystacks[ts[0].column]; place != 0; {
+		h := &e.haystacks[place-1]
+		for likely := bytescan.Sampled(h.framed, items); likely != 0; likely &= likely - 1 {
+			number := lateNumber(items[bits.TrailingZeros32(likely)*listItemBytes:])
+			// One that is early for another filter has been sought already.
+			if l := e.schema.literals.at(number); l.earlyUses > 0 && e.hasLiteral(number) || l.earlyUses == 0 && h.has(l.text()) {
+				return true
+			}
 		}
-	}
-	return false
-}
-
-func (e *event) searchFor(number ref, last uint32) bool {
-	l := e.schema.literals.at(number)
-	if l.earlyUses > 0 { // for another filter
-		return e.hasLiteral(number)
-	}
-	for place := last; place != 0; place = e.haystacks[place-1].earlier {
-		if e.haystacks[place-1].has(l.text()) {
-			return true
-		}
+		place = h.earlier
 	}
 	return false
 }

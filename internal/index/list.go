@@ -9,7 +9,7 @@ import (
 
 // A list is the payload of an opList: a hash and an end offset for each item,
 // ascending by order, and then the items' text. An opLiterals has a literal's
-// number for each hash, and no text.
+// number for each hash, and no text. An opLateLiterals has samples for the offsets.
 type list struct {
 	bytes []byte
 	len   int

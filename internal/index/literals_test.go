@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidings/tidings/internal/bytescan"
 	"github.com/tidings/tidings/internal/language/languagetest"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/testkit"
@@ -105,6 +106,20 @@ func TestAgreesOnLiteralsBehindGuards(t *testing.T) {
 	}
 	if late == 0 {
 		t.Error("no test was late")
+	}
+}
+
+func TestLiteralsAreFoundWhereTheSifterFillsUp(t *testing.T) {
+	m := newModel(t)
+	for i := range 2 * firstDirect {
+		for _, literal := range []string{"x%d", "four%d", "eight-or-more%d"} {
+			m.add(fmt.Sprintf("[s,str-contains,'"+literal+"']", i))
+			m.add(fmt.Sprintf("[t,str-contains,'"+literal+"']", i))
+		}
+	}
+	m.add("[s,str-contains,'!']")
+	for filler := bytescan.MaxWindows - 40; filler < bytescan.MaxWindows+10; filler++ {
+		m.check(fmt.Sprintf(`{"s":["x0","%sx1four2eight-or-more3","!"],"t":"four0"}`, strings.Repeat(".", filler)))
 	}
 }
 

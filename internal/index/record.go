@@ -48,7 +48,7 @@ const (
 	opAtLeast
 	opAtMost
 	opLiteral     // order names a literal in the column's dictionary
-	opLateLiteral // likewise, but the column may lack it: see late.go
+	opLateLiteral // order is an item for such a literal, which the column may lack: see late.go
 	opExpression  // order is a number in the operandTable
 	opPredicate   // likewise; it reads the publication, and no column
 	opRead        // always holds, once the reading that fills its column has been computed
@@ -142,8 +142,10 @@ func (ts tests) bytes() []byte {
 // eachLiteral visits the literals of the first test, if it has any.
 func (ts tests) eachLiteral(visit func(number ref)) {
 	switch ts[0].op {
-	case opLiteral, opLateLiteral:
+	case opLiteral:
 		visit(literalNumber(ts[0].order))
+	case opLateLiteral:
+		visit(lateNumber(ts.lateItems()))
 	case opLiterals, opLateLiterals:
 		for l, i := ts.list(), 0; i < l.len; i++ {
 			visit(l.literal(i))

@@ -69,11 +69,19 @@ func (s *tables) find(t *table, key uint32) ref {
 	return places[locate(places, key)].child
 }
 
-// fetch fetches the place where a search for a key begins.
-func (s *tables) fetch(t *table, key uint32) {
-	if t = s.holder(t, key); t.size > 0 {
-		prefetch.Bytes(&s.edges.from(t.ref)[key&(t.size-1)], 2*int(unsafe.Sizeof(edge{})))
+// noEdge stands for the places of a table that has none. It is never written.
+var noEdge edge
+
+// home returns the place where a search for a key begins.
+func (s *tables) home(t *table, key uint32) *edge {
+	if t = s.holder(t, key); t.size == 0 {
+		return &noEdge
 	}
+	return &s.edges.from(t.ref)[key&(t.size-1)]
+}
+
+func (s *tables) fetch(t *table, key uint32) {
+	prefetch.Bytes(s.home(t, key), 2*int(unsafe.Sizeof(edge{})))
 }
 
 // appendUpTo appends the children whose keys are at most limit.
