@@ -27,14 +27,15 @@ func (e *event) passEqualities(ts tests) tests {
 		switch n := uint(uint32(t.order)); {
 		case t.op == opText && v.order == t.order && n <= maxQuickText:
 			operand = unsafe.Add(operand, cellBytes)
-			last := n - 8
-			if xor64(text, operand, 0)|xor64(text, operand, last/4)|xor64(text, operand, last/2)|xor64(text, operand, 3*last/4)|xor64(text, operand, last) != 0 {
+			last := n - 8 // a shorter text would be an opShortText
+			if xor64(text, operand, 0)|xor64(text, operand, last/4)|xor64(text, operand, last/2)|
+				xor64(text, operand, 3*last/4)|xor64(text, operand, last) != 0 {
 				return ts[i:]
 			}
 			i += (n + uint(cellBytes) - 1) / uint(cellBytes)
 		case t.op == opShortText && len(v.text) == len(t.shortText()):
 			if n = uint(len(v.text)); n >= 4 && xor32(text, operand, 0)|xor32(text, operand, (n-4)/2)|xor32(text, operand, n-4) != 0 ||
-				n-1 < 3 && xor8(text, operand, 0)|xor8(text, operand, n/2)|xor8(text, operand, n-1) != 0 {
+				n > 0 && n < 4 && xor8(text, operand, 0)|xor8(text, operand, n/2)|xor8(text, operand, n-1) != 0 {
 				return ts[i:]
 			}
 		case t.op != opNumber || v.order != t.order || v.rest != t.rest:
