@@ -8,7 +8,7 @@ const (
 	// MaxItems is the length of the longest list.
 	MaxItems = 32
 
-	// Longer text has most samples.
+	// Longer text is likely to hold the samples anyway.
 	maxSampledText = 256
 )
 

@@ -8,8 +8,8 @@ const MaxWindows = 2048
 // groupWindows is how many windows the vector instructions take together.
 const groupWindows = 8
 
-// A Sifter passes texts through sieves. It takes many short ones together, as
-// starting and ending a pass would otherwise cost as much as the pass.
+// A Sifter passes texts through sieves. It takes many short ones together,
+// which spares a call for each.
 type Sifter struct {
 	passes []pass
 	groups int

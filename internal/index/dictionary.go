@@ -52,10 +52,7 @@ type literal struct {
 	length, offset uint8
 }
 
-const (
-	literalHeadBytes  = unsafe.Sizeof(literal{})
-	usualLiteralBytes = 48
-)
+const literalHeadBytes = unsafe.Sizeof(literal{})
 
 func literalCells(length uint8) uint32 {
 	const size = unsafe.Sizeof(literalCell{})

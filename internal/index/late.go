@@ -74,7 +74,7 @@ func (x *core) makeLate(ts tests) bool {
 	switch t := &ts[0]; {
 	case t.op == opLiteral:
 		t.op = opLateLiteral
-		binary.LittleEndian.PutUint64(ts.lateItems(), t.order) // as in a list
+		binary.LittleEndian.PutUint64(ts.lateList().bytes, t.order) // as in a list
 	case t.op == opLiterals && ts.list().len <= maxLateLiterals:
 		t.op = opLateLiterals
 	case t.op == opGroup:
@@ -87,21 +87,19 @@ func (x *core) makeLate(ts tests) bool {
 	default:
 		return false
 	}
-	for items := ts.lateItems(); len(items) > 0; items = items[listItemBytes:] {
-		x.schema.literals.putSample(items, lateNumber(items))
+	for l, i := ts.lateList(), 0; i < l.len; i++ {
+		x.schema.literals.putSample(l.bytes[i*listItemBytes:], l.literal(i))
 	}
 	return true
 }
 
-// lateItems returns an item for each literal of a late test: its sample, and then its number.
-func (ts tests) lateItems() []byte {
+// lateList returns the literals of a late test. A lone one's item lies in the test itself.
+func (ts tests) lateList() list {
 	if ts[0].op == opLateLiteral {
-		return ts[:1].bytes()[:listItemBytes]
+		return list{ts[:1].bytes()[:listItemBytes], 1}
 	}
-	return ts.payload()
+	return ts.list()
 }
-
-func lateNumber(item []byte) ref { return literalNumber(binary.LittleEndian.Uint64(item)) }
 
 // putSample copies the middle of a literal's least common window, or zeros if it is too short.
 func (s *literalStore) putSample(item []byte, number ref) {
@@ -144,11 +142,11 @@ func (x *core) seekLiterals(ts tests) {
 
 // hasLateLiteral reports whether the publication has a literal of the first test.
 func (e *event) hasLateLiteral(ts tests) bool {
-	items := ts.lateItems()
+	items := ts.lateList()
 	for place := e.lastHaystacks[ts[0].column]; place != 0; {
 		h := &e.haystacks[place-1]
-		for likely := bytescan.Sampled(h.framed, items); likely != 0; likely &= likely - 1 {
-			number := lateNumber(items[bits.TrailingZeros32(likely)*listItemBytes:])
+		for likely := bytescan.Sampled(h.framed, items.bytes); likely != 0; likely &= likely - 1 {
+			number := items.literal(bits.TrailingZeros32(likely))
 			// One that is early for another filter has been sought already.
 			if l := e.schema.literals.at(number); l.earlyUses > 0 && e.hasLiteral(number) || l.earlyUses == 0 && h.has(l.text()) {
 				return true

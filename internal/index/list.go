@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 	"sort"
+
+	"github.com/tidings/tidings/internal/bytescan"
 )
 
 // A list is the payload of an opList: a hash and an end offset for each item,
@@ -15,7 +17,7 @@ type list struct {
 	len   int
 }
 
-const listItemBytes = 8
+const listItemBytes = bytescan.ItemBytes
 
 // encodeList returns the order and payload of a test for any of the items.
 func encodeList(items []string) (order uint64, payload string) {

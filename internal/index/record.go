@@ -145,7 +145,7 @@ func (ts tests) eachLiteral(visit func(number ref)) {
 	case opLiteral:
 		visit(literalNumber(ts[0].order))
 	case opLateLiteral:
-		visit(lateNumber(ts.lateItems()))
+		visit(ts.lateList().literal(0))
 	case opLiterals, opLateLiterals:
 		for l, i := ts.list(), 0; i < l.len; i++ {
 			visit(l.literal(i))
