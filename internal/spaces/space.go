@@ -144,8 +144,8 @@ func (sp *space) recordFailure(failure error) (retry bool) {
 		}
 	}
 	sp.set(nil, failure)
-	if sp.name == Default {
-		s.failIfAlone(sp.lifetime, failure)
+	if sp.name == Default && s.defaultIsAlone(sp.lifetime) {
+		s.fail(failure) // so that whatever restarts a plain broker sees it
 	}
 	if s.Err() == nil {
 		sp.logger.Error("a space has stopped, and the others go on", "error", failure)

@@ -172,8 +172,11 @@ func (s *Supervisor) Ready(ctx context.Context) error {
 		return errStopping
 	}
 	if sp := s.find(Default); sp != nil {
-		if state, _ := sp.status(); state == Opening {
+		switch state, _ := sp.status(); {
+		case state == Opening:
 			return ErrOpening
+		case state == Failed && s.defaultIsAlone(ctx): // the process stops once its requests have finished
+			return sp.whyClosed()
 		}
 	}
 	if err := s.Err(); err != nil || !s.clustered() {
@@ -232,17 +235,15 @@ func (s *Supervisor) Err() error {
 	return context.Cause(s.healthy)
 }
 
-// failIfAlone stops the process when default has failed and is the only space,
-// so that whatever restarts a plain broker sees it.
-func (s *Supervisor) failIfAlone(ctx context.Context, failure error) {
+// defaultIsAlone reports whether no other space is known to exist.
+func (s *Supervisor) defaultIsAlone(ctx context.Context) bool {
 	if !slices.Equal(journal.Held(s.store), []string{Default}) {
-		return
+		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, turnLength)
 	defer cancel()
-	if names, err := journal.Spaces(ctx, s.store); err != nil || len(names) <= 1 {
-		s.fail(failure)
-	}
+	names, err := journal.Spaces(ctx, s.store)
+	return err != nil || len(names) <= 1
 }
 
 // Close stops every space, while it runs finishRequests. It leaves the host open.
