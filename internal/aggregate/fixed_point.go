@@ -4,19 +4,16 @@ import (
 	"math"
 	"math/big"
 	"math/bits"
-
-	"github.com/tidings/tidings/internal/publication"
 )
 
 // A fixedPoint is a number of 192 bits in two's complement, 64 of them after the point.
 type fixedPoint struct{ high, low, fraction uint64 }
 
-// toFixed fails for a number that is huge, or may have digits beyond the 64th bit.
-func toFixed(v publication.Value) (_ fixedPoint, ok bool) {
-	if n, whole := v.Int(); whole {
-		return fixedPoint{high: uint64(n >> 63), low: uint64(n)}, true
-	}
-	size := math.Abs(v.Float())
+func fixedOfInt(n int64) fixedPoint { return fixedPoint{high: uint64(n >> 63), low: uint64(n)} }
+
+// fixedOfFloat fails for a number that is huge, or may have digits beyond the 64th bit.
+func fixedOfFloat(number float64) (_ fixedPoint, ok bool) {
+	size := math.Abs(number)
 	if size < 0x1p-12 || size >= 0x1p52 {
 		return fixedPoint{}, false
 	}
@@ -24,10 +21,17 @@ func toFixed(v publication.Value) (_ fixedPoint, ok bool) {
 	raw := math.Float64bits(size)
 	mantissa, shift := raw&(1<<52-1)|1<<52, (raw>>52-1011)&63
 	f := fixedPoint{low: mantissa >> 1 >> (63 - shift), fraction: mantissa << shift}
-	if v.Float() < 0 {
+	if number < 0 {
 		f = fixedPoint{}.minus(f)
 	}
 	return f, true
+}
+
+func (f fixedPoint) changed(g fixedPoint, sign int) fixedPoint {
+	if sign > 0 {
+		return f.plus(g)
+	}
+	return f.minus(g)
 }
 
 func (f fixedPoint) plus(g fixedPoint) fixedPoint {

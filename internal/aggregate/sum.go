@@ -15,7 +15,6 @@ const exactBits = 2098 + 64
 type sum struct {
 	// fixed is the sum of the integers, and of the fractions that fit it exactly.
 	fixed  fixedPoint
-	count  int
 	others *otherNumbers // nil while there are none
 }
 
@@ -29,23 +28,25 @@ func (s *sum) add(v publication.Value)    { s.change(v, +1) }
 func (s *sum) remove(v publication.Value) { s.change(v, -1) }
 
 func (s *sum) change(v publication.Value, sign int) {
-	s.count += sign
-	switch f, ok := toFixed(v); {
-	case !ok:
-		s.changeOthers(v.Float(), sign)
-	case sign > 0:
-		s.fixed = s.fixed.plus(f)
-	default:
-		s.fixed = s.fixed.minus(f)
+	n, fits := v.Int()
+	f := fixedOfInt(n)
+	if !fits {
+		f, fits = fixedOfFloat(v.Float())
+	}
+	if fits {
+		s.fixed = s.fixed.changed(f, sign)
+	} else {
+		s.others = s.others.changed(v.Float(), sign)
 	}
 }
 
-func (s *sum) changeOthers(f float64, sign int) {
-	if s.others == nil {
-		s.others = &otherNumbers{}
-		s.others.finite.SetPrec(exactBits)
+// changed adds or takes away a number. A nil o has none.
+func (o *otherNumbers) changed(f float64, sign int) *otherNumbers {
+	if o == nil {
+		o = &otherNumbers{}
+		o.finite.SetPrec(exactBits)
 	}
-	switch o := s.others; {
+	switch {
 	case math.IsInf(f, +1):
 		o.positive += sign
 	case math.IsInf(f, -1):
@@ -53,9 +54,10 @@ func (s *sum) changeOthers(f float64, sign int) {
 	default:
 		o.finite.Add(&o.finite, big.NewFloat(float64(sign)*f))
 	}
-	if s.others.count += sign; s.others.count == 0 {
-		s.others = nil
+	if o.count += sign; o.count == 0 {
+		return nil
 	}
+	return o
 }
 
 func (s *sum) value() publication.Value {
@@ -76,7 +78,20 @@ func (s *sum) value() publication.Value {
 	return publication.FloatValue(rounded)
 }
 
-type average struct{ sum }
+type average struct {
+	sum
+	count int
+}
+
+func (a *average) add(v publication.Value) {
+	a.sum.add(v)
+	a.count++
+}
+
+func (a *average) remove(v publication.Value) {
+	a.sum.remove(v)
+	a.count--
+}
 
 func (a *average) value() publication.Value {
 	total := a.sum.value()

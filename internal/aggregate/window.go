@@ -1,24 +1,28 @@
-// Package aggregate computes count, distinct, sum, avg, min, max and oldest
-// over a window in which the first to arrive is the first to leave.
-//
-// Each value depends only on what is in the window, not on what has passed
-// through it, and an arrival or a departure costs the same whatever its size.
 package aggregate
 
 import (
+	"math"
+
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// A Window holds items, oldest first, and the aggregates of their variables.
-// Each method is given the one condition that it is for. It must not be copied.
-type Window[T any] struct {
-	items fifo[T]
-	// room is the first array of items, and firstSum serves the first of the
-	// Measures that is a sum. A small window is then one piece of memory.
-	room     [3]T
-	firstSum sum
-	// states holds one for each of the other Measures; count needs none.
+// A Window is one key's count and first sum. The rest, which most lack, is in its annex.
+type Window struct {
+	key shortKey
+	// Holds is for the caller, who must set it in a new window.
+	Holds    bool
+	hash     uint32
+	id, next windowID
+	count    uint32
+	newest   Number
+	fixed    fixedPoint // of the first sum
+}
+
+type annex struct {
+	longKey string
+	others  *otherNumbers // of the first sum
+	// states holds one for each of the other measures; count needs none.
 	states []state
 }
 
@@ -48,88 +52,118 @@ func newState(kind language.ExprKind) state {
 	}
 }
 
-// taken returns the value that an aggregate takes of an item's variables, if any.
-func taken(m *language.Expr, variables []publication.Value) (publication.Value, bool) {
-	if m.Kind == language.ExprCount {
-		return publication.Value{}, false
-	}
-	v := variables[m.Variable.Index]
-	return v, m.Variable.Type.Admits(v) && (m.Kind == language.ExprDistinct || v.Kind() == publication.Number)
-}
+// Count returns the number of its items.
+func (w *Window) Count() int { return int(w.count) }
 
-// Items returns what is in the window, oldest first. It is valid until the next change.
-func (w *Window[T]) Items() []T { return w.items.items() }
+// Newest returns the last item to have come, even if that has left.
+func (w *Window) Newest() Number { return w.newest }
 
-// firstSumOf returns the index of the first measure that is a sum, or -1.
-func firstSumOf(h *language.Having) int {
-	for i, m := range h.Measures {
-		if m.Kind == language.ExprSum {
-			return i
-		}
-	}
-	return -1
-}
+// An addendKind says how to read an item's addend.
+type addendKind uint8
 
-// Add appends an item, whose variables are by index.
-func (w *Window[T]) Add(h *language.Having, item T, variables []publication.Value) {
-	if w.items.array == nil {
-		w.items.array = w.room[:0]
-	}
-	capacity, firstSum := cap(w.items.array), firstSumOf(h)
-	if w.items.push(item); cap(w.items.array) > capacity {
-		clear(w.room[:])
-	}
-	for i, m := range h.Measures {
-		switch v, ok := taken(m, variables); {
-		case !ok:
-		case i == firstSum:
-			w.firstSum.add(v)
-		default:
-			if w.states == nil {
-				w.states = make([]state, len(h.Measures))
+const (
+	noAddend addendKind = iota
+	intAddend
+	floatAddend
+)
+
+func (ws *Windows) addTo(w *Window, item *Item, variables []publication.Value) {
+	l := ws.layout
+	w.count++
+	if item.addendKind = noAddend; l.firstSum != nil {
+		if v := &variables[l.firstSum.variable]; l.firstSum.takes(v) {
+			if n, whole := v.Int(); whole {
+				item.addendKind, item.addend = intAddend, uint64(n)
+			} else {
+				item.addendKind, item.addend = floatAddend, math.Float64bits(v.Float())
 			}
-			if w.states[i] == nil {
-				w.states[i] = newState(m.Kind)
-			}
-			w.states[i].add(v)
+			ws.changeSum(w, item, +1)
 		}
+	}
+	if l.hasStates {
+		ws.eachState(w, variables, state.add)
 	}
 }
 
-// RemoveOldest takes out the first item, given its variables.
-func (w *Window[T]) RemoveOldest(h *language.Having, variables []publication.Value) {
-	w.items.pop()
-	firstSum := firstSumOf(h)
-	for i, m := range h.Measures {
-		switch v, ok := taken(m, variables); {
-		case !ok:
-		case i == firstSum:
-			w.firstSum.remove(v)
-		default:
-			w.states[i].remove(v)
-		}
+// removeFrom is given the window's oldest item.
+func (ws *Windows) removeFrom(w *Window, n Number) {
+	w.count--
+	if item := ws.Item(n); item.addendKind != noAddend {
+		ws.changeSum(w, item, -1)
 	}
+	if ws.layout.hasStates {
+		ws.eachState(w, ws.Variables(n), state.remove)
+	}
+}
+
+func (ws *Windows) changeSum(w *Window, item *Item, sign int) {
+	f, fits := fixedOfInt(int64(item.addend)), true
+	if item.addendKind == floatAddend {
+		f, fits = fixedOfFloat(math.Float64frombits(item.addend))
+	}
+	if fits {
+		w.fixed = w.fixed.changed(f, sign)
+	} else {
+		a := ws.keys.annex(w)
+		a.others = a.others.changed(math.Float64frombits(item.addend), sign)
+	}
+}
+
+// eachState visits the states that take one of an item's variables.
+func (ws *Windows) eachState(w *Window, variables []publication.Value, visit func(state, publication.Value)) {
+	l, a := ws.layout, ws.keys.annex(w)
+	if a.states == nil {
+		a.states = make([]state, len(l.measures))
+	}
+	for i := range l.measures {
+		m := &l.measures[i]
+		if m.kind == language.ExprCount || m == l.firstSum || !m.takes(&variables[m.variable]) {
+			continue
+		}
+		if a.states[i] == nil {
+			a.states[i] = newState(m.kind)
+		}
+		visit(a.states[i], variables[m.variable])
+	}
+}
+
+// othersOf returns the numbers of a window's first sum that are not in fixed point.
+func (ws *Windows) othersOf(w *Window) *otherNumbers {
+	if int(w.id) > len(ws.keys.annexes) {
+		return nil
+	}
+	return ws.keys.annexes[w.id-1].others
 }
 
 // AppendMeasures appends the value of each of the condition's Measures.
-func (w *Window[T]) AppendMeasures(h *language.Having, dst []publication.Value) []publication.Value {
-	for i := range h.Measures {
-		dst = append(dst, w.Measure(h, i))
+func (ws *Windows) AppendMeasures(w *Window, dst []publication.Value) []publication.Value {
+	for i := range ws.layout.measures {
+		dst = append(dst, ws.Measure(w, i))
 	}
 	return dst
 }
 
 // Measure returns the value of one of them.
-func (w *Window[T]) Measure(h *language.Having, i int) publication.Value {
-	switch kind := h.Measures[i].Kind; {
-	case kind == language.ExprCount:
-		return publication.IntValue(int64(len(w.Items())))
-	case kind == language.ExprSum && i == firstSumOf(h):
-		return w.firstSum.value()
-	case w.states != nil && w.states[i] != nil:
-		return w.states[i].value()
-	case kind == language.ExprDistinct || kind == language.ExprSum:
-		return publication.IntValue(0)
+func (ws *Windows) Measure(w *Window, i int) publication.Value {
+	switch m := &ws.layout.measures[i]; {
+	case m.kind == language.ExprCount:
+		return publication.IntValue(int64(w.count))
+	case m == ws.layout.firstSum:
+		return (&sum{w.fixed, ws.othersOf(w)}).value()
+	case ws.keys.annex(w).states[i] == nil:
+		return valueOfNothing(m.kind)
 	}
-	return publication.Value{}
+	return ws.keys.annex(w).states[i].value()
+}
+
+// Floor is a quick Measure: the value is from floor to floor + 1, inclusive. It fails
+// unless that is a count, or the first sum and of ordinary numbers.
+func (ws *Windows) Floor(w *Window, i int) (floor int64, ok bool) {
+	const wholeBits = 53 // so that floor and floor + 1 are float64s
+	m := &ws.layout.measures[i]
+	if m != ws.layout.firstSum {
+		return int64(w.count), m.kind == language.ExprCount
+	}
+	floor = int64(w.fixed.low)
+	return floor, uint64(floor>>wholeBits) == w.fixed.high && w.fixed.high+1 <= 1 && ws.othersOf(w) == nil
 }

@@ -54,18 +54,12 @@ func (e *Engine) enter(x *entry) {
 func (e *Engine) hold(x *entry) {
 	e.memory.hold(x)
 	e.held.add(e.plan, x)
-	if e.judge != nil {
-		e.addToWindow(x)
-	}
 }
 
 // completeWith delivers the matches whose last publication is x, then frees
 // what x cancels, and x unless it is held. If in is not nil, x's bytes may be
 // borrowed from it.
 func (e *Engine) completeWith(x *entry, in *Input, now int64, dst []Output) []Output {
-	if x.window != nil {
-		return e.judgeWindow(x.window, x, now, x.time, dst)
-	}
 	if partner, simple := e.solePartner(x); simple {
 		if partner != nil {
 			dst = e.deliverPair(partner, x, in, now, dst)
@@ -112,12 +106,11 @@ func (e *Engine) mostWanted() int {
 // closeWindow drops the oldest publication, and delivers what that completes.
 // Nothing later than its deadline has been taken.
 func (e *Engine) closeWindow(now int64, accept acceptor, dst []Output) []Output {
-	before := len(dst)
 	if e.judge != nil {
-		dst = e.depart(now, dst)
-	} else {
-		dst = e.completeAbsences(now, accept, dst)
+		return e.depart(now, dst)
 	}
+	before := len(dst)
+	dst = e.completeAbsences(now, accept, dst)
 	for i := before; i < len(dst); i++ {
 		if dst[i].Gap == "" {
 			dst[i].Window = int64(e.pattern.Within)
@@ -186,9 +179,6 @@ func (e *Engine) retire(x *entry) {
 func (e *Engine) drop(x *entry) {
 	e.held.remove(e.plan, x)
 	e.memory.release(x)
-	if x.window != nil {
-		e.removeFromWindow(x)
-	}
 	if len(e.fired) > 0 {
 		e.unmarkFired(x.position)
 	}

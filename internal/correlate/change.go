@@ -54,7 +54,8 @@ type handover struct {
 	old, next *Engine
 	now       int64
 	terms     func(publication.Event) []int
-	// originals holds the current source's, by the seq of their copies less firstSeq.
+	// originals holds the current source's, by the seq of their copies less firstSeq. An
+	// aggregate awaits no set, so its own are never read.
 	originals []*entry
 	firstSeq  uint64
 	// formerly is what matchVariables gives.
@@ -85,7 +86,7 @@ func (h *handover) run(dst []Output) []Output {
 }
 
 func (h *handover) inheritHeld(reading int64, dst []Output) []Output {
-	for x := h.old.held.oldest; x != nil; x = x.newer {
+	for x := range h.old.allHeld() {
 		dst = h.closeWindows(x.time, dst)
 		dst = h.replay(x, dst)
 	}

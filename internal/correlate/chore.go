@@ -15,17 +15,21 @@ const (
 	evictOldest
 )
 
+// onlyWindowsClose reports whether no other chore can be due, as is nearly always so.
+func (e *Engine) onlyWindowsClose() bool {
+	return e.by == nil && e.losses == nil && e.only.quiet == nil && e.holding() <= MaxHolding && !e.memory.overLimit()
+}
+
 // nextChore returns the first chore, and the log time at which it is due.
 func (e *Engine) nextChore() (next chore, at int64) {
-	if e.memory.overLimit() {
-		return shrinkToLimit, e.doneAt
-	}
-	if e.by == nil && e.losses == nil && e.only.quiet == nil && e.holding() <= MaxHolding {
-		// As nearly always, there are only windows to close.
-		if x := e.only.held.oldest; x != nil && e.within > 0 {
-			return closeWindow, max(add(e.deadline(x), 1), e.only.clock.setAt)
+	if e.onlyWindowsClose() {
+		if time, _, found := e.only.oldest(); found && e.within > 0 {
+			return closeWindow, max(add(add(time, e.within), 1), e.only.clock.setAt)
 		}
 		return noChore, 0
+	}
+	if e.memory.overLimit() {
+		return shrinkToLimit, e.doneAt
 	}
 	consider := func(c chore, due int64) {
 		if next == noChore || due < at {
@@ -90,7 +94,10 @@ func (e *Engine) Step(now int64, dst []Output) (_ []Output, did bool) {
 	case takeBuffered:
 		// It leaves the pool last, so that the body stays there if it is held.
 		x := e.buffered.pop()
-		e.waiting--
+		if e.waiting--; e.judge != nil {
+			dst = e.takeIntoWindow(x, at, dst)
+			break
+		}
 		e.enterRetained(x)
 		e.memory.release(x)
 		dst = e.completeWith(x, nil, at, dst)
@@ -117,7 +124,7 @@ func (e *Engine) StepsAhead() int {
 	}
 	if next, _ := e.nextChore(); next == closeWindow {
 		const stepsEach = 6
-		return stepsEach * leavingWith(s.held.oldest)
+		return stepsEach * s.leavingNext()
 	}
 	return 0
 }

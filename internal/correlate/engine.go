@@ -80,12 +80,12 @@ type Engine struct {
 	doneAt  int64
 	fired   firedSets
 	losses  *losses
-	leftOut *leftOut
 	observe func(Judgement)
 	memory  account
 	only    source
 
 	pattern     *language.Pattern
+	leftOut     *leftOut
 	leftOutEver [flaws]uint64
 	// inputEnded spares EndInput from being done again, which would change nothing.
 	inputEnded bool
@@ -109,7 +109,7 @@ func (e *Engine) prepare() {
 		return
 	}
 	if e.plan = planFor(e.pattern); e.pattern.Having != nil {
-		e.judge = e.plan.judgeFor(e.pattern.Having)
+		e.judge = e.plan.judgeFor(e.pattern)
 	}
 }
 
@@ -149,7 +149,11 @@ func (e *Engine) now() int64 {
 // and appends what follows. The terms are the numbers, ascending, of the
 // filters whose constant predicates it passes.
 func (e *Engine) Offer(in *Input, terms []int, dst []Output) []Output {
-	dst = e.Accept(in, terms, e.Advance(in.event.Time, dst))
+	if e.judge != nil && e.by == nil {
+		dst = e.acceptInWindow(in, true, dst)
+	} else {
+		dst = e.Accept(in, terms, e.Advance(in.event.Time, dst))
+	}
 	if e.by == nil && e.holding() <= MaxHolding && !e.memory.overLimit() {
 		return dst // nothing else can have fallen due
 	}
@@ -159,8 +163,11 @@ func (e *Engine) Offer(in *Input, terms []int, dst []Output) []Output {
 // Accept is Offer for a caller that calls Step itself, before and after, until
 // nothing is due at the publication's log time. It runs one search at most.
 func (e *Engine) Accept(in *Input, terms []int, dst []Output) []Output {
-	if e.prepare(); e.sources != nil {
+	switch e.prepare(); {
+	case e.sources != nil:
 		return e.acceptKeyed(in, terms, dst)
+	case e.judge != nil && e.by == nil:
+		return e.acceptInWindow(in, false, dst)
 	}
 	return e.acceptInSource(in, terms, dst)
 }

@@ -15,8 +15,7 @@ type entry struct {
 	time         int64  // on the pattern's clock
 	position     uint64
 	logTime      int64
-	window       *window // under "having"
-	list         *list   // if it is in exactly one
+	list         *list // if it is in exactly one
 
 	body     []byte // Data, then Origin
 	dataSize uint32
@@ -66,7 +65,7 @@ func newEntry(pl *plan, e *publication.Event, time int64, terms []int) *entry {
 
 // free offers for reuse an entry that nothing refers to.
 func (x *entry) free() {
-	switch x.body, x.window = nil, nil; {
+	switch x.body = nil; {
 	case x.roomFor == 0:
 		x.values = nil
 	case cap(x.values) != int(x.roomFor):

@@ -1,223 +1,246 @@
 package correlate
 
 import (
-	"reflect"
 	"slices"
-	"sort"
 
-	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/aggregate"
+	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/publication"
 )
 
 // An aggregate holds every publication of its one filter until its window
-// closes, as a pattern does, and also files it in the window of its key. Whether
-// a key's condition holds follows from its window, so nothing more is stored.
+// closes, as a pattern does, but in its source's windows and not in its store.
+// Whether a key's condition holds follows from its window, so nothing more is stored.
 
 // shownOfWindow is how many of a window's publications a match has.
 const shownOfWindow = 10
 
-// A judge is an aggregate's condition, with what follows from it. It never
-// changes, so rules that are made from one template share it.
-type judge struct {
-	*language.Having
-	// none is the variables of an empty window, and ifEmpty what that gives, and so where every key starts.
-	none    []publication.Value
-	ifEmpty bool
-	// readsVariables is set if the condition needs those of the newest publication.
-	readsVariables bool
-	// threshold is set if it compares one aggregate with a number, as most do.
-	threshold bool
-	// binds says which variable each of a publication's values is. It is nil if they are in order.
-	binds []use
-}
-
-// A Judgement is what an aggregate's condition was judged on.
-type Judgement struct {
-	language.Operands
-	// Position is that of the window's newest publication, or 0 if it is empty.
-	Position uint64
-	// Time is on the pattern's clock.
-	Time int64
-	// Key has the variables of the newest publication, even if that has left.
-	Key []publication.Value
-}
-
-// Observe has every judgement of an aggregate shown to a function.
-func (e *Engine) Observe(observe func(Judgement)) { e.observe = observe }
-
-func newJudge(pl *plan, h *language.Having) *judge {
-	j := &judge{Having: h, none: make([]publication.Value, len(pl.variables)), binds: pl.terms[0].binds, readsVariables: readsVariables(h.Condition)}
-	if len(j.binds) == len(j.none) && slices.IsSortedFunc(j.binds, func(a, b use) int { return a.variable - b.variable }) {
-		j.binds = nil
+// acceptInWindow takes a publication on log time, if asked after advancing to that.
+// The key comes first, so that its window is fetched during the rest.
+func (e *Engine) acceptInWindow(in *Input, advance bool, dst []Output) []Output {
+	var (
+		room [4]publication.Value
+		key  aggregate.Key
+	)
+	if e.judge.layout.KeepsVariables() {
+		in.retain(e.memory.pool)
 	}
-	c := h.Condition
-	j.threshold = c.Left.Kind.IsAggregate() && c.Right.Kind == language.ExprNumber
-	j.ifEmpty = h.Condition.Holds(&language.Operands{Variables: j.none, Measures: new(window).AppendMeasures(h, nil)})
-	return j
+	variables, ok := in.appendValues(room[:0], &e.plan.terms[0])
+	if ok {
+		e.judge.layout.SetKey(&key, variables)
+		e.ensureWindows().FetchWindow(&key)
+	}
+	if advance {
+		dst = e.advanceWindows(in.event.Time, dst)
+	}
+	now := max(e.only.clock.setAt, in.event.Time)
+	if e.only.clock.setAt, e.doneAt = now, max(e.doneAt, now); !ok {
+		return dst
+	}
+	body := bodies.Body{Bytes: in.retain(e.memory.pool), DataSize: uint32(len(in.event.Data))}
+	item, w := e.windows.Add(&key, now, variables)
+	e.fillItem(item, w, in.event.Position, in.event.Time, body)
+	return e.judgeWindow(w, now, now, dst)
 }
 
-func (pl *plan) judgeFor(h *language.Having) *judge {
-	if reflect.DeepEqual(h.Condition, pl.judge.Condition) {
-		return pl.judge
+// advanceWindows is Advance, made quick for when there are only windows to close.
+func (e *Engine) advanceWindows(now int64, dst []Output) []Output {
+	for e.onlyWindowsClose() {
+		if e.windows.Len() == 0 {
+			return dst
+		}
+		at := max(add(add(e.windows.Item(e.windows.Oldest()).Time, e.within), 1), e.only.clock.setAt)
+		if at > now {
+			return dst
+		}
+		e.doneAt = max(e.doneAt, at)
+		dst = e.depart(at, dst)
 	}
-	return newJudge(pl, h)
+	return e.Advance(now, dst)
 }
 
-// variablesOf returns a publication's variables by index.
-func (j *judge) variablesOf(x *entry) []publication.Value {
-	if j.binds == nil {
-		return x.values[:len(j.none)]
+func (e *Engine) ensureWindows() *aggregate.Windows {
+	if e.windows == nil {
+		e.windows = aggregate.New(e.judge.layout)
 	}
-	variables := slices.Clone(j.none)
-	for i := range j.binds {
-		variables[j.binds[i].variable] = x.values[i]
-	}
-	return variables
+	return e.windows
 }
 
-func (e *Engine) windowBytes(w *window) int64 {
-	return int64(len(w.key) + windowBytes + stateBytes*len(e.judge.Measures))
+// addToWindow copies in an entry whose values are looked up.
+func (e *Engine) addToWindow(x *entry) *aggregate.Window {
+	var key aggregate.Key
+	e.judge.layout.SetKey(&key, x.values)
+	item, w := e.ensureWindows().Add(&key, x.time, x.values)
+	e.fillItem(item, w, x.position, x.logTime, bodies.Body{Bytes: x.body, DataSize: x.dataSize})
+	return w
 }
 
-func (e *Engine) addToWindow(x *entry) {
-	var room [64]byte
-	key, variables := room[:0], e.judge.variablesOf(x)
-	for _, v := range e.judge.Per {
-		key = variables[v].AppendKey(key)
-	}
-	w, made := e.windowFor(key, hash(0, variables, e.judge.Per))
-	if made {
-		w.holds = e.judge.ifEmpty
+// fillItem completes an item that has just been added, and counts it.
+func (e *Engine) fillItem(item *aggregate.Item, w *aggregate.Window, position uint64, logTime int64, body bodies.Body) {
+	item.Position, item.LogTime = position, logTime
+	item.SetBody(body)
+	if e.memory.holdBody(position, body); w.Count() == 1 {
+		w.Holds = e.judge.ifEmpty
 		e.memory.chargeKeys(e.windowBytes(w))
 	}
-	x.window = w
-	w.Add(e.judge.Having, x, variables)
 }
 
-// removeFromWindow is for the oldest of its window.
-func (e *Engine) removeFromWindow(x *entry) {
-	w := x.window
-	if w.RemoveOldest(e.judge.Having, e.judge.variablesOf(x)); len(w.Items()) == 0 {
-		e.removeWindow(w)
-		e.memory.chargeKeys(-e.windowBytes(w))
-	}
+func (e *Engine) windowBytes(w *aggregate.Window) int64 {
+	return int64(e.windows.KeyBytes(w) + windowBytes + stateBytes*len(e.judge.names))
 }
 
-// rejudge reports whether a window's condition has turned true.
-func (e *Engine) rejudge(w *window) (turned bool) {
-	j, held, items := e.judge, w.holds, w.Items()
-	if len(items) == 0 {
-		w.holds = j.ifEmpty
-		return w.holds && !held
+// takeIntoWindow is for a publication whose own time has come. It frees the entry.
+func (e *Engine) takeIntoWindow(x *entry, now int64, dst []Output) []Output {
+	if e.bindRetained(x); x.terms != "" {
+		dst = e.judgeWindow(e.addToWindow(x), now, x.time, dst)
 	}
-	e.held.steps += 2 * len(j.Measures)
-	if c := j.Condition; j.threshold {
-		measure := w.Measure(j.Having, c.Left.Measure)
-		w.holds = measure.Kind() == publication.Number && c.Kind.Admits(publication.Compare(measure, c.Right.Number))
-		return w.holds && !held
-	}
-	var room [2]publication.Value
-	operands := language.Operands{Variables: j.none}
-	if operands.Measures = w.AppendMeasures(j.Having, room[:0]); j.readsVariables {
-		operands.Variables = j.variablesOf(items[len(items)-1])
-	}
-	w.holds = j.Condition.Holds(&operands)
-	return w.holds && !held
+	e.memory.release(x)
+	x.free()
+	return dst
 }
 
-// show gives the observer a window's judgement, and charges for that.
-func (e *Engine) show(w *window, newest *entry, at int64) {
-	const observerSteps = 20
-	j := e.judge
-	shown := Judgement{Time: at, Key: slices.Clone(j.variablesOf(newest))}
-	shown.Variables, shown.Measures = j.none, w.AppendMeasures(j.Having, nil)
-	if len(w.Items()) > 0 {
-		shown.Variables, shown.Position = shown.Key, newest.position
-	}
-	e.held.steps += observerSteps
-	e.observe(shown)
+// standFor makes x a copy of an item, with no values.
+func (x *entry) standFor(item *aggregate.Item) *entry {
+	body := item.Body()
+	x.seq, x.time, x.position, x.logTime = 1, item.Time, item.Position, item.LogTime
+	x.body, x.dataSize, x.terms = body.Bytes, body.DataSize, "\x00"
+	return x
 }
 
-// readsVariables reports whether an expression has a variable outside its aggregates.
-func readsVariables(e *language.Expr) bool {
-	return e != nil && (e.Kind == language.ExprVariable || readsVariables(e.Left) || readsVariables(e.Right))
-}
-
-// judgeWindow delivers a match if a window's condition has turned true. newest
-// is its newest publication, or if it is empty the last to leave.
-func (e *Engine) judgeWindow(w *window, newest *entry, now, matchTime int64, dst []Output) []Output {
-	if e.observe != nil {
-		e.show(w, newest, matchTime)
+// appendVariablesOf appends an item's variables. Unless they are kept it reads them again, and charges for that.
+func (e *Engine) appendVariablesOf(dst []publication.Value, n aggregate.Number) []publication.Value {
+	if e.judge.layout.KeepsVariables() {
+		return append(dst, e.windows.Variables(n)...)
 	}
-	if !e.rejudge(w) {
-		return dst
-	}
-	a := e.plan.alternatives[0]
-	m := &match{alternative: a, placed: []placement{{newest, 0}}}
-	if !e.outsideQuietPeriod(m, matchTime) {
-		return dst
-	}
-	shown := w.Items()[max(0, len(w.Items())-shownOfWindow):]
-	if len(shown) == 0 {
-		shown = []*entry{newest}
-	}
-	out := Output{Events: eventsOf(shown), Variables: m.variables(e.plan), Time: now, MatchTime: matchTime}
-	out.Values = measuresJSON(e.judge.Having, w.AppendMeasures(e.judge.Having, nil))
-	return append(dst, out)
-}
-
-// leavingWith counts the publications of the oldest's window that share its instant.
-func leavingWith(x *entry) int {
-	items := x.window.Items()
-	if len(items) == 1 || x.newer.time > x.time || items[1].time > x.time {
-		return 1
-	}
-	return sort.Search(len(items), func(i int) bool { return items[i].time > x.time })
-}
-
-// depart takes the oldest publication out of its window, with all there of the same instant.
-func (e *Engine) depart(now int64, dst []Output) []Output {
-	x := e.held.oldest
-	w, deadline := x.window, e.deadline(x)
-	for range leavingWith(x) - 1 {
-		e.drop(x)
-		x.free()
-		x = w.Items()[0]
-	}
-	newest := w.Items()[len(w.Items())-1]
-	e.drop(x)
-	dst = e.judgeWindow(w, newest, now, deadline, dst)
-	if x.free(); len(w.Items()) == 0 {
-		w.free()
+	const stepNanoseconds = 25
+	data, _ := e.windows.Item(n).Body().Split()
+	e.held.steps += len(data) * e.judge.byteWork / stepNanoseconds
+	for i := range e.plan.terms[0].binds {
+		dst = append(dst, e.plan.terms[0].binds[i].single(data))
 	}
 	return dst
 }
 
+// leave takes the oldest of a window out of it. The windows must then be tidied.
+func (e *Engine) leave(n aggregate.Number, w *aggregate.Window) {
+	item := e.windows.Item(n)
+	e.memory.releaseBody(item.Position, len(item.Body().Bytes))
+	if e.windows.Leave(n, w); w.Count() == 0 {
+		e.memory.chargeKeys(-e.windowBytes(w))
+	}
+}
+
+// depart takes the oldest publication out of its window, with all there of the same instant.
+func (e *Engine) depart(now int64, dst []Output) []Output {
+	n := e.windows.Oldest()
+	w, deadline := e.windows.WindowOf(n), add(e.windows.Item(n).Time, e.within)
+	for more := true; more; n, more = e.windows.Twin(n) {
+		e.leave(n, w)
+	}
+	before := len(dst)
+	if dst = e.judgeWindow(w, now, deadline, dst); len(dst) > before {
+		dst[before].Window = e.within
+	}
+	e.windows.Tidy()
+	return dst
+}
+
+// leavingNext counts what depart would take out.
+func (s *source) leavingNext() (count int) {
+	for n, more := s.windows.Oldest(), true; more; n, more = s.windows.Twin(n) {
+		count++
+	}
+	return count
+}
+
+// evictFromWindow drops the oldest publication with no match, as it has not really left.
+func (e *Engine) evictFromWindow() (position uint64) {
+	n := e.windows.Oldest()
+	w, position := e.windows.WindowOf(n), e.windows.Item(n).Position
+	e.leave(n, w)
+	e.rejudge(w)
+	e.windows.Tidy()
+	return position
+}
+
+// judgeWindow delivers a match if a window's condition has turned true.
+func (e *Engine) judgeWindow(w *aggregate.Window, now, matchTime int64, dst []Output) []Output {
+	if e.observe != nil {
+		e.show(w, matchTime)
+	}
+	if !e.rejudge(w) {
+		return dst
+	}
+	return e.deliverWindow(w, now, matchTime, dst)
+}
+
+// deliverWindow shows an empty window by the last publication to leave it.
+func (e *Engine) deliverWindow(w *aggregate.Window, now, matchTime int64, dst []Output) []Output {
+	var (
+		values, measures [4]publication.Value
+		text             [192]byte
+		numbers          [shownOfWindow]aggregate.Number
+	)
+	newest := e.appendVariablesOf(values[:0], w.Newest())
+	if e.sparing && e.pattern.Quiet > 0 {
+		key := text[:0]
+		for _, v := range e.plan.quietBy {
+			key = appendKeyPart(key, newest[v])
+		}
+		if !e.startPeriod(key, matchTime) {
+			return dst
+		}
+	}
+	variables := text[:0]
+	data, _ := e.windows.Item(w.Newest()).Body().Split()
+	for i, name := range e.plan.variables {
+		variables = appendVariable(appendPlainName(variables, name), newest[i], &e.plan.terms[0].binds[i], data)
+	}
+	variables = closeObject(variables)
+	both := append([]byte(nil), e.judge.appendJSON(variables, e.windows.AppendMeasures(w, measures[:0]))...)
+	shown := numbers[:min(max(w.Count(), 1), shownOfWindow)]
+	out := Output{Events: make([]publication.Event, len(shown)), Values: slices.Clip(both[len(variables):]), Time: now, MatchTime: matchTime}
+	if len(variables) > 0 {
+		out.Variables = slices.Clip(both[:len(variables)])
+	}
+	e.windows.Newest(w, shown)
+	for i, n := range shown {
+		item, event := e.windows.Item(n), &out.Events[i]
+		event.Position, event.Time = item.Position, item.LogTime
+		event.Data, event.Origin = item.Body().Split()
+	}
+	return append(dst, out)
+}
+
 // inheritWindows is the handover to an aggregate. A key fires if its condition
-// holds now, and did not under the old version.
+// holds now, and did not under the old version. Keys fire in the order of their newest.
 func (h *handover) inheritWindows(reading int64, dst []Output) []Output {
 	n := h.next
-	newest := map[*window]*entry{}
-	for x := h.old.held.oldest; x != nil; x = x.newer {
+	for x, before := range h.old.allHeld() {
 		y := h.copyOf(x)
-		if n.enterRetained(y); y.window == nil {
+		if n.bindRetained(y); y.terms == "" {
 			continue
 		}
-		if x.window != nil {
-			y.window.holds = x.window.holds || newest[y.window] != nil && y.window.holds
+		if w := n.addToWindow(y); before != nil {
+			w.Holds = before.Holds || w.Count() > 1 && w.Holds
 		}
-		newest[y.window] = y
 	}
-	for n.held.oldest != nil && n.deadline(n.held.oldest) < reading {
-		n.drop(n.held.oldest)
+	ws := n.windows
+	for ws.Len() > 0 {
+		number := ws.Oldest()
+		w, time := ws.WindowOf(number), ws.Item(number).Time
+		if add(time, n.within) >= reading {
+			break
+		}
+		if n.leave(number, w); w.Count() == 0 {
+			dst = n.judgeWindow(w, h.now, max(reading, time), dst)
+		}
+		ws.Tidy()
 	}
-	var order []*entry
-	for _, y := range newest {
-		order = append(order, y)
-	}
-	slices.SortFunc(order, bySeq)
-	for _, y := range order {
-		dst = n.judgeWindow(y.window, y, h.now, max(reading, y.time), dst)
+	for number := range ws.All() {
+		if w := ws.WindowOf(number); w.Newest() == number {
+			dst = n.judgeWindow(w, h.now, max(reading, ws.Item(number).Time), dst)
+		}
 	}
 	return dst
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tidings/tidings/internal/aggregate"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
@@ -106,16 +107,20 @@ func (v *View) keyVariables() [][]int {
 // group returns the keys, the one with the oldest publication first.
 func (v *View) group(variables [][]int) (keys []*heldKey) {
 	var entries []*entry
-	for i := range v.taken {
-		entries = append(entries, &v.taken[i])
-	}
 	var in Input
-	for i := range v.buffered {
-		x := &v.buffered[i]
-		x.seq, x.values = 0, nil
+	bind := func(x *entry) {
+		x.values = nil
 		in.resetTo(x)
 		x.bind(v.plan, &in)
-		entries = append(entries, x)
+	}
+	for i := range v.taken {
+		if entries = append(entries, &v.taken[i]); v.pattern.Having != nil {
+			bind(&v.taken[i])
+		}
+	}
+	for i := range v.buffered {
+		entries, v.buffered[i].seq = append(entries, &v.buffered[i]), 0
+		bind(&v.buffered[i])
 	}
 	// On one clock the order taken is that of time, and nothing buffered comes before it.
 	slices.SortStableFunc(entries, byTime)
@@ -148,7 +153,7 @@ func (v *View) describe(k *heldKey, variables []int) subscription.HeldKey {
 	values, _ := first.valuesFor(v.plan, k.term)
 	for _, variable := range variables {
 		column := t.column(variable)
-		key.Variables = appendVariable(appendName(key.Variables, v.plan.variables[variable]), values[column], &t.binds[column], first)
+		key.Variables = appendVariable(appendName(key.Variables, v.plan.variables[variable]), values[column], &t.binds[column], first.data())
 	}
 	key.Variables = append(key.Variables, '}')
 	for i, x := range k.entries {
@@ -171,11 +176,11 @@ func (v *View) deadline(first *entry) int64 {
 
 // measure gives a key the values of its window, which is empty if all its publications are buffered.
 func (v *View) measure(k *heldKey, key *subscription.HeldKey) {
-	w, found := v.windows[k.entries[0].window]
+	w, found := v.windows[k.entries[0].position]
 	if !found {
-		w.measures = new(window).AppendMeasures(v.pattern.Having, nil)
+		w.measures = aggregate.MeasuresOfNothing(v.pattern.Having)
 	}
-	key.Values, key.Count = measuresJSON(v.pattern.Having, w.measures), w.count+key.Waiting
+	key.Values, key.Count = v.plan.judge.appendJSON(nil, w.measures), w.count+key.Waiting
 }
 
 // advance gives a key the fullest partial match that starts at one of its first few publications.

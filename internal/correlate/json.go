@@ -3,11 +3,10 @@ package correlate
 import (
 	"slices"
 
-	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// This file writes the variables and the values of a match.
+// This file writes the variables of a match.
 
 // appendName begins the next member of a JSON object that is not yet closed.
 func appendName(object []byte, name string) []byte {
@@ -15,15 +14,6 @@ func appendName(object []byte, name string) []byte {
 		object = append(object, ',')
 	}
 	return append(publication.AppendString(object, name), ':')
-}
-
-// measuresJSON returns an aggregate's values as a JSON object.
-func measuresJSON(h *language.Having, measures []publication.Value) []byte {
-	object := append(make([]byte, 0, 48), '{')
-	for i, measure := range h.Measures {
-		object = measures[i].AppendJSON(appendName(object, measure.String()))
-	}
-	return append(object, '}')
 }
 
 // variables returns m's variables as a JSON object, or nil.
@@ -37,12 +27,21 @@ func (m *match) appendVariables(object []byte, pl *plan) []byte {
 	for variable, name := range pl.variables {
 		if x, number := m.binder(pl, variable); x != nil {
 			t := &pl.terms[number]
-			object = append(append(append(object, `,"`...), name...), `":`...)
 			values, _ := x.valuesFor(pl, number)
 			column := t.column(variable)
-			object = appendVariable(object, values[column], &t.binds[column], x)
+			object = appendVariable(appendPlainName(object, name), values[column], &t.binds[column], x.data())
 		}
 	}
+	return closeObject(object)
+}
+
+// appendPlainName begins a member whose name needs no escapes, in an object that closeObject will finish.
+func appendPlainName(object []byte, name string) []byte {
+	return append(append(append(object, `,"`...), name...), `":`...)
+}
+
+// closeObject returns nil for one with no members.
+func closeObject(object []byte) []byte {
 	if len(object) == 0 {
 		return nil
 	}
@@ -52,9 +51,9 @@ func (m *match) appendVariables(object []byte, pl *plan) []byte {
 
 // appendVariable goes back to the publication where a value has lost something:
 // a boolean its type, or a number that is no int64 some of its digits.
-func appendVariable(dst []byte, v publication.Value, u *use, x *entry) []byte {
+func appendVariable(dst []byte, v publication.Value, u *use, data []byte) []byte {
 	if _, exact := v.Int(); exact || v.Kind() == publication.Text && v.Text() != "true" && v.Text() != "false" {
 		return v.AppendJSON(dst)
 	}
-	return append(dst, u.Path.Single(x.data())...)
+	return append(dst, u.Path.Single(data)...)
 }

@@ -56,16 +56,24 @@ func newAccount(p *language.Pattern, pool *bodies.Pool) account {
 	return a
 }
 
-func (a *account) overhead(x *entry) int64 { return a.eachBytes + a.copies*int64(len(x.body)) }
-
 func (a *account) hold(x *entry) {
-	a.entries, a.count = a.entries+int64(len(x.body))+a.overhead(x), a.count+1
-	a.pool.Hold(x.position, bodies.Body{Bytes: x.body, DataSize: x.dataSize}, a.overhead(x))
+	a.holdBody(x.position, bodies.Body{Bytes: x.body, DataSize: x.dataSize})
 }
 
-func (a *account) release(x *entry) {
-	a.entries, a.count = a.entries-int64(len(x.body))-a.overhead(x), a.count-1
-	a.pool.Release(x.position, a.overhead(x))
+func (a *account) release(x *entry) { a.releaseBody(x.position, len(x.body)) }
+
+func (a *account) holdBody(position uint64, b bodies.Body) {
+	overhead := a.eachBytes + a.copies*int64(len(b.Bytes))
+	if a.entries, a.count = a.entries+int64(len(b.Bytes))+overhead, a.count+1; a.pool != nil {
+		a.pool.Hold(position, b, overhead)
+	}
+}
+
+func (a *account) releaseBody(position uint64, bodyBytes int) {
+	overhead := a.eachBytes + a.copies*int64(bodyBytes)
+	if a.entries, a.count = a.entries-int64(bodyBytes)-overhead, a.count-1; a.pool != nil {
+		a.pool.Release(position, overhead)
+	}
 }
 
 func (a *account) chargeKeys(bytes int64) {
@@ -106,27 +114,28 @@ func (e *Engine) shrink(why cause, now int64, dst []Output) []Output {
 	if e.sources != nil {
 		e.source = e.sources.byHeard.Front().Value.(*source)
 	}
-	holds := e.held.count+len(e.buffered) > 0
+	holds := e.countTaken()+len(e.buffered) > 0
 	switch {
 	case e.empty():
 		e.forgetSource()
 	case !holds || e.quiet != nil && why == tooManyBytes && e.memory.quiet > e.memory.entries:
 		e.endPeriod()
 	default:
-		dst = e.lose(why, e.evict().position, now, dst)
+		dst = e.lose(why, e.evict(), now, dst)
 	}
 	return dst
 }
 
-func (e *Engine) evict() *entry {
+func (e *Engine) evict() (position uint64) {
+	if e.windows.Len() > 0 {
+		return e.evictFromWindow()
+	}
 	x := e.held.oldest
 	if x == nil {
-		return e.unbuffer()
+		return e.unbuffer().position
 	}
-	if e.drop(x); x.window != nil {
-		e.rejudge(x.window) // with no match: it has not really left
-	}
-	return x
+	e.drop(x)
+	return x.position
 }
 
 // Close gives back all that the engine has in its pool. It must not be used again.
@@ -135,14 +144,14 @@ func (e *Engine) Close() {
 		return
 	}
 	e.eachSource(func() {
-		for x := e.held.oldest; x != nil; x = x.newer {
+		for x := range e.allHeld() {
 			e.memory.release(x)
 		}
 		for _, x := range e.buffered {
 			e.memory.release(x)
 		}
 		e.setPeriods(nil)
-		e.held, e.buffered = store{}, nil
+		e.held, e.windows, e.buffered = store{}, nil, nil
 	})
 	e.waiting = 0
 	e.memory.chargeKeys(-e.memory.keys)

@@ -98,8 +98,10 @@ func newPlan(p *language.Pattern) *plan {
 	}
 	if p.Having != nil {
 		pl.terms[0].held, pl.reaped = true, -1
+		// Its one term binds every variable, so in this order its values are by index.
+		slices.SortFunc(pl.terms[0].binds, func(a, b use) int { return a.variable - b.variable })
 		pl.alternatives[0].link(pl.terms)
-		pl.judge = newJudge(pl, p.Having)
+		pl.judge = newJudge(p)
 		return pl
 	}
 	keys := make([][]variableSet, len(pl.terms))

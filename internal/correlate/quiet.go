@@ -111,15 +111,20 @@ func (e *Engine) outsideQuietPeriod(m *match, at int64) bool {
 	for _, v := range e.plan.quietBy {
 		key = appendKeyPart(key, m.value(e.plan, v))
 	}
+	return e.startPeriod(key, at)
+}
+
+// startPeriod starts a key's quiet period, unless one is running.
+func (e *Engine) startPeriod(key []byte, at int64) (started bool) {
 	if e.silenced(key, at) {
 		return false
 	}
 	if e.quiet == nil {
 		e.quiet = &periods{starts: map[string]int64{}}
 	}
-	started := period{string(key), at}
-	e.quiet.queue, e.quiet.starts[started.key] = append(e.quiet.queue, started), at
-	e.memory.chargeQuiet(started.bytes())
+	p := period{string(key), at}
+	e.quiet.queue, e.quiet.starts[p.key] = append(e.quiet.queue, p), at
+	e.memory.chargeQuiet(p.bytes())
 	if len(e.quiet.queue) > maxPeriods {
 		e.endPeriod()
 	}

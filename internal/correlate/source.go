@@ -4,20 +4,24 @@ import (
 	"cmp"
 	"container/heap"
 	lists "container/list"
+	"iter"
 	"slices"
 	"strings"
+
+	"github.com/tidings/tidings/internal/aggregate"
 )
 
 // A source is all that runs on one clock. An engine has one, unless "by … per"
 // gives each value of some variables its own. Every term binds those, so no
 // match spans two sources, and the engine simply attends to one at a time.
 type source struct {
+	// What has been taken is in held, or for an aggregate in windows, which is otherwise nil.
 	held     store
+	windows  *aggregate.Windows
 	quiet    *periods
-	windows  table[window]
-	buffered buffer
 	*keyed   // nil for an engine's only source
 	clock    clock
+	buffered buffer
 }
 
 // keyed is what a source has besides, if it is one of many.
@@ -84,8 +88,8 @@ func (e *Engine) errandOf(s *source) (next errand) {
 			next = errand{chore: c, reading: reading, position: position}
 		}
 	}
-	if x := s.held.oldest; x != nil && e.within > 0 {
-		consider(closeWindow, add(e.deadline(x), 1), x.position)
+	if time, position, found := s.oldest(); found && e.within > 0 {
+		consider(closeWindow, add(add(time, e.within), 1), position)
 	}
 	if s.quiet != nil {
 		consider(endQuiet, add(s.quiet.queue[0].start, int64(e.pattern.Quiet)), 0)
@@ -131,7 +135,40 @@ func (e *Engine) reschedule() {
 	}
 }
 
-func (s *source) empty() bool { return s.held.count == 0 && len(s.buffered) == 0 && s.quiet == nil }
+// countTaken counts what it holds outside its buffer.
+func (s *source) countTaken() int { return s.held.count + s.windows.Len() }
+
+func (s *source) empty() bool { return s.countTaken() == 0 && len(s.buffered) == 0 && s.quiet == nil }
+
+// oldest tells of the first publication of those taken.
+func (s *source) oldest() (time int64, position uint64, found bool) {
+	if x := s.held.oldest; x != nil {
+		return x.time, x.position, true
+	}
+	if s.windows.Len() == 0 {
+		return 0, 0, false
+	}
+	item := s.windows.Item(s.windows.Oldest())
+	return item.Time, item.Position, true
+}
+
+// allHeld yields what a source has taken, oldest first. An aggregate's entries come
+// with their windows and without their values, and each is valid only until the next.
+func (s *source) allHeld() iter.Seq2[*entry, *aggregate.Window] {
+	return func(yield func(*entry, *aggregate.Window) bool) {
+		for x := s.held.oldest; x != nil; x = x.newer {
+			if !yield(x, nil) {
+				return
+			}
+		}
+		var x entry
+		for n := range s.windows.All() {
+			if !yield(x.standFor(s.windows.Item(n)), s.windows.WindowOf(n)) {
+				return
+			}
+		}
+	}
+}
 
 // forgetSource drops the current source, which is empty. Its clock starts again if it returns.
 func (e *Engine) forgetSource() {

@@ -55,8 +55,8 @@ func (e *Engine) AppendState(dst []byte, refs *bodies.References) []byte {
 }
 
 func (s *source) write(w *codec.Writer, refs *bodies.References) {
-	w.Count(s.held.count)
-	for x := s.held.oldest; x != nil; x = x.newer {
+	w.Count(s.countTaken())
+	for x := range s.allHeld() {
 		x.write(w, refs)
 	}
 	codec.WriteList(w, slices.SortedFunc(slices.Values(s.buffered), byTime), func(x *entry, w *codec.Writer) { x.write(w, refs) })
@@ -125,15 +125,19 @@ func (e *Engine) readSource(r *codec.Reader, table *bodies.Table) {
 		}
 		e.taken++
 		x.seq = e.taken
-		if e.bindRetained(x); e.judge != nil && x.terms == "" {
+		switch e.bindRetained(x); {
+		case e.judge == nil:
+			e.hold(x)
+		case x.terms == "":
 			r.Fail(codec.ErrMalformed)
 			return
+		default:
+			e.addToWindow(x)
 		}
-		e.hold(x)
 	}
-	for x := e.held.oldest; x != nil && x.window != nil; x = x.newer {
-		if x.window.Items()[0] == x {
-			e.rejudge(x.window)
+	for n := range e.windows.All() {
+		if w := e.windows.WindowOf(n); w.Newest() == n {
+			e.rejudge(w)
 		}
 	}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {

@@ -96,7 +96,7 @@ func (s *store) holds(x *entry) bool { return x.older != nil || s.oldest == x }
 func (s *store) remove(pl *plan, x *entry) {
 	if x.list != nil {
 		s.unlist(x.list, x)
-	} else if x.window == nil {
+	} else {
 		x.eachHash(pl, func(_ *term, h uint64) { s.unlist(s.lists.find(h), x) })
 	}
 	if x.older == nil {

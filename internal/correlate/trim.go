@@ -7,7 +7,8 @@ func (e *Engine) MayTrim(through uint64) bool {
 	if e.by != nil {
 		return e.memory.total() > 0
 	}
-	return e.held.oldest != nil && e.held.oldest.position <= through
+	_, position, found := e.oldest()
+	return found && position <= through
 }
 
 // Trim forgets the publications up to a position, and the clocks that have heard

@@ -3,6 +3,7 @@ package correlate
 import (
 	"slices"
 
+	"github.com/tidings/tidings/internal/aggregate"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -21,10 +22,11 @@ type View struct {
 	pattern *language.Pattern
 	plan    *plan
 	holding int
-	// taken is in the order taken. buffered is in none, and its values are not yet looked up.
+	// taken is in the order taken. buffered is in none. The values of what is buffered,
+	// and all of an aggregate's, are not yet looked up.
 	taken, buffered []entry
-	// windows is by a window's identity. Nothing in the window itself may be read.
-	windows map[*window]windowView
+	// windows is by the position of each one's oldest publication.
+	windows map[uint64]windowView
 }
 
 type windowView struct {
@@ -34,7 +36,7 @@ type windowView struct {
 
 // View copies a bounded part of what the engine holds, and changes nothing.
 func (e *Engine) View() *View {
-	v := &View{pattern: e.pattern, plan: e.plan, holding: e.holding(), windows: map[*window]windowView{}}
+	v := &View{pattern: e.pattern, plan: e.plan, holding: e.holding(), windows: map[uint64]windowView{}}
 	if v.holding == 0 {
 		return v
 	}
@@ -48,11 +50,14 @@ func (e *Engine) View() *View {
 		y.values, y.older, y.newer = slices.Clip(values[len(values)-len(x.values):]), nil, nil
 		return y
 	}
+	seen := map[*aggregate.Window]bool{}
 	for s := range e.allSources {
-		for x := s.held.oldest; x != nil && hasRoom(); x = x.newer {
-			v.taken = append(v.taken, copyOf(x))
-			if w := x.window; w != nil && v.windows[w].count == 0 {
-				v.windows[w] = windowView{len(w.Items()), w.AppendMeasures(e.pattern.Having, nil)}
+		for x, w := range s.allHeld() {
+			if !hasRoom() {
+				break
+			}
+			if v.taken = append(v.taken, copyOf(x)); w != nil && !seen[w] {
+				seen[w], v.windows[x.position] = true, windowView{w.Count(), s.windows.AppendMeasures(w, nil)}
 				measured += 4 * len(e.pattern.Having.Measures) // a sum takes a while to round
 			}
 		}

@@ -16,7 +16,7 @@ import (
 func (s search) aggregate() []string {
 	p, h := s.pattern, s.pattern.Having
 	// Such a condition as count() < 10 must first stop holding.
-	empty := language.Operands{Variables: make([]publication.Value, len(p.Variables)), Measures: new(aggregate.Window[int]).AppendMeasures(h, nil)}
+	empty := language.Operands{Variables: make([]publication.Value, len(p.Variables)), Measures: aggregate.MeasuresOfNothing(h)}
 	startsTrue := h.Condition.Holds(&empty)
 	var (
 		nearest engine.Judgement

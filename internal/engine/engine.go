@@ -68,10 +68,10 @@ type Engine interface {
 // A Fetcher brings engines into the processor's cache together, ahead of their publications.
 type Fetcher struct{ correlate.Fetcher }
 
-// Add names an engine for the next Fetch, with its publication. e may be nil.
-func (f *Fetcher) Add(e Engine, data []byte) {
+// Add names an engine for the next Fetch. e may be nil.
+func (f *Fetcher) Add(e Engine) {
 	if e != nil {
-		f.Fetcher.Add(e.(*correlate.Engine), data)
+		f.Fetcher.Add(e.(*correlate.Engine))
 	}
 }
 

@@ -166,7 +166,7 @@ func (f *Feed) Filters() []*language.Filter { return f.pattern.Filters }
 func (f *Feed) MayCorrelate() bool { return f.engine != nil || f.program == nil }
 
 // AddTo has the feed's engine fetched.
-func (f *Feed) AddTo(fetcher *engine.Fetcher, data []byte) { fetcher.Add(f.engine, data) }
+func (f *Feed) AddTo(fetcher *engine.Fetcher) { fetcher.Add(f.engine) }
 
 // Redundant reports whether, after at, an index alone gives the same result.
 func (f *Feed) Redundant(at Point) bool {

@@ -95,7 +95,7 @@ func (m *Matcher) Offer(data []byte, emit func(*Match)) {
 func (m *Matcher) OfferAll(publications [][]byte, emit func(*Match)) {
 	for len(publications) > 0 {
 		for results := range slices.Chunk(m.index.MatchAhead(publications, 0), fetchPublications) {
-			m.fetchEngines(publications, results)
+			m.fetchEngines(results)
 			for i := range results {
 				m.route(publications[i], results[i].Tags, emit)
 			}
@@ -110,13 +110,13 @@ const (
 	cachedEngines     = 32
 )
 
-func (m *Matcher) fetchEngines(publications [][]byte, results []index.Result) {
+func (m *Matcher) fetchEngines(results []index.Result) {
 	if m.engines <= cachedEngines {
 		return
 	}
 	for i := range results {
 		for _, tag := range results[i].Tags {
-			m.fetcher.Add(m.patterns[engine.SlotOf(tag)].engine, publications[i])
+			m.fetcher.Add(m.patterns[engine.SlotOf(tag)].engine)
 		}
 	}
 	m.fetcher.Fetch(m.now)

@@ -9,6 +9,9 @@ import "unsafe"
 // Value fetches all of what p points to.
 func Value[T any](p *T) { lines(unsafe.Pointer(p), unsafe.Sizeof(*p)) }
 
+// Line fetches the one cache line at p.
+func Line[T any](p *T) { lines(unsafe.Pointer(p), 1) }
+
 // Bytes fetches so many bytes from p on.
 func Bytes[T any](p *T, size int) { lines(unsafe.Pointer(p), uintptr(size)) }
 

@@ -90,7 +90,7 @@ func (s *State) routeAll(events []publication.Event, ahead []index.Result) {
 			ahead = s.index.MatchAhead(data[next:], maxAheadSlowWork)
 		}
 		for results := range slices.Chunk(ahead, fetchEvents) {
-			s.fetchFeeds(data[next:], results)
+			s.fetchFeeds(results)
 			for i := range results {
 				s.routeResult(&events[next], &results[i])
 				next++
@@ -100,7 +100,7 @@ func (s *State) routeAll(events []publication.Event, ahead []index.Result) {
 }
 
 // fetchFeeds fetches what routing will touch, so that the cache misses overlap.
-func (s *State) fetchFeeds(data [][]byte, results []index.Result) {
+func (s *State) fetchFeeds(results []index.Result) {
 	tags := s.scratch.tags[:0]
 	for i := range results {
 		tags = append(tags, results[i].Tags[:min(len(results[i].Tags), maxFetchTags-len(tags))]...)
@@ -112,12 +112,11 @@ func (s *State) fetchFeeds(data [][]byte, results []index.Result) {
 		prefetch.Value(s.slots[engine.SlotOf(tag)])
 	}
 	if s.scratch.tags = tags; slices.ContainsFunc(tags, func(tag uint64) bool { return tag&engine.TagBare == 0 }) {
-		s.fetchEngines(data, results)
+		s.fetchEngines(tags)
 	}
 }
 
-func (s *State) fetchEngines(data [][]byte, results []index.Result) {
-	tags := s.scratch.tags
+func (s *State) fetchEngines(tags []uint64) {
 	for _, tag := range tags {
 		prefetch.Value(s.slots[engine.SlotOf(tag)].activity)
 	}
@@ -126,14 +125,10 @@ func (s *State) fetchEngines(data [][]byte, results []index.Result) {
 			prefetch.Value(f)
 		}
 	}
-	for i := 0; len(tags) > 0; i++ {
-		own := min(len(results[i].Tags), len(tags))
-		for _, tag := range tags[:own] {
-			if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() { // and so not lent
-				sub.feed.AddTo(&s.worker.Fetcher, data[i])
-			}
+	for _, tag := range tags {
+		if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() { // and so not lent
+			sub.feed.AddTo(&s.worker.Fetcher)
 		}
-		tags = tags[own:]
 	}
 	s.worker.Fetcher.Fetch(s.now)
 }
