@@ -44,7 +44,7 @@ func NewLayout(p *language.Pattern, wantVariables bool) *Layout {
 	return l
 }
 
-// KeepsVariables reports whether the variables that Add is given must never change.
+// KeepsVariables reports whether items keep their variables.
 func (l *Layout) KeepsVariables() bool { return l.kept > 0 }
 
 // MeasuresOfNothing returns those of an empty window.

@@ -70,7 +70,7 @@ const (
 func (ws *Windows) addTo(w *Window, item *Item, variables []publication.Value) {
 	l := ws.layout
 	w.count++
-	if item.addendKind = noAddend; l.firstSum != nil {
+	if l.firstSum != nil {
 		if v := &variables[l.firstSum.variable]; l.firstSum.takes(v) {
 			if n, whole := v.Int(); whole {
 				item.addendKind, item.addend = intAddend, uint64(n)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/ring"
 )
 
 // Windows holds publications in the order of their times, and a Window for each
@@ -25,7 +26,7 @@ import (
 // A pointer to an Item or a Window is valid until the next Add or Tidy.
 type Windows struct {
 	layout *Layout
-	ring   ring
+	ring   ring.Ring[Item]
 	// count leaves out the items in the ring that have left their windows.
 	count int
 	// The last atNewestTime items to come had the time newestTime.
@@ -37,7 +38,7 @@ type Windows struct {
 }
 
 // New returns windows that hold nothing.
-func New(l *Layout) *Windows { return &Windows{layout: l} }
+func New(l *Layout) *Windows { return &Windows{layout: l, ring: ring.Of[Item](l.kept)} }
 
 // Len returns the number of items.
 func (ws *Windows) Len() int {
@@ -48,15 +49,13 @@ func (ws *Windows) Len() int {
 }
 
 // Oldest returns the number of the first item. There must be one.
-func (ws *Windows) Oldest() Number { return ws.ring.first }
+func (ws *Windows) Oldest() Number { return ws.ring.First() }
 
 // Item returns the item with a number.
-func (ws *Windows) Item(n Number) *Item { return ws.ring.item(n) }
+func (ws *Windows) Item(n Number) *Item { return ws.ring.At(n) }
 
 // Variables returns as many of an item's variables as its layout keeps.
-func (ws *Windows) Variables(n Number) []publication.Value {
-	return ws.ring.variables(n, ws.layout.kept)
-}
+func (ws *Windows) Variables(n Number) []publication.Value { return ws.ring.Row(n) }
 
 // WindowOf returns the window of an item that has not left.
 func (ws *Windows) WindowOf(n Number) *Window { return ws.keys.window(ws.Item(n).window) }
@@ -67,7 +66,7 @@ func (ws *Windows) All() iter.Seq[Number] {
 		if ws == nil {
 			return
 		}
-		for n := ws.ring.first; n != ws.ring.end; n++ {
+		for n := ws.ring.First(); n != ws.ring.End(); n++ {
 			if ws.Item(n).window != noWindow && !yield(n) {
 				return
 			}
@@ -78,7 +77,7 @@ func (ws *Windows) All() iter.Seq[Number] {
 // Add appends an item with a time that is no earlier than any other's. The caller
 // fills in the rest of it. A window whose Count is then 1 is new.
 func (ws *Windows) Add(key *Key, time int64, variables []publication.Value) (*Item, *Window) {
-	n := ws.ring.push(variables[:ws.layout.kept])
+	n := ws.ring.Push(variables)
 	if time != ws.newestTime {
 		ws.newestTime, ws.atNewestTime = time, 0
 	}
@@ -86,7 +85,7 @@ func (ws *Windows) Add(key *Key, time int64, variables []publication.Value) (*It
 	if distance := n - w.newest; distance <= ws.atNewestTime && w.count > 0 {
 		ws.Item(w.newest).toTwin = distance
 	}
-	item.Time, item.window, item.older, item.toTwin = time, w.id, w.newest, 0
+	item.Time, item.window, item.older = time, w.id, w.newest
 	w.newest = n
 	ws.atNewestTime++
 	ws.count++
@@ -112,8 +111,8 @@ func (ws *Windows) Leave(n Number, w *Window) {
 
 // Tidy frees what has left. The oldest item must have.
 func (ws *Windows) Tidy() {
-	for more := true; more; more = ws.ring.len() > ws.count && ws.Item(ws.ring.first).window == noWindow {
-		ws.ring.pop(ws.layout.kept)
+	for more := true; more; more = ws.ring.Len() > ws.count && ws.Item(ws.ring.First()).window == noWindow {
+		ws.ring.Pop()
 	}
 	if ws.emptied != noWindow {
 		ws.keys.free(ws.emptied)
@@ -141,19 +140,22 @@ func (ws *Windows) Newest(w *Window, dst []Number) {
 	}
 }
 
+// Seldom do more than fetchedItems leave between two arrivals.
+const fetchedItems = 4
+
 // FetchEnds brings into the processor's cache the places where items come and go.
 func (ws *Windows) FetchEnds() {
 	const bucketBytes = 128
 	if ws.count > 0 {
-		ws.ring.fetchEnds(ws.layout.kept)
+		ws.ring.FetchEnds(fetchedItems)
 		prefetch.Slice(ws.keys.buckets, bucketBytes)
 	}
 }
 
 // FetchLeaving does so for the windows of the first few items before a time, some while after FetchEnds.
 func (ws *Windows) FetchLeaving(before int64) {
-	for i := range Number(min(ws.ring.len(), fetchedItems)) {
-		item := ws.Item(ws.ring.first + i)
+	for i := range Number(min(ws.ring.Len(), fetchedItems)) {
+		item := ws.Item(ws.ring.First() + i)
 		if item.Time >= before {
 			return
 		}

@@ -11,7 +11,7 @@ import (
 // can need is copied only if it completes a match.
 func (e *Engine) acceptNow(in *Input, x *entry, dst []Output) []Output {
 	if x.body = in.event.Data; e.plan.anyTerm(x.terms, isHeld) {
-		x.body = in.retain(e.memory.pool)
+		x.body = in.retain(e.memory.pool, nil)
 	}
 	x.bind(e.plan, in)
 	e.enter(x)
@@ -60,11 +60,8 @@ func (e *Engine) hold(x *entry) {
 // what x cancels, and x unless it is held. If in is not nil, x's bytes may be
 // borrowed from it.
 func (e *Engine) completeWith(x *entry, in *Input, now int64, dst []Output) []Output {
-	if partner, simple := e.solePartner(x); simple {
-		if partner != nil {
-			dst = e.deliverPair(partner, x, in, now, dst)
-		}
-	} else if keep := e.wanted(x); keep > 0 {
+	dst, done := e.completeInPair(x, in, now, dst)
+	if keep := e.wanted(x); !done && keep > 0 {
 		s := newSearch(e.plan, &e.held, keep)
 		s.runIndexed(x, false)
 		dst = e.deliver(s, x, in, now, x.time, dst)
@@ -109,6 +106,10 @@ func (e *Engine) closeWindow(now int64, accept acceptor, dst []Output) []Output 
 	if e.judge != nil {
 		return e.depart(now, dst)
 	}
+	if e.held.oldest == nil {
+		e.dequeue()
+		return dst
+	}
 	before := len(dst)
 	dst = e.completeAbsences(now, accept, dst)
 	for i := before; i < len(dst); i++ {
@@ -142,7 +143,7 @@ func (e *Engine) deliver(s *search, anchor *entry, in *Input, now, matchTime int
 		m := &s.matches[i]
 		if e.outsideQuietPeriod(m, matchTime) {
 			if in != nil {
-				anchor.body = in.retain(e.memory.pool)
+				anchor.body = in.retain(e.memory.pool, nil)
 			}
 			dst = append(dst, Output{Events: eventsOf(m.set), Variables: m.variables(e.plan), Time: now, MatchTime: matchTime})
 		}

@@ -18,6 +18,7 @@ import (
 func (e *Engine) Change(next *language.Pattern, now int64, terms func(publication.Event) []int, dst []Output) (*Engine, []Output) {
 	dst = e.Advance(now, dst)
 	defer e.Close()
+	e.storeQueue()
 	n := New(next, e.memory.pool)
 	n.losses, n.leftOut, n.leftOutEver, n.doneAt = e.losses, e.leftOut, e.leftOutEver, max(e.doneAt, now)
 	h := &handover{old: e, next: n, terms: terms}
@@ -86,7 +87,7 @@ func (h *handover) run(dst []Output) []Output {
 }
 
 func (h *handover) inheritHeld(reading int64, dst []Output) []Output {
-	for x := range h.old.allHeld() {
+	for x := range h.old.allHeld(h.old.plan) {
 		dst = h.closeWindows(x.time, dst)
 		dst = h.replay(x, dst)
 	}

@@ -1,5 +1,7 @@
 package correlate
 
+import "math"
+
 // A chore is something that the passing of time calls for. Those due at one
 // reading of the clock are done in this order.
 type chore int
@@ -20,11 +22,20 @@ func (e *Engine) onlyWindowsClose() bool {
 	return e.by == nil && e.losses == nil && e.only.quiet == nil && e.holding() <= MaxHolding && !e.memory.overLimit()
 }
 
+// nextClosing returns when the oldest window closes, on log time.
+func (e *Engine) nextClosing() (at int64, found bool) {
+	time, _, found := e.only.oldest()
+	if time > math.MaxInt64-1-e.within {
+		return math.MaxInt64, found && e.within > 0
+	}
+	return max(time+e.within+1, e.only.clock.setAt), found && e.within > 0
+}
+
 // nextChore returns the first chore, and the log time at which it is due.
 func (e *Engine) nextChore() (next chore, at int64) {
 	if e.onlyWindowsClose() {
-		if time, _, found := e.only.oldest(); found && e.within > 0 {
-			return closeWindow, max(add(add(time, e.within), 1), e.only.clock.setAt)
+		if at, found := e.nextClosing(); found {
+			return closeWindow, at
 		}
 		return noChore, 0
 	}
@@ -71,6 +82,19 @@ func (e *Engine) Advance(now int64, dst []Output) []Output {
 		dst, did = e.Step(now, dst)
 	}
 	return dst
+}
+
+// advanceWindows is Advance for an aggregate or a pair, made quick for when there are only windows to close.
+func (e *Engine) advanceWindows(now int64, dst []Output) []Output {
+	for e.onlyWindowsClose() {
+		at, found := e.nextClosing()
+		if !found || at > now {
+			return dst
+		}
+		e.doneAt = max(e.doneAt, at)
+		dst = e.closeWindow(at, nil, dst)
+	}
+	return e.Advance(now, dst)
 }
 
 // Step does the first thing that Advance would, which is one search at most,

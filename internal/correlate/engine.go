@@ -105,9 +105,12 @@ func New(p *language.Pattern, pool *bodies.Pool) *Engine {
 }
 
 func (e *Engine) prepare() {
-	if e.plan != nil {
-		return
+	if e.plan == nil {
+		e.makePlan()
 	}
+}
+
+func (e *Engine) makePlan() {
 	if e.plan = planFor(e.pattern); e.pattern.Having != nil {
 		e.judge = e.plan.judgeFor(e.pattern)
 	}
@@ -149,9 +152,12 @@ func (e *Engine) now() int64 {
 // and appends what follows. The terms are the numbers, ascending, of the
 // filters whose constant predicates it passes.
 func (e *Engine) Offer(in *Input, terms []int, dst []Output) []Output {
-	if e.judge != nil && e.by == nil {
+	switch e.prepare(); {
+	case e.judge != nil && e.by == nil:
 		dst = e.acceptInWindow(in, true, dst)
-	} else {
+	case e.takesInPair(terms):
+		dst = e.acceptInPair(in, terms, true, dst)
+	default:
 		dst = e.Accept(in, terms, e.Advance(in.event.Time, dst))
 	}
 	if e.by == nil && e.holding() <= MaxHolding && !e.memory.overLimit() {
@@ -168,11 +174,14 @@ func (e *Engine) Accept(in *Input, terms []int, dst []Output) []Output {
 		return e.acceptKeyed(in, terms, dst)
 	case e.judge != nil && e.by == nil:
 		return e.acceptInWindow(in, false, dst)
+	case e.takesInPair(terms):
+		return e.acceptInPair(in, terms, false, dst)
 	}
 	return e.acceptInSource(in, terms, dst)
 }
 
 func (e *Engine) acceptInSource(in *Input, terms []int, dst []Output) []Output {
+	e.storeQueue()
 	e.clock.set(e.by, in.event.Time)
 	e.doneAt = max(e.doneAt, e.clock.setAt)
 	x := newEntry(e.plan, &in.event, e.clock.setAt, terms)

@@ -10,9 +10,8 @@ import (
 // engine among thousands has left the processor's cache, and would wait for each
 // miss in turn. Here the misses of many overlap. It changes nothing in them.
 type Fetcher struct {
-	engines    []*Engine
-	aggregates []*Engine
-	leaving    []leaving
+	engines []*Engine
+	leaving []leaving
 }
 
 // leaving is a publication whose window may have closed.
@@ -24,7 +23,7 @@ type leaving struct {
 const (
 	// maxFetched engines fit in the cache together.
 	maxFetched = 128
-	// Of each pattern are fetched so many of the oldest publications.
+	// Of each store are fetched so many of the oldest publications.
 	fetchedEntries = 5
 )
 
@@ -40,30 +39,43 @@ func (f *Fetcher) Add(e *Engine) {
 // only what the one before has fetched.
 func (f *Fetcher) Fetch(now int64) {
 	for _, e := range f.engines {
-		if ws := e.only.windows; ws != nil {
-			prefetch.Value(ws)
-			f.aggregates = append(f.aggregates, e)
-		} else if e.only.held.oldest != nil {
-			if e.by == nil && e.within > 0 {
-				f.leaving = append(f.leaving, leaving{e, e.only.held.oldest})
-				e.only.held.oldest.fetch()
-			}
-			prefetch.Bytes(e.only.held.newest, int(unsafe.Offsetof(entry{}.seq)))
+		f.fetchHeads(e)
+	}
+	for _, e := range f.engines {
+		if s := &e.only; s.windows != nil {
+			s.windows.FetchEnds()
+		} else if s.queue.count() > 0 {
+			s.queue.fetchEnds()
 		}
 	}
-	for _, e := range f.aggregates {
-		e.only.windows.FetchEnds()
-	}
-	for _, e := range f.aggregates {
-		e.only.windows.FetchLeaving(now - e.within)
+	for _, e := range f.engines {
+		if e.only.windows != nil {
+			e.only.windows.FetchLeaving(now - e.within)
+		}
 	}
 	for from, i := 0, 0; i < fetchedEntries; i++ {
 		from = f.fetchLeaving(from, now)
 	}
 	clear(f.engines)
-	clear(f.aggregates)
 	clear(f.leaving)
-	f.engines, f.aggregates, f.leaving = f.engines[:0], f.aggregates[:0], f.leaving[:0]
+	f.engines, f.leaving = f.engines[:0], f.leaving[:0]
+}
+
+func (f *Fetcher) fetchHeads(e *Engine) {
+	s := &e.only
+	if s.windows != nil {
+		prefetch.Value(s.windows)
+	} else if s.queue != nil {
+		prefetch.Value(s.queue)
+	}
+	if s.held.oldest == nil {
+		return
+	}
+	if e.by == nil && e.within > 0 {
+		f.leaving = append(f.leaving, leaving{e, s.held.oldest})
+		s.held.oldest.fetch()
+	}
+	prefetch.Bytes(s.held.newest, int(unsafe.Offsetof(entry{}.seq)))
 }
 
 // fetchLeaving goes on from those that have been fetched, from an index on, and returns the index of the new ones.

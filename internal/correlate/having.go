@@ -22,9 +22,6 @@ func (e *Engine) acceptInWindow(in *Input, advance bool, dst []Output) []Output 
 		room [4]publication.Value
 		key  aggregate.Key
 	)
-	if e.judge.layout.KeepsVariables() {
-		in.retain(e.memory.pool)
-	}
 	variables, ok := in.appendValues(room[:0], &e.plan.terms[0])
 	if ok {
 		e.judge.layout.SetKey(&key, variables)
@@ -37,26 +34,10 @@ func (e *Engine) acceptInWindow(in *Input, advance bool, dst []Output) []Output 
 	if e.only.clock.setAt, e.doneAt = now, max(e.doneAt, now); !ok {
 		return dst
 	}
-	body := bodies.Body{Bytes: in.retain(e.memory.pool), DataSize: uint32(len(in.event.Data))}
+	body := bodies.Body{Bytes: in.retain(e.memory.pool, variables), DataSize: uint32(len(in.event.Data))}
 	item, w := e.windows.Add(&key, now, variables)
 	e.fillItem(item, w, in.event.Position, in.event.Time, body)
 	return e.judgeWindow(w, now, now, dst)
-}
-
-// advanceWindows is Advance, made quick for when there are only windows to close.
-func (e *Engine) advanceWindows(now int64, dst []Output) []Output {
-	for e.onlyWindowsClose() {
-		if e.windows.Len() == 0 {
-			return dst
-		}
-		at := max(add(add(e.windows.Item(e.windows.Oldest()).Time, e.within), 1), e.only.clock.setAt)
-		if at > now {
-			return dst
-		}
-		e.doneAt = max(e.doneAt, at)
-		dst = e.depart(at, dst)
-	}
-	return e.Advance(now, dst)
 }
 
 func (e *Engine) ensureWindows() *aggregate.Windows {
@@ -154,13 +135,12 @@ func (s *source) leavingNext() (count int) {
 }
 
 // evictFromWindow drops the oldest publication with no match, as it has not really left.
-func (e *Engine) evictFromWindow() (position uint64) {
+func (e *Engine) evictFromWindow() {
 	n := e.windows.Oldest()
-	w, position := e.windows.WindowOf(n), e.windows.Item(n).Position
+	w := e.windows.WindowOf(n)
 	e.leave(n, w)
 	e.rejudge(w)
 	e.windows.Tidy()
-	return position
 }
 
 // judgeWindow delivers a match if a window's condition has turned true.
@@ -183,7 +163,7 @@ func (e *Engine) deliverWindow(w *aggregate.Window, now, matchTime int64, dst []
 	)
 	newest := e.appendVariablesOf(values[:0], w.Newest())
 	if e.sparing && e.pattern.Quiet > 0 {
-		key := text[:0]
+		key := make([]byte, 0, 64)
 		for _, v := range e.plan.quietBy {
 			key = appendKeyPart(key, newest[v])
 		}
@@ -216,7 +196,7 @@ func (e *Engine) deliverWindow(w *aggregate.Window, now, matchTime int64, dst []
 // holds now, and did not under the old version. Keys fire in the order of their newest.
 func (h *handover) inheritWindows(reading int64, dst []Output) []Output {
 	n := h.next
-	for x, before := range h.old.allHeld() {
+	for x, before := range h.old.allHeld(h.old.plan) {
 		y := h.copyOf(x)
 		if n.bindRetained(y); y.terms == "" {
 			continue

@@ -39,29 +39,31 @@ func (in *Input) resetTo(x *entry) {
 	in.body = x.body
 }
 
-// retain moves the publication to memory that engines may keep.
-func (in *Input) retain(pool *bodies.Pool) []byte {
+// retain moves the publication to memory that engines may keep, along with some values that were read from it.
+func (in *Input) retain(pool *bodies.Pool, values []publication.Value) []byte {
 	if in.body == nil {
-		body := pool.Share(&in.event)
-		in.body, in.event.Data, in.lookups = body.Bytes, body.Bytes[:body.DataSize], in.lookups[:0]
+		borrowed := in.event.Data
+		in.body = pool.Share(&in.event).Bytes
+		in.event.Data, in.lookups = in.body[:len(borrowed)], in.lookups[:0]
+		for i := range values {
+			values[i].Move(borrowed, in.body)
+		}
 	}
 	return in.body
 }
 
 // single returns the one value at a use's path. It is missing if there is none
-// or an array is in the way.
-func (in *Input) single(u *use) publication.Value {
+// or an array is in the way. It is valid until the next call.
+func (in *Input) single(u *use) *publication.Value {
 	for i := range in.lookups {
 		if in.lookups[i].path == u.path {
-			return in.lookups[i].value
+			return &in.lookups[i].value
 		}
 	}
-	value := u.single(in.event.Data)
-	if n := len(in.lookups); n < maxLookups {
-		in.lookups = append(in.lookups, lookup{})
-		in.lookups[n].path, in.lookups[n].value = u.path, value
-	}
-	return value
+	in.lookups = append(in.lookups[:min(len(in.lookups), maxLookups-1)], lookup{})
+	l := &in.lookups[len(in.lookups)-1]
+	l.path, l.value = u.path, u.single(in.event.Data)
+	return &l.value
 }
 
 // several stands for the values of a compared attribute that lie in arrays.
@@ -73,10 +75,10 @@ func (in *Input) appendValues(dst []publication.Value, t *term) ([]publication.V
 	start := len(dst)
 	for i := range t.binds {
 		value := in.single(&t.binds[i])
-		if !t.binds[i].Variable.Type.Admits(value) {
+		if !t.binds[i].Variable.Type.Admits(*value) {
 			return dst[:start], false
 		}
-		dst = append(dst, value)
+		dst = append(dst, *value)
 	}
 	for _, p := range t.inner {
 		if !p.HoldsWith(in.event.Data, in.innerOperand(p, t, dst[start:])) {
@@ -84,7 +86,7 @@ func (in *Input) appendValues(dst []publication.Value, t *term) ([]publication.V
 		}
 	}
 	for i := range t.tests {
-		value := in.single(&t.tests[i])
+		value := *in.single(&t.tests[i])
 		if value.Kind() == publication.Missing && hasValues(t.tests[i].Path, in.event.Data) {
 			value = several
 		} else if value.Kind() != publication.Number && value.Kind() != publication.Text {

@@ -26,7 +26,7 @@ type account struct {
 	count                int
 	// An entry takes eachBytes, and its body's size again for each of copies: a
 	// variable that comes from a reading cannot share the body's memory.
-	eachBytes, copies int64
+	eachBytes, copies int32
 	// limit is 0 for none.
 	limit int64
 }
@@ -38,7 +38,7 @@ func (a *account) overLimit() bool { return a.limit > 0 && a.total() > a.limit }
 func newAccount(p *language.Pattern, pool *bodies.Pool) account {
 	a := account{pool: pool, eachBytes: entryBytes}
 	for _, f := range p.Filters {
-		copies := int64(0)
+		copies := int32(0)
 		for i := range f.Predicates {
 			if q := &f.Predicates[i]; q.Variable != nil && q.Path.Reading != nil {
 				copies++
@@ -56,6 +56,10 @@ func newAccount(p *language.Pattern, pool *bodies.Pool) account {
 	return a
 }
 
+func (a *account) overhead(bodyBytes int) int64 {
+	return int64(a.eachBytes) + int64(a.copies)*int64(bodyBytes)
+}
+
 func (a *account) hold(x *entry) {
 	a.holdBody(x.position, bodies.Body{Bytes: x.body, DataSize: x.dataSize})
 }
@@ -63,14 +67,14 @@ func (a *account) hold(x *entry) {
 func (a *account) release(x *entry) { a.releaseBody(x.position, len(x.body)) }
 
 func (a *account) holdBody(position uint64, b bodies.Body) {
-	overhead := a.eachBytes + a.copies*int64(len(b.Bytes))
+	overhead := a.overhead(len(b.Bytes))
 	if a.entries, a.count = a.entries+int64(len(b.Bytes))+overhead, a.count+1; a.pool != nil {
 		a.pool.Hold(position, b, overhead)
 	}
 }
 
 func (a *account) releaseBody(position uint64, bodyBytes int) {
-	overhead := a.eachBytes + a.copies*int64(bodyBytes)
+	overhead := a.overhead(bodyBytes)
 	if a.entries, a.count = a.entries-int64(bodyBytes)-overhead, a.count-1; a.pool != nil {
 		a.pool.Release(position, overhead)
 	}
@@ -127,15 +131,18 @@ func (e *Engine) shrink(why cause, now int64, dst []Output) []Output {
 }
 
 func (e *Engine) evict() (position uint64) {
-	if e.windows.Len() > 0 {
-		return e.evictFromWindow()
-	}
-	x := e.held.oldest
-	if x == nil {
+	_, position, found := e.oldest()
+	switch {
+	case !found:
 		return e.unbuffer().position
+	case e.judge != nil:
+		e.evictFromWindow()
+	case e.held.oldest == nil:
+		e.dequeue()
+	default:
+		e.drop(e.held.oldest)
 	}
-	e.drop(x)
-	return x.position
+	return position
 }
 
 // Close gives back all that the engine has in its pool. It must not be used again.
@@ -144,14 +151,14 @@ func (e *Engine) Close() {
 		return
 	}
 	e.eachSource(func() {
-		for x := range e.allHeld() {
+		for x := range e.allHeld(e.plan) {
 			e.memory.release(x)
 		}
 		for _, x := range e.buffered {
 			e.memory.release(x)
 		}
 		e.setPeriods(nil)
-		e.held, e.windows, e.buffered = store{}, nil, nil
+		e.held, e.queue, e.windows, e.buffered = store{}, nil, nil, nil
 	})
 	e.waiting = 0
 	e.memory.chargeKeys(-e.memory.keys)

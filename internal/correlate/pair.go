@@ -3,11 +3,23 @@ package correlate
 import (
 	"slices"
 
+	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/ring"
 )
 
 // Most patterns join two filters on equal values and nothing else. Their
-// matches are simply the anchor with each publication in one list.
+// matches are simply the anchor with each publication of the other term and its key.
+//
+// On log time, a pair puts what arrives in a queue, behind all that is in its store.
+// Whatever needs a search first moves the queue to the store. No output depends on
+// where a publication is.
+
+// maxQueued keeps that move to a few milliseconds. An engine that holds more has only its store.
+const maxQueued = 16_384
+
+// A binder is where a match takes a variable from.
+type binder struct{ term, column int }
 
 func (pl *plan) isPair() bool {
 	a := pl.alternatives[0]
@@ -16,59 +28,168 @@ func (pl *plan) isPair() bool {
 }
 
 func (pl *plan) planPair() {
+	shared := pl.terms[0].bound.intersect(pl.terms[1].bound).list()
 	for i := range pl.terms {
-		if t, other := &pl.terms[i], &pl.terms[1-i]; len(other.keys) > 0 {
-			for _, v := range other.keys[0].variables {
-				t.partnerColumns = append(t.partnerColumns, t.column(v))
-			}
+		t := &pl.terms[i]
+		for _, v := range shared {
+			t.pairColumns = append(t.pairColumns, t.column(v))
 		}
+		if t.held {
+			t.keys[0].id = uint64(i)
+		}
+	}
+	for variable := range pl.variables {
+		term := pl.alternatives[0].slots[0].term
+		if !pl.terms[term].bound.has(variable) {
+			term = 1 - term
+		}
+		pl.pairBinders = append(pl.pairBinders, binder{term, pl.terms[term].column(variable)})
 	}
 }
 
-// solePartner spares a search in the commonest case, where x has one partner in
-// a pair, or none. It reports whether that is the case.
-func (e *Engine) solePartner(x *entry) (partner *entry, simple bool) {
-	if !e.plan.pair || len(x.terms) != 1 || e.sparing || slices.ContainsFunc(x.values, costsSteps) {
+// takesInPair reports whether acceptInPair will do.
+func (e *Engine) takesInPair(terms []int) bool {
+	return e.plan.pair && len(terms) == 1 && e.by == nil && !e.sparing
+}
+
+// acceptInPair takes a publication that passes one term, if asked after advancing to
+// its log time. The key comes first, so that its partner is fetched during the rest.
+func (e *Engine) acceptInPair(in *Input, terms []int, advance bool, dst []Output) []Output {
+	var (
+		room    [4]publication.Value
+		numbers [maxChain]ring.Number
+		x       queued
+	)
+	t, s := &e.plan.terms[terms[0]], &e.only
+	values, ok := in.appendValues(room[:0], t)
+	if ok {
+		x.hash = hash(uint64(terms[0]), values, t.pairColumns)
+		if s.queue.fetch(x.hash ^ 1); t.held {
+			x.body = in.retain(e.memory.pool, values)
+		}
+	}
+	if advance {
+		dst = e.advanceWindows(in.event.Time, dst)
+	}
+	x.time, x.logTime, x.position, x.dataSize = max(s.clock.setAt, in.event.Time), in.event.Time, in.event.Position, uint32(len(in.event.Data))
+	if s.clock.setAt, e.doneAt = x.time, max(e.doneAt, x.time); !ok {
+		return dst
+	}
+	stored, simple := e.storedPartners(x.hash, values)
+	waiting, short := s.queue.appendWith(numbers[:0], x.hash^1)
+	if !simple || !short || e.holding() >= maxQueued {
+		return e.acceptInSource(in, terms, dst)
+	}
+	if len(stored)+len(waiting) > 0 {
+		x.body = in.retain(e.memory.pool, values)
+		dst = e.pairWithStored(stored, &x, values, x.time, dst)
+		for _, n := range slices.Backward(waiting) {
+			dst = e.pairUp(s.queue.At(n), s.queue.Row(n), &x, values, x.time, dst)
+		}
+	}
+	if t.held {
+		if s.queue == nil {
+			s.queue = newPairQueue(e.plan)
+		}
+		e.memory.holdBody(x.position, bodies.Body{Bytes: x.body, DataSize: x.dataSize})
+		s.queue.push(&x, values)
+	}
+	return dst
+}
+
+// dequeue drops the oldest in the queue.
+func (e *Engine) dequeue() {
+	x := e.queue.At(e.queue.First())
+	e.memory.releaseBody(x.position, len(x.body))
+	e.queue.pop()
+}
+
+// storeQueue moves the queue to the store.
+func (e *Engine) storeQueue() {
+	if e.queue.count() == 0 {
+		return
+	}
+	const stepsEach = 8
+	var item entry
+	for n := e.queue.First(); n != e.queue.End(); n++ {
+		event := e.queue.fillEntry(&item, e.plan, n).event()
+		x := newEntry(e.plan, &event, item.time, []int{int(item.terms[0])})
+		e.taken++
+		x.seq, x.body, x.values = e.taken, item.body, append(x.values, item.values...)
+		e.held.add(e.plan, x)
+	}
+	e.held.steps += stepsEach * e.queue.Len()
+	e.queue = nil
+}
+
+// storedPartners returns those in the store that may go with a publication's hash and values.
+// It reports whether they are few and plain enough to need no search, which might run out of steps.
+func (e *Engine) storedPartners(h uint64, values []publication.Value) (_ []*entry, simple bool) {
+	if slices.ContainsFunc(values, costsSteps) {
 		return nil, false
 	}
-	t := &e.plan.terms[x.terms[0]]
-	if !canEnd(t) {
-		return nil, true
-	}
-	k := &e.plan.terms[1-x.terms[0]].keys[0]
-	l := e.held.lists.find(hash(k.id, x.values, t.partnerColumns))
+	l := e.held.lists.find(h ^ 1)
 	if l == nil {
 		return nil, true
 	}
-	if partner = l.entries[0]; len(l.entries) > 1 || len(partner.terms) > 1 || partner.terms == x.terms || slices.ContainsFunc(partner.values, costsSteps) {
-		return nil, false
-	}
-	for i, column := range k.columns {
-		if partner.values[column] != x.values[t.partnerColumns[i]] {
-			return nil, true
-		}
-	}
-	return partner, true
+	return l.entries, len(l.entries) <= maxChain && !slices.ContainsFunc(l.entries, func(partner *entry) bool {
+		return len(partner.terms) > 1 || slices.ContainsFunc(partner.values, costsSteps)
+	})
 }
 
-// deliverPair is deliver for what solePartner found.
-func (e *Engine) deliverPair(partner, x *entry, in *Input, now int64, dst []Output) []Output {
-	if in != nil {
-		x.body = in.retain(e.memory.pool)
+// completeInPair spares the search for an entry's matches where it can, and reports whether it did.
+func (e *Engine) completeInPair(x *entry, in *Input, now int64, dst []Output) (_ []Output, did bool) {
+	if !e.plan.pair || len(x.terms) != 1 || e.sparing {
+		return dst, false
 	}
-	slot := e.plan.terms[x.terms[0]].ends[0].slot
-	var placed [2]placement
-	placed[slot], placed[1-slot] = placement{x, slot}, placement{partner, 1 - slot}
-	m := match{alternative: e.plan.alternatives[0], placed: placed[:]}
+	h := hash(uint64(x.terms[0]), x.values, e.plan.terms[x.terms[0]].pairColumns)
+	stored, simple := e.storedPartners(h, x.values)
+	if !simple || len(stored) == 0 {
+		return dst, simple
+	}
+	if in != nil {
+		x.body = in.retain(e.memory.pool, nil)
+	}
+	anchor := x.asQueued()
+	anchor.hash = h
+	return e.pairWithStored(stored, &anchor, x.values, now, dst), true
+}
+
+func (e *Engine) pairWithStored(stored []*entry, x *queued, values []publication.Value, now int64, dst []Output) []Output {
+	for _, each := range stored {
+		partner := each.asQueued()
+		dst = e.pairUp(&partner, each.values, x, values, now, dst)
+	}
+	return dst
+}
+
+// pairUp delivers x with an earlier publication of the other term, if their keys are equal.
+func (e *Engine) pairUp(partner *queued, theirs []publication.Value, x *queued, ours []publication.Value, now int64, dst []Output) []Output {
+	term := int(x.hash & 1)
+	own, other := &e.plan.terms[term], &e.plan.terms[1-term]
+	for i, column := range own.pairColumns {
+		if ours[column] != theirs[other.pairColumns[i]] {
+			return dst
+		}
+	}
 	block := new(struct {
 		events    [2]publication.Event
 		variables [32]byte // which most fit
 	})
 	partner.fill(&block.events[0])
 	x.fill(&block.events[1])
+	variables := block.variables[:0]
+	for i := range e.plan.pairBinders {
+		b := &e.plan.pairBinders[i]
+		if variables = appendPlainName(variables, e.plan.variables[i]); b.term == term {
+			variables = appendVariable(variables, ours[b.column], &own.binds[b.column], x.data())
+		} else {
+			variables = appendVariable(variables, theirs[b.column], &other.binds[b.column], partner.data())
+		}
+	}
 	dst = append(dst, Output{})
 	out := &dst[len(dst)-1]
-	out.Events, out.Variables, out.Time, out.MatchTime = block.events[:], slices.Clip(m.appendVariables(block.variables[:0], e.plan)), now, x.time
+	out.Events, out.Variables, out.Time, out.MatchTime = block.events[:], slices.Clip(closeObject(variables)), now, x.time
 	return dst
 }
 

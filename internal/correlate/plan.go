@@ -23,6 +23,7 @@ type plan struct {
 	// so the sets that the first has delivered are marked.
 	marksOpenings bool
 	pair          bool
+	pairBinders   []binder // for each variable
 	// reaped is the term whose publications are dropped as soon as a ! term
 	// cancels them, so that cancellers need not be held; or -1.
 	reaped    int
@@ -59,8 +60,8 @@ type term struct {
 	opens, supersedes bool
 	// places holds every slot that it fills.
 	places []place
-	// partnerColumns is, in a pair, where its values hold the other term's key.
-	partnerColumns []int
+	// pairColumns is, in a pair, where its values hold the variables that both terms bind.
+	pairColumns []int
 }
 
 type use struct {
@@ -241,7 +242,7 @@ func (t *term) setKeys(number int, sets []variableSet) {
 		sets = appendNew(sets[:n-2], sets[n-2].intersect(sets[n-1]))
 	}
 	for i, set := range sets {
-		k := key{id: uint64(number*maxKeys + i), variables: set.list()}
+		k := key{id: 2 * uint64(number*maxKeys+i), variables: set.list()}
 		for _, v := range k.variables {
 			k.columns = append(k.columns, t.column(v))
 		}

@@ -9,14 +9,16 @@ import (
 	"strings"
 
 	"github.com/tidings/tidings/internal/aggregate"
+	"github.com/tidings/tidings/internal/ring"
 )
 
 // A source is all that runs on one clock. An engine has one, unless "by … per"
 // gives each value of some variables its own. Every term binds those, so no
 // match spans two sources, and the engine simply attends to one at a time.
 type source struct {
-	// What has been taken is in held, or for an aggregate in windows, which is otherwise nil.
+	// What has been taken is in held and then, for a pair, in queue. An aggregate's is in windows. Those two may be nil.
 	held     store
+	queue    *pairQueue
 	windows  *aggregate.Windows
 	quiet    *periods
 	*keyed   // nil for an engine's only source
@@ -136,13 +138,17 @@ func (e *Engine) reschedule() {
 }
 
 // countTaken counts what it holds outside its buffer.
-func (s *source) countTaken() int { return s.held.count + s.windows.Len() }
+func (s *source) countTaken() int { return s.held.count + s.queue.count() + s.windows.Len() }
 
 func (s *source) empty() bool { return s.countTaken() == 0 && len(s.buffered) == 0 && s.quiet == nil }
 
 // oldest tells of the first publication of those taken.
 func (s *source) oldest() (time int64, position uint64, found bool) {
 	if x := s.held.oldest; x != nil {
+		return x.time, x.position, true
+	}
+	if s.queue.count() > 0 {
+		x := s.queue.At(s.queue.First())
 		return x.time, x.position, true
 	}
 	if s.windows.Len() == 0 {
@@ -152,9 +158,9 @@ func (s *source) oldest() (time int64, position uint64, found bool) {
 	return item.Time, item.Position, true
 }
 
-// allHeld yields what a source has taken, oldest first. An aggregate's entries come
-// with their windows and without their values, and each is valid only until the next.
-func (s *source) allHeld() iter.Seq2[*entry, *aggregate.Window] {
+// allHeld yields what a source has taken, oldest first. An entry that is not from the
+// store is valid only until the next. An aggregate's come with their windows and without their values.
+func (s *source) allHeld(pl *plan) iter.Seq2[*entry, *aggregate.Window] {
 	return func(yield func(*entry, *aggregate.Window) bool) {
 		for x := s.held.oldest; x != nil; x = x.newer {
 			if !yield(x, nil) {
@@ -162,6 +168,11 @@ func (s *source) allHeld() iter.Seq2[*entry, *aggregate.Window] {
 			}
 		}
 		var x entry
+		for i := range ring.Number(s.queue.count()) {
+			if !yield(s.queue.fillEntry(&x, pl, s.queue.First()+i), nil) {
+				return
+			}
+		}
 		for n := range s.windows.All() {
 			if !yield(x.standFor(s.windows.Item(n)), s.windows.WindowOf(n)) {
 				return
@@ -197,7 +208,7 @@ func (e *Engine) appendSourceKey(dst []byte, in *Input, t *term) ([]byte, bool) 
 	for _, variable := range e.by.Per {
 		u := &t.binds[t.column(variable)]
 		value := in.single(u)
-		if !u.Variable.Type.Admits(value) {
+		if !u.Variable.Type.Admits(*value) {
 			return dst, false
 		}
 		dst = value.AppendKey(dst)

@@ -35,7 +35,7 @@ func (e *Engine) AppendState(dst []byte, refs *bodies.References) []byte {
 	for _, count := range e.leftOutEver {
 		w.Uint(count)
 	}
-	e.only.write(&w, refs)
+	e.only.write(e.plan, &w, refs)
 	e.fired.write(&w)
 	if e.losses.write(&w, stored); e.pattern.Level < level.Rules {
 		return w
@@ -48,15 +48,15 @@ func (e *Engine) AppendState(dst []byte, refs *bodies.References) []byte {
 			w.Text(s.key)
 			w.Uint(s.heard)
 			s.clock.write(&w)
-			s.write(&w, refs)
+			s.write(e.plan, &w, refs)
 		}
 	}
 	return w
 }
 
-func (s *source) write(w *codec.Writer, refs *bodies.References) {
+func (s *source) write(pl *plan, w *codec.Writer, refs *bodies.References) {
 	w.Count(s.countTaken())
-	for x := range s.allHeld() {
+	for x := range s.allHeld(pl) {
 		x.write(w, refs)
 	}
 	codec.WriteList(w, slices.SortedFunc(slices.Values(s.buffered), byTime), func(x *entry, w *codec.Writer) { x.write(w, refs) })

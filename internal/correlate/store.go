@@ -19,7 +19,7 @@ import (
 type store struct {
 	oldest, newest *entry
 	count          int
-	lists          table[list]
+	lists          table
 	// steps counts what searches have spent here, until it is taken.
 	steps int
 }
@@ -28,12 +28,14 @@ type store struct {
 // depends on it.
 var hashSeed = maphash.MakeSeed()
 
-// hash mixes the values at some indexes into a key's id.
+// hash mixes the values at some indexes into a key's id. The id's lowest bit is only
+// carried over, so the hashes of a pair's partners differ in just that.
 func hash(id uint64, values []publication.Value, indexes []int) uint64 {
+	h := id &^ 1
 	for _, i := range indexes {
-		id = (bits.RotateLeft64(id, 29) ^ hashValue(&values[i])) * 0x9E3779B97F4A7C15
+		h = (bits.RotateLeft64(h, 29) ^ hashValue(&values[i])) * 0x9E3779B97F4A7C15
 	}
-	return id
+	return h&^1 | id&1
 }
 
 // numberKeys follow from the seed. They are odd, so that no two integers have one hash.

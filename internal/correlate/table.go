@@ -1,65 +1,65 @@
 package correlate
 
-// A table finds lists or windows by hash, with linear probing. A built-in map takes
+// A table finds lists by hash, with linear probing. A built-in map takes
 // several cache misses where this takes one, and an engine among thousands is
 // always cold.
-type table[T any] struct {
-	places []filed[T] // none, or a power of two and at most three quarters full
+type table struct {
+	places []filed // none, or a power of two and at most three quarters full
 	count  int
 }
 
-type filed[T any] struct {
+type filed struct {
 	hash uint64
-	item *T // nil in an empty place
+	list *list // nil in an empty place
 }
 
 const minTableSize = 4
 
-func (t *table[T]) home(h uint64) int { return int(h>>32) & (len(t.places) - 1) }
+func (t *table) home(h uint64) int { return int(h>>32) & (len(t.places) - 1) }
 
 // locate returns the place that holds a hash, or the empty one that would.
-func (t *table[T]) locate(h uint64) int {
+func (t *table) locate(h uint64) int {
 	i := t.home(h)
-	for t.places[i].item != nil && t.places[i].hash != h {
+	for t.places[i].list != nil && t.places[i].hash != h {
 		i = (i + 1) & (len(t.places) - 1)
 	}
 	return i
 }
 
-func (t *table[T]) find(h uint64) *T {
+func (t *table) find(h uint64) *list {
 	if t.count == 0 {
 		return nil
 	}
-	return t.places[t.locate(h)].item
+	return t.places[t.locate(h)].list
 }
 
 // insert adds a hash that is not in the table.
-func (t *table[T]) insert(h uint64, item *T) {
+func (t *table) insert(h uint64, list *list) {
 	if t.count++; 4*t.count > 3*len(t.places) {
 		t.resize(max(2*len(t.places), minTableSize))
 	}
-	t.places[t.locate(h)] = filed[T]{h, item}
+	t.places[t.locate(h)] = filed{h, list}
 }
 
 // remove takes out a hash that is, and moves back those that had probed past it.
-func (t *table[T]) remove(h uint64) {
+func (t *table) remove(h uint64) {
 	gap, mask := t.locate(h), len(t.places)-1
-	for i := (gap + 1) & mask; t.places[i].item != nil; i = (i + 1) & mask {
+	for i := (gap + 1) & mask; t.places[i].list != nil; i = (i + 1) & mask {
 		if (i-t.home(t.places[i].hash))&mask >= (i-gap)&mask {
 			t.places[gap], gap = t.places[i], i
 		}
 	}
-	t.places[gap] = filed[T]{}
+	t.places[gap] = filed{}
 	if t.count--; 8*t.count < len(t.places) && len(t.places) > 4*minTableSize {
 		t.resize(len(t.places) / 2)
 	}
 }
 
-func (t *table[T]) resize(size int) {
+func (t *table) resize(size int) {
 	old := t.places
-	t.places = make([]filed[T], size)
+	t.places = make([]filed, size)
 	for _, p := range old {
-		if p.item != nil {
+		if p.list != nil {
 			t.places[t.locate(p.hash)] = p
 		}
 	}

@@ -20,6 +20,9 @@ func (e *Engine) Trim(through uint64) {
 		if e.judge == nil {
 			e.trimSource(through)
 		}
+		for e.queue.count() > 0 && e.queue.At(e.queue.First()).position <= through {
+			e.dequeue()
+		}
 		if e.keyed != nil && e.heard <= through && e.empty() {
 			e.forgetSource()
 		}

@@ -52,7 +52,7 @@ func (e *Engine) View() *View {
 	}
 	seen := map[*aggregate.Window]bool{}
 	for s := range e.allSources {
-		for x, w := range s.allHeld() {
+		for x, w := range s.allHeld(e.plan) {
 			if !hasRoom() {
 				break
 			}

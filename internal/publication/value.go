@@ -118,6 +118,14 @@ func (v Value) Clone() Value {
 	return v
 }
 
+// Move makes v share the memory of a copy, if it shared that of the original.
+func (v *Value) Move(original, copied []byte) {
+	offset := uintptr(unsafe.Pointer(unsafe.StringData(v.text))) - uintptr(unsafe.Pointer(unsafe.SliceData(original)))
+	if offset < uintptr(len(original)) {
+		v.text = view(copied[offset:][:len(v.text)])
+	}
+}
+
 // Compare orders values: numbers exactly, text by code point, and different
 // kinds by Kind. It returns -1, 0 or 1.
 func Compare(a, b Value) int {
