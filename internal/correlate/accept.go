@@ -52,7 +52,7 @@ func (e *Engine) enter(x *entry) {
 }
 
 func (e *Engine) hold(x *entry) {
-	e.memory.hold(x)
+	e.memory.hold(e.plan, x)
 	e.held.add(e.plan, x)
 }
 
@@ -171,7 +171,9 @@ func (e *Engine) retire(x *entry) {
 	switch {
 	case !e.held.holds(x):
 	case e.plan.reaped < 0 && e.plan.anyTerm(x.terms, isNegative):
+		before := e.plan.extraBytes(x.terms)
 		e.held.demote(e.plan, x)
+		e.memory.chargeExtra(e.plan.extraBytes(x.terms) - before)
 	default:
 		e.drop(x)
 	}
@@ -179,7 +181,7 @@ func (e *Engine) retire(x *entry) {
 
 func (e *Engine) drop(x *entry) {
 	e.held.remove(e.plan, x)
-	e.memory.release(x)
+	e.memory.release(e.plan, x, x.terms)
 	if len(e.fired) > 0 {
 		e.unmarkFired(x.position)
 	}

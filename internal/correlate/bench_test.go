@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -90,9 +91,21 @@ var keyedRules = []struct{ name, text string }{
 	{"sum", "A(k=K,n=N) having sum($N) < 0 per $K within 1h"},
 	{"avg-fractions", "A(k=K,f=F) having avg($F) < 0 per $K within 1h"},
 	{"min-max-oldest", "A(k=K,n=N) having max($N) - min($N) > oldest($N) per $K within 1h"},
+	{"many-variables", "{[t,neq,x][k,eq,$K]" + repeated(100, "[n,eq,$N#]") + "} having max($N0) < 0 per $K within 1h"},
+	{"join", "A(k=K) && B(k=K) within 1h"},
+	{"join-many-variables", "{[t,neq,x][k,eq,$K]" + repeated(100, "[n,eq,$N#]") + "} -> B(k=K) within 1h"},
+	{"many-filters", repeated(20, "{[t,neq,x][k,eq,$K][n,>,-#]} -> ") + "B(k=K) within 1h"},
 	{"absence-before", "!A(k=K) -> B(k=K) within 1h"},
 	{"clocks", "A(k=K) -> B(k=K) within 1h by ts per $K late 0s"},
 	{"clocks-count", "A(k=K) having count() > 5 per $K within 1h by ts per $K late 0s"},
+}
+
+// repeated writes a text so many times, with a count for its #.
+func repeated(times int, text string) (all string) {
+	for i := range times {
+		all += strings.ReplaceAll(text, "#", strconv.Itoa(i))
+	}
+	return all
 }
 
 func heapBytes() int64 {
@@ -117,6 +130,9 @@ func bytesPerKey(t testing.TB, rule string, keys int) (heap, counted float64) {
 
 func BenchmarkMillionKeys(b *testing.B) {
 	for _, rule := range keyedRules {
+		if strings.Contains(rule.name, "many") { // which would take gigabytes
+			continue
+		}
 		b.Run(rule.name, func(b *testing.B) {
 			var heap, counted float64
 			for b.Loop() {

@@ -45,7 +45,7 @@ func (e *Engine) buffer(in *Input, x *entry, dst []Output) []Output {
 }
 
 func (e *Engine) addToBuffer(x *entry) {
-	e.memory.hold(x)
+	e.memory.hold(e.plan, x)
 	e.buffered.push(x)
 	e.waiting++
 }
@@ -53,6 +53,6 @@ func (e *Engine) addToBuffer(x *entry) {
 func (e *Engine) unbuffer() *entry {
 	x := e.buffered.pop()
 	e.waiting--
-	e.memory.release(x)
+	e.memory.release(e.plan, x, x.terms)
 	return x
 }

@@ -122,8 +122,9 @@ func (e *Engine) Step(now int64, dst []Output) (_ []Output, did bool) {
 			dst = e.takeIntoWindow(x, at, dst)
 			break
 		}
+		counted := x.terms
 		e.enterRetained(x)
-		e.memory.release(x)
+		e.memory.release(e.plan, x, counted)
 		dst = e.completeWith(x, nil, at, dst)
 	case evictOldest:
 		dst = e.shrink(tooManyHeld, at, dst)

@@ -75,7 +75,7 @@ func (e *Engine) takeIntoWindow(x *entry, now int64, dst []Output) []Output {
 	if e.bindRetained(x); x.terms != "" {
 		dst = e.judgeWindow(e.addToWindow(x), now, x.time, dst)
 	}
-	e.memory.release(x)
+	e.memory.release(e.plan, x, x.terms)
 	x.free()
 	return dst
 }

@@ -16,6 +16,12 @@ const (
 	// publications, for an aggregate that keeps its value.
 	windowBytes = 144
 	stateBytes  = 64
+	// From level.Rules on, a publication also takes these for each term that it passes, each
+	// value that it keeps and each list that it joins, as far as they come to more than usualBytes.
+	termBytes, valueBytes, listBytes = 24, 64, 96
+	usualBytes                       = 384
+	// An aggregate's values are in a ring, which may be only a third full.
+	ringValueBytes = 96
 )
 
 // An account counts the bytes that one engine holds, as if it shared none.
@@ -52,19 +58,48 @@ func newAccount(p *language.Pattern, pool *bodies.Pool) account {
 				a.eachBytes += stateBytes
 			}
 		}
+		a.eachBytes += int32(max(0, ringValueBytes*len(p.Variables)-usualBytes))
 	}
 	return a
+}
+
+// weigh follows the setting of keys.
+func (pl *plan) weigh() {
+	total := 0
+	for i := range pl.terms {
+		t := &pl.terms[i]
+		t.bytes = termBytes + valueBytes*(len(t.binds)+len(t.tests)) + listBytes*len(t.keys)
+		total += t.bytes
+	}
+	pl.heavy = total > usualBytes
+}
+
+// extraBytes is what a publication takes for passing many terms, or those with many variables.
+func (pl *plan) extraBytes(terms string) int64 {
+	if !pl.heavy {
+		return 0
+	}
+	total := 0
+	for i := range len(terms) {
+		total += pl.terms[terms[i]].bytes
+	}
+	return int64(max(0, total-usualBytes))
 }
 
 func (a *account) overhead(bodyBytes int) int64 {
 	return int64(a.eachBytes) + int64(a.copies)*int64(bodyBytes)
 }
 
-func (a *account) hold(x *entry) {
+func (a *account) hold(pl *plan, x *entry) {
 	a.holdBody(x.position, bodies.Body{Bytes: x.body, DataSize: x.dataSize})
+	a.chargeExtra(pl.extraBytes(x.terms))
 }
 
-func (a *account) release(x *entry) { a.releaseBody(x.position, len(x.body)) }
+// release is given the terms that x had when it was counted.
+func (a *account) release(pl *plan, x *entry, terms string) {
+	a.releaseBody(x.position, len(x.body))
+	a.chargeExtra(-pl.extraBytes(terms))
+}
 
 func (a *account) holdBody(position uint64, b bodies.Body) {
 	overhead := a.overhead(len(b.Bytes))
@@ -77,6 +112,13 @@ func (a *account) releaseBody(position uint64, bodyBytes int) {
 	overhead := a.overhead(bodyBytes)
 	if a.entries, a.count = a.entries-int64(bodyBytes)-overhead, a.count-1; a.pool != nil {
 		a.pool.Release(position, overhead)
+	}
+}
+
+func (a *account) chargeExtra(bytes int64) {
+	if bytes != 0 {
+		a.entries += bytes
+		a.pool.Charge(bytes)
 	}
 }
 
@@ -152,10 +194,10 @@ func (e *Engine) Close() {
 	}
 	e.eachSource(func() {
 		for x := range e.allHeld(e.plan) {
-			e.memory.release(x)
+			e.memory.release(e.plan, x, x.terms)
 		}
 		for _, x := range e.buffered {
-			e.memory.release(x)
+			e.memory.release(e.plan, x, x.terms)
 		}
 		e.setPeriods(nil)
 		e.held, e.queue, e.windows, e.buffered = store{}, nil, nil, nil

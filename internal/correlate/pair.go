@@ -15,8 +15,12 @@ import (
 // Whatever needs a search first moves the queue to the store. No output depends on
 // where a publication is.
 
-// maxQueued keeps that move to a few milliseconds. An engine that holds more has only its store.
-const maxQueued = 16_384
+const (
+	// maxQueued keeps that move to a few milliseconds. An engine that holds more has only its store.
+	maxQueued = 16_384
+	// A pair with more values in a term has no queue, which would take more memory than is counted.
+	maxQueuedValues = 4
+)
 
 // A binder is where a match takes a variable from.
 type binder struct{ term, column int }
@@ -38,6 +42,7 @@ func (pl *plan) planPair() {
 			t.keys[0].id = uint64(i)
 		}
 	}
+	pl.queues = max(len(pl.terms[0].binds), len(pl.terms[1].binds)) <= maxQueuedValues
 	for variable := range pl.variables {
 		term := pl.alternatives[0].slots[0].term
 		if !pl.terms[term].bound.has(variable) {
@@ -49,14 +54,14 @@ func (pl *plan) planPair() {
 
 // takesInPair reports whether acceptInPair will do.
 func (e *Engine) takesInPair(terms []int) bool {
-	return e.plan.pair && len(terms) == 1 && e.by == nil && !e.sparing
+	return e.plan.queues && len(terms) == 1 && e.by == nil && !e.sparing
 }
 
 // acceptInPair takes a publication that passes one term, if asked after advancing to
 // its log time. The key comes first, so that its partner is fetched during the rest.
 func (e *Engine) acceptInPair(in *Input, terms []int, advance bool, dst []Output) []Output {
 	var (
-		room    [4]publication.Value
+		room    [maxQueuedValues]publication.Value
 		numbers [maxChain]ring.Number
 		x       queued
 	)

@@ -22,8 +22,9 @@ type plan struct {
 	// one. What cancelled the first is gone by the time that the second is decided,
 	// so the sets that the first has delivered are marked.
 	marksOpenings bool
-	pair          bool
-	pairBinders   []binder // for each variable
+	// A pair may have a queue.
+	pair, queues bool
+	pairBinders  []binder // for each variable
 	// reaped is the term whose publications are dropped as soon as a ! term
 	// cancels them, so that cancellers need not be held; or -1.
 	reaped    int
@@ -35,6 +36,8 @@ type plan struct {
 	sweeps        bool
 	sweepOrder    []int
 	sweepPatience int
+	// heavy is set if a publication can have extraBytes.
+	heavy bool
 	// judge is for the first aggregate that had this plan.
 	judge *judge
 }
@@ -60,6 +63,8 @@ type term struct {
 	opens, supersedes bool
 	// places holds every slot that it fills.
 	places []place
+	// bytes is what it adds to a held publication.
+	bytes int
 	// pairColumns is, in a pair, where its values hold the variables that both terms bind.
 	pairColumns []int
 }
@@ -123,6 +128,7 @@ func newPlan(p *language.Pattern) *plan {
 	pl.marksOpenings = pl.closing && slices.ContainsFunc(pl.alternatives, func(a *alternative) bool { return a.opening })
 	if p.Level >= level.Rules {
 		pl.planSweeps()
+		pl.weigh()
 	}
 	return pl
 }

@@ -141,7 +141,9 @@ func (e *Engine) readSource(r *codec.Reader, table *bodies.Table) {
 		}
 	}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
-		e.addToBuffer(e.readEntry(r, table))
+		if x := e.readEntry(r, table); r.Err() == nil {
+			e.addToBuffer(x)
+		}
 	}
 	if all := codec.ReadList(r, e.readPeriod); r.Err() == nil {
 		e.setPeriods(restorePeriods(all))

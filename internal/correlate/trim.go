@@ -54,7 +54,7 @@ func (e *Engine) trimSource(through uint64) {
 		} else if survivor && e.plan.anyTerm(x.terms, isNegative) || e.plan.anyTerm(x.terms, opensSequence) {
 			x.used, kept = true, append(kept, x)
 		} else {
-			e.memory.release(x)
+			e.memory.release(e.plan, x, x.terms)
 		}
 	}
 	e.waiting -= int32(len(e.buffered) - len(kept))

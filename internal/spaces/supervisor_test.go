@@ -67,7 +67,7 @@ func TestNotReadyWhileTheOnlySpaceWindsDown(t *testing.T) {
 		service.broker = b
 		return service
 	}})
-	defer s.Close(func() {}) //nolint:errcheck // a journal that has failed may say so again
+	defer s.Close(func() {})
 	defer close(service.mayStop)
 	check(t, s.AwaitStart(t.Context()))
 	check(t, s.Ready(t.Context()))
