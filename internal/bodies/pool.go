@@ -5,7 +5,9 @@ package bodies
 import (
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
+	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -18,6 +20,7 @@ type Body struct {
 // Copy returns a body that shares no memory with e.
 func Copy(e *publication.Event) Body {
 	bytes := make([]byte, len(e.Data)+len(e.Origin))
+	prefetch.Successor(unsafe.SliceData(bytes), len(bytes))
 	copy(bytes[copy(bytes, e.Data):], e.Origin)
 	return Body{bytes, uint32(len(e.Data))}
 }

@@ -2,7 +2,9 @@ package correlate
 
 import (
 	"slices"
+	"unsafe"
 
+	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/ring"
@@ -181,6 +183,7 @@ func (e *Engine) pairUp(partner *queued, theirs []publication.Value, x *queued, 
 		events    [2]publication.Event
 		variables [32]byte // which most fit
 	})
+	prefetch.Successor(block, int(unsafe.Sizeof(*block)))
 	partner.fill(&block.events[0])
 	x.fill(&block.events[1])
 	variables := block.variables[:0]

@@ -5,9 +5,7 @@ package prefetch
 import "unsafe"
 
 // lines fetches the cache line at p, and any more that the size reaches into.
-//
-//go:noescape
-func lines(p unsafe.Pointer, size uintptr)
+func lines(p, size uintptr)
 
 //go:noescape
 func twoLinesEach(pointers unsafe.Pointer, count int)

@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-// func lines(p unsafe.Pointer, size uintptr)
+// func lines(p, size uintptr)
 //
 // The last byte is fetched apart, so that the loop's length does not depend on the address.
 TEXT ·lines(SB), NOSPLIT, $0-16

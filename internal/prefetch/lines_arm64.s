@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-// func lines(p unsafe.Pointer, size uintptr)
+// func lines(p, size uintptr)
 TEXT ·lines(SB), NOSPLIT, $0-16
 	MOVD p+0(FP), R0
 	MOVD size+8(FP), R1

@@ -4,6 +4,6 @@ package prefetch
 
 import "unsafe"
 
-func lines(unsafe.Pointer, uintptr) {}
+func lines(_, _ uintptr) {}
 
 func twoLinesEach(unsafe.Pointer, int) {}

@@ -7,6 +7,8 @@ func TestAnyPointerIsSafeAndStaysOnTheStack(t *testing.T) {
 		var local [300]byte
 		Value(&local)
 		Value((*[300]byte)(nil))
+		Line(&local)
+		Successor(&local, len(local))
 		Bytes(&local, 0)
 		Bytes(&local, 1<<16)
 		Slice(local[:], 100)
