@@ -4,8 +4,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/bodies"
+	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/ring"
 )

@@ -65,10 +65,10 @@ type Engine interface {
 	Close()
 }
 
-// A Fetcher brings engines into the processor's cache together, ahead of their publications.
+// A Fetcher brings engines into the processor's cache, ahead of their publications.
 type Fetcher struct{ correlate.Fetcher }
 
-// Add names an engine for the next Fetch. e may be nil.
+// Add names an engine of the last publication. e may be nil.
 func (f *Fetcher) Add(e Engine) {
 	if e != nil {
 		f.Fetcher.Add(e.(*correlate.Engine))

@@ -94,32 +94,29 @@ func (m *Matcher) Offer(data []byte, emit func(*Match)) {
 // OfferAll is Offer for each in turn, but matches their filters on several cores.
 func (m *Matcher) OfferAll(publications [][]byte, emit func(*Match)) {
 	for len(publications) > 0 {
-		for results := range slices.Chunk(m.index.MatchAhead(publications, 0), fetchPublications) {
-			m.fetchEngines(results)
-			for i := range results {
-				m.route(publications[i], results[i].Tags, emit)
-			}
-			publications = publications[len(results):]
+		results := m.index.MatchAhead(publications, 0)
+		m.listEngines(results)
+		for i := range results {
+			m.fetcher.Next(m.now)
+			m.route(publications[i], results[i].Tags, emit)
 		}
+		publications = publications[len(results):]
 	}
 }
 
-// The engines of fetchPublications are fetched together, unless there are so few that they stay in the cache.
-const (
-	fetchPublications = 32
-	cachedEngines     = 32
-)
+// So few engines stay in the cache, and need no fetching.
+const cachedEngines = 32
 
-func (m *Matcher) fetchEngines(results []index.Result) {
-	if m.engines <= cachedEngines {
+func (m *Matcher) listEngines(results []index.Result) {
+	if m.fetcher.Reset(); m.engines <= cachedEngines {
 		return
 	}
 	for i := range results {
+		m.fetcher.AddPublication()
 		for _, tag := range results[i].Tags {
 			m.fetcher.Add(m.patterns[engine.SlotOf(tag)].engine)
 		}
 	}
-	m.fetcher.Fetch(m.now)
 }
 
 func (m *Matcher) route(data []byte, tags []uint64, emit func(*Match)) {

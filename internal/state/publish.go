@@ -92,11 +92,13 @@ func (s *State) routeAll(events []publication.Event, ahead []index.Result) {
 		for results := range slices.Chunk(ahead, fetchEvents) {
 			s.fetchFeeds(results)
 			for i := range results {
+				s.worker.Fetcher.Next(s.now)
 				s.routeResult(&events[next], &results[i])
 				next++
 			}
 		}
 	}
+	s.worker.Fetcher.Reset() // so that it keeps no engine alive
 }
 
 // fetchFeeds fetches what routing will touch, so that the cache misses overlap.
@@ -111,12 +113,14 @@ func (s *State) fetchFeeds(results []index.Result) {
 	for _, tag := range tags {
 		prefetch.Value(s.slots[engine.SlotOf(tag)])
 	}
+	s.worker.Fetcher.Reset()
 	if s.scratch.tags = tags; slices.ContainsFunc(tags, func(tag uint64) bool { return tag&engine.TagBare == 0 }) {
-		s.fetchEngines(tags)
+		s.listEngines(results)
 	}
 }
 
-func (s *State) fetchEngines(tags []uint64) {
+func (s *State) listEngines(results []index.Result) {
+	tags := s.scratch.tags
 	for _, tag := range tags {
 		prefetch.Value(s.slots[engine.SlotOf(tag)].activity)
 	}
@@ -125,12 +129,16 @@ func (s *State) fetchEngines(tags []uint64) {
 			prefetch.Value(f)
 		}
 	}
-	for _, tag := range tags {
-		if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() { // and so not lent
-			sub.feed.AddTo(&s.worker.Fetcher)
+	for i := 0; len(tags) > 0; i++ {
+		s.worker.Fetcher.AddPublication()
+		own := min(len(results[i].Tags), len(tags))
+		for _, tag := range tags[:own] {
+			if sub := s.slots[engine.SlotOf(tag)]; tag&engine.TagBare == 0 && sub.isLive() { // and so not lent
+				sub.feed.AddTo(&s.worker.Fetcher)
+			}
 		}
+		tags = tags[own:]
 	}
-	s.worker.Fetcher.Fetch(s.now)
 }
 
 func (s *State) routeResult(event *publication.Event, result *index.Result) {
