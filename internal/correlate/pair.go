@@ -56,7 +56,7 @@ func (pl *plan) planPair() {
 
 // takesInPair reports whether acceptInPair will do.
 func (e *Engine) takesInPair(terms []int) bool {
-	return e.plan.queues && len(terms) == 1 && e.by == nil && !e.sparing
+	return e.plan.queues && len(terms) == 1 && e.by == nil && !e.sparing && e.holding() < maxQueued
 }
 
 // acceptInPair takes a publication that passes one term, if asked after advancing to
@@ -84,7 +84,7 @@ func (e *Engine) acceptInPair(in *Input, terms []int, advance bool, dst []Output
 	}
 	stored, simple := e.storedPartners(x.hash, values)
 	waiting, short := s.queue.appendWith(numbers[:0], x.hash^1)
-	if !simple || !short || e.holding() >= maxQueued {
+	if !simple || !short {
 		return e.acceptInSource(in, terms, dst)
 	}
 	if len(stored)+len(waiting) > 0 {
