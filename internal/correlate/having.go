@@ -15,7 +15,7 @@ import (
 // shownOfWindow is how many of a window's publications a match has.
 const shownOfWindow = 10
 
-// acceptInWindow takes a publication on log time, if asked after advancing to that.
+// acceptInWindow takes a publication on log time. With advance it does what is due before, as Offer must.
 // The key comes first, so that its window is fetched during the rest.
 func (e *Engine) acceptInWindow(in *Input, advance bool, dst []Output) []Output {
 	var (

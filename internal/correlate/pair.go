@@ -41,7 +41,7 @@ func (pl *plan) planPair() {
 			t.pairColumns = append(t.pairColumns, t.column(v))
 		}
 		if t.held {
-			t.keys[0].id = uint64(i)
+			t.keys[0].id = uint64(i) // so that a partner's hash is h ^ 1
 		}
 	}
 	pl.queues = max(len(pl.terms[0].binds), len(pl.terms[1].binds)) <= maxQueuedValues
@@ -59,8 +59,8 @@ func (e *Engine) takesInPair(terms []int) bool {
 	return e.plan.queues && len(terms) == 1 && e.by == nil && !e.sparing && e.holding() < maxQueued
 }
 
-// acceptInPair takes a publication that passes one term, if asked after advancing to
-// its log time. The key comes first, so that its partner is fetched during the rest.
+// acceptInPair takes a publication that passes one term. With advance it does what is due
+// before, as Offer must. The key comes first, so that its partner is fetched during the rest.
 func (e *Engine) acceptInPair(in *Input, terms []int, advance bool, dst []Output) []Output {
 	var (
 		room    [maxQueuedValues]publication.Value
