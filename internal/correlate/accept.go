@@ -60,8 +60,9 @@ func (e *Engine) hold(x *entry) {
 // what x cancels, and x unless it is held. If in is not nil, x's bytes may be
 // borrowed from it.
 func (e *Engine) completeWith(x *entry, in *Input, now int64, dst []Output) []Output {
-	dst, done := e.completeInPair(x, in, now, dst)
-	if keep := e.wanted(x); !done && keep > 0 {
+	if paired, did := e.completeInPair(x, in, now, dst); did {
+		dst = paired
+	} else if keep := e.wanted(x); keep > 0 {
 		s := newSearch(e.plan, &e.held, keep)
 		s.runIndexed(x, false)
 		dst = e.deliver(s, x, in, now, x.time, dst)

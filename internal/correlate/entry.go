@@ -86,10 +86,12 @@ func (x *entry) event() (e publication.Event) {
 	return e
 }
 
-// fill writes an empty event in place, as a copy of it would wait for each field to be stored.
-func (x *entry) fill(e *publication.Event) {
-	if e.Position, e.Time, e.Data = x.position, x.logTime, x.data(); len(x.body) > len(e.Data) {
-		e.Origin = x.body[x.dataSize:]
+func (x *entry) fill(e *publication.Event) { fillEvent(e, x.position, x.logTime, x.body, x.dataSize) }
+
+// fillEvent writes an empty event in place, as a copy of it would wait for each field to be stored.
+func fillEvent(e *publication.Event, position uint64, logTime int64, body []byte, dataSize uint32) {
+	if e.Position, e.Time, e.Data = position, logTime, body[:dataSize:dataSize]; len(body) > len(e.Data) {
+		e.Origin = body[dataSize:]
 	}
 }
 

@@ -185,9 +185,9 @@ func (e *Engine) deliverWindow(w *aggregate.Window, now, matchTime int64, dst []
 	}
 	e.windows.Newest(w, shown)
 	for i, n := range shown {
-		item, event := e.windows.Item(n), &out.Events[i]
-		event.Position, event.Time = item.Position, item.LogTime
-		event.Data, event.Origin = item.Body().Split()
+		item := e.windows.Item(n)
+		body := item.Body()
+		fillEvent(&out.Events[i], item.Position, item.LogTime, body.Bytes, body.DataSize)
 	}
 	return append(dst, out)
 }

@@ -19,11 +19,7 @@ func appendName(object []byte, name string) []byte {
 // variables returns m's variables as a JSON object, or nil.
 func (m *match) variables(pl *plan) []byte {
 	var buffer [128]byte
-	return slices.Clone(m.appendVariables(buffer[:0], pl))
-}
-
-// appendVariables is variables for a caller that has room for them, which is empty.
-func (m *match) appendVariables(object []byte, pl *plan) []byte {
+	object := buffer[:0]
 	for variable, name := range pl.variables {
 		if x, number := m.binder(pl, variable); x != nil {
 			t := &pl.terms[number]
@@ -32,7 +28,7 @@ func (m *match) appendVariables(object []byte, pl *plan) []byte {
 			object = appendVariable(appendPlainName(object, name), values[column], &t.binds[column], x.data())
 		}
 	}
-	return closeObject(object)
+	return slices.Clone(closeObject(object))
 }
 
 // appendPlainName begins a member whose name needs no escapes, in an object that closeObject will finish.

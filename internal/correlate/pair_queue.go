@@ -137,8 +137,4 @@ func (x *entry) asQueued() queued {
 
 func (x *queued) data() []byte { return x.body[:x.dataSize:x.dataSize] }
 
-func (x *queued) fill(e *publication.Event) {
-	if e.Position, e.Time, e.Data = x.position, x.logTime, x.data(); len(x.body) > len(e.Data) {
-		e.Origin = x.body[x.dataSize:]
-	}
-}
+func (x *queued) fill(e *publication.Event) { fillEvent(e, x.position, x.logTime, x.body, x.dataSize) }

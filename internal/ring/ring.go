@@ -70,7 +70,7 @@ func (r *Ring[T]) Push(values []publication.Value) Number {
 func (r *Ring[T]) Pop() {
 	var zero T
 	if *r.At(r.first) = zero; r.width > 0 {
-		for row := r.Row(r.first); len(row) > 0; row = row[1:] { // and than clear
+		for row := r.Row(r.first); len(row) > 0; row = row[1:] { // for so few, quicker than clear
 			row[0] = publication.Value{}
 		}
 	}
@@ -98,8 +98,7 @@ func (r *Ring[T]) Fetch(n Number) {
 	}
 }
 
-// FetchEnds does that for so many of the oldest, and the place
-// of the next.
+// FetchEnds does that for so many of the oldest, and the place of the next.
 func (r *Ring[T]) FetchEnds(oldest int) {
 	first, rowBytes := r.At(r.first), r.width*int(unsafe.Sizeof(publication.Value{}))
 	prefetch.Bytes(first, oldest*int(unsafe.Sizeof(*first)))
