@@ -8,7 +8,7 @@ package bytescan
 import "strings"
 
 // Padding is the spare capacity that a text needs.
-const Padding = 32
+const Padding = 40
 
 // Contains reports whether padded text has a literal.
 func Contains(text []byte, literal string) bool {

@@ -3,6 +3,7 @@ package bytescan
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -44,25 +45,36 @@ func TestContains(t *testing.T) {
 
 func TestSampled(t *testing.T) {
 	bothWays(t, func(t *testing.T, r *rand.Rand) {
-		letters := []string{"a", "b", "c", "\xff"}
+		letters := []string{"a", "b", "c", "d", "e", "\xff"}
 		for range 5000 {
-			text, count := padded(randomText(r, 300, letters...), "z"), 1+r.IntN(MaxItems)
-			var items []byte
-			var want uint32
-			for i := range count {
-				sample := (randomText(r, 8, letters...) + "\x00\x00\x00\x00")[:SampleBytes]
-				if items = append(items, sample+"abca"...); sample == "\x00\x00\x00\x00" || bytes.Contains(text, []byte(sample)) {
+			before, part := randomText(r, 9, letters...), "\xff"+randomText(r, 300, letters...)+"\xfe"
+			items, want := make([]Item, 1+r.IntN(MaxItems)), uint32(0)
+			for i := range items {
+				literal := randomText(r, 12, letters...)
+				if items[i] = (Item{NoSample, r.Uint32()}); len(literal) >= SampleBytes {
+					items[i].Sample = SampleOf([]byte(literal))
+				}
+				if len(literal) < SampleBytes || hasSample(part, items[i].Sample) || !hasVectors || len(part) > maxSampledText {
 					want |= 1 << i
 				}
 			}
-			if !hasVectors || len(text) > maxSampledText {
-				want = 1<<count - 1
-			}
-			if got := Sampled(text, items); got != want {
-				t.Fatalf("%q in %q: %b, want %b", items, text, got, want)
+			got := Sampled(padded(before+part, "z"), len(before), len(before+part), items)
+			for i := range items {
+				if got>>i&1 == 0 && want>>i&1 == 1 || got>>i&1 > want>>i&1 && !hasSample(part+strings.Repeat("z", Padding), items[i].Sample) {
+					t.Fatalf("%v in %q: %b, want %b", items, part, got, want)
+				}
 			}
 		}
 	})
+}
+
+func hasSample(text string, s Sample) bool {
+	for b := []byte(text); len(b) >= SampleBytes; b = b[1:] {
+		if SampleOf(b) == s {
+			return true
+		}
+	}
+	return false
 }
 
 func TestASifterHitsItsWindowsAndFewOthers(t *testing.T) {
@@ -70,35 +82,47 @@ func TestASifterHitsItsWindowsAndFewOthers(t *testing.T) {
 		letters := strings.Split("a b c d e f g h i j k l m n o p \xff", " ")
 		var sifter Sifter
 		allWindows, falseHits := 0, 0
-		for range 300 {
-			var needed []Hit
-			for pass, passes := 0, r.IntN(20); pass < passes && sifter.Room() > 0; pass++ {
-				width, count := 2<<r.IntN(3), 1+r.IntN(100)
-				text := padded(randomText(r, 30<<r.IntN(5), letters...)+"12345678", "a")
-				s, added := NewSieve(width, count), map[string]bool{}
-				for range count {
-					at := r.IntN(len(text) - width + 1)
-					s.Add(Key(text, at, width))
-					added[string(text[at:at+width])] = true
-				}
-				windows := min(len(text)-width+1, sifter.Room())
-				sifter.Add(&s, text, windows)
-				for at := range windows {
-					if added[string(text[at:at+width])] {
-						needed = append(needed, Hit{Key(text, at, width), uint16(at), uint16(pass)})
+		for range 200 {
+			var whole string
+			var passes []Pass
+			needed, want := map[Hit]bool{}, map[Hit]bool{}
+			for range 1 + r.IntN(20) {
+				part := randomText(r, 5<<r.IntN(10), letters...)
+				whole += randomText(r, 3, letters...)
+				p := Pass{From: uint32(len(whole)), To: uint32(len(whole + part))}
+				for _, i := range r.Perm(widths)[:r.IntN(widths+1)] {
+					s, hits := sieveOfSomeWindows(r, part, 2<<i)
+					s.Next, p.Sieve = p.Sieve, s
+					for _, h := range hits {
+						needed[Hit{p.From + h.At, h.Tag, h.Key}] = true
 					}
+					allWindows += len(part)
 				}
-				allWindows += windows
+				whole, passes = whole+part, append(passes, p)
 			}
-			want := siftPlainly(nil, sifter.passes)
-			hits := sifter.Sift()
-			if !slices.Equal(hits, want) {
-				t.Fatalf("%v, want %v", hits, want)
+			text := padded(whole, "a")
+			for _, p := range passes {
+				for _, h := range siftPlainly(nil, text, p) {
+					want[h] = true
+				}
 			}
-			if i := slices.IndexFunc(needed, func(h Hit) bool { return !slices.Contains(hits, h) }); i >= 0 {
-				t.Fatalf("%+v is missing", needed[i])
+			got := map[Hit]bool{}
+			for len(passes) > 0 {
+				var hits []Hit
+				hits, passes = sifter.Sift(text, passes)
+				for _, h := range hits {
+					got[h] = true
+				}
 			}
-			falseHits += len(hits) - len(needed)
+			if !maps.Equal(got, want) {
+				t.Fatalf("%v, want %v", got, want)
+			}
+			for h := range needed {
+				if !got[h] {
+					t.Fatalf("%+v is missing", h)
+				}
+			}
+			falseHits += len(got) - len(needed)
 		}
 		if falseHits > allWindows/50 {
 			t.Errorf("%d false hits in %d windows", falseHits, allWindows)
@@ -106,7 +130,26 @@ func TestASifterHitsItsWindowsAndFewOthers(t *testing.T) {
 	})
 }
 
-func TestAppendString(t *testing.T) {
+// sieveOfSomeWindows also returns the hits that the text must give.
+func sieveOfSomeWindows(r *rand.Rand, part string, width int) (*Sieve, []Hit) {
+	count, windows := 1+r.IntN(100), len(part)-width+1
+	s, text, added := NewSieve(width, count), padded(part, "a"), map[string]bool{}
+	s.Tag = r.Uint32()
+	for i := 0; i < count && windows > 0; i++ {
+		at := r.IntN(windows)
+		s.Add(Key(text, at, width))
+		added[part[at:at+width]] = true
+	}
+	var hits []Hit
+	for at := range windows {
+		if added[part[at:at+width]] {
+			hits = append(hits, Hit{uint32(at), s.Tag, Key(text, at, width)})
+		}
+	}
+	return &s, hits
+}
+
+func TestFrame(t *testing.T) {
 	inCase := map[Case]func(string) string{ToLower: strings.ToLower, ToUpper: strings.ToUpper, AsItIs: strings.Clone}
 	bothWays(t, func(t *testing.T, r *rand.Rand) {
 		for range 10_000 {
@@ -114,21 +157,25 @@ func TestAppendString(t *testing.T) {
 				return randomText(r, 40, `\\`, `\\`, `\"`, `\/`, "/", "a", "z", "A", "Z", "@", "[", "`", "{", "n")
 			}
 			unusual := []string{`\n`, `\u0041`, "é", "", "", "", "", ""}[r.IntN(8)]
-			body := usual() + unusual + usual() + `"`
+			quoted := `"` + usual() + unusual + usual() + `"`
+			if r.IntN(20) == 0 {
+				quoted = `"` + strings.Repeat("M", MaxFramed-len(quoted)-1+r.IntN(3)) + quoted[1:]
+			}
 			var text string
-			if err := json.Unmarshal([]byte(`"`+body), &text); err != nil {
+			if err := json.Unmarshal([]byte(quoted), &text); err != nil {
 				t.Fatal(err)
 			}
-			rest := randomText(r, 20, `"`, `\`, "é", "n", ",")
-			length := []int{len(body + rest), len(body), r.IntN(len(body))}[r.IntN(3)]
+			before, rest := randomText(r, 3, `\`, ":"), randomText(r, 20, `"`, `\`, "é", "n", ",")
+			length := []int{len(quoted + rest), len(quoted), 1 + r.IntN(len(quoted)-1)}[r.IntN(3)]
 			for c, convert := range inCase {
-				want, wantRead := "x"+convert(text), len(body)
-				if unusual != "" || length < len(body) {
-					want, wantRead = "x", 0
+				want, wantEnd := "x\xff"+convert(text)+"\xfe", len(before+quoted)
+				if unusual != "" || length < len(quoted) || len(quoted) > MaxFramed {
+					want, wantEnd = "x", 0
 				}
-				out, read := AppendString([]byte("x"), padded(body+rest, `"`)[:length], c)
-				if !bytes.Equal(out, []byte(want)) || read != wantRead || cap(out)-len(out) < Padding {
-					t.Fatalf("%d bytes of %s%s gave %q and %d, want %q and %d", length, body, rest, out, read, want, wantRead)
+				out := []byte("x")
+				end := Frame(&out, padded(before+quoted+rest, `"`)[:len(before)+length], len(before), c)
+				if !bytes.Equal(out, []byte(want)) || end != wantEnd || cap(out)-len(out) < Padding {
+					t.Fatalf("%d bytes of %s%s gave %q and %d, want %q and %d", length, quoted, rest, out, end, want, wantEnd)
 				}
 			}
 		}

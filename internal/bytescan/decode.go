@@ -2,7 +2,7 @@ package bytescan
 
 import "slices"
 
-// A Case says which ASCII letters AppendString changes: it is the first of them.
+// A Case says which ASCII letters Frame changes: it is the first of them.
 type Case byte
 
 // The cases.
@@ -12,36 +12,41 @@ const (
 	AsItIs  Case = 0x80
 )
 
-// AppendString appends the text of a valid JSON string, and returns how much it
-// read. json is padded, and starts after the opening quote.
+const (
+	// A frame is text between these two bytes, which UTF-8 never has.
+	StartMark, EndMark = 0xff, 0xfe
+	// MaxFramed is the longest JSON string that Frame takes, with its quotes.
+	MaxFramed = 4<<10 - 1
+)
+
+// Frame appends the text of the valid string at an offset in padded JSON, between the two
+// marks, and leaves dst padded. It returns the offset after the string.
 //
-// It is for the usual string: ASCII, with no escapes but \\, \" and \/, and
-// closed within json. For any other, read is 0, and nothing is appended.
-// Otherwise read includes the closing quote, and out is padded.
-func AppendString(dst, json []byte, c Case) (out []byte, read int) {
-	dst = slices.Grow(dst, len(json)+Padding)
+// It is for the usual string: short, ASCII, and with no escapes but \\, \" and \/.
+// For any other it returns 0, and appends nothing.
+func Frame(dst *[]byte, json []byte, at int, c Case) (end int) {
+	if cap(*dst)-len(*dst) < MaxFramed+Padding {
+		*dst = slices.Grow(*dst, MaxFramed+Padding)
+	}
+	limit := min(len(json), at+MaxFramed)
 	if !hasVectors {
-		return appendStringPlainly(dst, json, c)
+		return framePlainly(dst, json[:limit], at, c)
 	}
-	padded := json[:len(json)+Padding]
-	read, written := decode(&dst[:len(dst)+1][len(dst)], &padded[0], len(json), c, &keepBytes)
-	if read > len(json) {
-		return dst, 0
-	}
-	return dst[:len(dst)+written], read
+	return frame(dst, &json[:limit+Padding][0], at, limit, c)
 }
 
-func appendStringPlainly(dst, json []byte, c Case) (out []byte, read int) {
+func framePlainly(dst *[]byte, json []byte, at int, c Case) (end int) {
 	const letters, caseBit = 26, 0x20
-	out = dst
-	for i := 0; i < len(json) && json[i] < 0x80; i++ {
+	out := append(*dst, StartMark)
+	for i := at + 1; i < len(json) && json[i] < 0x80; i++ {
 		b := json[i]
 		switch {
 		case b == '"':
-			return out, i + 1
+			*dst = append(out, EndMark)
+			return i + 1
 		case b == '\\':
 			if i++; i == len(json) || json[i] != '\\' && json[i] != '"' && json[i] != '/' {
-				return dst, 0
+				return 0
 			}
 			b = json[i]
 		case b-byte(c) < letters:
@@ -49,7 +54,7 @@ func appendStringPlainly(dst, json []byte, c Case) (out []byte, read int) {
 		}
 		out = append(out, b)
 	}
-	return dst, 0
+	return 0
 }
 
 // keepBytes has, for each mask of the bytes to drop out of eight, the offsets of the others.

@@ -9,9 +9,14 @@ import (
 
 // A Sieve is a Bloom filter of windows, which are runs of 2, 4 or 8 bytes. The zero Sieve has no room for any.
 type Sieve struct {
-	words []uint32
+	// Next is another, of a different width, through which a pass goes too.
+	Next *Sieve
+	// Tag is the owner's, and tells its hits from those of other sieves.
+	Tag uint32
+
 	// shift leaves of a key the number of its word.
 	shift uint32
+	words []uint32
 	width int
 }
 
@@ -40,13 +45,13 @@ func (s *Sieve) Suits(windows int) bool {
 // Key returns the hash of the window at an offset in padded text.
 func Key(text []byte, at, width int) uint32 {
 	window := binary.LittleEndian.Uint64(text[at:at+8]) & (math.MaxUint64 >> ((64 - 8*width) & 63))
-	x := uint32(window) * oddA
-	return (x ^ x>>15 + uint32(window>>32)) * oddB
+	return uint32(window)*oddA + uint32(window>>32)*oddB
 }
 
+// bitsOf picks a bit in each byte of a word, which one shuffle does for eight keys.
 func bitsOf(key uint32) uint32 {
-	key ^= key >> 16
-	return 1<<(key&31) | 1<<(key>>5&31)
+	key *= oddB
+	return 1<<(key&7) | 1<<8<<(key>>8&7) | 1<<16<<(key>>16&7) | 1<<24<<(key>>24&7)
 }
 
 // Add adds the window with a key.

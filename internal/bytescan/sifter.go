@@ -1,77 +1,83 @@
 package bytescan
 
-import "unsafe"
+const (
+	// groupWindows is how many windows the vector instructions take together.
+	groupWindows = 8
+	// A Sifter's memory has room for a number of groups between these.
+	minGroups, maxGroups = 32, 256
+	// sift writes up to this many groups' marks and hits beyond the last.
+	slackGroups = 8
 
-// MaxWindows bounds the windows that a Sifter takes at once.
-const MaxWindows = 2048
+	widths   = 3
+	maxWidth = 8
+	// maxPassBytes fit into maxGroups at every width. A longer pass is made in pieces.
+	maxPassBytes = (maxGroups/widths - 1) * groupWindows
+)
 
-// groupWindows is how many windows the vector instructions take together.
-const groupWindows = 8
-
-// A Sifter passes texts through sieves. It takes many short ones together,
-// which spares a call for each.
+// A Sifter passes parts of a text through sieves. It takes many short ones together,
+// which spares a call for each. The zero Sifter is ready for use.
 type Sifter struct {
-	passes []pass
-	groups int
-	// The rest is working memory.
 	hashed []hashedGroup
 	marks  []byte // a bit for each window that is a hit
 	hits   []Hit
 }
 
-type pass struct {
-	sieve   *Sieve
-	text    *byte
-	windows int
+// A Pass takes the windows of text[From:To] through a chain of sieves, which may be nil.
+type Pass struct {
+	Sieve    *Sieve
+	From, To uint32
 }
 
 //nolint:unused // The assembly uses the fields.
 type hashedGroup struct {
-	keys, words, bits [groupWindows]uint32
-	// first is the Offset and the Pass of the first window.
-	first uint32
-	_     [7]uint32
+	keys [groupWindows]uint32
+	// These are as in the first window's Hit.
+	at, tag uint32
 }
 
-// A Hit is a window that its sieve may have.
+// A Hit is a window that a sieve may have.
 type Hit struct {
-	Key uint32
-	// Offset is from the start of the pass, and Pass counts the calls of Add from 0.
-	Offset, Pass uint16
+	// At is the window's offset in the text, and Tag and Key are those of the sieve and the window.
+	At, Tag, Key uint32
 }
 
-// Room returns how many windows the next pass may have.
-func (s *Sifter) Room() int { return MaxWindows - s.groups*groupWindows }
-
-// Add queues a pass over the first windows of padded text: at least one, and no more than there is Room for.
-func (s *Sifter) Add(sieve *Sieve, text []byte, windows int) {
-	s.passes = append(s.passes, pass{sieve, &text[:windows-1+sieve.width+Padding][0], windows})
-	s.groups += (windows + groupWindows - 1) / groupWindows
-}
-
-// Sift makes the queued passes. Their hits are in order, and last until the next call.
-func (s *Sifter) Sift() []Hit {
-	const slack = 8 // see sift
-	passes, groups := s.passes, s.groups
-	s.passes, s.groups = passes[:0], 0
-	if !hasVectors || groups == 0 {
-		s.hits = siftPlainly(s.hits[:0], passes)
-		return s.hits
+// Sift makes the first of some passes over padded text, of which none ends after the last, and
+// returns those that are left. It may make only a piece of one, which it then shortens; a window
+// where pieces meet can be hit twice. The hits last until the next call.
+func (s *Sifter) Sift(text []byte, passes []Pass) (hits []Hit, left []Pass) {
+	text = text[:passes[len(passes)-1].To+Padding]
+	if long := &passes[0]; long.To-long.From > maxPassBytes {
+		piece := [...]Pass{{long.Sieve, long.From, long.From + maxPassBytes}}
+		long.From = piece[0].To - (maxWidth - 1)
+		hits, _ = s.Sift(text, piece[:])
+		return hits, passes
 	}
-	if len(s.hashed) < groups+slack {
-		room := min(2*groups, MaxWindows/groupWindows) + slack
-		s.hashed, s.marks, s.hits = make([]hashedGroup, room), make([]byte, room), make([]Hit, room*groupWindows)
+	if !hasVectors {
+		s.hits = siftPlainly(s.hits[:0], text, passes[0])
+		return s.hits, passes[1:]
 	}
-	return s.hits[:sift(passes, &s.hashed[0], &s.marks[0], &s.hits[:1][0])]
+	for room := len(s.hashed) - slackGroups; ; s.makeRoom(room) {
+		if room > 0 {
+			found, made := sift(&text[0], passes, s.hashed[:room], &s.marks[0], &s.hits[:1][0])
+			if made == len(passes) || room == maxGroups {
+				return s.hits[:found], passes[made:]
+			}
+		}
+		room = max(2*room, minGroups)
+	}
 }
 
-func siftPlainly(hits []Hit, passes []pass) []Hit {
-	for i, p := range passes {
-		text := unsafe.Slice(p.text, p.windows-1+p.sieve.width+Padding)
-		words, shift, width := p.sieve.words, p.sieve.shift&31, p.sieve.width
-		for at := range p.windows {
+func (s *Sifter) makeRoom(groups int) {
+	groups += slackGroups
+	s.hashed, s.marks, s.hits = make([]hashedGroup, groups), make([]byte, groups), make([]Hit, groups*groupWindows)
+}
+
+func siftPlainly(hits []Hit, text []byte, p Pass) []Hit {
+	for s := p.Sieve; s != nil; s = s.Next {
+		words, shift, width := s.words, s.shift&31, s.width
+		for at := int(p.From); at+width <= int(p.To); at++ {
 			if key := Key(text, at, width); bitsOf(key)&^words[key>>shift] == 0 {
-				hits = append(hits, Hit{key, uint16(at), uint16(i)})
+				hits = append(hits, Hit{uint32(at), s.Tag, key})
 			}
 		}
 	}

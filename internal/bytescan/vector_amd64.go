@@ -12,15 +12,15 @@ var hasVectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X8
 //go:noescape
 func nextLikely(text *byte, at, last int, literal string) int
 
-// sift is Sift for at least one pass. It needs room for eight groups more than they have.
+// sift makes as many passes as hashed is sure to have room for. It, marks and hits need slackGroups more.
 //
 //go:noescape
-func sift(passes []pass, hashed *hashedGroup, marks *byte, hits *Hit) (count int)
+func sift(text *byte, passes []Pass, hashed []hashedGroup, marks *byte, hits *Hit) (found, made int)
 
-// decode is AppendString. If it gives up, read is more than limit.
+// frame is Frame for a string that must end before an offset, and a dst with room.
 //
 //go:noescape
-func decode(dst, json *byte, limit int, c Case, keep *[256][8]byte) (read, written int)
+func frame(dst *[]byte, json *byte, at, limit int, c Case) (end int)
 
 // nextLikelyKey returns the first offset from one on where an object has the second and
 // the last byte of a needle, or 0 if a brace or a backslash comes first. No block starts after last.
@@ -28,7 +28,7 @@ func decode(dst, json *byte, limit int, c Case, keep *[256][8]byte) (read, writt
 //go:noescape
 func nextLikelyKey(object *byte, from, last int, needle string) int
 
-// sampled is Sampled, for the offsets up to last and some beyond.
+// sampled is Sampled, for text of a length.
 //
 //go:noescape
-func sampled(text *byte, last int, items *byte, count int) uint32
+func sampled(text *byte, length int, items *Item, count int) uint32

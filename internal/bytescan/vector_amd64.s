@@ -40,56 +40,59 @@ done:
 	MOVQ DI, ret+40(FP)
 	RET
 
-// func sampled(text *byte, last int, items *byte, count int) uint32
+DATA factor<>+0(SB)/2, $const_sampleFactor
+GLOBL factor<>(SB), RODATA|NOPTR, $2
+
+// SAMPLES puts into y the hashes of the samples at 16 offsets: every second one from r+n on.
+#define SAMPLES(r, n, y) \
+	VPMULLW n(r), Y8, y \
+	VPADDW  (n+2)(r), y, y
+
+// func sampled(text *byte, length int, items *Item, count int) uint32
 //
-// Both loops take the items last first, and shift a bit for each into a mask.
+// It takes 64 offsets at a time. The items go last first, and shift a bit each into a mask.
 TEXT ·sampled(SB), NOSPLIT, $0-36
-	MOVQ text+0(FP), SI
-	MOVQ last+8(FP), R8
-	MOVQ items+16(FP), DI
-	MOVQ count+24(FP), R9
-	XORL R10, R10
-	MOVQ R9, CX
-
-zero:
-	CMPL -8(DI)(CX*8), $1
-	ADCL R10, R10
-	DECQ CX
-	JNZ  zero
-
-	TESTQ R8, R8
-	JS    done
+	MOVQ         text+0(FP), SI
+	MOVQ         length+8(FP), R8
+	MOVQ         items+16(FP), DI
+	XORL         R10, R10
+	VPBROADCASTW factor<>(SB), Y8
+	LEAQ         -const_SampleBytes(SI)(R8*1), R8 // the last sample
 
 block:
-	VMOVDQU (SI), Y0
-	VMOVDQU 1(SI), Y1
-	VMOVDQU 2(SI), Y2
-	VMOVDQU 3(SI), Y3
+	// If the text ends in the first half, that is taken twice.
+	LEAQ    32(SI), BX
+	CMPQ    BX, R8
+	CMOVQHI SI, BX
+	SAMPLES(SI, 0, Y0)
+	SAMPLES(SI, 1, Y1)
+	SAMPLES(BX, 0, Y2)
+	SAMPLES(BX, 1, Y3)
 	XORL    DX, DX
-	MOVQ    R9, CX
+	MOVQ    count+24(FP), CX
 
 item:
-	VPBROADCASTD -8(DI)(CX*8), Y4
-	VPCMPEQD     Y0, Y4, Y5
-	VPCMPEQD     Y1, Y4, Y6
-	VPCMPEQD     Y2, Y4, Y7
-	VPCMPEQD     Y3, Y4, Y4
+	VPBROADCASTW (Sample_hash-Item__size)(DI)(CX*8), Y4
+	VPCMPEQW     Y0, Y4, Y5
+	VPCMPEQW     Y1, Y4, Y6
+	VPCMPEQW     Y2, Y4, Y7
+	VPCMPEQW     Y3, Y4, Y4
 	VPOR         Y5, Y6, Y5
 	VPOR         Y7, Y4, Y4
 	VPOR         Y5, Y4, Y4
 	VPMOVMSKB    Y4, AX
+	ORW          (Sample_always-Item__size)(DI)(CX*8), AX
 	NEGL         AX
 	ADCL         DX, DX
 	DECQ         CX
 	JNZ          item
 
 	ORL  DX, R10
-	ADDQ $32, SI
-	SUBQ $32, R8
-	JGE  block
-	VZEROUPPER
+	ADDQ $64, SI
+	CMPQ SI, R8
+	JLS  block
 
-done:
+	VZEROUPPER
 	MOVL R10, ret+32(FP)
 	RET
 
@@ -123,62 +126,76 @@ GLOBL halves<>(SB), RODATA|NOPTR, $192
 
 DATA numbers<>+0(SB)/4, $const_oddA
 DATA numbers<>+4(SB)/4, $const_oddB
-DATA numbers<>+8(SB)/4, $31
-GLOBL numbers<>(SB), RODATA|NOPTR, $12
+DATA numbers<>+8(SB)/4, $0x07070707
+DATA numbers<>+12(SB)/8, $0x8040201008040201
+GLOBL numbers<>(SB), RODATA|NOPTR, $20
 
 // FETCH puts the words of windows n and n+1, of the group at DI, into those places of y.
 // Four of these are quicker than a gather on many processors.
 #define FETCH(n, y) \
-	MOVL         (hashedGroup_words+4*n)(DI), AX   \
-	MOVL         (hashedGroup_words+4*n+4)(DI), BX \
-	VPBROADCASTD (R8)(AX*4), y                     \
-	VPBROADCASTD (R8)(BX*4), Y4                    \
+	SHRXL        CX, (hashedGroup_keys+4*n)(DI), AX   \
+	SHRXL        CX, (hashedGroup_keys+4*n+4)(DI), BX \
+	VPBROADCASTD (R8)(AX*4), y                        \
+	VPBROADCASTD (R8)(BX*4), Y4                       \
 	VPBLENDD     $(2<<n), Y4, y, y
 
 // LIST moves the lowest hit in R11, of the eight groups at SI, to place n of the list.
 // If there is none, it writes rubbish.
 #define LIST(n) \
-	TZCNTQ R11, AX                        \
-	BLSRQ  R11, R11                       \
-	MOVL   AX, CX                         \
-	ANDL   $7, CX                         \
-	ANDL   $56, AX                        \
-	SHLL   $4, AX                         \ // a hashedGroup has 128 bytes
-	ADDQ   SI, AX                         \
-	MOVL   hashedGroup_keys(AX)(CX*4), R8 \
-	ADDL   hashedGroup_first(AX), CX      \
-	MOVL   R8, (8*n)(BX)                  \
-	MOVL   CX, (8*n+4)(BX)
+	TZCNTQ R11, AX                            \
+	BLSRQ  R11, R11                           \
+	ANDNL  AX, R9, CX                         \
+	ANDL   $56, AX                            \
+	LEAQ   (AX)(AX*4), AX                     \ // a hashedGroup has 40 bytes
+	ADDQ   SI, AX                             \
+	MOVL   hashedGroup_keys(AX)(CX*4), R8     \
+	ADDQ   hashedGroup_at(AX), CX             \ // and its tag
+	MOVQ   CX, (Hit__size*n+Hit_At)(BX)       \
+	MOVL   R8, (Hit__size*n+Hit_Key)(BX)
 
-// func sift(passes []pass, hashed *hashedGroup, marks *byte, hits *Hit) (count int)
+// func sift(text *byte, passes []Pass, hashed []hashedGroup, marks *byte, hits *Hit) (found, made int)
 //
 // It hashes the windows of all passes, then looks them up, and then lists their hits. As one
 // loop, the steps of a window wait for each other so long that few windows are under way at once.
-TEXT ·sift(SB), NOSPLIT, $0-56
+TEXT ·sift(SB), NOSPLIT, $0-88
 	VPBROADCASTD numbers<>+0(SB), Y11
 	VPBROADCASTD numbers<>+4(SB), Y12
 	VPBROADCASTD numbers<>+8(SB), Y13
-	VPSRLD       $4, Y13, Y7           // ones
+	VPBROADCASTQ numbers<>+12(SB), Y7
 	VPXOR        Y6, Y6, Y6
 	LEAQ         halves<>(SB), R12
-	MOVQ         passes_base+0(FP), R9
-	MOVQ         hashed+24(FP), DI
-	XORL         R10, R10              // the number of the pass
+	MOVQ         passes_base+8(FP), R9
+	MOVQ         hashed_base+32(FP), DI
+	IMUL3Q       $hashedGroup__size, hashed_len+40(FP), R13
+	LEAQ         (-const_widths*hashedGroup__size)(DI)(R13*1), R13 // less a group for the end of each width
+	XORL         R10, R10                                          // the passes made
 
 hashPass:
-	MOVQ         pass_sieve(R9), BX
-	MOVQ         pass_text(R9), SI
-	MOVQ         pass_windows(R9), DX
-	VPBROADCASTD Sieve_shift(BX), Y8
-	MOVQ         Sieve_width(BX), AX
-	SHRQ         $2, AX
-	SHLQ         $6, AX
-	VMOVDQU      (R12)(AX*1), Y9
-	VMOVDQU      32(R12)(AX*1), Y10
-	MOVQ         R10, CX
-	SHLQ         $16, CX              // the first of the group
-	ADDQ         CX, DX
-	SUBQ         CX, SI
+	MOVL   Pass_To(R9), R11
+	SUBL   Pass_From(R9), R11
+	IMUL3Q $(const_widths*hashedGroup__size/const_groupWindows), R11, AX
+	ADDQ   DI, AX
+	CMPQ   AX, R13
+	JHI    hashed
+	MOVQ   Pass_Sieve(R9), BX
+	JMP    hashNext
+
+hashSieve:
+	MOVQ    Sieve_width(BX), AX
+	MOVQ    R11, DX
+	SUBQ    AX, DX              // the offset of the last window
+	JLT     hashSkip
+	ANDL    $12, AX
+	SHLL    $4, AX
+	VMOVDQU (R12)(AX*1), Y9
+	VMOVDQU 32(R12)(AX*1), Y10
+	MOVL    Sieve_Tag(BX), CX
+	MOVL    Pass_From(R9), AX
+	MOVQ    text+0(FP), SI
+	SHLQ    $32, CX
+	SUBQ    CX, SI
+	ADDQ    AX, CX              // the at and the tag of the group
+	ADDQ    CX, DX
 
 hash:
 	// Key
@@ -186,54 +203,56 @@ hash:
 	VPSHUFB        Y10, Y0, Y1
 	VPSHUFB        Y9, Y0, Y0
 	VPMULLD        Y11, Y0, Y0
-	VPSRLD         $15, Y0, Y2
-	VPXOR          Y2, Y0, Y0
+	VPMULLD        Y12, Y1, Y1
 	VPADDD         Y1, Y0, Y0
-	VPMULLD        Y12, Y0, Y0
 	VMOVDQU        Y0, hashedGroup_keys(DI)
-	VPSRLVD        Y8, Y0, Y1
-	VMOVDQU        Y1, hashedGroup_words(DI)
 
-	// bitsOf
-	VPSRLD  $16, Y0, Y1
-	VPXOR   Y1, Y0, Y0
-	VPSRLD  $5, Y0, Y1
-	VPAND   Y13, Y0, Y0
-	VPAND   Y13, Y1, Y1
-	VPSLLVD Y0, Y7, Y0
-	VPSLLVD Y1, Y7, Y1
-	VPOR    Y0, Y1, Y0
-	VMOVDQU Y0, hashedGroup_bits(DI)
-
-	MOVL CX, hashedGroup_first(DI)
+	MOVQ CX, hashedGroup_at(DI)
 	ADDQ $hashedGroup__size, DI
 	ADDQ $8, CX
 	CMPQ CX, DX
-	JLT  hash
+	JLS  hash
 
-	ADDQ $pass__size, R9
-	INCQ R10
-	CMPQ R10, passes_len+8(FP)
-	JLT  hashPass
+hashSkip:
+	MOVQ Sieve_Next(BX), BX
 
-	MOVQ passes_base+0(FP), R9
-	MOVQ hashed+24(FP), DI
-	MOVQ marks+32(FP), R13
+hashNext:
+	TESTQ BX, BX
+	JNZ   hashSieve
+	ADDQ  $Pass__size, R9
+	INCQ  R10
+	CMPQ  R10, passes_len+16(FP)
+	JLT   hashPass
 
-fetchPass:
-	MOVQ pass_sieve(R9), BX
-	MOVQ Sieve_words(BX), R8
-	MOVQ pass_windows(R9), DX // those left
+hashed:
+	MOVQ R10, made+80(FP)
+	MOVQ passes_base+8(FP), R9
+	MOVQ hashed_base+32(FP), DI
+	MOVQ marks+56(FP), R13
+	JMP  fetchPass
+
+fetchSieve:
+	MOVQ R11, DX
+	SUBQ Sieve_width(R12), DX // the windows left
+	JLE  fetchSkip
+	MOVQ Sieve_words(R12), R8
+	MOVL Sieve_shift(R12), CX
 
 fetch:
 	FETCH(0, Y0)
 	FETCH(2, Y1)
 	FETCH(4, Y2)
 	FETCH(6, Y3)
-	VPBLENDD  $0x0c, Y1, Y0, Y0
-	VPBLENDD  $0xc0, Y3, Y2, Y2
-	VPBLENDD  $0xf0, Y2, Y0, Y0
-	VPANDN    hashedGroup_bits(DI), Y0, Y0
+	VPBLENDD $0x0c, Y1, Y0, Y0
+	VPBLENDD $0xc0, Y3, Y2, Y2
+	VPBLENDD $0xf0, Y2, Y0, Y0
+
+	// bitsOf
+	VPMULLD hashedGroup_keys(DI), Y12, Y1
+	VPAND   Y13, Y1, Y1
+	VPSHUFB Y1, Y7, Y1
+
+	VPANDN    Y1, Y0, Y0
 	VPCMPEQD  Y6, Y0, Y0
 	VMOVMSKPS Y0, AX
 	MOVB      AX, (R13)
@@ -246,27 +265,45 @@ fetch:
 	ADDQ  $8, DX
 	BZHIL DX, AX, AX
 	MOVB  AX, -1(R13)
-	ADDQ  $pass__size, R9
-	DECQ  R10
-	JNZ   fetchPass
 
+fetchSkip:
+	MOVQ Sieve_Next(R12), R12
+
+fetchNext:
+	TESTQ R12, R12
+	JNZ   fetchSieve
+	ADDQ  $Pass__size, R9
+
+fetchPass:
+	DECQ R10
+	JS   fetched
+	MOVL Pass_To(R9), R11
+	SUBL Pass_From(R9), R11
+	INCQ R11
+	MOVQ Pass_Sieve(R9), R12
+	JMP  fetchNext
+
+fetched:
 	VZEROUPPER
 	MOVQ $0, (R13)
-	MOVQ marks+32(FP), R12
-	MOVQ hashed+24(FP), SI
-	MOVQ hits+40(FP), DI
+	MOVQ marks+56(FP), R12
+	MOVQ hashed_base+32(FP), SI
+	MOVQ hits+64(FP), DI
+	MOVL $~7, R9
+	XORL R10, R10
 
 list:
 	MOVQ    (R12), R11
-	MOVQ    DI, BX
+	LEAQ    (R10)(R10*2), BX
+	LEAQ    (DI)(BX*4), BX   // a Hit has 12 bytes
 	POPCNTQ R11, AX
-	LEAQ    (DI)(AX*8), DI
+	ADDQ    AX, R10
 
 three:
 	LIST(0)
 	LIST(1)
 	LIST(2)
-	ADDQ  $24, BX
+	ADDQ  $(3*Hit__size), BX
 	TESTQ R11, R11
 	JNZ   three
 
@@ -275,9 +312,7 @@ three:
 	CMPQ R12, R13
 	JLT  list
 
-	SUBQ hits+40(FP), DI
-	SHRQ $3, DI
-	MOVQ DI, count+48(FP)
+	MOVQ R10, found+72(FP)
 	RET
 
 // characters are a quote, a backslash, a slash, the last letter's offset, the bit of the case, and a brace.
@@ -295,22 +330,27 @@ GLOBL characters<>(SB), RODATA|NOPTR, $8
 	ADDQ    $8, DI         \
 	SHRL    $8, AX
 
-// func decode(dst, json *byte, limit int, c Case, keep *[256][8]byte) (read, written int)
+// func frame(dst *[]byte, json *byte, at, limit int, c Case) (end int)
 //
 // It takes 32 bytes at a time, as masks in which bit n stands for byte n.
-TEXT ·decode(SB), NOSPLIT, $0-56
-	MOVQ         dst+0(FP), DI
+TEXT ·frame(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         (AX), DI
+	ADDQ         8(AX), DI
+	MOVB         $const_StartMark, (DI)
+	INCQ         DI
 	MOVQ         json+8(FP), SI
-	MOVQ         keep+32(FP), R8
+	LEAQ         ·keepBytes(SB), R8
 	VPBROADCASTB characters<>+0(SB), Y8
 	VPBROADCASTB characters<>+1(SB), Y9
 	VPBROADCASTB characters<>+2(SB), Y10
 	VPBROADCASTB characters<>+3(SB), Y11
 	VPBROADCASTB characters<>+4(SB), Y12
-	MOVBLZX      c+24(FP), AX
+	MOVBLZX      c+32(FP), AX
 	VMOVD        AX, X13
 	VPBROADCASTB X13, Y13
-	XORL         R9, R9                  // the offset of the block
+	MOVQ         at+16(FP), R9
+	INCQ         R9                      // the offset of the block
 	XORL         R10, R10                // 1 if its first byte is escaped
 	MOVQ         $0xaaaaaaaaaaaaaaaa, R11
 
@@ -365,25 +405,28 @@ block:
 	TESTL R12, R12
 	JNZ   closed
 	ADDQ  $32, R9
-	CMPQ  R9, limit+16(FP)
+	CMPQ  R9, limit+24(FP)
 	JLT   block
 
 fail:
-	MOVQ limit+16(FP), R9
-	INCQ R9
+	XORL R9, R9
 	JMP  done
 
 closed:
 	TZCNTL R12, R12
 	LEAQ   1(R9)(R12*1), R9
-	LEAQ   (R13)(R12*1), DI
+	CMPQ   R9, limit+24(FP)
+	JGT    fail
+	LEAQ   1(R13)(R12*1), DI
 	SUBQ   DX, DI
+	MOVB   $const_EndMark, -1(DI)
+	MOVQ   dst+0(FP), AX
+	SUBQ   (AX), DI
+	MOVQ   DI, 8(AX)
 
 done:
 	VZEROUPPER
-	SUBQ dst+0(FP), DI
-	MOVQ R9, read+40(FP)
-	MOVQ DI, written+48(FP)
+	MOVQ R9, end+40(FP)
 	RET
 
 // func nextLikelyKey(object *byte, from, last int, needle string) int

@@ -196,7 +196,7 @@ func (b *batch) matchTogether(t team, first int) (matched int) {
 		x.search()
 		m.tags = x.finish(m.tags)
 		r := &b.results[first+matched]
-		r.Tags, r.Candidates, r.Charges, r.TooCostly = slices.Clip(m.tags[firstTag:]), len(x.candidates), m.charges[m.firstCharge:], m.workLeft < 0
+		r.Tags, r.Candidates, r.Charges, r.TooCostly = slices.Clip(m.tags[firstTag:]), x.candidateCount(), m.charges[m.firstCharge:], m.workLeft < 0
 		work += x.lastWork() + b.maxSlowWork - max(m.workLeft, 0)
 	}
 	b.work.Add(int64(work))

@@ -20,11 +20,15 @@ const (
 	windowWidths = 3
 	// A tier has no anchors until it has more literals than this.
 	firstDirect = 2
+	// Each column has this many tags for its sieves.
+	tierTags = 4
 )
 
 // A tier holds the anchors of one width.
 type tier struct {
 	anchors table // by windowKey
+	// places are those of the table, unless it is sharded.
+	places []edge
 	// sieve has their windows, and some stale ones until the next rebuild.
 	sieve bytescan.Sieve
 	stale uint32
@@ -109,10 +113,18 @@ func (d *dictionary) addAnchor(number ref) {
 
 func (d *dictionary) chain(t *tier, key uint32, anchor ref) {
 	d.at(anchor).sameWindow = d.tables.replace(&t.anchors, key, anchor)
+	d.notePlaces(t)
+}
+
+func (d *dictionary) notePlaces(t *tier) {
+	if t.places = nil; t.anchors.size != sharded {
+		t.places = d.tables.places(&t.anchors)
+	}
 }
 
 func (d *dictionary) unchain(t *tier, key uint32, anchor ref) {
 	d.tables.unchain(&t.anchors, key, anchor, func(r ref) *ref { return &d.at(r).sameWindow })
+	d.notePlaces(t)
 }
 
 // chooseWindow sets a literal's offset to that of the window which has the fewest unlike
@@ -160,9 +172,19 @@ func (d *dictionary) removeAnchor(number ref) {
 }
 
 func (d *dictionary) rebuild(which int) {
-	t := &d.tiers[which]
-	if t.sieve, t.stale = (bytescan.Sieve{}), 0; t.anchors.count > 0 {
+	t, store, tag := &d.tiers[which], d.literalStore, d.column*tierTags+uint32(which)
+	for len(store.tiers) <= int(tag) {
+		store.tiers = append(store.tiers, nil)
+	}
+	if t.sieve, t.stale, store.tiers[tag] = (bytescan.Sieve{}), 0, nil; t.anchors.count > 0 {
 		t.sieve = bytescan.NewSieve(widthOf(which), int(t.anchors.count))
+		t.sieve.Tag, store.tiers[tag] = tag, t
 		d.tables.eachKey(&t.anchors, func(key uint32) { t.sieve.Add(twist(key)) })
+	}
+	d.sieves = nil
+	for i := range d.tiers {
+		if t := &d.tiers[i]; t.anchors.count > 0 {
+			t.sieve.Next, d.sieves = d.sieves, &t.sieve
+		}
 	}
 }

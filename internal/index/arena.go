@@ -1,6 +1,9 @@
 package index
 
-import "math/bits"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 // A ref locates a block in an arena: a chunk number, then an offset. Zero is none.
 type ref uint32
@@ -17,7 +20,7 @@ const (
 // sees a few large objects with nothing to scan. Blocks never move: growth
 // copies nothing, and a pointer into one stays good until it is freed.
 type arena[T any] struct {
-	chunks   [][]T
+	chunks   []*T    // the first element of each
 	vacant   []ref   // the numbers of the chunks that have been freed
 	freed    [][]ref // by size class
 	next     ref     // the unused end of the newest shared chunk
@@ -32,10 +35,13 @@ func sizeClass(n uint32) (class, size uint32) {
 	return shift*8 + steps, steps << shift
 }
 
-func (a *arena[T]) at(r ref) *T { return &a.chunks[r>>chunkBits][r%chunkSize] }
+func (a *arena[T]) at(r ref) *T {
+	first := a.chunks[r>>chunkBits]
+	return (*T)(unsafe.Add(unsafe.Pointer(first), uintptr(r%chunkSize)*unsafe.Sizeof(*first)))
+}
 
-// from returns a block, and whatever follows it in its chunk.
-func (a *arena[T]) from(r ref) []T { return a.chunks[r>>chunkBits][r%chunkSize:] }
+// block returns the first n elements of a block that has at least so many.
+func (a *arena[T]) block(r ref, n uint32) []T { return unsafe.Slice(a.at(r), n) }
 
 // alloc returns a zeroed block of n elements, where n is positive.
 func (a *arena[T]) alloc(n uint32) ref {
@@ -45,7 +51,7 @@ func (a *arena[T]) alloc(n uint32) ref {
 	class, size := sizeClass(n)
 	if int(class) < len(a.freed) && len(a.freed[class]) > 0 {
 		r := pop(&a.freed[class])
-		clear(a.from(r)[:n])
+		clear(a.block(r, n))
 		return r
 	}
 	if a.left < size {
@@ -70,7 +76,7 @@ func (a *arena[T]) addChunk(n uint32) ref {
 		a.chunks = append(a.chunks, nil)
 	}
 	number := pop(&a.vacant)
-	a.chunks[number] = make([]T, n)
+	a.chunks[number] = &make([]T, n)[0]
 	return number << chunkBits
 }
 
@@ -99,14 +105,14 @@ func (a *arena[T]) view(v vector) []T {
 	if v.len == 0 {
 		return nil
 	}
-	return a.from(v.ref)[:v.len]
+	return a.block(v.ref, v.len)
 }
 
 func (a *arena[T]) push(v *vector, element T) {
 	if v.len == v.cap {
 		a.resize(v, v.cap+v.cap/2+1)
 	}
-	a.from(v.ref)[v.len] = element
+	a.block(v.ref, v.cap)[v.len] = element
 	v.len++
 }
 

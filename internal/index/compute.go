@@ -26,12 +26,12 @@ func (e *event) valueOf(a *argument) []byte {
 // lowerString computes lower(NAME) from the string at an offset, during the scan. It
 // returns the offset after the string, or 0 if that is not one for the short cut.
 func (e *event) lowerString(r *reading, i int) int {
-	framed, end := e.decode(i, bytescan.ToLower)
+	frame, end := e.decode(i, bytescan.ToLower)
 	if end > 0 {
 		a := r.output.feeds[0]
 		e.marks[r.mark].seen = e.number
 		e.feedPresence(r)
-		e.feedFramed(a, a.views&textViews, framed)
+		e.feedFramed(a, a.views&textViews, frame)
 	}
 	return end
 }

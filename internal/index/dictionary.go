@@ -15,7 +15,7 @@ import (
 // A literal that the search needs is early: it is sought in every publication (anchor.go,
 // find.go). The others wait until a filter that is being verified asks for them (late.go).
 const (
-	startMark = "\xff"
+	startMark = "\xff" // as in bytescan
 	endMark   = "\xfe"
 
 	maxLiteralBytes = 128
@@ -24,6 +24,9 @@ const (
 // A dictionary holds the literals of one column.
 type dictionary struct {
 	*literalStore
+	column uint32
+	// sieves chains those of the tiers that have anchors.
+	sieves *bytescan.Sieve
 	// direct holds the early literals that have no anchor, and are each searched for: the first
 	// few of a width, as that is quicker than a pass, and those of one byte, of which there are few.
 	direct []ref
@@ -35,6 +38,8 @@ type dictionary struct {
 type literalStore struct {
 	cells  arena[literalCell]
 	tables tables
+	// tiers has those with anchors, by the tags of their sieves.
+	tiers []*tier
 	// commonness counts the windows of all literals, by hash. One that many
 	// literals have, such as `\windows`, is taken to be common in publications too.
 	commonness [1 << 13]uint16
@@ -44,10 +49,14 @@ type literalCell [4]uint32
 
 // A literal heads a block of cells, in which its text follows. Its ref is its number.
 type literal struct {
-	sameHash, sameWindow ref
-	// anchor is what stands for it at its window: itself, or its family.
-	anchor          ref
+	sameHash        ref
 	uses, earlyUses uint32
+	sameWindow      ref
+	// anchor is what stands for it at its window: itself, or its family.
+	anchor ref
+	// node is where the root's edge with its key leads. If that has one entry
+	// and no branch, record is that entry's, so the search need not go there.
+	node, record ref
 	// offset is that of its window.
 	length, offset uint8
 }
@@ -66,6 +75,15 @@ func (l *literal) bytes() []byte {
 }
 
 func (l *literal) text() string { return asText(l.bytes()) }
+
+// isAt compares the literal with text that is at least as long. For most lengths it takes no branch.
+func (l *literal) isAt(text *byte) bool {
+	a, b := unsafe.Pointer(text), unsafe.Add(unsafe.Pointer(l), literalHeadBytes)
+	if last := uint(l.length) - 8; last <= 24 {
+		return xor64(a, b, 0)|xor64(a, b, min(last, 8))|xor64(a, b, min(last, 16))|xor64(a, b, last) == 0
+	}
+	return l.text() == unsafe.String(text, l.length)
+}
 
 // lookup returns the number of a literal, or zero.
 func (d *dictionary) lookup(text string) ref {

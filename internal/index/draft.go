@@ -69,6 +69,15 @@ func (x *core) draftGroup(rowCount int, negated bool, draftRow func(row int)) {
 	for row := range rowCount {
 		first := len(x.drafts)
 		draftRow(row)
+		if only := x.drafts[first:]; len(only) == 1 && only[0].op == opGroup && !only[0].negated {
+			// A choice of choices is one choice.
+			start := len(rows)
+			rows = append(rows, make(tests, only[0].cells()-1)...)
+			copy(rows[start:].bytes(), only[0].payload)
+			clear(only)
+			x.drafts = x.drafts[:first]
+			continue
+		}
 		x.sortDrafts(first)
 		rows = x.popRow(rows, first)
 	}

@@ -30,7 +30,7 @@ type event struct {
 	// outline may be nil. The scan has passed the keys of its members before the one numbered member.
 	outline *publication.Outline
 	member  int
-	// backslash is the offset of the next one. Strings that end before it have no escapes.
+	// No backslash lies between the scan and this offset, which is moved on only when need be: see isPlain.
 	backslash int
 	// number rises by two for each publication. scanNumber is that, and one more in a second scan.
 	number, scanNumber uint64
@@ -43,24 +43,23 @@ type event struct {
 	marks              []mark
 	schema             *schema
 
-	// haystacks has the texts in which literals are sought, of which so many have been searched.
-	haystacks     []haystack
-	searched      int
-	lastHaystacks []uint32 // by column: a place in haystacks, counting from 1
-	sifter        bytescan.Sifter
-	passes        []pass
-	// places and anchors are what the hits lead to.
-	places  []*edge
-	anchors []*literal
-	// literals are the early ones that the publication has, and found has a bit for each.
-	literals []ref
-	found    []uint64
+	literalColumns []literalColumn // by column
+	// searchedColumns are those with a haystack.
+	searchedColumns  []uint32
+	earlierHaystacks []haystack
+	// passes are those over the haystacks that are yet to be made.
+	passes  []bytescan.Pass
+	sifter  bytescan.Sifter
+	anchors []*literal // what the hits lead to
+	// found has a bit for each of the finds.
+	finds []find
+	found []uint64
 
 	// lowersLater says that the scan must leave lower(NAME) to readEarly.
 	lowersLater bool
-	// multivalued says that some column has several values, and scattered that
+	// scattered says that some column has several values, and that
 	// they may not lie together yet.
-	multivalued, scattered bool
+	scattered bool
 	// needsRescan says that a key such as "a.b" came after {"a": {"b": ...}}, which it
 	// hides. The hidden values are in the columns by then, so the scan is repeated.
 	needsRescan bool
@@ -73,7 +72,7 @@ func (e *event) valuesOf(column uint32) []value {
 
 func (e *event) read(s *schema, data []byte) {
 	for len(e.columns) < len(s.columns) {
-		e.columns, e.reaches, e.lastHaystacks = append(e.columns, column{}), append(e.reaches, 0), append(e.lastHaystacks, 0)
+		e.columns, e.reaches, e.literalColumns = append(e.columns, column{}), append(e.reaches, 0), append(e.literalColumns, literalColumn{})
 	}
 	for len(e.marks) < int(s.marks) {
 		e.marks = append(e.marks, mark{})
@@ -116,14 +115,10 @@ func (e *event) clearColumns() {
 		columns[values[i].column], reaches[values[i].column] = column{}, 0
 	}
 	e.values, e.text, e.arguments = values[:0], e.text[:0], e.arguments[:0]
-	for _, number := range e.literals {
-		e.found[number/64] = 0
+	if len(e.searchedColumns) > 0 {
+		e.clearLiterals()
 	}
-	for i := range e.haystacks {
-		e.lastHaystacks[e.haystacks[i].column] = 0
-	}
-	e.literals, e.haystacks, e.searched = e.literals[:0], e.haystacks[:0], 0
-	e.multivalued, e.scattered, e.needsRescan = false, false, false
+	e.scattered, e.needsRescan = false, false
 }
 
 // group sorts the values from an index on, so that those of each column lie together.
@@ -225,7 +220,7 @@ func (e *event) add(to uint32, order uint64, rest int16, text string) {
 	c := &e.columns[to]
 	c.start, e.reaches[to] = uint32(len(e.values)), reachOf(order, order)
 	if c.count++; c.count > 1 {
-		e.multivalued, e.scattered = true, true
+		e.scattered = true
 	}
 	e.values = append(e.values, value{order, to, rest, text})
 }

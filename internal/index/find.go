@@ -2,172 +2,102 @@ package index
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/tidings/tidings/internal/bytescan"
 	"github.com/tidings/tidings/internal/prefetch"
 )
 
-// A haystack is a value in which the literals of a column are sought.
-type haystack struct {
-	// framed has the two marks, and is padded.
-	framed     []byte
-	dictionary *dictionary
-	column     uint32
-	// earlier is the place of the column's haystack before this one, counting from 1.
+// A find is an early literal that a publication has.
+type find struct {
+	literal *literal
+	number  ref
+	// earlier is the place of the column's find before this one, counting from 1.
 	earlier uint32
 }
 
-// A pass says what one of the sifter's passes is over.
-type pass struct {
-	anchors *table
-	// from is the offset in the haystack at which it begins.
-	haystack, from uint32
+func (e *event) clearLiterals() {
+	found, columns, reaches := e.found, e.literalColumns, e.reaches
+	for _, f := range e.finds {
+		found[f.number/64] = 0
+	}
+	for _, column := range e.searchedColumns {
+		columns[column], reaches[column] = literalColumn{}, 0
+	}
+	e.finds, e.searchedColumns, e.earlierHaystacks, e.passes = e.finds[:0], e.searchedColumns[:0], e.earlierHaystacks[:0], e.passes[:0]
 }
 
-// frame returns a copy of text that can be a haystack.
-func (e *event) frame(text string, appendText func([]byte, string) []byte) []byte {
-	start := len(e.text)
-	return e.endFrame(appendText(append(e.text, startMark...), text), start)
-}
-
-func appendAsItIs(dst []byte, text string) []byte { return append(dst, text...) }
-
-// endFrame takes e.text with a start mark and a text appended.
-func (e *event) endFrame(extended []byte, start int) []byte {
-	e.text = slices.Grow(append(extended, endMark...), bytescan.Padding)
-	return e.text[start:]
-}
-
-func unframed(framed []byte) string { return asText(framed[1 : len(framed)-1]) }
-
-func (e *event) addHaystack(column uint32, framed []byte) {
-	last := &e.lastHaystacks[column]
-	// It is filled in place, as a copy would wait for each field to be stored.
-	e.haystacks = append(e.haystacks, haystack{})
-	h := &e.haystacks[len(e.haystacks)-1]
-	h.framed, h.dictionary, h.column, h.earlier = framed, e.schema.columns[column].dictionary, column, *last
-	*last = uint32(len(e.haystacks))
-}
-
-// findLiterals searches the new haystacks, and puts the number of each early literal
-// that they have in their column. Unlike other columns' values, these are in no order.
+// findLiterals makes the passes that the new haystacks need. It goes from their hits
+// to the literals a step at a time, so that the cache misses of a step overlap.
 func (e *event) findLiterals() {
-	first := len(e.values)
-	for i := e.searched; i < len(e.haystacks); i++ {
-		h := &e.haystacks[i]
-		for which := range h.dictionary.tiers {
-			t := &h.dictionary.tiers[which]
-			if t.anchors.count == 0 {
-				continue
-			}
-			for from, end := 0, len(h.framed)-widthOf(which)+1; from < end; {
-				windows := min(end-from, e.sifter.Room())
-				e.sifter.Add(&t.sieve, h.framed[from:], windows)
-				e.passes = append(e.passes, pass{&t.anchors, uint32(i), uint32(from)})
-				if from += windows; e.sifter.Room() == 0 {
-					e.followHits()
-				}
-			}
-		}
+	for passes := e.passes; len(passes) > 0; {
+		var hits []bytescan.Hit
+		hits, passes = e.sifter.Sift(e.text, passes)
+		e.anchors = slices.Grow(e.anchors[:0], len(hits))
+		anchors := e.schema.literals.anchorsOf(hits, e.anchors[:len(hits)])
+		prefetch.Each(anchors)
+		e.tryAnchors(hits, anchors)
 	}
-	e.followHits()
-	if e.searchDirectly(len(e.haystacks)); e.scattered {
-		e.group(first)
-	}
+	e.passes = e.passes[:0]
 }
 
-// searchDirectly looks for the direct literals in the haystacks before one.
-func (e *event) searchDirectly(end int) {
-	for ; e.searched < end; e.searched++ {
-		h := &e.haystacks[e.searched]
-		for _, number := range h.dictionary.direct {
-			if h.has(h.dictionary.at(number).text()) {
-				e.addLiteral(h.column, number)
-			}
+// anchorsOf gives the first anchor of each hit that has one. It moves those hits to the
+// front, with the anchor's number in place of the key.
+func (s *literalStore) anchorsOf(hits []bytescan.Hit, anchors []*literal) []*literal {
+	kept := 0
+	for _, hit := range hits {
+		var number ref
+		if t, key := s.tiers[hit.Tag], twist(hit.Key); len(t.places) > 0 {
+			number = t.places[locate(t.places, key)].child
+		} else {
+			number = s.tables.find(&t.anchors, key)
 		}
-	}
-}
-
-// has searches for one literal.
-func (h *haystack) has(literal string) bool {
-	switch text := asText(h.framed); {
-	case len(literal) > len(text):
-		return false
-	case literal[0] == startMark[0]:
-		return text[:len(literal)] == literal
-	case literal[len(literal)-1] == endMark[0]:
-		return text[len(text)-len(literal):] == literal
-	}
-	return bytescan.Contains(h.framed, literal)
-}
-
-// followHits makes the passes, and goes from their hits to the literals a step at a time,
-// so that the cache misses of a step overlap.
-func (e *event) followHits() {
-	hits, passes, store := e.sifter.Sift(), e.passes, e.schema.literals
-	e.passes = passes[:0]
-	e.places, e.anchors = slices.Grow(e.places[:0], len(hits)), slices.Grow(e.anchors[:0], len(hits))
-	places, anchors, kept := e.places[:len(hits)], e.anchors[:len(hits)], 0
-	for i := range hits {
-		places[i] = store.tables.home(passes[hits[i].Pass].anchors, twist(hits[i].Key))
-	}
-	prefetch.Each(places)
-	for i, hit := range hits {
-		found := *places[i]
-		if key := twist(hit.Key); found.key != key && found.child != 0 {
-			found.child = store.tables.find(passes[hit.Pass].anchors, key)
-		}
-		if found.child != 0 {
-			hit.Key = uint32(found.child) // which is all that the key was for
-			hits[kept], anchors[kept] = hit, store.at(found.child)
+		if number != 0 {
+			hit.Key = uint32(number)
+			hits[kept], anchors[kept] = hit, s.at(number)
 			kept++
 		}
 	}
-	prefetch.Each(anchors[:kept])
-	for _, hit := range hits[:kept] {
-		p := &passes[hit.Pass]
-		// Taking each haystack's literals together spares a sort.
-		if e.searched < int(p.haystack) {
-			e.searchDirectly(int(p.haystack))
-		}
-		e.tryAnchors(&e.haystacks[p.haystack], ref(hit.Key), int(p.from)+int(hit.Offset))
-	}
+	return anchors[:kept]
 }
 
-// tryAnchors looks for the literals that are anchored at the window at an offset.
-func (e *event) tryAnchors(h *haystack, first ref, at int) {
-	for next := first; next != 0; {
-		number, l := next, h.dictionary.at(next)
-		next = l.sameWindow
-		start := at - int(l.offset)
-		if start < 0 || start+int(l.length) > len(h.framed) {
-			continue
-		}
-		text := between(h.framed, start, start+int(l.length))
-		if l.anchor == 0 {
-			if number = h.dictionary.lookup(text); number != 0 {
-				e.addLiteral(h.column, number)
+// tryAnchors looks for the literals that are anchored at each hit's window.
+// None can match across the ends of the haystack, as those are marked.
+func (e *event) tryAnchors(hits []bytescan.Hit, anchors []*literal) {
+	for i, l := range anchors {
+		hit := &hits[i]
+		for number := ref(hit.Key); ; l = e.schema.literals.at(number) {
+			if start := int(hit.At) - int(l.offset); start >= 0 && start+int(l.length) <= len(e.text) {
+				if l.anchor == 0 {
+					e.tryFamily(hit.Tag/tierTags, between(e.text, start, start+int(l.length)))
+				} else if l.isAt(&e.text[start]) {
+					e.addFind(hit.Tag/tierTags, number, l)
+				}
 			}
-		} else if l.text() == text {
-			e.addLiteral(h.column, number)
+			if number = l.sameWindow; number == 0 {
+				break
+			}
 		}
 	}
 }
 
-func (e *event) addLiteral(to uint32, number ref) {
-	if e.hasLiteral(number) {
+func (e *event) tryFamily(column uint32, text string) {
+	d := e.schema.dictionaryOf(column)
+	if member := d.lookup(text); member != 0 {
+		e.addFind(column, member, d.at(member))
+	}
+}
+
+func (e *event) addFind(column uint32, number ref, l *literal) {
+	word, bit := &e.found[number/64], uint64(1)<<(number%64)
+	if *word&bit != 0 {
 		return
 	}
-	e.found[number/64] |= 1 << (number % 64)
-	e.literals = append(e.literals, number)
-	c, order := &e.columns[to], literalOrder(number)
-	if c.count++; c.count == 1 {
-		c.start = uint32(len(e.values))
-	} else {
-		e.multivalued, e.scattered = true, e.scattered || e.values[len(e.values)-1].column != to
-	}
-	e.reaches[to] = e.reaches[to].union(reachOf(order, order))
-	e.values = append(e.values, value{order: order, column: to})
+	*word |= bit
+	c, order, r := &e.literalColumns[column], literalOrder(number), &e.reaches[column]
+	earlier := c.lastFind
+	*r, c.lastFind, c.finds = r.union(reachOf(order, order)), uint32(len(e.finds)+1), c.finds+1
+	e.finds = append(e.finds, find{l, number, earlier})
 }
 
 func literalOrder(number ref) uint64 { return uint64(number) << 32 }
@@ -176,14 +106,21 @@ func literalNumber(order uint64) ref { return ref(order >> 32) }
 
 func (e *event) hasLiteral(number ref) bool { return e.found[number/64]>>(number%64)&1 != 0 }
 
-// hasAnyLiteral is list.intersects for the values of a column of literals.
-func (e *event) hasAnyLiteral(l list, values []value) bool {
+// hasAnyLiteral reports whether the publication has a literal of an opLiterals.
+func (e *event) hasAnyLiteral(ts tests) bool {
 	const searchCost = 16 // in items looked at
-	if l.len > searchCost*len(values) {
-		return l.intersects(values)
+	l, c := ts.list(), &e.literalColumns[ts[0].column]
+	if l.len <= searchCost*int(c.finds) {
+		for i := range l.len {
+			if e.hasLiteral(l.literal(i)) {
+				return true
+			}
+		}
+		return false
 	}
-	for i := range l.len {
-		if e.hasLiteral(l.literal(i)) {
+	for place := c.lastFind; place != 0; place = e.finds[place-1].earlier {
+		number := e.finds[place-1].number
+		if i := sort.Search(l.len, func(i int) bool { return l.literal(i) >= number }); i < l.len && l.literal(i) == number {
 			return true
 		}
 	}

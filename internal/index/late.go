@@ -2,10 +2,10 @@ package index
 
 import (
 	"cmp"
-	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/tidings/tidings/internal/bytescan"
 )
@@ -74,9 +74,12 @@ func (x *core) makeLate(ts tests) bool {
 	switch t := &ts[0]; {
 	case t.op == opLiteral:
 		t.op = opLateLiteral
-		binary.LittleEndian.PutUint64(ts.lateList().bytes, t.order) // as in a list
+		t.lateItems()[0].Number = uint32(literalNumber(t.order))
 	case t.op == opLiterals && ts.list().len <= maxLateLiterals:
 		t.op = opLateLiterals
+		for l, i := ts.list(), 0; i < l.len; i++ {
+			t.lateItems()[i].Number = uint32(l.literal(i))
+		}
 	case t.op == opGroup:
 		ts.eachRow(func(row tests) {
 			for ; len(row) > 0; row = row.next() {
@@ -87,33 +90,35 @@ func (x *core) makeLate(ts tests) bool {
 	default:
 		return false
 	}
-	for l, i := ts.lateList(), 0; i < l.len; i++ {
-		x.schema.literals.putSample(l.bytes[i*listItemBytes:], l.literal(i))
+	items := ts[0].lateItems()
+	for i := range items {
+		items[i].Sample = x.schema.literals.sampleOf(ref(items[i].Number))
 	}
 	return true
 }
 
-// lateList returns the literals of a late test. A lone one's item lies in the test itself.
-func (ts tests) lateList() list {
-	if ts[0].op == opLateLiteral {
-		return list{ts[:1].bytes()[:listItemBytes], 1}
+// lateItems returns the literals of a late test. They take the place of its list, and a lone one that of its order.
+func (t *test) lateItems() []bytescan.Item {
+	first, count := unsafe.Pointer(t), uint32(1)
+	if t.op == opLateLiterals {
+		first, count = unsafe.Add(first, cellBytes), uint32(t.order>>32)
 	}
-	return ts.list()
+	return unsafe.Slice((*bytescan.Item)(first), count)
 }
 
-// putSample copies the middle of a literal's least common window, or zeros if it is too short.
-func (s *literalStore) putSample(item []byte, number ref) {
+// sampleOf takes the middle of a literal's least common window.
+func (s *literalStore) sampleOf(number ref) (sample bytescan.Sample) {
 	l, least := s.at(number), math.MaxInt
-	if clear(item[:bytescan.SampleBytes]); l.length < bytescan.SampleBytes {
-		return
+	if l.length < bytescan.SampleBytes {
+		return bytescan.NoSample
 	}
 	margin := (widthOf(tierOf(l.length)) - bytescan.SampleBytes) / 2
 	l.eachWindow(func(offset int, key uint32) {
 		if count := int(*s.commonnessOf(key)); count < least {
-			least = count
-			copy(item[:bytescan.SampleBytes], l.bytes()[offset+margin:])
+			least, sample = count, bytescan.SampleOf(l.bytes()[offset+margin:])
 		}
 	})
+	return sample
 }
 
 // sortTests is sortDrafts for a row that is in its record.
@@ -140,30 +145,33 @@ func (x *core) seekLiterals(ts tests) {
 	}
 }
 
-// hasLateLiteral reports whether the publication has a literal of the first test.
-func (e *event) hasLateLiteral(ts tests) bool {
-	items := ts.lateList()
-	for place := e.lastHaystacks[ts[0].column]; place != 0; {
-		h := &e.haystacks[place-1]
-		for likely := bytescan.Sampled(h.framed, items.bytes); likely != 0; likely &= likely - 1 {
-			number := items.literal(bits.TrailingZeros32(likely))
-			// One that is early for another filter has been sought already.
-			if l := e.schema.literals.at(number); l.earlyUses > 0 && e.hasLiteral(number) || l.earlyUses == 0 && h.has(l.text()) {
-				return true
-			}
+// hasLateLiteral reports whether the publication has a literal of a late test.
+func (e *event) hasLateLiteral(t *test) bool {
+	items := t.lateItems()
+	for h := &e.literalColumns[t.column].last; h != nil && h.end > 0; h = e.before(h) {
+		if likely := bytescan.Sampled(e.text, int(h.start), int(h.end), items); likely != 0 && e.hasLikely(items, likely, e.text[h.start:h.end]) {
+			return true
 		}
-		place = h.earlier
+	}
+	return false
+}
+
+// hasLikely searches framed text for the items that have their bits set.
+func (e *event) hasLikely(items []bytescan.Item, likely uint32, framed []byte) bool {
+	for ; likely != 0; likely &= likely - 1 {
+		number := ref(items[bits.TrailingZeros32(likely)].Number)
+		// One that is early for another filter has been sought already.
+		if l := e.schema.literals.at(number); l.earlyUses > 0 && e.hasLiteral(number) || l.earlyUses == 0 && l.isIn(framed) {
+			return true
+		}
 	}
 	return false
 }
 
 // lateWork is the most that hasLateLiteral may cost.
-func (e *event) lateWork(ts tests) (work int) {
-	for place := e.lastHaystacks[ts[0].column]; place != 0; place = e.haystacks[place-1].earlier {
-		work += lateSearchWork + len(e.haystacks[place-1].framed)/searchBytesPerWork
+func (e *event) lateWork(t *test) (work int) {
+	for h := &e.literalColumns[t.column].last; h != nil && h.end > 0; h = e.before(h) {
+		work += lateSearchWork + int(h.end-h.start)/searchBytesPerWork
 	}
-	if ts[0].op == opLateLiterals {
-		work *= ts.list().len
-	}
-	return work
+	return work * len(t.lateItems())
 }

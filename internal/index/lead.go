@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/tidings/tidings/internal/prefetch"
 )
 
 // A filter with a group has no one way down the tree. So its record stays out,
@@ -92,15 +94,12 @@ func (x *core) removeLeads(record ref) {
 	}
 }
 
-// verifyLed appends the tags of the filters that hold, among those whose leads passed.
-func (x *matcher) verifyLed(dst []uint64) []uint64 {
-	slices.Sort(x.led)
-	for _, record := range slices.Compact(x.led) {
-		if h := x.header(record); x.satisfied(candidate{header: h}) {
-			dst = append(dst, h.tag)
-		}
+// noteLed has a record verified, since one of its leads has passed.
+func (x *matcher) noteLed(record ref) {
+	if h := x.header(record); x.verified.add(record) {
+		prefetch.Bytes(h, usualRecordBytes)
+		x.led = append(x.led, h)
 	}
-	return dst
 }
 
 // mostSelective adds a row's tests to chosen, and keeps those that a lead is best made of.

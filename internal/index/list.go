@@ -5,19 +5,17 @@ import (
 	"encoding/binary"
 	"slices"
 	"sort"
-
-	"github.com/tidings/tidings/internal/bytescan"
 )
 
 // A list is the payload of an opList: a hash and an end offset for each item,
 // ascending by order, and then the items' text. An opLiterals has a literal's
-// number for each hash, and no text. An opLateLiterals has samples for the offsets.
+// number for each hash, and no text.
 type list struct {
 	bytes []byte
 	len   int
 }
 
-const listItemBytes = bytescan.ItemBytes
+const listItemBytes = 8
 
 // encodeList returns the order and payload of a test for any of the items.
 func encodeList(items []string) (order uint64, payload string) {
@@ -51,12 +49,6 @@ func (l list) item(i int) (order uint64, text string) {
 
 func (l list) literal(i int) ref {
 	return literalNumber(binary.LittleEndian.Uint64(l.bytes[i*listItemBytes:]))
-}
-
-// key returns the key of an item in a byValue branch.
-func (l list) key(i int) uint32 {
-	order, _ := l.item(i)
-	return equalKey(order, 0)
 }
 
 func (l list) contains(v *value) bool {

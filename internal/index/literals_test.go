@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidings/tidings/internal/bytescan"
 	"github.com/tidings/tidings/internal/language/languagetest"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/testkit"
@@ -118,7 +117,7 @@ func TestLiteralsAreFoundWhereTheSifterFillsUp(t *testing.T) {
 		}
 	}
 	m.add("[s,str-contains,'!']")
-	for filler := bytescan.MaxWindows - 40; filler < bytescan.MaxWindows+10; filler++ {
+	for filler := range 2100 {
 		m.check(fmt.Sprintf(`{"s":["x0","%sx1four2eight-or-more3","!"],"t":"four0"}`, strings.Repeat(".", filler)))
 	}
 }

@@ -20,9 +20,13 @@ type matcher struct {
 	// candidates are the entries whose prefilters have passed, and placements what each points to.
 	candidates []*entry
 	placements []*placement
-	repeated   []candidate
-	led        []ref // the records that leads have named
-	lessons    []lesson
+	// named are more candidates: the records that the finds hold.
+	named []*header
+	// copied are the candidates whose placements are copies, while their records are fetched.
+	copied   []candidate
+	verified recordSet
+	led      []*header // the records that leads have named
+	lessons  []lesson
 
 	ahead aheadMemory
 }
@@ -47,11 +51,11 @@ func (x *matcher) begin(data []byte) {
 	if x.refused = x.refused[:0]; len(x.earlyReadings) > 0 {
 		x.readAllEarly()
 	}
-	if len(x.event.haystacks) > 0 {
+	if len(x.event.passes) > 0 {
 		x.event.findLiterals()
 	}
-	x.candidates, x.placements, x.entriesMet = x.candidates[:0], x.placements[:0], 0
-	x.queue, x.visited = append(x.queue[:0], x.root), 0
+	x.candidates, x.placements, x.named, x.entriesMet = x.candidates[:0], x.placements[:0], x.named[:0], 0
+	x.queueFirstLevel()
 }
 
 // finish appends the tags of the candidates that hold, and have paid for their readings.
@@ -71,5 +75,7 @@ func (x *matcher) finish(dst []uint64) []uint64 {
 // lastWork estimates what the last publication cost, besides its slow tests.
 func (x *matcher) lastWork() int {
 	const nodeWork = 40
-	return len(x.event.data) + nodeWork*len(x.queue) + x.entriesMet + CandidateWork*len(x.candidates)
+	return len(x.event.data) + nodeWork*len(x.queue) + x.entriesMet + CandidateWork*x.candidateCount()
 }
+
+func (x *matcher) candidateCount() int { return len(x.candidates) + len(x.named) }

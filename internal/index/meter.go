@@ -1,5 +1,7 @@
 package index
 
+import "github.com/tidings/tidings/internal/bytescan"
+
 // A Meter lets the owner of the filters bound what each of them costs. Work is
 // an estimate, in about nanoseconds.
 type Meter interface {
@@ -13,7 +15,7 @@ const (
 	CandidateWork = 30
 	slowOps       = uint32(1<<opExpression | 1<<opPredicate | 1<<opContains | 1<<opTopic | 1<<opLateLiteral | 1<<opLateLiterals)
 	// A search of less text than this is not worth asking about.
-	minMeteredTextBytes = 4 << 10
+	minMeteredTextBytes = bytescan.MaxFramed + 1
 
 	// In a group, a test costs cheapTestWork, and valueWork for each value that it goes through.
 	cheapTestWork = 8
@@ -34,13 +36,13 @@ func (x *Index) MatchMetered(data []byte, dst []uint64, m Meter, everyCandidate 
 	x.own.meter, x.own.meterAll = m, everyCandidate
 	tags = x.Match(data, dst)
 	x.own.meter, x.own.meterAll = nil, false
-	return tags, len(x.own.candidates)
+	return tags, x.own.candidateCount()
 }
 
 // allowed asks the meter about the first test, which is one of slowOps.
 func (x *matcher) allowed(tag uint64, ts tests) bool {
 	if ts[0].isLate() {
-		work := x.event.lateWork(ts)
+		work := x.event.lateWork(&ts[0])
 		return work <= freeWork || x.meter.Allow(tag, work)
 	}
 	work := x.slowWork(&ts[0])
@@ -80,9 +82,9 @@ func (x *matcher) testWork(ts tests) int {
 	case opList:
 		return cheapTestWork + min(values, ts.list().len)*cheapTestWork
 	case opLiterals:
-		return cheapTestWork + min(values*cheapTestWork, ts.list().len)
+		return cheapTestWork + min(int(x.event.literalColumns[t.column].finds)*cheapTestWork, ts.list().len)
 	case opLateLiteral, opLateLiterals:
-		return cheapTestWork + x.event.lateWork(ts)
+		return cheapTestWork + x.event.lateWork(&ts[0])
 	case opRead:
 		if r := x.schema.readingOf(t.column); x.event.awaits(r) {
 			if raw := x.event.soleText(r); raw != nil {

@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+
+	"github.com/tidings/tidings/internal/bytescan"
 )
 
 // A name is a key that some filter steps through. Names form a tree that
@@ -12,6 +14,8 @@ import (
 type name struct {
 	key    string
 	digest uint64 // of the key
+	// escaped says that the key has a backslash, and so is never spelt in JSON as it reads.
+	escaped bool
 	// sibling chains the names in one of the parent's buckets.
 	parent, sibling *name
 	buckets         []*name // a power of two, or none if there is no child
@@ -30,6 +34,11 @@ type name struct {
 	// needsFullScan says that the short cut will not do: an attribute here has another
 	// view or a dotted name, or there is an argument.
 	needsFullScan bool
+	// sought is set if a string here is only a haystack, which is another short cut. The string
+	// is put in a case, and the mark of its attribute or reading is set.
+	sought     *dictionary
+	soughtCase bytescan.Case
+	soughtMark uint32
 }
 
 func (n *name) bucket(digest uint64) **name {
@@ -54,7 +63,7 @@ func (n *name) descend(keys []string) *name {
 		digest := digestOf(key)
 		child := n.child(key, digest)
 		if child == nil {
-			child = &name{key: strings.Clone(key), digest: digest, parent: n}
+			child = &name{key: strings.Clone(key), digest: digest, escaped: strings.Contains(key, `\`), parent: n}
 			n.link(child)
 			n.childCount++
 		}
@@ -104,6 +113,20 @@ func (n *name) refresh() {
 	}
 	if a := n.argument; a != nil && a.readings == 1 && len(a.early) == 1 && a.early[0].stepwise == n {
 		n.lowered = a.early[0]
+	}
+	n.sought = nil
+	switch {
+	case n.lowered != nil && len(n.feeds) == 0 && len(n.lowered.output.feeds) == 1:
+		if a := n.lowered.output.feeds[0]; a.views&^(1<<numberView|1<<nullView) == 1<<literalView {
+			n.sought, n.soughtCase, n.soughtMark = a.literals, bytescan.ToLower, n.lowered.mark
+		}
+	case n.argument == nil && len(n.feeds) == 1 && n.feeds[0].literal == nil:
+		switch a := n.feeds[0]; a.views {
+		case 1 << literalView:
+			n.sought, n.soughtCase, n.soughtMark = a.literals, bytescan.AsItIs, a.mark
+		case 1 << foldedLiteralView:
+			n.sought, n.soughtCase, n.soughtMark = a.foldedLiterals, bytescan.ToUpper, a.mark
+		}
 	}
 }
 

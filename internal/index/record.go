@@ -103,6 +103,12 @@ func (t *test) wanted() (order uint64, rest int16) {
 
 func (t *test) isLate() bool { return t.op == opLateLiteral || t.op == opLateLiterals }
 
+// isImplied reports, of an opLiteral or opLiterals, that every way to its record takes an
+// edge for one of its literals. It then holds wherever the record is reached.
+func (t *test) isImplied() bool { return t.rest != 0 }
+
+func (t *test) setImplied() { t.rest = 1 }
+
 // isOpaque reports whether a test can hold with nothing in its column, and so is of no use to the search.
 func (t *test) isOpaque() bool { return t.negated || t.column == noColumn || t.isLate() }
 
@@ -144,9 +150,11 @@ func (ts tests) eachLiteral(visit func(number ref)) {
 	switch ts[0].op {
 	case opLiteral:
 		visit(literalNumber(ts[0].order))
-	case opLateLiteral:
-		visit(ts.lateList().literal(0))
-	case opLiterals, opLateLiterals:
+	case opLateLiteral, opLateLiterals:
+		for _, item := range ts[0].lateItems() {
+			visit(ref(item.Number))
+		}
+	case opLiterals:
 		for l, i := ts.list(), 0; i < l.len; i++ {
 			visit(l.literal(i))
 		}

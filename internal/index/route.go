@@ -18,6 +18,7 @@ const (
 	byGridCell      // the cell, 2^size wide, in which a range begins
 	byAtLeast       // the digit of a lower bound's order that begins at bit size
 	byAtMost        // the same for the complement of an upper bound's order
+	byLiteral       // an early literal; no two have one key
 	byColumn        // a rare column that the filter needs; the dimension has none
 )
 
@@ -53,6 +54,8 @@ type route struct {
 	step
 	// list, if it has items, replaces the key: the filter goes under each.
 	list list
+	// test is, for literals, where the route comes from.
+	test *test
 	// weight is what a publication saves by avoiding this filter, where passing
 	// an entry through its prefilter costs 1.
 	weight float32
@@ -106,7 +109,7 @@ func (x *core) findRoutes(record ref) {
 		case opNumber, opText, opShortText:
 			leastPopular = x.offerEquality(t, leastPopular)
 		case opList:
-			x.offerList(t.column, ts.list(), h.copies)
+			x.offerList(dimension{column: t.column, kind: byValue}, ts.list(), h.copies)
 		case opPrefix, opSuffix:
 			x.offerEnds(t, asText(ts.payload()))
 		case opTopic:
@@ -156,8 +159,7 @@ func (x *core) offerEquality(t *test, least uint32) uint32 {
 
 // offerList offers to put a filter under each item of an "in" list. It declines
 // if earlier lists have made many copies already, as the copies would multiply.
-func (x *core) offerList(column uint32, l list, copies uint32) {
-	d := dimension{column: column, kind: byValue}
+func (x *core) offerList(d dimension, l list, copies uint32) {
 	if int(copies) <= 4*l.len && !x.pathHas(d) {
 		// Long lists weigh more, so that few have to be copied out at one split.
 		x.routes = append(x.routes, route{step: step{dimension: d}, list: l, weight: recordReadWeight + float32(l.len)/8})
@@ -192,14 +194,29 @@ func (d *dimension) endKey(text string) uint32 {
 
 func (x *core) offerLiterals(ts tests, copies uint32) {
 	t, offered := &ts[0], len(x.routes)
-	if t.op == opLiterals {
-		x.offerList(t.column, ts.list(), copies)
+	if d := (dimension{column: t.column, kind: byLiteral}); t.op == opLiterals {
+		x.offerList(d, ts.list(), copies)
 	} else {
-		x.offer(step{dimension{column: t.column, kind: byValue}, equalKey(t.order, 0)}, recordReadWeight)
+		x.offer(step{d, literalKey(literalNumber(t.order))}, recordReadWeight)
 	}
 	if len(x.routes) > offered {
-		x.routes[offered].popularity = 1 + uint32(min(x.literalShare(ts), 1)*float32(x.recordCount))
+		r := &x.routes[offered]
+		r.test, r.popularity = t, 1+uint32(min(x.literalShare(ts), 1)*float32(x.recordCount))
 	}
+}
+
+// literalKey is a hash that literalOfKey undoes.
+func literalKey(number ref) uint32 { return twist(uint32(number) * 0x9e3779b1) }
+
+func literalOfKey(key uint32) ref { return ref(twist(key) * 0x0e8b2f51) }
+
+// itemKey returns the key of an item of the route's list.
+func (r *route) itemKey(i int) uint32 {
+	if r.kind == byLiteral {
+		return literalKey(r.list.literal(i))
+	}
+	order, _ := r.list.item(i)
+	return equalKey(order, 0)
 }
 
 // gridStep puts a range in a grid whose cells are at least as wide as it is. So

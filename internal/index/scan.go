@@ -57,17 +57,22 @@ func between(data []byte, start, end int) string { return unsafe.String(&data[st
 func (e *event) scan(root *name) {
 	e.clearColumns()
 	if root.childCount > 0 {
-		e.member = 0
-		e.findBackslash(0)
+		e.member, e.backslash = 0, 0
 		e.object(root, 0)
 	}
 }
 
-func (e *event) findBackslash(from int) {
-	e.backslash = len(e.data)
-	if i := bytes.IndexByte(e.data[from:], '\\'); i >= 0 {
-		e.backslash = from + i
+// isPlain reports whether there is no backslash from one offset up to another. from must never go back.
+func (e *event) isPlain(from, to int) bool { return to <= e.backslash || to <= e.findBackslash(from) }
+
+func (e *event) findBackslash(from int) int {
+	if e.backslash < from {
+		e.backslash = len(e.data)
+		if i := bytes.IndexByte(e.data[from:], '\\'); i >= 0 {
+			e.backslash = from + i
+		}
 	}
+	return e.backslash
 }
 
 // object scans an object called n, which has children.
@@ -78,9 +83,9 @@ func (e *event) object(n *name, i int) int {
 	}
 	for data[i] != '}' {
 		quote, digest := digestToQuote(data, i+2)
-		var child *name
-		if quote < e.backslash {
-			child, i = n.child(between(data, i+2, quote), digest), quote+2
+		child := n.child(between(data, i+2, quote), digest)
+		if child != nil && !child.escaped || e.isPlain(i+2, quote) {
+			i = quote + 2
 		} else {
 			key, colon := e.escapedString(i + 1)
 			child, i = n.child(key, digestOf(key)), colon+1
@@ -91,9 +96,15 @@ func (e *event) object(n *name, i int) int {
 		case child == nil:
 			i = e.skip(i)
 		case child.needsFullScan:
+			if first == '"' && child.sought != nil && !e.lowersLater {
+				if end := e.soughtString(child, i); end > 0 {
+					i = end
+					continue
+				}
+			}
 			i = e.fullValue(child, i)
 		case first == '"' && child.text != 0:
-			if quote, digest = digestToQuote(data, i+1); quote < e.backslash {
+			if quote, digest = digestToQuote(data, i+1); e.isPlain(i+1, quote) {
 				e.add(child.text, digestOrder(digest, quote-i-1), 0, between(data, i+1, quote))
 				i = quote + 1
 			} else {
@@ -141,12 +152,7 @@ func (e *event) skip(i int) int {
 	data := e.padded
 	switch first := data[i]; {
 	case first == '"':
-		quote := nextQuote(data, i+1)
-		if quote < e.backslash {
-			return quote + 1
-		}
-		if data[quote-1] != '\\' {
-			e.findBackslash(quote)
+		if quote := nextQuote(data, i+1); data[quote-1] != '\\' {
 			return quote + 1
 		}
 	case first|0x20 != '{': // nor '['
@@ -157,10 +163,7 @@ func (e *event) skip(i int) int {
 			}
 		}
 	}
-	if i = publication.SkipValue(e.data, i); e.backslash < i {
-		e.findBackslash(i)
-	}
-	return i
+	return publication.SkipValue(e.data, i)
 }
 
 // value scans any value called n, opening arrays.

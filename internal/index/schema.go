@@ -31,7 +31,16 @@ type attribute struct {
 	reading *reading          // nil unless the name is one
 	columns [viewCount]uint32 // zero where not in use
 	views   uint16            // a bit for each that is in use
-	mark    uint32            // where a publication's two places are noted
+	// literals and foldedLiterals are the dictionaries of those two views.
+	literals, foldedLiterals *dictionary
+	mark                     uint32 // where a publication's two places are noted
+}
+
+// refresh tells the names that lead to an attribute that its views have changed.
+func (a *attribute) refresh() {
+	if a.stepwise.refresh(); a.reading != nil && a.reading.stepwise != nil {
+		a.reading.stepwise.refresh()
+	}
 }
 
 // A columnUse records who needs a column.
@@ -65,15 +74,13 @@ func (s *schema) newMark() uint32 {
 
 func (s *schema) freeMark(mark uint32) { s.vacantMarks = append(s.vacantMarks, mark) }
 
-func (s *schema) dictionaryOf(column uint32) *dictionary {
-	use := &s.columns[column]
-	if use.dictionary == nil {
-		if s.literals == nil {
-			s.literals = new(literalStore)
-		}
-		use.dictionary = &dictionary{literalStore: s.literals}
+func (s *schema) dictionaryOf(column uint32) *dictionary { return s.columns[column].dictionary }
+
+func (s *schema) newDictionary(column uint32) *dictionary {
+	if s.literals == nil {
+		s.literals = new(literalStore)
 	}
-	return use.dictionary
+	return &dictionary{literalStore: s.literals, column: column}
 }
 
 // noColumn is a column that is never filled, for prefilters and tests that need none.
@@ -99,8 +106,16 @@ func (s *schema) acquire(at location, v view) uint32 {
 		}
 		a.columns[v] = pop(&s.vacant)
 		a.views |= 1 << v
-		s.columns[a.columns[v]] = columnUse{attribute: a, view: v}
-		a.stepwise.refresh()
+		use := &s.columns[a.columns[v]]
+		switch *use = (columnUse{attribute: a, view: v}); v {
+		case literalView:
+			a.literals = s.newDictionary(a.columns[v])
+			use.dictionary = a.literals
+		case foldedLiteralView:
+			a.foldedLiterals = s.newDictionary(a.columns[v])
+			use.dictionary = a.foldedLiterals
+		}
+		a.refresh()
 	}
 	s.columns[a.columns[v]].tests++
 	return a.columns[v]
@@ -138,9 +153,15 @@ func (s *schema) release(column uint32) {
 	a := use.attribute
 	a.columns[use.view] = 0
 	a.views &^= 1 << use.view
+	switch use.view {
+	case literalView:
+		a.literals = nil
+	case foldedLiteralView:
+		a.foldedLiterals = nil
+	}
 	*use = columnUse{}
 	s.vacant = append(s.vacant, column)
-	a.stepwise.refresh()
+	a.refresh()
 	if a.views == 0 {
 		delete(s.attributes, a.source)
 		s.freeMark(a.mark)

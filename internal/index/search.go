@@ -10,14 +10,26 @@ import (
 // search walks the tree, or the rest of it, and collects x.candidates. It goes a level at a time,
 // so that the cache misses of a level's nodes overlap.
 func (x *matcher) search() {
-	if len(x.event.literals) > 1 {
-		x.fetchEdges()
-	}
-	for x.visited < len(x.queue) && x.visitLevel() {
+	for x.visited < len(x.queue) {
 		if len(x.queue)-x.visited > 1 {
 			x.fetchContents()
 		}
+		x.visitLevel()
 	}
+}
+
+// queueFirstLevel queues the root, and the children of it that the finds hold.
+func (x *matcher) queueFirstLevel() {
+	x.queue, x.visited = append(x.queue[:0], x.root), 0
+	for _, f := range x.event.finds {
+		if l := f.literal; l.record != 0 {
+			x.named = append(x.named, x.header(l.record))
+		} else if l.node != 0 {
+			x.queue = append(x.queue, l.node)
+			prefetch.Value(x.nodes.at(l.node))
+		}
+	}
+	prefetch.Each(x.named[:min(len(x.named), recordsAhead)])
 }
 
 // visitLevel reports whether there is another.
@@ -60,10 +72,19 @@ func (x *matcher) visit(n *node) {
 	branches := x.branches.view(n.branches)
 	for i := range branches {
 		b, first := &branches[i], len(x.queue)
-		if b.kind == byColumn {
-			x.probeColumns(b)
-		} else if columns[b.column].count > 0 {
+		if b.table.size == 0 { // the finds hold its edges
+			continue
+		}
+		switch {
+		case columns[b.column].count > 0:
 			x.probe(b, x.event.valuesOf(b.column))
+		case b.kind == byColumn:
+			x.probeColumns(b)
+		case b.kind == byLiteral:
+			x.probeLiterals(b)
+			continue
+		default:
+			continue
 		}
 		// Two values can have one key, and a node must be visited once.
 		if queued := x.queue[first:]; len(queued) > 1 && !b.isBound() {
@@ -138,6 +159,28 @@ func (x *matcher) probeColumns(b *branch) {
 		x.queueChild(b, hashNumber(uint64(column)))
 		values = values[x.event.columns[column].count:]
 	}
+	for _, column := range x.event.searchedColumns {
+		if x.event.literalColumns[column].finds > 0 {
+			x.queueChild(b, hashNumber(uint64(column)))
+		}
+	}
+}
+
+// probeLiterals queues no child whose literal is missing, as tests that are implied are not run.
+func (x *matcher) probeLiterals(b *branch) {
+	e := &x.event
+	c := &e.literalColumns[b.column]
+	if c.finds <= minSaving*b.table.count {
+		for place := c.lastFind; place != 0; place = e.finds[place-1].earlier {
+			x.queueChild(b, literalKey(e.finds[place-1].number))
+		}
+		return
+	}
+	x.tables.eachKey(&b.table, func(key uint32) {
+		if e.hasLiteral(literalOfKey(key)) {
+			x.queueChild(b, key)
+		}
+	})
 }
 
 func (x *matcher) queueChild(b *branch, key uint32) {

@@ -29,12 +29,10 @@ func (e *event) skipUnnamed(n *name, i int) int {
 			break
 		}
 		// After a backslash, the key may not be spelt as it reads.
-		if m = &members[at]; int(m.KeyEnd) > e.backslash || n.childBits&keyBit(data[m.KeyStart], int(m.KeyEnd-m.KeyStart)) != 0 {
+		if m = &members[at]; n.childBits&keyBit(data[m.KeyStart], int(m.KeyEnd-m.KeyStart)) != 0 || !e.isPlain(int(m.KeyStart), int(m.KeyEnd)) {
 			break
 		}
 	}
-	if e.member = at; e.backslash < i {
-		e.findBackslash(i)
-	}
+	e.member = at
 	return i
 }

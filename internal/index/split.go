@@ -93,7 +93,7 @@ func appendVotes(votes []vote, r *route) []vote {
 	// Items are in hash order, so lists that overlap put forward the same ones.
 	count := min(r.list.len, maxItemVotes)
 	for i := range count {
-		votes = append(votes, vote{step{r.dimension, r.list.key(i)}, 1 / float32(count), r.weight})
+		votes = append(votes, vote{step{r.dimension, r.itemKey(i)}, 1 / float32(count), r.weight})
 	}
 	return votes
 }

@@ -23,7 +23,7 @@ type table struct {
 
 const (
 	minTableSize = 4
-	maxTableSize = 1 << 13
+	maxTableSize = 1 << 15
 	sharded      = 1
 	shardShift   = 24
 	shardCount   = 1 << (32 - shardShift)
@@ -47,7 +47,7 @@ func (s *tables) places(t *table) []edge {
 	if t.size == 0 {
 		return nil
 	}
-	return s.edges.from(t.ref)[:t.size]
+	return s.edges.block(t.ref, t.size)
 }
 
 // locate returns the place that holds a key, or the empty one that would.
@@ -77,7 +77,7 @@ func (s *tables) home(t *table, key uint32) *edge {
 	if t = s.holder(t, key); t.size == 0 {
 		return &noEdge
 	}
-	return &s.edges.from(t.ref)[key&(t.size-1)]
+	return &s.edges.block(t.ref, t.size)[key&(t.size-1)]
 }
 
 func (s *tables) fetch(t *table, key uint32) {

@@ -43,7 +43,7 @@ func (x *core) enlist(t *team, size int) team {
 func (t team) shrink() {
 	const mostKept = 4096
 	for _, x := range t[1:] {
-		if cap(x.candidates)+cap(x.queue)+cap(x.ahead.tags) > mostKept {
+		if cap(x.candidates)+cap(x.named)+cap(x.queue)+cap(x.ahead.tags) > mostKept {
 			*x = matcher{core: x.core}
 		}
 	}

@@ -15,55 +15,56 @@ const (
 	textViews = (1<<viewCount - 1) &^ (1<<numberView | 1<<presentView | 1<<nullView)
 )
 
-// decode frames the string at an offset, and returns the offset after it. That is 0 for one that
-// is unusual, or long enough for its lowering to be metered.
-func (e *event) decode(i int, c bytescan.Case) (framed []byte, end int) {
-	start := len(e.text)
-	extended, read := bytescan.AppendString(append(e.text, startMark...), e.padded[i+1:min(len(e.data), i+minMeteredTextBytes-1)], c)
-	if read == 0 {
-		e.text = extended[:start]
-		return nil, 0
-	}
-	if end = i + 1 + read; e.backslash < end {
-		e.findBackslash(end)
-	}
-	return e.endFrame(extended, start), end
+// decode frames the string at an offset. It returns where the frame starts, and the offset after the
+// string. That is 0 for one that is unusual, or long enough for its lowering to be metered.
+func (e *event) decode(i int, c bytescan.Case) (frame, end int) {
+	frame = len(e.text)
+	return frame, bytescan.Frame(&e.text, e.data, i, c)
 }
 
 // escapedString reads a string that may have escapes.
 func (e *event) escapedString(i int) (text string, end int) {
-	if framed, end := e.decode(i, bytescan.AsItIs); end > 0 {
-		return unframed(framed), end
+	if frame, end := e.decode(i, bytescan.AsItIs); end > 0 {
+		return e.unframed(frame), end
 	}
 	end, _ = publication.SkipString(e.data, i)
-	e.findBackslash(end)
 	return e.keep(publication.AppendDecoded(e.text, e.data[i+1:end-1])), end
+}
+
+// soughtString scans a string that is only a haystack. It returns 0 if that is not one for the short cut.
+func (e *event) soughtString(n *name, i int) int {
+	frame := len(e.text)
+	end := bytescan.Frame(&e.text, e.data, i, n.soughtCase)
+	if end > 0 {
+		e.marks[n.soughtMark].seen = e.number
+		e.addHaystack(n.sought, frame)
+	}
+	return end
 }
 
 // string scans a string called n.
 func (e *event) string(n *name, i int) (end int) {
-	escaped := e.backslash // decoding moves it on
 	for _, a := range n.feeds {
 		views := a.views & textViews
 		if e.hidden(a, n) {
 			continue
 		}
 		if views&foldedViews != 0 {
-			if framed, after := e.decode(i, bytescan.ToUpper); after > 0 {
-				e.feedFolded(a, framed)
+			if frame, after := e.decode(i, bytescan.ToUpper); after > 0 {
+				e.feedFolded(a, frame)
 				views, end = views&^foldedViews, after
 			}
 		}
 		if views&(1<<literalView) != 0 {
-			if framed, after := e.decode(i, bytescan.AsItIs); after > 0 {
-				e.feedFramed(a, views, framed)
+			if frame, after := e.decode(i, bytescan.AsItIs); after > 0 {
+				e.feedFramed(a, views, frame)
 				views, end = 0, after
 			}
 		}
 		if views != 0 {
 			end = nextQuote(e.padded, i+1) + 1
 			text := between(e.padded, i+1, end-1)
-			if end > escaped {
+			if !e.isPlain(i+1, end-1) {
 				text, end = e.escapedString(i)
 			}
 			e.feedViews(a, views, text)
@@ -83,13 +84,13 @@ func (e *event) feedText(n *name, text string) {
 	}
 }
 
-// feedFramed is feedViews for text that is framed already.
-func (e *event) feedFramed(a *attribute, views uint16, framed []byte) {
+// feedFramed is feedViews for the text of the last frame.
+func (e *event) feedFramed(a *attribute, views uint16, frame int) {
 	if views&(1<<literalView) != 0 {
-		e.addHaystack(a.columns[literalView], framed)
+		e.addHaystack(a.literals, frame)
 	}
 	if views &^= 1 << literalView; views != 0 {
-		e.feedViews(a, views, unframed(framed))
+		e.feedViews(a, views, e.unframed(frame))
 	}
 }
 
@@ -99,7 +100,7 @@ func (e *event) feedViews(a *attribute, views uint16, text string) {
 		e.add(a.columns[textView], textOrder(text), 0, text)
 	}
 	if views&(1<<literalView) != 0 {
-		e.addHaystack(a.columns[literalView], e.frame(text, appendAsItIs))
+		e.addHaystack(a.literals, e.frame(text, appendAsItIs))
 	}
 	if views&foldedViews != 0 {
 		e.feedFolded(a, e.frame(text, appendFolded))
@@ -114,12 +115,12 @@ func (e *event) feedViews(a *attribute, views uint16, text string) {
 	}
 }
 
-func (e *event) feedFolded(a *attribute, framed []byte) {
+func (e *event) feedFolded(a *attribute, frame int) {
 	if column := a.columns[foldedView]; column != 0 {
-		e.add(column, textOrder(unframed(framed)), 0, unframed(framed))
+		e.add(column, textOrder(e.unframed(frame)), 0, e.unframed(frame))
 	}
-	if column := a.columns[foldedLiteralView]; column != 0 {
-		e.addHaystack(column, framed)
+	if a.foldedLiterals != nil {
+		e.addHaystack(a.foldedLiterals, frame)
 	}
 }
 

@@ -44,6 +44,7 @@ func (x *core) place(p, at ref) {
 	where.node, where.position = at, n.entries.len
 	f := x.choosePrefilter(record)
 	x.entries.push(&n.entries, entry{f.need, f.column, p})
+	x.noteSoleRecord(n)
 	x.noteAdded(at)
 }
 
@@ -83,17 +84,20 @@ func findBranch(branches []branch, d dimension) (int, bool) {
 
 // follow sends a placement down a route, copying it for each item of a list.
 func (x *core) follow(p, from ref, r route) {
+	h := x.header(x.placement(p).record)
+	if r.kind == byLiteral && h.copies == 1 {
+		r.test.setImplied()
+	}
 	if r.list.len == 0 {
 		x.descend(p, from, r.step)
 		return
 	}
 	keys := make([]uint32, r.list.len)
 	for i := range keys {
-		keys[i] = r.list.key(i)
+		keys[i] = r.itemKey(i)
 	}
 	slices.Sort(keys)
 	keys = slices.Compact(keys)
-	h := x.header(x.placement(p).record)
 	h.copies += uint32(len(keys) - 1)
 	for i, key := range keys {
 		if i > 0 {
@@ -120,15 +124,46 @@ func (x *core) child(parent ref, s step) ref {
 		branches := x.branches.view(n.branches)
 		copy(branches[i+1:], branches[i:])
 		branches[i] = branch{dimension: s.dimension}
+		x.noteSoleRecord(n)
 	}
 	t := &x.branches.view(n.branches)[i].table
+	if l := x.holderOfEdge(parent, s); l != nil {
+		if l.node == 0 {
+			l.node = x.newNode(parent, s)
+			t.count++
+		}
+		return l.node
+	}
 	child := x.tables.find(t, s.key)
 	if child == 0 {
-		child = x.nodes.alloc(1)
-		*x.nodes.at(child) = node{parent: parent, step: s}
+		child = x.newNode(parent, s)
 		x.tables.insert(t, edge{s.key, child})
 	}
 	return child
+}
+
+func (x *core) newNode(parent ref, s step) ref {
+	at := x.nodes.alloc(1)
+	*x.nodes.at(at) = node{parent: parent, step: s}
+	return at
+}
+
+// holderOfEdge returns the literal that holds an edge from the root, or nil for an edge
+// in a table. The table of such a branch has only its count.
+func (x *core) holderOfEdge(parent ref, s step) *literal {
+	if parent != x.root || s.kind != byLiteral {
+		return nil
+	}
+	return x.schema.literals.at(literalOfKey(s.key))
+}
+
+// noteSoleRecord keeps literal.record in step with a node whose entries or branches have changed.
+func (x *core) noteSoleRecord(n *node) {
+	if l := x.holderOfEdge(n.parent, n.step); l != nil {
+		if l.record = 0; n.entries.len == 1 && n.branches.len == 0 {
+			l.record = x.placement(x.entries.at(n.entries.ref).placement).record
+		}
+	}
 }
 
 // removeEntry takes a placement's entry out of its node, by moving the last one there.
@@ -140,6 +175,7 @@ func (x *core) removeEntry(p ref) {
 	entries[where.position] = last
 	x.placement(last.placement).position = where.position
 	x.entries.dropLast(&n.entries)
+	x.noteSoleRecord(n)
 }
 
 // prune frees a node if it is empty, and then its ancestors likewise.
@@ -148,9 +184,16 @@ func (x *core) prune(at ref) {
 		parent := x.nodes.at(n.parent)
 		branches := x.branches.view(parent.branches)
 		i, _ := findBranch(branches, n.step.dimension)
-		if x.tables.remove(&branches[i].table, n.step.key); branches[i].table.count == 0 {
+		t := &branches[i].table
+		if l := x.holderOfEdge(n.parent, n.step); l != nil {
+			l.node, t.count = 0, t.count-1
+		} else {
+			x.tables.remove(t, n.step.key)
+		}
+		if t.count == 0 {
 			copy(branches[i:], branches[i+1:])
 			x.branches.dropLast(&parent.branches)
+			x.noteSoleRecord(parent)
 		}
 		x.nodes.free(at, 1)
 		at, n = n.parent, parent

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"unsafe"
@@ -24,50 +23,46 @@ type candidate struct {
 
 // verify appends the tags of the candidates whose records hold.
 func (x *matcher) verify(dst []uint64) []uint64 {
-	x.repeated, x.led = x.repeated[:0], x.led[:0]
+	x.copied, x.led = x.copied[:0], x.led[:0]
+	x.verified.reset(2 * x.candidateCount())
 	for i, p := range x.placements {
-		if i%recordsAhead == 0 && i+recordsAhead < len(x.placements) {
-			prefetch.Each(x.placements[i+recordsAhead : min(i+2*recordsAhead, len(x.placements))])
-		}
-		c := candidate{entry: x.candidates[i]}
-		isCopy := p.record != c.entry.placement
-		if isCopy {
+		fetchAhead(x.placements, i)
+		c := candidate{entry: x.candidates[i], header: (*header)(unsafe.Pointer(p))}
+		if p.record != c.entry.placement {
 			c.header = x.header(p.record)
-		} else {
-			c.header = (*header)(unsafe.Pointer(p))
-		}
-		if x.event.multivalued && (isCopy || c.header.copies > 1) {
 			prefetch.Bytes(c.header, usualRecordBytes)
-			x.repeated = append(x.repeated, c)
-		} else if x.satisfied(c) {
+			x.copied = append(x.copied, c)
+		} else if x.isNew(c.header) && x.satisfied(c) {
 			dst = append(dst, c.header.tag)
 		}
 	}
-	if len(x.repeated) > 0 {
-		dst = x.verifyRepeated(dst)
+	for i, h := range x.named {
+		if fetchAhead(x.named, i); x.isNew(h) && x.satisfied(candidate{header: h}) {
+			dst = append(dst, h.tag)
+		}
 	}
-	if len(x.led) > 0 {
-		dst = x.verifyLed(dst)
+	for _, c := range x.copied {
+		if x.isNew(c.header) && x.satisfied(c) {
+			dst = append(dst, c.header.tag)
+		}
+	}
+	for _, h := range x.led {
+		if x.satisfied(candidate{header: h}) {
+			dst = append(dst, h.tag)
+		}
 	}
 	return dst
 }
 
-// verifyRepeated is for the filters that an array can reach through several items of a list.
-func (x *matcher) verifyRepeated(dst []uint64) []uint64 {
-	const fewCandidates = 16
-	lookBack := fewCandidates
-	if len(x.repeated) > fewCandidates {
-		slices.SortFunc(x.repeated, func(a, b candidate) int { return cmp.Compare(a.header.record, b.header.record) })
-		lookBack = 1
+// fetchAhead is called for each record in turn, once the first recordsAhead have been fetched.
+func fetchAhead[T any](records []*T, i int) {
+	if i%recordsAhead == 0 && i+recordsAhead < len(records) {
+		prefetch.Each(records[i+recordsAhead : min(i+2*recordsAhead, len(records))])
 	}
-	for i, c := range x.repeated {
-		same := func(before candidate) bool { return before.header == c.header }
-		if !slices.ContainsFunc(x.repeated[max(i-lookBack, 0):i], same) && x.satisfied(c) {
-			dst = append(dst, c.header.tag)
-		}
-	}
-	return dst
 }
+
+// isNew reports whether the publication has reached a record in the tree for the first time.
+func (x *matcher) isNew(h *header) bool { return h.copies == 1 || x.verified.add(h.record) }
 
 // satisfied runs a candidate's tests. If one fails, and a prefilter made from it
 // would have rejected the publication, that becomes the entry's prefilter. So
@@ -76,17 +71,31 @@ func (x *matcher) satisfied(c candidate) bool {
 	if x.meterAll && !x.meter.Allow(c.header.tag, CandidateWork) {
 		return false
 	}
-	for ts := x.event.passEqualities(c.header.tests()); len(ts) > 0; ts = ts.next() {
-		if op := ts[0].op; unusualOps>>op&1 != 0 {
-			switch {
-			case op == opLead:
-				x.led = append(x.led, ts[0].leadsTo())
-				prefetch.Bytes(x.header(ts[0].leadsTo()), usualRecordBytes)
+	ts := c.header.tests()
+	if len(ts) > 0 && ts[0].op != opLiteral && ts[0].op != opLiterals {
+		ts = x.event.passEqualities(ts)
+	}
+	for ; len(ts) > 0; ts = ts.next() {
+		if t := &ts[0]; unusualOps>>t.op&1 != 0 {
+			switch t.op {
+			case opLiteral, opLiterals:
+				if t.isImplied() {
+					continue
+				}
+			case opLateLiteral, opLateLiterals:
+				if x.meter != nil && !x.allowed(c.header.tag, ts) || x.event.hasLateLiteral(t) == t.negated {
+					return false
+				}
+				continue
+			case opLead:
+				x.noteLed(t.leadsTo())
 				return false
-			case op == opGroup:
+			case opGroup:
 				return x.restHolds(c.header.tag, ts)
-			case x.meter != nil && !x.allowed(c.header.tag, ts):
-				return false
+			default:
+				if x.meter != nil && !x.allowed(c.header.tag, ts) {
+					return false
+				}
 			}
 		}
 		if x.anySatisfies(ts) == ts[0].negated {
@@ -100,7 +109,7 @@ func (x *matcher) satisfied(c candidate) bool {
 }
 
 // unusualOps are those that satisfied cannot simply run.
-const unusualOps = slowOps | 1<<opLead | 1<<opGroup
+const unusualOps = slowOps | 1<<opLiteral | 1<<opLiterals | 1<<opLead | 1<<opGroup
 
 // restHolds runs a record's tests from its first group on. There may be thousands,
 // so they are all counted.
@@ -144,8 +153,13 @@ func (x *matcher) anySatisfies(ts tests) bool {
 	t := &ts[0]
 	values := x.event.valuesOf(t.column)
 	if len(values) == 0 {
-		if t.isLate() {
-			return x.event.hasLateLiteral(ts)
+		switch t.op {
+		case opLateLiteral, opLateLiterals:
+			return x.event.hasLateLiteral(t)
+		case opLiteral:
+			return x.event.hasLiteral(literalNumber(t.order))
+		case opLiterals:
+			return x.event.hasAnyLiteral(ts)
 		}
 		return t.op == opPredicate && x.operands.byNumber[t.order].predicate.Holds(x.event.data)
 	}
@@ -174,12 +188,6 @@ func (x *matcher) anySatisfies(ts tests) bool {
 		return least.atMost(t)
 	case opRange:
 		return greatest.atLeast(t) && least.atMost(&ts[1])
-	case opLiteral:
-		return x.event.hasLiteral(literalNumber(t.order))
-	case opLiterals:
-		return x.event.hasAnyLiteral(ts.list(), values)
-	case opLateLiteral, opLateLiterals:
-		return x.event.hasLateLiteral(ts)
 	case opList:
 		return ts.list().intersects(values)
 	}
