@@ -10,6 +10,9 @@ import "strings"
 // Padding is the spare capacity that a text needs.
 const Padding = 40
 
+// HasVectors reports whether the processor has the instructions that this package's assembly uses.
+func HasVectors() bool { return hasVectors }
+
 // Contains reports whether padded text has a literal.
 func Contains(text []byte, literal string) bool {
 	// Text that keeps coming close is left to a search that is never slow.

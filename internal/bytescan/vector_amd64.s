@@ -394,6 +394,13 @@ block:
 	VPAND    Y12, Y1, Y1
 	VPXOR    Y1, Y0, Y0
 
+	TESTL   AX, AX
+	JNZ     squeeze
+	VMOVDQU Y0, (DI)
+	ADDQ    $32, DI
+	JMP     written
+
+squeeze:
 	VEXTRACTI128 $1, Y0, X1
 	SQUEEZE(X0)
 	VPSRLDQ      $8, X0, X0
@@ -402,6 +409,7 @@ block:
 	VPSRLDQ      $8, X1, X1
 	SQUEEZE(X1)
 
+written:
 	TESTL R12, R12
 	JNZ   closed
 	ADDQ  $32, R9

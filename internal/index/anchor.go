@@ -27,8 +27,8 @@ const (
 // A tier holds the anchors of one width.
 type tier struct {
 	anchors table // by windowKey
-	// places are those of the table, unless it is sharded.
-	places []edge
+	// shards has the places of the table, or of each of its shards.
+	shards [][]edge
 	// sieve has their windows, and some stale ones until the next rebuild.
 	sieve bytescan.Sieve
 	stale uint32
@@ -113,18 +113,31 @@ func (d *dictionary) addAnchor(number ref) {
 
 func (d *dictionary) chain(t *tier, key uint32, anchor ref) {
 	d.at(anchor).sameWindow = d.tables.replace(&t.anchors, key, anchor)
-	d.notePlaces(t)
+	d.notePlaces(t, key)
 }
 
-func (d *dictionary) notePlaces(t *tier) {
-	if t.places = nil; t.anchors.size != sharded {
-		t.places = d.tables.places(&t.anchors)
+// notePlaces keeps t.shards in step with a change to a key.
+func (d *dictionary) notePlaces(t *tier, key uint32) {
+	count := 1
+	if t.anchors.size == sharded {
+		count = shardCount
+	}
+	note := func(shard int) {
+		t.shards[shard] = d.tables.places(d.tables.holder(&t.anchors, uint32(shard)<<shardShift))
+	}
+	if len(t.shards) == count {
+		note(int(key>>shardShift) % count)
+		return
+	}
+	t.shards = make([][]edge, count)
+	for shard := range count {
+		note(shard)
 	}
 }
 
 func (d *dictionary) unchain(t *tier, key uint32, anchor ref) {
 	d.tables.unchain(&t.anchors, key, anchor, func(r ref) *ref { return &d.at(r).sameWindow })
-	d.notePlaces(t)
+	d.notePlaces(t, key)
 }
 
 // chooseWindow sets a literal's offset to that of the window which has the fewest unlike

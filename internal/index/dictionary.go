@@ -76,15 +76,6 @@ func (l *literal) bytes() []byte {
 
 func (l *literal) text() string { return asText(l.bytes()) }
 
-// isAt compares the literal with text that is at least as long. For most lengths it takes no branch.
-func (l *literal) isAt(text *byte) bool {
-	a, b := unsafe.Pointer(text), unsafe.Add(unsafe.Pointer(l), literalHeadBytes)
-	if last := uint(l.length) - 8; last <= 24 {
-		return xor64(a, b, 0)|xor64(a, b, min(last, 8))|xor64(a, b, min(last, 16))|xor64(a, b, last) == 0
-	}
-	return l.text() == unsafe.String(text, l.length)
-}
-
 // lookup returns the number of a literal, or zero.
 func (d *dictionary) lookup(text string) ref {
 	number := d.tables.find(&d.byText, hashText(text))

@@ -48,9 +48,8 @@ type event struct {
 	searchedColumns  []uint32
 	earlierHaystacks []haystack
 	// passes are those over the haystacks that are yet to be made.
-	passes  []bytescan.Pass
-	sifter  bytescan.Sifter
-	anchors []*literal // what the hits lead to
+	passes []bytescan.Pass
+	sifter bytescan.Sifter
 	// found has a bit for each of the finds.
 	finds []find
 	found []uint64

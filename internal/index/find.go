@@ -1,11 +1,9 @@
 package index
 
 import (
-	"slices"
 	"sort"
 
 	"github.com/tidings/tidings/internal/bytescan"
-	"github.com/tidings/tidings/internal/prefetch"
 )
 
 // A find is an early literal that a publication has.
@@ -27,57 +25,37 @@ func (e *event) clearLiterals() {
 	e.finds, e.searchedColumns, e.earlierHaystacks, e.passes = e.finds[:0], e.searchedColumns[:0], e.earlierHaystacks[:0], e.passes[:0]
 }
 
-// findLiterals makes the passes that the new haystacks need. It goes from their hits
-// to the literals a step at a time, so that the cache misses of a step overlap.
+// findLiterals makes the passes that the new haystacks need.
 func (e *event) findLiterals() {
+	store := e.schema.literals
 	for passes := e.passes; len(passes) > 0; {
 		var hits []bytescan.Hit
 		hits, passes = e.sifter.Sift(e.text, passes)
-		e.anchors = slices.Grow(e.anchors[:0], len(hits))
-		anchors := e.schema.literals.anchorsOf(hits, e.anchors[:len(hits)])
-		prefetch.Each(anchors)
-		e.tryAnchors(hits, anchors)
+		for _, hit := range store.keepLikely(hits, e.text) {
+			if number := ref(hit.Key); hit.At == sureHit {
+				e.addFind(hit.Tag/tierTags, number, store.at(number))
+			} else {
+				e.tryChain(hit)
+			}
+		}
 	}
 	e.passes = e.passes[:0]
 }
 
-// anchorsOf gives the first anchor of each hit that has one. It moves those hits to the
-// front, with the anchor's number in place of the key.
-func (s *literalStore) anchorsOf(hits []bytescan.Hit, anchors []*literal) []*literal {
-	kept := 0
-	for _, hit := range hits {
-		var number ref
-		if t, key := s.tiers[hit.Tag], twist(hit.Key); len(t.places) > 0 {
-			number = t.places[locate(t.places, key)].child
-		} else {
-			number = s.tables.find(&t.anchors, key)
-		}
-		if number != 0 {
-			hit.Key = uint32(number)
-			hits[kept], anchors[kept] = hit, s.at(number)
-			kept++
-		}
-	}
-	return anchors[:kept]
-}
-
-// tryAnchors looks for the literals that are anchored at each hit's window.
-// None can match across the ends of the haystack, as those are marked.
-func (e *event) tryAnchors(hits []bytescan.Hit, anchors []*literal) {
-	for i, l := range anchors {
-		hit := &hits[i]
-		for number := ref(hit.Key); ; l = e.schema.literals.at(number) {
-			if start := int(hit.At) - int(l.offset); start >= 0 && start+int(l.length) <= len(e.text) {
-				if l.anchor == 0 {
-					e.tryFamily(hit.Tag/tierTags, between(e.text, start, start+int(l.length)))
-				} else if l.isAt(&e.text[start]) {
-					e.addFind(hit.Tag/tierTags, number, l)
-				}
-			}
-			if number = l.sameWindow; number == 0 {
-				break
+// tryChain looks for the literals that are anchored at a hit's window. None can
+// match across the ends of the haystack, as those are marked.
+func (e *event) tryChain(hit bytescan.Hit) {
+	column := hit.Tag / tierTags
+	for number := ref(hit.Key); number != 0; {
+		l := e.schema.literals.at(number)
+		if start := int(hit.At) - int(l.offset); start >= 0 && start+int(l.length) <= len(e.text) {
+			if text := between(e.text, start, start+int(l.length)); l.anchor == 0 {
+				e.tryFamily(column, text)
+			} else if l.text() == text {
+				e.addFind(column, number, l)
 			}
 		}
+		number = l.sameWindow
 	}
 }
 

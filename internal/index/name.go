@@ -12,14 +12,29 @@ import (
 // A name is a key that some filter steps through. Names form a tree that
 // mirrors the publication, and the scan skips whatever is not in it.
 type name struct {
-	key    string
-	digest uint64 // of the key
+	// What the scan reads of every member comes first.
+	key string
+	// digest is the key's. With head, its first word, it tells apart all keys of under 16 bytes.
+	digest, head uint64
+	// sibling chains the names in one of the parent's buckets.
+	sibling *name
+	// Most names need nothing but their text or number put in a column, which the
+	// scan then does by a short cut. Zero is no column.
+	text, number uint32
+	// sought is set if a string here is only a haystack, which is another short cut. The string
+	// is put in a case, and the mark of its attribute or reading is set.
+	sought     *dictionary
+	soughtMark uint32
+	soughtCase bytescan.Case
+	// needsFullScan says that a column will not do: an attribute here has another
+	// view or a dotted name, or there is an argument.
+	needsFullScan bool
 	// escaped says that the key has a backslash, and so is never spelt in JSON as it reads.
 	escaped bool
-	// sibling chains the names in one of the parent's buckets.
-	parent, sibling *name
-	buckets         []*name // a power of two, or none if there is no child
-	childCount      int
+
+	parent     *name
+	buckets    []*name // a power of two, or none if there is no child
+	childCount int
 	// childBits has the keyBit of each child, and may have those of former ones.
 	childBits uint64
 	// feeds holds the attributes whose path ends here.
@@ -28,17 +43,6 @@ type name struct {
 	argument *argument
 	// lowered is the early reading lower(NAME), if no other starts from here. The scan can then compute it.
 	lowered *reading
-	// Most names need nothing but their text or number put in a column, which the
-	// scan then does by a short cut. Zero is no column.
-	text, number uint32
-	// needsFullScan says that the short cut will not do: an attribute here has another
-	// view or a dotted name, or there is an argument.
-	needsFullScan bool
-	// sought is set if a string here is only a haystack, which is another short cut. The string
-	// is put in a case, and the mark of its attribute or reading is set.
-	sought     *dictionary
-	soughtCase bytescan.Case
-	soughtMark uint32
 }
 
 func (n *name) bucket(digest uint64) **name {
@@ -54,6 +58,27 @@ func (n *name) child(key string, digest uint64) *name {
 	return child
 }
 
+// childAt is child for the text from an offset up to the next quote, whose offset it returns too.
+func (n *name) childAt(data []byte, i int) (child *name, quote int) {
+	head := wordAt(data, i)
+	word, digest := head, uint64(0)
+	for quote = i; markFirst(word, '"') == 0; word = wordAt(data, quote) {
+		digest, quote = mix(digest^word), quote+8
+	}
+	marks := markFirst(word, '"')
+	digest, quote = digest^word&((marks^(marks-1))>>8), quote+bits.TrailingZeros64(marks)>>3
+	length := quote - i
+	if length >= 16 {
+		return n.child(between(data, i, quote), digest), quote
+	}
+	for child = *n.bucket(digest); child != nil; child = child.sibling {
+		if child.digest == digest && len(child.key) == length && (length < 8 || child.head == head) {
+			break
+		}
+	}
+	return child, quote
+}
+
 // descend returns a name below n, making it if need be.
 func (n *name) descend(keys []string) *name {
 	for _, key := range keys {
@@ -64,6 +89,9 @@ func (n *name) descend(keys []string) *name {
 		child := n.child(key, digest)
 		if child == nil {
 			child = &name{key: strings.Clone(key), digest: digest, escaped: strings.Contains(key, `\`), parent: n}
+			if len(key) >= 8 {
+				child.head = wordAt([]byte(key), 0)
+			}
 			n.link(child)
 			n.childCount++
 		}

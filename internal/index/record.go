@@ -1,6 +1,9 @@
 package index
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 // A record is a compiled filter, in one block of 16-byte cells:
 //
@@ -107,8 +110,6 @@ func (t *test) isLate() bool { return t.op == opLateLiteral || t.op == opLateLit
 // edge for one of its literals. It then holds wherever the record is reached.
 func (t *test) isImplied() bool { return t.rest != 0 }
 
-func (t *test) setImplied() { t.rest = 1 }
-
 // isOpaque reports whether a test can hold with nothing in its column, and so is of no use to the search.
 func (t *test) isOpaque() bool { return t.negated || t.column == noColumn || t.isLate() }
 
@@ -143,6 +144,17 @@ func (ts tests) eachRow(visit func(row tests)) {
 
 func (ts tests) bytes() []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(ts))), uint32(len(ts))*cellBytes)
+}
+
+// setImplied marks the first test, and moves it behind the others, so that those lie nearer the header.
+func (ts tests) setImplied() {
+	ts[0].rest = 1
+	end := 0
+	for rest := ts; len(rest) > 0 && rest[0].op != opLead; rest = rest.next() {
+		end += int(rest[0].cells())
+	}
+	implied := slices.Clone(ts[:ts[0].cells()])
+	copy(ts[copy(ts, ts[len(implied):end]):], implied)
 }
 
 // eachLiteral visits the literals of the first test, if it has any.

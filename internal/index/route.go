@@ -54,8 +54,8 @@ type route struct {
 	step
 	// list, if it has items, replaces the key: the filter goes under each.
 	list list
-	// test is, for literals, where the route comes from.
-	test *test
+	// tests are, for literals, those of the record from the one that offers the route on.
+	tests tests
 	// weight is what a publication saves by avoiding this filter, where passing
 	// an entry through its prefilter costs 1.
 	weight float32
@@ -201,7 +201,7 @@ func (x *core) offerLiterals(ts tests, copies uint32) {
 	}
 	if len(x.routes) > offered {
 		r := &x.routes[offered]
-		r.test, r.popularity = t, 1+uint32(min(x.literalShare(ts), 1)*float32(x.recordCount))
+		r.tests, r.popularity = ts, 1+uint32(min(x.literalShare(ts), 1)*float32(x.recordCount))
 	}
 }
 

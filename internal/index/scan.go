@@ -82,8 +82,7 @@ func (e *event) object(n *name, i int) int {
 		return i + 2
 	}
 	for data[i] != '}' {
-		quote, digest := digestToQuote(data, i+2)
-		child := n.child(between(data, i+2, quote), digest)
+		child, quote := n.childAt(data, i+2)
 		if child != nil && !child.escaped || e.isPlain(i+2, quote) {
 			i = quote + 2
 		} else {
@@ -104,7 +103,7 @@ func (e *event) object(n *name, i int) int {
 			}
 			i = e.fullValue(child, i)
 		case first == '"' && child.text != 0:
-			if quote, digest = digestToQuote(data, i+1); e.isPlain(i+1, quote) {
+			if quote, digest := digestToQuote(data, i+1); e.isPlain(i+1, quote) {
 				e.add(child.text, digestOrder(digest, quote-i-1), 0, between(data, i+1, quote))
 				i = quote + 1
 			} else {

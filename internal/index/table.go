@@ -23,7 +23,7 @@ type table struct {
 
 const (
 	minTableSize = 4
-	maxTableSize = 1 << 15
+	maxTableSize = 1 << 13
 	sharded      = 1
 	shardShift   = 24
 	shardCount   = 1 << (32 - shardShift)

@@ -84,20 +84,19 @@ func findBranch(branches []branch, d dimension) (int, bool) {
 
 // follow sends a placement down a route, copying it for each item of a list.
 func (x *core) follow(p, from ref, r route) {
+	keys := []uint32{r.key}
+	if r.list.len > 0 {
+		keys = make([]uint32, r.list.len)
+		for i := range keys {
+			keys[i] = r.itemKey(i)
+		}
+		slices.Sort(keys)
+		keys = slices.Compact(keys)
+	}
 	h := x.header(x.placement(p).record)
 	if r.kind == byLiteral && h.copies == 1 {
-		r.test.setImplied()
+		r.tests.setImplied()
 	}
-	if r.list.len == 0 {
-		x.descend(p, from, r.step)
-		return
-	}
-	keys := make([]uint32, r.list.len)
-	for i := range keys {
-		keys[i] = r.itemKey(i)
-	}
-	slices.Sort(keys)
-	keys = slices.Compact(keys)
 	h.copies += uint32(len(keys) - 1)
 	for i, key := range keys {
 		if i > 0 {

@@ -72,7 +72,7 @@ func (x *matcher) satisfied(c candidate) bool {
 		return false
 	}
 	ts := c.header.tests()
-	if len(ts) > 0 && ts[0].op != opLiteral && ts[0].op != opLiterals {
+	if len(ts) > 0 && unusualOps>>ts[0].op&1 == 0 {
 		ts = x.event.passEqualities(ts)
 	}
 	for ; len(ts) > 0; ts = ts.next() {
@@ -159,7 +159,7 @@ func (x *matcher) anySatisfies(ts tests) bool {
 		case opLiteral:
 			return x.event.hasLiteral(literalNumber(t.order))
 		case opLiterals:
-			return x.event.hasAnyLiteral(ts)
+			return t.isImplied() || x.event.hasAnyLiteral(ts)
 		}
 		return t.op == opPredicate && x.operands.byNumber[t.order].predicate.Holds(x.event.data)
 	}
