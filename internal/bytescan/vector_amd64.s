@@ -166,7 +166,8 @@ TEXT ·sift(SB), NOSPLIT, $0-88
 	LEAQ         halves<>(SB), R12
 	MOVQ         passes_base+8(FP), R9
 	MOVQ         hashed_base+32(FP), DI
-	IMUL3Q       $hashedGroup__size, hashed_len+40(FP), R13
+	MOVQ         hashed_len+40(FP), R13
+	IMULQ        $hashedGroup__size, R13
 	LEAQ         (-const_widths*hashedGroup__size)(DI)(R13*1), R13 // less a group for the end of each width
 	XORL         R10, R10                                          // the passes made
 
