@@ -33,6 +33,12 @@ type hashedGroup struct {
 	keys [groupWindows]uint32
 	// These are as in the first window's Hit.
 	at, tag uint32
+	// These are the sieve's.
+	words uintptr
+	shift uint8
+	// mask has a bit for each window that is within the pass.
+	mask uint8
+	_    [14]byte
 }
 
 // A Hit is a window that a sieve may have.

@@ -139,18 +139,31 @@ GLOBL numbers<>(SB), RODATA|NOPTR, $20
 	VPBROADCASTD (R8)(BX*4), Y4                       \
 	VPBLENDD     $(2<<n), Y4, y, y
 
+// HASH fills group n from DI on. Its windows start at SI+CX, where CX is the at and the tag of group 0.
+// It computes Key, and copies X8 for the words, the shift and the mask.
+#define HASH(n) \
+	VBROADCASTI128 (8*n)(SI)(CX*1), Y0                                \
+	VPSHUFB        Y10, Y0, Y1                                        \
+	VPSHUFB        Y9, Y0, Y0                                         \
+	VPMULLD        Y11, Y0, Y0                                        \
+	VPMULLD        Y12, Y1, Y1                                        \
+	VPADDD         Y1, Y0, Y0                                         \
+	VMOVDQU        Y0, (hashedGroup__size*n+hashedGroup_keys)(DI)     \
+	VMOVDQU        X8, (hashedGroup__size*n+hashedGroup_words)(DI)    \
+	LEAQ           (8*n)(CX), AX                                      \
+	MOVQ           AX, (hashedGroup__size*n+hashedGroup_at)(DI)
+
 // LIST moves the lowest hit in R11, of the eight groups at SI, to place n of the list.
 // If there is none, it writes rubbish.
 #define LIST(n) \
-	TZCNTQ R11, AX                            \
-	BLSRQ  R11, R11                           \
-	ANDNL  AX, R9, CX                         \
-	ANDL   $56, AX                            \
-	LEAQ   (AX)(AX*4), AX                     \ // a hashedGroup has 40 bytes
-	ADDQ   SI, AX                             \
-	MOVL   hashedGroup_keys(AX)(CX*4), R8     \
-	ADDQ   hashedGroup_at(AX), CX             \ // and its tag
-	MOVQ   CX, (Hit__size*n+Hit_At)(BX)       \
+	TZCNTQ R11, AX                        \
+	BLSRQ  R11, R11                       \
+	ANDNL  AX, R9, CX                     \
+	ANDL   R9, AX                         \
+	LEAQ   (SI)(AX*8), AX                 \ // a hashedGroup has 64 bytes
+	MOVL   hashedGroup_keys(AX)(CX*4), R8 \
+	ADDQ   hashedGroup_at(AX), CX         \ // and its tag
+	MOVQ   CX, (Hit__size*n+Hit_At)(BX)   \
 	MOVL   R8, (Hit__size*n+Hit_Key)(BX)
 
 // func sift(text *byte, passes []Pass, hashed []hashedGroup, marks *byte, hits *Hit) (found, made int)
@@ -196,23 +209,31 @@ hashSieve:
 	SHLQ    $32, CX
 	SUBQ    CX, SI
 	ADDQ    AX, CX              // the at and the tag of the group
-	ADDQ    CX, DX
+	VMOVQ   Sieve_words(BX), X8
+	MOVL    Sieve_shift(BX), AX
+	ORL     $0xff00, AX
+	VPINSRD $2, AX, X8, X8
+	MOVQ    DX, R8
+	ANDQ    $~7, R8
+	LEAQ    hashedGroup__size(DI)(R8*8), R8 // the end of the sieve's groups
 
 hash:
-	// Key
-	VBROADCASTI128 (SI)(CX*1), Y0
-	VPSHUFB        Y10, Y0, Y1
-	VPSHUFB        Y9, Y0, Y0
-	VPMULLD        Y11, Y0, Y0
-	VPMULLD        Y12, Y1, Y1
-	VPADDD         Y1, Y0, Y0
-	VMOVDQU        Y0, hashedGroup_keys(DI)
+	// Taking more than there are makes the number of rounds easier to predict.
+	HASH(0)
+	HASH(1)
+	HASH(2)
+	HASH(3)
+	ADDQ $(4*hashedGroup__size), DI
+	ADDQ $32, CX
+	CMPQ DI, R8
+	JCS  hash
 
-	MOVQ CX, hashedGroup_at(DI)
-	ADDQ $hashedGroup__size, DI
-	ADDQ $8, CX
-	CMPQ CX, DX
-	JLS  hash
+	MOVQ  R8, DI
+	ANDL  $7, DX
+	MOVL  $2, AX
+	SHLXL DX, AX, AX
+	DECL  AX
+	MOVB  AX, (hashedGroup_mask-hashedGroup__size)(DI)
 
 hashSkip:
 	MOVQ Sieve_Next(BX), BX
@@ -227,19 +248,14 @@ hashNext:
 
 hashed:
 	MOVQ R10, made+80(FP)
-	MOVQ passes_base+8(FP), R9
+	MOVQ DI, R10
 	MOVQ hashed_base+32(FP), DI
 	MOVQ marks+56(FP), R13
-	JMP  fetchPass
-
-fetchSieve:
-	MOVQ R11, DX
-	SUBQ Sieve_width(R12), DX // the windows left
-	JLE  fetchSkip
-	MOVQ Sieve_words(R12), R8
-	MOVL Sieve_shift(R12), CX
+	JMP  fetchNext
 
 fetch:
+	MOVQ    hashedGroup_words(DI), R8
+	MOVBLZX hashedGroup_shift(DI), CX
 	FETCH(0, Y0)
 	FETCH(2, Y1)
 	FETCH(4, Y2)
@@ -256,35 +272,15 @@ fetch:
 	VPANDN    Y1, Y0, Y0
 	VPCMPEQD  Y6, Y0, Y0
 	VMOVMSKPS Y0, AX
+	ANDB      hashedGroup_mask(DI), AX
 	MOVB      AX, (R13)
 	INCQ      R13
 	ADDQ      $hashedGroup__size, DI
-	SUBQ      $8, DX
-	JGT       fetch
-
-	// The last group may go beyond the pass.
-	ADDQ  $8, DX
-	BZHIL DX, AX, AX
-	MOVB  AX, -1(R13)
-
-fetchSkip:
-	MOVQ Sieve_Next(R12), R12
 
 fetchNext:
-	TESTQ R12, R12
-	JNZ   fetchSieve
-	ADDQ  $Pass__size, R9
+	CMPQ DI, R10
+	JCS  fetch
 
-fetchPass:
-	DECQ R10
-	JS   fetched
-	MOVL Pass_To(R9), R11
-	SUBL Pass_From(R9), R11
-	INCQ R11
-	MOVQ Pass_Sieve(R9), R12
-	JMP  fetchNext
-
-fetched:
 	VZEROUPPER
 	MOVQ $0, (R13)
 	MOVQ marks+56(FP), R12
