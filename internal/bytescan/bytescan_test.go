@@ -48,19 +48,20 @@ func TestSampled(t *testing.T) {
 		letters := []string{"a", "b", "c", "d", "e", "\xff"}
 		for range 5000 {
 			before, part := randomText(r, 9, letters...), "\xff"+randomText(r, 300, letters...)+"\xfe"
-			items, want := make([]Item, 1+r.IntN(MaxItems)), uint32(0)
+			items, width, want := make([]Item, 1+r.IntN(MaxItems)), []int{NarrowBytes, WideBytes}[r.IntN(2)], uint32(0)
 			for i := range items {
 				literal := randomText(r, 12, letters...)
-				if items[i] = (Item{NoSample, r.Uint32()}); len(literal) >= SampleBytes {
-					items[i].Sample = SampleOf([]byte(literal))
+				if r.IntN(2) == 0 {
+					literal = part[r.IntN(len(part)):]
 				}
-				if len(literal) < SampleBytes || hasSample(part, items[i].Sample) || !hasVectors || len(part) > maxSampledText {
+				items[i] = Item{SampleOf([]byte(literal), width), r.Uint32()}
+				if len(literal) < width || hasSample(part, items[i].Sample, width) || !hasVectors || len(part) > maxSampledText {
 					want |= 1 << i
 				}
 			}
 			got := Sampled(padded(before+part, "z"), len(before), len(before+part), items)
 			for i := range items {
-				if got>>i&1 == 0 && want>>i&1 == 1 || got>>i&1 > want>>i&1 && !hasSample(part+strings.Repeat("z", Padding), items[i].Sample) {
+				if got>>i&1 < want>>i&1 || got>>i&1 > want>>i&1 && !hasSample(part+strings.Repeat("z", Padding), items[i].Sample, width) {
 					t.Fatalf("%v in %q: %b, want %b", items, part, got, want)
 				}
 			}
@@ -68,9 +69,9 @@ func TestSampled(t *testing.T) {
 	})
 }
 
-func hasSample(text string, s Sample) bool {
-	for b := []byte(text); len(b) >= SampleBytes; b = b[1:] {
-		if SampleOf(b) == s {
+func hasSample(text string, s Sample, width int) bool {
+	for b := []byte(text); len(b) >= width; b = b[1:] {
+		if SampleOf(b, width) == s {
 			return true
 		}
 	}

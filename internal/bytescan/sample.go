@@ -3,25 +3,36 @@ package bytescan
 import "encoding/binary"
 
 const (
-	// SampleBytes is the length of the part of a literal that stands for it in a list.
-	SampleBytes = 4
 	// MaxItems is the length of the longest list.
 	MaxItems = 32
 
 	// Longer text is likely to hold the samples anyway.
 	maxSampledText = 256
-	sampleFactor   = 0x9e37
+
+	// A sample stands for one of these numbers of bytes.
+	NarrowBytes, WideBytes   = 4, 8
+	narrowFactor, wideFactor = 0x9e37, 0x6b85
 )
 
-// A Sample is a hash of SampleBytes bytes. It is short, so that one instruction compares it at 16 offsets.
-type Sample struct{ hash, always uint16 }
+// A Sample is a hash of a part of a literal. It is short, so that one instruction compares
+// it at 16 offsets. Those of one list must all have the same width.
+type Sample struct {
+	hash         uint16
+	wide, always bool
+}
 
-// NoSample is taken to be in every text.
-var NoSample = Sample{always: 1}
-
-// SampleOf returns the sample of the start of some text.
-func SampleOf(text []byte) Sample {
-	return Sample{hash: binary.LittleEndian.Uint16(text)*sampleFactor + binary.LittleEndian.Uint16(text[2:])}
+// SampleOf returns the sample of the start of some text. If that is too short, the sample is taken to be everywhere.
+func SampleOf(text []byte, width int) Sample {
+	narrow := func(text []byte) uint16 {
+		return binary.LittleEndian.Uint16(text)*narrowFactor + binary.LittleEndian.Uint16(text[2:])
+	}
+	s := Sample{wide: width == WideBytes, always: len(text) < width}
+	if !s.always {
+		if s.hash = narrow(text); s.wide {
+			s.hash = s.hash*wideFactor + narrow(text[NarrowBytes:])
+		}
+	}
+	return s
 }
 
 // An Item stands for a literal, which its owner knows by a number.

@@ -52,21 +52,28 @@ type Hit struct {
 // where pieces meet can be hit twice. The hits last until the next call.
 func (s *Sifter) Sift(text []byte, passes []Pass) (hits []Hit, left []Pass) {
 	text = text[:passes[len(passes)-1].To+Padding]
-	if long := &passes[0]; long.To-long.From > maxPassBytes {
-		piece := [...]Pass{{long.Sieve, long.From, long.From + maxPassBytes}}
-		long.From = piece[0].To - (maxWidth - 1)
-		hits, _ = s.Sift(text, piece[:])
-		return hits, passes
+	long := &passes[0]
+	if long.To-long.From <= maxPassBytes {
+		hits, made := s.siftSome(text, passes)
+		return hits, passes[made:]
 	}
+	piece := Pass{long.Sieve, long.From, long.From + maxPassBytes}
+	long.From = piece.To - (maxWidth - 1)
+	hits, _ = s.siftSome(text, []Pass{piece})
+	return hits, passes
+}
+
+// siftSome makes at least the first pass, which is not too long.
+func (s *Sifter) siftSome(text []byte, passes []Pass) (hits []Hit, made int) {
 	if !hasVectors {
 		s.hits = siftPlainly(s.hits[:0], text, passes[0])
-		return s.hits, passes[1:]
+		return s.hits, 1
 	}
 	for room := len(s.hashed) - slackGroups; ; s.makeRoom(room) {
 		if room > 0 {
 			found, made := sift(&text[0], passes, s.hashed[:room], &s.marks[0], &s.hits[:1][0])
 			if made == len(passes) || room == maxGroups {
-				return s.hits[:found], passes[made:]
+				return s.hits[:found], made
 			}
 		}
 		room = max(2*room, minGroups)

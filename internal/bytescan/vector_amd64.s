@@ -40,13 +40,20 @@ done:
 	MOVQ DI, ret+40(FP)
 	RET
 
-DATA factor<>+0(SB)/2, $const_sampleFactor
-GLOBL factor<>(SB), RODATA|NOPTR, $2
+DATA factors<>+0(SB)/2, $const_narrowFactor
+DATA factors<>+2(SB)/2, $const_wideFactor
+GLOBL factors<>(SB), RODATA|NOPTR, $4
 
-// SAMPLES puts into y the hashes of the samples at 16 offsets: every second one from r+n on.
-#define SAMPLES(r, n, y) \
+// NARROW puts into y the narrow hashes at 16 offsets: every second one from r+n on.
+#define NARROW(r, n, y) \
 	VPMULLW n(r), Y8, y \
 	VPADDW  (n+2)(r), y, y
+
+// WIDEN makes those the wide hashes.
+#define WIDEN(r, n, y) \
+	NARROW(r, (n+4), Y4) \
+	VPMULLW Y9, y, y     \
+	VPADDW  Y4, y, y
 
 // func sampled(text *byte, length int, items *Item, count int) uint32
 //
@@ -56,20 +63,27 @@ TEXT ·sampled(SB), NOSPLIT, $0-36
 	MOVQ         length+8(FP), R8
 	MOVQ         items+16(FP), DI
 	XORL         R10, R10
-	VPBROADCASTW factor<>(SB), Y8
-	LEAQ         -const_SampleBytes(SI)(R8*1), R8 // the last sample
+	VPBROADCASTW factors<>+0(SB), Y8
+	VPBROADCASTW factors<>+2(SB), Y9
+	LEAQ         -const_NarrowBytes(SI)(R8*1), R8 // the last sample
 
 block:
 	// If the text ends in the first half, that is taken twice.
 	LEAQ    32(SI), BX
 	CMPQ    BX, R8
 	CMOVQHI SI, BX
-	SAMPLES(SI, 0, Y0)
-	SAMPLES(SI, 1, Y1)
-	SAMPLES(BX, 0, Y2)
-	SAMPLES(BX, 1, Y3)
+	NARROW(SI, 0, Y0)
+	NARROW(SI, 1, Y1)
+	NARROW(BX, 0, Y2)
+	NARROW(BX, 1, Y3)
 	XORL    DX, DX
 	MOVQ    count+24(FP), CX
+	CMPB    Sample_wide(DI), $0
+	JEQ     item
+	WIDEN(SI, 0, Y0)
+	WIDEN(SI, 1, Y1)
+	WIDEN(BX, 0, Y2)
+	WIDEN(BX, 1, Y3)
 
 item:
 	VPBROADCASTW (Sample_hash-Item__size)(DI)(CX*8), Y4
@@ -81,7 +95,7 @@ item:
 	VPOR         Y7, Y4, Y4
 	VPOR         Y5, Y4, Y4
 	VPMOVMSKB    Y4, AX
-	ORW          (Sample_always-Item__size)(DI)(CX*8), AX
+	ORB          (Sample_always-Item__size)(DI)(CX*8), AX
 	NEGL         AX
 	ADCL         DX, DX
 	DECQ         CX
@@ -130,14 +144,21 @@ DATA numbers<>+8(SB)/4, $0x07070707
 DATA numbers<>+12(SB)/8, $0x8040201008040201
 GLOBL numbers<>(SB), RODATA|NOPTR, $20
 
-// FETCH puts the words of windows n and n+1, of the group at DI, into those places of y.
-// Four of these are quicker than a gather on many processors.
-#define FETCH(n, y) \
-	SHRXL        CX, (hashedGroup_keys+4*n)(DI), AX   \
-	SHRXL        CX, (hashedGroup_keys+4*n+4)(DI), BX \
-	VPBROADCASTD (R8)(AX*4), y                        \
-	VPBROADCASTD (R8)(BX*4), Y4                       \
-	VPBLENDD     $(2<<n), Y4, y, y
+// INDEXES puts into AX and BX the numbers of the words for windows n and n+1, of the
+// group at DI. CX is the sieve's shift, and DX is 32 more.
+#define INDEXES(n) \
+	MOVQ  (hashedGroup_keys+4*n)(DI), BX \
+	SHRXL CX, BX, AX                     \
+	SHRXQ DX, BX, BX
+
+// FETCH puts the words of four windows, from n on, into x. That is quicker than a gather on many processors.
+#define FETCH(n, x) \
+	INDEXES(n)                   \
+	VMOVD   (R8)(AX*4), x        \
+	VPINSRD $1, (R8)(BX*4), x, x \
+	INDEXES((n+2))               \
+	VPINSRD $2, (R8)(AX*4), x, x \
+	VPINSRD $3, (R8)(BX*4), x, x
 
 // HASH fills group n from DI on. Its windows start at SI+CX, where CX is the at and the tag of group 0.
 // It computes Key, and copies X8 for the words, the shift and the mask.
@@ -256,13 +277,10 @@ hashed:
 fetch:
 	MOVQ    hashedGroup_words(DI), R8
 	MOVBLZX hashedGroup_shift(DI), CX
-	FETCH(0, Y0)
-	FETCH(2, Y1)
-	FETCH(4, Y2)
-	FETCH(6, Y3)
-	VPBLENDD $0x0c, Y1, Y0, Y0
-	VPBLENDD $0xc0, Y3, Y2, Y2
-	VPBLENDD $0xf0, Y2, Y0, Y0
+	LEAL    32(CX), DX
+	FETCH(0, X0)
+	FETCH(4, X1)
+	VINSERTI128 $1, X1, Y0, Y0
 
 	// bitsOf
 	VPMULLD hashedGroup_keys(DI), Y12, Y1

@@ -12,12 +12,12 @@ func TestEqualityLooksAtEveryByte(t *testing.T) {
 		m, text := newModel(t), strings.Repeat("a", length)
 		m.add(fmt.Sprintf("[s,eq,'%s']", text))
 		m.check(`{"s":"` + text + `"}`)
-		record := candidate{header: m.header(ref(m.held[0].handle))}
-		if !m.own.satisfied(record) {
+		holds := func() bool { return len(m.own.verify(nil)) == 1 }
+		if !holds() {
 			t.Fatalf("%d bytes differ from themselves", length)
 		}
 		for at := range length {
-			if m.own.event.values[0].text = text[:at] + "b" + text[at+1:]; m.own.satisfied(record) {
+			if m.own.event.values[0].text = text[:at] + "b" + text[at+1:]; holds() {
 				t.Errorf("byte %d of %d was not compared", at, length)
 			}
 		}

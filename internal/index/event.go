@@ -32,6 +32,10 @@ type event struct {
 	member  int
 	// No backslash lies between the scan and this offset, which is moved on only when need be: see isPlain.
 	backslash int
+	// Publications tend to have the same keys in the same order. So expected has the names that
+	// the last one had, and the scan tries the next of those first. It has met so many named members.
+	expected [maxExpected]*name
+	named    uint
 	// number rises by two for each publication. scanNumber is that, and one more in a second scan.
 	number, scanNumber uint64
 	columns            []column
@@ -50,6 +54,7 @@ type event struct {
 	// passes are those over the haystacks that are yet to be made.
 	passes []bytescan.Pass
 	sifter bytescan.Sifter
+	homes  []uintptr // for keepLikely
 	// found has a bit for each of the finds.
 	finds []find
 	found []uint64

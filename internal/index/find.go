@@ -31,7 +31,7 @@ func (e *event) findLiterals() {
 	for passes := e.passes; len(passes) > 0; {
 		var hits []bytescan.Hit
 		hits, passes = e.sifter.Sift(e.text, passes)
-		for _, hit := range store.keepLikely(hits, e.text) {
+		for _, hit := range e.keepLikely(hits) {
 			if number := ref(hit.Key); hit.At == sureHit {
 				e.addFind(hit.Tag/tierTags, number, store.at(number))
 			} else {

@@ -2,6 +2,7 @@ package index
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tidings/tidings/internal/bytescan"
 )
@@ -14,12 +15,14 @@ const (
 )
 
 // keepLikely drops most of the hits that have no literal, and puts the number of the
-// first anchor in place of the key of the others. text is padded.
-func (s *literalStore) keepLikely(hits []bytescan.Hit, text []byte) []bytescan.Hit {
-	if bytescan.HasVectors() && len(hits) > 0 {
-		return hits[:keepLikely(hits, &s.tiers[0], &s.cells.chunks[0], text)]
+// first anchor in place of the key of the others.
+func (e *event) keepLikely(hits []bytescan.Hit) []bytescan.Hit {
+	s := e.schema.literals
+	if !bytescan.HasVectors() || len(hits) == 0 {
+		return s.keepLikelyPlainly(hits, e.text)
 	}
-	return s.keepLikelyPlainly(hits, text)
+	e.homes = slices.Grow(e.homes[:0], len(hits))
+	return hits[:keepLikely(hits, &s.tiers[0], &s.cells.chunks[0], e.text, &e.homes[:1][0])]
 }
 
 func (s *literalStore) keepLikelyPlainly(hits []bytescan.Hit, text []byte) []bytescan.Hit {

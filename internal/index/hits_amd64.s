@@ -18,51 +18,74 @@
 	SHLL $4, BX                   \ // a literalCell has 16 bytes
 	ADDQ (R9)(CX*8), BX
 
-// func keepLikely(hits []bytescan.Hit, tiers **tier, chunks **literalCell, text []byte) (kept int)
+// PLACES reads the hit at SI. It leaves the key in DX, the places of its shard at R11, the mask
+// of an index in R12, and the key's first index in R13. It jumps to none if there are no places.
+#define PLACES(none) \
+	MOVL    Hit_Tag(SI), AX         \
+	MOVQ    (R8)(AX*8), BX          \
+	MOVL    Hit_Key(SI), DX         \
+	MOVWLZX (Hit_Key+2)(SI), AX     \
+	XORL    AX, DX                  \ // twist
+	MOVQ    (tier_shards+8)(BX), CX \
+	DECL    CX                      \
+	ANDB    (Hit_Key+3)(SI), CX     \
+	MOVQ    tier_shards(BX), BX     \
+	LEAQ    (CX)(CX*2), CX          \
+	MOVQ    (BX)(CX*8), R11         \
+	MOVQ    8(BX)(CX*8), R12        \
+	DECQ    R12                     \
+	JS      none                    \
+	MOVL    DX, R13                 \
+	ANDL    R12, R13
+
+// func keepLikely(hits []bytescan.Hit, tiers **tier, chunks **literalCell, text []byte, homes *uintptr) (kept int)
 //
-// It finds the anchors of all hits, and then compares their literals. Neither loop usually
-// takes a branch on what it reads, so the cache misses of each overlap.
-TEXT ·keepLikely(SB), NOSPLIT, $0-72
-	MOVQ   hits_base+0(FP), SI
-	MOVQ   SI, DI                           // the end of those that are kept
-	MOVQ   hits_len+8(FP), R10
-	IMULQ  $Hit__size, R10
-	ADDQ   SI, R10
-	MOVQ   tiers+24(FP), R8
-	MOVQ   chunks+32(FP), R9
+// It fetches the places of all hits, then finds and fetches their anchors, and then compares the
+// literals. No loop usually takes a branch on what it reads, so the cache misses of each overlap.
+TEXT ·keepLikely(SB), NOSPLIT, $0-80
+	MOVQ  hits_base+0(FP), SI
+	MOVQ  SI, DI              // the end of those that are kept
+	MOVQ  hits_len+8(FP), R10
+	IMULQ $Hit__size, R10
+	ADDQ  SI, R10
+	MOVQ  tiers+24(FP), R8
+	MOVQ  chunks+32(FP), R9
+	MOVQ  homes+64(FP), R14
+
+fetch:
+	// A hit's home is the address of its first place, or zero unless three more follow that.
+	MOVQ $0, (R14)
+	PLACES(fetched)
+	LEAQ       (R11)(R13*8), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 31(R11)
+	ADDL       $3, R13
+	CMPL       R13, R12
+	JHI        fetched
+	MOVQ       R11, (R14)
+
+fetched:
+	ADDQ $8, R14
+	ADDQ $Hit__size, SI
+	CMPQ SI, R10
+	JCS  fetch
+	MOVQ DI, SI
+	MOVQ homes+64(FP), R14
 
 lookUp:
-	// The places of the key's shard are at R11, and R12 is the mask of an index.
-	MOVL   Hit_Tag(SI), AX
-	MOVQ   (R8)(AX*8), BX
-	MOVL   Hit_Key(SI), DX
-	MOVWLZX (Hit_Key+2)(SI), AX
-	XORL   AX, DX                     // twist
-	MOVQ   (tier_shards+8)(BX), CX
-	DECL   CX
-	ANDB   (Hit_Key+3)(SI), CX
-	MOVQ   tier_shards(BX), BX
-	LEAQ   (CX)(CX*2), CX
-	MOVQ   (BX)(CX*8), R11
-	MOVQ   8(BX)(CX*8), R12
-	DECQ   R12
-	JS     next
-	MOVL   DX, R13
-	ANDL   R12, R13
-
-	// The key is nearly always in one of the first four places.
-	LEAL         3(R13), AX
-	CMPL         AX, R12
-	JHI          probe
-	VMOVD        DX, X0
-	VPBROADCASTD X0, Y0
-	VPCMPEQD     (R11)(R13*8), Y0, Y0
+	// The key is nearly always in one of those four.
+	MOVQ         (R14), R11
+	TESTQ        R11, R11
+	JZ           search
+	VPBROADCASTD Hit_Key(SI), Y0
+	VPSRLD       $16, Y0, Y1
+	VPXOR        Y1, Y0, Y0      // twist
+	VPCMPEQD     (R11), Y0, Y0
 	VPMOVMSKB    Y0, AX
 	ANDL         $0x01010101, AX
-	JZ           probe
+	JZ           search
 	TZCNTL       AX, AX
-	ADDQ         AX, R11
-	MOVL         edge_child(R11)(R13*8), AX
+	MOVL         edge_child(R11)(AX*1), AX
 	TESTL        AX, AX
 	JZ           next
 
@@ -76,6 +99,7 @@ anchored:
 	ADDQ       $Hit__size, DI
 
 next:
+	ADDQ $8, R14
 	ADDQ $Hit__size, SI
 	CMPQ SI, R10
 	JCS  lookUp
@@ -87,6 +111,9 @@ next:
 	XORL R13, R13             // how many are kept
 	MOVL $const_sureHit, R14
 	JMP  more
+
+search:
+	PLACES(next)
 
 probe:
 	MOVL  edge_child(R11)(R13*8), AX
@@ -145,5 +172,5 @@ more:
 	JCS  compare
 
 	VZEROUPPER
-	MOVQ R13, kept+64(FP)
+	MOVQ R13, kept+72(FP)
 	RET

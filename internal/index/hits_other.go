@@ -4,6 +4,6 @@ package index
 
 import "github.com/tidings/tidings/internal/bytescan"
 
-func keepLikely([]bytescan.Hit, **tier, **literalCell, []byte) int {
+func keepLikely([]bytescan.Hit, **tier, **literalCell, []byte, *uintptr) int {
 	panic("index: no vector instructions")
 }

@@ -90,10 +90,7 @@ func (x *core) makeLate(ts tests) bool {
 	default:
 		return false
 	}
-	items := ts[0].lateItems()
-	for i := range items {
-		items[i].Sample = x.schema.literals.sampleOf(ref(items[i].Number))
-	}
+	x.schema.literals.takeSamples(ts[0].lateItems())
 	return true
 }
 
@@ -103,22 +100,27 @@ func (t *test) lateItems() []bytescan.Item {
 	if t.op == opLateLiterals {
 		first, count = unsafe.Add(first, cellBytes), uint32(t.order>>32)
 	}
-	return unsafe.Slice((*bytescan.Item)(first), count)
+	return (*[maxLateLiterals]bytescan.Item)(first)[:count:count]
 }
 
-// sampleOf takes the middle of a literal's least common window.
-func (s *literalStore) sampleOf(number ref) (sample bytescan.Sample) {
-	l, least := s.at(number), math.MaxInt
-	if l.length < bytescan.SampleBytes {
-		return bytescan.NoSample
-	}
-	margin := (widthOf(tierOf(l.length)) - bytescan.SampleBytes) / 2
-	l.eachWindow(func(offset int, key uint32) {
-		if count := int(*s.commonnessOf(key)); count < least {
-			least, sample = count, bytescan.SampleOf(l.bytes()[offset+margin:])
+// takeSamples samples the middle of each literal's least common window. Wide samples
+// rule more out, and are taken unless a literal is long enough only for a narrow one.
+func (s *literalStore) takeSamples(items []bytescan.Item) {
+	width := bytescan.WideBytes
+	for _, item := range items {
+		if length := s.at(ref(item.Number)).length; length >= bytescan.NarrowBytes && length < bytescan.WideBytes {
+			width = bytescan.NarrowBytes
 		}
-	})
-	return sample
+	}
+	for i := range items {
+		l, least, at := s.at(ref(items[i].Number)), math.MaxInt, 0
+		l.eachWindow(func(offset int, key uint32) {
+			if count := int(*s.commonnessOf(key)); count < least {
+				least, at = count, offset+max(widthOf(tierOf(l.length))-width, 0)/2
+			}
+		})
+		items[i].Sample = bytescan.SampleOf(l.bytes()[at:], width)
+	}
 }
 
 // sortTests is sortDrafts for a row that is in its record.
@@ -147,17 +149,17 @@ func (x *core) seekLiterals(ts tests) {
 
 // hasLateLiteral reports whether the publication has a literal of a late test.
 func (e *event) hasLateLiteral(t *test) bool {
-	items := t.lateItems()
 	for h := &e.literalColumns[t.column].last; h != nil && h.end > 0; h = e.before(h) {
-		if likely := bytescan.Sampled(e.text, int(h.start), int(h.end), items); likely != 0 && e.hasLikely(items, likely, e.text[h.start:h.end]) {
+		if likely := bytescan.Sampled(e.text, int(h.start), int(h.end), t.lateItems()); likely != 0 && e.hasLikely(t, likely, h) {
 			return true
 		}
 	}
 	return false
 }
 
-// hasLikely searches framed text for the items that have their bits set.
-func (e *event) hasLikely(items []bytescan.Item, likely uint32, framed []byte) bool {
+// hasLikely searches a haystack for the items that have their bits set.
+func (e *event) hasLikely(t *test, likely uint32, h *haystack) bool {
+	items, framed := t.lateItems(), e.text[h.start:h.end]
 	for ; likely != 0; likely &= likely - 1 {
 		number := ref(items[bits.TrailingZeros32(likely)].Number)
 		// One that is early for another filter has been sought already.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-
-	"github.com/tidings/tidings/internal/prefetch"
 )
 
 // A filter with a group has no one way down the tree. So its record stays out,
@@ -42,6 +40,7 @@ func (x *core) placeLeads(record ref) bool {
 	if x.leadingGroup(h.tests()) == nil {
 		return false
 	}
+	h.copies = 0
 	x.placeLeadsOf(h, h.tests(), nil)
 	return true
 }
@@ -91,14 +90,6 @@ func (x *core) removeLeads(record ref) {
 		x.unplace(lead)
 		x.discard(lead)
 		lead = next
-	}
-}
-
-// noteLed has a record verified, since one of its leads has passed.
-func (x *matcher) noteLed(record ref) {
-	if h := x.header(record); x.verified.add(record) {
-		prefetch.Bytes(h, usualRecordBytes)
-		x.led = append(x.led, h)
 	}
 }
 

@@ -120,6 +120,7 @@ func TestLiteralsAreFoundWhereTheSifterFillsUp(t *testing.T) {
 	for filler := range 2100 {
 		m.check(fmt.Sprintf(`{"s":["x0","%sx1four2eight-or-more3","!"],"t":"four0"}`, strings.Repeat(".", filler)))
 	}
+	m.wantNoAllocation([][]byte{[]byte(`{"s":"` + strings.Repeat("four1", 1000) + `"}`)})
 }
 
 func TestALateSearchOfLongTextIsPaidFor(t *testing.T) {

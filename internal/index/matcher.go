@@ -22,10 +22,10 @@ type matcher struct {
 	placements []*placement
 	// named are more candidates: the records that the finds hold.
 	named []*header
-	// copied are the candidates whose placements are copies, while their records are fetched.
-	copied   []candidate
+	// waiting are those whose records are being fetched.
+	waiting  []candidate
 	verified recordSet
-	led      []*header // the records that leads have named
+	matched  []uint64 // while verifying
 	lessons  []lesson
 
 	ahead aheadMemory

@@ -2,6 +2,7 @@ package index
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math/bits"
 	"slices"
 	"strings"
@@ -13,11 +14,9 @@ import (
 // mirrors the publication, and the scan skips whatever is not in it.
 type name struct {
 	// What the scan reads of every member comes first.
-	key string
-	// digest is the key's. With head, its first word, it tells apart all keys of under 16 bytes.
-	digest, head uint64
-	// sibling chains the names in one of the parent's buckets.
-	sibling *name
+	spelling spelling
+	parent   *name // nil once it is dropped
+	key      string
 	// Most names need nothing but their text or number put in a column, which the
 	// scan then does by a short cut. Zero is no column.
 	text, number uint32
@@ -32,7 +31,9 @@ type name struct {
 	// escaped says that the key has a backslash, and so is never spelt in JSON as it reads.
 	escaped bool
 
-	parent     *name
+	digest uint64 // of the key
+	// sibling chains the names in one of the parent's buckets.
+	sibling    *name
 	buckets    []*name // a power of two, or none if there is no child
 	childCount int
 	// childBits has the keyBit of each child, and may have those of former ones.
@@ -58,25 +59,30 @@ func (n *name) child(key string, digest uint64) *name {
 	return child
 }
 
-// childAt is child for the text from an offset up to the next quote, whose offset it returns too.
-func (n *name) childAt(data []byte, i int) (child *name, quote int) {
-	head := wordAt(data, i)
-	word, digest := head, uint64(0)
-	for quote = i; markFirst(word, '"') == 0; word = wordAt(data, quote) {
-		digest, quote = mix(digest^word), quote+8
+// maxSpeltBytes is the longest key that three words hold, with its closing quote.
+const maxSpeltBytes = 23
+
+// A spelling is a key and its closing quote, as three words, with masks of the bytes that count.
+type spelling struct{ words, masks [3]uint64 }
+
+// spellingOf returns one that nothing has, for a key that is long or needs escapes.
+func spellingOf(key string) (s spelling) {
+	if len(key) > maxSpeltBytes || strings.ContainsAny(key, `"\`) {
+		return spelling{words: [3]uint64{1}}
 	}
-	marks := markFirst(word, '"')
-	digest, quote = digest^word&((marks^(marks-1))>>8), quote+bits.TrailingZeros64(marks)>>3
-	length := quote - i
-	if length >= 16 {
-		return n.child(between(data, i, quote), digest), quote
+	for i, b := range []byte(key + `"`) {
+		s.words[i/8] |= uint64(b) << (i % 8 * 8)
+		s.masks[i/8] |= 0xff << (i % 8 * 8)
 	}
-	for child = *n.bucket(digest); child != nil; child = child.sibling {
-		if child.digest == digest && len(child.key) == length && (length < 8 || child.head == head) {
-			break
-		}
-	}
-	return child, quote
+	return s
+}
+
+// isAt takes an offset in padded text.
+func (s *spelling) isAt(data []byte, i int) bool {
+	text := data[i : i+24 : i+24]
+	return (binary.LittleEndian.Uint64(text)&s.masks[0]^s.words[0])|
+		(binary.LittleEndian.Uint64(text[8:])&s.masks[1]^s.words[1])|
+		(binary.LittleEndian.Uint64(text[16:])&s.masks[2]^s.words[2]) == 0
 }
 
 // descend returns a name below n, making it if need be.
@@ -88,10 +94,7 @@ func (n *name) descend(keys []string) *name {
 		digest := digestOf(key)
 		child := n.child(key, digest)
 		if child == nil {
-			child = &name{key: strings.Clone(key), digest: digest, escaped: strings.Contains(key, `\`), parent: n}
-			if len(key) >= 8 {
-				child.head = wordAt([]byte(key), 0)
-			}
+			child = &name{key: strings.Clone(key), digest: digest, escaped: strings.Contains(key, `\`), parent: n, spelling: spellingOf(key)}
 			n.link(child)
 			n.childCount++
 		}
@@ -168,7 +171,9 @@ func (n *name) stopFeeding(a *attribute) {
 // prune refreshes a name, and drops it and its ancestors if nothing needs them.
 func (n *name) prune() {
 	n.refresh()
-	for ; n.parent != nil && len(n.feeds) == 0 && n.argument == nil && n.childCount == 0; n = n.parent {
-		n.parent.unlink(n)
+	for n.parent != nil && len(n.feeds) == 0 && n.argument == nil && n.childCount == 0 {
+		parent := n.parent
+		parent.unlink(n)
+		n.parent, n = nil, parent
 	}
 }

@@ -30,5 +30,5 @@ func (s *recordSet) add(record ref) bool {
 }
 
 func (s *recordSet) makeRoom() {
-	s.places = append(s.places, make([]ref, 4<<bits.Len(uint(s.most)))...)
+	s.places = append(s.places, make([]ref, 2<<bits.Len(uint(s.most)))...)
 }

@@ -18,8 +18,8 @@ const (
 	byGridCell      // the cell, 2^size wide, in which a range begins
 	byAtLeast       // the digit of a lower bound's order that begins at bit size
 	byAtMost        // the same for the complement of an upper bound's order
-	byLiteral       // an early literal; no two have one key
 	byColumn        // a rare column that the filter needs; the dimension has none
+	byLiteral       // an early literal; no two have one key
 )
 
 // A dimension is what one branch tells filters apart by, such as the value of
@@ -32,6 +32,9 @@ type dimension struct {
 }
 
 func (d dimension) compare(other dimension) int {
+	if (d.kind == byLiteral) != (other.kind == byLiteral) {
+		return int(d.kind) - int(other.kind) // they come last
+	}
 	if d.column != other.column {
 		return cmp.Compare(d.column, other.column)
 	}

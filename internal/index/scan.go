@@ -16,6 +16,8 @@ import (
 const (
 	lowBits  = 0x0101010101010101
 	highBits = 0x8080808080808080
+
+	maxExpected = 32
 )
 
 var padding [bytescan.Padding]byte
@@ -57,7 +59,7 @@ func between(data []byte, start, end int) string { return unsafe.String(&data[st
 func (e *event) scan(root *name) {
 	e.clearColumns()
 	if root.childCount > 0 {
-		e.member, e.backslash = 0, 0
+		e.member, e.backslash, e.named = 0, 0, 0
 		e.object(root, 0)
 	}
 }
@@ -82,12 +84,11 @@ func (e *event) object(n *name, i int) int {
 		return i + 2
 	}
 	for data[i] != '}' {
-		child, quote := n.childAt(data, i+2)
-		if child != nil && !child.escaped || e.isPlain(i+2, quote) {
-			i = quote + 2
+		child := e.expected[e.named%maxExpected]
+		if child != nil && child.parent == n && child.spelling.isAt(data, i+2) {
+			i, e.named = i+len(`,"":`)+len(child.key), e.named+1
 		} else {
-			key, colon := e.escapedString(i + 1)
-			child, i = n.child(key, digestOf(key)), colon+1
+			child, i = e.key(n, i+1)
 		}
 		switch first := data[i]; {
 		case child == nil && e.outline != nil:
@@ -121,6 +122,20 @@ func (e *event) object(n *name, i int) int {
 		}
 	}
 	return i + 1
+}
+
+// key looks up the key at an offset among the children of n, and returns the offset of its value.
+func (e *event) key(n *name, i int) (child *name, value int) {
+	quote, digest := digestToQuote(e.padded, i+1)
+	child, value = n.child(between(e.padded, i+1, quote), digest), quote+2
+	if (child == nil || child.escaped) && !e.isPlain(i+1, quote) {
+		key, colon := e.escapedString(i)
+		child, value = n.child(key, digestOf(key)), colon+1
+	}
+	if child != nil {
+		e.expected[e.named%maxExpected], e.named = child, e.named+1
+	}
+	return child, value
 }
 
 // fullValue scans the value of a member that has no short cut.

@@ -71,10 +71,10 @@ func (x *matcher) visit(n *node) {
 	}
 	branches := x.branches.view(n.branches)
 	for i := range branches {
-		b, first := &branches[i], len(x.queue)
-		if b.table.size == 0 { // the finds hold its edges
-			continue
+		if branches[i].table.size == 0 {
+			break // the finds hold its edges, and those of the rest
 		}
+		b, first := &branches[i], len(x.queue)
 		switch {
 		case columns[b.column].count > 0:
 			x.probe(b, x.event.valuesOf(b.column))

@@ -13,7 +13,7 @@ import (
 
 // work counts the nodes, branches and entries that the last Match went through.
 func (x *core) work() int {
-	total := 0
+	total := len(x.own.named)
 	for _, at := range x.own.queue {
 		n := x.nodes.at(at)
 		total += 1 + int(n.entries.len+n.branches.len)
@@ -153,6 +153,7 @@ func TestRemovalFreesEverything(t *testing.T) {
 		"expressions": len(m.operands.expressions),
 		"marks":       int(m.schema.marks) - len(m.schema.vacantMarks),
 		"windows":     int(slices.Max(m.schema.literals.commonness[:])),
+		"tiers":       len(slices.DeleteFunc(m.schema.literals.tiers, func(t *tier) bool { return t == nil })),
 		"branches":    int(root.branches.cap),
 		"entries":     int(root.entries.len) - 1,
 	} {

@@ -59,7 +59,9 @@ func sketchExpression(source string) sketch {
 	if err != nil {
 		return sketch{}
 	}
-	s := sketcher{folded: ignoresCase(tree), maxBytes: 8*len(source) + 512, fuel: 128*len(source) + 8192}
+	// One with no letters could do without folding, but the rules beside it have the value folded anyway.
+	folded := strings.HasPrefix(source, "(?i)") || ignoresCase(tree)
+	s := sketcher{folded: folded, maxBytes: 8*len(source) + 512, fuel: 128*len(source) + 8192}
 	for tree.Op == syntax.OpCapture {
 		tree = tree.Sub[0]
 	}

@@ -23,93 +23,95 @@ type candidate struct {
 
 // verify appends the tags of the candidates whose records hold.
 func (x *matcher) verify(dst []uint64) []uint64 {
-	x.copied, x.led = x.copied[:0], x.led[:0]
+	x.matched, x.waiting = dst, x.waiting[:0]
 	x.verified.reset(2 * x.candidateCount())
-	for i, p := range x.placements {
-		fetchAhead(x.placements, i)
-		c := candidate{entry: x.candidates[i], header: (*header)(unsafe.Pointer(p))}
-		if p.record != c.entry.placement {
-			c.header = x.header(p.record)
-			prefetch.Bytes(c.header, usualRecordBytes)
-			x.copied = append(x.copied, c)
-		} else if x.isNew(c.header) && x.satisfied(c) {
-			dst = append(dst, c.header.tag)
-		}
-	}
 	for i, h := range x.named {
-		if fetchAhead(x.named, i); x.isNew(h) && x.satisfied(candidate{header: h}) {
-			dst = append(dst, h.tag)
+		if i%recordsAhead == 0 && i+recordsAhead < len(x.named) {
+			fetchFrom(x.named, i+recordsAhead)
+		}
+		x.try(candidate{header: h})
+	}
+	for i, p := range x.placements {
+		if i%recordsAhead == 0 && i+recordsAhead < len(x.placements) {
+			fetchFrom(x.placements, i+recordsAhead)
+		}
+		if e := x.candidates[i]; p.record == e.placement {
+			x.try(candidate{e, (*header)(unsafe.Pointer(p))})
+		} else {
+			x.tryLater(e, p.record)
 		}
 	}
-	for _, c := range x.copied {
-		if x.isNew(c.header) && x.satisfied(c) {
-			dst = append(dst, c.header.tag)
-		}
+	for i := 0; i < len(x.waiting); i++ { // a lead adds its record
+		x.try(x.waiting[i])
 	}
-	for _, h := range x.led {
-		if x.satisfied(candidate{header: h}) {
-			dst = append(dst, h.tag)
-		}
-	}
+	dst, x.matched = x.matched, nil
 	return dst
 }
 
-// fetchAhead is called for each record in turn, once the first recordsAhead have been fetched.
-func fetchAhead[T any](records []*T, i int) {
-	if i%recordsAhead == 0 && i+recordsAhead < len(records) {
-		prefetch.Each(records[i+recordsAhead : min(i+2*recordsAhead, len(records))])
-	}
+func fetchFrom[T any](records []*T, first int) {
+	prefetch.Each(records[first:min(first+recordsAhead, len(records))])
 }
 
-// isNew reports whether the publication has reached a record in the tree for the first time.
-func (x *matcher) isNew(h *header) bool { return h.copies == 1 || x.verified.add(h.record) }
+// tryLater is for a record that has yet to be fetched. The entry may be nil.
+func (x *matcher) tryLater(e *entry, record ref) {
+	h := x.header(record)
+	prefetch.Bytes(h, usualRecordBytes)
+	x.waiting = append(x.waiting, candidate{e, h})
+}
 
-// satisfied runs a candidate's tests. If one fails, and a prefilter made from it
-// would have rejected the publication, that becomes the entry's prefilter. So
-// prefilters settle on the tests that reject real publications.
-func (x *matcher) satisfied(c candidate) bool {
-	if x.meterAll && !x.meter.Allow(c.header.tag, CandidateWork) {
-		return false
+// try runs a candidate's tests, unless the publication has reached it before, and notes its tag
+// if they hold. If one fails, and a prefilter made from it would have rejected the publication, that
+// becomes the entry's prefilter. So prefilters settle on the tests that reject real publications.
+func (x *matcher) try(c candidate) {
+	h := c.header
+	if h.copies != 1 && !x.verified.add(h.record) || x.meterAll && !x.meter.Allow(h.tag, CandidateWork) {
+		return
 	}
-	ts := c.header.tests()
+	ts := h.tests()
 	if len(ts) > 0 && unusualOps>>ts[0].op&1 == 0 {
 		ts = x.event.passEqualities(ts)
 	}
 	for ; len(ts) > 0; ts = ts.next() {
-		if t := &ts[0]; unusualOps>>t.op&1 != 0 {
-			switch t.op {
-			case opLiteral, opLiterals:
-				if t.isImplied() {
-					continue
+		t := &ts[0]
+		if unusualOps>>t.op&1 != 0 {
+			switch {
+			case t.op == opLead:
+				x.tryLater(nil, t.leadsTo())
+				return
+			case t.op == opGroup:
+				if x.restHolds(h.tag, ts) {
+					x.matched = append(x.matched, h.tag)
 				}
-			case opLateLiteral, opLateLiterals:
-				if x.meter != nil && !x.allowed(c.header.tag, ts) || x.event.hasLateLiteral(t) == t.negated {
-					return false
+				return
+			case x.meter != nil && !x.allowed(h.tag, ts):
+				return
+			case t.isLate():
+				if x.event.hasLateLiteral(t) == t.negated {
+					return
 				}
 				continue
-			case opLead:
-				x.noteLed(t.leadsTo())
-				return false
-			case opGroup:
-				return x.restHolds(c.header.tag, ts)
-			default:
-				if x.meter != nil && !x.allowed(c.header.tag, ts) {
-					return false
-				}
 			}
 		}
-		if x.anySatisfies(ts) == ts[0].negated {
-			if f := ts.prefilter(); c.entry != nil && !x.event.reaches[f.column].covers(f.need) && len(x.lessons) < maxLessons {
-				x.lessons = append(x.lessons, lesson{c.entry, f})
-			}
-			return false
+		if x.anySatisfies(ts) == t.negated {
+			x.learn(c.entry, ts)
+			return
 		}
 	}
-	return true
+	x.matched = append(x.matched, h.tag)
 }
 
-// unusualOps are those that satisfied cannot simply run.
-const unusualOps = slowOps | 1<<opLiteral | 1<<opLiterals | 1<<opLead | 1<<opGroup
+// learn notes the prefilter of the first test, which has failed, if that would have spared the trouble.
+func (x *matcher) learn(e *entry, ts tests) {
+	if e == nil || len(x.lessons) == maxLessons {
+		return
+	}
+	if f := ts.prefilter(); !x.event.reaches[f.column].covers(f.need) {
+		x.lessons = append(x.lessons, lesson{e, f})
+	}
+}
+
+// unusualOps are those that try cannot simply run.
+const unusualOps = slowOps | 1<<opLead | 1<<opGroup
 
 // restHolds runs a record's tests from its first group on. There may be thousands,
 // so they are all counted.
@@ -157,7 +159,7 @@ func (x *matcher) anySatisfies(ts tests) bool {
 		case opLateLiteral, opLateLiterals:
 			return x.event.hasLateLiteral(t)
 		case opLiteral:
-			return x.event.hasLiteral(literalNumber(t.order))
+			return t.isImplied() || x.event.hasLiteral(literalNumber(t.order))
 		case opLiterals:
 			return t.isImplied() || x.event.hasAnyLiteral(ts)
 		}
