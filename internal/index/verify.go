@@ -59,9 +59,7 @@ func (x *matcher) tryLater(e *entry, record ref) {
 	x.waiting = append(x.waiting, candidate{e, h})
 }
 
-// try runs a candidate's tests, unless the publication has reached it before, and notes its tag
-// if they hold. If one fails, and a prefilter made from it would have rejected the publication, that
-// becomes the entry's prefilter. So prefilters settle on the tests that reject real publications.
+// try notes a candidate's tag if its tests hold, unless the publication has reached it before.
 func (x *matcher) try(c candidate) {
 	h := c.header
 	if h.copies != 1 && !x.verified.add(h.record) || x.meterAll && !x.meter.Allow(h.tag, CandidateWork) {
@@ -71,36 +69,41 @@ func (x *matcher) try(c candidate) {
 	if len(ts) > 0 && unusualOps>>ts[0].op&1 == 0 {
 		ts = x.event.passEqualities(ts)
 	}
+	if len(ts) == 0 || x.satisfied(c, ts) {
+		x.matched = append(x.matched, h.tag)
+	}
+}
+
+// satisfied runs the rest of a candidate's tests.
+func (x *matcher) satisfied(c candidate, ts tests) bool {
 	for ; len(ts) > 0; ts = ts.next() {
 		t := &ts[0]
 		if unusualOps>>t.op&1 != 0 {
 			switch {
 			case t.op == opLead:
 				x.tryLater(nil, t.leadsTo())
-				return
+				return false
 			case t.op == opGroup:
-				if x.restHolds(h.tag, ts) {
-					x.matched = append(x.matched, h.tag)
-				}
-				return
-			case x.meter != nil && !x.allowed(h.tag, ts):
-				return
+				return x.restHolds(c.header.tag, ts)
+			case x.meter != nil && !x.allowed(c.header.tag, ts):
+				return false
 			case t.isLate():
 				if x.event.hasLateLiteral(t) == t.negated {
-					return
+					return false
 				}
 				continue
 			}
 		}
 		if x.anySatisfies(ts) == t.negated {
 			x.learn(c.entry, ts)
-			return
+			return false
 		}
 	}
-	x.matched = append(x.matched, h.tag)
+	return true
 }
 
-// learn notes the prefilter of the first test, which has failed, if that would have spared the trouble.
+// learn is given a test that has failed. If a prefilter made from it would have rejected the publication,
+// that becomes the entry's. So prefilters settle on the tests that reject real publications.
 func (x *matcher) learn(e *entry, ts tests) {
 	if e == nil || len(x.lessons) == maxLessons {
 		return
@@ -110,7 +113,7 @@ func (x *matcher) learn(e *entry, ts tests) {
 	}
 }
 
-// unusualOps are those that try cannot simply run.
+// unusualOps are those that satisfied cannot simply run.
 const unusualOps = slowOps | 1<<opLead | 1<<opGroup
 
 // restHolds runs a record's tests from its first group on. There may be thousands,
