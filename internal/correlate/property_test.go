@@ -160,6 +160,9 @@ func TestLongListsAgreeWithBruteForce(t *testing.T) {
 			if i == 700 || i == 727 {
 				n = map[string]string{"A": `"x"`, "B": `"y"`}[kind]
 			}
+			if i == 767 {
+				n = "4700.5" // well above the latest, whatever the seed
+			}
 			data := fmt.Appendf(nil, `{"t":%q,"n":%s}`, kind, n)
 			events = append(events, publication.Event{Position: uint64(i + 1), Time: epoch + int64(i)*second, Data: data})
 		}
