@@ -28,14 +28,14 @@ type operand struct {
 	expression
 	// compiled takes kilobytes, so it waits until a publication has passed all
 	// the other tests of a filter, the expression's literal parts among them.
-	compiled    atomic.Pointer[regexp.Regexp]
-	minBytes    int // of text that matches
+	compiled atomic.Pointer[regexp.Regexp]
+	floor
 	workPerByte int
 	tests       int // how many use it
 }
 
 func (o *operand) matches(text string) bool {
-	if len(text) < o.minBytes {
+	if len(text) < o.minBytes || !o.run.isIn(text) {
 		return false
 	}
 	if o.like {
@@ -53,7 +53,7 @@ func (o *operandTable) acquirePredicate(p language.Predicate) uint64 {
 	return o.add(&operand{predicate: &p, workPerByte: p.WorkPerByte(), tests: 1})
 }
 
-func (o *operandTable) acquireExpression(p language.Predicate, minBytes int) uint64 {
+func (o *operandTable) acquireExpression(p language.Predicate, f floor) uint64 {
 	e := expression{p.Operand.Text(), p.Op == language.OpLike}
 	number, known := o.expressions[e]
 	if !known {
@@ -61,7 +61,7 @@ func (o *operandTable) acquireExpression(p language.Predicate, minBytes int) uin
 			o.expressions = map[expression]uint64{}
 		}
 		e.source = strings.Clone(e.source)
-		number = o.add(&operand{expression: e, minBytes: minBytes, workPerByte: p.WorkPerByte()})
+		number = o.add(&operand{expression: e, floor: f, workPerByte: p.WorkPerByte()})
 		o.expressions[e] = number
 	}
 	o.byNumber[number].tests++

@@ -19,8 +19,13 @@ type sketch struct {
 	// Unless it is complete, other text may match too, if it has a literal from each of needed.
 	complete bool
 	needed   [][]string
-	// No shorter text matches.
+	floor
+}
+
+// A floor is what all text that matches has, besides literals.
+type floor struct {
 	minBytes int
+	run      run
 }
 
 // A path is one way through an expression: literal text, with startMark and
@@ -71,7 +76,7 @@ func sketchExpression(source string) sketch {
 	}
 	stretches := s.stretches(parts)
 	result := sketchOf(stretches, !s.inexact)
-	result.folded, result.minBytes = s.folded, minRunes(tree)
+	result.folded, result.floor = s.folded, floor{minRunes(tree), runOf(tree)}
 	return result
 }
 
