@@ -14,13 +14,13 @@ const (
 
 const (
 	// A frame is text between these two bytes, which UTF-8 never has.
-	StartMark, EndMark = 0xff, 0xfe
+	startMark, endMark = 0xff, 0xfe
 	// MaxFramed is the longest JSON string that Frame takes, with its quotes.
 	MaxFramed = 4<<10 - 1
 )
 
-// Frame appends the text of the valid string at an offset in padded JSON, between the two
-// marks, and leaves dst padded. It returns the offset after the string.
+// Frame appends the text of the valid string at an offset in padded JSON, between the bytes
+// 0xff and 0xfe, and leaves dst padded. It returns the offset after the string.
 //
 // It is for the usual string: short, ASCII, and with no escapes but \\, \" and \/.
 // For any other it returns 0, and appends nothing.
@@ -37,12 +37,12 @@ func Frame(dst *[]byte, json []byte, at int, c Case) (end int) {
 
 func framePlainly(dst *[]byte, json []byte, at int, c Case) (end int) {
 	const letters, caseBit = 26, 0x20
-	out := append(*dst, StartMark)
+	out := append(*dst, startMark)
 	for i := at + 1; i < len(json) && json[i] < 0x80; i++ {
 		b := json[i]
 		switch {
 		case b == '"':
-			*dst = append(out, EndMark)
+			*dst = append(out, endMark)
 			return i + 1
 		case b == '\\':
 			if i++; i == len(json) || json[i] != '\\' && json[i] != '"' && json[i] != '/' {
@@ -58,6 +58,8 @@ func framePlainly(dst *[]byte, json []byte, at int, c Case) (end int) {
 }
 
 // keepBytes has, for each mask of the bytes to drop out of eight, the offsets of the others.
+//
+//nolint:unused // The assembly uses it.
 var keepBytes = func() (table [256][8]byte) {
 	for mask := range table {
 		kept := table[mask][:0]

@@ -9,9 +9,13 @@ const (
 	// Longer text is likely to hold the samples anyway.
 	maxSampledText = 256
 
-	// A sample stands for one of these numbers of bytes.
-	NarrowBytes, WideBytes   = 4, 8
 	narrowFactor, wideFactor = 0x9e37, 0x6b85
+)
+
+// A sample stands for one of these numbers of bytes.
+const (
+	NarrowBytes = 4
+	WideBytes   = 8
 )
 
 // A Sample is a hash of a part of a literal. It is short, so that one instruction compares

@@ -38,7 +38,7 @@ type hashedGroup struct {
 	shift uint8
 	// mask has a bit for each window that is within the pass.
 	mask uint8
-	_    [14]byte
+	_    [14]byte // up to a cache line
 }
 
 // A Hit is a window that a sieve may have.

@@ -160,18 +160,18 @@ GLOBL numbers<>(SB), RODATA|NOPTR, $20
 	VPINSRD $2, (R8)(AX*4), x, x \
 	VPINSRD $3, (R8)(BX*4), x, x
 
-// HASH fills group n from DI on. Its windows start at SI+CX, where CX is the at and the tag of group 0.
-// It computes Key, and copies X8 for the words, the shift and the mask.
+// HASH fills group n from DI on. CX is the at and the tag of group 0, whose windows
+// start at SI+CX. It computes Key, and copies X8 for the words, the shift and the mask.
 #define HASH(n) \
-	VBROADCASTI128 (8*n)(SI)(CX*1), Y0                                \
-	VPSHUFB        Y10, Y0, Y1                                        \
-	VPSHUFB        Y9, Y0, Y0                                         \
-	VPMULLD        Y11, Y0, Y0                                        \
-	VPMULLD        Y12, Y1, Y1                                        \
-	VPADDD         Y1, Y0, Y0                                         \
-	VMOVDQU        Y0, (hashedGroup__size*n+hashedGroup_keys)(DI)     \
-	VMOVDQU        X8, (hashedGroup__size*n+hashedGroup_words)(DI)    \
-	LEAQ           (8*n)(CX), AX                                      \
+	VBROADCASTI128 (8*n)(SI)(CX*1), Y0                             \
+	VPSHUFB        Y10, Y0, Y1                                     \
+	VPSHUFB        Y9, Y0, Y0                                      \
+	VPMULLD        Y11, Y0, Y0                                     \
+	VPMULLD        Y12, Y1, Y1                                     \
+	VPADDD         Y1, Y0, Y0                                      \
+	VMOVDQU        Y0, (hashedGroup__size*n+hashedGroup_keys)(DI)  \
+	VMOVDQU        X8, (hashedGroup__size*n+hashedGroup_words)(DI) \
+	LEAQ           (8*n)(CX), AX                                   \
 	MOVQ           AX, (hashedGroup__size*n+hashedGroup_at)(DI)
 
 // LIST moves the lowest hit in R11, of the eight groups at SI, to place n of the list.
@@ -249,6 +249,7 @@ hash:
 	CMPQ DI, R8
 	JCS  hash
 
+	// The last group may go beyond the pass.
 	MOVQ  R8, DI
 	ANDL  $7, DX
 	MOVL  $2, AX
@@ -352,7 +353,7 @@ TEXT ·frame(SB), NOSPLIT, $0-48
 	MOVQ         dst+0(FP), AX
 	MOVQ         (AX), DI
 	ADDQ         8(AX), DI
-	MOVB         $const_StartMark, (DI)
+	MOVB         $const_startMark, (DI)
 	INCQ         DI
 	MOVQ         json+8(FP), SI
 	LEAQ         ·keepBytes(SB), R8
@@ -442,7 +443,7 @@ closed:
 	JGT    fail
 	LEAQ   1(R13)(R12*1), DI
 	SUBQ   DX, DI
-	MOVB   $const_EndMark, -1(DI)
+	MOVB   $const_endMark, -1(DI)
 	MOVQ   dst+0(FP), AX
 	SUBQ   (AX), DI
 	MOVQ   DI, 8(AX)

@@ -70,12 +70,7 @@ func (x *core) draftGroup(rowCount int, negated bool, draftRow func(row int)) {
 		first := len(x.drafts)
 		draftRow(row)
 		if only := x.drafts[first:]; len(only) == 1 && only[0].op == opGroup && !only[0].negated {
-			// A choice of choices is one choice.
-			start := len(rows)
-			rows = append(rows, make(tests, only[0].cells()-1)...)
-			copy(rows[start:].bytes(), only[0].payload)
-			clear(only)
-			x.drafts = x.drafts[:first]
+			rows = x.popRowsOfGroup(rows) // a choice of choices is one choice
 			continue
 		}
 		x.sortDrafts(first)
@@ -96,6 +91,15 @@ func (x *core) popRow(rows tests, first int) tests {
 	start := len(rows)
 	rows = append(rows, make(tests, cells)...)
 	x.popDrafts(rows[start:], first)
+	return rows
+}
+
+// popRowsOfGroup appends to rows those of the last draft, which is a group.
+func (x *core) popRowsOfGroup(rows tests) tests {
+	last, start := len(x.drafts)-1, len(rows)
+	rows = append(rows, make(tests, x.drafts[last].cells()-1)...)
+	copy(rows[start:].bytes(), x.drafts[last].payload)
+	x.drafts = slices.Delete(x.drafts, last, last+1)
 	return rows
 }
 

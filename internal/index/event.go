@@ -55,9 +55,8 @@ type event struct {
 	passes []bytescan.Pass
 	sifter bytescan.Sifter
 	homes  []uintptr // for keepLikely
-	// found has a bit for each of the finds.
-	finds []find
-	found []uint64
+	finds  []find
+	found  []uint64 // a bit for each of those, by its literal's number
 
 	// lowersLater says that the scan must leave lower(NAME) to readEarly.
 	lowersLater bool

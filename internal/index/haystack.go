@@ -1,6 +1,7 @@
 package index
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tidings/tidings/internal/bytescan"
@@ -43,6 +44,9 @@ func (e *event) unframed(start int) string { return asText(e.text[start+1 : len(
 
 // addHaystack takes the last frame, and plans the pass that findLiterals will make over it.
 func (e *event) addHaystack(d *dictionary, start int) {
+	if uint64(len(e.text)) > math.MaxUint32-bytescan.Padding {
+		panic("index: out of addresses")
+	}
 	h := &e.literalColumns[d.column].last
 	if h.end == 0 {
 		e.searchedColumns = append(e.searchedColumns, d.column)

@@ -3,7 +3,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// The fields of a bytescan.Hit.
+// The fields of a bytescan.Hit. A test compares this file with keepLikelyPlainly.
 #define Hit_At 0
 #define Hit_Tag 4
 #define Hit_Key 8

@@ -8,7 +8,7 @@
 //
 // A filter with a group is in the tree by way of its leads (lead.go). Readings
 // fill columns of their own (reading.go), and so do the literals that are found
-// inside text (dictionary.go). Those that the search can do without wait until a
+// inside text (dictionary.go, find.go). Those that the search can do without wait until a
 // filter is verified (late.go).
 //
 //	Add:   filter -compile.go, draft.go-> record -route.go, tree.go-> entry in a node; split.go grows the tree

@@ -2,7 +2,6 @@ package index
 
 import (
 	"cmp"
-	"encoding/binary"
 	"math/bits"
 	"slices"
 	"strings"
@@ -59,32 +58,6 @@ func (n *name) child(key string, digest uint64) *name {
 	return child
 }
 
-// maxSpeltBytes is the longest key that three words hold, with its closing quote.
-const maxSpeltBytes = 23
-
-// A spelling is a key and its closing quote, as three words, with masks of the bytes that count.
-type spelling struct{ words, masks [3]uint64 }
-
-// spellingOf returns one that nothing has, for a key that is long or needs escapes.
-func spellingOf(key string) (s spelling) {
-	if len(key) > maxSpeltBytes || strings.ContainsAny(key, `"\`) {
-		return spelling{words: [3]uint64{1}}
-	}
-	for i, b := range []byte(key + `"`) {
-		s.words[i/8] |= uint64(b) << (i % 8 * 8)
-		s.masks[i/8] |= 0xff << (i % 8 * 8)
-	}
-	return s
-}
-
-// isAt takes an offset in padded text.
-func (s *spelling) isAt(data []byte, i int) bool {
-	text := data[i : i+24 : i+24]
-	return (binary.LittleEndian.Uint64(text)&s.masks[0]^s.words[0])|
-		(binary.LittleEndian.Uint64(text[8:])&s.masks[1]^s.words[1])|
-		(binary.LittleEndian.Uint64(text[16:])&s.masks[2]^s.words[2]) == 0
-}
-
 // descend returns a name below n, making it if need be.
 func (n *name) descend(keys []string) *name {
 	for _, key := range keys {
@@ -135,7 +108,7 @@ func (n *name) rehash(size int) {
 	}
 }
 
-// refresh keeps the short cut in step with the feeds and their views.
+// refresh keeps the short cuts in step with the feeds and their views.
 func (n *name) refresh() {
 	n.text, n.number, n.lowered, n.needsFullScan = 0, 0, nil, n.argument != nil
 	for _, a := range n.feeds {
@@ -145,8 +118,11 @@ func (n *name) refresh() {
 	if a := n.argument; a != nil && a.readings == 1 && len(a.early) == 1 && a.early[0].stepwise == n {
 		n.lowered = a.early[0]
 	}
-	n.sought = nil
-	switch {
+	n.refreshSought()
+}
+
+func (n *name) refreshSought() {
+	switch n.sought = nil; {
 	case n.lowered != nil && len(n.feeds) == 0 && len(n.lowered.output.feeds) == 1:
 		if a := n.lowered.output.feeds[0]; a.views&^(1<<numberView|1<<nullView) == 1<<literalView {
 			n.sought, n.soughtCase, n.soughtMark = a.literals, bytescan.ToLower, n.lowered.mark

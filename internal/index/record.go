@@ -16,7 +16,7 @@ type header struct {
 	placement
 	tag    uint64
 	cells  uint32
-	copies uint32 // the number of placements
+	copies uint32 // the number of placements, which is 0 if it has leads
 }
 
 // A placement says where in the tree a filter is. A filter that was routed by

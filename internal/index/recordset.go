@@ -1,6 +1,9 @@
 package index
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // A recordSet holds the records that one publication has had verified, among those
 // that it can reach in several ways: through two items of a list, or two leads.
@@ -30,5 +33,7 @@ func (s *recordSet) add(record ref) bool {
 }
 
 func (s *recordSet) makeRoom() {
-	s.places = append(s.places, make([]ref, 2<<bits.Len(uint(s.most)))...)
+	size := 2 << bits.Len(uint(s.most))
+	s.places = slices.Grow(s.places, size)[:size]
+	clear(s.places)
 }

@@ -36,6 +36,17 @@ type attribute struct {
 	mark                     uint32 // where a publication's two places are noted
 }
 
+// dictionaryIn returns the field for a view's dictionary, or nil if the view has none.
+func (a *attribute) dictionaryIn(v view) **dictionary {
+	switch v {
+	case literalView:
+		return &a.literals
+	case foldedLiteralView:
+		return &a.foldedLiterals
+	}
+	return nil
+}
+
 // refresh tells the names that lead to an attribute that its views have changed.
 func (a *attribute) refresh() {
 	if a.stepwise.refresh(); a.reading != nil && a.reading.stepwise != nil {
@@ -45,10 +56,9 @@ func (a *attribute) refresh() {
 
 // A columnUse records who needs a column.
 type columnUse struct {
-	attribute  *attribute
-	view       view
-	tests      uint32
-	dictionary *dictionary // for the two views of literals
+	attribute *attribute
+	view      view
+	tests     uint32
 }
 
 // The schema numbers the columns that filters test, and frees each with its last test.
@@ -74,7 +84,10 @@ func (s *schema) newMark() uint32 {
 
 func (s *schema) freeMark(mark uint32) { s.vacantMarks = append(s.vacantMarks, mark) }
 
-func (s *schema) dictionaryOf(column uint32) *dictionary { return s.columns[column].dictionary }
+func (s *schema) dictionaryOf(column uint32) *dictionary {
+	use := &s.columns[column]
+	return *use.attribute.dictionaryIn(use.view)
+}
 
 func (s *schema) newDictionary(column uint32) *dictionary {
 	if s.literals == nil {
@@ -106,14 +119,9 @@ func (s *schema) acquire(at location, v view) uint32 {
 		}
 		a.columns[v] = pop(&s.vacant)
 		a.views |= 1 << v
-		use := &s.columns[a.columns[v]]
-		switch *use = (columnUse{attribute: a, view: v}); v {
-		case literalView:
-			a.literals = s.newDictionary(a.columns[v])
-			use.dictionary = a.literals
-		case foldedLiteralView:
-			a.foldedLiterals = s.newDictionary(a.columns[v])
-			use.dictionary = a.foldedLiterals
+		s.columns[a.columns[v]] = columnUse{attribute: a, view: v}
+		if d := a.dictionaryIn(v); d != nil {
+			*d = s.newDictionary(a.columns[v])
 		}
 		a.refresh()
 	}
@@ -153,11 +161,8 @@ func (s *schema) release(column uint32) {
 	a := use.attribute
 	a.columns[use.view] = 0
 	a.views &^= 1 << use.view
-	switch use.view {
-	case literalView:
-		a.literals = nil
-	case foldedLiteralView:
-		a.foldedLiterals = nil
+	if d := a.dictionaryIn(use.view); d != nil {
+		*d = nil
 	}
 	*use = columnUse{}
 	s.vacant = append(s.vacant, column)

@@ -41,7 +41,7 @@ func (x *matcher) verify(dst []uint64) []uint64 {
 			x.tryLater(e, p.record)
 		}
 	}
-	for i := 0; i < len(x.waiting); i++ { // a lead adds its record
+	for i := 0; i < len(x.waiting); i++ { //nolint:intrange // It grows: a lead adds its record.
 		x.try(x.waiting[i])
 	}
 	dst, x.matched = x.matched, nil
