@@ -35,10 +35,15 @@ func (x *matcher) verify(dst []uint64) []uint64 {
 		if i%recordsAhead == 0 && i+recordsAhead < len(x.placements) {
 			fetchFrom(x.placements, i+recordsAhead)
 		}
-		if e := x.candidates[i]; p.record == e.placement {
-			x.try(candidate{e, (*header)(unsafe.Pointer(p))})
-		} else {
-			x.tryLater(e, p.record)
+		switch c := (candidate{x.candidates[i], (*header)(unsafe.Pointer(p))}); {
+		case p.record != c.entry.placement:
+			x.tryLater(c.entry, p.record)
+		case c.header.copies != 1 || x.meterAll:
+			x.try(c)
+		default: // most are like this, and hundreds may match
+			if ts := x.event.passEqualities(c.header.tests()); len(ts) == 0 || x.satisfied(c, ts) {
+				x.matched = append(x.matched, c.header.tag)
+			}
 		}
 	}
 	for i := 0; i < len(x.waiting); i++ { //nolint:intrange // It grows: a lead adds its record.
