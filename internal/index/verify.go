@@ -35,15 +35,18 @@ func (x *matcher) verify(dst []uint64) []uint64 {
 		if i%recordsAhead == 0 && i+recordsAhead < len(x.placements) {
 			fetchFrom(x.placements, i+recordsAhead)
 		}
-		switch c := (candidate{x.candidates[i], (*header)(unsafe.Pointer(p))}); {
-		case p.record != c.entry.placement:
-			x.tryLater(c.entry, p.record)
-		case c.header.copies != 1 || x.meterAll:
+		if p.record != x.candidates[i].placement {
+			x.tryLater(x.candidates[i], p.record) // p is a copy, with no header around it
+			continue
+		}
+		c := candidate{x.candidates[i], (*header)(unsafe.Pointer(p))}
+		if c.header.copies != 1 || x.meterAll {
 			x.try(c)
-		default: // most are like this, and hundreds may match
-			if ts := x.event.passEqualities(c.header.tests()); len(ts) == 0 || x.satisfied(c, ts) {
-				x.matched = append(x.matched, c.header.tag)
-			}
+			continue
+		}
+		// This is the rest of try, without the call: most are like this, and hundreds may match.
+		if ts := x.event.passEqualities(c.header.tests()); len(ts) == 0 || x.satisfied(c, ts) {
+			x.matched = append(x.matched, c.header.tag)
 		}
 	}
 	for i := 0; i < len(x.waiting); i++ { //nolint:intrange // It grows: a lead adds its record.
