@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 	"slices"
 	"sort"
+	"unsafe"
+
+	"github.com/tidings/tidings/internal/bytescan"
 )
 
 // A list is the payload of an opList: a hash and an end offset for each item,
@@ -15,7 +18,8 @@ type list struct {
 	len   int
 }
 
-const listItemBytes = 8
+// listItemBytes is an Item's size, since makeLate writes those over a list's.
+const listItemBytes = int(unsafe.Sizeof(bytescan.Item{}))
 
 // encodeList returns the order and payload of a test for any of the items.
 func encodeList(items []string) (order uint64, payload string) {

@@ -33,8 +33,7 @@ func (e *event) escapedString(i int) (text string, end int) {
 
 // soughtString scans a string that is only a haystack. It returns 0 if that is not one for the short cut.
 func (e *event) soughtString(n *name, i int) int {
-	frame := len(e.text)
-	end := bytescan.Frame(&e.text, e.data, i, n.soughtCase)
+	frame, end := e.decode(i, n.soughtCase)
 	if end > 0 {
 		e.marks[n.soughtMark].seen = e.number
 		e.addHaystack(n.sought, frame)
