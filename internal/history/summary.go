@@ -158,8 +158,8 @@ func (z *summarizer) object(data []byte, i int) int {
 		if i++; f.spelling == nil || !bytes.HasPrefix(data[i:], f.spelling) {
 			key, end := z.text(data, i)
 			*f = field{spelling: data[i:end], name: nameHash(key)}
+			z.add(f.name)
 		}
-		z.add(f.name)
 		z.lastName = f.name
 		i = z.value(f, data, i+len(f.spelling)+1)
 	}

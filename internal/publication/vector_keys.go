@@ -7,6 +7,8 @@ import "bytes"
 // maxFilteredKeys bounds the comparisons for a key, should all hashes collide.
 const maxFilteredKeys = 256
 
+const fewKeys = 12
+
 // firstBytes has masks for the first n bytes of a word.
 var firstBytes = [...]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
 
@@ -15,6 +17,9 @@ var firstBytes = [...]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40
 func (c *compactor) distinct(first, keys int) bool {
 	if keys > maxFilteredKeys || c.respelt && c.anyKeyEscaped(first) {
 		return c.distinctOnceDecoded(first)
+	}
+	if keys <= fewKeys {
+		return c.fewDistinct(first)
 	}
 	var filter [64]uint64
 	text, members := c.Padded, c.Members
@@ -28,6 +33,20 @@ func (c *compactor) distinct(first, keys int) bool {
 			return false
 		}
 		*word |= bits
+	}
+	return true
+}
+
+// fewDistinct is distinct with a filter of one word, and a hash of only the ends and the length of each key.
+func (c *compactor) fewDistinct(first int) bool {
+	text, members, filter := c.Padded, c.Members, uint64(0)
+	for n := first; n < len(members); n = int(members[n].Next) {
+		m := &members[n]
+		bit := uint64(1) << ((uint32(text[m.KeyStart])*13 + uint32(text[m.KeyEnd-1])*5 + m.KeyEnd - m.KeyStart) % 64)
+		if filter&bit != 0 && c.cameBefore(first, n) {
+			return false
+		}
+		filter |= bit
 	}
 	return true
 }
