@@ -12,17 +12,14 @@ import (
 
 // complete reads the publications of plain matches, which the state holds as
 // positions only. The caller has b.retained read-locked.
-func (b *Broker) complete(notifications []notification.Notification) error {
+func (b *Broker) complete(list *notification.List) (err error) {
 	reader := eventReader{broker: b}
-	for i := range notifications {
-		n := &notifications[i]
-		if len(n.Events) != 1 || n.Events[0].Data != nil {
-			continue
+	for i := range list.Briefs {
+		if brief := &list.Briefs[i]; brief.Rest == nil {
+			if brief.Event, err = reader.at(brief.Position); err != nil {
+				return err
+			}
 		}
-		if err := reader.fill(&n.Events[0]); err != nil {
-			return err
-		}
-		n.Time = n.Events[0].Time
 	}
 	return nil
 }
@@ -31,17 +28,39 @@ func (b *Broker) complete(notifications []notification.Notification) error {
 type eventReader struct {
 	broker *Broker
 	block  []publication.Event
+	first  uint64
+	// readBytes counts the blocks that it has read.
+	readBytes int
+}
+
+// An event of history's keeps its whole block in memory. So those of further blocks are
+// copied, or a few thousand rare matches would take gigabytes.
+const maxSharedBytes = 8 << 20
+
+// at returns a publication, which must not be changed.
+func (r *eventReader) at(position uint64) (*publication.Event, error) {
+	if position-r.first >= uint64(len(r.block)) {
+		events, err := r.broker.history.From(r.broker.healthy, position)
+		if err != nil {
+			return nil, r.broker.errUnread(err)
+		}
+		block, _, _ := r.broker.history.BlockAt(position)
+		r.block, r.first, r.readBytes = events, position, r.readBytes+block.MemoryBytes()
+	}
+	event := &r.block[position-r.first]
+	if r.readBytes > maxSharedBytes {
+		event = new(event.Clone())
+	}
+	return event, nil
 }
 
 // fill completes an event that has only its position.
-func (r *eventReader) fill(event *publication.Event) (err error) {
-	if len(r.block) == 0 || event.Position < r.block[0].Position || event.Position > r.block[len(r.block)-1].Position {
-		if r.block, err = r.broker.history.From(r.broker.healthy, event.Position); err != nil {
-			return r.broker.errUnread(err)
-		}
+func (r *eventReader) fill(event *publication.Event) error {
+	read, err := r.at(event.Position)
+	if err == nil {
+		*event = *read
 	}
-	*event = r.block[event.Position-r.block[0].Position]
-	return nil
+	return err
 }
 
 func (b *Broker) errUnread(err error) error {

@@ -54,7 +54,7 @@ func (b *Broker) deadLetterRound(ctx context.Context) error {
 		b.deadLettering.wanted.Store(len(offer.Runs) > 0)
 	})
 	defer b.withdraw(offer)
-	err := b.complete(offer.Notifications)
+	err := b.complete(&offer.List)
 	b.retained.RUnlock()
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (b *Broker) deadLetterRound(ctx context.Context) error {
 	proposals := make([]*proposal, len(offer.Runs))
 	for i, run := range offer.Runs {
 		proposals[i] = b.submit(newProposal(&entry.Bury{
-			Run: run, Letter: letterFor(offer.Notifications[i]), AsOf: offer.AsOf, BudgetBytes: b.deadLetterBudget(offer.AsOf),
+			Run: run, Letter: letterFor(offer.Notifications()[i]), AsOf: offer.AsOf, BudgetBytes: b.deadLetterBudget(offer.AsOf),
 		}))
 	}
 	return b.awaitAll(ctx, proposals)

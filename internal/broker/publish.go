@@ -82,6 +82,9 @@ func newPublish(batch *Batch, id RequestID, caller *access.Principal, at level.L
 		}
 	}
 	e.Body = slices.Clone(body) // history keeps it
+	if e.Count >= minPreviewed {
+		e.Locate()
+	}
 	return e, nil
 }
 

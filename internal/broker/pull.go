@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/tidings/tidings/internal/access"
@@ -30,7 +31,9 @@ type PullRequest struct {
 
 // Pulled is leased notifications. With none, there is no receipt.
 type Pulled struct {
+	// Notifications is the List in full. PullBriefs leaves it empty.
 	Notifications []notification.Notification
+	List          *notification.List
 	Receipt       string
 	// CaughtUp means that nothing else is ready, and no history is being read.
 	CaughtUp bool
@@ -49,6 +52,15 @@ func (p Pulled) Recycle() {
 // Pull leases notifications. While the receipt is out, their subscriptions
 // give nothing more, or in a work queue nothing more with their keys.
 func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
+	pulled, err := b.PullBriefs(ctx, r)
+	if err == nil {
+		pulled.Notifications = pulled.List.Notifications()
+	}
+	return pulled, err
+}
+
+// PullBriefs is Pull for a caller that only encodes the notifications.
+func (b *Broker) PullBriefs(ctx context.Context, r PullRequest) (Pulled, error) {
 	caller, err := access.Require(ctx, access.Subscribe)
 	if err != nil {
 		return Pulled{}, err
@@ -72,10 +84,10 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 			if err := b.awaitInbox(ctx, ready, r.patience(offer)-time.Since(p.began)); err != nil {
 				return Pulled{}, err
 			}
-		case len(offer.Notifications) == 0:
-			return Pulled{CaughtUp: !offer.Scanning, Subscriptions: offer.Members}, nil
+		case len(offer.Briefs) == 0:
+			return Pulled{List: &offer.List, CaughtUp: !offer.Scanning, Subscriptions: offer.Members}, nil
 		default:
-			if pulled, err := b.lease(ctx, r, offer); err != nil || len(pulled.Notifications) > 0 {
+			if pulled, err := b.lease(ctx, r, offer); err != nil || len(offer.Briefs) > 0 {
 				return pulled, err
 			}
 			p.skip = rand.N(maxSkippedKeys) // another node was first
@@ -137,12 +149,12 @@ func (b *Broker) offerInbox(p *pull) (offer *state.Offer, ready <-chan struct{},
 		if waiting := b.waiters.inboxes[p.Inbox]; waiting != nil {
 			share.Others = waiting.count
 		}
-		if offer = s.OfferInbox(p.Inbox, p.Max, maxPullBytes, share); len(offer.Notifications) == 0 && time.Since(p.began) < p.patience(offer) {
+		if offer = s.OfferInbox(p.Inbox, p.Max, maxPullBytes, share); len(offer.Briefs) == 0 && time.Since(p.began) < p.patience(offer) {
 			ready, err = b.waiters.joinInbox(p)
 		}
 	})
 	if err = cmp.Or(unread, err); err == nil {
-		if err = b.complete(offer.Notifications); err != nil {
+		if err = b.complete(&offer.List); err != nil {
 			b.withdraw(offer)
 		}
 	}
@@ -161,7 +173,7 @@ func (b *Broker) lockedWithKeys(name string, webhook bool, offer func(*state.Sta
 	if lookup == nil {
 		return nil
 	}
-	if err := b.complete(lookup.Notifications); err != nil {
+	if err := b.complete(&lookup.List); err != nil {
 		return err
 	}
 	lookup.Read()
@@ -234,7 +246,7 @@ func (b *Broker) lease(ctx context.Context, r PullRequest, offer *state.Offer) (
 	through := context.WithoutCancel(ctx)
 	claim := newProposal(&entry.Claim{Inbox: r.Inbox, Lease: r.Lease, Runs: offer.Runs, AsOf: offer.AsOf})
 	claim.offer = offer
-	claim.answerEarly(len(offer.Notifications))
+	claim.answerEarly(len(offer.Briefs))
 	result, err := b.await(through, b.submit(claim))
 	if err != nil {
 		b.withdraw(offer)
@@ -244,16 +256,13 @@ func (b *Broker) lease(ctx context.Context, r PullRequest, offer *state.Offer) (
 		_, err := b.propose(through, &entry.Settle{Receipt: result.Time, Inbox: r.Inbox, Verdict: entry.Unsent})
 		return Pulled{}, cmp.Or(err, errGaveUp(ctx))
 	}
-	won := offer.Notifications
 	if len(result.Lost) > 0 {
-		won = won[:0]
-		for i, number := range offer.Numbers {
-			if !result.Lost[number] {
-				won = append(won, offer.Notifications[i])
-			}
-		}
+		offer.Briefs = slices.DeleteFunc(offer.Briefs, func(b notification.Brief) bool { return result.Lost[b.ID.Number] })
 	}
-	return Pulled{won, b.formatReceipt(result.Time, r.Inbox), !offer.More && !offer.Scanning && len(result.Lost) == 0, offer.Members, offer}, nil
+	return Pulled{
+		List: &offer.List, Receipt: b.formatReceipt(result.Time, r.Inbox), Subscriptions: offer.Members, offer: offer,
+		CaughtUp: !offer.More && !offer.Scanning && len(result.Lost) == 0,
+	}, nil
 }
 
 // CheckInbox says why the caller may not pull from an inbox, or returns nil.

@@ -22,7 +22,7 @@ var commandScopes = map[access.Scope]string{
 	access.Publish: "Publish PublishSigned HasSubscription OpenPullPoint",
 	access.Subscribe: "Create CreateAll Get List Put Update Delete Pause Resume DeadLetters Redrive Held " +
 		"DeleteIfMatch DiscardDeadLetters Attempts SendTest Replay StopReplays ReleaseUncharged " +
-		"CheckInbox Pull Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
+		"CheckInbox Pull PullBriefs Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
 	access.Watch: "Watch Follow PublicationAt",
 	access.Admin: "Backup PeekEndpoint ReadyEndpoints Take Settle KeepInterest",
 	noScope:      "ChangeSettings CompleteCreation",

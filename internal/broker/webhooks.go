@@ -116,7 +116,7 @@ func (b *Broker) Take(ctx context.Context, url string, most int, done *Delivery,
 			err = failed
 		} else if offer := p.offer; offer != nil && len(result.Lost) == 0 {
 			deliveries = append(deliveries, &Delivery{
-				Webhook: offer.Webhook, Policy: offer.Policy, Notifications: offer.Notifications,
+				Webhook: offer.Webhook, Policy: offer.Policy, Notifications: offer.Notifications(),
 				More: offer.More, Rate: rate, url: url, receipt: result.Time, run: offer.Runs[0],
 			})
 		}
@@ -149,8 +149,8 @@ func (b *Broker) offerEndpoint(url string, most int, taken *entry.Run) (offers [
 		}
 	})
 	for i := 0; err == nil && i < len(offers); i++ {
-		err = b.complete(offers[i].Notifications)
-		numberings[i].Stamp(offers[i].Notifications)
+		err = b.complete(&offers[i].List)
+		numberings[i].Stamp(offers[i].Notifications())
 	}
 	return offers, rate, more, err
 }

@@ -16,6 +16,15 @@ type Writer []byte
 // Uint appends v.
 func (w *Writer) Uint(v uint64) { *w = binary.AppendUvarint(*w, v) }
 
+// Uints appends each of values.
+func (w *Writer) Uints(values ...uint64) {
+	out := *w
+	for _, v := range values {
+		out = binary.AppendUvarint(out, v)
+	}
+	*w = out
+}
+
 // Int appends v.
 func (w *Writer) Int(v int64) { *w = binary.AppendVarint(*w, v) }
 
@@ -58,6 +67,9 @@ func (r *Reader) Err() error { return r.err }
 
 // More reports whether anything is left to read.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
+
+// Len returns how many bytes are left.
+func (r *Reader) Len() int { return len(r.rest) }
 
 // Fail records err, unless it is nil or an earlier failure stands.
 func (r *Reader) Fail(err error) {

@@ -46,12 +46,8 @@ func (run *Run) writePosition(w *codec.Writer) {
 func (run *Run) readPosition(r *codec.Reader) { run.Position, run.Exact = r.Uint(), r.Bool() }
 
 // Write appends the stored form of run, which leaves out its position and its key.
-func (run Run) Write(w *codec.Writer) {
-	w.Uint(run.Number)
-	w.Uint(uint64(run.Epoch))
-	w.Uint(run.First)
-	w.Uint(run.Last - run.First)
-	w.Uint(run.GapThrough)
+func (run *Run) Write(w *codec.Writer) {
+	w.Uints(run.Number, uint64(run.Epoch), run.First, run.Last-run.First, run.GapThrough)
 }
 
 // ReadRun reads what Run.Write wrote.
@@ -67,7 +63,10 @@ func (e *Claim) write(w *codec.Writer) {
 	w.Text(e.Inbox)
 	w.Text(e.Sender)
 	w.Int(int64(e.Lease))
-	codec.WriteList(w, e.Runs, Run.Write)
+	w.Count(len(e.Runs))
+	for i := range e.Runs {
+		e.Runs[i].Write(w)
+	}
 	if e.AsOf != 0 {
 		w.Int(e.AsOf)
 		for i := range e.Runs {

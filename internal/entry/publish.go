@@ -34,7 +34,12 @@ type Publish struct {
 	Count  int
 	// Body is the data and origin of each publication in turn.
 	Body codec.Writer
+	// places is set by Locate, and is not stored.
+	places []place
 }
+
+// A place is where a publication's data is in a body.
+type place struct{ start, end uint32 }
 
 // PublicationsOf returns the part of an entry that holds publications, or nil.
 func PublicationsOf(e Entry) *Publish {
@@ -58,12 +63,34 @@ func (e *Publish) Add(data, origin []byte) {
 	e.Body.Bytes(origin)
 }
 
+// Locate notes where the publications are, once all have been added. That spares Events
+// a walk through the body, which by then is in another core's cache, or in none.
+func (e *Publish) Locate() {
+	places := make([]place, 0, e.Count)
+	for r := codec.NewReader(e.Body); r.More(); {
+		data := r.Bytes()
+		end := len(e.Body) - r.Len()
+		if r.Bytes() != nil {
+			return // there is an origin
+		}
+		places = append(places, place{uint32(end - len(data)), uint32(end)})
+	}
+	e.places = places
+}
+
 // Events yields the publications, numbered from first.
 func (e *Publish) Events(first uint64, logTime int64) iter.Seq[publication.Event] {
 	return func(yield func(publication.Event) bool) {
 		r := codec.NewReader(e.Body)
-		for position := first; r.More(); position++ {
-			if !yield(publication.Event{Position: position, Time: logTime, Data: r.Bytes(), Origin: r.Bytes()}) {
+		for i := 0; i < len(e.places) || e.places == nil && r.More(); i++ {
+			var data, origin []byte
+			if e.places != nil {
+				p := e.places[i]
+				data = e.Body[p.start:p.end:p.end]
+			} else {
+				data, origin = r.Bytes(), r.Bytes()
+			}
+			if !yield(publication.Event{Position: first + uint64(i), Time: logTime, Data: data, Origin: origin}) {
 				return
 			}
 		}

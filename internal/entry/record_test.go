@@ -202,3 +202,16 @@ func FuzzRecord(f *testing.F) {
 		}
 	})
 }
+
+func TestLocatingChangesNoEvent(t *testing.T) {
+	for _, origins := range [][]string{{"", "", ""}, {"", "", "xml"}, {"xml", "", ""}} {
+		var e Publish
+		for i, origin := range origins {
+			e.Add([]byte(`{"a":"`+strings.Repeat("x", []int{0, 200, 20_000}[i])+`"}`), []byte(origin))
+		}
+		want := slices.Collect(e.Events(5, 7))
+		if e.Locate(); len(want) != len(origins) || !reflect.DeepEqual(slices.Collect(e.Events(5, 7)), want) {
+			t.Errorf("with the origins %q, the events differ", origins)
+		}
+	}
+}

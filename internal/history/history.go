@@ -49,6 +49,9 @@ type Block struct {
 	ignored []Ignored
 }
 
+// MemoryBytes is about what the block takes once it has been read.
+func (b Block) MemoryBytes() int { return b.bytes + int(b.Last+1-b.First)*eventOverheadBytes }
+
 // Ignored is a Publish entry that stored nothing, or a repeated record.
 type Ignored struct {
 	Record uint64

@@ -32,7 +32,10 @@ func (a *api) deadLetters(w http.ResponseWriter, r *http.Request) error {
 	}
 	annotations, err := a.annotationsFor(r)
 	if err == nil {
-		replyNotifications(w, r, page, annotations, []byte(`,"next":`+next))
+		var encoder notification.Encoder
+		replyList(w, r, page, (*notification.Notification).Size, []byte(`,"next":`+next), func(text []byte, i int) []byte {
+			return annotations.AddTo(encoder.Append(text, &page[i]), &page[i])
+		})
 	}
 	return err
 }

@@ -32,7 +32,7 @@ func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	pulled, err := a.broker.Pull(r.Context(), request)
+	pulled, err := a.broker.PullBriefs(r.Context(), request)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
 	if pulled.Receipt != "" {
 		rest = publication.AppendString(append(rest, `,"receipt":`...), pulled.Receipt)
 	}
-	replyNotifications(w, r, pulled.Notifications, nil, rest)
+	replyPulled(w, r, pulled.List, rest)
 	return nil
 }
 

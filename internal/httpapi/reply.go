@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/tidings/tidings/internal/annotate"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/notification"
 )
@@ -55,41 +54,44 @@ func (a *api) replyEncoded(w http.ResponseWriter, status int, body []byte) {
 	_, _ = w.Write(body) // the client has gone
 }
 
-// replyNotifications answers with a list of notifications, and the further
-// fields in rest, each after a comma. A long list is encoded as it is sent.
-func replyNotifications(w http.ResponseWriter, r *http.Request, list []notification.Notification, annotations *annotate.Matches, rest []byte) {
-	size := sizeOf(list)
+// replyPulled is replyList for a pull.
+func replyPulled(w http.ResponseWriter, r *http.Request, list *notification.List, rest []byte) {
+	encoder, briefs := notification.BriefEncoder{Space: list.Space}, list.Briefs
+	replyList(w, r, briefs, (*notification.Brief).Size, rest, func(text []byte, i int) []byte {
+		if ahead := i + notificationsAhead; ahead < len(briefs) {
+			briefs[ahead].Fetch()
+		}
+		return encoder.Append(text, &briefs[i])
+	})
+}
+
+// replyList answers with a list of notifications, and the further fields
+// in rest, each after a comma. A long list is encoded as it is sent.
+func replyList[N any](w http.ResponseWriter, r *http.Request, list []N, sizeOf func(*N) int, rest []byte, encode func(text []byte, i int) []byte) {
+	size := 0
+	for i := range list {
+		size += sizeOf(&list[i])
+	}
 	limit.Replying(r.Context(), size)
 	buffer := newBuffer()
 	defer recycle(buffer)
 	buffer.Grow(min(size, wholeReplyBytes) + len(rest) + 64)
 	text, whole := append(buffer.AvailableBuffer(), `{"notifications":[`...), true
-	var encoder notification.Encoder
 	for i := range list {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		if ahead := i + notificationsAhead; ahead < len(list) {
-			list[ahead].Fetch()
-		}
-		if len(text)+list[i].Size() > wholeReplyBytes {
+		if len(text)+sizeOf(&list[i]) > wholeReplyBytes {
 			setType(w, typeJSON)
 			if _, err := w.Write(text); err != nil {
 				return // the client has gone
 			}
 			text, whole = text[:0], false
 		}
-		text = annotations.AddTo(encoder.Append(text, &list[i]), &list[i])
+		text = encode(text, i)
 	}
 	if text = append(append(append(text, ']'), rest...), "}\n"...); whole {
 		setContent(w, typeJSON, len(text))
 	}
 	_, _ = w.Write(text) // the client has gone
-}
-
-func sizeOf(list []notification.Notification) (size int) {
-	for i := range list {
-		size += list[i].Size()
-	}
-	return size
 }

@@ -63,7 +63,7 @@ func (w *world) comparePaths() (matches int) {
 		restarted.restart(from)
 		restarted.scanAll()
 		offer := restarted.OfferInbox("a", 1<<20, 1<<30, state.Share{})
-		same(fmt.Sprint("restart ", i), offer.Notifications, want)
+		same(fmt.Sprint("restart ", i), offer.Notifications(), want)
 	}
 	same("a lagging node", w.drain(lagging, "a"), want)
 	return len(want)

@@ -163,7 +163,7 @@ func (w *chainWorld) offerChains(n *node) {
 		made = append(made, &chainClaim{Offer: o, node: n})
 	}
 	if lookup := n.LookUpKeys(chainInbox, false); lookup != nil {
-		n.fill(lookup.Notifications)
+		n.fill(lookup.Notifications())
 		lookup.Read()
 		n.LearnKeys(lookup)
 	}
@@ -171,7 +171,7 @@ func (w *chainWorld) offerChains(n *node) {
 		made = append(made, &chainClaim{Offer: o, node: n, inbox: chainInbox})
 	}
 	for _, c := range made {
-		n.fill(c.Notifications)
+		n.fill(c.Notifications())
 		if w.unclaimed = append(w.unclaimed, c); w.chance(80) {
 			w.claimChain(c)
 		}
@@ -189,10 +189,10 @@ func (w *chainWorld) claimChain(c *chainClaim) {
 	w.unclaimed = slices.DeleteFunc(w.unclaimed, func(other *chainClaim) bool { return other == c })
 	c.receipt, c.deadline = result.Time, result.Time+int64(e.Lease)
 	won := false
-	for i := range c.Notifications {
-		if number := c.Numbers[i]; !result.Lost[number] {
+	for i := range c.Notifications() {
+		if number := c.Briefs[i].ID.Number; !result.Lost[number] {
 			if won = true; c.inbox != "" {
-				w.rules[number-1].settle(&c.Notifications[i], false)
+				w.rules[number-1].settle(&c.Notifications()[i], false)
 			}
 		}
 	}
@@ -210,7 +210,7 @@ func (w *chainWorld) answer(c *chainClaim, whole bool) {
 		must(w.append(&entry.Settle{Receipt: c.receipt, Inbox: c.inbox}).Err)
 		return
 	}
-	r, batch, e := w.rules[c.Numbers[0]-1], c.Notifications, &entry.Chain{Receipt: c.receipt}
+	r, batch, e := w.rules[c.Briefs[0].ID.Number-1], c.Notifications(), &entry.Chain{Receipt: c.receipt}
 	if !whole && w.chance(30) {
 		batch = batch[:w.between(1, uint64(len(batch)))]
 	}

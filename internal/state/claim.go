@@ -92,15 +92,33 @@ func (l *ledger) claimLimit() uint64 {
 // claim settles races between pulls, and with changes, by log order.
 func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 	c := &claim{receipt: s.now, inbox: e.Inbox, sender: e.Sender, runs: make([]run, len(e.Runs))}
-	for i, wanted := range e.Runs {
-		c.runs[i] = run{Run: wanted}
+	expected := s.scratch.expected
+	if len(expected) != len(e.Runs) {
+		expected = nil
 	}
-	s.findSubs(c.runs)
-	asked := c.runs
-	c.runs = c.runs[:0]
-	for runs := range bySub(asked) {
-		if r := &runs[0]; r.Key == 0 && s.claimRun(c, r, e.AsOf) || r.Key != 0 && s.claimJobs(c, runs, e.AsOf) {
-			c.runs = append(c.runs, runs...)
+	for i := range e.Runs {
+		if c.runs[i].Run = e.Runs[i]; expected != nil {
+			c.runs[i].sub = expected[i]
+		} else {
+			c.runs[i].sub = s.byNumber.get(e.Runs[i].Number)
+		}
+	}
+	won, next := 0, 0
+	for runs := range bySub(c.runs) {
+		r, place := &runs[0], next
+		if next += len(runs); expected != nil && (r.sub.deleted || r.sub.number != r.Number) {
+			for i := range runs {
+				runs[i].sub = s.byNumber.get(r.Number)
+			}
+		}
+		if r.Key == 0 && s.claimRun(c, r, e.AsOf) || r.Key != 0 && s.claimJobs(c, runs, e.AsOf) {
+			if r.Key == 0 && expected != nil && expected[place] == r.sub {
+				r.sub.reserved, expected[place] = false, nil // which spares Withdraw a look at it
+			}
+			if won < place {
+				copy(c.runs[won:], runs)
+			}
+			won += len(runs)
 			continue
 		}
 		if lost == nil {
@@ -108,7 +126,7 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 		}
 		lost[runs[0].Number] = true
 	}
-	if len(c.runs) > 0 {
+	if c.runs = c.runs[:won]; won > 0 {
 		s.claims[c.receipt] = c
 		s.lease(c, e.Lease)
 	}
@@ -125,25 +143,6 @@ func (s *State) claimRun(c *claim, r *run, asOf int64) (won bool) {
 	s.recordHandOut(sub, r.Run, asOf)
 	s.markRead(&sub.inbox.demand)
 	return true
-}
-
-// findSubs gives runs their subscriptions, or nil for those that are gone.
-func (s *State) findSubs(runs []run) {
-	expected := s.scratch.expected
-	if len(expected) != len(runs) {
-		for i := range runs {
-			runs[i].sub = s.byNumber.get(runs[i].Number)
-		}
-		return
-	}
-	for i, sub := range expected {
-		if i+subsAhead < len(expected) {
-			prefetch.Value(expected[i+subsAhead])
-		}
-		if runs[i].sub = sub; sub.deleted || sub.number != runs[i].Number {
-			runs[i].sub = s.byNumber.get(runs[i].Number)
-		}
-	}
 }
 
 // recordHandOut notes how far delivery has come, for a cut and for checkReplay.

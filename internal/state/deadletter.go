@@ -174,7 +174,7 @@ func (s *State) DeadLetters(number, after uint64, limit, maxBytes int) (page []n
 	if sub == nil {
 		return nil, false
 	}
-	id := s.idOf(sub)
+	id := sub.id().Text(s.options.Space)
 	for _, letter := range sub.lettersAfter(after) {
 		if len(page) == limit || maxBytes <= 0 {
 			return page, true

@@ -4,7 +4,6 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/tidings/tidings/internal/entry"
-	"github.com/tidings/tidings/internal/publication"
 )
 
 func (box *inbox) countRate(sub *sub, change int) {
@@ -54,7 +53,7 @@ func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer,
 
 // newRequest returns an empty offer for a webhook, and the most notifications that it may get.
 func (s *State) newRequest(sub *sub) (o *Offer, batch int) {
-	o = s.beginOffer(&Offer{Webhook: sub.webhook, Policy: sub.policy, spare: make([]publication.Event, 1)}) // most requests have one event
+	o = s.beginOffer(&Offer{Webhook: sub.webhook, Policy: sub.policy})
 	if sub.webhook.Chained() {
 		return o, chainBatch
 	}
@@ -93,7 +92,7 @@ func (s *State) offerRequest(sub *sub, after uint64, maxBytes int) *Offer {
 	o.reserve(sub)
 	run := &o.Runs[0]
 	run.First, run.Last = after+1, after
-	for o.grow(0); len(o.Notifications) < batch && o.bytes < maxBytes && s.canGrow(o, 0); {
+	for o.grow(0); len(o.Briefs) < batch && o.bytes < maxBytes && s.canGrow(o, 0); {
 		o.grow(0)
 	}
 	o.More = s.canGrow(o, 0)

@@ -44,11 +44,14 @@ func (s *State) SnapshotFrames() (frames []string) {
 // Queued returns what a subscription has computed and could hand out, without
 // counting as a reader.
 func (s *State) Queued(number uint64) (queued []notification.Notification) {
-	var spare []publication.Event
 	sub := s.byNumber.get(number)
 	for seq := sub.acked; s.deliverable(sub, seq); {
-		var n notification.Notification
-		sub.describe(&n, seq, &spare)
+		var (
+			b notification.Brief
+			n notification.Notification
+		)
+		sub.describe(&b, seq)
+		b.Expand(&n, make([]publication.Event, 1))
 		queued, seq = append(queued, n), n.Seq
 	}
 	return queued

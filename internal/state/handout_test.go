@@ -83,7 +83,7 @@ func (w *world) checkScanning(n *node, inbox string, scanning bool) {
 }
 
 func (w *world) checkOffer(o *offer, to string) {
-	o.node.fill(o.Notifications)
+	o.node.fill(o.Notifications())
 	for _, run := range o.Runs {
 		l := w.ledger(run.Number)
 		if l == nil || o.node.reserved[run.Number] {
@@ -95,16 +95,16 @@ func (w *world) checkOffer(o *offer, to string) {
 		}
 		o.node.reserved[run.Number] = true
 		seq := l.acked
-		for i := range o.Notifications {
-			if o.Numbers[i] != run.Number {
+		for i := range o.Notifications() {
+			if o.Briefs[i].ID.Number != run.Number {
 				continue
 			}
-			n, before := &o.Notifications[i], seq
+			n, before := &o.Notifications()[i], seq
 			seq = l.receive(n, seq, l.limit(w.now))
 			if attempts := l.owed[before].attempts; n.Attempt != attempts+1 || n.Subscription != l.name {
 				failf("%s is attempt %d for %q after %d failures", describe(n), n.Attempt, n.Subscription, attempts)
 			}
-			if l.owed[before].suspect && !o.burial && len(o.Notifications) > 1 {
+			if l.owed[before].suspect && !o.burial && len(o.Notifications()) > 1 {
 				failf("%s was in a pull that lapsed, and does not come alone", describe(n))
 			}
 			w.seen[string(n.Kind)]++
@@ -140,7 +140,7 @@ func (w *world) claim(o *offer, lease int64) *handout {
 	defer w.withdraw(o)
 	if o.burial {
 		for i, run := range o.Runs {
-			w.bury(run, o.Notifications[i], o.AsOf)
+			w.bury(run, o.Notifications()[i], o.AsOf)
 		}
 		return nil
 	}
@@ -159,8 +159,8 @@ func (w *world) claim(o *offer, lease int64) *handout {
 			w.seen["lost race"]++
 		}
 	}
-	for i, n := range o.Notifications {
-		if !result.Lost[o.Numbers[i]] {
+	for i, n := range o.Notifications() {
+		if !result.Lost[o.Briefs[i].ID.Number] {
 			h.notifications = append(h.notifications, n)
 		}
 	}

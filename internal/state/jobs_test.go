@@ -22,7 +22,7 @@ func (w *world) subscribeWith(policy subscription.Policy) uint64 {
 func (n *node) learnKeys(name string, webhook bool) (learned bool) {
 	lookup := n.LookUpKeys(name, webhook)
 	if lookup != nil {
-		n.fill(lookup.Notifications)
+		n.fill(lookup.Notifications())
 		lookup.Read()
 		n.LearnKeys(lookup)
 	}
@@ -50,7 +50,7 @@ func TestAWorkQueueGoesOnlySoFarAhead(t *testing.T) {
 				failf("with the first stuck, %d are left and %d in doubt", view.Backlog, view.InDoubt)
 			}
 			w.append(stuck)
-			expect(peek().Notifications, "match 10002 @10002, match 10003 @10003")
+			expect(peek().Notifications(), "match 10002 @10002, match 10003 @10003")
 		})
 	}
 }
@@ -74,8 +74,8 @@ func TestAPullLeavesWorkForThoseWhoWait(t *testing.T) {
 				n.scanAll()
 				n.learnKeys("s", false)
 				for others := 3; others >= 0; others-- {
-					if o := n.OfferInbox("s", 100, 1<<20, state.Share{Others: others}); len(o.Notifications) != 6 {
-						failf("with %d others waiting, a pull gets %s", others, outline(o.Notifications))
+					if o := n.OfferInbox("s", 100, 1<<20, state.Share{Others: others}); len(o.Notifications()) != 6 {
+						failf("with %d others waiting, a pull gets %s", others, outline(o.Notifications()))
 					}
 				}
 			})
@@ -101,12 +101,12 @@ func TestACutLeavesAWorkQueueWhatItHasSettled(t *testing.T) {
 		for _, n := range w.nodes {
 			n.scanAll()
 			n.learnKeys("s", false)
-			expect(n.peek("s", 10).Notifications, "gap 1-2 @1-6, gap 5-5 @1-6")
+			expect(n.peek("s", 10).Notifications(), "gap 1-2 @1-6, gap 5-5 @1-6")
 		}
 		w.append(behind.take("s", 10))
 		w.append(held)
 		for _, n := range w.nodes {
-			expect(n.peek("s", 10).Notifications, "match 6 @7")
+			expect(n.peek("s", 10).Notifications(), "match 6 @7")
 		}
 	})
 }
@@ -126,7 +126,7 @@ func TestAFailedMatchComesBackAtOnceAndThenAfterPauses(t *testing.T) {
 					if due, _ := n.NextDue(); due != w.now+int64(c.pause) || n.view("s").NextAttempt != due {
 						failf("it is due after %s, want %s", time.Duration(due-w.now), c.pause)
 					}
-					expect(n.peek("s", 1).Notifications, "")
+					expect(n.peek("s", 1).Notifications(), "")
 					w.elapse(c.pause + time.Millisecond)
 				}
 			}
@@ -178,12 +178,12 @@ func TestASettlementCanMakeADeadLetterAtOnce(t *testing.T) {
 			n.restart(n.wholeSnapshot())
 			o := n.OfferDeadLetters(1 << 20)
 			n.Withdraw(o)
-			n.fill(o.Notifications)
-			w.append(&entry.Bury{Run: o.Runs[0], Letter: &o.Notifications[0], AsOf: o.AsOf})
+			n.fill(o.Notifications())
+			w.append(&entry.Bury{Run: o.Runs[0], Letter: &o.Notifications()[0], AsOf: o.AsOf})
 			if letters, _ := n.DeadLetters(number, 0, 10, 1<<20); len(letters) != 1 || letters[0].Error != "hopeless" {
 				failf("the dead letters are %+v", letters)
 			}
-			expect(n.peek("s", 10).Notifications, "match 2 @2")
+			expect(n.peek("s", 10).Notifications(), "match 2 @2")
 		})
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/tidings/tidings/internal/notification"
-	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -20,11 +19,11 @@ type unkeyed struct {
 	dispatch *dispatch
 }
 
-// A KeyLookup is matches whose keys are wanted. Complete its Notifications as an
+// A KeyLookup is matches whose keys are wanted. Complete its List as an
 // Offer's, call Read, and give it to LearnKeys. It reserves nothing.
 type KeyLookup struct {
-	Notifications []notification.Notification
-	parts         []lookupPart
+	notification.List
+	parts []lookupPart
 }
 
 // A lookupPart is consecutive seqs of one subscription.
@@ -61,9 +60,8 @@ func (s *State) LookUpKeys(name string, webhook bool) *KeyLookup {
 	if box == nil || !s.wantsKeys(box) {
 		return nil
 	}
-	var spare []publication.Event
 	lookup, bytes := &KeyLookup{}, 0
-	hasRoom := func() bool { return len(lookup.Notifications) < maxLookupKeys && bytes < maxLookupBytes }
+	hasRoom := func() bool { return len(lookup.Briefs) < maxLookupKeys && bytes < maxLookupBytes }
 	for hasRoom() && len(lookup.parts) < maxLookupKeys && s.wantsKeys(box) {
 		u := box.unkeyed[0]
 		if len(lookup.parts) > 0 && lookup.parts[0].unkeyed == u {
@@ -79,8 +77,8 @@ func (s *State) LookUpKeys(name string, webhook bool) *KeyLookup {
 				part.keys = append(part.keys, 0)
 				continue
 			}
-			part.keys, lookup.Notifications = append(part.keys, sharedKey), append(lookup.Notifications, notification.Notification{})
-			bytes += sub.describe(&lookup.Notifications[len(lookup.Notifications)-1], seq-1, &spare)
+			part.keys, lookup.Briefs = append(part.keys, sharedKey), append(lookup.Briefs, notification.Brief{})
+			bytes += sub.describe(&lookup.Briefs[len(lookup.Briefs)-1], seq-1)
 		}
 		lookup.parts = append(lookup.parts, part)
 	}
@@ -90,7 +88,7 @@ func (s *State) LookUpKeys(name string, webhook bool) *KeyLookup {
 // Read finds the keys. It needs no lock on the State.
 func (l *KeyLookup) Read() {
 	var value []byte
-	rest := l.Notifications
+	rest := l.Notifications()
 	for _, part := range l.parts {
 		by, _ := subscription.ParseOrderBy(part.orderBy) // failing that, no match has the key
 		for i, key := range part.keys {

@@ -36,6 +36,10 @@ type ledger struct {
 
 func (l *ledger) name() string { return l.text[:l.nameBytes] }
 
+func (l *ledger) id() notification.SubscriptionID {
+	return notification.SubscriptionID{Created: uint64(l.created.Time), Number: l.number}
+}
+
 func (l *ledger) filterText() string { return delta.Unpack(l.text[l.nameBytes:], l.sample) }
 
 // keepOnlyName is for a deleted subscription.

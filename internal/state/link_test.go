@@ -83,7 +83,7 @@ func (p *neighbour) acknowledge() {
 // all returns an inbox's notifications, as far as the journal goes.
 func (n *node) all(inbox string) []notification.Notification {
 	n.scanAll()
-	return n.peek(inbox, 1<<20).Notifications
+	return n.peek(inbox, 1<<20).Notifications()
 }
 
 func asJSON(batch []notification.Notification) string {

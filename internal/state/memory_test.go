@@ -58,7 +58,7 @@ func TestUnreadSubscriptionsLeaveAReaderItsRoom(t *testing.T) {
 				n.peek("reader", 1)
 				w.store(count, `{"n":1,"k":"a"}`)
 				n.scanAll()
-				if got := len(n.peek("reader", count).Notifications); got != count {
+				if got := len(n.peek("reader", count).Notifications()); got != count {
 					failf("the reader gets %d in a pull", got)
 				}
 			})

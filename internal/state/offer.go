@@ -7,20 +7,16 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
-	"github.com/tidings/tidings/internal/prefetch"
-	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
 // An Offer is notifications that this node means to claim. Their subscriptions,
 // or their jobs, are reserved until Withdraw, so that its pulls do not race each other.
 type Offer struct {
-	// Notifications are in log order, but those of a work queue stay together. A plain
-	// match lacks its time, and the content of its one event.
-	Notifications []notification.Notification
-	// Numbers gives the subscription of each notification.
-	Numbers []uint64
-	Runs    []entry.Run
+	// The list is in log order, but the notifications of a work queue stay together. A plain
+	// match lacks its publication.
+	notification.List
+	Runs []entry.Run
 	// AsOf goes into the entry that claims them.
 	AsOf int64
 	// These are set in an offer for a webhook.
@@ -36,11 +32,7 @@ type Offer struct {
 	// reservations has the runs of jobs. For any other run, its whole subscription is reserved.
 	reservations []reservation
 	subs         []*sub
-	ids          []string
-	events       []publication.Event
-	spare        []publication.Event // the unused end of events
 	bytes        int
-	idMaker      idMaker
 }
 
 // idleOffers recycles the memory of inboxes' offers, which is most of what a busy
@@ -49,54 +41,50 @@ var idleOffers = sync.Pool{New: func() any { return new(Offer) }}
 
 // Recycle gives up an offer that has been withdrawn, with all that it holds.
 func (o *Offer) Recycle() {
-	clear(o.Notifications)
-	clear(o.events)
-	clear(o.ids)
-	*o = Offer{
-		Notifications: o.Notifications[:0], Numbers: o.Numbers[:0], Runs: o.Runs[:0],
-		reservations: o.reservations, subs: o.subs, ids: o.ids[:0], events: o.events[:0],
-	}
+	o.Reset()
+	*o = Offer{List: o.List, Runs: o.Runs[:0], reservations: o.reservations, subs: o.subs}
 	idleOffers.Put(o)
 }
 
 // beginOffer dates an empty offer.
 func (s *State) beginOffer(o *Offer) *Offer {
-	o.AsOf, o.head, o.idMaker.space = s.asOf(), s.head.Position, s.options.Space
+	o.AsOf, o.head, o.Space = s.asOf(), s.head.Position, s.options.Space
 	return o
 }
 
 // reserve starts a run, and returns its place.
 func (o *Offer) reserve(sub *sub) int {
 	sub.reserved = true
-	o.subs, o.ids = append(o.subs, sub), append(o.ids, o.idMaker.of(sub))
+	o.subs = append(o.subs, sub)
 	o.Runs = append(o.Runs, entry.Run{Number: sub.number, Epoch: sub.epoch, First: sub.acked + 1, Last: sub.acked})
 	return len(o.Runs) - 1
 }
 
 // grow adds a run's next notification.
 func (o *Offer) grow(place int) {
-	sub := o.subs[place]
-	n := o.next(sub)
-	o.bytes += sub.describe(n, o.Runs[place].Last, &o.spare)
+	sub, b := o.subs[place], o.next()
+	o.bytes += sub.describe(b, o.Runs[place].Last)
 	// A gap can be split, to keep within what is in doubt.
-	n.Seq = min(n.Seq, sub.claimLimit())
-	o.endRunWith(place, n)
+	b.Seq = min(b.Seq, sub.claimLimit())
+	o.endRunWith(place, b)
 }
 
 // next adds a notification that has yet to be described.
-func (o *Offer) next(sub *sub) *notification.Notification {
-	o.Notifications, o.Numbers = append(o.Notifications, notification.Notification{}), append(o.Numbers, sub.number)
-	return &o.Notifications[len(o.Notifications)-1]
+func (o *Offer) next() *notification.Brief {
+	o.Briefs = slices.Grow(o.Briefs, 1)[:len(o.Briefs)+1]
+	return &o.Briefs[len(o.Briefs)-1]
 }
 
-func (o *Offer) endRunWith(place int, n *notification.Notification) {
-	run := &o.Runs[place]
-	n.SubscriptionID = o.ids[place]
-	if run.Last = n.Seq; n.Kind == notification.Gap && n.FirstSeq < n.Seq {
-		run.GapThrough = n.Seq
+func (o *Offer) endRunWith(place int, b *notification.Brief) {
+	run, rest := &o.Runs[place], b.Rest
+	run.Last, run.Position, run.Exact = b.Seq, max(run.Position, b.Position), b.Position >= run.Position
+	if rest == nil {
+		return
 	}
-	run.Position, run.Exact = max(run.Position, n.Position), n.Kind == notification.Match && n.Position >= run.Position
-	if n.Resent() {
+	if run.Exact = run.Exact && rest.Kind == notification.Match; rest.Kind == notification.Gap && rest.FirstSeq < b.Seq {
+		run.GapThrough = b.Seq
+	}
+	if rest.Resent() {
 		// Its position is the original's, and a cut must restart after the redrive itself.
 		run.Position, run.Exact = o.head, false
 	}
@@ -152,9 +140,7 @@ func (s *State) OfferInbox(name string, limit, maxBytes int, share Share) *Offer
 		return &Offer{Scanning: box.lagging > 0 || unkeyed, Members: box.members}
 	}
 	o := s.beginOffer(idleOffers.Get().(*Offer))
-	expected := min(limit, box.ready.len()*2)
-	o.Notifications, o.events = slices.Grow(o.Notifications, expected), slices.Grow(o.events, expected)[:expected]
-	o.spare = o.events
+	o.Briefs = slices.Grow(o.Briefs, min(limit, box.ready.len()*2))
 	if s.level < level.Rules {
 		share.Others = 0
 	}
@@ -174,7 +160,7 @@ func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes int, share Shar
 	for left := (box.ready.len() + share.Others) / (share.Others + 1); ; {
 		fresh := s.nextReady(box)
 		o.More = fresh || len(begun) > 0 || len(unused) > 0
-		if fresh = fresh && left > 0; !fresh && len(begun) == 0 || closed || len(o.Notifications) == limit || o.bytes >= maxBytes {
+		if fresh = fresh && left > 0; !fresh && len(begun) == 0 || closed || len(o.Briefs) == limit || o.bytes >= maxBytes {
 			break
 		}
 		var place int
@@ -184,7 +170,7 @@ func (s *State) mergeReady(o *Offer, box *inbox, limit, maxBytes int, share Shar
 		case box.ready.top().sub.usesJobs():
 			var more bool
 			sub := box.popReady()
-			if more, closed = s.offerJobs(o, sub, limit-len(o.Notifications), maxBytes, share); more {
+			if more, closed = s.offerJobs(o, sub, limit-len(o.Briefs), maxBytes, share); more {
 				unused = append(unused, sub)
 			}
 			left--
@@ -228,10 +214,7 @@ func (s *State) Expect(o *Offer) { s.scratch.expected = o.subs }
 func (s *State) Withdraw(o *Offer) {
 	s.scratch.expected = nil
 	for i, sub := range o.subs {
-		if i+subsAhead < len(o.subs) {
-			prefetch.Value(o.subs[i+subsAhead])
-		}
-		if o.Runs[i].Key != 0 {
+		if sub == nil || o.Runs[i].Key != 0 {
 			continue
 		}
 		if sub.reserved = false; !sub.deleted {

@@ -43,9 +43,9 @@ func (s *State) offerJobs(o *Offer, sub *sub, limit, maxBytes int, share Share) 
 	if closed = f.groups[first].alone; closed && len(o.Runs) > 0 {
 		return true, true
 	}
-	free, before := len(f.picks), len(o.Notifications)
+	free, before := len(f.picks), len(o.Briefs)
 	f.choose(first, min((free+others)/(others+1), max(leastShare, (free+workers-1)/workers)), limit)
-	held, id := reservation{sub: sub, dispatch: d, firstRun: len(o.Runs)}, o.idMaker.of(sub)
+	held := reservation{sub: sub, dispatch: d, firstRun: len(o.Runs)}
 	for _, p := range f.picks {
 		g := &f.groups[p.group]
 		if g.picks == 0 {
@@ -56,15 +56,15 @@ func (s *State) offerJobs(o *Offer, sub *sub, limit, maxBytes int, share Share) 
 			if sub.webhook.Chained() && len(o.Runs) > 0 { // it settles one run
 				break
 			}
-			o.startJobRun(sub, id, p)
+			o.startJobRun(sub, p)
 		}
 		if o.addJob(sub, p); o.bytes >= maxBytes {
 			break
 		}
 	}
-	d.position = o.Notifications[before].Position
+	d.position = o.Briefs[before].Position
 	o.hold(held)
-	return len(o.Notifications)-before < free, closed
+	return len(o.Briefs)-before < free, closed
 }
 
 // offerDoomedJobs adds the jobs that are to be dead letters, each in a run of its own.
@@ -87,7 +87,7 @@ func (s *State) offerDoomedJobs(o *Offer, sub *sub, maxBytes int) {
 			seq++
 		}
 		p.last = seq
-		o.startJobRun(sub, o.idMaker.of(sub), p)
+		o.startJobRun(sub, p)
 		o.addJob(sub, p)
 	}
 	if len(o.Runs) > held.firstRun {
@@ -140,24 +140,21 @@ func (o *Offer) extendsRun(sub *sub, p pick) bool {
 	return r.Number == sub.number && r.Key == p.key && r.Last+1 == p.first
 }
 
-func (o *Offer) startJobRun(sub *sub, id string, p pick) {
-	o.subs, o.ids = append(o.subs, sub), append(o.ids, id)
+func (o *Offer) startJobRun(sub *sub, p pick) {
+	o.subs = append(o.subs, sub)
 	o.Runs = append(o.Runs, entry.Run{Number: sub.number, Epoch: sub.epoch, First: p.first, Key: p.key})
 }
 
 // addJob adds a notification to the last run.
 func (o *Offer) addJob(sub *sub, p pick) {
-	n := o.next(sub)
-	o.bytes += sub.describe(n, p.first-1, &o.spare)
+	b := o.next()
+	o.bytes += sub.describe(b, p.first-1)
 	if sub.isGap(p.first) {
-		gap := sub.gapOf(p.first, p.last)
-		gap.Subscription, gap.Attempt = n.Subscription, n.Attempt
-		if sub.notes != nil {
-			gap.Labels = string(sub.notes.LabelsOf(gap.Version))
-		}
-		*n = gap
+		setRest(b, new(sub.gapOf(p.first, p.last)))
+		b.Seq = b.Rest.Seq
+		sub.label(b)
 	}
-	o.endRunWith(len(o.Runs)-1, n)
+	o.endRunWith(len(o.Runs)-1, b)
 }
 
 // gapOf returns the notice for some jobs that are all in the hole, or all skipped.

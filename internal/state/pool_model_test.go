@@ -89,8 +89,8 @@ func firstSeq(n *notification.Notification) uint64 {
 
 // each visits every seq of a batch, with the place of its notification.
 func (p *pool) each(b *batch, visit func(place int, seq uint64, t *task)) {
-	for i := range b.Notifications {
-		for seq := firstSeq(&b.Notifications[i]); seq <= b.Notifications[i].Seq; seq++ {
+	for i := range b.Notifications() {
+		for seq := firstSeq(&b.Notifications()[i]); seq <= b.Notifications()[i].Seq; seq++ {
 			visit(i, seq, p.task(seq))
 		}
 	}
@@ -213,16 +213,16 @@ func (p *pool) offerBurials(n *node) []*batch {
 
 func (p *pool) checkOffer(b *batch, from *node) {
 	b.node, b.state, b.consumer = from, from.State, p.consumer
-	from.fill(b.Notifications)
+	from.fill(b.Notifications())
 	p.w.note("%s offers %+v, for burial: %t", p.w.nameOf(from), b.Runs, b.burial)
-	for i := range b.Notifications {
-		n := &b.Notifications[i]
+	for i := range b.Notifications() {
+		n := &b.Notifications()[i]
 		first := firstSeq(n)
 		p.receive(n, first-1, n.Seq)
 		b.keys = append(b.keys, p.keyOf(p.owed[first-1]))
 		t := p.task(first)
-		if n.Attempt != t.attempts+1 || t.alone && !b.burial && len(b.Notifications) > 1 {
-			failf("%s is attempt %d, and one of %d, after %+v", describe(n), n.Attempt, len(b.Notifications), t)
+		if n.Attempt != t.attempts+1 || t.alone && !b.burial && len(b.Notifications()) > 1 {
+			failf("%s is attempt %d, and one of %d, after %+v", describe(n), n.Attempt, len(b.Notifications()), t)
 		}
 		if most := int(p.spec.Policy.MaxAttempts); b.burial && (most == 0 || t.attempts < most) {
 			failf("%s is to be a dead letter after %d attempts", describe(n), t.attempts)
@@ -302,7 +302,7 @@ func (p *pool) claim(b *batch, lease int64) bool {
 
 func (p *pool) bury(b *batch, place int) {
 	run := b.Runs[place]
-	p.w.append(&entry.Bury{Run: run, Letter: &b.Notifications[place], AsOf: b.AsOf})
+	p.w.append(&entry.Bury{Run: run, Letter: &b.Notifications()[place], AsOf: b.AsOf})
 	p.w.note("bury %+v", run)
 	letters, _ := p.w.nodes[0].DeadLetters(1, 0, 1<<20, 1<<30)
 	if !slices.IsSortedFunc(letters, func(a, b notification.Notification) int { return int(a.Seq) - int(b.Seq) }) {
@@ -324,7 +324,7 @@ func (p *pool) settle(b *batch, e entry.Settle, failed ...int) {
 	e.Receipt, e.Inbox = b.receipt, b.inbox
 	delay := p.w.beats(1, 4)
 	for _, place := range failed {
-		e.Failed = append(e.Failed, entry.Failure{Subscription: "s", Seq: b.Notifications[place].Seq, Delay: time.Duration(delay)})
+		e.Failed = append(e.Failed, entry.Failure{Subscription: "s", Seq: b.Notifications()[place].Seq, Delay: time.Duration(delay)})
 	}
 	must(p.w.append(&e).Err)
 	p.w.note("settle %+v: %+v", b.Runs, e)
@@ -352,7 +352,7 @@ func (p *pool) settle(b *batch, e entry.Settle, failed ...int) {
 		switch {
 		case !stopped:
 			t.settled = true
-		case b.lapsed || p.isOneRun(b) && b.Notifications[at].Seq <= p.acked:
+		case b.lapsed || p.isOneRun(b) && b.Notifications()[at].Seq <= p.acked:
 		case at == place:
 			t.inDoubt, t.attempts, t.retryAt = true, t.attempts+1, p.w.now+delay
 		default:

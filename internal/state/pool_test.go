@@ -124,7 +124,7 @@ func (p *pool) settleSome() {
 	case w.chance(40):
 		p.settle(b, entry.Settle{Verdict: pick(w, entry.Refused, entry.Unsent)})
 	default:
-		p.settle(b, entry.Settle{}, w.rand.IntN(len(b.Notifications)), w.rand.IntN(len(b.Notifications)))
+		p.settle(b, entry.Settle{}, w.rand.IntN(len(b.Notifications())), w.rand.IntN(len(b.Notifications())))
 	}
 }
 

@@ -89,8 +89,11 @@ func (s *State) routeAll(events []publication.Event, ahead []index.Result) {
 		if len(ahead) == 0 {
 			ahead = s.index.MatchAhead(data[next:], maxAheadSlowWork)
 		}
+		s.fetchSubs(ahead[:min(len(ahead), fetchEvents)])
 		for results := range slices.Chunk(ahead, fetchEvents) {
 			s.fetchFeeds(results)
+			ahead = ahead[len(results):]
+			s.fetchSubs(ahead[:min(len(ahead), fetchEvents)])
 			for i := range results {
 				s.worker.Fetcher.Next(s.now)
 				s.routeResult(&events[next], &results[i])
@@ -101,29 +104,38 @@ func (s *State) routeAll(events []publication.Event, ahead []index.Result) {
 	s.worker.Fetcher.Reset() // so that it keeps no engine alive
 }
 
-// fetchFeeds fetches what routing will touch, so that the cache misses overlap.
-func (s *State) fetchFeeds(results []index.Result) {
-	tags := s.scratch.tags[:0]
+// fetchSubs fetches the subscriptions that will be routed to after the next few, and lists their tags.
+func (s *State) fetchSubs(results []index.Result) {
+	tags := s.scratch.fetched[:0]
 	for i := range results {
-		tags = append(tags, results[i].Tags[:min(len(results[i].Tags), maxFetchTags-len(tags))]...)
+		for _, tag := range results[i].Tags[:min(len(results[i].Tags), maxFetchTags-len(tags))] {
+			tags = append(tags, tag)
+		}
 	}
+	subs := s.scratch.fetchedSubs[:0]
 	for _, tag := range tags {
-		prefetch.Value(&s.slots[engine.SlotOf(tag)])
+		subs = append(subs, s.slots[engine.SlotOf(tag)])
 	}
-	for _, tag := range tags {
-		prefetch.Value(s.slots[engine.SlotOf(tag)])
+	prefetch.Each(subs)
+	s.scratch.fetched, s.scratch.fetchedSubs = tags, subs
+}
+
+// fetchFeeds follows fetchSubs with the rest of what routing will touch, so that the cache misses overlap.
+func (s *State) fetchFeeds(results []index.Result) {
+	for _, sub := range s.scratch.fetchedSubs {
+		if sub != nil && sub.activity != &idle {
+			prefetch.Value(sub.activity)
+		}
 	}
+	clear(s.scratch.fetchedSubs)
 	s.worker.Fetcher.Reset()
-	if s.scratch.tags = tags; slices.ContainsFunc(tags, func(tag uint64) bool { return tag&engine.TagBare == 0 }) {
+	if slices.ContainsFunc(s.scratch.fetched, func(tag uint64) bool { return tag&engine.TagBare == 0 }) {
 		s.listEngines(results)
 	}
 }
 
 func (s *State) listEngines(results []index.Result) {
-	tags := s.scratch.tags
-	for _, tag := range tags {
-		prefetch.Value(s.slots[engine.SlotOf(tag)].activity)
-	}
+	tags := s.scratch.fetched
 	for _, tag := range tags {
 		if f := s.slots[engine.SlotOf(tag)].feed; f != nil {
 			prefetch.Value(f)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/notification"
-	"github.com/tidings/tidings/internal/publication"
 )
 
 // enqueue gives a notification the next seq.
@@ -50,8 +49,11 @@ func (s *State) push(sub *sub, it feed.Item) {
 	if a := s.activate(sub); a.items == nil {
 		a.room[0], a.items = it, a.room[:]
 	} else {
-		a.items = append(a.items, it) // which leaves room
-		a.room[0] = feed.Item{}
+		if cap(a.items) == len(a.room) { // one that has two may well get more
+			a.items = append(make([]feed.Item, 0, freeItems/2), a.items...)
+			a.room[0] = feed.Item{}
+		}
+		a.items = append(a.items, it)
 	}
 	if it.Notice != nil {
 		s.feeds.Pool.Queue(it.Notice.Events)
@@ -136,33 +138,34 @@ func (s *State) deliverable(sub *sub, after uint64) bool {
 	return sub.seq > after && !s.behindTrim(sub) && !sub.inHole(sub.seq)
 }
 
-// describe fills in the notification that follows the given seq. That of a
-// plain match gets one event from spare, with only its position. It returns
-// the notification's approximate size.
-func (sub *sub) describe(n *notification.Notification, after uint64, spare *[]publication.Event) int {
-	size := 256
+// describe sets b to the notification that follows the given seq, and returns its approximate size.
+func (sub *sub) describe(b *notification.Brief, after uint64) (size int) {
+	*b = notification.Brief{Subscription: sub.name(), ID: sub.id(), Seq: after + 1, Attempt: uint32(sub.attempts(after+1) + 1)}
+	size = 256
 	if sub.inHole(after) {
-		*n = sub.hole.gap(after + 1)
-	} else if it := sub.itemAt(after + 1); it.Notice != nil {
-		*n, size = it.Notice.Notification, int(it.Size)
-		if n.Seq = after + 1; n.Kind == notification.Gap {
-			n.FirstSeq = n.Seq
-		}
+		setRest(b, new(sub.hole.gap(after+1)))
+		b.Seq = b.Rest.Seq
+	} else if it := sub.itemAt(after + 1); it.Notice == nil {
+		b.Position, b.Version, size = it.Position, it.Version, size+int(it.Size)
+	} else if size = int(it.Size); it.Notice.Kind == notification.Gap {
+		gap := it.Notice.Notification
+		gap.FirstSeq = b.Seq
+		setRest(b, &gap)
 	} else {
-		if len(*spare) == 0 {
-			*spare = make([]publication.Event, 16)
-		}
-		events := (*spare)[:1:1]
-		events[0].Position, *spare = it.Position, (*spare)[1:]
-		*n = notification.Notification{
-			Kind: notification.Match, Seq: after + 1, Version: it.Version, Position: it.Position, Events: events,
-		}
-		size += int(it.Size)
+		setRest(b, &it.Notice.Notification)
 	}
-	n.Subscription, n.Attempt = sub.name(), sub.attempts(after+1)+1
-	if notes := sub.notes; notes != nil && !n.Resent() { // which has kept its own
-		n.Labels = string(notes.LabelsOf(n.Version))
-		size += len(n.Labels)
+	return size + sub.label(b)
+}
+
+func setRest(b *notification.Brief, n *notification.Notification) {
+	b.Rest, b.Position, b.Version, b.Labels = n, n.Position, n.Version, n.Labels
+}
+
+// label gives a notification the labels of its version, and returns their size.
+func (sub *sub) label(b *notification.Brief) int {
+	if sub.notes == nil || b.Rest != nil && b.Rest.Resent() { // which has kept its own
+		return 0
 	}
-	return size
+	b.Labels = string(sub.notes.LabelsOf(b.Version))
+	return len(b.Labels)
 }

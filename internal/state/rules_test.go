@@ -106,7 +106,7 @@ func TestPartOfAClaimCanBeAcknowledged(t *testing.T) {
 				failf("%s is %+v", name, v)
 			}
 		}
-		expect(n.peek("a", 6).Notifications, "match 1 @1, match 2 @2, match 3 @3, match 3 @3")
+		expect(n.peek("a", 6).Notifications(), "match 1 @1, match 2 @2, match 3 @3, match 3 @3")
 	})
 }
 

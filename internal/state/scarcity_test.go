@@ -294,7 +294,7 @@ func (s *scarcity) pull(n *node, m *member, limit int) bool {
 	if n.collect(); len(o.Runs) == 0 {
 		return buried
 	}
-	n.fill(o.Notifications)
+	n.fill(o.Notifications())
 	s.propose(func() {
 		defer st.Withdraw(o)
 		result := s.apply(&entry.Claim{Inbox: m.name, Lease: time.Duration(8 * beat), Runs: o.Runs, AsOf: o.AsOf})
@@ -302,9 +302,9 @@ func (s *scarcity) pull(n *node, m *member, limit int) bool {
 			s.seen["lost race"]++
 			return
 		}
-		for i := range o.Notifications {
-			m.take(&o.Notifications[i])
-			if strings.Contains(o.Notifications[i].Reason, "allowance") {
+		for i := range o.Notifications() {
+			m.take(&o.Notifications()[i])
+			if strings.Contains(o.Notifications()[i].Reason, "allowance") {
 				s.seen["dropped"]++
 			}
 		}
@@ -317,10 +317,10 @@ func (s *scarcity) pull(n *node, m *member, limit int) bool {
 func (s *scarcity) bury(n *node) bool {
 	o := n.OfferDeadLetters(1 << 20)
 	defer n.Withdraw(o)
-	n.fill(o.Notifications)
+	n.fill(o.Notifications())
 	for i, run := range o.Runs {
-		s.apply(&entry.Bury{Run: run, Letter: &o.Notifications[i], AsOf: o.AsOf})
-		s.members[slices.IndexFunc(s.members, func(m *member) bool { return m.number == run.Number })].take(&o.Notifications[i])
+		s.apply(&entry.Bury{Run: run, Letter: &o.Notifications()[i], AsOf: o.AsOf})
+		s.members[slices.IndexFunc(s.members, func(m *member) bool { return m.number == run.Number })].take(&o.Notifications()[i])
 	}
 	return len(o.Runs) > 0
 }

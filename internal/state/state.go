@@ -66,10 +66,13 @@ type State struct {
 	stats   Stats
 	wakeups Wakeups
 	scratch struct {
-		run     [runEvents]publication.Event
-		data    [runEvents][]byte
-		tags    []uint64
-		preview *Preview
+		run  [runEvents]publication.Event
+		data [runEvents][]byte
+		tags []uint64
+		// fetched has the tags that are routed next, and fetchedSubs their subscriptions.
+		fetched     []uint64
+		fetchedSubs []*sub
+		preview     *Preview
 		// expected may have the subscriptions of the Claim that is being applied, by run.
 		expected []*sub
 		meter    liveMeter

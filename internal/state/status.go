@@ -83,7 +83,7 @@ func (s *State) status(sub *sub) *subscription.Status {
 	covered := sub.covers()
 	status := &subscription.Status{
 		Definition: subscription.Definition{Name: sub.name(), From: covered.From, Until: covered.Until, Owner: sub.owner, Spec: sub.spec()},
-		ID:         s.idOf(sub), Created: sub.created.Time,
+		ID:         sub.id().Text(s.options.Space), Created: sub.created.Time,
 		Version: sub.version, Position: sub.changed, State: sub.state(), Replays: len(s.replays[sub.number]),
 		Acknowledged: sub.acked, Backlog: sub.backlog(), Scanning: sub.lag != nil,
 		CPU: time.Duration(sub.cpu), Widening: sub.widening, Propagated: s.links.ledger.Propagated(sub.widening),

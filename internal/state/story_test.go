@@ -70,7 +70,7 @@ func (n *node) view(name string) state.View {
 func (n *node) peek(inbox string, limit int) *state.Offer {
 	o := n.OfferInbox(inbox, limit, 1<<30, state.Share{})
 	n.Withdraw(o)
-	n.fill(o.Notifications)
+	n.fill(o.Notifications())
 	return o
 }
 
@@ -93,6 +93,6 @@ func (n *node) refuse(inbox string) *entry.Bury {
 	n.world.append(refusal)
 	o := n.OfferDeadLetters(1)
 	n.Withdraw(o)
-	n.fill(o.Notifications)
-	return &entry.Bury{Run: o.Runs[0], Letter: &o.Notifications[0], AsOf: o.AsOf}
+	n.fill(o.Notifications())
+	return &entry.Bury{Run: o.Runs[0], Letter: &o.Notifications()[0], AsOf: o.AsOf}
 }

@@ -52,8 +52,12 @@ func (s *State) TakeWatch(w *Watch, b *WatchBatch, limit, maxBytes int) {
 		case sub.hole == nil && sub.itemAt(sub.acked+1).Notice == nil:
 			s.takePlain(w, b, limit, maxBytes)
 		default:
-			var n notification.Notification
-			if b.Bytes += sub.describe(&n, sub.acked, nil); sub.hole != nil {
+			var (
+				brief notification.Brief
+				n     notification.Notification
+			)
+			b.Bytes += sub.describe(&brief, sub.acked)
+			if brief.Expand(&n, nil); sub.hole != nil {
 				// The gap is for all that is trimmed, so resuming must not give another.
 				n.Position, n.Time = s.trimmed.Position, s.trimmed.Time
 			}

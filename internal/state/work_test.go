@@ -28,7 +28,7 @@ func TestACostlyJoinFallsBehindAlone(t *testing.T) {
 			failf("the join is %+v, and the cheap one %+v", join, cheap)
 		}
 		n.scanAll()
-		matches := n.peek("join", 2*alerts).Notifications
+		matches := n.peek("join", 2*alerts).Notifications()
 		if len(matches) != alerts || n.view("join").Scanning {
 			failf("the join has %d matches, and is %+v", len(matches), n.view("join"))
 		}
