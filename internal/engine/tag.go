@@ -21,6 +21,9 @@ func Tag(slot uint32, term int) uint64 { return uint64(slot)<<tagSlotShift | uin
 // SlotOf returns the slot in a tag.
 func SlotOf(tag uint64) uint32 { return uint32(tag >> tagSlotShift) }
 
+// TermOf returns the number of the term in a tag that is not bare.
+func TermOf(tag uint64) int { return int(uint16(tag)) }
+
 // AddTerms puts a pattern's terms in an index, and appends their handles.
 func AddTerms(x *index.Index, terms []*language.Filter, slot uint32, handles []index.Handle) []index.Handle {
 	for term, filter := range terms {
@@ -36,7 +39,7 @@ type Dispatcher struct{ terms []int }
 func (d *Dispatcher) CutTerms(tags []uint64) (slot uint32, terms []int, rest []uint64) {
 	slot, terms = SlotOf(tags[0]), d.terms[:0]
 	for len(tags) > 0 && SlotOf(tags[0]) == slot {
-		terms, tags = append(terms, int(uint16(tags[0]))), tags[1:]
+		terms, tags = append(terms, TermOf(tags[0])), tags[1:]
 	}
 	d.terms = terms
 	return slot, terms, tags

@@ -48,6 +48,9 @@ func (m *aheadMemory) Allow(tag uint64, work int) bool {
 	return true
 }
 
+// Undecided makes the publication TooCostly.
+func (m *aheadMemory) Undecided(uint64) { m.workLeft = -1 }
+
 // A plan says how a batch is to be matched.
 type plan struct {
 	maxSlowWork     int

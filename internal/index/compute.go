@@ -74,6 +74,14 @@ func (x *matcher) readAllEarly() {
 // lower short text for nothing, as that costs about as much as scanning it did.
 func (x *matcher) readEarly(r *reading, first bool) {
 	e := &x.event
+	if x.lacksRoom() {
+		for _, reader := range r.readers {
+			tag := x.header(reader).tag
+			x.meter.Undecided(tag)
+			x.refused = append(x.refused, tag)
+		}
+		return
+	}
 	if !r.lowersName {
 		if excerpt := e.excerptFor(r); x.someReaderPays(r, len(excerpt)) {
 			e.compute(r, excerpt)
@@ -137,6 +145,11 @@ func (x *matcher) someReaderPays(r *reading, size int) bool {
 func (x *matcher) readLate(r *reading) {
 	e := &x.event
 	if !e.awaits(r) {
+		return
+	}
+	if x.lacksRoom() {
+		x.meter.Undecided(x.account.tag)
+		x.account.refused = true
 		return
 	}
 	if raw := e.soleText(r); raw != nil {

@@ -3,6 +3,7 @@ package index
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 
 	"github.com/tidings/tidings/internal/bytescan"
 	"github.com/tidings/tidings/internal/publication"
@@ -122,6 +123,14 @@ func (e *event) clearColumns() {
 		e.clearLiterals()
 	}
 	e.scattered, e.needsRescan = false, false
+}
+
+// A haystack and its pass take about as much as a value.
+const valueBytes = int(unsafe.Sizeof(value{}))
+
+// derivedBytes returns the memory of the columns.
+func (e *event) derivedBytes() int {
+	return len(e.text) + valueBytes*(len(e.values)+len(e.earlierHaystacks))
 }
 
 // group sorts the values from an index on, so that those of each column lie together.

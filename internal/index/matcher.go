@@ -37,7 +37,11 @@ type lesson struct {
 	prefilter
 }
 
-const maxLessons = 4096
+const (
+	maxLessons = 4096
+	// The columns of a publication that needs more are freed after it.
+	maxKeptBytes = 8 << 20
+)
 
 func (x *matcher) match(data []byte, dst []uint64) []uint64 {
 	x.begin(data)
@@ -61,7 +65,10 @@ func (x *matcher) begin(data []byte) {
 // finish appends the tags of the candidates that hold, and have paid for their readings.
 func (x *matcher) finish(dst []uint64) []uint64 {
 	start := len(dst)
-	if dst = x.verify(dst); len(x.refused) == 0 {
+	if dst = x.verify(dst); x.event.derivedBytes() > maxKeptBytes {
+		x.event = event{data: x.event.data}
+	}
+	if len(x.refused) == 0 {
 		return dst
 	}
 	slices.Sort(x.refused)

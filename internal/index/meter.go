@@ -8,6 +8,9 @@ type Meter interface {
 	// Allow is asked before work is done for the filter with a tag. If it says
 	// no, the filter is not reported, whether or not it holds.
 	Allow(tag uint64, work int) bool
+	// Undecided is told of a filter that is not reported, whether or not it holds, because
+	// the publication's readings have taken all the memory that they may. It can be told twice.
+	Undecided(tag uint64)
 }
 
 const (
@@ -24,6 +27,9 @@ const (
 	searchBytesPerWork = 8
 	// freeWork is what a filter may spend on its groups before the meter is asked.
 	freeWork = 256
+
+	// Under a meter, no further reading is computed once a publication's columns take this much.
+	maxDerivedBytes = 16 << 20
 )
 
 // MatchMetered is Match, but asks m before each test that can be slow, and with
@@ -38,6 +44,9 @@ func (x *Index) MatchMetered(data []byte, dst []uint64, m Meter, everyCandidate 
 	x.own.meter, x.own.meterAll = nil, false
 	return tags, x.own.candidateCount()
 }
+
+// lacksRoom reports whether a further reading must be left out.
+func (x *matcher) lacksRoom() bool { return x.meter != nil && x.event.derivedBytes() > maxDerivedBytes }
 
 // allowed asks the meter about the first test, which is one of slowOps.
 func (x *matcher) allowed(tag uint64, ts tests) bool {

@@ -100,6 +100,41 @@ func (b *budget) Allow(tag uint64, work int) bool {
 	return true
 }
 
+func (b *budget) Undecided(tag uint64) { b.refused[tag] = true }
+
+// Each reading of an array takes many times the array's bytes, and one subscription can have thousands.
+func TestUnderAMeterReadingsTakeBoundedMemory(t *testing.T) {
+	const filters, elements = 16, 100_000
+	data := []byte(`{"kind":"a","list":[` + strings.Repeat(`"0",`, elements) + `"7"]}`)
+	for _, form := range []string{`[%s,eq,'7']`, `[kind,eq,a] not {[%s,eq,'8']}`} {
+		m, b := newModel(t), newBudget(map[uint64]int{})
+		for i := range filters {
+			name := "list"
+			for bit := range 5 {
+				name = []string{"lower", "text"}[i>>bit&1] + "(" + name + ")"
+			}
+			m.add(fmt.Sprintf(form, name))
+			b.left[m.lastTag] = 1 << 40
+		}
+		tags, _ := m.MatchMetered(data, nil, b, false)
+		if most := maxDerivedBytes/(elements*valueBytes) + 1; len(tags) == 0 || len(tags) > most {
+			t.Errorf("%s: %d were decided, and there is room for %d", form, len(tags), most)
+		}
+		for _, h := range m.held {
+			if slices.Contains(tags, h.tag) == b.refused[h.tag] {
+				t.Errorf("%s must be either reported or undecided", h.text)
+			}
+		}
+		if kept := cap(m.own.event.values); kept > 0 {
+			t.Errorf("%s: room for %d values is kept", form, kept)
+		}
+		if !m.MatchAhead([][]byte{data}, 1<<40)[0].TooCostly {
+			t.Errorf("%s: matching ahead gives a result", form)
+		}
+		m.check(`{"kind":"a","list":["7"]}`)
+	}
+}
+
 func TestAMeterLosesOnlyTheFiltersThatItRefuses(t *testing.T) {
 	r, m := testkit.Rand(t), newModel(t)
 	for range 300 {

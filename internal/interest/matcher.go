@@ -38,6 +38,8 @@ func (b *budget) Allow(_ uint64, work int) bool {
 	return *b >= 0
 }
 
+func (b *budget) Undecided(uint64) { *b = -1 }
+
 // Use makes m select what s does. It parses only the filters that are new to it.
 func (m *Matcher) Use(s Set) {
 	if m.set.Equal(s) {

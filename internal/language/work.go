@@ -67,10 +67,13 @@ func (p *Pattern) EngineWorkPerByte() (work int) {
 // WorkPerByte is that of all the pattern's constant predicates.
 func (p *Pattern) WorkPerByte() (work int) {
 	for _, f := range p.Filters {
-		work += workPerByte(f.Predicates)
+		work += f.WorkPerByte()
 	}
 	return work
 }
+
+// WorkPerByte is that of all the filter's constant predicates.
+func (f *Filter) WorkPerByte() int { return workPerByte(f.Predicates) }
 
 func workPerByte(predicates []Predicate) (work int) {
 	for i := range predicates {

@@ -42,6 +42,7 @@ type Step[O any] struct {
 	work, bytes int
 	active      int
 	event       *publication.Event
+	undecided   []uint64 // tags, for that event
 	// haltWorked: some member has had its clock moved at the end of the step. One
 	// always may, or a step that the index uses up would leave them all in place.
 	haltWorked bool
@@ -181,6 +182,7 @@ func (st *Step[O]) Run(events []publication.Event) (read int) {
 	for x := st.chooseIndex(); read < len(events) && st.active > 0 && (read == 0 || !st.spent()); read++ {
 		st.event = &events[read]
 		tags, candidates := x.MatchMetered(st.event.Data, sc.tags[:0], st, false)
+		tags = st.decide(tags)
 		sc.tags, st.work = tags, st.work+candidates*index.CandidateWork
 		st.dispatch(slices.DeleteFunc(tags, func(tag uint64) bool { return !st.wants(sc.members[engine.SlotOf(tag)]) }), events)
 	}
@@ -237,6 +239,26 @@ func (st *Step[O]) Allow(tag uint64, work int) bool {
 	m.decidedAt = st.event.Position
 	sl.Work, st.work = sl.Work+work, st.work+work
 	return true
+}
+
+// Undecided is the rest of the meter.
+func (st *Step[O]) Undecided(tag uint64) { st.undecided = append(st.undecided, tag) }
+
+// decide appends the undecided terms that hold. The evaluator is slower than the index, but keeps no reading.
+func (st *Step[O]) decide(tags []uint64) []uint64 {
+	slices.Sort(st.undecided)
+	for _, tag := range slices.Compact(st.undecided) {
+		m := st.scanner.members[engine.SlotOf(tag)]
+		if !st.wants(m) {
+			continue
+		}
+		term := m.Feed.Filters()[engine.TermOf(tag)]
+		if st.Allow(tag, len(st.event.Data)*term.WorkPerByte()) && term.Matches(st.event.Data) {
+			tags = append(tags, tag)
+		}
+	}
+	st.undecided = st.undecided[:0]
+	return tags
 }
 
 // retire ends a member's slice before the current publication.

@@ -72,6 +72,9 @@ func (m *liveMeter) Allow(tag uint64, work int) bool {
 	return true
 }
 
+// Undecided leaves the filter to a lane.
+func (m *liveMeter) Undecided(tag uint64) { m.refused = append(m.refused, m.slots[engine.SlotOf(tag)]) }
+
 // routeAll matches publications ahead, on several cores, and then routes them in
 // order. A publication can take feeds off the live path, but never adds one, so
 // matching ahead finds too many at worst. The first may have results already.

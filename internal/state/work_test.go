@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -89,6 +90,28 @@ func TestACostlyExpressionRunsOnlyInTheCostlyLane(t *testing.T) {
 			w.store(1, `{"k":"`+strings.Repeat("a", 1000)+`"}`)
 			n.onlyInTheCostlyLane(func() bool { return n.view("s").Backlog > round })
 		}
+	})
+}
+
+func TestFiltersWhoseReadingsFindNoRoomAreStillJudged(t *testing.T) {
+	const filters, elements = 8, 135_000
+	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
+		var terms []string
+		for i := range filters {
+			name := "list"
+			for bit := range 3 {
+				name = []string{"number", "text"}[i>>bit&1] + "(" + name + ")"
+			}
+			terms = append(terms, fmt.Sprintf("{[number(%s),eq,%d]}", name, i+1))
+		}
+		d := define("s", strings.Join(terms, " || "), "s")
+		d.Filter.Level = level.Latest
+		w.subscribe("", d)
+		for _, last := range []int{1, filters + 1, filters} {
+			w.store(1, fmt.Sprintf(`{"list":[%s%d]}`, strings.Repeat("0,", elements), last))
+		}
+		n.scanAll()
+		expect(n.peek("s", 10).Notifications(), "match 1 @1, match 2 @3")
 	})
 }
 
