@@ -17,6 +17,9 @@ import (
 // A lead is a record of a few cheap tests, and one lead at least passes whenever
 // the filter holds. A row may give way to the rows of one of its own groups, but
 // two groups of a row are never combined, so there are no more leads than tests.
+//
+// A lead that has left no test out decides the filter, as both of the two above would without
+// the last group. If the leads leave none out of their group, the record need not test that again.
 
 const (
 	// A lead has this many tests at most from its own row, and as many from those around it.
@@ -32,33 +35,40 @@ var unselective = float32(math.Inf(+1))
 
 func (t *test) leadsTo() ref  { return ref(t.order >> 32) }
 func (t *test) nextLead() ref { return ref(t.order) }
+func (t *test) decides() bool { return t.rest != 0 }
 
 // placeLeads puts a record's leads in the tree, or reports that it is better off there itself.
 // The record's next is then its first lead, and it has no node.
 func (x *core) placeLeads(record ref) bool {
 	h := x.header(record)
-	if x.leadingGroup(h.tests()) == nil {
+	group := x.leadingGroup(h.tests())
+	if group == nil {
 		return false
 	}
-	h.copies = 0
-	x.placeLeadsOf(h, h.tests(), nil)
+	if h.copies = 0; x.placeLeadsOf(h, h.tests(), group, nil, 0) {
+		group.setImplied()
+	}
 	return true
 }
 
-// placeLeadsOf places the leads of one row. around holds tests from the rows that contain it.
-func (x *core) placeLeadsOf(h *header, row tests, around []tests) {
-	rows := x.leadingGroup(row)
-	if rows == nil {
-		x.placeLead(h, append(x.mostSelective(row, nil, math.MaxUint32), around...))
-		return
-	}
-	around = x.mostSelective(row, slices.Clone(around), maxSharedCells)
-	for ; len(rows) > 0; rows = rows.next() {
-		x.placeLeadsOf(h, rows.inner(), around)
-	}
+// placeLeadsOf places the leads of a row's leading group, and reports whether each of them implies the group.
+// around holds tests from the rows that contain the row, which have so many in all.
+func (x *core) placeLeadsOf(h *header, row, group tests, around []tests, allAround int) (implied bool) {
+	around, allAround, implied = x.mostSelective(row, slices.Clone(around), maxSharedCells), allAround+row.count()-1, true
+	group.eachRow(func(row tests) {
+		if inner := x.leadingGroup(row); inner != nil {
+			implied = x.placeLeadsOf(h, row, inner, around, allAround) && row.count() == 1 && implied
+			return
+		}
+		own := x.mostSelective(row, nil, math.MaxUint32)
+		whole := len(own) == row.count()
+		x.placeLead(h, append(own, around...), whole && len(around) == allAround)
+		implied = implied && whole
+	})
+	return implied
 }
 
-func (x *core) placeLead(h *header, chosen []tests) {
+func (x *core) placeLead(h *header, chosen []tests, decides bool) {
 	slices.SortStableFunc(chosen, func(a, b tests) int { return cmp.Compare(x.rank(&a[0]), x.rank(&b[0])) })
 	cells := uint32(1)
 	for _, ts := range chosen {
@@ -76,6 +86,9 @@ func (x *core) placeLead(h *header, chosen []tests) {
 		}
 	}
 	rest[0] = test{op: opLead, order: uint64(h.record)<<32 | uint64(h.next)}
+	if decides {
+		rest[0].rest = 1
+	}
 	h.next = lead.record
 	x.countEqualities(lead.tests())
 	x.seekLiterals(lead.tests())
@@ -86,7 +99,10 @@ func (x *core) placeLead(h *header, chosen []tests) {
 func (x *core) removeLeads(record ref) {
 	for lead := x.header(record).next; lead != 0; {
 		ts := x.header(lead).tests()
-		next := ts[len(ts)-1].nextLead()
+		for ts[0].op != opLead {
+			ts = ts.next()
+		}
+		next := ts[0].nextLead()
 		x.unplace(lead)
 		x.discard(lead)
 		lead = next
@@ -104,21 +120,21 @@ func (x *core) mostSelective(row tests, chosen []tests, maxCells uint32) []tests
 	return chosen[:min(len(chosen), maxLeadTests)]
 }
 
-// leadingGroup returns the rows of a row's most selective group. It returns nil
+// leadingGroup returns a row from its most selective group on. It returns nil
 // if none is selective, or if the leads would have to do without a better test.
-func (x *core) leadingGroup(row tests) (rows tests) {
+func (x *core) leadingGroup(row tests) (group tests) {
 	least := unselective
 	for ; len(row) > 0; row = row.next() {
 		if row[0].op != opGroup && row[0].cells() <= maxSharedCells {
 			continue
 		}
 		if share := x.share(row); share < least {
-			if least, rows = share, nil; row[0].op == opGroup {
-				rows = row.inner()
+			if least, group = share, nil; row[0].op == opGroup {
+				group = row
 			}
 		}
 	}
-	return rows
+	return group
 }
 
 // share guesses how many publications in one get past the first test, as far as the tree can check it.

@@ -16,7 +16,7 @@ type Meter interface {
 const (
 	// CandidateWork is the cost of verifying a filter that has no slow test.
 	CandidateWork = 30
-	slowOps       = uint32(1<<opExpression | 1<<opPredicate | 1<<opContains | 1<<opTopic | 1<<opLateLiteral | 1<<opLateLiterals)
+	slowOps       = opSet(1<<opExpression | 1<<opPredicate | 1<<opContains | 1<<opTopic | 1<<opLateLiteral | 1<<opLateLiterals)
 	// A search of less text than this is not worth asking about.
 	minMeteredTextBytes = bytescan.MaxFramed + 1
 

@@ -31,6 +31,8 @@ type placement struct {
 const (
 	cellBytes   = uint32(unsafe.Sizeof(test{}))
 	headerCells = uint32(unsafe.Sizeof(header{})) / cellBytes
+	// maxRecordCells is far beyond what a filter's text can give.
+	maxRecordCells = 1 << 26
 )
 
 func (x *core) header(record ref) *header { return (*header)(unsafe.Pointer(x.records.at(record))) }
@@ -38,7 +40,7 @@ func (x *core) header(record ref) *header { return (*header)(unsafe.Pointer(x.re
 func (x *core) placement(p ref) *placement { return (*placement)(unsafe.Pointer(x.records.at(p))) }
 
 func (h *header) tests() tests {
-	return unsafe.Slice((*test)(unsafe.Pointer(h)), h.cells)[headerCells:]
+	return (*[maxRecordCells]test)(unsafe.Pointer(h))[headerCells:h.cells:h.cells]
 }
 
 // An op is what a test asks of the values in its column.
@@ -55,7 +57,7 @@ const (
 	opExpression  // order is a number in the operandTable
 	opPredicate   // likewise; it reads the publication, and no column
 	opRead        // always holds, once the reading that fills its column has been computed
-	opLead        // ends a lead; order is the filter's record, and then its next lead
+	opLead        // follows a lead's tests; order is the filter's record, and then its next lead
 	opRange       // an opAtLeast, with an opAtMost in the next cell
 	// From here on a test has a payload, whose length is the lower half of order.
 	opText
@@ -106,9 +108,16 @@ func (t *test) wanted() (order uint64, rest int16) {
 
 func (t *test) isLate() bool { return t.op == opLateLiteral || t.op == opLateLiterals }
 
-// isImplied reports, of an opLiteral or opLiterals, that every way to its record takes an
-// edge for one of its literals. It then holds wherever the record is reached.
-func (t *test) isImplied() bool { return t.rest != 0 }
+// isImplied reports whether a test holds wherever its record is reached: a literal's if every way there takes an
+// edge for it, and a group's if every lead has a whole row of it. Only other such tests follow one.
+func (t *test) isImplied() bool { return t.rest != 0 && impliableOps.has(t.op) }
+
+// An opSet has a bit for each of some ops.
+type opSet uint32
+
+const impliableOps opSet = 1<<opLiteral | 1<<opLiterals | 1<<opGroup
+
+func (s opSet) has(o op) bool { return s>>(o%32)&1 != 0 }
 
 // isOpaque reports whether a test can hold with nothing in its column, and so is of no use to the search.
 func (t *test) isOpaque() bool { return t.negated || t.column == noColumn || t.isLate() }
@@ -146,15 +155,18 @@ func (ts tests) bytes() []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(ts))), uint32(len(ts))*cellBytes)
 }
 
-// setImplied marks the first test, and moves it behind the others, so that those lie nearer the header.
+// setImplied marks the first test, and moves it behind the others.
 func (ts tests) setImplied() {
 	ts[0].rest = 1
-	end := 0
-	for rest := ts; len(rest) > 0 && rest[0].op != opLead; rest = rest.next() {
-		end += int(rest[0].cells())
-	}
 	implied := slices.Clone(ts[:ts[0].cells()])
-	copy(ts[copy(ts, ts[len(implied):end]):], implied)
+	copy(ts[copy(ts, ts[len(implied):]):], implied)
+}
+
+func (ts tests) count() (count int) {
+	for ; len(ts) > 0; ts = ts.next() {
+		count++
+	}
+	return count
 }
 
 // eachLiteral visits the literals of the first test, if it has any.

@@ -74,7 +74,7 @@ func (x *matcher) try(c candidate) {
 		return
 	}
 	ts := h.tests()
-	if len(ts) > 0 && unusualOps>>ts[0].op&1 == 0 {
+	if len(ts) > 0 && !unusualOps.has(ts[0].op) {
 		ts = x.event.passEqualities(ts)
 	}
 	if len(ts) == 0 || x.satisfied(c, ts) {
@@ -86,14 +86,18 @@ func (x *matcher) try(c candidate) {
 func (x *matcher) satisfied(c candidate, ts tests) bool {
 	for ; len(ts) > 0; ts = ts.next() {
 		t := &ts[0]
-		if unusualOps>>t.op&1 != 0 {
+		if unusualOps.has(t.op) {
 			switch {
+			case t.isImplied():
+				return true
+			case t.op == opLead && t.decides():
+				return x.verified.add(t.leadsTo())
 			case t.op == opLead:
 				x.tryLater(nil, t.leadsTo())
 				return false
 			case t.op == opGroup:
 				return x.restHolds(c.header.tag, ts)
-			case x.meter != nil && !x.allowed(c.header.tag, ts):
+			case x.meter != nil && slowOps.has(t.op) && !x.allowed(c.header.tag, ts):
 				return false
 			case t.isLate():
 				if x.event.hasLateLiteral(t) == t.negated {
@@ -122,7 +126,7 @@ func (x *matcher) learn(e *entry, ts tests) {
 }
 
 // unusualOps are those that satisfied cannot simply run.
-const unusualOps = slowOps | 1<<opLead | 1<<opGroup
+const unusualOps = slowOps | impliableOps | 1<<opLead
 
 // restHolds runs a record's tests from its first group on. There may be thousands,
 // so they are all counted.
@@ -132,7 +136,7 @@ func (x *matcher) restHolds(tag uint64, ts tests) bool {
 }
 
 func (x *matcher) allHold(ts tests) bool {
-	for ; len(ts) > 0; ts = ts.next() {
+	for ; len(ts) > 0 && !ts[0].isImplied(); ts = ts.next() {
 		if x.meter != nil && !x.spend(x.testWork(ts)) {
 			return false
 		}
@@ -170,9 +174,9 @@ func (x *matcher) anySatisfies(ts tests) bool {
 		case opLateLiteral, opLateLiterals:
 			return x.event.hasLateLiteral(t)
 		case opLiteral:
-			return t.isImplied() || x.event.hasLiteral(literalNumber(t.order))
+			return x.event.hasLiteral(literalNumber(t.order))
 		case opLiterals:
-			return t.isImplied() || x.event.hasAnyLiteral(ts)
+			return x.event.hasAnyLiteral(ts)
 		}
 		return t.op == opPredicate && x.operands.byNumber[t.order].predicate.Holds(x.event.data)
 	}
