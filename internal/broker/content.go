@@ -12,55 +12,65 @@ import (
 
 // complete reads the publications of plain matches, which the state holds as
 // positions only. The caller has b.retained read-locked.
-func (b *Broker) complete(list *notification.List) (err error) {
-	reader := eventReader{broker: b}
-	for i := range list.Briefs {
-		if brief := &list.Briefs[i]; brief.Rest == nil {
-			if brief.Event, err = reader.at(brief.Position); err != nil {
-				return err
+func (b *Broker) complete(list *notification.List) error {
+	briefs := list.Briefs
+	positionOf := func(i int) uint64 {
+		if briefs[i].Rest != nil {
+			return 0
+		}
+		return briefs[i].Position
+	}
+	return b.readEvents(len(briefs), positionOf, func(i int, event *publication.Event) { briefs[i].Event = event })
+}
+
+// completeEvents is complete for events that have only their positions, or are zero.
+func (b *Broker) completeEvents(events []publication.Event) error {
+	return b.readEvents(len(events), func(i int) uint64 { return events[i].Position }, func(i int, event *publication.Event) { events[i] = *event })
+}
+
+// An event of history's keeps its whole block in memory. So those that are less than
+// this part of theirs are copied, or a few thousand rare matches would take gigabytes.
+const leastSharedPart = 16
+
+// readEvents gives each of some items its publication, which must not be changed. The position 0 is for one that needs none.
+func (b *Broker) readEvents(count int, positionOf func(item int) uint64, set func(item int, event *publication.Event)) (err error) {
+	var (
+		events []publication.Event
+		first  uint64
+		shared bool
+	)
+	for item := range count {
+		position := positionOf(item)
+		if position == 0 {
+			continue
+		}
+		if position-first >= uint64(len(events)) {
+			if events, err = b.history.From(b.healthy, position); err != nil {
+				return b.errUnread(err)
 			}
+			block, _, _ := b.history.BlockAt(position)
+			first, shared = position, fillsBytes(block.MemoryBytes()/leastSharedPart, events, item, count, positionOf)
+		}
+		if event := &events[position-first]; shared {
+			set(item, event)
+		} else {
+			set(item, new(event.Clone()))
 		}
 	}
 	return nil
 }
 
-// An eventReader keeps the block of history that it read last.
-type eventReader struct {
-	broker *Broker
-	block  []publication.Event
-	first  uint64
-	// readBytes counts the blocks that it has read.
-	readBytes int
-}
-
-// An event of history's keeps its whole block in memory. So those of further blocks are
-// copied, or a few thousand rare matches would take gigabytes.
-const maxSharedBytes = 8 << 20
-
-// at returns a publication, which must not be changed.
-func (r *eventReader) at(position uint64) (*publication.Event, error) {
-	if position-r.first >= uint64(len(r.block)) {
-		events, err := r.broker.history.From(r.broker.healthy, position)
-		if err != nil {
-			return nil, r.broker.errUnread(err)
+// fillsBytes reports whether the items from one on take so many bytes of some events, before any needs others.
+func fillsBytes(bytes int, events []publication.Event, item, count int, positionOf func(item int) uint64) bool {
+	for ; item < count && bytes > 0; item++ {
+		position := positionOf(item)
+		if at := position - events[0].Position; at < uint64(len(events)) {
+			bytes -= len(events[at].Data) + len(events[at].Origin)
+		} else if position != 0 {
+			break
 		}
-		block, _, _ := r.broker.history.BlockAt(position)
-		r.block, r.first, r.readBytes = events, position, r.readBytes+block.MemoryBytes()
 	}
-	event := &r.block[position-r.first]
-	if r.readBytes > maxSharedBytes {
-		event = new(event.Clone())
-	}
-	return event, nil
-}
-
-// fill completes an event that has only its position.
-func (r *eventReader) fill(event *publication.Event) error {
-	read, err := r.at(event.Position)
-	if err == nil {
-		*event = *read
-	}
-	return err
+	return bytes <= 0
 }
 
 func (b *Broker) errUnread(err error) error {

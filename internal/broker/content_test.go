@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/publication"
 )
 
 func liveBytes() int {
@@ -17,26 +18,41 @@ func liveBytes() int {
 	return int(stats.HeapAlloc)
 }
 
-func TestAPullOfRareMatchesDoesNotKeepTheirBlocksInMemory(t *testing.T) {
-	const blocks = 400
+func TestRareMatchesDoNotKeepTheirBlocksInMemory(t *testing.T) {
+	const blocks = 300
 	b, ctx := open(t, broker.Options{}), operator(t)
 	must(b.Create(ctx, define("rare", "[n,>=,0]", "")))
+	watch := must(b.Watch(ctx, broker.WatchRequest{Filter: "[n,>=,0]"}))
+	defer watch.Close()
 	filler := `{"filler":"` + strings.Repeat("x", 256<<10) + `"}`
 	for n := range blocks {
 		must(b.Publish(ctx, batchOf(fmt.Sprintf(`{"n":%d}`, n), filler), broker.RequestID{}))
 	}
-	pulled := must(b.PullBriefs(ctx, broker.PullRequest{Inbox: "rare", Max: blocks}))
-	with := liveBytes()
-	if len(pulled.List.Briefs) != blocks {
-		t.Fatalf("%d notifications", len(pulled.List.Briefs))
-	}
-	for n, brief := range pulled.List.Briefs {
-		if want := fmt.Sprintf(`{"n":%d}`, n); string(brief.Event.Data) != want {
-			t.Fatalf("got %s, want %s", brief.Event.Data, want)
+	for name, take := range map[string]func() (events []publication.Event){
+		"a pull": func() (events []publication.Event) {
+			for _, n := range must(b.Pull(ctx, broker.PullRequest{Inbox: "rare", Max: blocks})).Notifications {
+				events = append(events, n.Events...)
+			}
+			return events
+		},
+		"a watch": func() (events []publication.Event) {
+			for len(events) < blocks {
+				for n := range watch.Notifications(must(watch.Next(ctx))) {
+					events = append(events, n.Events...)
+				}
+			}
+			return events
+		},
+	} {
+		before := liveBytes()
+		events := take()
+		if kept := liveBytes() - before; kept > 16<<20 || len(events) != blocks {
+			t.Errorf("%s of %d keeps %d MiB in memory", name, len(events), kept>>20)
 		}
-	}
-	pulled.Recycle()
-	if kept := with - liveBytes(); kept > 24<<20 {
-		t.Errorf("the pull kept %d MiB in memory", kept>>20)
+		for n, event := range events {
+			if want := fmt.Sprintf(`{"n":%d}`, n); string(event.Data) != want {
+				t.Fatalf("%s got %s, want %s", name, event.Data, want)
+			}
+		}
 	}
 }

@@ -111,9 +111,12 @@ func (b *Broker) PublicationAt(ctx context.Context, position uint64) (event publ
 	if !found {
 		return event, false, nil
 	}
-	event.Position = position
-	if err = (&eventReader{broker: b}).fill(&event); err != nil || !caller.Filter().MaySee(event.Data) {
-		return publication.Event{}, false, err
+	events, err := b.history.From(b.healthy, position)
+	if err != nil {
+		return event, false, b.errUnread(err)
 	}
-	return event, true, nil
+	if !caller.Filter().MaySee(events[0].Data) {
+		return event, false, nil
+	}
+	return events[0].Clone(), true, nil
 }

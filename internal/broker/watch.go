@@ -266,11 +266,8 @@ func (w *Watch) readQueue(limit, maxBytes int) (through uint64, err error) {
 	})
 	<-b.watchTurn
 	w.drained = w.batch.Drained
-	reader := eventReader{broker: b}
-	for i := 0; err == nil && i < len(w.batch.Events); i++ {
-		if event := &w.batch.Events[i]; event.Position != 0 {
-			err = reader.fill(event)
-		}
+	if err == nil {
+		err = b.completeEvents(w.batch.Events)
 	}
 	return through, err
 }
