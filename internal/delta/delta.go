@@ -87,14 +87,18 @@ func Unpack(packed, sample string) string {
 		return packed
 	}
 	var room [maxTextBytes]byte
-	text := room[:0]
+	return string(AppendUnpacked(room[:0], packed, sample))
+}
+
+// AppendUnpacked appends what Unpack returns.
+func AppendUnpacked(dst []byte, packed, sample string) []byte {
 	for {
 		at := strings.IndexByte(packed, marker)
-		if at < 0 {
-			return string(append(text, packed...))
+		if at < 0 || sample == "" {
+			return append(dst, packed...)
 		}
 		reference := int(packed[at+1])<<8 | int(packed[at+2])
-		text = append(append(text, packed[:at]...), sample[reference>>lengthBits:][:minCopy+reference%(1<<lengthBits)]...)
+		dst = append(append(dst, packed[:at]...), sample[reference>>lengthBits:][:minCopy+reference%(1<<lengthBits)]...)
 		packed = packed[at+referenceBytes:]
 	}
 }

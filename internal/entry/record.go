@@ -8,6 +8,7 @@
 package entry
 
 import (
+	"bytes"
 	"fmt"
 	"sync"
 
@@ -52,19 +53,21 @@ func Encode(e Entry) []byte {
 	buffers.plain = buffers.plain[:0]
 	e.write(&buffers.plain)
 	payload := []byte(buffers.plain)
-	compressed := len(payload) > compressAboveBytes
+	// A claim is mostly numbers, which hardly compress.
+	compressed := len(payload) > compressAboveBytes && e.kind() != kindClaim
 	if compressed {
 		buffers.packed = s2.Encode(buffers.packed[:cap(buffers.packed)], payload) //nolint:staticcheck // Superseded, but it is the stored format.
 		payload = buffers.packed
 	}
-	w := make(codec.Writer, 0, len(payload)+8)
-	w.Uint(uint64(e.kind()))
-	w.Bool(compressed)
-	w.Bytes(payload)
+	head := make(codec.Writer, 0, 16)
+	head.Uint(uint64(e.kind()))
+	head.Bool(compressed)
+	head.Count(len(payload))
+	encoded := bytes.Join([][]byte{head, payload}, nil) // which does not clear its memory first
 	if cap(buffers.plain) <= maxSpareBytes {
 		spareBuffers.Put(buffers)
 	}
-	return w
+	return encoded
 }
 
 type encodeBuffers struct {

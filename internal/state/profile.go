@@ -76,8 +76,10 @@ func (l *ledger) wholeFilter() subscription.Filter {
 	return filter
 }
 
-func (sub *sub) spec() subscription.Spec {
-	spec := subscription.Spec{Filter: sub.wholeFilter(), Policy: sub.policy, Notes: sub.notes}
+func (sub *sub) spec() subscription.Spec { return sub.specWith(sub.wholeFilter()) }
+
+func (sub *sub) specWith(filter subscription.Filter) subscription.Spec {
+	spec := subscription.Spec{Filter: filter, Policy: sub.policy, Notes: sub.notes}
 	if spec.Consumer.Webhook = sub.webhook; sub.webhook == nil && sub.inbox != nil {
 		spec.Consumer.Inbox = sub.inbox.key.name
 	}

@@ -45,7 +45,7 @@ const flushBytes = 256 << 10
 // while later entries are applied. A subscription that is about to change
 // before its turn is written first.
 type snapshot struct {
-	encoder  feed.Encoder
+	encoder  subWriter
 	next     Piece
 	nextSlot int
 	scratch  codec.Writer
@@ -78,7 +78,7 @@ func (s *State) BeginSnapshot() {
 		s.fail(errors.New("a snapshot began while feeds were lent"))
 	}
 	h := &head{requests: s.requests.Snapshot(s.level), links: s.links, sessions: s.sessions.Snapshot()}
-	s.snapshot = &snapshot{encoder: feed.Encoder{Level: s.level}, next: Piece{head: h}}
+	s.snapshot = &snapshot{encoder: subWriter{Encoder: feed.Encoder{Level: s.level}}, next: Piece{head: h}}
 	s.snapshotEpoch++
 	w := &h.counters
 	if s.level >= level.Isolation {
@@ -133,11 +133,11 @@ func (s *State) snapshotBeforeWrite(sub *sub) {
 
 func (sn *snapshot) add(sub *sub) {
 	if sn.encoder.Refs == nil {
-		sub.write(&sn.encoder, &sn.next.subs)
+		sn.encoder.write(sub, &sn.next.subs)
 		return
 	}
 	sn.scratch = sn.scratch[:0]
-	sub.write(&sn.encoder, &sn.scratch)
+	sn.encoder.write(sub, &sn.scratch)
 	writeFrame(&sn.next.subs, subFrame, sn.scratch)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tidings/tidings/internal/codec"
+	"github.com/tidings/tidings/internal/delta"
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/feed"
 	"github.com/tidings/tidings/internal/language"
@@ -53,15 +54,46 @@ func (s *State) readClaim(r *codec.Reader) *claim {
 	return c
 }
 
-func (sub *sub) write(e *feed.Encoder, w *codec.Writer) {
+// A subWriter writes the subscriptions of one snapshot.
+type subWriter struct {
+	feed.Encoder
+	// recent has what the last few kinds of subscription have in common. next is the one to replace.
+	recent [4]commonParts
+	next   int
+	text   []byte
+}
+
+// commonParts are what comes before and after the filter's text, for a profile and an inbox.
+type commonParts struct {
+	profile       *profile
+	inbox         *inbox
+	before, after codec.Writer
+}
+
+func (out *subWriter) partsOf(sub *sub) *commonParts {
+	for i := range out.recent {
+		if p := &out.recent[i]; p.profile == sub.profile && p.inbox == sub.inbox {
+			return p
+		}
+	}
+	p, covered := &out.recent[out.next], sub.covers()
+	*p, out.next = commonParts{sub.profile, sub.inbox, p.before[:0], p.after[:0]}, (out.next+1)%len(out.recent)
+	p.before.Text(sub.owner)
+	covered.Created.Write(&p.before)
+	covered.From.Write(&p.before)
+	covered.Until.Write(&p.before)
+	sub.specWith(sub.filter).WriteAfterText(&p.after)
+	return p
+}
+
+func (out *subWriter) write(sub *sub, w *codec.Writer) {
+	e, common := &out.Encoder, out.partsOf(sub)
 	w.Uint(sub.number)
 	w.Text(sub.name())
-	w.Text(sub.owner)
-	covered := sub.covers()
-	covered.Created.Write(w)
-	covered.From.Write(w)
-	covered.Until.Write(w)
-	sub.spec().Write(w)
+	*w = append(*w, common.before...)
+	out.text = delta.AppendUnpacked(out.text[:0], sub.text[sub.nameBytes:], sub.sample)
+	w.Bytes(out.text)
+	*w = append(*w, common.after...)
 	w.Uint(uint64(sub.version))
 	if w.Uint(sub.changed); e.Level >= level.Rules {
 		w.Uint(sub.widening)

@@ -34,6 +34,10 @@ func ReadBound(r *codec.Reader) Bound { return Bound{BoundKind(r.Uint()), r.Int(
 // Write appends the stored form of f, which leaves out its levels.
 func (f Filter) Write(w *codec.Writer) {
 	w.Text(f.Text)
+	f.writeAfterText(w)
+}
+
+func (f Filter) writeAfterText(w *codec.Writer) {
 	w.Text(f.Guard)
 	w.Text(f.Scope)
 }
@@ -57,7 +61,13 @@ const (
 
 // Write appends the stored form of s.
 func (s Spec) Write(w *codec.Writer) {
-	s.Filter.Write(w)
+	w.Text(s.Filter.Text)
+	s.WriteAfterText(w)
+}
+
+// WriteAfterText appends what follows the filter's text, which many subscriptions share.
+func (s Spec) WriteAfterText(w *codec.Writer) {
+	s.Filter.writeAfterText(w)
 
 	w.Text(s.Consumer.Inbox)
 	w.Bool(s.Consumer.Webhook != nil)
