@@ -133,6 +133,11 @@ func (e *event) derivedBytes() int {
 	return len(e.text) + valueBytes*(len(e.values)+len(e.earlierHaystacks))
 }
 
+// free gives up the working memory. It is seldom called, and inlined it would slow its caller.
+//
+//go:noinline
+func (e *event) free() { *e = event{data: e.data} }
+
 // group sorts the values from an index on, so that those of each column lie together.
 func (e *event) group(from int) {
 	e.scattered = false

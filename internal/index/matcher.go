@@ -66,7 +66,7 @@ func (x *matcher) begin(data []byte) {
 func (x *matcher) finish(dst []uint64) []uint64 {
 	start := len(dst)
 	if dst = x.verify(dst); x.event.derivedBytes() > maxKeptBytes {
-		x.event = event{data: x.event.data}
+		x.event.free()
 	}
 	if len(x.refused) == 0 {
 		return dst
