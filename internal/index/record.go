@@ -31,8 +31,6 @@ type placement struct {
 const (
 	cellBytes   = uint32(unsafe.Sizeof(test{}))
 	headerCells = uint32(unsafe.Sizeof(header{})) / cellBytes
-	// maxRecordCells is far beyond what a filter's text can give.
-	maxRecordCells = 1 << 26
 )
 
 func (x *core) header(record ref) *header { return (*header)(unsafe.Pointer(x.records.at(record))) }
@@ -40,7 +38,7 @@ func (x *core) header(record ref) *header { return (*header)(unsafe.Pointer(x.re
 func (x *core) placement(p ref) *placement { return (*placement)(unsafe.Pointer(x.records.at(p))) }
 
 func (h *header) tests() tests {
-	return (*[maxRecordCells]test)(unsafe.Pointer(h))[headerCells:h.cells:h.cells]
+	return unsafe.Slice((*test)(unsafe.Pointer(h)), h.cells)[headerCells:]
 }
 
 // An op is what a test asks of the values in its column.
