@@ -91,18 +91,11 @@ func (l *ledger) claimLimit() uint64 {
 
 // claim settles races between pulls, and with changes, by log order.
 func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
-	c := &claim{receipt: s.now, inbox: e.Inbox, sender: e.Sender, runs: make([]run, len(e.Runs))}
 	expected := s.scratch.expected
 	if len(expected) != len(e.Runs) {
 		expected = nil
 	}
-	for i := range e.Runs {
-		if c.runs[i].Run = e.Runs[i]; expected != nil {
-			c.runs[i].sub = expected[i]
-		} else {
-			c.runs[i].sub = s.byNumber.get(e.Runs[i].Number)
-		}
-	}
+	c := &claim{receipt: s.now, inbox: e.Inbox, sender: e.Sender, runs: s.runsOf(e, expected)}
 	won, next := 0, 0
 	for runs := range bySub(c.runs) {
 		r, place := &runs[0], next
@@ -112,8 +105,9 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 			}
 		}
 		if r.Key == 0 && s.claimRun(c, r, e.AsOf) || r.Key != 0 && s.claimJobs(c, runs, e.AsOf) {
-			if r.Key == 0 && expected != nil && expected[place] == r.sub {
-				r.sub.reserved, expected[place] = false, nil // which spares Withdraw a look at it
+			// A claimed subscription has nothing to make ready, so Withdraw need not fetch it again.
+			if r.Key == 0 && expected != nil && expected[place] == r.sub && !r.sub.usesJobs() {
+				r.sub.reserved, expected[place] = false, nil
 			}
 			if won < place {
 				copy(c.runs[won:], runs)
@@ -131,6 +125,20 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 		s.lease(c, e.Lease)
 	}
 	return lost
+}
+
+// runsOf gives a claim's runs their subscriptions, or nil for those that are gone. It takes
+// any that are expected as they are, since checking them now would fetch each once more.
+func (s *State) runsOf(e *entry.Claim, expected []*sub) []run {
+	runs := make([]run, len(e.Runs))
+	for i := range e.Runs {
+		if runs[i].Run = e.Runs[i]; expected != nil {
+			runs[i].sub = expected[i]
+		} else {
+			runs[i].sub = s.byNumber.get(e.Runs[i].Number)
+		}
+	}
+	return runs
 }
 
 func (s *State) claimRun(c *claim, r *run, asOf int64) (won bool) {

@@ -214,7 +214,7 @@ func (s *State) Expect(o *Offer) { s.scratch.expected = o.subs }
 func (s *State) Withdraw(o *Offer) {
 	s.scratch.expected = nil
 	for i, sub := range o.subs {
-		if sub == nil || o.Runs[i].Key != 0 {
+		if sub == nil || o.Runs[i].Key != 0 { // the claim has released it, or it is among the jobs
 			continue
 		}
 		if sub.reserved = false; !sub.deleted {

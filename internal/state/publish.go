@@ -111,9 +111,7 @@ func (s *State) routeAll(events []publication.Event, ahead []index.Result) {
 func (s *State) fetchSubs(results []index.Result) {
 	tags := s.scratch.fetched[:0]
 	for i := range results {
-		for _, tag := range results[i].Tags[:min(len(results[i].Tags), maxFetchTags-len(tags))] {
-			tags = append(tags, tag)
-		}
+		tags = append(tags, results[i].Tags[:min(len(results[i].Tags), maxFetchTags-len(tags))]...)
 	}
 	subs := s.scratch.fetchedSubs[:0]
 	for _, tag := range tags {
