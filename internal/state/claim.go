@@ -91,28 +91,16 @@ func (l *ledger) claimLimit() uint64 {
 
 // claim settles races between pulls, and with changes, by log order.
 func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
-	expected := s.scratch.expected
-	if len(expected) != len(e.Runs) {
-		expected = nil
+	c := &claim{receipt: s.now, inbox: e.Inbox, sender: e.Sender, runs: make([]run, len(e.Runs))}
+	for i, wanted := range e.Runs {
+		c.runs[i] = run{Run: wanted}
 	}
-	c := &claim{receipt: s.now, inbox: e.Inbox, sender: e.Sender, runs: s.runsOf(e, expected)}
-	won, next := 0, 0
-	for runs := range bySub(c.runs) {
-		r, place := &runs[0], next
-		if next += len(runs); expected != nil && (r.sub.deleted || r.sub.number != r.Number) {
-			for i := range runs {
-				runs[i].sub = s.byNumber.get(r.Number)
-			}
-		}
-		if r.Key == 0 && s.claimRun(c, r, e.AsOf) || r.Key != 0 && s.claimJobs(c, runs, e.AsOf) {
-			// A claimed subscription has nothing to make ready, so Withdraw need not fetch it again.
-			if r.Key == 0 && expected != nil && expected[place] == r.sub && !r.sub.usesJobs() {
-				r.sub.reserved, expected[place] = false, nil
-			}
-			if won < place {
-				copy(c.runs[won:], runs)
-			}
-			won += len(runs)
+	s.findSubs(c.runs)
+	asked := c.runs
+	c.runs = c.runs[:0]
+	for runs := range bySub(asked) {
+		if r := &runs[0]; r.Key == 0 && s.claimRun(c, r, e.AsOf) || r.Key != 0 && s.claimJobs(c, runs, e.AsOf) {
+			c.runs = append(c.runs, runs...)
 			continue
 		}
 		if lost == nil {
@@ -120,25 +108,11 @@ func (s *State) claim(e *entry.Claim) (lost map[uint64]bool) {
 		}
 		lost[runs[0].Number] = true
 	}
-	if c.runs = c.runs[:won]; won > 0 {
+	if len(c.runs) > 0 {
 		s.claims[c.receipt] = c
 		s.lease(c, e.Lease)
 	}
 	return lost
-}
-
-// runsOf gives a claim's runs their subscriptions, or nil for those that are gone. It takes
-// any that are expected as they are, since checking them now would fetch each once more.
-func (s *State) runsOf(e *entry.Claim, expected []*sub) []run {
-	runs := make([]run, len(e.Runs))
-	for i := range e.Runs {
-		if runs[i].Run = e.Runs[i]; expected != nil {
-			runs[i].sub = expected[i]
-		} else {
-			runs[i].sub = s.byNumber.get(e.Runs[i].Number)
-		}
-	}
-	return runs
 }
 
 func (s *State) claimRun(c *claim, r *run, asOf int64) (won bool) {
@@ -151,6 +125,25 @@ func (s *State) claimRun(c *claim, r *run, asOf int64) (won bool) {
 	s.recordHandOut(sub, r.Run, asOf)
 	s.markRead(&sub.inbox.demand)
 	return true
+}
+
+// findSubs gives runs their subscriptions, or nil for those that are gone.
+func (s *State) findSubs(runs []run) {
+	expected := s.scratch.expected
+	if len(expected) != len(runs) {
+		for i := range runs {
+			runs[i].sub = s.byNumber.get(runs[i].Number)
+		}
+		return
+	}
+	for i, sub := range expected {
+		if i+subsAhead < len(expected) {
+			prefetch.Value(expected[i+subsAhead])
+		}
+		if runs[i].sub = sub; sub.deleted || sub.number != runs[i].Number {
+			runs[i].sub = s.byNumber.get(runs[i].Number)
+		}
+	}
 }
 
 // recordHandOut notes how far delivery has come, for a cut and for checkReplay.

@@ -7,6 +7,7 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
+	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -214,7 +215,10 @@ func (s *State) Expect(o *Offer) { s.scratch.expected = o.subs }
 func (s *State) Withdraw(o *Offer) {
 	s.scratch.expected = nil
 	for i, sub := range o.subs {
-		if sub == nil || o.Runs[i].Key != 0 { // the claim has released it, or it is among the jobs
+		if i+subsAhead < len(o.subs) {
+			prefetch.Value(o.subs[i+subsAhead])
+		}
+		if o.Runs[i].Key != 0 {
 			continue
 		}
 		if sub.reserved = false; !sub.deleted {
