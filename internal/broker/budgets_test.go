@@ -77,7 +77,7 @@ func TestUnreadQueuesOfAllSpacesShareOneBudget(t *testing.T) {
 	last, got := all[len(all)-1], 0
 	for receipt := ""; got < publications; {
 		pulled := must(last.Pull(ctx, broker.PullRequest{Inbox: "unread", Max: 1000, Wait: testkit.Patience, Ack: receipt}))
-		if got, receipt = got+len(pulled.Notifications), pulled.Receipt; receipt == "" {
+		if got, receipt = got+len(pulled.Notifications()), pulled.Receipt; receipt == "" {
 			t.Fatalf("the last space got only %d matches", got)
 		}
 	}

@@ -38,7 +38,7 @@ func (b *Broker) consume(ctx context.Context, at level.Level, owner, inbox strin
 		if err != nil {
 			return err
 		}
-		if len(pulled.Notifications) == 0 {
+		if len(pulled.Briefs) == 0 {
 			send(nil)
 			return nil
 		}
@@ -52,7 +52,7 @@ func (b *Broker) consume(ctx context.Context, at level.Level, owner, inbox strin
 			return cmp.Or(h.handBack(through), errGaveUp(ctx))
 		case h.splitAt > 0:
 			return h.keepPlace(through)
-		case sent == len(pulled.Notifications) || at >= level.Isolation:
+		case sent == len(pulled.Briefs) || at >= level.Isolation:
 			return h.acknowledge(through, sent)
 		}
 		// At this level a receipt is acknowledged whole, so ask again for what fits.
@@ -90,7 +90,7 @@ func (h *handout) bookmarkKey(n *notification.Notification) string {
 
 func (h *handout) fit(maxMessages int) {
 	room := maxMessages
-	for _, n := range h.Notifications {
+	for _, n := range h.Notifications() {
 		gone, messages := 0, 1
 		if n.Kind == notification.Match && len(n.Events) > 1 {
 			gone = h.readBookmark(&n)
@@ -137,8 +137,8 @@ func (h *handout) handBack(ctx context.Context) error {
 // acknowledge settles the first notifications, and hands back any others.
 func (h *handout) acknowledge(ctx context.Context, count int) error {
 	e := &entry.Settle{Inbox: h.inbox, Verdict: entry.Taken}
-	if count < len(h.Notifications) {
-		e.Only = partsOf(h.Notifications[:count])
+	if count < len(h.Briefs) {
+		e.Only = partsOf(h.Notifications()[:count])
 	}
 	if err := h.broker.settleReceipt(ctx, h.Receipt, e); err != nil {
 		return err

@@ -36,7 +36,6 @@ const leastSharedPart = 16
 func (b *Broker) readEvents(count int, positionOf func(item int) uint64, set func(item int, event *publication.Event)) (err error) {
 	var (
 		events []publication.Event
-		first  uint64
 		shared bool
 	)
 	for item := range count {
@@ -44,14 +43,14 @@ func (b *Broker) readEvents(count int, positionOf func(item int) uint64, set fun
 		if position == 0 {
 			continue
 		}
-		if position-first >= uint64(len(events)) {
+		if len(events) == 0 || position-events[0].Position >= uint64(len(events)) {
 			if events, err = b.history.From(b.healthy, position); err != nil {
 				return b.errUnread(err)
 			}
 			block, _, _ := b.history.BlockAt(position)
-			first, shared = position, fillsBytes(block.MemoryBytes()/leastSharedPart, events, item, count, positionOf)
+			shared = fillsBytes(block.MemoryBytes()/leastSharedPart, events, item, count, positionOf)
 		}
-		if event := &events[position-first]; shared {
+		if event := &events[position-events[0].Position]; shared {
 			set(item, event)
 		} else {
 			set(item, new(event.Clone()))

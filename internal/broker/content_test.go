@@ -30,7 +30,7 @@ func TestRareMatchesDoNotKeepTheirBlocksInMemory(t *testing.T) {
 	}
 	for name, take := range map[string]func() (events []publication.Event){
 		"a pull": func() (events []publication.Event) {
-			for _, n := range must(b.Pull(ctx, broker.PullRequest{Inbox: "rare", Max: blocks})).Notifications {
+			for _, n := range must(b.Pull(ctx, broker.PullRequest{Inbox: "rare", Max: blocks})).Notifications() {
 				events = append(events, n.Events...)
 			}
 			return events

@@ -111,12 +111,9 @@ func (b *Broker) PublicationAt(ctx context.Context, position uint64) (event publ
 	if !found {
 		return event, false, nil
 	}
-	events, err := b.history.From(b.healthy, position)
-	if err != nil {
-		return event, false, b.errUnread(err)
+	events := []publication.Event{{Position: position}}
+	if err = b.completeEvents(events); err != nil || !caller.Filter().MaySee(events[0].Data) {
+		return event, false, err
 	}
-	if !caller.Filter().MaySee(events[0].Data) {
-		return event, false, nil
-	}
-	return events[0].Clone(), true, nil
+	return events[0], true, nil
 }

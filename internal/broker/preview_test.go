@@ -49,7 +49,7 @@ func TestASubscriptionMadeAmongLargeRequestsGetsAllThatFollow(t *testing.T) {
 
 	for round, start := range starts {
 		var got, want []uint64
-		for _, n := range must(b.Pull(ctx, broker.PullRequest{Inbox: fmt.Sprint("s", round), Max: 10_000})).Notifications {
+		for _, n := range must(b.Pull(ctx, broker.PullRequest{Inbox: fmt.Sprint("s", round), Max: 10_000})).Notifications() {
 			got = append(got, n.Position)
 		}
 		for position := start + each/2 + 1; position <= b.Stats().Position; position += each {

@@ -31,10 +31,8 @@ type PullRequest struct {
 
 // Pulled is leased notifications. With none, there is no receipt.
 type Pulled struct {
-	// Notifications is the List in full. PullBriefs leaves it empty.
-	Notifications []notification.Notification
-	List          *notification.List
-	Receipt       string
+	*notification.List
+	Receipt string
 	// CaughtUp means that nothing else is ready, and no history is being read.
 	CaughtUp bool
 	// Subscriptions counts those that feed the inbox.
@@ -52,15 +50,6 @@ func (p Pulled) Recycle() {
 // Pull leases notifications. While the receipt is out, their subscriptions
 // give nothing more, or in a work queue nothing more with their keys.
 func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
-	pulled, err := b.PullBriefs(ctx, r)
-	if err == nil {
-		pulled.Notifications = pulled.List.Notifications()
-	}
-	return pulled, err
-}
-
-// PullBriefs is Pull for a caller that only encodes the notifications.
-func (b *Broker) PullBriefs(ctx context.Context, r PullRequest) (Pulled, error) {
 	caller, err := access.Require(ctx, access.Subscribe)
 	if err != nil {
 		return Pulled{}, err
@@ -87,7 +76,7 @@ func (b *Broker) PullBriefs(ctx context.Context, r PullRequest) (Pulled, error) 
 		case len(offer.Briefs) == 0:
 			return Pulled{List: &offer.List, CaughtUp: !offer.Scanning, Subscriptions: offer.Members}, nil
 		default:
-			if pulled, err := b.lease(ctx, r, offer); err != nil || len(offer.Briefs) > 0 {
+			if pulled, err := b.lease(ctx, r, offer); err != nil || len(pulled.Briefs) > 0 {
 				return pulled, err
 			}
 			p.skip = rand.N(maxSkippedKeys) // another node was first

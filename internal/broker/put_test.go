@@ -30,7 +30,7 @@ func TestAMatchKeepsTheLabelsOfItsVersion(t *testing.T) {
 	defer func() { must(0, b.Close()) }()
 	pull := func(inbox string) (labels string, pulled broker.Pulled) {
 		pulled = must(b.Pull(ctx, broker.PullRequest{Inbox: inbox, Wait: time.Minute}))
-		for _, n := range pulled.Notifications {
+		for _, n := range pulled.Notifications() {
 			labels += fmt.Sprintf("%d%s ", n.Version, n.Labels)
 		}
 		return labels, pulled

@@ -96,7 +96,7 @@ func TestACallerIsConfinedToItsOwnAndItsScope(t *testing.T) {
 	must(0, b.PutResource(red, broker.PullPoint, "point", broker.Resource{Value: "value"}))
 
 	pulled := must(b.Pull(red, broker.PullRequest{Inbox: "pairs"}))
-	if n := pulled.Notifications; len(n) != 1 || n[0].Events[0].Position != 2 || n[0].Position != 3 {
+	if n := pulled.Notifications(); len(n) != 1 || n[0].Events[0].Position != 2 || n[0].Position != 3 {
 		t.Errorf("pulled %+v", n)
 	}
 	if event, _, err := b.Latest(red, "[n,eq,2]", anyEvent); event.Position != 3 {
@@ -135,7 +135,7 @@ func TestWorkersShareAnInboxInOrder(t *testing.T) {
 					return
 				}
 				mu.Lock()
-				for _, n := range pulled.Notifications {
+				for _, n := range pulled.Notifications() {
 					if last[n.Subscription]++; n.Seq != last[n.Subscription] || string(n.Events[0].Data) != fmt.Sprintf(`{"n":%d}`, n.Seq) {
 						t.Errorf("%s gave %+v, not seq %d", n.Subscription, n, last[n.Subscription])
 					}
@@ -160,7 +160,7 @@ func TestAPullWhoseClientHasGoneCostsNoAttempt(t *testing.T) {
 	gone, cancel := context.WithCancel(ctx)
 	cancel()
 	wantCode(t, "the pull", errorOf(b.Pull(gone, broker.PullRequest{Inbox: "s"})), problem.Unavailable)
-	if n := must(b.Pull(ctx, broker.PullRequest{Inbox: "s"})).Notifications; len(n) != 1 || n[0].Attempt != 1 {
+	if n := must(b.Pull(ctx, broker.PullRequest{Inbox: "s"})).Notifications(); len(n) != 1 || n[0].Attempt != 1 {
 		t.Errorf("then pulled %+v", n)
 	}
 }
@@ -172,7 +172,7 @@ func TestALapsedLeaseEndsInADeadLetter(t *testing.T) {
 	must(b.Create(ctx, d))
 	must(b.Publish(ctx, batchOf(`{"n":1}`, `{"n":2}`), broker.RequestID{}))
 	must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Max: 1, Lease: time.Millisecond}))
-	next := must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Wait: time.Minute})).Notifications
+	next := must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Wait: time.Minute})).Notifications()
 	letters, _, err := b.DeadLetters(ctx, "s", 0, 10)
 	if len(next) != 1 || next[0].Seq != 2 || len(letters) != 1 || string(letters[0].Events[0].Data) != `{"n":1}` {
 		t.Errorf("pulled %+v, with dead letters %+v, %v", next, letters, err)

@@ -22,7 +22,7 @@ var commandScopes = map[access.Scope]string{
 	access.Publish: "Publish PublishSigned HasSubscription OpenPullPoint",
 	access.Subscribe: "Create CreateAll Get List Put Update Delete Pause Resume DeadLetters Redrive Held " +
 		"DeleteIfMatch DiscardDeadLetters Attempts SendTest Replay StopReplays ReleaseUncharged " +
-		"CheckInbox Pull PullBriefs Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
+		"CheckInbox Pull Consume Ack Release Extend Latest Resource Resources PutResource SwapResource",
 	access.Watch: "Watch Follow PublicationAt",
 	access.Admin: "Backup PeekEndpoint ReadyEndpoints Take Settle KeepInterest",
 	noScope:      "ChangeSettings CompleteCreation",
@@ -90,7 +90,7 @@ func TestEachKindOfResourceHasItsScope(t *testing.T) {
 		t.Error("a pull point must open to its owner and the operator alone")
 	}
 	must(b.Publish(writer, batchOf(`{"to":"p"}`), broker.RequestID{}))
-	if pulled := must(b.Pull(reader, broker.PullRequest{Inbox: "p"})); len(pulled.Notifications) != 1 {
+	if pulled := must(b.Pull(reader, broker.PullRequest{Inbox: "p"})); len(pulled.Notifications()) != 1 {
 		t.Errorf("the owner pulled %+v", pulled)
 	}
 }

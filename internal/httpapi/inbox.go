@@ -32,7 +32,7 @@ func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	pulled, err := a.broker.PullBriefs(r.Context(), request)
+	pulled, err := a.broker.Pull(r.Context(), request)
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ type lease struct {
 
 func newLease(s *sub, pulled broker.Pulled) *lease {
 	l := &lease{
-		sub: s, receipt: pulled.Receipt, notifications: pulled.Notifications, open: len(pulled.Notifications),
+		sub: s, receipt: pulled.Receipt, notifications: pulled.Notifications(), open: len(pulled.Briefs),
 		gone: make(chan struct{}), answered: make(chan struct{}),
 	}
 	for i := range l.notifications {

@@ -64,11 +64,10 @@ func (p *puller) pullOnce(ctx context.Context) error {
 		return nil
 	}
 	pulled, err := p.shared.pull(ctx, p.sub, broker.PullRequest{Inbox: p.sub.inboxName(), Max: room, Wait: pullWait, Lease: leaseTime})
-	count := int64(len(pulled.Notifications))
-	if err != nil || count == 0 {
+	if err != nil || len(pulled.Briefs) == 0 {
 		return err
 	}
-	l := newLease(p.sub, pulled)
+	l, count := newLease(p.sub, pulled), int64(len(pulled.Briefs))
 	p.turn.Lock()
 	p.leases = append(p.leases, l)
 	p.turn.Unlock()

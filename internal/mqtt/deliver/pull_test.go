@@ -43,7 +43,7 @@ func TestAnInboxIsAcknowledgedByPuback(t *testing.T) {
 	c.unsubscribe("$inbox/pairs")
 	c.ack(packet.TypePuback, third.ID)
 	c.leave()
-	equal(t, "what is left", len(must(s.Pull(red, broker.PullRequest{Inbox: "pairs"})).Notifications), 0)
+	equal(t, "what is left", len(must(s.Pull(red, broker.PullRequest{Inbox: "pairs"})).Notifications()), 0)
 
 	c = s.connect(red, packet.Connect{}).subscribe("$inbox/pairs", 0)
 	for n := 4; n <= 5; n++ {
