@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidings/tidings/internal/attempt"
+	"github.com/tidings/tidings/internal/httpconn"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -27,13 +28,12 @@ const (
 	shortestPart = 6
 )
 
-// readAnswer closes a reply, and returns its start as it may be shown.
-func readAnswer(reply *http.Response, hook *subscription.Webhook, giveUp func()) string {
-	defer reply.Body.Close()
+// readAnswer returns the start of a reply's body, as it may be shown.
+func readAnswer(conn *httpconn.Conn, reply *http.Response, hook *subscription.Webhook) string {
 	if reply.Body == http.NoBody || reply.StatusCode == http.StatusSwitchingProtocols {
 		return ""
 	}
-	defer time.AfterFunc(replyPatience, giveUp).Stop()
+	conn.SetDeadline(time.Now().Add(replyPatience))
 	body, err := io.ReadAll(io.LimitReader(reply.Body, mostReplyBytes))
 	return maskSecrets(string(body), err == nil && len(body) < mostReplyBytes, hook)
 }

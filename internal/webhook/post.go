@@ -8,13 +8,12 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/httpconn"
 )
 
 const (
@@ -23,23 +22,18 @@ const (
 	longestRetryAfter = 24 * time.Hour
 )
 
-func newTransport(d *dialer) *http.Transport {
-	// HTTP/2 would repeat requests unasked, and make a host's endpoints share
-	// one connection's limits. A proxy would hide the address from the rule.
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	return &http.Transport{
-		Protocols:              &protocols,
-		DialContext:            d.dial,
-		TLSHandshakeTimeout:    dialTimeout,
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: mostReplyBytes,
+// newPool's connections speak HTTP/1.1. HTTP/2 would repeat requests unasked, and make a
+// host's endpoints share one connection's limits. A proxy would hide the address from the rule.
+func newPool(d *dialer) *httpconn.Pool {
+	return &httpconn.Pool{
+		Dial:             d.dial,
+		HandshakeTimeout: dialTimeout,
+		MaxHeaderBytes:   mostReplyBytes,
 		// One fsync can find every request between its answer and the next claim. With
 		// room for fewer, connections would be closed only to be opened again.
-		MaxIdleConns:        laneSlots[answering],
-		MaxIdleConnsPerHost: laneSlots[answering],
+		MaxIdle: laneSlots[answering],
 		// Many servers close after 5 s, and a request that crosses with that is in doubt.
-		IdleConnTimeout: 4 * time.Second,
+		IdleTimeout: 4 * time.Second,
 	}
 }
 
@@ -51,54 +45,59 @@ func (s *Sender) Post(ctx context.Context, d *broker.Delivery) broker.Outcome {
 
 // post makes one attempt, and also reports whether the endpoint hung.
 func (s *Sender) post(ctx context.Context, d *broker.Delivery) (outcome broker.Outcome, hung bool) {
-	limited, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	// From the moment that there is a connection, bytes may be on their way.
-	var connected, public atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
-		public.Store(isPublic(got.Conn.RemoteAddr()))
-		connected.Store(true)
-	}}
-	began := time.Now()
+	began, public := time.Now(), false
 	defer func() {
 		if a := &outcome.Attempt; outcome.Kind != broker.Unsent {
-			a.Time, a.Duration, a.Private = began.UnixNano(), time.Since(began), !public.Load()
+			a.Time, a.Duration, a.Private = began.UnixNano(), time.Since(began), !public
 		}
 	}()
-	outcome = broker.Outcome{Kind: broker.Refused, RetryAfter: backoff(d.Notifications[0].Attempt)}
-
-	request, err := s.newRequest(httptrace.WithClientTrace(limited, trace), d)
+	deadline, pause := began.Add(s.timeout), backoff(d.Notifications[0].Attempt)
+	request, err := s.newRequest(d)
 	if err != nil {
-		outcome.Error = err.Error()
-		return outcome, false
+		return broker.Outcome{Kind: broker.Refused, RetryAfter: pause, Error: err.Error()}, false
 	}
-	// A Transport, unlike a Client, follows no redirect and keeps the URL out of its errors.
-	reply, err := s.transport.RoundTrip(request)
-	if err == nil {
-		outcome = judge(reply, outcome.RetryAfter)
-		outcome.Attempt.Status, outcome.Attempt.Answer = reply.StatusCode, readAnswer(reply, d.Webhook, cancel)
-		return outcome, false
-	}
-
-	if connected.Load() {
-		outcome.Kind = broker.InDoubt
-	}
-	network, ok := errors.AsType[net.Error](err)
-	hung = limited.Err() != nil || ok && network.Timeout()
-	switch {
-	case ctx.Err() != nil && !connected.Load():
+	conn, err := s.pool.Get(ctx, request.URL, deadline)
+	if err != nil && ctx.Err() != nil {
 		return broker.Outcome{Kind: broker.Unsent}, false
-	case ctx.Err() != nil:
+	} else if err != nil {
+		outcome = broker.Outcome{Kind: broker.Refused, RetryAfter: pause}
+		outcome.Error, hung = s.explain(err, deadline)
+		return outcome, hung
+	}
+	defer conn.Release()
+	public = isPublic(conn.RemoteAddr())
+
+	// From here on, bytes may be on their way.
+	reply, err := conn.RoundTrip(request)
+	if err == nil {
+		defer reply.Body.Close()
+		outcome = judge(reply, pause)
+		outcome.Attempt.Status, outcome.Attempt.Answer = reply.StatusCode, readAnswer(conn, reply, d.Webhook)
+		return outcome, false
+	}
+	if ctx.Err() != nil {
 		return broker.Outcome{Kind: broker.InDoubt, Error: "the broker stopped before the endpoint answered"}, false
-	case limited.Err() != nil:
-		outcome.Error = fmt.Sprintf("timed out: the endpoint did not answer within %s", s.timeout)
-	case connected.Load() && !ok && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+	}
+	outcome = broker.Outcome{Kind: broker.InDoubt, RetryAfter: pause}
+	if outcome.Error, hung = s.explain(err, deadline); !hung && !isLostConnection(err) {
 		// Such an error quotes whatever came in place of HTTP.
 		outcome.Error, outcome.Attempt.Answer = "the request failed without a valid answer", maskSecrets(err.Error(), true, d.Webhook)
-	default:
-		outcome.Error = fmt.Sprintf("the request failed: %.300s", err)
 	}
 	return outcome, hung
+}
+
+// explain words a failure, and reports whether the endpoint hung.
+func (s *Sender) explain(err error, deadline time.Time) (reason string, hung bool) {
+	if !time.Now().Before(deadline) {
+		return fmt.Sprintf("timed out: the endpoint did not answer within %s", s.timeout), true
+	}
+	network, ok := errors.AsType[net.Error](err)
+	return fmt.Sprintf("the request failed: %.300s", err), ok && network.Timeout()
+}
+
+func isLostConnection(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // judge reads a status. Only a 4xx or a 503 says for certain that the

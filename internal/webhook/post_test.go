@@ -64,7 +64,7 @@ func TestOnlyACertainRefusalIsNotInDoubt(t *testing.T) {
 			check(path, c.kind, 1)
 		}
 	}
-	s.transport.CloseIdleConnections()
+	s.pool.CloseIdle()
 	server.Close()
 	check("closed", broker.Refused, 0)
 }

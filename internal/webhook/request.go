@@ -3,7 +3,6 @@ package webhook
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,16 +16,15 @@ import (
 	"github.com/tidings/tidings/internal/subscription"
 )
 
-func (s *Sender) newRequest(ctx context.Context, d *broker.Delivery) (*http.Request, error) {
+func (s *Sender) newRequest(d *broker.Delivery) (*http.Request, error) {
 	body, header, err := s.bodyOf(d)
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.Webhook.URL, bytes.NewReader(body))
+	request, err := http.NewRequest(http.MethodPost, d.Webhook.URL, bytes.NewReader(body))
 	if err != nil {
 		return nil, errors.New("the url cannot be read")
 	}
-	request.GetBody = nil // with it, the transport may send the request again
 	if header != nil {
 		request.Header = header
 	}

@@ -8,7 +8,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"net/http"
 	"sync"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/httpconn"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/timing"
@@ -50,7 +50,7 @@ type Sender struct {
 	timeout, grace time.Duration
 	logger         *slog.Logger
 	dialer         *dialer
-	transport      *http.Transport
+	pool           *httpconn.Pool
 	slots          [standings]int
 	lanes          [standings]*allLanes
 }
@@ -69,7 +69,7 @@ func New(o Options) *Sender {
 		s.lanes[i] = newAllLanes()
 	}
 	maps.Copy(s.formats, o.Formats)
-	s.transport = newTransport(s.dialer)
+	s.pool = newPool(s.dialer)
 	return s
 }
 
@@ -102,7 +102,7 @@ func (s *Sender) Run(ctx context.Context, b *broker.Broker) {
 	defer time.AfterFunc(s.grace, stopSending).Stop()
 	defer time.AfterFunc(s.grace+settleTime, stopSettling).Stop()
 	r.workers.Wait()
-	s.transport.CloseIdleConnections()
+	s.pool.CloseIdle()
 }
 
 // A run has one goroutine for each slot in use, and none for an endpoint that waits.

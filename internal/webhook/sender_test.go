@@ -345,8 +345,8 @@ func TestResourcesStayBounded(t *testing.T) {
 				goroutines = max(goroutines, runtime.NumGoroutine())
 				return e.requests.Load() >= 10_000
 			})
-			// A request takes three goroutines here and two in the endpoint.
-			if peak := int(e.peak.Load()); peak > c.connections || goroutines > 5*c.connections {
+			// A request takes one goroutine here and two in the endpoint, and the broker has its own.
+			if peak := int(e.peak.Load()); peak > c.connections || goroutines > 4*c.connections {
 				t.Errorf("%d connections and %d goroutines", peak, goroutines)
 			}
 		})
