@@ -84,6 +84,9 @@ func (x *Index) MatchAhead(publications [][]byte, maxSlowWork int) []Result {
 	}
 	x.crew.match(x.core, publications, plan{maxSlowWork: maxSlowWork, cores: maxCores, teamSize: x.teamSize()})
 	x.teach(x.crew.teams...)
+	if x.isTuned() {
+		x.tuneBy(publications[:len(x.crew.results)]...)
+	}
 	return x.crew.results
 }
 

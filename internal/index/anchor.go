@@ -141,12 +141,15 @@ func (d *dictionary) unchain(t *tier, key uint32, anchor ref) {
 }
 
 // chooseWindow sets a literal's offset to that of the window which has the fewest unlike
-// anchors, and then is the least common. It also returns a like anchor, if there is one.
+// anchors, and then is the least common, in samples and in literals. It also returns a like anchor, if there is one.
 func (d *dictionary) chooseWindow(t *tier, l *literal) (chosen uint32, like ref) {
-	const familyCost = 64
+	const familyCost, sampleCost = 64, 16
 	least := math.MaxInt
 	l.eachWindow(func(offset int, key uint32) {
 		cost, same := int(*d.commonnessOf(key)), ref(0)
+		if f := d.frequencies; f != nil {
+			cost += min(sampleCost*int(*f.of(d.column, key)), math.MaxInt16)
+		}
 		for at := d.tables.find(&t.anchors, key); at != 0; at = d.at(at).sameWindow {
 			if other := d.at(at); int(other.offset) == offset && other.length == l.length {
 				same, cost = at, cost+familyCost
@@ -198,6 +201,17 @@ func (d *dictionary) rebuild(which int) {
 	for i := range d.tiers {
 		if t := &d.tiers[i]; t.anchors.count > 0 {
 			t.sieve.Next, d.sieves = d.sieves, &t.sieve
+		}
+	}
+}
+
+// dropStaleWindows rebuilds the sieves that have any, as far as that is quick.
+func (s *schema) dropStaleWindows() {
+	room := uint32(1 << 17) // anchors, for about a millisecond
+	for tag, t := range s.literals.tiers {
+		if t != nil && t.stale > 0 && t.anchors.count <= room {
+			room -= t.anchors.count
+			s.dictionaryOf(uint32(tag / tierTags)).rebuild(tag % tierTags)
 		}
 	}
 }

@@ -43,6 +43,8 @@ type literalStore struct {
 	// commonness counts the windows of all literals, by hash. One that many
 	// literals have, such as `\windows`, is taken to be common in publications too.
 	commonness [1 << 13]uint16
+	// frequencies is nil until publications are sampled.
+	frequencies *frequencies
 }
 
 type literalCell [4]uint32
@@ -59,6 +61,8 @@ type literal struct {
 	node, record ref
 	// offset is that of its window.
 	length, offset uint8
+	// measured is one more than its share of sampled publications, in shareUnits, or zero.
+	measured uint16
 }
 
 const literalHeadBytes = unsafe.Sizeof(literal{})

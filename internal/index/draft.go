@@ -43,7 +43,7 @@ func (x *core) compile(f *language.Filter, tag uint64) ref {
 	h := x.newRecord(tag, x.draftCells(0))
 	x.popDrafts(h.tests(), 0)
 	if x.schema.literals != nil {
-		x.deferLiterals(h.tests())
+		x.deferLiterals(h.tests(), x.guardedShare())
 		x.seekLiterals(h.tests())
 	}
 	x.countEqualities(h.tests())

@@ -9,7 +9,7 @@
 // A filter with a group is in the tree by way of its leads (lead.go). Readings
 // fill columns of their own (reading.go), and so do the literals that are found
 // inside text (dictionary.go, find.go). Those that the search can do without wait until a
-// filter is verified (late.go).
+// filter is verified (late.go). Samples of the publications correct that choice (tune.go).
 //
 //	Add:   filter -compile.go, draft.go-> record -route.go, tree.go-> entry in a node; split.go grows the tree
 //	Match: JSON -scan.go, event.go-> columns -search.go-> candidates -verify.go-> tags
@@ -56,6 +56,12 @@ type core struct {
 	// meanWork is what a publication cost in the last batch.
 	meanWork atomic.Int64
 
+	// tunable counts the filters that have a choice of guards.
+	tunable int
+	// tuner is nil before the first sample. untilSample more publications come before the next.
+	tuner       *tuner
+	untilSample int
+
 	// The rest is working memory, kept to avoid allocation.
 	drafts           []draft
 	draftReadings    []draftReading
@@ -91,11 +97,17 @@ func (x *Index) Add(f *language.Filter, tag uint64) Handle {
 	}
 	x.filters++
 	record := x.compile(f, tag)
+	x.countTunable(record, 1)
+	x.putIn(record)
+	return Handle(record)
+}
+
+// putIn puts a filter into the tree, itself or by its leads.
+func (x *core) putIn(record ref) {
 	if !x.placeLeads(record) {
 		x.place(record, x.root)
 		x.splitCrowded()
 	}
-	return Handle(record)
 }
 
 // Remove takes out a filter that Add returned and that is still there.
@@ -107,13 +119,19 @@ func (x *Index) Remove(h Handle) {
 		return
 	}
 	record := ref(h)
+	x.countTunable(record, -1)
 	x.stopReadingEarly(record)
+	x.takeOut(record)
+	x.discard(record)
+}
+
+// takeOut undoes putIn.
+func (x *core) takeOut(record ref) {
 	if x.header(record).node == 0 {
 		x.removeLeads(record)
 	} else {
 		x.unplace(record)
 	}
-	x.discard(record)
 }
 
 // unplace takes a record out of the tree.
@@ -139,6 +157,9 @@ func (x *Index) Match(data []byte, dst []uint64) []uint64 {
 	dst = x.own.match(data, dst)
 	if len(x.own.lessons) > 0 {
 		x.teach(x.crew.teams[0][:1])
+	}
+	if x.isTuned() {
+		x.tuneBy(data)
 	}
 	return dst
 }

@@ -28,26 +28,33 @@ const (
 	lateSearchWork = 8
 )
 
-// deferLiterals makes late what it can of a row.
-func (x *core) deferLiterals(row tests) {
+// guardedShare is the share of publications that may pass a row's guards.
+func (x *core) guardedShare() float32 {
+	return maxPassingGuards / float32(x.recordCount+len(x.popularity))
+}
+
+func (t *test) canGuard() bool { return t.op == opLiteral || t.op == opLiterals || t.op == opGroup }
+
+// deferLiterals makes late what it can of a row, behind guards that so small a share of publications pass.
+func (x *core) deferLiterals(row tests, enough float32) {
 	var room [16]tests
 	rest := room[:0]
 	for ts := row; len(ts) > 0; ts = ts.next() {
-		if op := ts[0].op; op == opLiteral || op == opLiterals || op == opGroup {
+		if ts[0].canGuard() {
 			rest = append(rest, ts)
 		}
 	}
 	if len(rest) > 1 {
 		slices.SortStableFunc(rest, func(a, b tests) int { return cmp.Compare(x.guardCost(a), x.guardCost(b)) })
 	}
-	passing, deferred := float32(x.recordCount+len(x.popularity)), false
+	passing, deferred := float32(1), false
 	for _, ts := range rest {
-		if passing <= maxPassingGuards {
+		if passing <= enough {
 			deferred = x.makeLate(ts) || deferred
 			continue
 		}
 		if passing *= min(x.share(ts), 1); ts[0].op == opGroup {
-			ts.eachRow(x.deferLiterals)
+			ts.eachRow(func(row tests) { x.deferLiterals(row, enough) })
 		}
 	}
 	if deferred {
@@ -136,13 +143,16 @@ func (x *core) sortTests(row tests) {
 }
 
 // seekLiterals has the early literals of some tests sought.
-func (x *core) seekLiterals(ts tests) {
+func (x *core) seekLiterals(ts tests) { x.eachEarlyLiteral(ts, (*dictionary).seek) }
+
+func (x *core) eachEarlyLiteral(ts tests, visit func(*dictionary, ref)) {
 	for ; len(ts) > 0; ts = ts.next() {
 		switch ts[0].op {
 		case opLiteral, opLiterals:
-			ts.eachLiteral(x.schema.dictionaryOf(ts[0].column).seek)
+			d := x.schema.dictionaryOf(ts[0].column)
+			ts.eachLiteral(func(number ref) { visit(d, number) })
 		case opGroup, opRow:
-			x.seekLiterals(ts.inner())
+			x.eachEarlyLiteral(ts.inner(), visit)
 		}
 	}
 }

@@ -159,10 +159,14 @@ func (x *core) share(ts tests) float32 {
 	}
 }
 
-// literalShare goes by how short the literals are, and by how many other tests have them.
+// literalShare goes by samples, or else by how short a literal is, and by how many other tests have it.
 func (x *core) literalShare(ts tests) (share float32) {
 	ts.eachLiteral(func(number ref) {
 		l := x.schema.literals.at(number)
+		if l.measured != 0 {
+			share += x.schema.dictionaryOf(ts[0].column).measuredShare(l)
+			return
+		}
 		share += max(1/float32(uint64(1)<<min(3*int(l.length)/2, 32)), equalityShare) + float32(l.uses-1)/float32(x.recordCount+len(x.popularity))
 	})
 	return share

@@ -73,23 +73,38 @@ func TestAgreesOnListsOfLiterals(t *testing.T) {
 	})
 }
 
-func TestAgreesOnLiteralsBehindGuards(t *testing.T) {
-	r, late := testkit.Rand(t), 0
-	word := func() string {
-		return oneOf(r, "Quick", "brown", `\fox`, "x", "é") + fmt.Sprint(r.IntN(3)) + oneOf(r, "", "-jumps")
-	}
+func guardWord(r *rand.Rand) string {
+	return oneOf(r, "Quick", "brown", `\fox`, "x", "é") + fmt.Sprint(r.IntN(3)) + oneOf(r, "", "-jumps")
+}
+
+// guardedFilter returns a filter with several tests of literals.
+func guardedFilter(r *rand.Rand) string {
+	word := func() string { return guardWord(r) }
 	test := func() string {
 		name, op := oneOf(r, "s", "lower(s)", "lower(t)", "lower(o.s)"), oneOf(r, "str-contains", "str-contains", "str-prefix", "str-suffix")
 		return oneOf(r, fmt.Sprintf("[%s,%s,'%s']", name, op, word()), fmt.Sprintf("[%s,%s%s,('%s','%s')]", name, oneOf(r, "", "not "), op, word(), word()),
 			fmt.Sprintf("[t,matches,'(?i)%s.*%s']", regexp.QuoteMeta(word()), regexp.QuoteMeta(word())))
 	}
+	return test() + oneOf(r, test(), "{"+test()+" || "+test()+test()+"}") + oneOf(r, "", test(), " not {"+test()+"}")
+}
+
+// guardedEvent returns a publication for those, in which a text may repeat a word so many times.
+func guardedEvent(r *rand.Rand, repeats int) string {
+	word := func() string { return guardWord(r) }
 	text := func() string {
-		return string(publication.AppendString(nil, word()+strings.ToUpper(word())+oneOf(r, "", "\n", strings.Repeat(word(), 1000))+word()+word()))
+		return string(publication.AppendString(nil, word()+strings.ToUpper(word())+oneOf(r, "", "\n", strings.Repeat(word(), repeats))+word()+word()))
 	}
+	value := func() string { return oneOf(r, text(), text(), text(), "null", "["+text()+","+text()+"]") }
+	return fmt.Sprintf(oneOf(r, `{"s":%s,"t":%s,"o":{"s":%s},"x":%s}`, `{"o":[{"s":%s},{"s":%s}],"t":%s,"s":%s}`,
+		`{"t":%s,"lower(t)":%s,"o":{"s":%s},"o.s":%s}`), value(), value(), value(), value())
+}
+
+func TestAgreesOnLiteralsBehindGuards(t *testing.T) {
+	r, late := testkit.Rand(t), 0
 	for range 40 {
 		m := newModel(t)
 		for step := range 60 {
-			m.add(test() + oneOf(r, test(), "{"+test()+" || "+test()+test()+"}") + oneOf(r, "", test(), " not {"+test()+"}"))
+			m.add(guardedFilter(r))
 			for ts := m.header(ref(m.held[len(m.held)-1].handle)).tests(); len(ts) > 0; ts = ts.next() {
 				if ts[0].isLate() {
 					late++
@@ -98,9 +113,7 @@ func TestAgreesOnLiteralsBehindGuards(t *testing.T) {
 			if step%2 == 1 {
 				m.remove(r.IntN(len(m.held)))
 			}
-			value := func() string { return oneOf(r, text(), text(), text(), "null", "["+text()+","+text()+"]") }
-			m.check(fmt.Sprintf(oneOf(r, `{"s":%s,"t":%s,"o":{"s":%s},"x":%s}`, `{"o":[{"s":%s},{"s":%s}],"t":%s,"s":%s}`,
-				`{"t":%s,"lower(t)":%s,"o":{"s":%s},"o.s":%s}`), value(), value(), value(), value()))
+			m.check(guardedEvent(r, 1000))
 		}
 	}
 	if late == 0 {

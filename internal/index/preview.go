@@ -9,9 +9,11 @@ import (
 // does not own the index. It counts only if no filter has come or gone since.
 type Preview struct {
 	crew
-	index   *Index
-	core    *core
-	version uint64
+	index        *Index
+	core         *core
+	publications [][]byte
+	// These are the index's, when the preview began.
+	version, moves uint64
 }
 
 // sharing lets previews read an index while its owner works.
@@ -20,6 +22,8 @@ type sharing struct {
 	changing sync.RWMutex
 	// version counts the filters that have come and gone.
 	version uint64
+	// moves counts those that tuning has moved. That changes no result, but lessons point into the tree.
+	moves uint64
 	// underWay counts previews, and toSkip those that will be refused since one was in vain.
 	underWay, toSkip atomic.Int32
 	// lessonsLost counts the times in a row that previews were in the way of teach.
@@ -39,7 +43,8 @@ func (x *Index) beginChange() {
 	x.version++
 }
 
-// Preview is MatchAhead for any goroutine, at any time. It returns nil if that is not worth while.
+// Preview is MatchAhead for any goroutine, at any time. It returns nil if that is not worth
+// while. The publications must stay as they are until it is recycled.
 func (x *Index) Preview(publications [][]byte, maxSlowWork int) *Preview {
 	p, size := x.newPreview(len(publications))
 	if p == nil {
@@ -48,6 +53,7 @@ func (x *Index) Preview(publications [][]byte, maxSlowWork int) *Preview {
 	// Other previews keep their own cores busy.
 	cores := maxCores / int(x.underWay.Add(1))
 	defer x.underWay.Add(-1)
+	p.publications = publications
 	p.match(p.core, publications, plan{maxSlowWork: maxSlowWork, cores: cores, teamSize: size, preview: p})
 	return p
 }
@@ -62,7 +68,7 @@ func (x *Index) newPreview(publications int) (_ *Preview, teamSize int) {
 	if p == nil {
 		p = &Preview{index: x, core: x.core}
 	}
-	p.version = x.version
+	p.version, p.moves = x.version, x.moves
 	return p, x.teamSize()
 }
 
@@ -91,7 +97,12 @@ func (x *Index) Results(p *Preview) []Result {
 		x.toSkip.Store(skippedPreviews)
 		return nil
 	}
-	x.teach(p.teams...)
+	if p.moves == x.moves {
+		x.teach(p.teams...)
+	}
+	if x.isTuned() {
+		x.tuneBy(p.publications[:len(p.results)]...)
+	}
 	return p.results
 }
 
@@ -100,6 +111,7 @@ func (p *Preview) Recycle() {
 	for _, t := range p.teams {
 		t.forgetLessons()
 	}
+	p.publications = nil
 	p.core.sparePreviews.Put(p)
 }
 

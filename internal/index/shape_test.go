@@ -2,6 +2,7 @@ package index
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -138,27 +139,34 @@ func TestRemovalFreesEverything(t *testing.T) {
 	for range 5000 {
 		m.add(oneOf(r, languagetest.Filter(r), languagetest.RuleFilter(r)))
 	}
+	m.wantNothingLeft(r)
+}
+
+// wantNothingLeft removes all filters but the first, which must have no test.
+func (m *model) wantNothingLeft(r *rand.Rand) {
+	m.t.Helper()
 	for len(m.held) > 1 {
 		m.remove(1 + r.IntN(len(m.held)-1))
 	}
 	root := m.nodes.at(m.root)
 	for what, left := range map[string]int{
-		"names":       m.schema.root.childCount,
-		"attributes":  len(m.schema.attributes),
-		"readings":    len(m.schema.readings) + len(m.earlyReadings),
-		"records":     m.recordCount - 1,
-		"popularity":  int(slices.Max(m.popularity[:])),
-		"columns":     len(m.schema.columns) - len(m.schema.vacant) - 1,
-		"operands":    len(m.operands.byNumber) - len(m.operands.vacant),
-		"expressions": len(m.operands.expressions),
-		"marks":       int(m.schema.marks) - len(m.schema.vacantMarks),
-		"windows":     int(slices.Max(m.schema.literals.commonness[:])),
-		"tiers":       len(slices.DeleteFunc(m.schema.literals.tiers, func(t *tier) bool { return t == nil })),
-		"branches":    int(root.branches.cap),
-		"entries":     int(root.entries.len) - 1,
+		"names":           m.schema.root.childCount,
+		"attributes":      len(m.schema.attributes),
+		"readings":        len(m.schema.readings) + len(m.earlyReadings),
+		"records":         m.recordCount - 1,
+		"popularity":      int(slices.Max(m.popularity[:])),
+		"columns":         len(m.schema.columns) - len(m.schema.vacant) - 1,
+		"operands":        len(m.operands.byNumber) - len(m.operands.vacant),
+		"expressions":     len(m.operands.expressions),
+		"marks":           int(m.schema.marks) - len(m.schema.vacantMarks),
+		"windows":         int(slices.Max(m.schema.literals.commonness[:])),
+		"tiers":           len(slices.DeleteFunc(m.schema.literals.tiers, func(t *tier) bool { return t == nil })),
+		"tunable filters": m.tunable,
+		"branches":        int(root.branches.cap),
+		"entries":         int(root.entries.len) - 1,
 	} {
 		if left != 0 {
-			t.Errorf("%d %s are left", left, what)
+			m.t.Errorf("%d %s are left", left, what)
 		}
 	}
 }

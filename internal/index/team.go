@@ -41,12 +41,16 @@ func (x *core) enlist(t *team, size int) team {
 
 // shrink keeps one costly publication after another from leaving large lists with each of a team.
 func (t team) shrink() {
-	const mostKept = 4096
 	for _, x := range t[1:] {
-		if cap(x.candidates)+cap(x.named)+cap(x.queue)+cap(x.ahead.tags) > mostKept {
+		if x.isBloated() {
 			*x = matcher{core: x.core}
 		}
 	}
+}
+
+func (x *matcher) isBloated() bool {
+	const mostKept = 4096
+	return cap(x.candidates)+cap(x.named)+cap(x.queue)+cap(x.ahead.tags) > mostKept
 }
 
 // search does as much of matcher.search for each as it can before one proves costly.
