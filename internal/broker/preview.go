@@ -38,6 +38,18 @@ func (b *Broker) commitPublish(ctx context.Context, p *proposal, e *entry.Publis
 	return b.await(ctx, p)
 }
 
+// previewReplayed gives a few of a record's entries previews. Only two records are under way at a time.
+func (b *Broker) previewReplayed(proposals []*proposal) {
+	room := 4
+	for _, p := range proposals {
+		if e, ok := p.entry.(*entry.Publish); ok && e.Count >= minPreviewed && room > 0 {
+			p.preview = &preview{done: make(chan struct{})}
+			p.preview.fill(b.state, e)
+			room--
+		}
+	}
+}
+
 func (p *preview) fill(s *state.State, e *entry.Publish) {
 	defer close(p.done)
 	p.result.Store(s.Preview(e))

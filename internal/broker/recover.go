@@ -76,7 +76,7 @@ func (b *Broker) replay(ctx context.Context, first, last uint64) error {
 	return err
 }
 
-// replayRecords reads and decodes each record while the one before it is applied.
+// replayRecords reads, decodes and matches each record while the one before it is applied.
 func (b *Broker) replayRecords(ctx context.Context, first, last uint64) error {
 	both, ctx := errgroup.WithContext(ctx)
 	decoded := make(chan commit.Record[*proposal])
@@ -90,6 +90,7 @@ func (b *Broker) replayRecords(ctx context.Context, first, last uint64) error {
 			if err != nil {
 				return unreadable(number, err)
 			}
+			b.previewReplayed(r.Proposals)
 			select {
 			case decoded <- r:
 				return nil

@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// A Snapshot is an io.ReadCloser of a stored snapshot, which holds one chunk in
-// memory. The checksum is tested before the last chunk is given out, so nothing
+// A Snapshot is an io.ReadCloser of a stored snapshot, which fetches each chunk while
+// the one before is read. The checksum is tested before the last chunk is given out, so nothing
 // that was read may be trusted until all of it has been.
 type Snapshot struct {
 	// Number is the last record that it covers. If that is 0 there is no
@@ -26,12 +26,12 @@ type Snapshot struct {
 	description *description
 	release     func()
 
-	unread       []byte
-	nextSequence uint64
-	readChunks   uint32
-	readBytes    int64
-	digest       hash.Hash
-	err          error
+	unread     []byte
+	coming     <-chan fetchedChunk // nil before the first
+	readChunks uint32
+	readBytes  int64
+	digest     hash.Hash
+	err        error
 }
 
 // LoadSnapshot opens the latest snapshot, which is not deleted until it is
@@ -52,7 +52,7 @@ func (j *Journal) LoadSnapshot(ctx context.Context) (*Snapshot, error) {
 	return &Snapshot{
 		Number: number, StoredBytes: int64(latest.Size),
 		ctx: ctx, journal: j, stream: s.stream, description: latest, release: j.inUse.hold(latest.NUID),
-		nextSequence: 1, digest: sha256.New(),
+		digest: sha256.New(),
 	}, nil
 }
 
@@ -68,17 +68,37 @@ func (s *Snapshot) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+type fetchedChunk struct {
+	message *jetstream.RawStreamMsg
+	err     error
+}
+
+// fetch asks for the first chunk from a sequence on. Nobody need wait for the answer.
+func (s *Snapshot) fetch(sequence uint64) <-chan fetchedChunk {
+	coming := make(chan fetchedChunk, 1)
+	go func() {
+		message, err := s.stream.GetMsg(s.ctx, sequence, jetstream.WithGetMsgSubject(s.journal.names.chunkPrefix+s.description.NUID))
+		coming <- fetchedChunk{message, err}
+	}()
+	return coming
+}
+
 // nextChunk returns io.EOF along with the last chunk.
 func (s *Snapshot) nextChunk() (chunk []byte, err error) {
 	d := s.description
 	if s.readChunks < d.Chunks {
-		message, err := s.stream.GetMsg(s.ctx, s.nextSequence, jetstream.WithGetMsgSubject(s.journal.names.chunkPrefix+d.NUID))
-		if err != nil {
-			return nil, s.unreadable(s.journal.asNoMajority(err))
+		if s.coming == nil {
+			s.coming = s.fetch(1)
 		}
-		chunk = message.Data
+		got := <-s.coming
+		if got.err != nil {
+			return nil, s.unreadable(s.journal.asNoMajority(got.err))
+		}
+		chunk = got.message.Data
+		if s.readChunks, s.readBytes = s.readChunks+1, s.readBytes+int64(len(chunk)); s.readChunks < d.Chunks {
+			s.coming = s.fetch(got.message.Sequence + 1)
+		}
 		s.digest.Write(chunk)
-		s.nextSequence, s.readChunks, s.readBytes = message.Sequence+1, s.readChunks+1, s.readBytes+int64(len(chunk))
 	}
 	switch {
 	case s.readChunks < d.Chunks:
