@@ -69,7 +69,9 @@ func (e *event) isPlain(from, to int) bool { return to <= e.backslash || to <= e
 
 func (e *event) findBackslash(from int) int {
 	if e.backslash < from {
-		e.backslash = len(e.data)
+		if e.backslash = len(e.data); e.outline != nil {
+			from = max(from, e.outline.PlainEnd)
+		}
 		if i := bytes.IndexByte(e.data[from:], '\\'); i >= 0 {
 			e.backslash = from + i
 		}

@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/tidings/tidings/internal/prefetch"
 )
 
 // This file is the quick way to accept a publication, on processors that have
@@ -33,6 +35,8 @@ type Outline struct {
 	Padded []byte
 	// Members are those of all its objects, in the order of their keys.
 	Members []MemberPlace
+	// No backslash comes before PlainEnd, which is within the publication.
+	PlainEnd int
 }
 
 // A MemberPlace is where a member of an object is.
@@ -69,7 +73,7 @@ func (c *compactor) acceptQuickly() bool {
 	if i, _ = c.token(end); i < len(c.src) {
 		return false
 	}
-	c.acceptedEnd = end
+	c.acceptedEnd, c.PlainEnd = end, min(c.PlainEnd, end)
 	return true
 }
 
@@ -79,14 +83,22 @@ func (c *compactor) findStrings() bool {
 	c.Padded = slices.Grow(c.Padded[:0], len(c.src)+blockBytes)[:len(c.src)+blockBytes]
 	// listQuotes copies the whole blocks, so that its work overlaps the wait for them.
 	whole := len(c.src) &^ (blockBytes - 1)
-	*(*[blockBytes]byte)(c.Padded[whole+copy(c.Padded[whole:], c.src[whole:]):]) = [blockBytes]byte{}
-	c.quotes, c.respelt = c.quotes[:0], false
+	c.quotes, c.respelt, c.PlainEnd = c.quotes[:0], false, 0
 	var carried carries
 	checked := 0
 	for from := 0; from < size; from += stretchBlocks * blockBytes {
 		to, before := min(from+stretchBlocks*blockBytes, size), len(c.quotes)
+		// The last bytes wait until their turn, so that a long text is read in order.
+		if to == size {
+			*(*[blockBytes]byte)(c.Padded[whole+copy(c.Padded[whole:], c.src[whole:]):]) = [blockBytes]byte{}
+		} else if to+stretchBlocks*blockBytes >= size {
+			prefetch.Line(&c.src[len(c.src)-1])
+		}
 		c.quotes = slices.Grow(c.quotes, to-from+listSlack)
-		count, anyUnusual := listQuotes(c.Padded[:to], c.src[:whole], from, &carried, &c.quotes[:before+1][before], &c.unusual)
+		count, plainEnd, anyUnusual := listQuotes(c.Padded[:to], c.src[:whole], from, &carried, &c.quotes[:before+1][before], &c.unusual)
+		if c.PlainEnd == from {
+			c.PlainEnd = plainEnd
+		}
 		if c.quotes = c.quotes[:before+count]; anyUnusual {
 			if checked = c.checkUnusual(from, to, checked); checked == failed {
 				return false

@@ -42,6 +42,16 @@
 	SHLQ      $32, DX   \
 	ORQ       DX, r
 
+// INSIDE takes the quotes in AX, and leaves in CX the bytes in strings. A byte is in one if the quotes up
+// to it are odd in number, and a carry-less multiplication by all ones gives that parity for every bit at once.
+#define INSIDE \
+	VMOVQ      AX, X2          \
+	VPCLMULQDQ $0, X10, X2, X2 \
+	VMOVQ      X2, CX          \
+	XORQ       R9, CX          \
+	MOVQ       CX, R9          \
+	SARQ       $63, R9
+
 // STRINGS loads the block from the text at r, and finds its strings. It leaves
 //
 //	AX  the quotes that are not escaped
@@ -50,8 +60,6 @@
 //
 // In a run of backslashes, every second byte is escaped. Subtracting the run from
 // alternating bits borrows along it, which shows whether it began at an odd offset.
-// A byte is in a string if the quotes up to it are odd in number, and a carry-less
-// multiplication by all ones gives that parity for every bit at once.
 #define STRINGS(r) \
 	VMOVDQU    (r)(DI*1), Y0    \
 	VMOVDQU    32(r)(DI*1), Y1  \
@@ -70,12 +78,7 @@
 	ANDNQ      BX, CX, DX       \ // the escaped bytes, other than backslashes
 	ANDNQ      DX, AX, BX       \
 	ANDNQ      AX, DX, AX       \
-	VMOVQ      AX, X2           \
-	VPCLMULQDQ $0, X10, X2, X2  \
-	VMOVQ      X2, CX           \
-	XORQ       R9, CX           \
-	MOVQ       CX, R9           \
-	SARQ       $63, R9
+	INSIDE
 
 // LIST moves the lowest quote in AX to place n of the list. If there is none, it writes rubbish.
 #define LIST(n) \
@@ -84,8 +87,23 @@
 	BLSRQ  AX, AX \
 	MOVL   DX, (4*n)(BX)
 
-// func listQuotes(text, source []byte, from int, c *carries, quotes *uint32, unusual *[stretchBlocks]uint64) (count int, anyUnusual bool)
-TEXT ·listQuotes(SB), NOSPLIT, $0-89
+// LISTALL moves all the quotes in AX to the list, which ends at R11. Writing four,
+// however many there are, spares a branch that cannot be predicted.
+#define LISTALL(again) \
+	MOVQ    R11, BX          \
+	POPCNTQ AX, CX           \
+	LEAQ    (R11)(CX*4), R11 \
+again:                       \
+	LIST(0)                  \
+	LIST(1)                  \
+	LIST(2)                  \
+	LIST(3)                  \
+	ADDQ    $16, BX          \
+	TESTQ   AX, AX           \
+	JNZ     again
+
+// func listQuotes(text, source []byte, from int, c *carries, quotes *uint32, unusual *[stretchBlocks]uint64) (count, plainEnd int, anyUnusual bool)
+TEXT ·listQuotes(SB), NOSPLIT, $0-97
 	MOVQ text_base+0(FP), SI
 	MOVQ from+48(FP), DI
 	MOVQ c+56(FP), BX
@@ -94,6 +112,46 @@ TEXT ·listQuotes(SB), NOSPLIT, $0-89
 	XORL R13, R13            // the union of the unusual masks
 	BEGIN(BX)
 	FILL(0x20, X11, Y11)
+
+	// Most text has no backslash and nothing unusual. The first loop is for as long as that holds.
+	MOVQ    source_base+24(FP), R14
+	MOVQ    source_len+32(FP), CX
+	CMPQ    CX, text_len+8(FP)
+	CMOVQGT text_len+8(FP), CX
+	MOVQ    CX, plainEnd+88(FP)
+	TESTQ   R8, R8
+	JZ      morePlain
+	JMP     notPlain
+
+plain:
+	VMOVDQU   (R14)(DI*1), Y0
+	VMOVDQU   32(R14)(DI*1), Y1
+	VPCMPEQB  Y0, Y9, Y2
+	VPCMPEQB  Y1, Y9, Y3
+	VPMINSB   Y0, Y1, Y4
+	VPCMPGTB  Y4, Y11, Y4
+	VPOR      Y2, Y3, Y2
+	VPOR      Y2, Y4, Y2
+	VPMOVMSKB Y2, AX
+	TESTL     AX, AX
+	JNZ       notPlain
+	VMOVDQU   Y0, (SI)(DI*1)
+	VMOVDQU   Y1, 32(SI)(DI*1)
+	MASK(VPCMPEQB, Y8, AX)
+	INSIDE
+	MOVQ      $0, (R12)
+	ADDQ      $8, R12
+	ANDNQ     AX, CX, AX
+	LISTALL(fourPlain)
+	ADDQ      $64, DI
+
+morePlain:
+	CMPQ DI, plainEnd+88(FP)
+	JLT  plain
+
+notPlain:
+	MOVQ DI, plainEnd+88(FP)
+	JMP  more
 
 block:
 	MOVQ    SI, CX
@@ -112,21 +170,10 @@ block:
 	ADDQ $8, R12
 	ORQ  BX, R13
 
-	// Writing four, however many there are, spares a branch that cannot be predicted.
-	MOVQ    R11, BX
-	POPCNTQ AX, CX
-	LEAQ    (R11)(CX*4), R11
-
-four:
-	LIST(0)
-	LIST(1)
-	LIST(2)
-	LIST(3)
-	ADDQ  $16, BX
-	TESTQ AX, AX
-	JNZ   four
-
+	LISTALL(four)
 	ADDQ $64, DI
+
+more:
 	CMPQ DI, text_len+8(FP)
 	JLT  block
 
@@ -136,7 +183,7 @@ four:
 	SHRQ  $2, R11
 	MOVQ  R11, count+80(FP)
 	TESTQ R13, R13
-	SETNE anyUnusual+88(FP)
+	SETNE anyUnusual+96(FP)
 	RET
 
 // func closeBrackets(text []byte, depth int, c *carries) (end, left int)

@@ -4,7 +4,7 @@ package publication
 
 const hasVectors = false
 
-func listQuotes([]byte, []byte, int, *carries, *uint32, *[stretchBlocks]uint64) (count int, anyUnusual bool) {
+func listQuotes([]byte, []byte, int, *carries, *uint32, *[stretchBlocks]uint64) (count, plainEnd int, anyUnusual bool) {
 	panic("publication: no vector instructions")
 }
 

@@ -76,6 +76,9 @@ func checkOutline(t testing.TB, data []byte, outline *Outline) {
 	if walk(0); !slices.Equal(outline.Members, want) || !bytes.HasPrefix(outline.Padded, data) {
 		t.Fatalf("%q: the outline has %v, not %v", data, outline.Members, want)
 	}
+	if at := bytes.IndexByte(data, '\\'); at >= 0 && at < outline.PlainEnd || outline.PlainEnd > len(data) {
+		t.Fatalf("%q: the outline has no backslash before %d", data, outline.PlainEnd)
+	}
 }
 
 // checkSkipping compares the skipping and decoding of every container and string with reading a byte at a time.
@@ -197,7 +200,8 @@ func TestPathsAgreeOnRandomDocuments(t *testing.T) {
 
 // Each piece crosses the end of a block, and of a stretch, at every offset.
 func TestPathsAgreeAtEveryAlignment(t *testing.T) {
-	p := new(pathChecker)
+	p, beforePlainBlocks := new(pathChecker), `{"%s%s":"`+strings.Repeat("x", 2*blockBytes)+`"}`
+	beforeSpaces := `{"%s%s":0}` + strings.Repeat(" ", 2*blockBytes)
 	for _, piece := range append(allPieces, strings.Repeat(`\`, 130), strings.Repeat(`\`, 131), strings.Repeat("€", 50)) {
 		for shift := range blockBytes + 16 {
 			lengths := []int{shift}
@@ -206,7 +210,7 @@ func TestPathsAgreeAtEveryAlignment(t *testing.T) {
 			}
 			for _, length := range lengths {
 				filler := strings.Repeat("x", length)
-				for _, form := range []string{`{"%s%s":[]}`, `{"":["%s%s"]}`, `{"%s":%s}`, `{"%s":0}%s`} {
+				for _, form := range []string{`{"%s%s":[]}`, `{"":["%s%s"]}`, `{"%s":%s}`, `{"%s":0}%s`, beforePlainBlocks, beforeSpaces} {
 					p.check(t, fmt.Appendf(nil, form, filler, piece))
 				}
 			}
