@@ -53,17 +53,16 @@ func (in *Input) retain(pool *bodies.Pool, values []publication.Value) []byte {
 }
 
 // single returns the one value at a use's path. It is missing if there is none
-// or an array is in the way. It is valid until the next call.
-func (in *Input) single(u *use) *publication.Value {
+// or an array is in the way.
+func (in *Input) single(u *use) publication.Value {
 	for i := range in.lookups {
 		if in.lookups[i].path == u.path {
-			return &in.lookups[i].value
+			return in.lookups[i].value
 		}
 	}
-	in.lookups = append(in.lookups[:min(len(in.lookups), maxLookups-1)], lookup{})
-	l := &in.lookups[len(in.lookups)-1]
-	l.path, l.value = u.path, u.single(in.event.Data)
-	return &l.value
+	value := u.single(in.event.Data)
+	in.lookups = append(in.lookups[:min(len(in.lookups), maxLookups-1)], lookup{u.path, value})
+	return value
 }
 
 // several stands for the values of a compared attribute that lie in arrays.
@@ -75,10 +74,10 @@ func (in *Input) appendValues(dst []publication.Value, t *term) ([]publication.V
 	start := len(dst)
 	for i := range t.binds {
 		value := in.single(&t.binds[i])
-		if !t.binds[i].Variable.Type.Admits(*value) {
+		if !t.binds[i].Variable.Type.Admits(value) {
 			return dst[:start], false
 		}
-		dst = append(dst, *value)
+		dst = append(dst, value)
 	}
 	for _, p := range t.inner {
 		if !p.HoldsWith(in.event.Data, in.innerOperand(p, t, dst[start:])) {
@@ -86,7 +85,7 @@ func (in *Input) appendValues(dst []publication.Value, t *term) ([]publication.V
 		}
 	}
 	for i := range t.tests {
-		value := *in.single(&t.tests[i])
+		value := in.single(&t.tests[i])
 		if value.Kind() == publication.Missing && hasValues(t.tests[i].Path, in.event.Data) {
 			value = several
 		} else if value.Kind() != publication.Number && value.Kind() != publication.Text {

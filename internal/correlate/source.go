@@ -208,7 +208,7 @@ func (e *Engine) appendSourceKey(dst []byte, in *Input, t *term) ([]byte, bool) 
 	for _, variable := range e.by.Per {
 		u := &t.binds[t.column(variable)]
 		value := in.single(u)
-		if !u.Variable.Type.Admits(*value) {
+		if !u.Variable.Type.Admits(value) {
 			return dst, false
 		}
 		dst = value.AppendKey(dst)

@@ -128,7 +128,7 @@ func (m *Matcher) route(data []byte, tags []uint64, emit func(*Match)) {
 		slices.Sort(tags)
 	}
 	m.event[0].Position, m.event[0].Time, m.event[0].Data = m.position, m.now, data
-	m.input.Reset(m.event[0])
+	m.input.Reset(publication.Event{Position: m.position, Time: m.now, Data: data})
 	for rest := tags; len(rest) > 0; {
 		slot, terms, others := m.dispatcher.CutTerms(rest)
 		number := int(slot)
