@@ -15,7 +15,7 @@ const (
 	// each round: it shrinks if more than a few filters were moved in that, and otherwise grows.
 	minInterval, maxInterval = 16, 4096
 	roundSamples             = 256
-	fewMoves                 = 16
+	fewMoves                 = 64
 
 	// A sample costs a search, the counting of its text, and the review of some of its candidates.
 	// Its readings stop at maxSampleWork, and so do its reviews.
@@ -23,9 +23,9 @@ const (
 	maxSampleWork                      = 100_000
 	maxReviews                         = 16
 	windowWork                         = 2
-	reviewWorkPerCell, moveWorkPerCell = 100, 500
+	reviewWorkPerCell, moveWorkPerCell = 200, 500
 	// The next sample waits one more publication for this much work, which so bounds the mean cost.
-	workPerPublication = 256
+	workPerPublication = 128
 )
 
 // A tuner is the memory for sampling. It belongs to the index's owner.
@@ -35,11 +35,12 @@ type tuner struct {
 	// random is seeded alike in every index. It keeps samples out of step with a periodic stream.
 	random   *rand.Rand
 	interval int
-	// These count the present round.
+	// These are for the present round, in which a filter is reviewed once at most.
 	samples, moves int
+	reviewed       map[ref]bool
 
-	reviewed []ref
-	plans    [2]tests
+	reached []ref
+	plans   [2]tests
 }
 
 // countTunable is told of each filter that comes (1) or goes (-1).
@@ -66,13 +67,13 @@ func (x *core) isTuned() bool { return x.tunable >= minTunableFilters }
 // sample returns how many publications are to pass before the next.
 func (x *Index) sample(data []byte) (wait int) {
 	if x.tuner == nil {
-		x.tuner = &tuner{matcher: matcher{core: x.core}, random: rand.New(rand.NewPCG(1, 1)), interval: minInterval}
+		x.tuner = &tuner{matcher: matcher{core: x.core}, random: rand.New(rand.NewPCG(1, 1)), interval: minInterval, reviewed: map[ref]bool{}}
 		x.schema.literals.frequencies = &x.tuner.frequencies
 	}
 	t, work := x.tuner, 0
 	if len(data) <= maxSampleBytes {
 		work = t.observe(data)
-		work += x.review(t.reviewed)
+		work += x.review(t.reached)
 	}
 	if t.samples++; t.samples == roundSamples {
 		x.endRound()
@@ -80,12 +81,12 @@ func (x *Index) sample(data []byte) (wait int) {
 	return t.interval/2 + t.random.IntN(t.interval) + work/workPerPublication
 }
 
-// observe counts a publication's text, and sets t.reviewed to some of the filters that it reaches.
+// observe counts a publication's text, and sets t.reached to some of the filters that it reaches.
 func (t *tuner) observe(data []byte) (work int) {
 	m := &t.matcher
 	m.meter, m.ahead.workLeft, m.ahead.charges = &m.ahead, maxSampleWork, m.ahead.charges[:0]
 	m.begin(data)
-	work, t.reviewed = maxSampleWork-max(m.ahead.workLeft, 0), t.reviewed[:0]
+	work, t.reached = maxSampleWork-max(m.ahead.workLeft, 0), t.reached[:0]
 	// The literals of a reading that was left out would look rare.
 	if m.ahead.workLeft >= 0 {
 		m.search()
@@ -93,7 +94,7 @@ func (t *tuner) observe(data []byte) (work int) {
 		if count := m.candidateCount(); count > 0 && t.frequencies.samples >= minSamples {
 			first := t.random.IntN(count)
 			for i := range min(count, maxReviews) {
-				t.reviewed = append(t.reviewed, m.candidateFilter((first+i)%count))
+				t.reached = append(t.reached, m.candidateFilter((first+i)%count))
 			}
 		}
 	}
@@ -124,9 +125,10 @@ func (x *Index) review(records []ref) (work int) {
 	locked := false
 	for _, record := range records {
 		h := x.header(record)
-		if work > maxSampleWork || !isTunable(h) {
+		if work > maxSampleWork || x.tuner.reviewed[record] || !isTunable(h) {
 			continue
 		}
+		x.tuner.reviewed[record] = true
 		work += reviewWorkPerCell * int(h.cells)
 		plan := x.replan(h.tests())
 		if plan == nil {
@@ -162,4 +164,5 @@ func (x *Index) endRound() {
 		t.interval = min(t.interval*factor, maxInterval)
 	}
 	t.samples, t.moves = 0, 0
+	clear(t.reviewed)
 }
