@@ -2,7 +2,10 @@ package broker_test
 
 import (
 	"fmt"
+	"log/slog"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -57,6 +60,40 @@ func TestASubscriptionMadeAmongLargeRequestsGetsAllThatFollow(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("the one made at %d got %v, want %v", start, got, want)
+		}
+	}
+}
+
+// A replay matches each record while the one before it, which may make a subscription, is applied.
+func TestAReplayOfLargeRequestsFindsWhatTheBrokerDid(t *testing.T) {
+	const each, rounds, requestsBetween = 400, 3, 25
+	ctx, logger := operator(t), slog.New(slog.DiscardHandler)
+	dir, crashed := t.TempDir(), t.TempDir()
+	b := must(broker.Open(t.Context(), broker.Options{Dir: dir, Logger: logger}))
+	defer func() { must(0, b.Close()) }()
+	publications := slices.Repeat([]string{`{"n":0,"padding":"` + strings.Repeat("x", 200) + `"}`}, each)
+	publications[each/2] = `{"n":1}`
+	for round := range rounds {
+		must(b.Create(ctx, define(fmt.Sprint("s", round), "[n,eq,1]", "")))
+		for range requestsBetween {
+			must(b.Publish(ctx, batchOf(publications...), broker.RequestID{}))
+		}
+	}
+	// Closing would take a snapshot, and leave nothing to replay.
+	must(0, os.CopyFS(crashed, os.DirFS(dir)))
+	replayed := must(broker.Open(t.Context(), broker.Options{Dir: crashed, Logger: logger}))
+	defer func() { must(0, replayed.Close()) }()
+
+	for round := range rounds {
+		var got, want []uint64
+		for _, n := range must(replayed.Pull(ctx, broker.PullRequest{Inbox: fmt.Sprint("s", round), Max: 10_000})).Notifications() {
+			got = append(got, n.Position)
+		}
+		for request := round * requestsBetween; request < rounds*requestsBetween; request++ {
+			want = append(want, uint64(request*each+each/2+1))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("s%d got %v, want %v", round, got, want)
 		}
 	}
 }
