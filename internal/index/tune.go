@@ -1,7 +1,5 @@
 package index
 
-import "math/rand/v2"
-
 // A filter's guards are first chosen by a guess at how rare its literals are (late.go). A wrong
 // guess has the filter verified for many publications that it does not match. So now and then a
 // publication is taken as a sample: its text is counted (frequency.go), and the filters that
@@ -32,15 +30,20 @@ const (
 type tuner struct {
 	matcher     matcher
 	frequencies frequencies
-	// random is seeded alike in every index. It keeps samples out of step with a periodic stream.
-	random   *rand.Rand
-	interval int
+	draws       uint64
+	interval    int
 	// These are for the present round, in which a filter is reviewed once at most.
 	samples, moves int
 	reviewed       map[ref]bool
 
 	reached []ref
 	plans   [2]tests
+}
+
+// draw returns a scattered number below a limit, which keeps samples out of step with a periodic stream.
+func (t *tuner) draw(limit int) int {
+	t.draws++
+	return int(uint64(hashNumber(t.draws)) * uint64(limit) >> 32)
 }
 
 // countTunable is told of each filter that comes (1) or goes (-1).
@@ -67,7 +70,7 @@ func (x *core) isTuned() bool { return x.tunable >= minTunableFilters }
 // sample returns how many publications are to pass before the next.
 func (x *Index) sample(data []byte) (wait int) {
 	if x.tuner == nil {
-		x.tuner = &tuner{matcher: matcher{core: x.core}, random: rand.New(rand.NewPCG(1, 1)), interval: minInterval, reviewed: map[ref]bool{}}
+		x.tuner = &tuner{matcher: matcher{core: x.core}, interval: minInterval, reviewed: map[ref]bool{}}
 		x.schema.literals.frequencies = &x.tuner.frequencies
 	}
 	t, work := x.tuner, 0
@@ -78,7 +81,7 @@ func (x *Index) sample(data []byte) (wait int) {
 	if t.samples++; t.samples == roundSamples {
 		x.endRound()
 	}
-	return t.interval/2 + t.random.IntN(t.interval) + work/workPerPublication
+	return t.interval/2 + t.draw(t.interval) + work/workPerPublication
 }
 
 // observe counts a publication's text, and sets t.reached to some of the filters that it reaches.
@@ -92,7 +95,7 @@ func (t *tuner) observe(data []byte) (work int) {
 		m.search()
 		work += m.lastWork() + windowWork*t.frequencies.add(&m.event)
 		if count := m.candidateCount(); count > 0 && t.frequencies.samples >= minSamples {
-			first := t.random.IntN(count)
+			first := t.draw(count)
 			for i := range min(count, maxReviews) {
 				t.reached = append(t.reached, m.candidateFilter((first+i)%count))
 			}
