@@ -25,7 +25,7 @@ const (
 // An Output is a match, or a gap where matches may have been lost.
 type Output struct {
 	// Events is the match, in the order taken, and empty for a gap. It is
-	// immutable, and the caller may keep it.
+	// immutable, and a caller that has not called BuildIn may keep it.
 	Events []publication.Event
 	// Variables is a JSON object, or nil if the match has none.
 	Variables []byte
@@ -81,6 +81,7 @@ type Engine struct {
 	fired   firedSets
 	losses  *losses
 	observe func(Judgement)
+	room    *Room
 	memory  account
 	only    source
 

@@ -177,9 +177,11 @@ func (e *Engine) deliverWindow(w *aggregate.Window, now, matchTime int64, dst []
 		variables = appendVariable(appendPlainName(variables, name), newest[i], &e.plan.terms[0].binds[i], data)
 	}
 	variables = closeObject(variables)
-	both := append([]byte(nil), e.judge.appendJSON(variables, e.windows.AppendMeasures(w, measures[:0]))...)
+	written := e.judge.appendJSON(variables, e.windows.AppendMeasures(w, measures[:0]))
 	shown := numbers[:min(max(w.Count(), 1), shownOfWindow)]
-	out := Output{Events: make([]publication.Event, len(shown)), Values: slices.Clip(both[len(variables):]), Time: now, MatchTime: matchTime}
+	events, both := e.room.take(len(shown), len(written))
+	both = append(both, written...)
+	out := Output{Events: events, Values: slices.Clip(both[len(variables):]), Time: now, MatchTime: matchTime}
 	if len(variables) > 0 {
 		out.Variables = slices.Clip(both[:len(variables)])
 	}

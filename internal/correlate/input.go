@@ -18,6 +18,8 @@ type Input struct {
 	event   publication.Event
 	body    []byte // the private copy of Data then Origin, once there is one
 	lookups []lookup
+	// asked is set once an engine has taken values.
+	asked bool
 	// variables is working memory.
 	variables []publication.Value
 }
@@ -30,7 +32,9 @@ type lookup struct {
 // Reset makes in stand for e, whose bytes must stay as they are until the last
 // Offer of in has returned.
 func (in *Input) Reset(e publication.Event) {
-	in.event, in.body, in.lookups = e, nil, in.lookups[:0]
+	// Field by field, as a whole struct costs far more while the collector runs.
+	in.event.Position, in.event.Time, in.event.Data, in.event.Origin = e.Position, e.Time, e.Data, e.Origin
+	in.body, in.lookups, in.asked = nil, in.lookups[:0], false
 }
 
 // resetTo makes in stand for a publication that is already retained.
@@ -71,9 +75,15 @@ var several = publication.ValueOf([]byte("[]"))
 // appendValues appends what a term's variable predicates need of the
 // publication, or reports that they can never hold for it.
 func (in *Input) appendValues(dst []publication.Value, t *term) ([]publication.Value, bool) {
-	start := len(dst)
+	start, first := len(dst), !in.asked
+	in.asked = true
 	for i := range t.binds {
-		value := in.single(&t.binds[i])
+		var value publication.Value
+		if u := &t.binds[i]; first && u.needle != "" {
+			value = u.single(in.event.Data) // most go to one engine, and remembering costs as much
+		} else {
+			value = in.single(u)
+		}
 		if !t.binds[i].Variable.Type.Admits(value) {
 			return dst[:start], false
 		}

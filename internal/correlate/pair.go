@@ -2,10 +2,8 @@ package correlate
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/tidings/tidings/internal/bodies"
-	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/ring"
 )
@@ -179,14 +177,9 @@ func (e *Engine) pairUp(partner *queued, theirs []publication.Value, x *queued, 
 			return dst
 		}
 	}
-	block := new(struct {
-		events    [2]publication.Event
-		variables [32]byte // which most fit
-	})
-	prefetch.Successor(block, int(unsafe.Sizeof(*block)))
-	partner.fill(&block.events[0])
-	x.fill(&block.events[1])
-	variables := block.variables[:0]
+	events, variables := e.room.takePair()
+	partner.fill(&events[0])
+	x.fill(&events[1])
 	for i := range e.plan.pairBinders {
 		b := &e.plan.pairBinders[i]
 		if variables = appendPlainName(variables, e.plan.variables[i]); b.term == term {
@@ -197,7 +190,7 @@ func (e *Engine) pairUp(partner *queued, theirs []publication.Value, x *queued, 
 	}
 	dst = append(dst, Output{})
 	out := &dst[len(dst)-1]
-	out.Events, out.Variables, out.Time, out.MatchTime = block.events[:], slices.Clip(closeObject(variables)), now, x.time
+	out.Events, out.Variables, out.Time, out.MatchTime = events, slices.Clip(closeObject(variables)), now, x.time
 	return dst
 }
 

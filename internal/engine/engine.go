@@ -15,6 +15,8 @@ type (
 	Input = correlate.Input
 	// An Output is a match or a gap.
 	Output = correlate.Output
+	// A Room is memory for outputs that nobody keeps.
+	Room = correlate.Room
 	// Stats count what an engine holds, and what it has left out.
 	Stats = correlate.Stats
 	// A View is a copy of a bounded part of what an engine holds.
@@ -58,6 +60,8 @@ type Engine interface {
 	View() *View
 	// Observe has every judgement of an aggregate shown to a function.
 	Observe(func(Judgement))
+	// BuildIn makes outputs valid only until a room is emptied.
+	BuildIn(*Room)
 
 	// AppendState appends what Restore needs besides the pattern.
 	AppendState(dst []byte, refs *bodies.References) []byte

@@ -44,6 +44,7 @@ type Matcher struct {
 	fetcher    engine.Fetcher
 	input      engine.Input
 	outputs    []engine.Output
+	room       engine.Room
 	event      [1]publication.Event
 	match      Match
 }
@@ -77,6 +78,7 @@ func (m *Matcher) Add(p *language.Pattern) (number int) {
 	}
 	if added.engine != nil {
 		m.engines++
+		added.engine.BuildIn(&m.room)
 	}
 	m.patterns = append(m.patterns, added)
 	m.addToBasis(p, added.engine)
@@ -177,7 +179,10 @@ func (m *Matcher) emitAll(number int, outputs []engine.Output, emit func(*Match)
 		m.match.Output = outputs[i]
 		m.emit(number, emit)
 	}
-	clear(outputs)
+	// The first is left for the next to overwrite.
+	if m.room.Empty(); len(outputs) > 1 {
+		clear(outputs[1:])
+	}
 	m.outputs = outputs[:0]
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -146,5 +147,28 @@ func TestPlainMatchesAllocateNothing(t *testing.T) {
 	data, count := []byte(`{"a":1,"b":"x"}`), func(*Match) { matches++ }
 	if allocations := testing.AllocsPerRun(99, func() { m.Offer(data, count) }); allocations != 0 || matches != 200 {
 		t.Errorf("%d matches took %v allocations a publication, want 200 and none", matches, allocations)
+	}
+}
+
+// A join and an aggregate each keep a copy of every publication, and need no more.
+func TestCommonMatchesMakeNoGarbage(t *testing.T) {
+	for _, text := range []string{
+		"{[a,eq,1][k,eq,$K]} && {[a,eq,2][k,eq,$K]} within 1s",
+		"[a,>,0][k,eq,$K] having count() >= 2 per $K within 1s",
+	} {
+		const keys, runs = 20, 500
+		m, matches, data := newMatcher(t, text), 0, make([]byte, 0, 32)
+		count := func(*Match) { matches++ }
+		key := 0
+		allocations := testing.AllocsPerRun(runs, func() {
+			for _, start := range [...]string{`{"a":1,"k":`, `{"a":2,"k":`} {
+				m.Offer(append(strconv.AppendInt(append(data, start...), int64(key), 10), '}'), count)
+			}
+			key = (key + 1) % keys
+			m.Wait(100 * time.Millisecond)
+		})
+		if matches <= runs || allocations > 2 {
+			t.Errorf("%s: %d matches, with %v allocations for each two publications", text, matches, allocations)
+		}
 	}
 }
