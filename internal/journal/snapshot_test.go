@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"testing"
@@ -178,18 +179,32 @@ func TestASnapshotWhoseChunksWereSweptReplacesNothing(t *testing.T) {
 	wantMessages(t, j, "after a sweep", 2)
 }
 
-// A heapWatcher discards what it is given, and notes the most memory that was live meanwhile.
+// A heapWatcher discards what it is given, and notes how far live memory rose meanwhile. It counts from
+// the lowest point so far, since the stores of earlier tests may still be letting memory go.
 type heapWatcher struct {
-	untilLook int
-	peakBytes uint64
+	untilLook   int
+	lowestBytes uint64
+	grownBytes  uint64
+}
+
+func watchHeap() *heapWatcher {
+	h := &heapWatcher{lowestBytes: math.MaxUint64}
+	h.look()
+	return h
+}
+
+func (h *heapWatcher) look() {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	h.lowestBytes = min(h.lowestBytes, stats.HeapAlloc)
+	h.grownBytes = max(h.grownBytes, stats.HeapAlloc-h.lowestBytes)
 }
 
 func (h *heapWatcher) Write(p []byte) (int, error) {
 	if h.untilLook -= len(p); h.untilLook < 0 {
-		runtime.GC()
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		h.untilLook, h.peakBytes = 8<<20, max(h.peakBytes, stats.HeapAlloc)
+		h.untilLook = 8 << 20
+		h.look()
 	}
 	return len(p), nil
 }
@@ -198,10 +213,9 @@ func TestSnapshotsAndBackupsAreStreamed(t *testing.T) {
 	const sizeBytes = 96 << 20
 	j := mustOpen(t, t.TempDir())
 	fill(t, j, 1, 1)
-	var before, during heapWatcher
-	_, _ = before.Write([]byte{0})
+	heap := watchHeap()
 	_, err := j.SaveSnapshot(t.Context(), 1, func(w io.Writer) error {
-		_, err := io.CopyN(io.MultiWriter(w, &during), rand.NewChaCha8([32]byte{}), sizeBytes)
+		_, err := io.CopyN(io.MultiWriter(w, heap), rand.NewChaCha8([32]byte{}), sizeBytes)
 		return err
 	})
 	check(t, err)
@@ -209,14 +223,14 @@ func TestSnapshotsAndBackupsAreStreamed(t *testing.T) {
 	r, w := io.Pipe()
 	defer r.Close()
 	go func() { w.CloseWithError(j.Backup(t.Context(), w)) }()
-	backup, err := OpenBackup(io.TeeReader(r, &during))
+	backup, err := OpenBackup(io.TeeReader(r, heap))
 	check(t, err)
 	check(t, Restore(t.Context(), options(t.TempDir()), store.DefaultSpace, backup))
 	// Each of the two stores may be holding a block of 8 MiB, and buffers for the next.
-	if grownBytes := during.peakBytes - before.peakBytes; grownBytes > 2*sizeBytes/3 {
-		t.Errorf("a snapshot of %d MiB took %d MiB of memory", sizeBytes>>20, grownBytes>>20)
+	if heap.grownBytes > 2*sizeBytes/3 {
+		t.Errorf("a snapshot of %d MiB took %d MiB of memory", sizeBytes>>20, heap.grownBytes>>20)
 	} else {
-		t.Logf("the heap grew by %d MiB", grownBytes>>20)
+		t.Logf("the heap grew by %d MiB", heap.grownBytes>>20)
 	}
 }
 
