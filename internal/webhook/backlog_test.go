@@ -3,6 +3,8 @@ package webhook_test
 import (
 	"fmt"
 	"net/http"
+	"strconv"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidings/tidings/client"
@@ -113,4 +115,18 @@ func TestBusyEndpointsKeepTheirConnections(t *testing.T) {
 	if opened := e.opened.Load(); opened > 2*endpoints || e.requests.Load() != endpoints*backlog {
 		t.Errorf("%d requests opened %d connections", e.requests.Load(), opened)
 	}
+}
+
+func TestBacklogsAtMoreEndpointsThanSlotsAllArriveInOrder(t *testing.T) {
+	const endpoints, backlog = 1200, 5
+	n := start(t, t.TempDir(), webhook.Options{})
+	var last [endpoints]atomic.Uint64
+	e := listen(t, func(_ http.ResponseWriter, r *http.Request, got []client.Notification) {
+		if before := last[must(strconv.Atoi(r.URL.Path[1:]))].Swap(got[0].Seq); got[0].Seq != before+1 {
+			t.Errorf("%s got seq %d after %d", r.URL.Path, got[0].Seq, before)
+		}
+	})
+	n.subscribeMany(endpoints, func(i int) string { return fmt.Sprint(e.url, "/", i) })
+	n.publish(backlog)
+	testkit.Eventually(t, "every delivery", func() bool { return n.broker.Stats().Acknowledged == endpoints*backlog })
 }

@@ -170,6 +170,17 @@ func (s *schedule) next() (grant, bool) {
 	return grant{}, false
 }
 
+// nextAfter is next for a worker whose last endpoint has a backlog. Until that request is
+// settled only this worker can claim what follows. So if it moves on, the endpoint is not
+// queued, where its turn would find nothing: the broker reports it after the settlement.
+func (s *schedule) nextAfter(address string) (grant, bool) {
+	if g, ok := s.next(); ok {
+		return g, true
+	}
+	s.want(address)
+	return s.next()
+}
+
 func (l *lane) next() (grant, bool) {
 	// One host leaves an eighth of the lane to the others. So at most one is
 	// ever passed over, and if it is alone there is nothing to do.

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 
@@ -113,6 +114,50 @@ func TestTheScheduleServesEverythingWithinItsBounds(t *testing.T) {
 	for _, l := range s.lanes {
 		if l.busy+len(l.hosts)+len(s.active) != 0 {
 			t.Errorf("an idle schedule holds %d slots, %d hosts and %d endpoints", l.busy, len(l.hosts), len(s.active))
+		}
+	}
+}
+
+// Here a round is one fsync, and every request ends in the round in which it began.
+func TestBacklogsBeyondTheSlotsTakeTurnsAndWasteNone(t *testing.T) {
+	const slots, rounds = 16, 200
+	for _, endpoints := range []int{1, 5, 15, 17, 100} {
+		s := newSchedule([standings]int{slots, slots, slots})
+		for i := range endpoints { // so that all are in one lane
+			s.want(fmt.Sprint("http://a/", i))
+			s.done(startAll(s, false)[0], true, false)
+		}
+		for i := range endpoints {
+			s.want(fmt.Sprint("http://a/", i))
+		}
+		requests, served := startAll(s, false), map[string]int{}
+		for range rounds {
+			var following []grant
+			unsettled := map[string]bool{}
+			for _, ended := range requests {
+				served[ended.key]++
+				s.done(ended, true, false)
+				g, ok := s.nextAfter(ended.key)
+				if !ok {
+					t.Fatalf("of %d endpoints, none got a free slot", endpoints)
+				} else if unsettled[g.key] {
+					t.Fatalf("of %d endpoints, %s got a turn before its last request was settled", endpoints, g.key)
+				}
+				if g.endpoint != ended.endpoint {
+					unsettled[ended.key] = true
+				}
+				s.claimed(g, 1, false)
+				following = append(following, g)
+			}
+			for _, url := range slices.Sorted(maps.Keys(unsettled)) {
+				s.want(url)
+			}
+			requests = append(following, startAll(s, false)...)
+		}
+		// One host has seven eighths of a lane.
+		fair := rounds * min(slots*7/8, endpoints) / endpoints
+		if least := slices.Min(slices.Collect(maps.Values(served))); len(served) != endpoints || least < fair/2 {
+			t.Errorf("%d of %d endpoints were served, one only %d times where %d is fair", len(served), endpoints, least, fair)
 		}
 	}
 }

@@ -153,10 +153,13 @@ func (r *run) work(g grant, j *job) {
 		var granted bool
 		r.update(func() {
 			succeeded := outcome.Kind == broker.Taken
-			g.wanted = g.wanted || succeeded && d.More
 			g.pace.holdUntil(time.Now().Add(outcome.HoldBack))
 			r.schedule.done(g, succeeded, hung)
-			g, granted = r.nextGrant()
+			if succeeded && d.More && r.taking.Err() == nil {
+				g, granted = r.schedule.nextAfter(g.key)
+			} else {
+				g, granted = r.nextGrant()
+			}
 		})
 		if !granted {
 			r.settle(d, outcome)
