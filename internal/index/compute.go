@@ -74,12 +74,8 @@ func (x *matcher) readAllEarly() {
 // lower short text for nothing, as that costs about as much as scanning it did.
 func (x *matcher) readEarly(r *reading, first bool) {
 	e := &x.event
-	if x.lacksRoom() {
-		for _, reader := range r.readers {
-			tag := x.header(reader).tag
-			x.meter.Undecided(tag)
-			x.refused = append(x.refused, tag)
-		}
+	if x.lacksRoom(r) {
+		x.leaveOutEarly(r)
 		return
 	}
 	if !r.lowersName {
@@ -147,9 +143,8 @@ func (x *matcher) readLate(r *reading) {
 	if !e.awaits(r) {
 		return
 	}
-	if x.lacksRoom() {
-		x.meter.Undecided(x.account.tag)
-		x.account.refused = true
+	if x.lacksRoom(r) {
+		x.leaveOutLate()
 		return
 	}
 	if raw := e.soleText(r); raw != nil {

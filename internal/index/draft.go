@@ -47,6 +47,7 @@ func (x *core) compile(f *language.Filter, tag uint64) ref {
 		x.seekLiterals(h.tests())
 	}
 	x.countEqualities(h.tests())
+	x.keepParsed(h.record, f)
 	x.startReadingEarly(h.record)
 	return h.record
 }

@@ -28,6 +28,9 @@ type Index struct {
 	// core is nil while there is no filter, so an empty index holds no memory.
 	*core
 	sharing
+	// AlwaysMetered is set, before the first Add, by an owner that never matches without a meter
+	// or a limit on slow work. That spares keeping the parsed filters that have readings.
+	AlwaysMetered bool
 }
 
 type core struct {
@@ -48,6 +51,10 @@ type core struct {
 
 	// earlyReadings holds, by record, the readings that a filter needs before the search.
 	earlyReadings map[ref][]*reading
+	// parsed holds, by record, the filters that an overflow can leave to the evaluator. It is nil if AlwaysMetered.
+	parsed map[ref]*language.Filter
+	// derivedLimit is maxDerivedBytes, but for tests.
+	derivedLimit int
 
 	own matcher
 	// crew is the owner's. Its first team begins with own.
@@ -78,6 +85,9 @@ type Handle uint32
 // New returns an empty index.
 func New() *Index { return new(Index) }
 
+// NewMetered returns an empty index that is AlwaysMetered.
+func NewMetered() *Index { return &Index{AlwaysMetered: true} }
+
 // Len returns the number of filters.
 func (x *Index) Len() int {
 	if x.core == nil {
@@ -92,7 +102,10 @@ func (x *Index) Add(f *language.Filter, tag uint64) Handle {
 	x.beginChange()
 	defer x.changing.Unlock()
 	if x.core == nil {
-		x.core = &core{schema: newSchema()}
+		x.core = &core{schema: newSchema(), derivedLimit: maxDerivedBytes}
+		if !x.AlwaysMetered {
+			x.parsed = map[ref]*language.Filter{}
+		}
 		x.root, x.own.core, x.crew.teams = x.nodes.alloc(1), x.core, []team{{&x.own}}
 	}
 	x.filters++
@@ -121,6 +134,7 @@ func (x *Index) Remove(h Handle) {
 	record := ref(h)
 	x.countTunable(record, -1)
 	x.stopReadingEarly(record)
+	delete(x.parsed, record)
 	x.takeOut(record)
 	x.discard(record)
 }

@@ -64,6 +64,7 @@ func (m *model) check(json string) int {
 	if outlined := m.MatchOutlined(data, outline, nil); !slices.Equal(slices.Sorted(slices.Values(outlined)), slices.Sorted(slices.Values(tags))) {
 		m.t.Fatalf("%s matched %v with its outline, and %v without", data, outlined, tags)
 	}
+	m.checkOverflows(data, tags)
 	for _, tag := range tags {
 		got[tag]++
 	}

@@ -37,6 +37,16 @@ func (t *test) leadsTo() ref  { return ref(t.order >> 32) }
 func (t *test) nextLead() ref { return ref(t.order) }
 func (t *test) decides() bool { return t.rest != 0 }
 
+// filterOf returns the record that a lead is to, or else the record itself.
+func (x *core) filterOf(record ref) ref {
+	for ts := x.header(record).tests(); len(ts) > 0; ts = ts.next() {
+		if ts[0].op == opLead {
+			return ts[0].leadsTo()
+		}
+	}
+	return record
+}
+
 // placeLeads puts a record's leads in the tree, or reports that it is better off there itself.
 // The record's next is then its first lead, and it has no node.
 func (x *core) placeLeads(record ref) bool {

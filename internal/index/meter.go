@@ -27,9 +27,6 @@ const (
 	searchBytesPerWork = 8
 	// freeWork is what a filter may spend on its groups before the meter is asked.
 	freeWork = 256
-
-	// Under a meter, no further reading is computed once a publication's columns take this much.
-	maxDerivedBytes = 16 << 20
 )
 
 // MatchMetered is Match, but asks m before each test that can be slow, and with
@@ -44,9 +41,6 @@ func (x *Index) MatchMetered(data []byte, dst []uint64, m Meter, everyCandidate 
 	x.own.meter, x.own.meterAll = nil, false
 	return tags, x.own.candidateCount()
 }
-
-// lacksRoom reports whether a further reading must be left out.
-func (x *matcher) lacksRoom() bool { return x.meter != nil && x.event.derivedBytes() > maxDerivedBytes }
 
 // allowed asks the meter about the first test, which is one of slowOps.
 func (x *matcher) allowed(tag uint64, ts tests) bool {

@@ -109,18 +109,10 @@ func (t *tuner) observe(data []byte) (work int) {
 
 // candidateFilter returns the record of the filter that a candidate is, or is a lead to.
 func (x *matcher) candidateFilter(i int) ref {
-	var record ref
 	if i < len(x.named) {
-		record = x.named[i].record
-	} else {
-		record = x.placements[i-len(x.named)].record
+		return x.filterOf(x.named[i].record)
 	}
-	for ts := x.header(record).tests(); len(ts) > 0; ts = ts.next() {
-		if ts[0].op == opLead {
-			return ts[0].leadsTo()
-		}
-	}
-	return record
+	return x.filterOf(x.placements[i-len(x.named)].record)
 }
 
 // review moves those of some filters that have better guards.

@@ -77,6 +77,7 @@ func (m *Matcher) add(text string) {
 	for i, t := range f.row {
 		term.Predicates[i] = *t.Predicate
 	}
+	m.index.AlwaysMetered = true
 	m.indexed[text] = indexedFilter{m.index.Add(term, 0), f.weight}
 	m.weight += f.weight
 }

@@ -68,7 +68,7 @@ type Scanner[O any] struct {
 // New returns a scanner. It runs no single operation that is expected to cost
 // more than firstWork: a member that needs one stops short of it.
 func New[O any](c *feed.Config, firstWork int) *Scanner[O] {
-	return &Scanner[O]{worker: feed.Worker{Config: c}, firstWork: firstWork, index: index.New()}
+	return &Scanner[O]{worker: feed.Worker{Config: c}, firstWork: firstWork, index: index.NewMetered()}
 }
 
 // Idle reports whether it has no members.

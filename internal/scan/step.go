@@ -201,7 +201,7 @@ func (st *Step[O]) chooseIndex() *index.Index {
 	if st.active*smallStepShare >= st.scanner.turns.Len() || st.activeTextBytes() > maxReindexedBytes+st.active*shortFilterBytes {
 		return st.scanner.index
 	}
-	own := index.New()
+	own := index.NewMetered()
 	for _, m := range st.Members {
 		if m.active {
 			engine.AddTerms(own, m.Feed.Filters(), m.slot, nil)

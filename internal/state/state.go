@@ -164,7 +164,7 @@ func New(options Options) *State {
 		},
 		computed: computed{
 			feeds: feed.Config{Pool: bodies.NewPool(), CompileGuard: options.CompileGuard},
-			index: index.New(), recordWork: recordWork, positionEnds: newSchedule[*sub](),
+			index: index.NewMetered(), recordWork: recordWork, positionEnds: newSchedule[*sub](),
 			wantAllowance: map[*sub]struct{}{}, wantMemory: map[*sub]struct{}{}, capped: map[*sub]struct{}{},
 		},
 	}
