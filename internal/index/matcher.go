@@ -13,7 +13,8 @@ type matcher struct {
 	meterAll bool
 	account  account
 	refused  []uint64 // the tags that could not pay for a reading
-	overflow overflow
+	// undecided holds, when there is no meter, the filters that had no room for a reading. It may have repeats.
+	undecided []ref
 
 	queue      []ref // the nodes that the search has come to
 	visited    int   // of those
@@ -53,9 +54,7 @@ func (x *matcher) match(data []byte, dst []uint64) []uint64 {
 // begin fills the columns that the search needs, and puts it at the root.
 func (x *matcher) begin(data []byte) {
 	x.event.read(&x.schema, data)
-	// A team may give up a publication that it has begun.
-	x.overflow.happened, x.overflow.early = false, x.overflow.early[:0]
-	if x.refused = x.refused[:0]; len(x.earlyReadings) > 0 {
+	if x.refused, x.undecided = x.refused[:0], x.undecided[:0]; len(x.earlyReadings) > 0 {
 		x.readAllEarly()
 	}
 	if len(x.event.passes) > 0 {
@@ -68,8 +67,11 @@ func (x *matcher) begin(data []byte) {
 // finish appends the tags of the candidates that hold, and have paid for their readings.
 func (x *matcher) finish(dst []uint64) []uint64 {
 	start := len(dst)
-	if dst = x.verify(dst); x.overflow.happened {
-		dst = x.verifyAfterOverflow(dst[:start])
+	if len(x.undecided) > 0 {
+		x.dropUndecided()
+	}
+	if dst = x.verify(dst); len(x.undecided) > 0 {
+		dst = x.evaluateUndecided(dst)
 	}
 	if x.event.derivedBytes() > maxKeptBytes {
 		x.event.free()

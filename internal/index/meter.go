@@ -102,6 +102,7 @@ func (x *matcher) testWork(ts tests) int {
 // An account holds the work that one filter's groups have taken for one publication.
 type account struct {
 	tag         uint64
+	record      ref
 	spent, paid int
 	refused     bool
 }

@@ -12,13 +12,6 @@ import (
 // one they go to the evaluator, which is slower but keeps no reading.
 const maxDerivedBytes = 16 << 20
 
-// An overflow is what one publication had no room for, when there is no meter.
-type overflow struct {
-	happened bool
-	// early holds the early readings that were left out, whose readers the search may have missed.
-	early []*reading
-}
-
 // keepParsed remembers the filter being compiled, if the evaluator may have to stand in for its record.
 func (x *core) keepParsed(record ref, f *language.Filter) {
 	if x.parsed != nil && slices.ContainsFunc(x.draftReadings, func(d draftReading) bool { return !d.lowersName }) {
@@ -34,7 +27,7 @@ func (x *matcher) lacksRoom(r *reading) bool {
 
 func (x *matcher) leaveOutEarly(r *reading) {
 	if x.meter == nil {
-		x.overflow = overflow{true, append(x.overflow.early, r)}
+		x.undecided = append(x.undecided, r.readers...)
 		return
 	}
 	for _, reader := range r.readers {
@@ -44,48 +37,41 @@ func (x *matcher) leaveOutEarly(r *reading) {
 	}
 }
 
-// leaveOutLate is for the filter that is being verified.
+// leaveOutLate is for the filter that is being verified, which then fails.
 func (x *matcher) leaveOutLate() {
-	if x.account.refused = true; x.meter == nil {
-		x.overflow.happened = true
+	x.account.refused = true
+	if x.meter == nil {
+		x.undecided = append(x.undecided, x.account.record)
 	} else {
 		x.meter.Undecided(x.account.tag)
 	}
 }
 
-// verifyAfterOverflow is verify done again, with the evaluator for each filter that may lack a reading.
-func (x *matcher) verifyAfterOverflow(dst []uint64) []uint64 {
-	var doubtful []ref
-	for _, r := range x.overflow.early {
-		doubtful = append(doubtful, r.readers...)
+// dropUndecided keeps from verify the filters that lack an early reading, whose records could hold by mistake.
+func (x *matcher) dropUndecided() {
+	slices.Sort(x.undecided)
+	isUndecided := func(candidate ref) bool {
+		_, found := slices.BinarySearch(x.undecided, x.filterOf(candidate))
+		return found
 	}
-	x.overflow = overflow{}
-	x.dropCandidates(func(record ref) bool {
-		if x.parsed[record] == nil {
-			return false
-		}
-		doubtful = append(doubtful, record)
-		return true
-	})
-	dst = x.verify(dst)
-	slices.Sort(doubtful)
-	for _, record := range slices.Compact(doubtful) {
-		if x.parsed[record].Matches(x.event.data) {
-			dst = append(dst, x.header(record).tag)
-		}
-	}
-	return dst
-}
-
-// dropCandidates asks about each candidate by the record of its filter.
-func (x *matcher) dropCandidates(drop func(record ref) bool) {
-	x.named = slices.DeleteFunc(x.named, func(h *header) bool { return drop(x.filterOf(h.record)) })
+	x.named = slices.DeleteFunc(x.named, func(h *header) bool { return isUndecided(h.record) })
 	kept := 0
 	for i, p := range x.placements {
-		if !drop(x.filterOf(p.record)) {
+		if !isUndecided(p.record) {
 			x.candidates[kept], x.placements[kept] = x.candidates[i], p
 			kept++
 		}
 	}
 	x.candidates, x.placements = x.candidates[:kept], x.placements[:kept]
+}
+
+// evaluateUndecided appends the tags of those that hold.
+func (x *matcher) evaluateUndecided(dst []uint64) []uint64 {
+	slices.Sort(x.undecided)
+	for _, record := range slices.Compact(x.undecided) {
+		if x.parsed[record].Matches(x.event.data) {
+			dst = append(dst, x.header(record).tag)
+		}
+	}
+	return dst
 }

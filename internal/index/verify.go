@@ -96,7 +96,7 @@ func (x *matcher) satisfied(c candidate, ts tests) bool {
 				x.tryLater(nil, t.leadsTo())
 				return false
 			case t.op == opGroup:
-				return x.restHolds(c.header.tag, ts)
+				return x.restHolds(c.header, ts)
 			case x.meter != nil && slowOps.has(t.op) && !x.allowed(c.header.tag, ts):
 				return false
 			case t.isLate():
@@ -130,8 +130,8 @@ const unusualOps = slowOps | impliableOps | 1<<opLead
 
 // restHolds runs a record's tests from its first group on. There may be thousands,
 // so they are all counted.
-func (x *matcher) restHolds(tag uint64, ts tests) bool {
-	x.account = account{tag: tag, paid: freeWork}
+func (x *matcher) restHolds(h *header, ts tests) bool {
+	x.account = account{tag: h.tag, record: h.record, paid: freeWork}
 	return x.allHold(ts) && !x.account.refused
 }
 
