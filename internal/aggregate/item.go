@@ -21,7 +21,9 @@ type Item struct {
 	// addend is what it gave to the first sum.
 	addend     uint64
 	addendKind addendKind
-	window     windowID // noWindow once it has left
+	// Lent is for the caller, to mark a body that it must give back.
+	Lent   bool
+	window windowID // noWindow once it has left
 	// older is the one before it in its window, if there is one.
 	older Number
 	// toTwin is how much later the next in its window came, if that has the same time, and otherwise 0.

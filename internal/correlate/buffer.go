@@ -35,7 +35,7 @@ func (e *Engine) buffer(in *Input, x *entry, dst []Output) []Output {
 	case instant < e.clock.floor:
 		dst = e.leaveOut(tooLate, x, raw, dst)
 	default:
-		x.body = in.retain(e.memory.pool, nil)
+		x.body, x.lent = e.retainOrBorrow(in, nil)
 		e.addToBuffer(x)
 	}
 	// Even a late publication shows that its source is not idle, and so lets

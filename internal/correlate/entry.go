@@ -20,6 +20,7 @@ type entry struct {
 	body     []byte // Data, then Origin
 	dataSize uint32
 	used     bool  // it may cancel matches, but not be part of one
+	lent     bool  // its body is from a room's spares
 	roomFor  uint8 // the values that fit in its own memory
 
 	terms  string              // the numbers of the terms that it passes, a byte each
@@ -59,7 +60,7 @@ func newEntry(pl *plan, e *publication.Event, time int64, terms []int) *entry {
 	}
 	x := spareEntries[room].Get().(*entry)
 	x.seq, x.time, x.position, x.logTime = 0, time, e.Position, e.Time
-	x.dataSize, x.used, x.terms = uint32(len(e.Data)), false, packTerms(terms)
+	x.dataSize, x.used, x.lent, x.terms = uint32(len(e.Data)), false, false, packTerms(terms)
 	return x
 }
 

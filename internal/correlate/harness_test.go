@@ -87,6 +87,7 @@ func (d *driver) offer(e publication.Event) {
 	d.borrowed = append(append(d.borrowed[:0], e.Data...), e.Origin...)
 	e.Data, e.Origin = d.borrowed[:len(e.Data)], d.borrowed[len(e.Data):]
 	d.input.Reset(e)
+	d.input.MarkLast()
 	d.outputs = d.engine.Offer(&d.input, terms, d.outputs)
 	clear(d.borrowed)
 }

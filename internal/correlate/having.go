@@ -34,9 +34,10 @@ func (e *Engine) acceptInWindow(in *Input, advance bool, dst []Output) []Output 
 	if e.only.clock.setAt, e.doneAt = now, max(e.doneAt, now); !ok {
 		return dst
 	}
-	body := bodies.Body{Bytes: in.retain(e.memory.pool, variables), DataSize: uint32(len(in.event.Data))}
+	body, lent := e.retainOrBorrow(in, variables)
 	item, w := e.windows.Add(&key, now, variables)
-	e.fillItem(item, w, in.event.Position, in.event.Time, body)
+	item.Lent = lent
+	e.fillItem(item, w, in.event.Position, in.event.Time, bodies.Body{Bytes: body, DataSize: uint32(len(in.event.Data))})
 	return e.judgeWindow(w, now, now, dst)
 }
 
@@ -52,6 +53,7 @@ func (e *Engine) addToWindow(x *entry) *aggregate.Window {
 	var key aggregate.Key
 	e.judge.layout.SetKey(&key, x.values)
 	item, w := e.ensureWindows().Add(&key, x.time, x.values)
+	item.Lent = x.lent
 	e.fillItem(item, w, x.position, x.logTime, bodies.Body{Bytes: x.body, DataSize: x.dataSize})
 	return w
 }
@@ -105,7 +107,9 @@ func (e *Engine) appendVariablesOf(dst []publication.Value, n aggregate.Number) 
 // leave takes the oldest of a window out of it. The windows must then be tidied.
 func (e *Engine) leave(n aggregate.Number, w *aggregate.Window) {
 	item := e.windows.Item(n)
-	e.memory.releaseBody(item.Position, len(item.Body().Bytes))
+	if e.memory.releaseBody(item.Position, len(item.Body().Bytes)); item.Lent {
+		e.room.spares.Return(item.Body())
+	}
 	if e.windows.Leave(n, w); w.Count() == 0 {
 		e.memory.chargeKeys(-e.windowBytes(w))
 	}

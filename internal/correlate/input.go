@@ -18,8 +18,8 @@ type Input struct {
 	event   publication.Event
 	body    []byte // the private copy of Data then Origin, once there is one
 	lookups []lookup
-	// asked is set once an engine has taken values.
-	asked bool
+	// asked is set once an engine has taken values, and last by MarkLast.
+	asked, last bool
 	// variables is working memory.
 	variables []publication.Value
 }
@@ -34,8 +34,11 @@ type lookup struct {
 func (in *Input) Reset(e publication.Event) {
 	// Field by field, as a whole struct costs far more while the collector runs.
 	in.event.Position, in.event.Time, in.event.Data, in.event.Origin = e.Position, e.Time, e.Data, e.Origin
-	in.body, in.lookups, in.asked = nil, in.lookups[:0], false
+	in.body, in.lookups, in.asked, in.last = nil, in.lookups[:0], false, false
 }
+
+// MarkLast says that only one more engine will be offered it.
+func (in *Input) MarkLast() { in.last = true }
 
 // resetTo makes in stand for a publication that is already retained.
 func (in *Input) resetTo(x *entry) {

@@ -1,10 +1,12 @@
 package correlate
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/tidings/tidings/internal/bodies"
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/testkit"
 )
@@ -42,5 +44,55 @@ func TestARoomAltersNothing(t *testing.T) {
 	}
 	if built == 0 || full == 0 {
 		t.Errorf("%d events were built in rooms, which were full %d times", built, full)
+	}
+}
+
+// spoilSpares overwrites the latest few spares of each small size, as later publications might.
+func spoilSpares(room *Room) {
+	for size := 1; size < 200; size += 16 {
+		var taken [12]bodies.Body
+		for i := range taken {
+			taken[i] = room.spares.Copy(&publication.Event{Data: bytes.Repeat([]byte("#"), size+15)})
+		}
+		for _, b := range taken {
+			room.spares.Return(b)
+		}
+	}
+}
+
+func TestNothingReadsABodyThatHasGoneBackToTheRoom(t *testing.T) {
+	r, lent := testkit.Rand(t), map[bool]int{}
+	for range roundsOf(300) {
+		per := pick(r, "", " per $X", " per $Z, $X")
+		k, having := randomAggregate(r, per)
+		p := parse(t, k.write(nil)+having+randomWindow(r, true)+pick(r, "", "", " quiet 2s")+randomBasis(r, per != ""))
+		events, until := randomStream(r, 60)
+		if r.IntN(2) == 0 { // text, unlike a number, is read from the body for as long as it is kept
+			for i, e := range events {
+				events[i].Data = bytes.ReplaceAll(e.Data, []byte(`"k":1,`), fmt.Appendf(nil, `"k":"key%d",`, r.IntN(20)))
+			}
+		}
+		var room Room
+		with, without, emptyEvery := newDriver(t, p), newDriver(t, p), pick(r, 1, 1, 4)
+		with.engine.BuildIn(&room)
+		for i, e := range events {
+			with.offer(e)
+			without.offer(e)
+			if ws := with.engine.windows; ws.Len() > 0 && ws.Item(ws.Oldest()).Lent {
+				lent[p.By == nil]++
+			}
+			if i%emptyEvery == 0 {
+				checkOutputs(t, p, events, with.outputs, without.outputs)
+				with.outputs, without.outputs = nil, nil
+				room.Empty()
+				spoilSpares(&room)
+			}
+		}
+		with.finish(until)
+		without.finish(until)
+		checkOutputs(t, p, events, with.outputs, without.outputs)
+	}
+	if lent[true] == 0 || lent[false] == 0 {
+		t.Errorf("a lent body was seen %d times on log time, and %d on publications' own", lent[true], lent[false])
 	}
 }

@@ -138,6 +138,9 @@ func (m *Matcher) route(data []byte, tags []uint64, emit func(*Match)) {
 			m.observe(m.event[0], terms)
 		}
 		if rest = others; m.patterns[number].engine != nil {
+			if len(rest) == 0 {
+				m.input.MarkLast()
+			}
 			m.emitAll(number, m.patterns[number].engine.Offer(&m.input, terms, m.outputs), emit)
 		} else {
 			m.match.Output = engine.Output{Events: m.event[:], Time: m.now, MatchTime: m.now}

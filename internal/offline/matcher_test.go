@@ -150,14 +150,18 @@ func TestPlainMatchesAllocateNothing(t *testing.T) {
 	}
 }
 
-// A join and an aggregate each keep a copy of every publication, and need no more.
+// Joins and aggregates keep one copy of a publication between them. An aggregate that has it alone reuses an old one's.
 func TestCommonMatchesMakeNoGarbage(t *testing.T) {
-	for _, text := range []string{
-		"{[a,eq,1][k,eq,$K]} && {[a,eq,2][k,eq,$K]} within 1s",
-		"[a,>,0][k,eq,$K] having count() >= 2 per $K within 1s",
-	} {
+	const (
+		join      = "{[a,eq,1][k,eq,$K]} && {[a,eq,2][k,eq,$K]} within 1s"
+		aggregate = "[a,>,0][k,eq,$K] having count() >= 2 per $K within 1s"
+	)
+	for _, c := range []struct {
+		patterns []string
+		copies   float64
+	}{{[]string{join}, 2}, {[]string{aggregate}, 0}, {[]string{aggregate, join, aggregate}, 2}} {
 		const keys, runs = 20, 500
-		m, matches, data := newMatcher(t, text), 0, make([]byte, 0, 32)
+		m, matches, data := newMatcher(t, c.patterns...), 0, make([]byte, 0, 32)
 		count := func(*Match) { matches++ }
 		key := 0
 		allocations := testing.AllocsPerRun(runs, func() {
@@ -167,8 +171,20 @@ func TestCommonMatchesMakeNoGarbage(t *testing.T) {
 			key = (key + 1) % keys
 			m.Wait(100 * time.Millisecond)
 		})
-		if matches <= runs || allocations > 2 {
-			t.Errorf("%s: %d matches, with %v allocations for each two publications", text, matches, allocations)
+		if matches <= runs || allocations > c.copies {
+			t.Errorf("%s: %d matches, with %v allocations for each two publications", c.patterns, matches, allocations)
 		}
+	}
+}
+
+func TestAggregatesThatHoldOnePublicationShareIt(t *testing.T) {
+	const aggregate = "[k,eq,$K] having count() >= 1 per $K within 1s"
+	m, copies, matches := newMatcher(t, aggregate, aggregate, aggregate), map[*byte]bool{}, 0
+	m.Offer([]byte(`{"k":1}`), func(match *Match) {
+		copies[&match.Events[0].Data[0]] = true
+		matches++
+	})
+	if matches != 3 || len(copies) != 1 {
+		t.Errorf("%d matches show %d copies, want 3 and 1", matches, len(copies))
 	}
 }
