@@ -187,8 +187,8 @@ func (g *guessingReader) decide() {
 func asciiPrefix(text []byte) int {
 	i := 0
 	for ; i+32 <= len(text); i += 32 {
-		block, word := text[i:i+32], binary.LittleEndian.Uint64
-		if (word(block)|word(block[8:])|word(block[16:])|word(block[24:]))&0x8080808080808080 != 0 {
+		block, order := text[i:i+32], binary.LittleEndian // a method value would not be inlined
+		if (order.Uint64(block)|order.Uint64(block[8:])|order.Uint64(block[16:])|order.Uint64(block[24:]))&0x8080808080808080 != 0 {
 			break
 		}
 	}
