@@ -23,6 +23,13 @@ var spellings = [...]string{
 
 // parseSpelled reads any of the spellings. A time with no offset is read in zone.
 func parseSpelled(text string, zone *time.Location) (time.Time, bool) {
+	if r := (spellingReader{dateReader: dateReader{rest: text}}); r.usual() {
+		return r.instant(zone)
+	}
+	return parseAnySpelling(text, zone)
+}
+
+func parseAnySpelling(text string, zone *time.Location) (time.Time, bool) {
 	if len(text) < len("2006-01-2") {
 		return time.Time{}, false
 	}
@@ -94,6 +101,28 @@ type spellingReader struct {
 	zoned bool
 }
 
+// usual reads the first of the spellings when it has seconds and all its digits, as nearly
+// every log's does. Their places are then known. If it fails, the text may yet be an instant.
+func (r *spellingReader) usual() bool {
+	const width = len("2026-03-02T09:00:01")
+	t := r.rest
+	if len(t) < width || t[4] != '-' || t[7] != '-' || t[10] != 'T' && t[10] != ' ' || t[13] != ':' || t[16] != ':' {
+		return false
+	}
+	bad := false
+	two := func(at, least, most int) int {
+		n := int(t[at]-'0')*10 + int(t[at+1]-'0')
+		bad = bad || !isDigit(t[at]) || !isDigit(t[at+1]) || n < least || n > most
+		return n
+	}
+	r.year, r.month, r.day = 100*two(0, 0, 99)+two(2, 0, 99), two(5, 1, 12), two(8, 1, 31)
+	r.clock = time.Duration(3600*two(11, 0, 23)+60*two(14, 0, 59)+two(17, 0, 60)) * time.Second
+	r.rest = t[width:]
+	r.fraction()
+	r.finalZone()
+	return !bad && !r.bad && r.rest == ""
+}
+
 func (r *spellingReader) field(code byte) {
 	switch code {
 	case 'Y':
@@ -155,6 +184,11 @@ func (r *spellingReader) timeOfDay(separator string) {
 		return
 	}
 	r.clock += time.Duration(r.number(2, 0, 60)) * time.Second // 60 is a leap second
+	r.fraction()
+}
+
+// fraction reads that of a second, if there is one.
+func (r *spellingReader) fraction() {
 	if r.accept('.') || r.accept(',') {
 		n := skipDigits(r.rest, 0)
 		r.clock += time.Duration(nineDigits(r.rest[:n]))
@@ -183,11 +217,13 @@ const zoneNameBytes = "ABCDEFGHIJKLMNOPQRSTUVWXYZh+-:0123456789" // Guam's is Ch
 
 // zone reads UTC by one of its names, an offset, or both as in GMT+05:30.
 func (r *spellingReader) zone() {
-	r.zoned = true
+	if r.zoned = true; r.accept('Z') || r.accept('z') {
+		return
+	}
 	var named bool
-	for _, name := range [...]string{"UTC", "GMT", "Z", "z"} {
+	for _, name := range [...]string{"UTC", "GMT"} {
 		if r.rest, named = strings.CutPrefix(r.rest, name); named {
-			if len(name) == 1 || !strings.HasPrefix(r.rest, "+") && !strings.HasPrefix(r.rest, "-") {
+			if !strings.HasPrefix(r.rest, "+") && !strings.HasPrefix(r.rest, "-") {
 				return
 			}
 			break
@@ -212,7 +248,7 @@ func (r *spellingReader) offset() {
 
 func (r *spellingReader) instant(zone *time.Location) (time.Time, bool) {
 	t := time.Date(r.year, time.Month(r.month), r.day, 0, 0, 0, 0, time.UTC)
-	if t.Day() != r.day {
+	if r.day > 28 && t.Day() != r.day {
 		return time.Time{}, false
 	}
 	if !r.zoned && zone != time.UTC {

@@ -1,6 +1,7 @@
 package publication
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -90,5 +91,35 @@ func TestOlderInstantsAreReadAsBefore(t *testing.T) {
 		if now, is := AllInstants.Of(TextValue(text)); was && (!is || !now.Equal(old)) {
 			t.Fatalf("%q was %v, and is %v, %t", text, old, now, is)
 		}
+	}
+}
+
+func TestTheUsualSpellingIsReadAsAnyOther(t *testing.T) {
+	r, usual, refused := testkit.Rand(t), 0, 0
+	zones := []*time.Location{time.UTC, time.FixedZone("", 3600)}
+	endings := []string{"", "Z", "z", ".5Z", ",123456789012", ".", "+05:30", " -0800", " UTC", "Z[UTC]", ".25 +0100 CET", "+24:00", "ZZ"}
+	const others = "0123456789-:/T t.Z+\x00\xff"
+	for range 100_000 {
+		text := fmt.Appendf(nil, "%04d-%02d-%02d%c%02d:%02d:%02d%s", r.IntN(10_000), r.IntN(14), r.IntN(33), "T "[r.IntN(2)],
+			r.IntN(25), r.IntN(61), r.IntN(62), endings[r.IntN(len(endings))])
+		switch r.IntN(4) {
+		case 0:
+			text[r.IntN(len(text))] = others[r.IntN(len(others))]
+		case 1:
+			text = text[:r.IntN(len(text))]
+		}
+		zone := zones[r.IntN(len(zones))]
+		got, ok := parseSpelled(string(text), zone)
+		if want, wantOK := parseAnySpelling(string(text), zone); !got.Equal(want) || ok != wantOK {
+			t.Fatalf("%q in %v is %v, %v, not %v, %v", text, zone, got, ok, want, wantOK)
+		}
+		if (&spellingReader{dateReader: dateReader{rest: string(text)}}).usual() {
+			usual++
+		} else if !ok {
+			refused++
+		}
+	}
+	if usual == 0 || refused == 0 {
+		t.Errorf("%d were usual, and %d refused", usual, refused)
 	}
 }
