@@ -1,39 +1,104 @@
 package correlate
 
-import "container/heap"
+import (
+	"container/heap"
+	"slices"
 
-// A buffer is a heap of the publications that wait for the clock to reach
-// their own time. Their values are not yet looked up.
-type buffer []*entry
+	"github.com/tidings/tidings/internal/prefetch"
+)
 
-func (b buffer) Len() int           { return len(b) }
-func (b buffer) Less(i, j int) bool { return byTime(b[i], b[j]) < 0 }
-func (b buffer) Swap(i, j int)      { b[i], b[j] = b[j], b[i] }
-func (b *buffer) Push(x any)        { *b = append(*b, x.(*entry)) }
+// A buffer holds the publications that wait for the clock to reach their own
+// time. Their values are not yet looked up.
+type buffer struct {
+	// Most come in order, and only join a line, which is chained through newer.
+	first, last *entry
+	inLine      int
+	stragglers  byTimeHeap
+}
 
-func (b *buffer) Pop() any {
-	last := len(*b) - 1
-	x := (*b)[last]
-	(*b)[last] = nil
-	if *b = (*b)[:last]; last == 0 && cap(*b) > 64 {
-		*b = nil
+func (b *buffer) count() int { return b.inLine + len(b.stragglers) }
+
+func (b *buffer) push(x *entry) {
+	switch {
+	case b.last == nil:
+		b.first = x
+	case byTime(b.last, x) < 0:
+		b.last.newer = x
+	default:
+		heap.Push(&b.stragglers, x)
+		return
+	}
+	b.last = x
+	b.inLine++
+}
+
+// next returns the earliest, or nil. The line is never empty while there are
+// stragglers, since none of them comes after its last.
+func (b *buffer) next() *entry {
+	if len(b.stragglers) > 0 && byTime(b.stragglers[0], b.first) <= 0 {
+		return b.stragglers[0]
+	}
+	return b.first
+}
+
+// pop removes what next returns.
+func (b *buffer) pop() *entry {
+	x := b.next()
+	if x != b.first {
+		return heap.Pop(&b.stragglers).(*entry)
+	}
+	b.inLine--
+	if b.first, x.newer = x.newer, nil; b.first == nil {
+		b.last = nil
+		return x
+	}
+	// They have waited for long enough to leave the processor's cache.
+	prefetch.Slice(b.first.body, searchedBytes)
+	if b.first.newer != nil {
+		b.first.newer.fetch()
 	}
 	return x
 }
 
-func (b *buffer) push(x *entry) { heap.Push(b, x) }
-func (b *buffer) pop() *entry   { return heap.Pop(b).(*entry) }
+// all yields them in no order.
+func (b *buffer) all(yield func(*entry) bool) {
+	for x := b.first; x != nil; x = x.newer {
+		if !yield(x) {
+			return
+		}
+	}
+	slices.Values(b.stragglers)(yield)
+}
+
+func (b *buffer) sorted() []*entry { return slices.SortedFunc(b.all, byTime) }
+
+type byTimeHeap []*entry
+
+func (h byTimeHeap) Len() int           { return len(h) }
+func (h byTimeHeap) Less(i, j int) bool { return byTime(h[i], h[j]) < 0 }
+func (h byTimeHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *byTimeHeap) Push(x any)        { *h = append(*h, x.(*entry)) }
+
+func (h *byTimeHeap) Pop() any {
+	last := len(*h) - 1
+	x := (*h)[last]
+	(*h)[last] = nil
+	if *h = (*h)[:last]; last == 0 && cap(*h) > 64 {
+		*h = nil
+	}
+	return x
+}
 
 // buffer puts a publication in line by its own time, or says why it cannot.
 func (e *Engine) buffer(in *Input, x *entry, dst []Output) []Output {
-	instant, raw, ok := OwnTime(e.by.Path, e.pattern.Instants(), in.event.Data)
+	instant, ok := in.OwnTime(&e.by.Path, e.pattern.Instants())
 	switch x.time = instant; {
 	case !ok:
-		return e.leaveOut(unreadable, x, raw, dst)
+		return e.leaveOut(unreadable, x, in, dst)
 	case IsAhead(instant, e.clock.setAt):
-		return e.leaveOut(tooEarly, x, raw, dst)
+		return e.leaveOut(tooEarly, x, in, dst)
 	case instant < e.clock.floor:
-		dst = e.leaveOut(tooLate, x, raw, dst)
+		dst = e.leaveOut(tooLate, x, in, dst)
 	default:
 		x.body, x.lent = e.retainOrBorrow(in, nil)
 		e.addToBuffer(x)

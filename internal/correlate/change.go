@@ -77,7 +77,7 @@ func (h *handover) run(dst []Output) []Output {
 	} else {
 		dst = h.inheritHeld(reading, dst)
 	}
-	for _, x := range old.buffered {
+	for x := range old.buffered.all {
 		if y := h.copyOf(x); y.terms != "" {
 			n.addToBuffer(y)
 		}

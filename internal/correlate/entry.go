@@ -183,7 +183,10 @@ func (x *entry) bind(pl *plan, in *Input) {
 func bySeq(a, b *entry) int { return cmp.Compare(a.seq, b.seq) }
 
 func byTime(a, b *entry) int {
-	return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.position, b.position))
+	if a.time != b.time {
+		return cmp.Compare(a.time, b.time)
+	}
+	return cmp.Compare(a.position, b.position)
 }
 
 // compareSets orders sets of publications as matches that complete together.

@@ -1,6 +1,7 @@
 package correlate
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tidings/tidings/internal/aggregate"
@@ -74,6 +75,9 @@ func (e *Engine) windowBytes(w *aggregate.Window) int64 {
 
 // takeIntoWindow is for a publication whose own time has come. It frees the entry.
 func (e *Engine) takeIntoWindow(x *entry, now int64, dst []Output) []Output {
+	if e.windows != nil {
+		e.windows.FetchLeaving(math.MaxInt64) // about one leaves for each that comes
+	}
 	if e.bindRetained(x); x.terms != "" {
 		dst = e.judgeWindow(e.addToWindow(x), now, x.time, dst)
 	}

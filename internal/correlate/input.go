@@ -18,8 +18,9 @@ type Input struct {
 	event   publication.Event
 	body    []byte // the private copy of Data then Origin, once there is one
 	lookups []lookup
-	// asked is set once an engine has taken values, and last by MarkLast.
-	asked, last bool
+	ownTime timeLookup
+	// asked is set once an engine has taken values, timed once ownTime is this publication's, and last by MarkLast.
+	asked, timed, last bool
 	// variables is working memory.
 	variables []publication.Value
 }
@@ -34,7 +35,7 @@ type lookup struct {
 func (in *Input) Reset(e publication.Event) {
 	// Field by field, as a whole struct costs far more while the collector runs.
 	in.event.Position, in.event.Time, in.event.Data, in.event.Origin = e.Position, e.Time, e.Data, e.Origin
-	in.body, in.lookups, in.asked, in.last = nil, in.lookups[:0], false, false
+	in.body, in.lookups, in.asked, in.timed, in.last = nil, in.lookups[:0], false, false, false
 }
 
 // MarkLast says that only one more engine will be offered it.

@@ -45,9 +45,9 @@ type leftOut struct {
 	behind int64
 }
 
-// leaveOut counts a publication whose own time is raw, and from level.Rules on
-// reports it unless a gap went out lately.
-func (e *Engine) leaveOut(why flaw, x *entry, raw []byte, dst []Output) []Output {
+// leaveOut counts a publication, and from level.Rules on reports it
+// unless a gap went out lately.
+func (e *Engine) leaveOut(why flaw, x *entry, in *Input, dst []Output) []Output {
 	if e.leftOutEver[why]++; e.pattern.Level < level.Rules {
 		return dst
 	}
@@ -56,6 +56,7 @@ func (e *Engine) leaveOut(why flaw, x *entry, raw []byte, dst []Output) []Output
 	}
 	l := e.leftOut
 	if l.note(x.position); l.counts[why] == 0 {
+		raw := e.by.Path.Single(in.event.Data)
 		l.examples[why] = prose.Shorten(string(raw[:min(len(raw), 400)]), 80)
 	}
 	if l.counts[why]++; why == tooLate {

@@ -160,7 +160,7 @@ func (e *Engine) shrink(why cause, now int64, dst []Output) []Output {
 	if e.sources != nil {
 		e.source = e.sources.byHeard.Front().Value.(*source)
 	}
-	holds := e.countTaken()+len(e.buffered) > 0
+	holds := e.countTaken()+e.buffered.count() > 0
 	switch {
 	case e.empty():
 		e.forgetSource()
@@ -196,11 +196,11 @@ func (e *Engine) Close() {
 		for x := range e.allHeld(e.plan) {
 			e.memory.release(e.plan, x, x.terms)
 		}
-		for _, x := range e.buffered {
+		for x := range e.buffered.all {
 			e.memory.release(e.plan, x, x.terms)
 		}
 		e.setPeriods(nil)
-		e.held, e.queue, e.windows, e.buffered = store{}, nil, nil, nil
+		e.held, e.queue, e.windows, e.buffered = store{}, nil, nil, buffer{}
 	})
 	e.waiting = 0
 	e.memory.chargeKeys(-e.memory.keys)

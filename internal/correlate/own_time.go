@@ -2,6 +2,7 @@ package correlate
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -41,12 +42,37 @@ func (e *Engine) overheard() int64 {
 func (e *Engine) RunOut() { e.only.clock.overheard = math.MaxInt64 }
 
 // OwnTime returns a publication's time under "by", if it has one.
-func OwnTime(path publication.Path, instants publication.Instants, data []byte) (instant int64, raw []byte, ok bool) {
-	if raw = path.Single(data); raw == nil {
-		return 0, nil, false
+func OwnTime(path publication.Path, instants publication.Instants, data []byte) (instant int64, ok bool) {
+	raw := path.Single(data)
+	if raw == nil {
+		return 0, false
 	}
 	at, ok := instants.Of(publication.ValueOf(raw))
-	return publication.Nanos(at), raw, ok
+	return publication.Nanos(at), ok
+}
+
+// A timeLookup is a call of OwnTime, with its result.
+type timeLookup struct {
+	path     *publication.Path
+	instants publication.Instants
+	instant  int64
+	ok       bool
+}
+
+// OwnTime is that function for the input. The rules on one log nearly all name the
+// same attribute, so it remembers its last answer. The path must never change.
+func (in *Input) OwnTime(path *publication.Path, instants publication.Instants) (instant int64, ok bool) {
+	t := &in.ownTime
+	if !in.timed || t.instants != instants || !samePath(t.path, path) {
+		t.instant, t.ok = OwnTime(*path, instants, in.event.Data)
+		t.path, t.instants, in.timed = path, instants, true
+	}
+	return t.instant, t.ok
+}
+
+// samePath does not compare readings, and takes two that have them as different.
+func samePath(a, b *publication.Path) bool {
+	return a.Reading == nil && b.Reading == nil && a.Literal == b.Literal && slices.Equal(a.Steps, b.Steps)
 }
 
 // IsAhead reports whether a publication's own time is too far ahead of log time to be believed.

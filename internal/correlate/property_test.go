@@ -89,7 +89,7 @@ func playToEnd(t testing.TB, p *language.Pattern, events []publication.Event, un
 		if d.offer(e); end != endOfFile || p.By == nil {
 			continue
 		}
-		if instant, _, ok := OwnTime(p.By.Path, p.Instants(), e.Data); ok && !IsAhead(instant, e.Time) {
+		if instant, ok := OwnTime(p.By.Path, p.Instants(), e.Data); ok && !IsAhead(instant, e.Time) {
 			d.input.Reset(e)
 			d.engine.Overhear(&d.input, instant)
 		}

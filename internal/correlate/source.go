@@ -96,8 +96,8 @@ func (e *Engine) errandOf(s *source) (next errand) {
 	if s.quiet != nil {
 		consider(endQuiet, add(s.quiet.queue[0].start, int64(e.pattern.Quiet)), 0)
 	}
-	if len(s.buffered) > 0 {
-		consider(takeBuffered, s.buffered[0].time, s.buffered[0].position)
+	if x := s.buffered.next(); x != nil {
+		consider(takeBuffered, x.time, x.position)
 	}
 	if next.chore != noChore {
 		var ok bool
@@ -140,7 +140,9 @@ func (e *Engine) reschedule() {
 // countTaken counts what it holds outside its buffer.
 func (s *source) countTaken() int { return s.held.count + s.queue.count() + s.windows.Len() }
 
-func (s *source) empty() bool { return s.countTaken() == 0 && len(s.buffered) == 0 && s.quiet == nil }
+func (s *source) empty() bool {
+	return s.countTaken() == 0 && s.buffered.count() == 0 && s.quiet == nil
+}
 
 // oldest tells of the first publication of those taken.
 func (s *source) oldest() (time int64, position uint64, found bool) {

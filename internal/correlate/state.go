@@ -59,7 +59,7 @@ func (s *source) write(pl *plan, w *codec.Writer, refs *bodies.References) {
 	for x := range s.allHeld(pl) {
 		x.write(w, refs)
 	}
-	codec.WriteList(w, slices.SortedFunc(slices.Values(s.buffered), byTime), func(x *entry, w *codec.Writer) { x.write(w, refs) })
+	codec.WriteList(w, s.buffered.sorted(), func(x *entry, w *codec.Writer) { x.write(w, refs) })
 	codec.WriteList(w, s.quiet.all(), func(p period, w *codec.Writer) {
 		w.Text(p.key)
 		w.Int(p.start)

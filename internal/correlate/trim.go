@@ -1,7 +1,5 @@
 package correlate
 
-import "slices"
-
 // MayTrim reports whether Trim might have anything to do.
 func (e *Engine) MayTrim(through uint64) bool {
 	if e.by != nil {
@@ -46,18 +44,18 @@ func (e *Engine) trimSource(through uint64) {
 			e.drop(x)
 		}
 	}
-	slices.SortFunc(e.buffered, byTime) // a sorted slice is a heap
-	kept := e.buffered[:0]
-	for _, x := range e.buffered {
-		if x.position > through {
-			survivor, kept = true, append(kept, x)
+	var kept buffer
+	for e.buffered.count() > 0 {
+		if x := e.buffered.pop(); x.position > through {
+			survivor = true
+			kept.push(x)
 		} else if survivor && e.plan.anyTerm(x.terms, isNegative) || e.plan.anyTerm(x.terms, opensSequence) {
-			x.used, kept = true, append(kept, x)
+			x.used = true
+			kept.push(x)
 		} else {
 			e.memory.release(e.plan, x, x.terms)
+			e.waiting--
 		}
 	}
-	e.waiting -= int32(len(e.buffered) - len(kept))
-	clear(e.buffered[len(kept):])
 	e.buffered = kept
 }

@@ -61,8 +61,11 @@ func (e *Engine) View() *View {
 				measured += 4 * len(e.pattern.Having.Measures) // a sum takes a while to round
 			}
 		}
-		for i := 0; i < len(s.buffered) && hasRoom(); i++ {
-			v.buffered = append(v.buffered, copyOf(s.buffered[i]))
+		for x := range s.buffered.all {
+			if !hasRoom() {
+				break
+			}
+			v.buffered = append(v.buffered, copyOf(x))
 		}
 		if left--; !hasRoom() { // even an empty source takes a look
 			break

@@ -17,7 +17,7 @@ func instant(p *language.Pattern, e publication.Event) (int64, bool) {
 	if p.By == nil {
 		return e.Time, true
 	}
-	at, _, ok := correlate.OwnTime(p.By.Path, p.Instants(), e.Data)
+	at, ok := correlate.OwnTime(p.By.Path, p.Instants(), e.Data)
 	return at, ok
 }
 

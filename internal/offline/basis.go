@@ -37,8 +37,8 @@ func (m *Matcher) addToBasis(p *language.Pattern, e engine.Engine) {
 	}
 }
 
-func (b *timeBasis) overhear(in *engine.Input, data []byte, now int64) {
-	instant, _, ok := correlate.OwnTime(b.path, publication.AllInstants, data)
+func (b *timeBasis) overhear(in *engine.Input, now int64) {
+	instant, ok := in.OwnTime(&b.path, publication.AllInstants)
 	if !ok || correlate.IsAhead(instant, now) {
 		return
 	}

@@ -148,7 +148,7 @@ func (m *Matcher) route(data []byte, tags []uint64, emit func(*Match)) {
 		}
 	}
 	for _, b := range m.bases {
-		b.overhear(&m.input, data, m.now)
+		b.overhear(&m.input, m.now)
 	}
 }
 
