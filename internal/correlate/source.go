@@ -1,12 +1,10 @@
 package correlate
 
 import (
-	"cmp"
 	"container/heap"
 	lists "container/list"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/tidings/tidings/internal/aggregate"
 	"github.com/tidings/tidings/internal/ring"
@@ -61,9 +59,18 @@ type errands []*source
 func (h errands) Len() int { return len(h) }
 
 func (h errands) Less(i, j int) bool {
-	a, b := &h[i].next, &h[j].next
-	return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.reading, b.reading), cmp.Compare(a.chore, b.chore),
-		cmp.Compare(a.position, b.position), strings.Compare(h[i].key, h[j].key)) < 0
+	// Not cmp.Or, which would fetch both keys for every comparison.
+	switch a, b := &h[i].next, &h[j].next; {
+	case a.at != b.at:
+		return a.at < b.at
+	case a.reading != b.reading:
+		return a.reading < b.reading
+	case a.chore != b.chore:
+		return a.chore < b.chore
+	case a.position != b.position:
+		return a.position < b.position
+	}
+	return h[i].key < h[j].key
 }
 
 func (h errands) Swap(i, j int) {
