@@ -21,7 +21,7 @@ type Item struct {
 	// addend is what it gave to the first sum.
 	addend     uint64
 	addendKind addendKind
-	// Lent is for the caller, to mark a body that it must give back.
+	// The caller sets Lent if it will reuse the body's memory once the item has left.
 	Lent   bool
 	window windowID // noWindow once it has left
 	// older is the one before it in its window, if there is one.

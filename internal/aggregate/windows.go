@@ -143,33 +143,34 @@ func (ws *Windows) Newest(w *Window, dst []Number) {
 // Seldom do more than fetchedItems leave between two arrivals.
 const fetchedItems = 4
 
-// FetchEnds brings into the processor's cache the places where items come and go.
+// FetchEnds brings into the processor's cache the places where items come and go, and the next new window.
 func (ws *Windows) FetchEnds() {
 	const bucketBytes = 128
 	if ws.count > 0 {
 		ws.ring.FetchEnds(fetchedItems)
 		prefetch.Slice(ws.keys.buckets, bucketBytes)
+		ws.keys.fetch(ws.keys.firstUnused)
 	}
 }
 
-// FetchLeaving does so for the windows of the first few items before a time, some while after FetchEnds.
+// FetchLeaving does so for the windows of the first few items before a time, some while after
+// FetchEnds, and for the start of each lent body, which is about to be overwritten.
 func (ws *Windows) FetchLeaving(before int64) {
+	const lentBytes = 256
 	for i := range Number(min(ws.ring.Len(), fetchedItems)) {
 		item := ws.Item(ws.ring.First() + i)
 		if item.Time >= before {
 			return
 		}
-		ws.keys.fetch(item.window)
+		if ws.keys.fetch(item.window); item.Lent {
+			prefetch.Slice(item.Body().Bytes, lentBytes)
+		}
 	}
 }
 
 // FetchWindow does so for the window that a key is likeliest to have.
 func (ws *Windows) FetchWindow(key *Key) {
 	if ws.count > 0 {
-		id := *ws.keys.bucket(key.hash)
-		if id == noWindow {
-			id = ws.keys.firstUnused
-		}
-		ws.keys.fetch(id)
+		ws.keys.fetch(*ws.keys.bucket(key.hash))
 	}
 }

@@ -3,7 +3,6 @@ package bodies
 import (
 	"unsafe"
 
-	"github.com/tidings/tidings/internal/prefetch"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -12,8 +11,6 @@ const (
 	sizeStep, maxSpareSize = 16, 2048
 	// spareBytesEach bounds those of one size, and so all of them to 2 MiB.
 	spareBytesEach = 16 << 10
-	// The last to be returned is the next to be written, so this much of it is prefetched.
-	fetchedBytes = 256
 )
 
 // Spares keeps the memory of bodies that nothing needs any more, for later ones. A steady
@@ -51,6 +48,5 @@ func (s *Spares) Return(b Body) {
 	}
 	if list := &s.bySteps[stepsOf(size)]; (len(*list)+1)*stepsOf(size)*sizeStep <= spareBytesEach {
 		*list = append(*list, unsafe.SliceData(b.Bytes))
-		prefetch.Slice(b.Bytes, fetchedBytes)
 	}
 }

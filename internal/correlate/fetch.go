@@ -10,7 +10,7 @@ import (
 // engine among thousands has left the processor's cache, and would wait for each
 // miss in turn. It changes nothing in them.
 //
-// Each stage reads only what the one before has fetched, and runs a few publications
+// Each stage reads only what the one before has fetched, and runs one publication
 // ahead of the next. So the misses overlap with the work, and come at an even pace:
 // a processor drops most of a burst.
 type Fetcher struct {
@@ -24,8 +24,6 @@ type Fetcher struct {
 
 const (
 	stages = 4
-	// Each stage is so many publications ahead of the one after it.
-	stageLead = 2
 	// maxFetched is the most engines of one publication that are fetched.
 	maxFetched = 32
 )
@@ -78,7 +76,7 @@ func (f *Fetcher) Next(now int64) {
 // due returns the engines that have come to a stage.
 func (f *Fetcher) due(stage int) []*Engine {
 	from, end := f.done[stage], len(f.engines)
-	if ahead := f.next + (stages-stage)*stageLead; ahead < len(f.starts) {
+	if ahead := f.next + stages - stage; ahead < len(f.starts) {
 		end = f.starts[ahead]
 	}
 	f.done[stage] = end
