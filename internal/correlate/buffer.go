@@ -12,31 +12,30 @@ import (
 type buffer struct {
 	// Most come in order, and only join a line, which is chained through newer.
 	first, last *entry
-	inLine      int
-	stragglers  byTimeHeap
+	// None of the stragglers comes after last, so the line is never empty before they are. It
+	// is nil until there is one, as each of a million clocks may have a buffer.
+	stragglers *byTimeHeap
 }
 
-func (b *buffer) count() int { return b.inLine + len(b.stragglers) }
+func (b *buffer) empty() bool { return b.first == nil }
 
 func (b *buffer) push(x *entry) {
 	switch {
 	case b.last == nil:
-		b.first = x
+		b.first, b.last = x, x
 	case byTime(b.last, x) < 0:
-		b.last.newer = x
+		b.last.newer, b.last = x, x
+	case b.stragglers == nil:
+		b.stragglers = &byTimeHeap{x}
 	default:
-		heap.Push(&b.stragglers, x)
-		return
+		heap.Push(b.stragglers, x)
 	}
-	b.last = x
-	b.inLine++
 }
 
-// next returns the earliest, or nil. The line is never empty while there are
-// stragglers, since none of them comes after its last.
+// next returns the earliest, or nil.
 func (b *buffer) next() *entry {
-	if len(b.stragglers) > 0 && byTime(b.stragglers[0], b.first) <= 0 {
-		return b.stragglers[0]
+	if h := b.stragglers; h != nil && len(*h) > 0 && byTime((*h)[0], b.first) <= 0 {
+		return (*h)[0]
 	}
 	return b.first
 }
@@ -45,9 +44,8 @@ func (b *buffer) next() *entry {
 func (b *buffer) pop() *entry {
 	x := b.next()
 	if x != b.first {
-		return heap.Pop(&b.stragglers).(*entry)
+		return heap.Pop(b.stragglers).(*entry)
 	}
-	b.inLine--
 	if b.first, x.newer = x.newer, nil; b.first == nil {
 		b.last = nil
 		return x
@@ -67,7 +65,9 @@ func (b *buffer) all(yield func(*entry) bool) {
 			return
 		}
 	}
-	slices.Values(b.stragglers)(yield)
+	if b.stragglers != nil {
+		slices.Values(*b.stragglers)(yield)
+	}
 }
 
 func (b *buffer) sorted() []*entry { return slices.SortedFunc(b.all, byTime) }

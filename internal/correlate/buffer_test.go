@@ -26,8 +26,8 @@ func TestABufferGivesTheEarliest(t *testing.T) {
 			} else {
 				want = slices.DeleteFunc(want, func(y *entry) bool { return y == x })
 			}
-			if all := b.sorted(); b.count() != len(want) || len(all) != len(want) || (b.next() == nil) != (len(want) == 0) {
-				t.Fatalf("it counts %d and lists %d, of %d", b.count(), len(all), len(want))
+			if all := b.sorted(); len(all) != len(want) || b.empty() != (len(want) == 0) || b.empty() != (b.next() == nil) {
+				t.Fatalf("it lists %d of %d, and empty is %v", len(all), len(want), b.empty())
 			}
 		}
 	}

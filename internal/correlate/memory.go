@@ -160,7 +160,7 @@ func (e *Engine) shrink(why cause, now int64, dst []Output) []Output {
 	if e.sources != nil {
 		e.source = e.sources.byHeard.Front().Value.(*source)
 	}
-	holds := e.countTaken()+e.buffered.count() > 0
+	holds := e.countTaken() > 0 || !e.buffered.empty()
 	switch {
 	case e.empty():
 		e.forgetSource()

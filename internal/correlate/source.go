@@ -148,7 +148,7 @@ func (e *Engine) reschedule() {
 func (s *source) countTaken() int { return s.held.count + s.queue.count() + s.windows.Len() }
 
 func (s *source) empty() bool {
-	return s.countTaken() == 0 && s.buffered.count() == 0 && s.quiet == nil
+	return s.countTaken() == 0 && s.buffered.empty() && s.quiet == nil
 }
 
 // oldest tells of the first publication of those taken.

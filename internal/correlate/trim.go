@@ -45,7 +45,7 @@ func (e *Engine) trimSource(through uint64) {
 		}
 	}
 	var kept buffer
-	for e.buffered.count() > 0 {
+	for !e.buffered.empty() {
 		if x := e.buffered.pop(); x.position > through {
 			survivor = true
 			kept.push(x)
