@@ -21,6 +21,11 @@ type Body struct {
 func Copy(e *publication.Event) Body {
 	bytes := make([]byte, len(e.Data)+len(e.Origin))
 	prefetch.Successor(unsafe.SliceData(bytes), len(bytes))
+	return copyInto(bytes, e)
+}
+
+// copyInto is given bytes of just the body's size.
+func copyInto(bytes []byte, e *publication.Event) Body {
 	copy(bytes[copy(bytes, e.Data):], e.Origin)
 	return Body{bytes, uint32(len(e.Data))}
 }

@@ -36,8 +36,7 @@ func (s *Spares) Copy(e *publication.Event) Body {
 	} else {
 		bytes = make([]byte, stepsOf(size)*sizeStep)[:size:size]
 	}
-	copy(bytes[copy(bytes, e.Data):], e.Origin)
-	return Body{bytes, uint32(len(e.Data))}
+	return copyInto(bytes, e)
 }
 
 // Return takes back a body that came from s.Copy. It can be read until the next of those.

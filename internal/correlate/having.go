@@ -37,8 +37,7 @@ func (e *Engine) acceptInWindow(in *Input, advance bool, dst []Output) []Output 
 	}
 	body, lent := e.retainOrBorrow(in, variables)
 	item, w := e.windows.Add(&key, now, variables)
-	item.Lent = lent
-	e.fillItem(item, w, in.event.Position, in.event.Time, bodies.Body{Bytes: body, DataSize: uint32(len(in.event.Data))})
+	e.fillItem(item, w, in.event.Position, in.event.Time, bodies.Body{Bytes: body, DataSize: uint32(len(in.event.Data))}, lent)
 	return e.judgeWindow(w, now, now, dst)
 }
 
@@ -54,14 +53,13 @@ func (e *Engine) addToWindow(x *entry) *aggregate.Window {
 	var key aggregate.Key
 	e.judge.layout.SetKey(&key, x.values)
 	item, w := e.ensureWindows().Add(&key, x.time, x.values)
-	item.Lent = x.lent
-	e.fillItem(item, w, x.position, x.logTime, bodies.Body{Bytes: x.body, DataSize: x.dataSize})
+	e.fillItem(item, w, x.position, x.logTime, bodies.Body{Bytes: x.body, DataSize: x.dataSize}, x.lent)
 	return w
 }
 
 // fillItem completes an item that has just been added, and counts it.
-func (e *Engine) fillItem(item *aggregate.Item, w *aggregate.Window, position uint64, logTime int64, body bodies.Body) {
-	item.Position, item.LogTime = position, logTime
+func (e *Engine) fillItem(item *aggregate.Item, w *aggregate.Window, position uint64, logTime int64, body bodies.Body, lent bool) {
+	item.Position, item.LogTime, item.Lent = position, logTime, lent
 	item.SetBody(body)
 	if e.memory.holdBody(position, body); w.Count() == 1 {
 		w.Holds = e.judge.ifEmpty

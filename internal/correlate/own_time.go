@@ -43,12 +43,11 @@ func (e *Engine) RunOut() { e.only.clock.overheard = math.MaxInt64 }
 
 // OwnTime returns a publication's time under "by", if it has one.
 func OwnTime(path publication.Path, instants publication.Instants, data []byte) (instant int64, ok bool) {
-	raw := path.Single(data)
-	if raw == nil {
+	at, ok := instants.At(path, data)
+	if !ok {
 		return 0, false
 	}
-	at, ok := instants.Of(publication.ValueOf(raw))
-	return publication.Nanos(at), ok
+	return publication.Nanos(at), true
 }
 
 // A timeLookup is a call of OwnTime, with its result.

@@ -111,7 +111,7 @@ func (r *replay) offerAll(events []publication.Event, run Run) {
 		}
 		input.Reset(e)
 		if by := r.pattern.By; by != nil && !run.Journal && (len(tags) == 0 || len(by.Per) > 0) {
-			if instant, ok := correlate.OwnTime(by.Path, r.pattern.Instants(), e.Data); ok && !correlate.IsAhead(instant, e.Time) {
+			if instant, ok := input.OwnTime(&by.Path, r.pattern.Instants()); ok && !correlate.IsAhead(instant, e.Time) {
 				r.engine.Overhear(&input, instant)
 			}
 		}

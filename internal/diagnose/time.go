@@ -17,8 +17,7 @@ func instant(p *language.Pattern, e publication.Event) (int64, bool) {
 	if p.By == nil {
 		return e.Time, true
 	}
-	at, ok := correlate.OwnTime(p.By.Path, p.Instants(), e.Data)
-	return at, ok
+	return correlate.OwnTime(p.By.Path, p.Instants(), e.Data)
 }
 
 // span returns how far apart the first and last publications of a match are.

@@ -61,12 +61,10 @@ func Explain(p *Pattern, data []byte) Explanation {
 
 // OwnTime returns a publication's time under "by", if p has that and it has one.
 func (p *Pattern) OwnTime(data []byte) (_ time.Time, ok bool) {
-	if p.By != nil {
-		if raw := p.By.Path.Single(data); raw != nil {
-			return p.Instants().Of(publication.ValueOf(raw))
-		}
+	if p.By == nil {
+		return time.Time{}, false
 	}
-	return time.Time{}, false
+	return p.Instants().At(p.By.Path, data)
 }
 
 // bind fills in the variables that f binds and that have no value yet.

@@ -47,6 +47,15 @@ func (which Instants) Of(v Value) (time.Time, bool) {
 	return time.Time{}, false
 }
 
+// At is Of for the one value at a path, if an object has that.
+func (which Instants) At(path Path, object []byte) (time.Time, bool) {
+	raw := path.Single(object)
+	if raw == nil {
+		return time.Time{}, false
+	}
+	return which.Of(ValueOf(raw))
+}
+
 // Nanos returns t in Unix nanoseconds, or the nearest int64 if it has none.
 func Nanos(t time.Time) int64 {
 	switch {
