@@ -49,7 +49,7 @@ func (b Binary) NewBroker(t testing.TB, dir string, flags ...string) *Broker {
 	if dir == "" {
 		dir = filepath.Join(scratch, "data")
 	}
-	broker := &Broker{Binary: b, Dir: dir, URL: "http://127.0.0.1:0", Flags: flags, t: t, log: filepath.Join(scratch, "log")}
+	broker := &Broker{Binary: b, Dir: dir, URL: "http://" + FreeAddress(), Flags: flags, t: t, log: filepath.Join(scratch, "log")}
 	t.Cleanup(func() {
 		if broker.Kill(); t.Failed() || strings.Contains(broker.Log(), "DATA RACE") {
 			t.Errorf("the broker's log:\n%s", broker.Log())
