@@ -20,6 +20,7 @@ import (
 	"github.com/tidings/tidings/embedded"
 	"github.com/tidings/tidings/embedded/tidingstest"
 	"github.com/tidings/tidings/internal/testkit"
+	"github.com/tidings/tidings/internal/testkit/process"
 )
 
 func check(t *testing.T, err error) {
@@ -63,7 +64,7 @@ func TestTwoBrokersKeepApart(t *testing.T) {
 func TestCloseReleasesTheFolderAndThePort(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	b := start(t, embedded.Options{Dir: dir})
+	b := start(t, embedded.Options{Dir: dir, Listen: process.FreeAddress()})
 	_, err := b.Client().Create(t.Context(), client.Definition{Name: "all", Filter: "[n, isPresent]"})
 	check(t, err)
 	publish(t, b, `{"n":1}`)
@@ -82,6 +83,17 @@ func TestCloseReleasesTheFolderAndThePort(t *testing.T) {
 	pulled, err := again.Client().Pull(t.Context(), "all", client.PullRequest{Wait: client.Duration(testkit.Patience / 3)})
 	if err != nil || len(pulled.Notifications) != 1 {
 		t.Errorf("after a restart: %+v, %v", pulled, err)
+	}
+}
+
+func TestAStartThatFailsReleasesItsPorts(t *testing.T) {
+	t.Parallel()
+	o := embedded.Options{Dir: t.TempDir(), Listen: process.FreeAddress(), MQTTListen: process.FreeAddress()}
+	start(t, embedded.Options{Dir: o.Dir})
+	for range 200 {
+		if _, err := embedded.Start(t.Context(), o); err == nil || !strings.Contains(err.Error(), o.Dir) {
+			t.Fatalf("got %v, want to hear that the folder is taken", err)
+		}
 	}
 }
 

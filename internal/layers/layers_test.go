@@ -38,7 +38,7 @@ var layers = []layer{
 	{name: "broker", packages: "broker", uses: "services storage journal state entries federation sessions engines values"},
 	{name: "storage", packages: "commit history", uses: "journal services entries values"},
 	{name: "journal", packages: "journal membership placement store tunnel", uses: "services values", nats: true},
-	{name: "services", packages: "access ticket chain limit relay share timing httpconn", uses: "values"},
+	{name: "services", packages: "access ticket chain port limit relay share timing httpconn", uses: "values"},
 	{name: "state", packages: "state feed scan dedupe", uses: "entries federation sessions engines values", deciding: true},
 	{name: "entries", packages: "entry", uses: "federation values", deciding: true},
 	{name: "federation", packages: "federation interest", uses: "engines values", deciding: true},

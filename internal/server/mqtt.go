@@ -13,6 +13,7 @@ import (
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/mqtt"
 	"github.com/tidings/tidings/internal/mqtt/gateway"
+	"github.com/tidings/tidings/internal/port"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/spaces"
 )
@@ -53,7 +54,7 @@ func (s *Server) listenForMQTT() (net.Listener, error) {
 	case s.mqtt.remote && s.authenticator.keyring != nil && s.certificate == nil:
 		o.Logger.Warn("MQTT passwords travel unencrypted; use --tls-cert and --tls-key, or a proxy that adds TLS")
 	}
-	listener, err := net.ListenTCP("tcp", address)
+	listener, err := port.Listen(address)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMQTTListen, err)
 	}

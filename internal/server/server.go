@@ -18,6 +18,7 @@ import (
 	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/link"
+	"github.com/tidings/tidings/internal/port"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/relay"
 	"github.com/tidings/tidings/internal/spaces"
@@ -72,6 +73,7 @@ type Server struct {
 	local         bool // all its callers are on this machine
 	authenticator *authenticator
 	certificate   *certificate
+	listeners     []net.Listener
 	http          *limit.Server
 	mqtt          mqttFront
 	serveErr      chan error
@@ -106,7 +108,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if s.certificate, err = loadCertificate(o.CertFile, o.KeyFile); err != nil {
 		return nil, err
 	}
-	listener, err := net.ListenTCP("tcp", address)
+	listener, err := port.Listen(address)
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +116,9 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if err != nil {
 		_ = listener.Close() // nothing has used it
 		return nil, err
+	}
+	if s.listeners = append(s.listeners, listener); mqttListener != nil {
+		s.listeners = append(s.listeners, mqttListener)
 	}
 	s.url = s.urlOf("http", listener)
 	s.router = &router{authenticator: s.authenticator, serveMQTT: s.serveMQTTOverWebSocket}
@@ -232,6 +237,9 @@ func (s *Server) supervise(ctx context.Context) error {
 func (s *Server) Close() error { return s.closeOnce() }
 
 func (s *Server) close() error {
+	for _, l := range s.listeners {
+		defer l.Close() // the goroutine that serves it does so too, but may not have run yet
+	}
 	finishRequests := func() { s.http.Shutdown(grace) }
 	if s.host == nil {
 		finishRequests()
