@@ -38,7 +38,7 @@ func (b *Broker) commitPublish(ctx context.Context, p *proposal, e *entry.Publis
 	return b.await(ctx, p)
 }
 
-// previewReplayed gives a few of a record's entries previews. Only two records are under way at a time.
+// previewReplayed gives a few of a record's entries previews.
 func (b *Broker) previewReplayed(proposals []*proposal) {
 	room := 4
 	for _, p := range proposals {

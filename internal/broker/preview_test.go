@@ -64,7 +64,7 @@ func TestASubscriptionMadeAmongLargeRequestsGetsAllThatFollow(t *testing.T) {
 	}
 }
 
-// A replay matches each record while the one before it, which may make a subscription, is applied.
+// A replay matches each record while earlier ones, which may make a subscription, are applied.
 func TestAReplayOfLargeRequestsFindsWhatTheBrokerDid(t *testing.T) {
 	const each, rounds, requestsBetween = 400, 3, 25
 	ctx, logger := operator(t), slog.New(slog.DiscardHandler)

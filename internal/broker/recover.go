@@ -7,10 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/tidings/tidings/internal/commit"
-	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/journal"
 	"github.com/tidings/tidings/internal/membership"
 )
@@ -74,40 +70,6 @@ func (b *Broker) replay(ctx context.Context, first, last uint64) error {
 	}
 	_, _, err := b.journal.Extent(ctx) // applying counted the tail's bytes a second time
 	return err
-}
-
-// replayRecords reads, decodes and matches each record while the one before it is applied.
-func (b *Broker) replayRecords(ctx context.Context, first, last uint64) error {
-	both, ctx := errgroup.WithContext(ctx)
-	decoded := make(chan commit.Record[*proposal])
-	both.Go(func() error {
-		defer close(decoded)
-		return b.journal.Read(ctx, first, last, func(number uint64, record []byte) (err error) {
-			r := commit.Record[*proposal]{Number: number, Bytes: len(record)}
-			if r.Header, r.Sealed, err = entry.Split(record); err == nil {
-				r.Proposals, err = decodeEntries(r.Sealed)
-			}
-			if err != nil {
-				return unreadable(number, err)
-			}
-			b.previewReplayed(r.Proposals)
-			select {
-			case decoded <- r:
-				return nil
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		})
-	})
-	both.Go(func() error {
-		for r := range decoded {
-			if err := b.applyRecord(r); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return both.Wait()
 }
 
 // firstNeeded returns the first record that a snapshot taken now would rely on.

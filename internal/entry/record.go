@@ -105,6 +105,15 @@ func (s Sealed) Publishes() bool {
 	return s.kind == kindPublish || s.kind == kindPublishFrom || s.kind == kindChain || s.kind == kindLink || s.kind == kindSession
 }
 
+// OpenBytes returns the size of the entry without compression.
+func (s Sealed) OpenBytes() int {
+	if !s.compressed {
+		return len(s.payload)
+	}
+	size, _ := s2.DecodedLen(s.payload) // Open reports it
+	return size
+}
+
 // Open decodes the entry.
 func (s Sealed) Open() (Entry, error) {
 	read, known := readers[s.kind]

@@ -141,7 +141,8 @@ type subBatch struct {
 // restoreSubs runs read on a goroutine of its own, which also fills the table of
 // names: that takes about as long as indexing the filters, so the two overlap.
 func (s *State) restoreSubs(claims []*claim, decoder *feed.Decoder, read func(readSub func(*codec.Reader)) error) (*State, error) {
-	const batchSize, batches = 256, 16
+	// There are enough for either side to go on while the other waits for the store or the collector.
+	const batchSize, batchBytes, batches = 256, 32 << 10, 96
 	var readErr error
 	full, spare := make(chan subBatch, batches), make(chan subBatch, batches)
 	for range batches - 1 {
@@ -150,17 +151,19 @@ func (s *State) restoreSubs(claims []*claim, decoder *feed.Decoder, read func(re
 	go func() {
 		defer close(full)
 		var subs []storedSub
-		in := &subReader{decoder: decoder, feeds: &s.feeds}
+		in, storedBytes := &subReader{decoder: decoder, feeds: &s.feeds}, 0
 		readErr = read(func(r *codec.Reader) {
+			before := r.Len()
 			stored := in.read(r)
 			if r.Err() != nil {
 				return
 			}
 			s.byName.add(stored.sub)
-			if subs = append(subs, stored); len(subs) == batchSize {
+			subs, storedBytes = append(subs, stored), storedBytes+before-r.Len()
+			if len(subs) == batchSize || storedBytes >= batchBytes {
 				full <- subBatch{subs, in.predicates}
 				next := <-spare
-				subs, in.predicates = next.subs[:0], next.predicates[:0]
+				subs, in.predicates, storedBytes = next.subs[:0], next.predicates[:0], 0
 			}
 		})
 		full <- subBatch{subs, in.predicates}
