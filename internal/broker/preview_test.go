@@ -3,7 +3,6 @@ package broker_test
 import (
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -68,7 +67,7 @@ func TestASubscriptionMadeAmongLargeRequestsGetsAllThatFollow(t *testing.T) {
 func TestAReplayOfLargeRequestsFindsWhatTheBrokerDid(t *testing.T) {
 	const each, rounds, requestsBetween = 400, 3, 25
 	ctx, logger := operator(t), slog.New(slog.DiscardHandler)
-	dir, crashed := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
 	b := must(broker.Open(t.Context(), broker.Options{Dir: dir, Logger: logger}))
 	defer func() { must(0, b.Close()) }()
 	publications := slices.Repeat([]string{`{"n":0,"padding":"` + strings.Repeat("x", 200) + `"}`}, each)
@@ -79,10 +78,7 @@ func TestAReplayOfLargeRequestsFindsWhatTheBrokerDid(t *testing.T) {
 			must(b.Publish(ctx, batchOf(publications...), broker.RequestID{}))
 		}
 	}
-	// Closing would take a snapshot, and leave nothing to replay.
-	must(0, os.CopyFS(crashed, os.DirFS(dir)))
-	replayed := must(broker.Open(t.Context(), broker.Options{Dir: crashed, Logger: logger}))
-	defer func() { must(0, replayed.Close()) }()
+	replayed := openCrashed(t, dir)
 
 	for round := range rounds {
 		var got, want []uint64

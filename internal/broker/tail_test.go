@@ -11,10 +11,19 @@ import (
 	"github.com/tidings/tidings/internal/broker"
 )
 
+// openCrashed opens a copy of a running broker's folder. Closing that broker would take a snapshot, and leave nothing to replay.
+func openCrashed(t *testing.T, dir string) *broker.Broker {
+	crashed := t.TempDir()
+	must(0, os.CopyFS(crashed, os.DirFS(dir)))
+	b := must(broker.Open(t.Context(), broker.Options{Dir: crashed, Logger: slog.New(slog.DiscardHandler)}))
+	t.Cleanup(func() { must(0, b.Close()) })
+	return b
+}
+
 // The tail has more records than the queue between reading and applying holds, and some larger than all of it.
 func TestARestartAppliesRecordsOfEverySizeInOrder(t *testing.T) {
 	ctx, logger := operator(t), slog.New(slog.DiscardHandler)
-	dir, crashed := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
 	b := must(broker.Open(t.Context(), broker.Options{Dir: dir, Logger: logger}))
 	defer func() { must(0, b.Close()) }()
 	must(b.Create(ctx, define("marked", "[mark,isPresent]", "")))
@@ -24,10 +33,7 @@ func TestARestartAppliesRecordsOfEverySizeInOrder(t *testing.T) {
 		publications := append(slices.Repeat([]string{padding}, paddings), fmt.Sprintf(`{"mark":%d}`, i))
 		want = append(want, must(b.Publish(ctx, batchOf(publications...), broker.RequestID{})).Last)
 	}
-	// Closing would take a snapshot, and leave nothing to replay.
-	must(0, os.CopyFS(crashed, os.DirFS(dir)))
-	replayed := must(broker.Open(t.Context(), broker.Options{Dir: crashed, Logger: logger}))
-	defer func() { must(0, replayed.Close()) }()
+	replayed := openCrashed(t, dir)
 
 	var got []uint64
 	for _, n := range must(replayed.Pull(ctx, broker.PullRequest{Inbox: "marked", Max: 10_000})).Notifications() {

@@ -3,11 +3,14 @@ package port
 import (
 	"errors"
 	"net"
+	"net/netip"
 	"testing"
+
+	"github.com/tidings/tidings/internal/testkit/process"
 )
 
 func TestThePortIsFreeThoughACopyOfTheSocketIsOpen(t *testing.T) {
-	l, err := Listen(&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	l, err := Listen(net.TCPAddrFromAddrPort(netip.MustParseAddrPort(process.FreeAddress())))
 	if err != nil {
 		t.Fatal(err)
 	}
