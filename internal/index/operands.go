@@ -1,10 +1,10 @@
 package index
 
 import (
-	"regexp"
 	"strings"
 	"sync/atomic"
 
+	"github.com/tidings/tidings/internal/dfa"
 	"github.com/tidings/tidings/internal/language"
 )
 
@@ -14,6 +14,7 @@ type operandTable struct {
 	byNumber    []*operand
 	vacant      []uint64
 	expressions map[expression]uint64 // numbers, so that filters share one
+	automata    dfa.Budget
 }
 
 // An expression is the operand of "matches", or of "like".
@@ -28,25 +29,26 @@ type operand struct {
 	expression
 	// compiled takes kilobytes, so it waits until a publication has passed all
 	// the other tests of a filter, the expression's literal parts among them.
-	compiled atomic.Pointer[regexp.Regexp]
+	compiled atomic.Pointer[dfa.Regexp]
 	floor
 	workPerByte int
 	tests       int // how many use it
 }
 
-func (o *operand) matches(text string) bool {
+func (o *operand) matches(text string, automata *dfa.Budget) bool {
 	if len(text) < o.minBytes || !o.run.isIn(text) {
 		return false
 	}
 	if o.like {
 		return language.Like(o.source, text)
 	}
-	compiled := o.compiled.Load()
-	if compiled == nil {
-		compiled = regexp.MustCompile(o.source) // the parser has compiled it before
-		o.compiled.Store(compiled)
+	if o.compiled.Load() == nil {
+		// The parser has compiled it before.
+		if compiled := dfa.MustCompile(o.source, automata); !o.compiled.CompareAndSwap(nil, compiled) {
+			compiled.Release()
+		}
 	}
-	return compiled.MatchString(text)
+	return o.compiled.Load().Match(text)
 }
 
 func (o *operandTable) acquirePredicate(p language.Predicate) uint64 {
@@ -85,6 +87,9 @@ func (o *operandTable) release(number uint64) {
 	}
 	if released.predicate == nil {
 		delete(o.expressions, released.expression)
+	}
+	if compiled := released.compiled.Load(); compiled != nil {
+		compiled.Release()
 	}
 	o.byNumber[number] = nil
 	o.vacant = append(o.vacant, number)

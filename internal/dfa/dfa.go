@@ -1,0 +1,77 @@
+// Package dfa says whether a regular expression matches, with one look into a table for each
+// character. Package regexp follows every way through the expression at once, which is tens of times slower.
+//
+// The table is that of a deterministic automaton. A whole one can be of exponential size, so only the
+// states that some text reaches are built, within a budget. Text that needs more goes to package regexp.
+package dfa
+
+import (
+	"regexp"
+	"regexp/syntax"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	// MaxBytes is what the automaton of one expression may take, and BudgetBytes what those of one Budget may.
+	MaxBytes    = 256 << 10
+	BudgetBytes = 4 << 20
+)
+
+// A Budget bounds the memory of the automata that share it. The zero Budget is unspent.
+type Budget struct{ spent atomic.Int64 }
+
+func (b *Budget) take(bytes int) bool {
+	if b.spent.Add(int64(bytes)) > BudgetBytes {
+		b.giveBack(bytes)
+		return false
+	}
+	return true
+}
+
+func (b *Budget) giveBack(bytes int) { b.spent.Add(-int64(bytes)) }
+
+// Spent returns the bytes that are in use.
+func (b *Budget) Spent() int { return int(b.spent.Load()) }
+
+// A Regexp is an expression that is ready to match. It is safe for concurrent use.
+type Regexp struct {
+	automaton *automaton // nil if there is no room for one
+	standard  func() *regexp.Regexp
+}
+
+// MustCompile takes an expression that package regexp accepts.
+func MustCompile(source string, budget *Budget) *Regexp {
+	r := &Regexp{standard: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })}
+	if budget.Spent()+leastBytes > BudgetBytes {
+		return r
+	}
+	tree, err := syntax.Parse(source, syntax.Perl)
+	if err != nil {
+		panic(err)
+	}
+	program, err := syntax.Compile(tree.Simplify())
+	if err != nil {
+		panic(err)
+	}
+	r.automaton = newAutomaton(program, budget)
+	return r
+}
+
+// Match reports whether the expression matches anywhere in text.
+func (r *Regexp) Match(text string) bool {
+	if r.automaton != nil {
+		if end := r.automaton.run(text); end != noRoom {
+			return end == matched
+		}
+	}
+	return r.standard().MatchString(text)
+}
+
+// Release returns the expression's memory to its budget. It must not be used again.
+func (r *Regexp) Release() {
+	if a := r.automaton; a != nil {
+		a.budget.giveBack(a.bytes)
+		r.automaton = nil
+	}
+}
