@@ -152,31 +152,43 @@ func sieveOfSomeWindows(r *rand.Rand, part string, width int) (*Sieve, []Hit) {
 
 func TestFrame(t *testing.T) {
 	inCase := map[Case]func(string) string{ToLower: strings.ToLower, ToUpper: strings.ToUpper, AsItIs: strings.Clone}
+	decoded := func(body string, c Case) (text string) {
+		if err := json.Unmarshal([]byte(`"`+body+`"`), &text); err != nil {
+			t.Fatal(err)
+		}
+		return inCase[c](text)
+	}
 	bothWays(t, func(t *testing.T, r *rand.Rand) {
 		for range 10_000 {
 			usual := func() string {
-				return randomText(r, 40, `\\`, `\\`, `\"`, `\/`, "/", "a", "z", "A", "Z", "@", "[", "`", "{", "n")
+				return randomText(r, 40, `\\`, `\\`, `\"`, `\/`, "/", "a", "z", "A", "Z", "@", "[", "`", "{", "n", "\x7f")
 			}
-			unusual := []string{`\n`, `\u0041`, "é", "", "", "", "", ""}[r.IntN(8)]
-			quoted := `"` + usual() + unusual + usual() + `"`
-			if r.IntN(20) == 0 {
-				quoted = `"` + strings.Repeat("M", MaxFramed-len(quoted)-1+r.IntN(3)) + quoted[1:]
-			}
-			var text string
-			if err := json.Unmarshal([]byte(quoted), &text); err != nil {
-				t.Fatal(err)
-			}
+			head, unusual, tail := usual(), []string{`\n`, `\u0041`, "É", "\u0080", "", "", ""}[r.IntN(7)], usual()
 			before, rest := randomText(r, 3, `\`, ":"), randomText(r, 20, `"`, `\`, "é", "n", ",")
+			quoted := `"` + head + unusual + tail + `"`
 			length := []int{len(quoted + rest), len(quoted), 1 + r.IntN(len(quoted)-1)}[r.IntN(3)]
-			for c, convert := range inCase {
-				want, wantEnd := "x\xff"+convert(text)+"\xfe", len(before+quoted)
-				if unusual != "" || length < len(quoted) || len(quoted) > MaxFramed {
-					want, wantEnd = "x", 0
+			data := padded(before+quoted+rest, `"`)[:len(before)+length]
+			for c := range inCase {
+				out, stop := []byte("x"), len(before+`"`+head)
+				check := func(end, wantEnd int, want string) {
+					if !bytes.Equal(out, []byte(want)) || end != wantEnd || cap(out)-len(out) < Padding {
+						t.Fatalf("%d bytes of %s%s gave %q and %d, want %q and %d", length, quoted, rest, out, end, want, wantEnd)
+					}
 				}
-				out := []byte("x")
-				end := Frame(&out, padded(before+quoted+rest, `"`)[:len(before)+length], len(before), c)
-				if !bytes.Equal(out, []byte(want)) || end != wantEnd || cap(out)-len(out) < Padding {
-					t.Fatalf("%d bytes of %s%s gave %q and %d, want %q and %d", length, quoted, rest, out, end, want, wantEnd)
+				end, kept, left := Frame(&out, data, len(before), c), "x", "\xff"+decoded(head+unusual+tail, c)
+				// It must see the letter of an escape to stop at it.
+				if escapes := strings.Count(unusual, `\`); unusual != "" && (escapes > 0 || c != AsItIs) && stop+escapes < len(data) {
+					check(end, -stop, "x\xff"+decoded(head, c))
+					if stop+len(unusual) >= len(data) {
+						continue
+					}
+					kept, left = string(out), decoded(tail, c)
+					end = Resume(&out, data, stop+len(unusual), c)
+				}
+				if length < len(quoted) {
+					check(end, 0, kept)
+				} else {
+					check(end, len(before+quoted), kept+left+"\xfe")
 				}
 			}
 		}

@@ -365,6 +365,9 @@ TEXT ·frame(SB), NOSPLIT, $0-48
 	MOVBLZX      c+32(FP), AX
 	VMOVD        AX, X13
 	VPBROADCASTB X13, Y13
+	VPSIGNB      Y13, Y12, Y12           // zero for AsItIs
+	NEGL         AX
+	SBBL         R14, R14                // likewise, and otherwise all ones
 	MOVQ         at+16(FP), R9
 	INCQ         R9                      // the offset of the block
 	XORL         R10, R10                // 1 if its first byte is escaped
@@ -380,7 +383,8 @@ block:
 	VPOR      Y1, Y2, Y1
 	VPOR      Y1, Y3, Y1
 	VPMOVMSKB Y1, R13        // what may be escaped
-	VPMOVMSKB Y0, DX         // what is not ASCII
+	VPMOVMSKB Y0, DX
+	ANDL      R14, DX        // what is not ASCII, and may have a case
 
 	// In a run of backslashes, every second one escapes. Subtracting the run from
 	// alternating bits borrows along it, which shows at which offset it began.
@@ -397,9 +401,8 @@ block:
 	ANDNL   BX, R13, R13
 	ORL     R13, DX        // what it cannot decode
 	ANDNL   R12, BX, R12   // quotes that are not escaped
-	BLSMSKL R12, BX        // the bytes up to the first of those
-	TESTL   BX, DX
-	JNZ     fail
+	ORL     DX, R12
+	BLSMSKL R12, BX        // the bytes up to the first of either
 	ANDL    BX, AX
 	MOVQ    DI, R13
 	POPCNTL AX, DX
@@ -443,15 +446,27 @@ closed:
 	JGT    fail
 	LEAQ   1(R13)(R12*1), DI
 	SUBQ   DX, DI
+	CMPB   -1(SI)(R9*1), $0x22
+	JNE    stopped
 	MOVB   $const_endMark, -1(DI)
-	MOVQ   dst+0(FP), AX
-	SUBQ   (AX), DI
-	MOVQ   DI, 8(AX)
+
+store:
+	MOVQ dst+0(FP), AX
+	SUBQ (AX), DI
+	MOVQ DI, 8(AX)
 
 done:
 	VZEROUPPER
 	MOVQ R9, end+40(FP)
 	RET
+
+stopped:
+	// A byte that is ASCII is escaped, and the stop is at its backslash.
+	DECQ DI
+	CMPB -1(SI)(R9*1), $0x80
+	SBBQ $1, R9
+	NEGQ R9
+	JMP  store
 
 // func nextLikelyKey(object *byte, from, last int, needle string) int
 TEXT ·nextLikelyKey(SB), NOSPLIT, $0-48

@@ -240,4 +240,15 @@ func (x *core) draftText(at location, v view, op op, text string, negated bool) 
 func (x *core) draft(at location, v view, t test, payload string) {
 	t.column = x.schema.acquire(at, v)
 	x.drafts = append(x.drafts, draft{test: t, payload: payload})
+	switch a := x.schema.columns[t.column].attribute; t.op {
+	case opShortText:
+		a.expect(t.shortText())
+	case opText:
+		a.expect(payload)
+	case opList:
+		for l, i := (list{[]byte(payload), int(t.order >> 32)}), 0; i < l.len; i++ {
+			_, item := l.item(i)
+			a.expect(item)
+		}
+	}
 }

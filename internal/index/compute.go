@@ -23,10 +23,10 @@ func (e *event) valueOf(a *argument) []byte {
 	return nil
 }
 
-// lowerString computes lower(NAME) from the string at an offset, during the scan. It
-// returns the offset after the string, or 0 if that is not one for the short cut.
-func (e *event) lowerString(r *reading, i int) int {
-	frame, end := e.decode(i, bytescan.ToLower)
+// lowerString gives a reading the string at an offset in a part of the publication, in
+// lower case. It returns the offset after the string, or 0 if that is beyond the part.
+func (e *event) lowerString(r *reading, part []byte, i int) int {
+	frame, end := e.decode(part, i, bytescan.ToLower)
 	if end > 0 {
 		a := r.output.feeds[0]
 		e.marks[r.mark].seen = e.number
@@ -79,7 +79,11 @@ func (x *matcher) readEarly(r *reading, first bool) {
 		return
 	}
 	if !r.lowersName {
-		if excerpt := e.excerptFor(r); x.someReaderPays(r, len(excerpt)) {
+		switch excerpt := e.excerptFor(r); {
+		case !x.someReaderPays(r, len(excerpt)):
+		case readsEverything(r.path) && !e.hasStandIn(r):
+			e.computeEverything(r)
+		default:
 			e.compute(r, excerpt)
 		}
 		return
@@ -96,8 +100,7 @@ func (x *matcher) readEarly(r *reading, first bool) {
 
 func (e *event) computeLowered(r *reading, raw []byte) {
 	first := len(e.values)
-	e.marks[r.mark].seen = e.number
-	if e.feedLowered(r, raw); e.scattered {
+	if e.lowerString(r, raw, 0); e.scattered {
 		e.group(first)
 	}
 }

@@ -1,7 +1,5 @@
 package index
 
-import "github.com/tidings/tidings/internal/bytescan"
-
 // A Meter lets the owner of the filters bound what each of them costs. Work is
 // an estimate, in about nanoseconds.
 type Meter interface {
@@ -18,7 +16,7 @@ const (
 	CandidateWork = 30
 	slowOps       = opSet(1<<opExpression | 1<<opPredicate | 1<<opContains | 1<<opTopic | 1<<opLateLiteral | 1<<opLateLiterals)
 	// A search of less text than this is not worth asking about.
-	minMeteredTextBytes = bytescan.MaxFramed + 1
+	minMeteredTextBytes = 4 << 10
 
 	// In a group, a test costs cheapTestWork, and valueWork for each value that it goes through.
 	cheapTestWork = 8

@@ -150,7 +150,7 @@ func (e *event) fullValue(n *name, i int) (end int) {
 		end = e.value(n, i)
 	}
 	if n.lowered != nil && first == '"' && !e.lowersLater {
-		if after := e.lowerString(n.lowered, i); after > 0 {
+		if after := e.lowerString(n.lowered, e.unmetered(i), i); after > 0 {
 			return after
 		}
 	}

@@ -34,7 +34,20 @@ type attribute struct {
 	// literals and foldedLiterals are the dictionaries of those two views.
 	literals, foldedLiterals *dictionary
 	mark                     uint32 // where a publication's two places are noted
+	// unequalBytes is a length from which on no text equals an operand. It never falls.
+	unequalBytes int
 }
+
+// orderOf spares hashing, and sorting, the text that no equality could want.
+func (a *attribute) orderOf(text string) uint64 {
+	if len(text) >= a.unequalBytes {
+		return 0
+	}
+	return textOrder(text)
+}
+
+// expect is told of each text that a test compares whole values with.
+func (a *attribute) expect(operand string) { a.unequalBytes = max(a.unequalBytes, len(operand)+1) }
 
 // dictionaryIn returns the field for a view's dictionary, or nil if the view has none.
 func (a *attribute) dictionaryIn(v view) **dictionary {

@@ -15,25 +15,9 @@ const (
 	textViews = (1<<viewCount - 1) &^ (1<<numberView | 1<<presentView | 1<<nullView)
 )
 
-// decode frames the string at an offset. It returns where the frame starts, and the offset after the
-// string. That is 0 for one that is unusual, or long enough for its lowering to be metered.
-func (e *event) decode(i int, c bytescan.Case) (frame, end int) {
-	frame = len(e.text)
-	return frame, bytescan.Frame(&e.text, e.data, i, c)
-}
-
-// escapedString reads a string that may have escapes.
-func (e *event) escapedString(i int) (text string, end int) {
-	if frame, end := e.decode(i, bytescan.AsItIs); end > 0 {
-		return e.unframed(frame), end
-	}
-	end, _ = publication.SkipString(e.data, i)
-	return e.keep(publication.AppendDecoded(e.text, e.data[i+1:end-1])), end
-}
-
-// soughtString scans a string that is only a haystack. It returns 0 if that is not one for the short cut.
+// soughtString scans a string that is only a haystack. It returns 0 if that is too long for the short cut.
 func (e *event) soughtString(n *name, i int) int {
-	frame, end := e.decode(i, n.soughtCase)
+	frame, end := e.decode(e.unmetered(i), i, n.soughtCase)
 	if end > 0 {
 		e.marks[n.soughtMark].seen = e.number
 		e.addHaystack(n.sought, frame)
@@ -48,19 +32,16 @@ func (e *event) string(n *name, i int) (end int) {
 		if e.hidden(a, n) {
 			continue
 		}
+		var frame int
 		if views&foldedViews != 0 {
-			if frame, after := e.decode(i, bytescan.ToUpper); after > 0 {
-				e.feedFolded(a, frame)
-				views, end = views&^foldedViews, after
-			}
+			frame, end = e.decode(e.data, i, bytescan.ToUpper)
+			e.feedFolded(a, frame)
+			views &^= foldedViews
 		}
 		if views&(1<<literalView) != 0 {
-			if frame, after := e.decode(i, bytescan.AsItIs); after > 0 {
-				e.feedFramed(a, views, frame)
-				views, end = 0, after
-			}
-		}
-		if views != 0 {
+			frame, end = e.decode(e.data, i, bytescan.AsItIs)
+			e.feedFramed(a, views, frame)
+		} else if views != 0 {
 			end = nextQuote(e.padded, i+1) + 1
 			text := between(e.padded, i+1, end-1)
 			if !e.isPlain(i+1, end-1) {
@@ -96,7 +77,7 @@ func (e *event) feedFramed(a *attribute, views uint16, frame int) {
 // feedViews gives text to some of the views that an attribute has.
 func (e *event) feedViews(a *attribute, views uint16, text string) {
 	if views&(1<<textView) != 0 {
-		e.add(a.columns[textView], textOrder(text), 0, text)
+		e.add(a.columns[textView], a.orderOf(text), 0, text)
 	}
 	if views&(1<<literalView) != 0 {
 		e.addHaystack(a.literals, e.frame(text, appendAsItIs))
@@ -116,7 +97,7 @@ func (e *event) feedViews(a *attribute, views uint16, text string) {
 
 func (e *event) feedFolded(a *attribute, frame int) {
 	if column := a.columns[foldedView]; column != 0 {
-		e.add(column, textOrder(e.unframed(frame)), 0, e.unframed(frame))
+		e.add(column, a.orderOf(e.unframed(frame)), 0, e.unframed(frame))
 	}
 	if a.foldedLiterals != nil {
 		e.addHaystack(a.foldedLiterals, frame)

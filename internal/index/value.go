@@ -15,7 +15,8 @@ import (
 // A value is a number or text in one column of a publication.
 type value struct {
 	// order is, for a number, the nearest float64 as bits that sort as numbers
-	// do. For text it is a hash in the upper half, and the length in the lower.
+	// do. For text it is a hash in the upper half, and the length in the lower,
+	// or zero if no equality could want it.
 	order  uint64
 	column uint32
 	// rest is what an integer beyond 2^53 loses as a float64. So (order, rest)

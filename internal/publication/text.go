@@ -51,7 +51,7 @@ func AppendDecoded(dst, body []byte) []byte {
 			dst[n] = short
 			i, n = i+2, n+1
 		} else {
-			r, size := decodeEscape(body[i:])
+			r, size := DecodeEscape(body[i:])
 			i, n = i+size, n+utf8.EncodeRune(dst[n:], r)
 		}
 	}
@@ -69,7 +69,7 @@ func SpellsText(body []byte, text string) bool {
 			body, text = body[1:], text[1:]
 			continue
 		}
-		got, escapeSize := decodeEscape(body)
+		got, escapeSize := DecodeEscape(body)
 		want, size := utf8.DecodeRuneInString(text)
 		if got != want {
 			return false
@@ -79,8 +79,8 @@ func SpellsText(body []byte, text string) bool {
 	return len(body) == 0 && len(text) == 0
 }
 
-// decodeEscape reads the valid escape, or surrogate pair, that starts b.
-func decodeEscape(b []byte) (r rune, size int) {
+// DecodeEscape reads the valid escape, or surrogate pair, that starts b.
+func DecodeEscape(b []byte) (r rune, size int) {
 	if b[1] != 'u' {
 		return rune(shortEscapes[b[1]]), 2
 	}

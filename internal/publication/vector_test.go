@@ -101,7 +101,7 @@ func checkSkipping(t testing.TB, data []byte) {
 					text, i = append(text, data[i]), i+1
 					continue
 				}
-				r, size := decodeEscape(data[i:])
+				r, size := DecodeEscape(data[i:])
 				text, i = append(text, string(r)...), i+size
 			}
 			body := data[start+1 : i]
