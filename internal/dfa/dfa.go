@@ -6,6 +6,7 @@
 package dfa
 
 import (
+	"math"
 	"regexp"
 	"regexp/syntax"
 	"sync"
@@ -60,12 +61,32 @@ func MustCompile(source string, budget *Budget) *Regexp {
 
 // Match reports whether the expression matches anywhere in text.
 func (r *Regexp) Match(text string) bool {
-	if r.automaton != nil {
-		if end := r.automaton.run(text); end != noRoom {
-			return end == matched
-		}
+	if verdict := r.Try(text, math.MaxInt); verdict != Full {
+		return verdict == Matches
 	}
 	return r.standard().MatchString(text)
+}
+
+// A Verdict is what an automaton says of a text.
+type Verdict uint32
+
+// Unbuilt says that the automaton needs more work for it, and Full that it has no room for what is needed.
+const (
+	Unbuilt Verdict = unknown
+	Matches Verdict = matched
+	Fails   Verdict = failed
+	Full    Verdict = noRoom
+)
+
+// WorkPerByte is what Try may take for each byte of text, besides building. Work is an estimate, in about nanoseconds.
+const WorkPerByte = 4
+
+// Try is Match by the automaton alone, which it extends only as far as some work allows. What it builds stays.
+func (r *Regexp) Try(text string, buildWork int) Verdict {
+	if r.automaton == nil {
+		return Full
+	}
+	return Verdict(r.automaton.run(text, buildWork))
 }
 
 // Release returns the expression's memory to its budget. It must not be used again.

@@ -2,6 +2,7 @@ package dfa
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"regexp"
 	"runtime"
@@ -43,7 +44,7 @@ func randomExpression(r *rand.Rand, depth int) string {
 
 func TestAgreesWithPackageRegexp(t *testing.T) {
 	r := testkit.Rand(t)
-	var matches, misses, undecided int
+	verdicts := map[Verdict]int{}
 	for range 4000 {
 		source := oneOf(r, "", "", "(?i)", "ab", "^") + randomExpression(r, 2)
 		var budget Budget
@@ -53,21 +54,14 @@ func TestAgreesWithPackageRegexp(t *testing.T) {
 			if got.Match(text) != want.MatchString(text) {
 				t.Fatalf("%q on %q: got %v", source, text, got.Match(text))
 			}
-			switch {
-			case got.automaton == nil || got.automaton.run(text) == noRoom:
-				undecided++
-			case got.Match(text):
-				matches++
-			default:
-				misses++
-			}
+			verdicts[got.Try(text, 0)]++
 		}
 		if got.Release(); budget.Spent() != 0 {
 			t.Fatalf("%q kept %d bytes of its budget", source, budget.Spent())
 		}
 	}
-	if min(matches, misses) < 10*undecided || min(matches, misses) < 10_000 {
-		t.Errorf("the automata found %d matches and %d misses, and left %d texts undecided", matches, misses, undecided)
+	if least := min(verdicts[Matches], verdicts[Fails]); least < 10*verdicts[Full] || least < 10_000 || verdicts[Unbuilt] > 0 {
+		t.Errorf("the automata's verdicts on texts that they had seen were %v", verdicts)
 	}
 }
 
@@ -98,9 +92,25 @@ func TestAgreesWhileOthersBuildAndWhenFull(t *testing.T) {
 			})
 		}
 		group.Wait()
-		if got.automaton.run(letters(r, 1000)) != noRoom {
+		if got.Try(letters(r, 1000), math.MaxInt) != Full {
 			t.Fatal("the automaton never became full")
 		}
+	}
+}
+
+func TestTryBuildsNoMoreThanItMay(t *testing.T) {
+	r, text := MustCompile(`\d[a-z]{8}\d`, new(Budget)), "1abcdefgh1"
+	if r.Try(text, 0) != Unbuilt || len(r.automaton.states) != 1 {
+		t.Fatalf("with no work it has %d states, or a verdict", len(r.automaton.states))
+	}
+	// Each character needs a cell, and so does the end.
+	for range len(text) {
+		if r.Try(text, r.automaton.cellWork()) != Unbuilt {
+			t.Fatal("it built more than a cell at a time")
+		}
+	}
+	if r.Try(text, r.automaton.cellWork()) != Matches {
+		t.Error("it did not keep what it had built")
 	}
 }
 
@@ -151,7 +161,7 @@ func TestAutomataStayWithinTheirBudget(t *testing.T) {
 		)
 		text, before := letters(r, 2000), liveBytes()
 		for a := MustCompile(source, &budget).automaton; a != nil; a = MustCompile(source, &budget).automaton {
-			if a.run(text); a.bytes > MaxBytes {
+			if a.run(text, math.MaxInt); a.bytes > MaxBytes {
 				t.Fatalf("%q takes %d bytes", source, a.bytes)
 			}
 			all = append(all, a)

@@ -22,8 +22,8 @@ const (
 	firstRow
 )
 
-// run returns matched, failed or noRoom.
-func (a *automaton) run(text string) uint32 {
+// run returns matched, failed or noRoom, or unknown if it would have to build more than it may.
+func (a *automaton) run(text string, buildWork int) uint32 {
 	cells, next := *a.table.Load(), uint32(firstRow)
 	if a.prefix != "" {
 		next = idle
@@ -45,7 +45,8 @@ func (a *automaton) run(text string) uint32 {
 				class = a.classOf(r)
 			}
 		}
-		if next = cells[row+uint32(class)].Load(); next == unknown {
+		if next = cells[row+uint32(class)].Load(); next == unknown && buildWork >= a.cellWork() {
+			buildWork -= a.cellWork()
 			next, cells = a.fillCell(row, class)
 		}
 	}

@@ -47,10 +47,14 @@ func (x *matcher) allowed(tag uint64, ts tests) bool {
 		return work <= freeWork || x.meter.Allow(tag, work)
 	}
 	work := x.slowWork(&ts[0])
+	if ts[0].op == opExpression {
+		x.account = account{tag: tag}
+		return x.spend(work)
+	}
 	return (ts[0].op == opContains || ts[0].op == opTopic) && work < minMeteredTextBytes || x.meter.Allow(tag, work)
 }
 
-// slowWork is the most that a test which reads text or the publication may cost.
+// slowWork is the most that a test which reads text or the publication may cost. A regular expression may ask for more.
 func (x *matcher) slowWork(t *test) int {
 	if t.op == opPredicate {
 		return len(x.event.data) * x.operands.byNumber[t.order].workPerByte
@@ -60,7 +64,7 @@ func (x *matcher) slowWork(t *test) int {
 		size += len(v.text) + 1
 	}
 	if t.op == opExpression {
-		return size * x.operands.byNumber[t.order].workPerByte
+		return size * x.operands.byNumber[t.order].firstWorkPerByte()
 	}
 	return size
 }
@@ -97,7 +101,7 @@ func (x *matcher) testWork(ts tests) int {
 	return cheapTestWork
 }
 
-// An account holds the work that one filter's groups have taken for one publication.
+// An account holds the work that one filter's groups, or one of its expressions, have taken for one publication.
 type account struct {
 	tag         uint64
 	record      ref

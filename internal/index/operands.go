@@ -35,22 +35,6 @@ type operand struct {
 	tests       int // how many use it
 }
 
-func (o *operand) matches(text string, automata *dfa.Budget) bool {
-	if len(text) < o.minBytes || !o.run.isIn(text) {
-		return false
-	}
-	if o.like {
-		return language.Like(o.source, text)
-	}
-	if o.compiled.Load() == nil {
-		// The parser has compiled it before.
-		if compiled := dfa.MustCompile(o.source, automata); !o.compiled.CompareAndSwap(nil, compiled) {
-			compiled.Release()
-		}
-	}
-	return o.compiled.Load().Match(text)
-}
-
 func (o *operandTable) acquirePredicate(p language.Predicate) uint64 {
 	return o.add(&operand{predicate: &p, workPerByte: p.WorkPerByte(), tests: 1})
 }

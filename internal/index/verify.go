@@ -226,7 +226,7 @@ func (v *value) atMost(t *test) bool {
 
 func (x *matcher) textSatisfies(ts tests, text string) bool {
 	if ts[0].op == opExpression {
-		return x.operands.byNumber[ts[0].order].matches(text, &x.operands.automata)
+		return x.expressionHolds(x.operands.byNumber[ts[0].order], text)
 	}
 	return ts[0].op.holdsOfText(asText(ts.payload()), text)
 }

@@ -82,13 +82,27 @@ func (n *node) onlyInTheCostlyLane(done func() bool) {
 	}
 }
 
+// This expression is too large for an automaton.
 func TestACostlyExpressionRunsOnlyInTheCostlyLane(t *testing.T) {
 	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
 		n.watched = true
-		w.subscribe("", define("s", `[k,matches,'^a\B|xy{900}']`, "s"))
+		w.subscribe("", define("s", `[k,matches,'^a\B|xy{900}z{900}w{900}']`, "s"))
 		for round := range uint64(2) {
 			w.store(1, `{"k":"`+strings.Repeat("a", 1000)+`"}`)
 			n.onlyInTheCostlyLane(func() bool { return n.view("s").Backlog > round })
+		}
+	})
+}
+
+func TestAnOrdinaryExpressionStaysLiveOnLongText(t *testing.T) {
+	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
+		n.watched = true
+		w.subscribe("", define("s", `[k,matches,'(?i)set.*&&\s?set.*(environment|invoke|input).*&&']`, "s"))
+		for round := range uint64(3) {
+			w.store(10, `{"k":"set a&&set b `+strings.Repeat("word ", 3000)+`invoke&&"}`)
+			if view := n.view("s"); view.Scanning || view.Backlog != 10*(round+1) {
+				failf("it is %+v", view)
+			}
 		}
 	})
 }

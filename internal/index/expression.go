@@ -1,0 +1,55 @@
+package index
+
+import (
+	"github.com/tidings/tidings/internal/dfa"
+	"github.com/tidings/tidings/internal/language"
+)
+
+// At worst a regular expression costs a hundred times what its automaton does, and to charge that
+// would send ordinary rules to the lanes. So it pays for the automaton first, and for more as it needs it.
+const (
+	// Compiling takes compileWork, and about as long as so many bytes would at worst.
+	compileWork, compileBytes = 10_000, 150
+	// buildWork is a first payment for extending an automaton. It is little enough for a live feed.
+	buildWork = 100_000
+)
+
+// firstWorkPerByte is what must be paid before an expression is tried.
+func (o *operand) firstWorkPerByte() int {
+	if o.like {
+		return o.workPerByte
+	}
+	return dfa.WorkPerByte
+}
+
+// expressionHolds charges x.account for any more, and is false if that is refused.
+func (x *matcher) expressionHolds(o *operand, text string) bool {
+	switch {
+	case len(text) < o.minBytes || !o.run.isIn(text):
+		return false
+	case o.like:
+		return language.Like(o.source, text)
+	case x.meter == nil:
+		return o.regexp(&x.operands.automata).Match(text)
+	}
+	worst := (len(text) + 1) * o.workPerByte
+	if o.compiled.Load() == nil && !x.spend(min(compileWork+compileBytes*o.workPerByte, worst)) {
+		return false
+	}
+	re := o.regexp(&x.operands.automata)
+	verdict := re.Try(text, 0)
+	if again := len(text)*dfa.WorkPerByte + buildWork; verdict == dfa.Unbuilt && again < worst && x.spend(again) {
+		verdict = re.Try(text, buildWork)
+	}
+	return verdict == dfa.Matches || verdict != dfa.Fails && x.spend(worst) && re.Match(text)
+}
+
+func (o *operand) regexp(automata *dfa.Budget) *dfa.Regexp {
+	if o.compiled.Load() == nil {
+		// The parser has compiled it before.
+		if compiled := dfa.MustCompile(o.source, automata); !o.compiled.CompareAndSwap(nil, compiled) {
+			compiled.Release()
+		}
+	}
+	return o.compiled.Load()
+}
