@@ -27,6 +27,8 @@ func (x *matcher) expressionHolds(o *operand, text string) bool {
 	switch {
 	case len(text) < o.minBytes || !o.run.isIn(text):
 		return false
+	case o.run.whole != nil:
+		return o.run.isExactlyIn(text)
 	case o.like:
 		return language.Like(o.source, text)
 	case x.meter == nil:

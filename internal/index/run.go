@@ -2,6 +2,7 @@ package index
 
 import (
 	"regexp/syntax"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -13,6 +14,9 @@ type run struct {
 	ascii  [2]uint64
 	others bool
 	length int
+	// whole is the class, if the expression is nothing but the run, as .{1000,} is. Package
+	// regexp would follow a match from every character, and an automaton would be too large.
+	whole *syntax.Inst
 }
 
 // A shorter run rules too little out.
@@ -20,23 +24,43 @@ const minRunBytes = 6
 
 // runOf returns the longest that every match has.
 func runOf(re *syntax.Regexp) (longest run) {
-	switch {
-	case re.Op == syntax.OpRepeat && re.Min >= minRunBytes && re.Sub[0].Op == syntax.OpCharClass:
-		longest.length = re.Min
-		for ranges := re.Sub[0].Rune; len(ranges) > 0; ranges = ranges[2:] {
+	switch re = withoutCaptures(re); {
+	case re.Op == syntax.OpRepeat && re.Min >= minRunBytes && classOf(re.Sub[0]) != nil:
+		longest.length, longest.whole = re.Min, &syntax.Inst{Rune: classOf(re.Sub[0])}
+		for ranges := longest.whole.Rune; len(ranges) > 0; ranges = ranges[2:] {
 			for r := ranges[0]; r <= min(ranges[1], utf8.RuneSelf-1); r++ {
 				longest.ascii[r/64] |= 1 << (r % 64)
 			}
 			longest.others = ranges[1] >= utf8.RuneSelf // they ascend
 		}
-	case re.Op == syntax.OpConcat || re.Op == syntax.OpCapture || re.Op == syntax.OpPlus || re.Op == syntax.OpRepeat && re.Min > 0:
+	case re.Op == syntax.OpConcat || re.Op == syntax.OpPlus || re.Op == syntax.OpRepeat && re.Min > 0:
 		for _, sub := range re.Sub {
 			if r := runOf(sub); r.length > longest.length {
-				longest = r
+				longest, longest.whole = r, nil
 			}
 		}
 	}
 	return longest
+}
+
+func withoutCaptures(re *syntax.Regexp) *syntax.Regexp {
+	for re.Op == syntax.OpCapture {
+		re = re.Sub[0]
+	}
+	return re
+}
+
+// classOf returns the ranges of an expression that is one character out of a class, or else nil.
+func classOf(re *syntax.Regexp) []rune {
+	switch re = withoutCaptures(re); re.Op {
+	case syntax.OpCharClass:
+		return slices.Clone(re.Rune)
+	case syntax.OpAnyChar:
+		return []rune{0, utf8.MaxRune}
+	case syntax.OpAnyCharNotNL:
+		return []rune{0, '\n' - 1, '\n' + 1, utf8.MaxRune}
+	}
+	return nil
 }
 
 func (r *run) has(b byte) bool {
@@ -58,6 +82,19 @@ func (r *run) isIn(text string) bool {
 			return true
 		}
 		start, known = i, end
+	}
+	return false
+}
+
+// isExactlyIn counts the characters of a run that is whole, where isIn counts bytes.
+func (r *run) isExactlyIn(text string) bool {
+	count := 0
+	for _, c := range text {
+		if c < utf8.RuneSelf && !r.has(byte(c)) || c >= utf8.RuneSelf && !r.whole.MatchRune(c) {
+			count = 0
+		} else if count++; count == r.length {
+			return true
+		}
 	}
 	return false
 }

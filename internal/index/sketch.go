@@ -67,9 +67,7 @@ func sketchExpression(source string) sketch {
 	// One with no letters could do without folding, but the rules beside it have the value folded anyway.
 	folded := strings.HasPrefix(source, "(?i)") || ignoresCase(tree)
 	s := sketcher{folded: folded, maxBytes: 8*len(source) + 512, fuel: 128*len(source) + 8192}
-	for tree.Op == syntax.OpCapture {
-		tree = tree.Sub[0]
-	}
+	tree = withoutCaptures(tree)
 	parts := []*syntax.Regexp{tree}
 	if tree.Op == syntax.OpConcat {
 		parts = tree.Sub
