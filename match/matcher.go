@@ -71,7 +71,7 @@ func (m *Matcher) Add(id uint64, p *Pattern) {
 	} else {
 		r.slot, m.bySlot = uint32(len(m.bySlot)), append(m.bySlot, nil)
 	}
-	r.handles = engine.AddTerms(&m.index, p.pattern.Filters, r.slot, nil)
+	r.handles = engine.AddTerms(&m.index, p.pattern, r.slot, nil)
 	m.byID[id], m.bySlot[r.slot] = r, r
 }
 

@@ -85,11 +85,11 @@ func (a *app) match(ctx context.Context, f *matchFlags, args []string) (err erro
 
 	m := a.newMatching(f.count)
 	if pattern != nil {
-		m.add(pattern, 0)
 		m.sample = diagnose.NewSample(pattern, diagnose.Run{Now: m.matcher.Now(), Close: f.close})
 		if !pattern.Plain() {
 			m.matcher.Observe(m.sample.Keep)
 		}
+		m.add(pattern, 0)
 	} else if err := m.addFile(ctx, f.filters); err != nil {
 		return err
 	}

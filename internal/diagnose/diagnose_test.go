@@ -29,8 +29,8 @@ func rowsOf(lines string) [][]byte {
 // match runs a pattern as "tidings match" does.
 func match(p *language.Pattern, rows [][]byte) (matches int, s *Sample) {
 	m, s := offline.New(testNow), NewSample(p, Run{Now: testNow})
-	m.Add(p)
 	m.Observe(s.Keep)
+	m.Add(p)
 	emit := func(out *offline.Match) {
 		if out.Gap == "" {
 			matches++

@@ -101,7 +101,7 @@ func (r *replay) offerAll(events []publication.Event, run Run) {
 		dispatcher engine.Dispatcher
 		input      engine.Input
 	)
-	engine.AddTerms(filters, r.pattern.Filters, 0, nil)
+	engine.AddWholeTerms(filters, r.pattern, 0, nil)
 	for i := 0; i < len(events) && r.going(); i++ {
 		e := events[i]
 		r.work -= 1 + len(e.Data)/bytesPerWork

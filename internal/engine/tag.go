@@ -24,9 +24,22 @@ func SlotOf(tag uint64) uint32 { return uint32(tag >> tagSlotShift) }
 // TermOf returns the number of the term in a tag that is not bare.
 func TermOf(tag uint64) int { return int(uint16(tag)) }
 
-// AddTerms puts a pattern's terms in an index, and appends their handles.
-func AddTerms(x *index.Index, terms []*language.Filter, slot uint32, handles []index.Handle) []index.Handle {
-	for term, filter := range terms {
+// AddTerms puts a pattern's terms in an index, and appends their handles. The index
+// may pass over a publication that could have no effect on the pattern.
+func AddTerms(x *index.Index, p *language.Pattern, slot uint32, handles []index.Handle) []index.Handle {
+	if p.By != nil {
+		// Even one that gives its variables no values moves this clock.
+		return AddWholeTerms(x, p, slot, handles)
+	}
+	for term, filter := range p.Filters {
+		handles = append(handles, x.AddNarrowed(filter, Tag(slot, term)))
+	}
+	return handles
+}
+
+// AddWholeTerms is AddTerms for finding every publication that passes a term's constant predicates.
+func AddWholeTerms(x *index.Index, p *language.Pattern, slot uint32, handles []index.Handle) []index.Handle {
+	for term, filter := range p.Filters {
 		handles = append(handles, x.Add(filter, Tag(slot, term)))
 	}
 	return handles

@@ -158,7 +158,10 @@ func (f *Feed) StandIn() { f.program = unbounded }
 
 var unbounded = &program{end: Point{Time: Never}}
 
-// Filters returns the terms of a compiled feed, for an index to find.
+// Pattern returns that of a compiled feed.
+func (f *Feed) Pattern() *language.Pattern { return f.pattern }
+
+// Filters returns its terms.
 func (f *Feed) Filters() []*language.Filter { return f.pattern.Filters }
 
 // MayCorrelate is false for a compiled feed with no engine. Such a feed can be

@@ -58,8 +58,9 @@ func (x *core) draftReading(p *language.Predicate, underNot bool) {
 		x.draftEvaluated(p)
 		return
 	}
+	guarded := !underNot && x.schema.hasFewReaders(p.Path) && x.draftExtractGuard(p)
 	r := x.schema.reading(p.Path)
-	routable := !underNot && !p.Negated && p.Op != language.OpAbsent
+	routable := !guarded && !underNot && !p.Negated && p.Op != language.OpAbsent
 	early := routable && (!x.draftHasEquality || !r.costly)
 	x.noteDrafted(r, early)
 	if early {

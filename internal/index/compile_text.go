@@ -61,6 +61,10 @@ func sketchOperand(p *language.Predicate) sketch {
 func (x *core) draftExpression(at location, p language.Predicate, s sketch) {
 	p.Path = publication.Path{} // a reading is paid for where it is computed
 	x.draft(at, textView, test{op: opExpression, order: x.operands.acquireExpression(p, s.floor)}, "")
+	x.draftNeeded(at, s)
+}
+
+func (x *core) draftNeeded(at location, s sketch) {
 	for _, set := range s.needed {
 		for i := range set {
 			set[i] = set[i][:min(len(set[i]), maxLiteralBytes)]

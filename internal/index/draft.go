@@ -28,12 +28,14 @@ var ranks = [...]float32{
 const maxUngroupedTests = 32
 
 // compile stores a filter as a record that is not yet in the tree.
-func (x *core) compile(f *language.Filter, tag uint64) ref {
+func (x *core) compile(f *language.Filter, tag uint64, narrowed bool) ref {
 	x.recordCount++
 	x.draftHasEquality = slices.ContainsFunc(f.Predicates, isPlainEquality)
 	for i := range f.Predicates {
 		if p := &f.Predicates[i]; p.Variable == nil {
 			x.draftPredicate(p, false)
+		} else if narrowed {
+			x.draftExtractGuard(p)
 		}
 	}
 	x.sortDrafts(0)

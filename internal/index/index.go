@@ -98,7 +98,12 @@ func (x *Index) Len() int {
 
 // Add stores the constant predicates of f. Match reports the filter by its tag,
 // which need not be unique.
-func (x *Index) Add(f *language.Filter, tag uint64) Handle {
+func (x *Index) Add(f *language.Filter, tag uint64) Handle { return x.add(f, tag, false) }
+
+// AddNarrowed is Add, but Match may also leave the filter out where a predicate with a variable has no value to test.
+func (x *Index) AddNarrowed(f *language.Filter, tag uint64) Handle { return x.add(f, tag, true) }
+
+func (x *Index) add(f *language.Filter, tag uint64, narrowed bool) Handle {
 	x.beginChange()
 	defer x.changing.Unlock()
 	if x.core == nil {
@@ -109,7 +114,7 @@ func (x *Index) Add(f *language.Filter, tag uint64) Handle {
 		x.root, x.own.core, x.crew.teams = x.nodes.alloc(1), x.core, []team{{&x.own}}
 	}
 	x.filters++
-	record := x.compile(f, tag)
+	record := x.compile(f, tag, narrowed)
 	x.countTunable(record, 1)
 	x.putIn(record)
 	return Handle(record)

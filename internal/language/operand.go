@@ -182,7 +182,7 @@ func (p *parser) regexp(l literal) (none expression, _ error) {
 	if err != nil {
 		return none, p.badRegexp(l, err)
 	}
-	return expression{compiled, steps}, nil
+	return expression{compiled, steps, publication.ClueOf(tree)}, nil
 }
 
 func (p *parser) badRegexp(l literal, err error) error {

@@ -123,7 +123,7 @@ func (p *parser) secondArgument(r *publication.Reading) error {
 			return p.errorAt(l.at, `the regular expression needs quotes, as in extract(line, 'from (\S+)')`)
 		}
 		compiled, err := p.regexp(l)
-		r.Expression, r.Steps = compiled.Regexp, compiled.steps
+		r.Expression, r.Steps, r.Clue = compiled.Regexp, compiled.steps, compiled.clue
 		return err
 	}
 	var known bool

@@ -66,7 +66,7 @@ func (m *Matcher) Now() int64 { return m.now }
 func (m *Matcher) Wait(d time.Duration) { m.now += int64(d) }
 
 // Observe has each publication shown to a function, once for each pattern of which
-// it passes some terms. Its arguments are valid only during the call.
+// it passes some terms. Its arguments are valid only during the call. Observe comes before Add.
 func (m *Matcher) Observe(observe func(e publication.Event, terms []int)) { m.observe = observe }
 
 // Add adds a pattern and returns its number, counting from 0.
@@ -82,7 +82,11 @@ func (m *Matcher) Add(p *language.Pattern) (number int) {
 	}
 	m.patterns = append(m.patterns, added)
 	m.addToBasis(p, added.engine)
-	m.handles = engine.AddTerms(m.index, p.Filters, uint32(number), m.handles[:0])
+	addTerms := engine.AddTerms
+	if m.observe != nil {
+		addTerms = engine.AddWholeTerms
+	}
+	m.handles = addTerms(m.index, p, uint32(number), m.handles[:0])
 	return number
 }
 

@@ -19,9 +19,10 @@ type Reading struct {
 	Inside *Path
 	// Zone is for ReadTime, ReadHour and ReadWeekday.
 	Zone *time.Location
-	// Expression is for ReadExtract, and has about Steps instructions.
+	// Expression is for ReadExtract, and has about Steps instructions. Its matches have the Clue.
 	Expression *regexp.Regexp
 	Steps      int
+	Clue       Clue
 	// Text is the whole name as it was written.
 	Text string
 }
@@ -168,6 +169,9 @@ func (r *Reading) readText(text string, raw []byte) []byte {
 	case ReadJSON:
 		return embeddedJSON(text)
 	case ReadExtract:
+		if !r.Clue.mayBeIn(text) {
+			return nil
+		}
 		group := min(1, r.Expression.NumSubexp())
 		if at := r.Expression.FindStringSubmatchIndex(text); at != nil && at[2*group] >= 0 {
 			return AppendString(nil, text[at[2*group]:at[2*group+1]])

@@ -101,7 +101,7 @@ func (st *Step[O]) compile(m *Member[O]) bool {
 
 func (st *Step[O]) index(m *Member[O]) {
 	if !m.indexed {
-		m.handles, m.indexed = engine.AddTerms(st.scanner.index, m.Feed.Filters(), m.slot, m.handles), true
+		m.handles, m.indexed = engine.AddTerms(st.scanner.index, m.Feed.Pattern(), m.slot, m.handles), true
 	}
 }
 
@@ -204,7 +204,7 @@ func (st *Step[O]) chooseIndex() *index.Index {
 	own := index.NewMetered()
 	for _, m := range st.Members {
 		if m.active {
-			engine.AddTerms(own, m.Feed.Filters(), m.slot, nil)
+			engine.AddTerms(own, m.Feed.Pattern(), m.slot, nil)
 		}
 	}
 	return own

@@ -78,7 +78,7 @@ func (s *State) addToIndex(sub *sub) {
 		sub.feed = nil
 		s.addBare(sub, f.Filters()[0])
 	default:
-		f.handles = engine.AddTerms(s.index, f.Filters(), sub.slot, nil)
+		f.handles = engine.AddTerms(s.index, f.Pattern(), sub.slot, nil)
 		if last := f.LastPosition(); last > s.head.Position {
 			s.positionEnds.add(int64(last), sub.number, sub)
 		}
