@@ -78,20 +78,23 @@ func (x *matcher) readEarly(r *reading, first bool) {
 		x.leaveOutEarly(r)
 		return
 	}
+	if r.embedding != nil && x.readEmbeddedEarly(r) {
+		return
+	}
 	if !r.lowersName {
 		switch excerpt := e.excerptFor(r); {
 		case !x.someReaderPays(r, len(excerpt)):
 		case readsEverything(r.path) && !e.hasStandIn(r):
 			e.computeEverything(r)
 		default:
-			e.compute(r, excerpt)
+			e.compute(r, r.path, excerpt)
 		}
 		return
 	}
-	switch raw := e.soleText(r); {
+	switch raw := e.soleValue(r); {
 	case raw == nil:
 		if x.someReaderPays(r, len(e.data)) {
-			e.compute(r, e.data)
+			e.compute(r, r.path, e.data)
 		}
 	case first && len(raw) < minMeteredTextBytes || x.someReaderPays(r, len(raw)):
 		e.computeLowered(r, raw)
@@ -100,14 +103,29 @@ func (x *matcher) readEarly(r *reading, first bool) {
 
 func (e *event) computeLowered(r *reading, raw []byte) {
 	first := len(e.values)
-	if e.lowerString(r, raw, 0); e.scattered {
+	e.marks[r.mark].seen = e.number
+	if e.lowerValue(r, raw); e.scattered {
 		e.group(first)
 	}
 }
 
-// soleText returns the JSON of the one string under the NAME of lowersName, or
+// lowerValue takes a value that lies in the publication.
+func (e *event) lowerValue(r *reading, raw []byte) {
+	switch raw[0] {
+	case '"':
+		e.lowerString(r, raw, 0)
+	case '[':
+		for element := range publication.Elements(raw) {
+			e.lowerValue(r, element)
+		}
+	default:
+		e.feedLowered(r, raw)
+	}
+}
+
+// soleValue returns the JSON of the one value under the NAME of lowersName, or
 // nil if the publication is not so simple.
-func (e *event) soleText(r *reading) (raw []byte) {
+func (e *event) soleValue(r *reading) (raw []byte) {
 	if !r.lowersName {
 		return nil
 	}
@@ -116,12 +134,17 @@ func (e *event) soleText(r *reading) (raw []byte) {
 		if m.seen != e.scanNumber {
 			continue
 		}
-		if raw != nil || m.again == e.scanNumber || m.raw[0] != '"' || key.key == r.path.Literal {
+		if raw != nil || m.again == e.scanNumber || key.key == r.path.Literal {
 			return nil
 		}
 		raw = m.raw
 	}
 	return raw
+}
+
+// hasStandIn reports whether the publication has a key that is spelt like an early reading, or like one inside it.
+func (e *event) hasStandIn(r *reading) bool {
+	return slices.ContainsFunc(r.keys[:r.standIns], func(key *name) bool { return e.valueOf(key.argument) != nil })
 }
 
 // someReaderPays charges an early reading to its readers in turn, one for each
@@ -150,10 +173,10 @@ func (x *matcher) readLate(r *reading) {
 		x.leaveOutLate()
 		return
 	}
-	if raw := e.soleText(r); raw != nil {
+	if raw := e.soleValue(r); raw != nil {
 		e.computeLowered(r, raw)
-	} else {
-		e.compute(r, e.data)
+	} else if r.embedding == nil || !e.readEmbeddedLate(r) {
+		e.compute(r, r.path, e.data)
 	}
 	e.findLiterals()
 }
@@ -166,22 +189,35 @@ func (e *event) excerptFor(r *reading) []byte {
 		if key.parent == nil {
 			return e.data
 		}
-		if raw := e.valueOf(key.argument); raw != nil {
-			excerpt = append(publication.AppendString(append(excerpt, ','), key.key), ':')
-			excerpt = append(excerpt, raw...)
-		}
+		excerpt = appendMember(excerpt, key.key, e.valueOf(key.argument))
+	}
+	return e.closeExcerpt(excerpt)
+}
+
+// appendMember appends nothing for a nil value.
+func appendMember(excerpt []byte, key string, raw []byte) []byte {
+	if raw == nil {
+		return excerpt
+	}
+	return append(append(publication.AppendString(append(excerpt, ','), key), ':'), raw...)
+}
+
+// closeExcerpt makes an object of some members, and returns nil for none.
+func (e *event) closeExcerpt(excerpt []byte) []byte {
+	if len(excerpt) == 0 {
+		return nil
 	}
 	excerpt[0] = '{'
 	e.excerpt = append(excerpt, '}')
 	return e.excerpt
 }
 
-// compute fills a reading's columns from an object, which it keeps no part of.
-func (e *event) compute(r *reading, object []byte) {
+// compute fills a reading's columns with what a path has in an object, which it keeps no part of.
+func (e *event) compute(r *reading, path publication.Path, object []byte) {
 	e.marks[r.mark].seen = e.number
-	first, path := len(e.values), r.path
+	first := len(e.values)
 	// Lowering allocates nothing if it is done here.
-	if path.Reading.Kind == publication.ReadLower && (path.Literal == "" || publication.Field(object, path.Literal) == nil) {
+	if path.Reading != nil && path.Reading.Kind == publication.ReadLower && (path.Literal == "" || publication.Field(object, path.Literal) == nil) {
 		path.Reading.Of.Values(object, func(raw []byte) bool {
 			e.feedLowered(r, raw)
 			return true

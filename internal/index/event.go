@@ -45,6 +45,7 @@ type event struct {
 	text               []byte      // what had to be decoded or derived
 	arguments          []*argument // those that the publication has
 	excerpt            []byte      // the members that one reading needs, as an object
+	document           document
 	marks              []mark
 	schema             *schema
 

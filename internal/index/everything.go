@@ -1,10 +1,6 @@
 package index
 
-import (
-	"slices"
-
-	"github.com/tidings/tidings/internal/publication"
-)
+import "github.com/tidings/tidings/internal/publication"
 
 // Keyword searches are tests of * or lower(*), which go through all of every publication. So
 // those two readings are computed as the scan reads strings, and not by package publication.
@@ -14,11 +10,6 @@ func readsEverything(path publication.Path) bool {
 		path = path.Reading.Of
 	}
 	return path.Reading != nil && path.Reading.Kind == publication.ReadEverything
-}
-
-// hasStandIn reports whether the publication has a key that is spelt like an early reading of everything, or like its inner one.
-func (e *event) hasStandIn(r *reading) bool {
-	return slices.ContainsFunc(r.keys, func(key *name) bool { return key.parent != nil && e.valueOf(key.argument) != nil })
 }
 
 // computeEverything is compute for such a reading, where no key stands in for it.

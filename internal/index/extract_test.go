@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/testkit"
 )
 
@@ -30,10 +29,10 @@ func extractEvent(r *rand.Rand) string {
 	value := func() string {
 		return oneOf(r, text(), text(), text(), "null", "1", "[null]", "["+text()+","+text()+"]")
 	}
-	members := []string{`"s":` + value(), `"o":{"s":` + value() + "}", `"j":` + string(publication.AppendString(nil, `{"s":`+value()+"}")), `"k":1`}
+	members := []string{`"s":` + value(), `"o":{"s":` + value() + "}", `"j":` + quoted(`{"s":`+value()+"}"), `"k":1`}
 	members = slices.DeleteFunc(members, func(string) bool { return r.IntN(4) == 0 })
 	for _, key := range []string{oneOf(r, extractName(r)[1:]...), "lower(s)"}[:r.IntN(3)] {
-		members = append(members, string(publication.AppendString(nil, key))+":"+value())
+		members = append(members, quoted(key)+":"+value())
 	}
 	return "{" + strings.Join(members, ",") + "}"
 }

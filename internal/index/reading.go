@@ -24,10 +24,14 @@ type reading struct {
 	lowersName bool
 	// stepwise is then where NAME's steps lead.
 	stepwise *name
+	// embedding is set if it reads a name inside json(NAME).
+	embedding *embedding
 
 	// keys are the names that it starts from, while it has readers. They are at the
 	// top level. With lowersName it always has them, and NAME is at its own depth.
 	keys []*name
+	// standIns counts the first of those, which would be read instead of it, or of a reading inside it.
+	standIns int
 	// readers are the records that need it early, and places says where each is among them.
 	readers []ref
 	places  map[ref]int
@@ -68,7 +72,7 @@ func (s *schema) reading(path publication.Path) *reading {
 	if r != nil {
 		return r
 	}
-	r = &reading{path: path, workPerByte: language.ReadingWorkPerByte(path), mark: s.newMark()}
+	r = &reading{path: path, workPerByte: language.ReadingWorkPerByte(path), mark: s.newMark(), embedding: embeddingOf(path)}
 	r.lowersName = path.Reading.Kind == publication.ReadLower && path.Reading.Of.Reading == nil
 	for inner := path.Reading; inner != nil; inner = inner.Of.Reading {
 		r.costly = r.costly || inner.Kind == publication.ReadExtract || inner.Kind == publication.ReadJSON
@@ -155,6 +159,9 @@ func (s *schema) attach(r *reading) {
 	for path := r.path; ; path = path.Reading.Of {
 		if path.Literal != "" {
 			s.attachTo(r, s.root.descend([]string{path.Literal}))
+		}
+		if path.Reading != nil {
+			r.standIns = len(r.keys)
 		}
 		switch {
 		case path.Reading == nil && r.lowersName:
