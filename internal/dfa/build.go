@@ -96,9 +96,6 @@ func (a *automaton) take(bytes int) bool {
 	return true
 }
 
-// cellWork is the most that fillCell takes.
-func (a *automaton) cellWork() int { return 400 + 8*len(a.program.Inst) }
-
 // fillCell returns what a cell holds, and a table that has the row to which it leads.
 func (a *automaton) fillCell(row uint32, class uint8) (uint32, table) {
 	a.building.Lock()

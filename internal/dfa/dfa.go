@@ -78,9 +78,6 @@ const (
 	Full    Verdict = noRoom
 )
 
-// WorkPerByte is what Try may take for each byte of text, besides building. Work is an estimate, in about nanoseconds.
-const WorkPerByte = 4
-
 // Try is Match by the automaton alone, which it extends only as far as some work allows. What it builds stays.
 func (r *Regexp) Try(text string, buildWork int) Verdict {
 	if r.automaton == nil {

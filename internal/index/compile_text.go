@@ -60,7 +60,7 @@ func sketchOperand(p *language.Predicate) sketch {
 // draftExpression drafts "matches" or "like", behind the literals that it needs.
 func (x *core) draftExpression(at location, p language.Predicate, s sketch) {
 	p.Path = publication.Path{} // a reading is paid for where it is computed
-	x.draft(at, textView, test{op: opExpression, order: x.operands.acquireExpression(p, s.floor)}, "")
+	x.draft(at, textView, test{op: opExpression, order: x.operands.acquireExpression(p, s)}, "")
 	x.draftNeeded(at, s)
 }
 

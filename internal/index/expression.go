@@ -7,12 +7,9 @@ import (
 
 // At worst a regular expression costs a hundred times what its automaton does, and to charge that
 // would send ordinary rules to the lanes. So it pays for the automaton first, and for more as it needs it.
-const (
-	// Compiling takes compileWork, and about as long as so many bytes would at worst.
-	compileWork, compileBytes = 10_000, 150
-	// buildWork is a first payment for extending an automaton. It is little enough for a live feed.
-	buildWork = 100_000
-)
+//
+// buildWork is a first payment for compiling one, or extending its automaton. It is little enough for a live feed.
+const buildWork = 100_000
 
 // firstWorkPerByte is what must be paid before an expression is tried.
 func (o *operand) firstWorkPerByte() int {
@@ -35,12 +32,16 @@ func (x *matcher) expressionHolds(o *operand, text string) bool {
 		return o.regexp(&x.operands.automata).Match(text)
 	}
 	worst := (len(text) + 1) * o.workPerByte
-	if o.compiled.Load() == nil && !x.spend(min(compileWork+compileBytes*o.workPerByte, worst)) {
+	if o.compiled.Load() == nil && !x.spend(min(o.compileWork, max(worst, buildWork))) {
 		return false
 	}
 	re := o.regexp(&x.operands.automata)
+	more := len(text) * re.MoreWorkPerByte()
+	if !x.spend(more) {
+		return false
+	}
 	verdict := re.Try(text, 0)
-	if again := len(text)*dfa.WorkPerByte + buildWork; verdict == dfa.Unbuilt && again < worst && x.spend(again) {
+	if again := len(text)*dfa.WorkPerByte + more + buildWork; verdict == dfa.Unbuilt && again < worst && x.spend(again) {
 		verdict = re.Try(text, buildWork)
 	}
 	return verdict == dfa.Matches || verdict != dfa.Fails && x.spend(worst) && re.Match(text)

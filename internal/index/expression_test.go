@@ -56,6 +56,22 @@ func TestAnExpressionPaysForWhatItNeeds(t *testing.T) {
 	}
 }
 
+func TestLargeClassesArePaidFor(t *testing.T) {
+	spent := func(expression string) (first, later int) {
+		m, data := newModel(t), []byte(`{"s":"`+strings.Repeat("ж", 20)+`x"}`)
+		m.add("[s,matches,'" + expression + "']")
+		p, q := &purse{limit: 1 << 30}, &purse{limit: 1 << 30}
+		m.MatchMetered(data, nil, p, false)
+		m.MatchMetered(data, nil, q, false)
+		return p.spent, q.spent
+	}
+	smallFirst, smallLater := spent(`[а-я]+.x`)
+	largeFirst, largeLater := spent(`\pL+.x`)
+	if smallFirst < 20*smallLater || largeFirst < 3*smallFirst || largeLater < 3*smallLater {
+		t.Errorf("a small class pays %d and then %d, and a large one %d and %d", smallFirst, smallLater, largeFirst, largeLater)
+	}
+}
+
 func TestManyExpressionsShareABudgetAndReturnIt(t *testing.T) {
 	m := newModel(t)
 	m.add("[kept,eq,1]")

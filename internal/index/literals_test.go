@@ -278,8 +278,9 @@ func TestMatchingAheadIsBounded(t *testing.T) {
 	m := newModel(t)
 	m.add(`[s,matches,'a\d+']`)
 	short, long := []byte(`{"s":"a1"}`), []byte(`{"s":"`+strings.Repeat("a", 10_000)+`"}`)
+	m.Match(short, nil) // the first run also pays for compiling
 	results := m.MatchAhead([][]byte{short, long}, 10_000)
-	if r := results[0]; len(r.Tags) != 1 || len(r.Charges) == 0 || r.TooCostly || !results[1].TooCostly {
+	if r := results[0]; len(r.Tags) != 1 || len(r.Charges) != 1 || r.TooCostly || !results[1].TooCostly {
 		t.Errorf("%+v", results)
 	}
 	for range 20_000 {

@@ -31,15 +31,15 @@ type operand struct {
 	// the other tests of a filter, the expression's literal parts among them.
 	compiled atomic.Pointer[dfa.Regexp]
 	floor
-	workPerByte int
-	tests       int // how many use it
+	workPerByte, compileWork int
+	tests                    int // how many use it
 }
 
 func (o *operandTable) acquirePredicate(p language.Predicate) uint64 {
 	return o.add(&operand{predicate: &p, workPerByte: p.WorkPerByte(), tests: 1})
 }
 
-func (o *operandTable) acquireExpression(p language.Predicate, f floor) uint64 {
+func (o *operandTable) acquireExpression(p language.Predicate, s sketch) uint64 {
 	e := expression{p.Operand.Text(), p.Op == language.OpLike}
 	number, known := o.expressions[e]
 	if !known {
@@ -47,7 +47,7 @@ func (o *operandTable) acquireExpression(p language.Predicate, f floor) uint64 {
 			o.expressions = map[expression]uint64{}
 		}
 		e.source = strings.Clone(e.source)
-		number = o.add(&operand{expression: e, floor: f, workPerByte: p.WorkPerByte()})
+		number = o.add(&operand{expression: e, floor: s.floor, compileWork: s.compileWork, workPerByte: p.WorkPerByte()})
 		o.expressions[e] = number
 	}
 	o.byNumber[number].tests++

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tidings/tidings/internal/dfa"
 )
 
 // A sketch is what literals can say about a regular expression or a "like".
@@ -20,6 +22,7 @@ type sketch struct {
 	complete bool
 	needed   [][]string
 	floor
+	compileWork int
 }
 
 // A floor is what all text that matches has, besides literals.
@@ -75,6 +78,7 @@ func sketchExpression(source string) sketch {
 	stretches := s.stretches(parts)
 	result := sketchOf(stretches, !s.inexact)
 	result.folded, result.floor = s.folded, floor{minRunes(tree), runOf(tree)}
+	result.compileWork = dfa.CompileWork(tree)
 	return result
 }
 
