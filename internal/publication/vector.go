@@ -19,6 +19,8 @@ const (
 	// A stretch is what one call of listQuotes reads. It bounds the room that the list needs in advance.
 	stretchBlocks = 64
 	listSlack     = 4
+	// Text of one stretch is over before the processor has learnt to read ahead. So it is fetched first, unless it is shorter than this.
+	minFetchedBytes = 512
 )
 
 // carries are what one block of text passes on to the next.
@@ -84,6 +86,9 @@ func (c *compactor) findStrings() bool {
 	// listQuotes copies the whole blocks, so that its work overlaps the wait for them.
 	whole := len(c.src) &^ (blockBytes - 1)
 	c.quotes, c.respelt, c.PlainEnd = c.quotes[:0], false, 0
+	if size > minFetchedBytes && size <= stretchBlocks*blockBytes {
+		prefetch.Slice(c.src, size)
+	}
 	var carried carries
 	checked := 0
 	for from := 0; from < size; from += stretchBlocks * blockBytes {
