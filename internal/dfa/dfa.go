@@ -44,7 +44,8 @@ type Regexp struct {
 // MustCompile takes an expression that package regexp accepts.
 func MustCompile(source string, budget *Budget) *Regexp {
 	r := &Regexp{standard: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })}
-	if budget.Spent()+leastBytes > BudgetBytes {
+	// The last of a budget is left for the others to grow in. To find that a new one does not fit can take a millisecond.
+	if budget.Spent()+MaxBytes > BudgetBytes {
 		return r
 	}
 	tree, err := syntax.Parse(source, syntax.Perl)

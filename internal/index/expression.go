@@ -7,9 +7,12 @@ import (
 
 // At worst a regular expression costs a hundred times what its automaton does, and to charge that
 // would send ordinary rules to the lanes. So it pays for the automaton first, and for more as it needs it.
-//
-// buildWork is a first payment for compiling one, or extending its automaton. It is little enough for a live feed.
-const buildWork = 100_000
+const (
+	// These are payments for compiling one, and for extending its automaton, that a live feed can afford. A feed that is
+	// refused leaves the index, and its expression goes with it, so it would be refused again each time that it came back.
+	liveCompileWork = 200_000
+	buildWork       = 100_000
+)
 
 // firstWorkPerByte is what must be paid before an expression is tried.
 func (o *operand) firstWorkPerByte() int {
@@ -32,7 +35,7 @@ func (x *matcher) expressionHolds(o *operand, text string) bool {
 		return o.regexp(&x.operands.automata).Match(text)
 	}
 	worst := (len(text) + 1) * o.workPerByte
-	if o.compiled.Load() == nil && !x.spend(min(o.compileWork, max(worst, buildWork))) {
+	if o.compiled.Load() == nil && !x.spend(min(o.compileWork, max(worst, liveCompileWork))) {
 		return false
 	}
 	re := o.regexp(&x.operands.automata)
