@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// MaxBytes is what the automaton of one expression may take, and BudgetBytes what those of one Budget may.
-	MaxBytes    = 256 << 10
+	// MaxBytes is what the automaton of one expression may take.
+	MaxBytes = 256 << 10
+	// BudgetBytes is what all those of one Budget may.
 	BudgetBytes = 4 << 20
 )
 

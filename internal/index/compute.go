@@ -78,7 +78,7 @@ func (x *matcher) readEarly(r *reading, first bool) {
 		x.leaveOutEarly(r)
 		return
 	}
-	if r.embedding != nil && x.readEmbeddedEarly(r) {
+	if r.embedding != nil && x.readEmbedded(r, func(size int) bool { return x.someReaderPays(r, size) }) {
 		return
 	}
 	if !r.lowersName {
@@ -142,7 +142,7 @@ func (e *event) soleValue(r *reading) (raw []byte) {
 	return raw
 }
 
-// hasStandIn reports whether the publication has a key that is spelt like an early reading, or like one inside it.
+// hasStandIn reports whether the publication has a key that is spelt like a reading with keys, or like one inside it.
 func (e *event) hasStandIn(r *reading) bool {
 	return slices.ContainsFunc(r.keys[:r.standIns], func(key *name) bool { return e.valueOf(key.argument) != nil })
 }
@@ -173,16 +173,33 @@ func (x *matcher) readLate(r *reading) {
 		x.leaveOutLate()
 		return
 	}
-	if raw := e.soleValue(r); raw != nil {
+	switch raw := e.soleValue(r); {
+	case raw != nil:
 		e.computeLowered(r, raw)
-	} else if r.embedding == nil || !e.readEmbeddedLate(r) {
+	case r.lowersName || !r.keepsKeys:
 		e.compute(r, r.path, e.data)
+	case r.embedding == nil || !x.readEmbedded(r, func(int) bool { return true }):
+		e.compute(r, r.path, e.excerptFor(r))
 	}
 	e.findLiterals()
 }
 
-// excerptFor returns as much of the publication as an early reading looks at, so
-// that it need not find its keys among all the others.
+// lateBytes is how much of the publication readLate goes through.
+func (e *event) lateBytes(r *reading) (size int) {
+	if raw := e.soleValue(r); raw != nil {
+		return len(raw)
+	}
+	if r.lowersName || !r.keepsKeys {
+		return len(e.data)
+	}
+	for _, key := range r.keys {
+		size += len(e.valueOf(key.argument))
+	}
+	return size
+}
+
+// excerptFor returns as much of the publication as a reading with keys looks at, so
+// that it need not find those among all the others.
 func (e *event) excerptFor(r *reading) []byte {
 	excerpt := e.excerpt[:0]
 	for _, key := range r.keys {

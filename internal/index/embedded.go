@@ -13,8 +13,8 @@ type embedding struct {
 	spelling      string
 	// rest is the reading with only the inner name in place of json(…).
 	rest publication.Path
-	// keys are where the inner name may start, and standIns those of the publication that would be read instead.
-	keys, standIns []string
+	// keys are where the inner name may start.
+	keys []string
 }
 
 // embeddingOf returns nil for any other reading.
@@ -38,9 +38,6 @@ func embeddingOf(path publication.Path) *embedding {
 	default:
 		return nil
 	}
-	if path.Literal != "" {
-		m.standIns = append(m.standIns, path.Literal)
-	}
 	return m
 }
 
@@ -61,7 +58,7 @@ func (e *event) hasDocumentOf(m *embedding) bool {
 	return e.document.number == e.number && e.document.spelling == m.spelling
 }
 
-// parseDocument replaces the event's document. The object is the publication, or an excerpt that has the source.
+// parseDocument replaces the event's document. The object is an excerpt that has the source.
 func (e *event) parseDocument(m *embedding, object []byte) {
 	d := &e.document
 	if d.members == nil {
@@ -98,15 +95,16 @@ func (e *event) embeddedExcerpt(m *embedding) []byte {
 	return e.closeExcerpt(excerpt)
 }
 
-// readEmbeddedEarly is readEarly for a reading with an embedding. It reports false if the publication is not simple enough.
-func (x *matcher) readEmbeddedEarly(r *reading) bool {
+// readEmbedded computes a reading with an embedding, if the bytes that it needs are paid
+// for. It reports false if the publication is not simple enough.
+func (x *matcher) readEmbedded(r *reading, paid func(size int) bool) bool {
 	e, m := &x.event, r.embedding
 	if e.hasStandIn(r) {
 		return false
 	}
 	if !e.hasDocumentOf(m) {
 		object := e.excerptFor(r)
-		if !x.someReaderPays(r, len(object)) {
+		if !paid(len(object)) {
 			return true
 		}
 		e.parseDocument(m, object)
@@ -116,28 +114,7 @@ func (x *matcher) readEmbeddedEarly(r *reading) bool {
 	}
 	if excerpt := e.embeddedExcerpt(m); excerpt == nil {
 		e.marks[r.mark].seen = e.number
-	} else if x.someReaderPays(r, len(excerpt)) {
-		e.compute(r, m.rest, excerpt)
-	}
-	return true
-}
-
-// readEmbeddedLate is the same for a late reading, which is paid for.
-func (e *event) readEmbeddedLate(r *reading) bool {
-	m := r.embedding
-	for _, key := range m.standIns {
-		if publication.Field(e.data, key) != nil {
-			return false
-		}
-	}
-	if !e.hasDocumentOf(m) {
-		e.parseDocument(m, e.data)
-	}
-	if !e.document.simple {
-		return false
-	}
-	e.marks[r.mark].seen = e.number
-	if excerpt := e.embeddedExcerpt(m); excerpt != nil {
+	} else if paid(len(excerpt)) {
 		e.compute(r, m.rest, excerpt)
 	}
 	return true

@@ -97,3 +97,14 @@ func TestFiltersThatShareAnExtractAreFoundByItsValue(t *testing.T) {
 		t.Errorf("tags %v, from %d candidates", tags, candidates)
 	}
 }
+
+func TestALateExtractPaysOnlyForItsOwnMember(t *testing.T) {
+	for _, filter := range []string{`[extract(ref,'refs/tags/v(\d+)'),eq,'7']`, `[kind,eq,push][extract(ref,'(\d+)'),eq,'7']`} {
+		m, p := newModel(t), &purse{limit: 50_000}
+		m.add(filter)
+		data := []byte(`{"kind":"push","body":"` + strings.Repeat("x", 100_000) + `","ref":"refs/tags/v7"}`)
+		if tags, _ := m.MatchMetered(data, nil, p, false); len(tags) != 1 {
+			t.Errorf("%s: tags %v, and %+v", filter, tags, p)
+		}
+	}
+}

@@ -92,10 +92,7 @@ func (x *matcher) testWork(ts tests) int {
 		return cheapTestWork + x.event.lateWork(&ts[0])
 	case opRead:
 		if r := x.schema.readingOf(t.column); x.event.awaits(r) {
-			if raw := x.event.soleValue(r); raw != nil {
-				return r.work(len(raw))
-			}
-			return r.work(len(x.event.data))
+			return r.work(x.event.lateBytes(r))
 		}
 	}
 	return cheapTestWork

@@ -27,9 +27,11 @@ type reading struct {
 	// embedding is set if it reads a name inside json(NAME).
 	embedding *embedding
 
-	// keys are the names that it starts from, while it has readers. They are at the
-	// top level. With lowersName it always has them, and NAME is at its own depth.
+	// keys are the names that it starts from, while it has readers or keepsKeys. They are at
+	// the top level, except that with lowersName NAME is at its own depth.
 	keys []*name
+	// keepsKeys lets a late reading be charged for its own members, and not for the whole publication.
+	keepsKeys bool
 	// standIns counts the first of those, which would be read instead of it, or of a reading inside it.
 	standIns int
 	// readers are the records that need it early, and places says where each is among them.
@@ -76,11 +78,12 @@ func (s *schema) reading(path publication.Path) *reading {
 	r.lowersName = path.Reading.Kind == publication.ReadLower && path.Reading.Of.Reading == nil
 	for inner := path.Reading; inner != nil; inner = inner.Of.Reading {
 		r.costly = r.costly || inner.Kind == publication.ReadExtract || inner.Kind == publication.ReadJSON
+		r.keepsKeys = r.lowersName || r.costly && inner.Kind != publication.ReadEverything
 	}
 	if s.readings == nil {
 		s.readings = map[readingKey]*reading{}
 	}
-	if s.readings[keyOf(path)] = r; r.lowersName {
+	if s.readings[keyOf(path)] = r; r.keepsKeys {
 		s.attach(r)
 	}
 	return r
@@ -134,7 +137,7 @@ func (x *core) stopReadingEarly(record ref) {
 }
 
 func (s *schema) makeEarly(r *reading) {
-	if r.places = map[ref]int{}; !r.lowersName {
+	if r.places = map[ref]int{}; !r.keepsKeys {
 		s.attach(r)
 	}
 	for _, key := range r.keys {
@@ -149,7 +152,7 @@ func (s *schema) makeLate(r *reading) {
 		key.argument.early = slices.Delete(key.argument.early, i, i+1)
 		key.refresh()
 	}
-	if r.readers, r.places = nil, nil; !r.lowersName {
+	if r.readers, r.places = nil, nil; !r.keepsKeys {
 		s.detach(r)
 	}
 }

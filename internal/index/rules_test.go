@@ -166,7 +166,7 @@ func TestAReadingIsPaidForOnceAndOnlyWhereItIsNeeded(t *testing.T) {
 	}{
 		{`[extract(s,'\d+'),eq,'%d']`, `{"s":"a 7"}`, 1},
 		{`[extract(s,'\d+'),eq,'%d']`, `{"other":"a 7"}`, 0},
-		{`[kind,eq,a][extract(s,'\d+'),eq,'%d']`, `{"kind":"a","s":"a 7"}`, 1},
+		{`[kind,eq,a][extract(s,'\d+'),eq,'%d']`, `{"kind":"a","s":"not free: 7"}`, 1},
 		{`[kind,eq,a][extract(s,'\d+'),eq,'%d']`, `{"kind":"b","s":"a 7"}`, 0},
 		{`[kind,eq,a] not {[lower(s),eq,'%d']}`, `{"kind":"b","s":"a 7"}`, 0},
 	} {
