@@ -2,21 +2,13 @@ package broker_test
 
 import (
 	"fmt"
-	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/testkit"
 )
-
-func liveBytes() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // which empties the pools
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
 
 func TestRareMatchesDoNotKeepTheirBlocksInMemory(t *testing.T) {
 	const blocks = 300
@@ -44,9 +36,9 @@ func TestRareMatchesDoNotKeepTheirBlocksInMemory(t *testing.T) {
 			return events
 		},
 	} {
-		before := liveBytes()
+		before := testkit.LiveBytes()
 		events := take()
-		if kept := liveBytes() - before; kept > 16<<20 || len(events) != blocks {
+		if kept := testkit.LiveBytes() - before; kept > 16<<20 || len(events) != blocks {
 			t.Errorf("%s of %d keeps %d MiB in memory", name, len(events), kept>>20)
 		}
 		for n, event := range events {

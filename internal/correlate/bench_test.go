@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/testkit"
 )
 
 // A steadyWindow takes a publication each millisecond, and loses one as often.
@@ -108,21 +109,13 @@ func repeated(times int, text string) (all string) {
 	return all
 }
 
-func heapBytes() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // a sync.Pool lets go only in the second
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 // bytesPerKey gives each key one publication.
 func bytesPerKey(t testing.TB, rule string, keys int) (heap, counted float64) {
-	d, before := subscribe(t, rule), heapBytes()
+	d, before := subscribe(t, rule), testkit.LiveBytes()
 	for i := range keys {
 		d.publish("A", `"k":"10.%d.%d.%d","u":"alice","n":7,"f":0.1,"ts":1000`, i>>16, i>>8&255, i&255)
 	}
-	used := heapBytes() - before
+	used := testkit.LiveBytes() - before
 	d.expect("")
 	d.expectHolding(keys)
 	return float64(used) / float64(keys), float64(d.engine.HoldingBytes()) / float64(keys)

@@ -164,13 +164,13 @@ func TestARangeJoinCostsLittleMoreWithAHundredTimesAsManyHeld(t *testing.T) {
 
 func TestARangeIndexFitsInWhatItsPublicationsCountFor(t *testing.T) {
 	r := testkit.Rand(t)
-	d, before := newDriver(t, parseAt(t, shorthand(band+" within 1m"), level.First)), heapBytes()
+	d, before := newDriver(t, parseAt(t, shorthand(band+" within 1m"), level.First)), testkit.LiveBytes()
 	for range 3 {
 		holdRanges(r, d, 10_000)
 		for range 5 {
 			d.publish("B", `"n":5`)
 		}
-		if used, counted := heapBytes()-before, d.engine.HoldingBytes(); 10*used > 11*counted {
+		if used, counted := int64(testkit.LiveBytes()-before), d.engine.HoldingBytes(); 10*used > 11*counted {
 			t.Errorf("%d bytes are used, and %d counted", used, counted)
 		}
 		d.wait(40 * time.Second)

@@ -145,13 +145,6 @@ func TestAgreesOnHalfASurrogatePair(t *testing.T) {
 	}
 }
 
-func liveBytes() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 func TestAutomataStayWithinTheirBudget(t *testing.T) {
 	r := testkit.Rand(t)
 	for _, source := range []string{explosive, "a[ab]{300}c", `\pL\d`, "a.*b.*c", "^b"} {
@@ -159,14 +152,14 @@ func TestAutomataStayWithinTheirBudget(t *testing.T) {
 			budget Budget
 			all    []*automaton
 		)
-		text, before := letters(r, 2000), liveBytes()
+		text, before := letters(r, 2000), testkit.LiveBytes()
 		for a := MustCompile(source, &budget).automaton; a != nil; a = MustCompile(source, &budget).automaton {
 			if a.run(text, math.MaxInt); a.bytes > MaxBytes {
 				t.Fatalf("%q takes %d bytes", source, a.bytes)
 			}
 			all = append(all, a)
 		}
-		if live := liveBytes() - before; live > BudgetBytes || live < BudgetBytes/3 {
+		if live := testkit.LiveBytes() - before; live > BudgetBytes || live < BudgetBytes/3 {
 			t.Errorf("%d automata for %q take %d bytes of the heap, with a budget of %d", len(all), source, live, BudgetBytes)
 		}
 		runtime.KeepAlive(all)

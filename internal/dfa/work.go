@@ -16,24 +16,28 @@ func (r *Regexp) MoreWorkPerByte() int {
 
 // CompileWork is about what MustCompile takes for an expression.
 func CompileWork(re *syntax.Regexp) int {
-	const least, perInstruction, perClassRune = 10_000, 300, 100
-	instructions, classRunes := sizeOf(re)
-	return least + perInstruction*instructions + perClassRune*classRunes
+	const least, perStep, perRange = 10_000, 300, 200
+	steps, ranges := Size(re)
+	return least + perStep*steps + perRange*ranges
 }
 
-// sizeOf counts the instructions of a repetition once for each time round, and its classes once.
-func sizeOf(re *syntax.Regexp) (instructions, classRunes int) {
+// Size counts the steps of a repetition once for each time round, and the ranges of its classes
+// once. The language's limit on expressions rests on it, so it must never count more than it does now.
+func Size(re *syntax.Regexp) (steps, ranges int) {
 	switch re.Op {
 	case syntax.OpLiteral:
 		return len(re.Rune), 0
 	case syntax.OpCharClass:
-		return 1, len(re.Rune)
+		return 1, len(re.Rune) / 2
 	}
 	for _, sub := range re.Sub {
-		i, c := sizeOf(sub)
-		instructions, classRunes = instructions+i, classRunes+c
+		subSteps, subRanges := Size(sub)
+		steps, ranges = steps+subSteps, ranges+subRanges
 	}
-	return (1 + instructions) * max(re.Min, re.Max, 1), classRunes
+	if re.Op == syntax.OpRepeat {
+		steps *= max(re.Min, re.Max, 1)
+	}
+	return steps + 1, ranges
 }
 
 // cellWork is the most that fillCell takes.

@@ -32,7 +32,7 @@ type reading struct {
 	keys []*name
 	// keepsKeys lets a late reading be charged for its own members, and not for the whole publication.
 	keepsKeys bool
-	// standIns counts the first of those, which would be read instead of it, or of a reading inside it.
+	// standIns counts the first keys, which would be read instead of it, or of a reading inside it.
 	standIns int
 	// readers are the records that need it early, and places says where each is among them.
 	readers []ref

@@ -24,16 +24,13 @@ const minRunBytes = 6
 
 // runOf returns the longest that every match has.
 func runOf(re *syntax.Regexp) (longest run) {
-	switch re = withoutCaptures(re); {
-	case re.Op == syntax.OpRepeat && re.Min >= minRunBytes && classOf(re.Sub[0]) != nil:
-		longest.length, longest.whole = re.Min, &syntax.Inst{Rune: classOf(re.Sub[0])}
-		for ranges := longest.whole.Rune; len(ranges) > 0; ranges = ranges[2:] {
-			for r := ranges[0]; r <= min(ranges[1], utf8.RuneSelf-1); r++ {
-				longest.ascii[r/64] |= 1 << (r % 64)
-			}
-			longest.others = ranges[1] >= utf8.RuneSelf // they ascend
+	re = withoutCaptures(re)
+	if re.Op == syntax.OpRepeat && re.Min >= minRunBytes {
+		if class := classOf(re.Sub[0]); class != nil {
+			return wholeRun(class, re.Min)
 		}
-	case re.Op == syntax.OpConcat || re.Op == syntax.OpPlus || re.Op == syntax.OpRepeat && re.Min > 0:
+	}
+	if re.Op == syntax.OpConcat || re.Op == syntax.OpPlus || re.Op == syntax.OpRepeat && re.Min > 0 {
 		for _, sub := range re.Sub {
 			if r := runOf(sub); r.length > longest.length {
 				longest, longest.whole = r, nil
@@ -41,6 +38,17 @@ func runOf(re *syntax.Regexp) (longest run) {
 		}
 	}
 	return longest
+}
+
+func wholeRun(class []rune, length int) run {
+	whole := run{length: length, whole: &syntax.Inst{Rune: class}}
+	for ranges := class; len(ranges) > 0; ranges = ranges[2:] {
+		for r := ranges[0]; r <= min(ranges[1], utf8.RuneSelf-1); r++ {
+			whole.ascii[r/64] |= 1 << (r % 64)
+		}
+		whole.others = ranges[1] >= utf8.RuneSelf // they ascend
+	}
+	return whole
 }
 
 func withoutCaptures(re *syntax.Regexp) *syntax.Regexp {

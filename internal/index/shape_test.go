@@ -3,7 +3,6 @@ package index
 import (
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -171,17 +170,10 @@ func (m *model) wantNothingLeft(r *rand.Rand) {
 	}
 }
 
-func heapBytes() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
-
 func TestMemoryIsSmallAndSurvivesChurn(t *testing.T) {
 	const filters = 10_000
 	r, handles := testkit.Rand(t), make([]Handle, filters)
-	before, x := heapBytes(), New()
+	before, x := testkit.LiveBytes(), New()
 	add := func(i int) Handle {
 		// Names and values move on, so what old filters used has to be freed.
 		return x.Add(parse(t, fmt.Sprintf("[class,eq,order][tenant,eq,t%d][field%d,>,%d]", i/10, i/500, r.IntN(1000))), 0)
@@ -189,12 +181,12 @@ func TestMemoryIsSmallAndSurvivesChurn(t *testing.T) {
 	for i := range handles {
 		handles[i] = add(i)
 	}
-	fresh := heapBytes() - before
+	fresh := float64(testkit.LiveBytes() - before)
 	for i := filters; i < 11*filters; i++ {
 		x.Remove(handles[i%filters])
 		handles[i%filters] = add(i)
 	}
-	churned := heapBytes() - before
+	churned := float64(testkit.LiveBytes() - before)
 	if fresh > 400*filters || churned > 1.25*fresh || x.Len() != filters {
 		t.Errorf("%.0f bytes a filter when fresh, and %.0f after churn", fresh/filters, churned/filters)
 	}

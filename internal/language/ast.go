@@ -226,7 +226,6 @@ func (p *Predicate) Regexp() *regexp.Regexp { return p.compiled.(expression).Reg
 type expression struct {
 	*regexp.Regexp
 	steps int
-	clue  publication.Clue
 }
 
 // Network returns the masked network of an OpCIDR.

@@ -1,6 +1,10 @@
 package language
 
-import "regexp/syntax"
+import (
+	"regexp/syntax"
+
+	"github.com/tidings/tidings/internal/dfa"
+)
 
 // The limits on one subscription.
 const (
@@ -26,23 +30,6 @@ const (
 // regexpSteps estimates the size of an expression once it is compiled, without
 // expanding its repetitions. Both memory and matching time grow with that size.
 func regexpSteps(re *syntax.Regexp) int {
-	steps, ranges := measureRegexp(re)
+	steps, ranges := dfa.Size(re)
 	return steps + ranges/16 // a class like \pL has hundreds of ranges, shared by its repetitions
-}
-
-func measureRegexp(re *syntax.Regexp) (steps, ranges int) {
-	switch re.Op {
-	case syntax.OpLiteral:
-		return len(re.Rune), 0
-	case syntax.OpCharClass:
-		return 1, len(re.Rune) / 2
-	}
-	for _, sub := range re.Sub {
-		subSteps, subRanges := measureRegexp(sub)
-		steps, ranges = steps+subSteps, ranges+subRanges
-	}
-	if re.Op == syntax.OpRepeat {
-		steps *= max(re.Min, re.Max, 1)
-	}
-	return steps + 1, ranges
 }

@@ -129,7 +129,7 @@ func (p *parser) constantOperand(predicate *Predicate, op operator, l literal) (
 	case op.op == OpPresent:
 		predicate.Op = OpPresentAs
 	case op.op == OpMatches:
-		predicate.compiled, err = p.regexp(l)
+		predicate.compiled, _, err = p.regexp(l)
 	case op.op == OpLike:
 		err = p.checkLike(l)
 	case op.op == OpTopic:
@@ -166,23 +166,23 @@ func instantOperator(comparison Op) Op {
 	return OpAfter
 }
 
-func (p *parser) regexp(l literal) (none expression, _ error) {
+func (p *parser) regexp(l literal) (none expression, _ *syntax.Regexp, _ error) {
 	if len(l.text) > maxRegexpBytes {
-		return none, p.errorAt(l.at, "the regular expression is longer than the limit of 8 KiB")
+		return none, nil, p.errorAt(l.at, "the regular expression is longer than the limit of 8 KiB")
 	}
 	tree, err := syntax.Parse(l.text, syntax.Perl)
 	if err != nil {
-		return none, p.badRegexp(l, err)
+		return none, nil, p.badRegexp(l, err)
 	}
 	steps := regexpSteps(tree)
 	if p.regexpSteps += steps; p.regexpSteps > maxRegexpSteps {
-		return none, p.errorAt(l.at, "with repetitions written out, the regular expressions are larger than the limit of 10,000 steps")
+		return none, nil, p.errorAt(l.at, "with repetitions written out, the regular expressions are larger than the limit of 10,000 steps")
 	}
 	compiled, err := regexp.Compile(l.text)
 	if err != nil {
-		return none, p.badRegexp(l, err)
+		return none, nil, p.badRegexp(l, err)
 	}
-	return expression{compiled, steps, publication.ClueOf(tree)}, nil
+	return expression{compiled, steps}, tree, nil
 }
 
 func (p *parser) badRegexp(l literal, err error) error {

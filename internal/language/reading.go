@@ -122,9 +122,12 @@ func (p *parser) secondArgument(r *publication.Reading) error {
 		if !l.quoted {
 			return p.errorAt(l.at, `the regular expression needs quotes, as in extract(line, 'from (\S+)')`)
 		}
-		compiled, err := p.regexp(l)
-		r.Expression, r.Steps, r.Clue = compiled.Regexp, compiled.steps, compiled.clue
-		return err
+		compiled, tree, err := p.regexp(l)
+		if err != nil {
+			return err
+		}
+		r.Expression, r.Steps, r.Clue = compiled.Regexp, compiled.steps, publication.ClueOf(tree)
+		return nil
 	}
 	var known bool
 	if r.Zone, known = zones.Find(l.text); known {

@@ -11,6 +11,7 @@ import (
 	"github.com/tidings/tidings/internal/index"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/testkit"
 )
 
 // A waitingRoom is one keyed join, with the index in front, whose window keeps
@@ -50,20 +51,12 @@ func (w *waitingRoom) offer(count int) {
 	}
 }
 
-func heapBytes() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // the first leaves what pools hold
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
-
 // bytesPerWaiting returns what a waiting publication costs beyond its own bytes.
 func bytesPerWaiting(t testing.TB, size int) float64 {
-	before := heapBytes()
+	before := testkit.LiveBytes()
 	w := newWaitingRoom(t, size)
 	w.offer(size)
-	return (heapBytes()-before)/float64(size) - float64(len(w.data))
+	return float64(testkit.LiveBytes()-before)/float64(size) - float64(len(w.data))
 }
 
 func TestAWaitingPublicationIsSmall(t *testing.T) {
