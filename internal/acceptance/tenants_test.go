@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -325,3 +327,51 @@ func TestATokenIsTheSameOnEveryMember(t *testing.T) {
 		equal(t, reply, status, 401)
 	}
 }
+
+func TestATokenCannotMakeTheBrokerCompileForLong(t *testing.T) {
+	t.Parallel()
+	n := serveWithToken(t)
+	secret := must(n.CreateToken(t.Context(), client.TokenRequest{Name: "acme", Scopes: []string{"subscribe", "watch"}})).Secret
+	// Each is counted in full, though it is compiled once.
+	one := `[k,matches,'(?i)[b-\x{1e900}]']`
+	many := strings.Repeat(one, 50)
+	soap := func(caller, body string) string {
+		_, reply, _ := n.send(caller, "POST", "/wsn", `<s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope" xmlns:n="http://docs.oasis-open.org/wsn/b-2"`+
+			` xmlns:a="http://www.w3.org/2005/08/addressing"><s:Body>`+body+`</s:Body></s:Envelope>`)
+		return reply
+	}
+	attempts := map[string]func(n node) error{
+		"create": func(n node) error { return errorOf(n.Create(t.Context(), client.Definition{Filter: many})) },
+		"bulk": func(n node) error {
+			return n.CreateAll(t.Context(), slices.Repeat([]client.Definition{{Filter: one}}, 50))
+		},
+		"change":  func(n node) error { return errorOf(n.Update(t.Context(), "mine", client.Change{Filter: many})) },
+		"explain": func(n node) error { return errorOf(n.Explain(t.Context(), many, `{"k":"b"}`)) },
+		"query": func(n node) error {
+			return errorOf(n.Watch(t.Context(), client.WatchRequest{Filter: many, Until: "now"}))
+		},
+	}
+	acme := n.as(secret)
+	acme.subscribe(client.Definition{Name: "mine", Filter: one})
+	for name, attempt := range attempts {
+		if err := attempt(acme); codeOf(err) != "invalid_filter" || !strings.Contains(err.Error(), "too long to compile") {
+			t.Errorf("%s with a stored token: got %v", name, err)
+		}
+		if err := attempt(n); err != nil {
+			t.Errorf("%s by the operator: %v", name, err)
+		}
+	}
+	for caller, want := range map[string]string{secret: "too long to compile", operatorSecret: "SubscribeResponse"} {
+		point := regexp.MustCompile(`Address>([^<]+)`).FindStringSubmatch(soap(caller, "<n:CreatePullPoint/>"))[1]
+		reply := soap(caller, `<n:Subscribe><n:ConsumerReference><a:Address>`+point+`</a:Address></n:ConsumerReference><n:Filter>`+
+			strings.Repeat(`<n:MessageContent Dialect="urn:tidings:filter">`+one+`</n:MessageContent>`, 50)+`</n:Filter></n:Subscribe>`)
+		if !strings.Contains(reply, want) {
+			t.Errorf("over SOAP, want %q; got %.800s", want, reply)
+		}
+	}
+	// What the operator has stored opens again, and its owner can still change the rest of it.
+	n.Crash()
+	must(acme.Update(t.Context(), "mine", client.Change{Description: "kept"}))
+}
+
+func errorOf[T any](_ T, err error) error { return err }

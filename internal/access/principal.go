@@ -6,7 +6,9 @@ package access
 
 import (
 	"context"
+	"math"
 
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/problem"
 )
 
@@ -119,3 +121,12 @@ func RequireOperator(ctx context.Context) error {
 
 // IsOperator reports whether the principal has full access, to every space and to the cluster.
 func (p *Principal) IsOperator() bool { return p.name == "" && p.scopes&Admin != 0 }
+
+// MaxRegexpWork bounds the regular expressions of one request, which every member of a cluster must compile,
+// and again at a restart. Only a stored token has a bound, as the callers of the first release had none.
+func MaxRegexpWork(ctx context.Context) int {
+	if p, err := Require(ctx, Known); err == nil && p.stored == "" {
+		return math.MaxInt
+	}
+	return language.MaxRegexpWork
+}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/tidings/tidings/internal/chain"
@@ -20,7 +21,11 @@ func invalid(format string, args ...any) error {
 }
 
 func parseFilter(filter subscription.Filter) (*language.Pattern, error) {
-	pattern, err := language.ParseAt(filter.Text, filter.Level)
+	return parseFilterWithin(filter, math.MaxInt)
+}
+
+func parseFilterWithin(filter subscription.Filter, maxRegexpWork int) (*language.Pattern, error) {
+	pattern, err := language.ParseWithin(filter.Text, filter.Level, maxRegexpWork)
 	if err != nil {
 		return nil, problem.New(problem.InvalidFilter, "%w", err)
 	}
@@ -57,8 +62,9 @@ func (b *Broker) stampFilter(filter *subscription.Filter, old subscription.Filte
 	return err
 }
 
-func (b *Broker) checkFilter(filter subscription.Filter) (*language.Pattern, error) {
-	pattern, err := parseFilter(filter)
+// checkFilter reserves the memory of large regular expressions at once, since a request's could use up far more than there is.
+func (b *Broker) checkFilter(filter subscription.Filter, maxRegexpWork int) (*language.Pattern, error) {
+	pattern, err := parseFilterWithin(filter, maxRegexpWork)
 	if err != nil {
 		return nil, err
 	}
@@ -67,20 +73,25 @@ func (b *Broker) checkFilter(filter subscription.Filter) (*language.Pattern, err
 			"a window of %s is longer than the %s for which this broker keeps publications; shorten it, or raise --retain",
 			publication.FormatDuration(pattern.Within), publication.FormatDuration(retain))
 	}
-	return pattern, b.checkGuard(filter.Guard, filter.Level)
+	guardBytes, err := b.checkGuard(filter.Guard, filter.Level)
+	if err != nil {
+		return nil, err
+	}
+	return pattern, b.reserve(growth{memoryBytes: pattern.RegexpCost.Bytes + guardBytes})
 }
 
-func (b *Broker) checkGuard(guard string, at level.Level) error {
+func (b *Broker) checkGuard(guard string, at level.Level) (regexpBytes int, _ error) {
 	if guard == "" {
-		return nil
+		return 0, nil
 	}
 	if b.options.CompileGuard == nil || len(guard) > maxOpaqueBytes {
-		return problem.New(problem.InvalidFilter, "this broker cannot run the filter's guard")
+		return 0, problem.New(problem.InvalidFilter, "this broker cannot run the filter's guard")
 	}
-	if _, err := b.options.CompileGuard(guard, at); err != nil {
-		return problem.New(problem.InvalidFilter, "%w", err)
+	compiled, err := b.options.CompileGuard(guard, at)
+	if err != nil {
+		return 0, problem.New(problem.InvalidFilter, "%w", err)
 	}
-	return nil
+	return compiled.RegexpBytes, nil
 }
 
 // resolveConsumer checks a consumer, and fills in the default inbox.

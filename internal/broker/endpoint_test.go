@@ -20,7 +20,7 @@ func TestAWebhooksSettingsNeedTheirLevel(t *testing.T) {
 	for _, hook := range []subscription.Webhook{
 		{Format: subscription.FormatData}, {Template: "1"}, {Headers: `{"A":"b"}`}, {Rate: 1}, {SecretOverlap: time.Hour},
 	} {
-		if _, err := b.resolveDefinition(t.Context(), &subscription.Definition{Spec: specOf(hook)}, nil); !problem.Is(err, problem.UpgradePending) {
+		if _, err := b.resolveDefinition(t.Context(), &subscription.Definition{Spec: specOf(hook)}, nil, 0); !problem.Is(err, problem.UpgradePending) {
 			t.Errorf("%+v: got %v", hook, err)
 		}
 	}

@@ -16,7 +16,7 @@ func TestNotesNeedTheirLevel(t *testing.T) {
 		t.Errorf("a put would store %+v", d.Notes)
 	}
 	d.Notes = &subscription.Notes{Description: "d"}
-	if _, err := b.resolveDefinition(t.Context(), &d, nil); !problem.Is(err, problem.UpgradePending) {
+	if _, err := b.resolveDefinition(t.Context(), &d, nil, 0); !problem.Is(err, problem.UpgradePending) {
 		t.Errorf("got %v", err)
 	}
 }

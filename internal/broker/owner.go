@@ -71,6 +71,7 @@ func (b *Broker) resolveOwnership(caller *access.Principal, d *subscription.Defi
 func (b *Broker) resolveOwners(ctx context.Context, caller *access.Principal, e *entry.Create) error {
 	e.Patterns = make([]*language.Pattern, len(e.Definitions))
 	seen, checked, synced := map[*access.Principal]bool{}, map[*access.Principal]bool{}, false
+	regexpWorkLeft := access.MaxRegexpWork(ctx)
 	for i := range e.Definitions {
 		d := &e.Definitions[i]
 		if d.Owner != "" && !synced { // the token may just have been made through another member
@@ -81,7 +82,7 @@ func (b *Broker) resolveOwners(ctx context.Context, caller *access.Principal, e 
 		}
 		owner, err := b.resolveOwnership(caller, d)
 		if err == nil {
-			e.Patterns[i], err = b.resolveDefinition(ctx, d, filterOf(owner))
+			e.Patterns[i], err = b.resolveDefinition(ctx, d, filterOf(owner), regexpWorkLeft)
 		}
 		if err == nil && !checked[owner] && !e.Patterns[i].Plain() {
 			checked[owner], err = true, b.checkHolding(owner)
@@ -93,6 +94,7 @@ func (b *Broker) resolveOwners(ctx context.Context, caller *access.Principal, e 
 		if err != nil {
 			return problem.AtItem(err, i+1)
 		}
+		regexpWorkLeft -= e.Patterns[i].RegexpCost.Work
 	}
 	return nil
 }
@@ -132,7 +134,7 @@ func (b *Broker) checkHolding(owner *access.Principal) (err error) {
 
 // changeOwnership fills in the bound, the scope and the owner of a change.
 // Change.Edit has no say in them, so no front end can drop one by mistake.
-func (b *Broker) changeOwnership(view *state.View, change *Change, caller *access.Principal, e *entry.Change) error {
+func (b *Broker) changeOwnership(ctx context.Context, view *state.View, change *Change, caller *access.Principal, e *entry.Change) error {
 	old, filter := view.Filter, &e.Spec.Filter
 	filter.Scope, filter.Bound, filter.BoundLevel = cmp.Or(caller.Filter().String(), old.Scope), old.Bound, old.BoundLevel
 	e.Tenants = stillStanding(caller)
@@ -162,7 +164,7 @@ func (b *Broker) changeOwnership(view *state.View, change *Change, caller *acces
 			`%q has matches or dead letters from before, which may be outside what %q may see. Empty it first, or repeat the `+
 				`request with "continuity" set to at-least-once, and the new owner gets them`, view.Name, *e.NewOwner)
 	}
-	if pattern, _ := parseFilter(*filter); pattern != nil && !pattern.Plain() { // a mistake in it is reported later
+	if pattern, _ := parseFilterWithin(*filter, access.MaxRegexpWork(ctx)); pattern != nil && !pattern.Plain() { // a mistake in it is reported later
 		if err := b.checkHolding(owner); err != nil {
 			return err
 		}

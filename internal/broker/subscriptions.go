@@ -62,7 +62,7 @@ func (b *Broker) create(ctx context.Context, e *entry.Create, caller *access.Pri
 }
 
 // resolveDefinition checks a definition, and fills in what the broker decides.
-func (b *Broker) resolveDefinition(ctx context.Context, d *subscription.Definition, scope *access.Filter) (*language.Pattern, error) {
+func (b *Broker) resolveDefinition(ctx context.Context, d *subscription.Definition, scope *access.Filter, maxRegexpWork int) (*language.Pattern, error) {
 	if d.Name == "" {
 		d.Name = "sub-" + strings.ToLower(rand.Text()[:16])
 	}
@@ -70,7 +70,7 @@ func (b *Broker) resolveDefinition(ctx context.Context, d *subscription.Definiti
 	if err := cmp.Or(subscription.CheckName("a subscription", d.Name), b.stampFilter(&d.Filter, subscription.Filter{})); err != nil {
 		return nil, err
 	}
-	pattern, err := b.checkFilter(d.Filter)
+	pattern, err := b.checkFilter(d.Filter, maxRegexpWork)
 	if err != nil {
 		return nil, err
 	}

@@ -126,7 +126,7 @@ func (b *Broker) newChange(ctx context.Context, view *state.View, change Change,
 		return nil, err
 	}
 	filter := &e.Spec.Filter
-	if err := b.changeOwnership(view, &change, caller, e); err != nil {
+	if err := b.changeOwnership(ctx, view, &change, caller, e); err != nil {
 		return nil, err
 	}
 	if filter.Text != old.Filter.Text && !change.WritesGuard {
@@ -137,7 +137,7 @@ func (b *Broker) newChange(ctx context.Context, view *state.View, change Change,
 		return nil, err
 	}
 	if e.Spec.Filter != old.Filter {
-		fresh, err := b.checkFilterChange(view, e.Spec.Filter, cmp.Or(change.Continuity, levels.Filter))
+		fresh, err := b.checkFilterChange(ctx, view, e.Spec.Filter, cmp.Or(change.Continuity, levels.Filter))
 		if err != nil {
 			return nil, err
 		}
@@ -151,8 +151,8 @@ func errWait() error {
 }
 
 // checkFilterChange reports whether the new filter must start empty.
-func (b *Broker) checkFilterChange(view *state.View, filter subscription.Filter, continuity subscription.Level) (fresh bool, err error) {
-	next, err := b.checkFilter(filter)
+func (b *Broker) checkFilterChange(ctx context.Context, view *state.View, filter subscription.Filter, continuity subscription.Level) (fresh bool, err error) {
+	next, err := b.checkFilter(filter, access.MaxRegexpWork(ctx))
 	if err != nil {
 		return false, err
 	}

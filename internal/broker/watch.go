@@ -81,7 +81,7 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 	if err != nil {
 		return nil, err
 	}
-	pattern, err := b.checkFilter(filter)
+	pattern, err := b.checkFilter(filter, access.MaxRegexpWork(ctx))
 	if err = cmp.Or(err, context.Cause(b.serving)); err != nil {
 		return nil, err
 	}

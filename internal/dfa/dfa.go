@@ -11,6 +11,8 @@ import (
 	"regexp/syntax"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tidings/tidings/internal/regex"
 )
 
 const (
@@ -42,18 +44,14 @@ type Regexp struct {
 	standard  func() *regexp.Regexp
 }
 
-// MustCompile takes an expression that package regexp accepts.
-func MustCompile(source string, budget *Budget) *Regexp {
-	r := &Regexp{standard: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })}
+// Compile readies an expression.
+func Compile(stub *regex.Stub, budget *Budget) *Regexp {
+	r := &Regexp{standard: sync.OnceValue(stub.Regexp)}
 	// The last of a budget is left for the others to grow in. To find that a new one does not fit can take a millisecond.
-	if budget.Spent()+MaxBytes > BudgetBytes {
+	if budget.Spent()+MaxBytes > BudgetBytes || instructionBytes*stub.Size.Steps > MaxBytes {
 		return r
 	}
-	tree, err := syntax.Parse(source, syntax.Perl)
-	if err != nil {
-		panic(err)
-	}
-	program, err := syntax.Compile(tree.Simplify())
+	program, err := syntax.Compile(stub.Tree().Simplify())
 	if err != nil {
 		panic(err)
 	}

@@ -10,8 +10,17 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tidings/tidings/internal/regex"
 	"github.com/tidings/tidings/internal/testkit"
 )
+
+func mustCompile(source string, budget *Budget) *Regexp {
+	parsed, err := regex.Parse(source)
+	if err != nil {
+		panic(err)
+	}
+	return Compile(new(parsed.Compile().Stub()), budget)
+}
 
 func oneOf(r *rand.Rand, choices ...string) string { return choices[r.IntN(len(choices))] }
 
@@ -48,7 +57,7 @@ func TestAgreesWithPackageRegexp(t *testing.T) {
 	for range 4000 {
 		source := oneOf(r, "", "", "(?i)", "ab", "^") + randomExpression(r, 2)
 		var budget Budget
-		got, want := MustCompile(source, &budget), regexp.MustCompile(source)
+		got, want := mustCompile(source, &budget), regexp.MustCompile(source)
 		for range 40 {
 			text := randomText(r, 8) + oneOf(r, "", "", "ab", "aab", "\xff", "\xe8\xaa") + randomText(r, 4)
 			if got.Match(text) != want.MatchString(text) {
@@ -79,7 +88,7 @@ func letters(r *rand.Rand, count int) string {
 func TestAgreesWhileOthersBuildAndWhenFull(t *testing.T) {
 	r, want := testkit.Rand(t), regexp.MustCompile(explosive)
 	for range 10 {
-		got := MustCompile(explosive, new(Budget))
+		got := mustCompile(explosive, new(Budget))
 		var group sync.WaitGroup
 		for range 4 {
 			own := rand.New(rand.NewPCG(r.Uint64(), 0))
@@ -99,7 +108,7 @@ func TestAgreesWhileOthersBuildAndWhenFull(t *testing.T) {
 }
 
 func TestTryBuildsNoMoreThanItMay(t *testing.T) {
-	r, text := MustCompile(`\d[a-z]{8}\d`, new(Budget)), "1abcdefgh1"
+	r, text := mustCompile(`\d[a-z]{8}\d`, new(Budget)), "1abcdefgh1"
 	if r.Try(text, 0) != Unbuilt || len(r.automaton.states) != 1 {
 		t.Fatalf("with no work it has %d states, or a verdict", len(r.automaton.states))
 	}
@@ -125,7 +134,7 @@ func TestAgreesOnWhatIsTooLargeForAnAutomaton(t *testing.T) {
 		strings.Repeat(`[\pL\d]`, 40): strings.Repeat("é", 40),
 	} {
 		var budget Budget
-		got := MustCompile(source, &budget)
+		got := mustCompile(source, &budget)
 		if got.automaton != nil || budget.Spent() != 0 {
 			t.Errorf("%.20q has an automaton, or has spent %d bytes", source, budget.Spent())
 		}
@@ -138,7 +147,7 @@ func TestAgreesOnWhatIsTooLargeForAnAutomaton(t *testing.T) {
 func TestAgreesOnHalfASurrogatePair(t *testing.T) {
 	for _, source := range []string{`^\x{d800}`, `\x{d800}`, `^a\x{dfff}$`, `^[\x{d800}-\x{dfff}]`} {
 		for _, text := range []string{"\ufffd", "a\ufffd"} {
-			if got := MustCompile(source, new(Budget)).Match(text); got != regexp.MustCompile(source).MatchString(text) {
+			if got := mustCompile(source, new(Budget)).Match(text); got != regexp.MustCompile(source).MatchString(text) {
 				t.Errorf("%q on %q: got %v", source, text, got)
 			}
 		}
@@ -153,7 +162,7 @@ func TestAutomataStayWithinTheirBudget(t *testing.T) {
 			all    []*automaton
 		)
 		text, before := letters(r, 2000), testkit.LiveBytes()
-		for a := MustCompile(source, &budget).automaton; a != nil; a = MustCompile(source, &budget).automaton {
+		for a := mustCompile(source, &budget).automaton; a != nil; a = mustCompile(source, &budget).automaton {
 			if a.run(text, math.MaxInt); a.bytes > MaxBytes {
 				t.Fatalf("%q takes %d bytes", source, a.bytes)
 			}
@@ -171,7 +180,7 @@ func BenchmarkAgainstPackageRegexp(b *testing.B) {
 	for _, source := range []string{`(?i)set.*&&\s?set.*invoke`, "\\w+`\\w+`", `://\d+\.\d+\.\d+\.\d+`, `\b[a-z]+@[a-z]+\.com\b`} {
 		b.Run(source, func(b *testing.B) {
 			text := strings.Repeat(line, 4)
-			engines := [2]func(string) bool{MustCompile(source, new(Budget)).Match, regexp.MustCompile(source).MatchString}
+			engines := [2]func(string) bool{mustCompile(source, new(Budget)).Match, regexp.MustCompile(source).MatchString}
 			var took [2]float64
 			for b.Loop() {
 				for i, match := range engines {

@@ -18,6 +18,7 @@ import (
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/regex"
 	"github.com/tidings/tidings/internal/subscription"
 )
 
@@ -86,6 +87,19 @@ func Parse(filter subscription.Filter) (*language.Pattern, error) {
 		return nil, fmt.Errorf("a stored filter does not parse: %w", err)
 	}
 	return pattern, nil
+}
+
+// WorkToCompile is what Compile is expected to take beyond the ordinary.
+func (f *Feed) WorkToCompile() int {
+	if f.program != nil {
+		return 0
+	}
+	return regexpWork(&f.Filter)
+}
+
+// regexpWork counts two parses, which is what compiling an expression takes.
+func regexpWork(filter *subscription.Filter) int {
+	return 2 * (regex.ParseWork(filter.Text) + regex.ParseWork(filter.Guard) + regex.ParseWork(filter.Scope) + regex.ParseWork(filter.Bound))
 }
 
 // Compile makes a feed ready to run, with nothing held, unless it is ready

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/diagnose"
 	"github.com/tidings/tidings/internal/input"
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
 )
 
@@ -26,7 +28,7 @@ func (a *api) explain(w http.ResponseWriter, r *http.Request) error {
 	err := a.readFields(w, r, []string{"filter", "publication", "others"}, func(f field) (err error) {
 		switch f.name {
 		case "filter":
-			pattern, err = readPattern(f)
+			pattern, err = readPattern(f, access.MaxRegexpWork(r.Context()))
 		case "others":
 			others, err = readOthers(f)
 		default:
@@ -97,12 +99,12 @@ func readOthers(list field) (others [][]byte, err error) {
 	return others, err
 }
 
-func readPattern(f field) (*language.Pattern, error) {
+func readPattern(f field, maxRegexpWork int) (*language.Pattern, error) {
 	text, err := f.text()
 	if err != nil {
 		return nil, err
 	}
-	pattern, err := language.Parse(text)
+	pattern, err := language.ParseWithin(text, level.Latest, maxRegexpWork)
 	if err != nil {
 		return nil, problem.New(problem.InvalidFilter, "%w", err)
 	}

@@ -44,7 +44,7 @@ func sketchOperand(p *language.Predicate) sketch {
 	text := p.Operand.Text()
 	switch p.Op {
 	case language.OpMatches:
-		return sketchExpression(text)
+		return sketchExpression(p.Regexp())
 	case language.OpLike:
 		return sketchLike(text)
 	case language.OpPrefix:

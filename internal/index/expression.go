@@ -35,7 +35,7 @@ func (x *matcher) expressionHolds(o *operand, text string) bool {
 		return o.regexp(&x.operands.automata).Match(text)
 	}
 	worst := (len(text) + 1) * o.workPerByte
-	if o.compiled.Load() == nil && !x.spend(min(o.compileWork, max(worst, liveCompileWork))) {
+	if o.compiled.Load() == nil && !x.spend(min(dfa.CompileWork(o.stub.Size), max(worst, liveCompileWork))) {
 		return false
 	}
 	re := o.regexp(&x.operands.automata)
@@ -52,8 +52,7 @@ func (x *matcher) expressionHolds(o *operand, text string) bool {
 
 func (o *operand) regexp(automata *dfa.Budget) *dfa.Regexp {
 	if o.compiled.Load() == nil {
-		// The parser has compiled it before.
-		if compiled := dfa.MustCompile(o.source, automata); !o.compiled.CompareAndSwap(nil, compiled) {
+		if compiled := dfa.Compile(&o.stub, automata); !o.compiled.CompareAndSwap(nil, compiled) {
 			compiled.Release()
 		}
 	}

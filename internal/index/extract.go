@@ -26,7 +26,7 @@ func (x *core) draftExtractGuard(p *language.Predicate) bool {
 	if of.Reading != nil && (x.draftHasEquality || len(x.draftReadings) >= maxFilterReadings-1) {
 		return false
 	}
-	s := sketchExpression(extract.Expression.String())
+	s := sketchExpression(extract.Expression)
 	if len(s.sure) > 0 && shortest(s.sure) < minNeededBytes || !s.complete && (len(s.needed) == 0 || shortest(s.needed[0]) < minNeededBytes) {
 		return false
 	}

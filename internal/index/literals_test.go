@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidings/tidings/internal/language/languagetest"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/regex"
 	"github.com/tidings/tidings/internal/testkit"
 )
 
@@ -189,8 +190,11 @@ func TestASketchIsInProportionToItsExpression(t *testing.T) {
 		strings.Repeat("([a-h][a-h]z|", 400) + strings.Repeat(")", 400),
 		strings.Repeat("(a?", 300) + strings.Repeat(")+", 300),
 	} {
-		regexp.MustCompile(source)
-		o := sketchExpression(source)
+		parsed, err := regex.Parse(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		o := sketchExpression(parsed.Compile())
 		if size := sizeOf(slices.Concat(append(o.needed, o.sure)...)); size > 32*len(source) {
 			t.Errorf("%d bytes for %.40s", size, source)
 		}

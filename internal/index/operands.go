@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidings/tidings/internal/dfa"
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/regex"
 )
 
 // An operandTable holds the operands that contain pointers, which a record
@@ -31,8 +32,9 @@ type operand struct {
 	// the other tests of a filter, the expression's literal parts among them.
 	compiled atomic.Pointer[dfa.Regexp]
 	floor
-	workPerByte, compileWork int
-	tests                    int // how many use it
+	stub        regex.Stub // of "matches"
+	workPerByte int
+	tests       int // how many use it
 }
 
 func (o *operandTable) acquirePredicate(p language.Predicate) uint64 {
@@ -46,8 +48,14 @@ func (o *operandTable) acquireExpression(p language.Predicate, s sketch) uint64 
 		if o.expressions == nil {
 			o.expressions = map[expression]uint64{}
 		}
-		e.source = strings.Clone(e.source)
-		number = o.add(&operand{expression: e, floor: s.floor, compileWork: s.compileWork, workPerByte: p.WorkPerByte()})
+		added := &operand{floor: s.floor, workPerByte: p.WorkPerByte()}
+		if e.like {
+			e.source = strings.Clone(e.source)
+		} else {
+			added.stub = p.Regexp().Stub()
+			e.source = added.stub.Source
+		}
+		added.expression, number = e, o.add(added)
 		o.expressions[e] = number
 	}
 	o.byNumber[number].tests++

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/tidings/tidings/internal/dfa"
+	"github.com/tidings/tidings/internal/regex"
 )
 
 // A sketch is what literals can say about a regular expression or a "like".
@@ -22,7 +22,6 @@ type sketch struct {
 	complete bool
 	needed   [][]string
 	floor
-	compileWork int
 }
 
 // A floor is what all text that matches has, besides literals.
@@ -62,11 +61,8 @@ type sketcher struct {
 	maxBytes, fuel int
 }
 
-func sketchExpression(source string) sketch {
-	tree, err := syntax.Parse(source, syntax.Perl)
-	if err != nil {
-		return sketch{}
-	}
+func sketchExpression(e *regex.Expression) sketch {
+	source, tree := e.String(), e.Tree
 	// One with no letters could do without folding, but the rules beside it have the value folded anyway.
 	folded := strings.HasPrefix(source, "(?i)") || ignoresCase(tree)
 	s := sketcher{folded: folded, maxBytes: 8*len(source) + 512, fuel: 128*len(source) + 8192}
@@ -78,7 +74,6 @@ func sketchExpression(source string) sketch {
 	stretches := s.stretches(parts)
 	result := sketchOf(stretches, !s.inexact)
 	result.folded, result.floor = s.folded, floor{minRunes(tree), runOf(tree)}
-	result.compileWork = dfa.CompileWork(tree)
 	return result
 }
 

@@ -157,3 +157,43 @@ func TestASubscriptionMaySetItsOwnAllowance(t *testing.T) {
 	b.publish(fmt.Appendf(nil, `{"class":"payment","id":0}`+"\n"+`{"class":"payment","id":%d}`, count-1))
 	wantGapsThenMatchOf(t, b.drain("small"), count)
 }
+
+// Each of these filters has about 100 bytes, and compiles to hundreds of kilobytes.
+func TestLargeRegularExpressionsStayUnderTheMemoryLimit(t *testing.T) {
+	skipIfShort(t)
+	b := serveUnderLimit(t)
+	create := func(first, count int, distinct bool) error {
+		var all []client.Definition
+		for i := first; i < first+count; i++ {
+			filter := `[k,matches,'^\pL{90}$'][k,not matches,'` + strings.Repeat("x{1000}", 8) + `']`
+			if distinct {
+				filter = strings.ReplaceAll(filter, "']", fmt.Sprintf("(?:%d)?']", i))
+			}
+			all = append(all, client.Definition{Name: fmt.Sprint("s", i), Filter: filter})
+		}
+		return b.once.CreateAll(b.patiently(), all)
+	}
+	count := 1000
+	if err := create(0, count, true); codeOf(err) != "limit_reached" {
+		t.Fatalf("a request for more than there is gets %v", err)
+	}
+	b.Crash()
+	check(t, "sharing one expression", create(0, count, false))
+	for ; create(count, 10, true) == nil; count += 10 {
+		if count > 3000 {
+			t.Fatal("it never refuses")
+		}
+	}
+	// Most of them fall behind, and are compiled again in a lane, and again after the crash.
+	for round := range 2 {
+		if round > 0 {
+			b.Crash()
+		}
+		b.publish([]byte(`{"k":"` + strings.Repeat("é", 90) + `"}`))
+		for _, name := range []string{"s0", "s999", "s1000", fmt.Sprint("s", count-1)} {
+			if b.caughtUp(name); len(b.drain(name)) != 1 {
+				t.Fatalf("%s does not get its one match", name)
+			}
+		}
+	}
+}

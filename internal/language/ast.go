@@ -3,13 +3,13 @@ package language
 
 import (
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/regex"
 )
 
 // A Pattern is a parsed subscription. Nothing changes it after Parse, so it is
@@ -39,6 +39,8 @@ type Pattern struct {
 	NeedsRules bool
 	// Warnings holds what is legal, and probably not what was meant.
 	Warnings []*Error
+	// RegexpCost is what its regular expressions took to read beyond the ordinary, and may keep.
+	RegexpCost regex.Cost
 
 	source string
 }
@@ -220,13 +222,7 @@ func (p *Predicate) Branches() [][]Predicate { return p.compiled.([][]Predicate)
 func (p *Predicate) Nested() []Predicate { return p.compiled.([]Predicate) }
 
 // Regexp returns the expression of an OpMatches.
-func (p *Predicate) Regexp() *regexp.Regexp { return p.compiled.(expression).Regexp }
-
-// An expression is compiled, and has about as many instructions as steps.
-type expression struct {
-	*regexp.Regexp
-	steps int
-}
+func (p *Predicate) Regexp() *regex.Expression { return p.compiled.(*regex.Expression) }
 
 // Network returns the masked network of an OpCIDR.
 func (p *Predicate) Network() netip.Prefix { return p.compiled.(netip.Prefix) }

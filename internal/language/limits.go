@@ -1,10 +1,6 @@
 package language
 
-import (
-	"regexp/syntax"
-
-	"github.com/tidings/tidings/internal/dfa"
-)
+import "github.com/tidings/tidings/internal/regex"
 
 // The limits on one subscription.
 const (
@@ -21,15 +17,18 @@ const (
 
 	FirstMaxPredicates = 256 // before level.Rules
 
+	// MaxRegexpWork is for ParseWithin, which the language itself does not ask for: the first release had no such limit.
+	MaxRegexpWork = 250_000_000
+	// maxNameRegexpWork is less, as a name that stands alone is parsed each time that it is used.
+	maxNameRegexpWork = 10_000_000
+
 	maxLikePieceBytes = 1 << 10 // see likeSteps
 
 	maxRegexpBytes = 8 << 10 // for each expression
 	maxRegexpSteps = 10_000  // for all of them together
 )
 
-// regexpSteps estimates the size of an expression once it is compiled, without
-// expanding its repetitions. Both memory and matching time grow with that size.
-func regexpSteps(re *syntax.Regexp) int {
-	steps, ranges := dfa.Size(re)
-	return steps + ranges/16 // a class like \pL has hundreds of ranges, shared by its repetitions
+// regexpSteps estimates the size of an expression once it is compiled. Both memory and matching time grow with that.
+func regexpSteps(size regex.Size) int {
+	return size.Steps + size.Ranges/16 // a class like \pL has hundreds of ranges, shared by its repetitions
 }

@@ -3,12 +3,12 @@ package language
 import (
 	"errors"
 	"net/netip"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
 
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/regex"
 	"github.com/tidings/tidings/internal/topic"
 )
 
@@ -129,7 +129,7 @@ func (p *parser) constantOperand(predicate *Predicate, op operator, l literal) (
 	case op.op == OpPresent:
 		predicate.Op = OpPresentAs
 	case op.op == OpMatches:
-		predicate.compiled, _, err = p.regexp(l)
+		predicate.compiled, err = p.regexp(l)
 	case op.op == OpLike:
 		err = p.checkLike(l)
 	case op.op == OpTopic:
@@ -166,23 +166,37 @@ func instantOperator(comparison Op) Op {
 	return OpAfter
 }
 
-func (p *parser) regexp(l literal) (none expression, _ *syntax.Regexp, _ error) {
+func (p *parser) regexp(l literal) (*regex.Expression, error) {
 	if len(l.text) > maxRegexpBytes {
-		return none, nil, p.errorAt(l.at, "the regular expression is longer than the limit of 8 KiB")
+		return nil, p.errorAt(l.at, "the regular expression is longer than the limit of 8 KiB")
 	}
-	tree, err := syntax.Parse(l.text, syntax.Perl)
+	if err := p.affordRegexp(l, regex.ParseWork(l.text)); err != nil {
+		return nil, err
+	}
+	parsed, err := regex.Parse(l.text)
 	if err != nil {
-		return none, nil, p.badRegexp(l, err)
+		p.pattern.RegexpCost.Work += regex.ParseWork(l.text)
+		return nil, p.badRegexp(l, err)
 	}
-	steps := regexpSteps(tree)
-	if p.regexpSteps += steps; p.regexpSteps > maxRegexpSteps {
-		return none, nil, p.errorAt(l.at, "with repetitions written out, the regular expressions are larger than the limit of 10,000 steps")
+	if err := p.affordRegexp(l, parsed.Cost.Work); err != nil {
+		return nil, err
 	}
-	compiled, err := regexp.Compile(l.text)
-	if err != nil {
-		return none, nil, p.badRegexp(l, err)
+	// The cost stays even if the parser backs up, and takes the text for a key.
+	p.pattern.RegexpCost.Work += parsed.Cost.Work
+	if p.regexpSteps += regexpSteps(parsed.Size); p.regexpSteps > maxRegexpSteps {
+		return nil, p.errorAt(l.at, "with repetitions written out, the regular expressions are larger than the limit of 10,000 steps")
 	}
-	return expression{compiled, steps}, tree, nil
+	p.pattern.RegexpCost.Bytes += parsed.Cost.Bytes
+	return parsed.Compile(), nil
+}
+
+// affordRegexp remembers its refusal, since backing up from it would give the text another meaning.
+func (p *parser) affordRegexp(l literal, work int) error {
+	if p.tooCostly == nil && p.pattern.RegexpCost.Work+work > p.maxRegexpWork {
+		p.tooCostly = p.errorAt(l.at, "the regular expressions of this request would take too long to compile; send fewer at once, "+
+			`or use fewer classes like \pL, shorter repetitions, and (?-i:…) around wide ranges`)
+	}
+	return p.tooCostly
 }
 
 func (p *parser) badRegexp(l literal, err error) error {

@@ -2,6 +2,7 @@ package language
 
 import (
 	"cmp"
+	"math"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -16,15 +17,24 @@ import (
 func Parse(text string) (*Pattern, error) { return ParseAt(text, level.Latest) }
 
 // ParseAt is Parse by the rules of a level, which is how a stored filter must be read.
-func ParseAt(text string, at level.Level) (*Pattern, error) { return parse(text, at, false) }
+func ParseAt(text string, at level.Level) (*Pattern, error) {
+	return ParseWithin(text, at, math.MaxInt)
+}
+
+// ParseWithin is ParseAt for text that is refused, early, if the Work of its RegexpCost would pass a limit.
+func ParseWithin(text string, at level.Level, maxRegexpWork int) (*Pattern, error) {
+	return parse(text, at, pass{maxRegexpWork: maxRegexpWork})
+}
 
 // ParseBound is ParseAt for a filter that confines someone. In it a key that is
 // spelt like a reading does not stand in for that, since a publisher could forge one.
-func ParseBound(text string, at level.Level) (*Pattern, error) { return parse(text, at, true) }
+func ParseBound(text string, at level.Level) (*Pattern, error) {
+	return parse(text, at, pass{bound: true, maxRegexpWork: math.MaxInt})
+}
 
 // ParseName reads one name as a filter writes it, such as user.id or lower(host).
 func ParseName(text string) (_ publication.Path, ok bool) {
-	p, err := Parse("[" + text + ", isPresent]")
+	p, err := ParseWithin("["+text+", isPresent]", level.Latest, maxNameRegexpWork)
 	if err != nil || len(p.Filters) != 1 || len(p.Filters[0].Predicates) != 1 {
 		return publication.Path{}, false
 	}
@@ -34,24 +44,28 @@ func ParseName(text string) (_ publication.Path, ok bool) {
 
 // parse may need several passes, since an operand such as $HOME/2 is arithmetic
 // only if the pattern binds its variables, perhaps further on.
-func parse(text string, at level.Level, bound bool) (*Pattern, error) {
+func parse(text string, at level.Level, settings pass) (*Pattern, error) {
 	if err := checkText(text); err != nil {
 		return nil, err
 	}
-	pattern, asText, err := parseOnce(text, at, pass{bound: bound})
+	pattern, asText, err := parseOnce(text, at, settings)
 	if err != nil && strings.Contains(text, "$") {
 		// The mistake may come from taking such an operand for arithmetic.
-		_, asText, _ = parseOnce(text, at, pass{bound: bound, allText: true})
+		allText := settings
+		allText.allText = true
+		_, asText, _ = parseOnce(text, at, allText)
 	}
 	if asText != nil {
-		pattern, _, err = parseOnce(text, at, pass{bound: bound, asText: asText})
+		settings.asText = asText
+		pattern, _, err = parseOnce(text, at, settings)
 	}
 	return pattern, err
 }
 
 // A pass holds the settings of one reading of the text.
 type pass struct {
-	bound bool // see ParseBound
+	bound         bool // see ParseBound
+	maxRegexpWork int
 	// asText holds the offsets of operands that are text, though they look like
 	// arithmetic. allText stands for all those that could be.
 	asText  []int
@@ -71,7 +85,9 @@ func parseOnce(text string, at level.Level, settings pass) (_ *Pattern, asText [
 	p := parsers.Get().(*parser)
 	p.source, p.pattern, p.spare, p.pass = text, &block.pattern, &block.first, settings
 	p.steps, p.comments = make([]string, 0, min(strings.Count(text, "["), MaxPredicates)), p.hasRules()
-	asText, err = p.subscription()
+	if asText, err = p.subscription(); p.tooCostly != nil {
+		asText, err = nil, p.tooCostly
+	}
 	clear(p.pending)
 	*p = parser{pending: p.pending[:0]}
 	parsers.Put(p)
@@ -123,6 +139,7 @@ type parser struct {
 
 	// What counts against the limits.
 	depth, predicates, listItems, regexpSteps int
+	tooCostly                                 error
 }
 
 func (p *parser) hasRules() bool { return p.pattern.Level >= level.Rules }

@@ -122,11 +122,10 @@ func (p *parser) secondArgument(r *publication.Reading) error {
 		if !l.quoted {
 			return p.errorAt(l.at, `the regular expression needs quotes, as in extract(line, 'from (\S+)')`)
 		}
-		compiled, tree, err := p.regexp(l)
-		if err != nil {
+		if r.Expression, err = p.regexp(l); err != nil {
 			return err
 		}
-		r.Expression, r.Steps, r.Clue = compiled.Regexp, compiled.steps, publication.ClueOf(tree)
+		r.Clue = publication.ClueOf(r.Expression.Tree)
 		return nil
 	}
 	var known bool

@@ -1,6 +1,7 @@
 package language
 
 import (
+	"math"
 	"strings"
 
 	"github.com/tidings/tidings/internal/level"
@@ -35,7 +36,7 @@ func (r *Rereader) AppendPredicates(dst []Predicate, text string, at level.Level
 		r.stems, r.pattern = map[string]stem{}, Pattern{Level: at}
 	}
 	p, row := &r.parser, dst
-	*p, r.pattern.Warnings = parser{scanner: scanner{source: text}, pattern: &r.pattern}, nil
+	*p, r.pattern.Warnings = parser{scanner: scanner{source: text}, pass: pass{maxRegexpWork: math.MaxInt}, pattern: &r.pattern}, nil
 	for p.accept("[") {
 		s, known := r.stem()
 		if !known {

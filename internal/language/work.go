@@ -2,6 +2,7 @@ package language
 
 import (
 	"github.com/tidings/tidings/internal/publication"
+	"github.com/tidings/tidings/internal/regex"
 )
 
 // WorkPerByte estimates, in about nanoseconds, what evaluating p may cost for
@@ -26,7 +27,7 @@ func (p *Predicate) testWorkPerByte() (work int) {
 		}
 		return work
 	case p.Op == OpMatches:
-		return regexpWorkPerByte(p.compiled.(expression).steps)
+		return regexpWorkPerByte(p.Regexp())
 	case p.Op == OpLike:
 		return 2 + 2*likeSteps(p.Operand.Text())
 	case p.Op == OpHas:
@@ -36,13 +37,13 @@ func (p *Predicate) testWorkPerByte() (work int) {
 	}
 }
 
-func regexpWorkPerByte(steps int) int { return 8 + 2*steps }
+func regexpWorkPerByte(e *regex.Expression) int { return 8 + 2*regexpSteps(e.Size) }
 
 // ReadingWorkPerByte is what the readings in a name add to WorkPerByte.
 func ReadingWorkPerByte(path publication.Path) (work int) {
 	for r := path.Reading; r != nil; r = r.Of.Reading {
 		if work += 4; r.Expression != nil {
-			work += regexpWorkPerByte(r.Steps)
+			work += regexpWorkPerByte(r.Expression)
 		}
 	}
 	return work

@@ -45,7 +45,7 @@ var layers = []layer{
 	{name: "sessions", packages: "session", uses: "values", deciding: true},
 	{name: "diagnosis", packages: "diagnose", uses: "engines values", deciding: true},
 	{name: "engines", packages: "match latest offline engine correlate aggregate index", uses: "values", deciding: true},
-	{name: "values", packages: "annotate attempt bytescan dfa language publication input notification template subscription bodies origin level problem codec delta prefetch ring prose topic packet message", deciding: true},
+	{name: "values", packages: "annotate attempt bytescan dfa regex language publication input notification template subscription bodies origin level problem codec delta prefetch ring prose topic packet message", deciding: true},
 }
 
 // impure lists what a deciding layer may not import, each with its folders.

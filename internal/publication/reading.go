@@ -2,11 +2,12 @@ package publication
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/tidings/tidings/internal/regex"
 )
 
 // A Reading turns each value under a name into another, and skips those that it
@@ -19,9 +20,8 @@ type Reading struct {
 	Inside *Path
 	// Zone is for ReadTime, ReadHour and ReadWeekday.
 	Zone *time.Location
-	// Expression is for ReadExtract, and has about Steps instructions. Its matches have the Clue.
-	Expression *regexp.Regexp
-	Steps      int
+	// Expression is for ReadExtract. Its matches have the Clue.
+	Expression *regex.Expression
 	Clue       Clue
 	// Text is the whole name as it was written.
 	Text string

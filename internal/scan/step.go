@@ -91,11 +91,17 @@ func (st *Step[O]) Prepare() bool {
 
 func (st *Step[O]) spent() bool { return st.work >= maxStepWork || st.bytes >= maxStepBytes }
 
+// compile leaves a filter that is too slow to compile for the lane of costly feeds.
 func (st *Step[O]) compile(m *Member[O]) bool {
-	if !m.indexed {
-		st.work += compileWork * len(m.Feed.Filter.Text)
-		m.Slice.Err = m.Feed.Compile(st.scanner.worker.Config, nil)
+	if m.indexed {
+		return m.Slice.Err == nil
 	}
+	work := m.Feed.WorkToCompile()
+	if m.Slice.Heaviest = max(m.Slice.Heaviest, work); work > m.Slice.FirstWork {
+		return false
+	}
+	st.work += work + compileWork*len(m.Feed.Filter.Text)
+	m.Slice.Err = m.Feed.Compile(st.scanner.worker.Config, nil)
 	return m.Slice.Err == nil
 }
 

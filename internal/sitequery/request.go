@@ -19,7 +19,7 @@ var errFuture = problem.New(problem.InvalidRequest, "a query of all sites reads 
 func isFuture(nanos int64) bool { return nanos > time.Now().Add(clockSlack).UnixNano() }
 
 func parseFilter(text string) (*language.Pattern, error) {
-	pattern, err := language.ParseAt(text, level.Latest)
+	pattern, err := language.ParseWithin(text, level.Latest, language.MaxRegexpWork)
 	switch {
 	case err != nil:
 		return nil, problem.New(problem.InvalidFilter, "%w", err)

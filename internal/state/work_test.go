@@ -107,6 +107,31 @@ func TestAnOrdinaryExpressionStaysLiveOnLongText(t *testing.T) {
 	})
 }
 
+func TestExpressionsWithAFewSlowClassesStayLive(t *testing.T) {
+	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
+		n.watched = true
+		for i, expression := range []string{`^\pL+ \pN+\pP\pS?$`, `(?i)[\x{80}-\x{10ffff}]+ \d`} {
+			name := fmt.Sprint("s", i)
+			w.subscribe("", define(name, "[k,matches,'"+expression+"']", name))
+			w.store(1, `{"k":"ж 1!"}`)
+			if view := n.view(name); view.Scanning || view.Backlog != 1 {
+				failf("it is %+v", view)
+			}
+		}
+	})
+}
+
+func TestAFilterThatIsSlowToParseIsCompiledOnlyInTheCostlyLane(t *testing.T) {
+	const slow = `[k,matches,'(?i)[\x{80}-\x{ffff}]']`
+	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
+		n.watched = true
+		number := w.subscribe("", define("changed", "[k,eq,a]", "changed"))
+		must(w.append(&entry.Change{Number: number, Base: 1, Spec: define("changed", slow, "changed").Spec}).Err)
+		w.store(1, `{"k":"ж"}`)
+		n.onlyInTheCostlyLane(func() bool { return n.view("changed").Backlog > 0 })
+	})
+}
+
 func TestFiltersWhoseReadingsFindNoRoomAreStillJudged(t *testing.T) {
 	const filters, elements = 8, 135_000
 	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidings/tidings/internal/language"
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/publication"
@@ -50,7 +51,7 @@ func ParseOrderBy(text string) (OrderBy, error) {
 	switch {
 	case len(text) > maxOrderByBytes:
 	case strings.HasPrefix(text, "$"):
-		p, err := language.Parse("[name, eq, " + text + "]")
+		p, err := language.ParseWithin("[name, eq, "+text+"]", level.Latest, 0)
 		if err == nil && len(p.Filters) == 1 && len(p.Filters[0].Predicates) == 1 && len(p.Variables) == 1 {
 			return OrderBy{variable: p.Variables[0]}, nil
 		}

@@ -56,6 +56,8 @@ type Guard struct {
 	Passes func(publication.Event) (passes bool, work int)
 	// Work, and WorkPerByte of the event, estimate the rest, in nanoseconds.
 	Work, WorkPerByte int
+	// RegexpBytes is the memory of its unusually large regular expressions.
+	RegexpBytes int
 }
 
 // A GuardCompiler compiles a Filter's Guard by the rules of its Level.

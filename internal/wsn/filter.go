@@ -42,13 +42,15 @@ type filter struct {
 	patterns []*language.Pattern
 	// level is that of a stored filter, and 0 for a new one.
 	level level.Level
+	// regexpWorkLeft is shared by the filters of one request.
+	regexpWorkLeft *int
 }
 
 // setFilter stores a wsnt:Filter, which may be nil, as the subscription's guard.
 // The text beside it is as much of the filter as the core can run.
-func setFilter(spec *subscription.Spec, element *xmltree.Node) error {
+func setFilter(spec *subscription.Spec, element *xmltree.Node, regexpWorkLeft *int) error {
 	spec.Filter.Text, spec.Filter.Guard = everything, guardAll
-	f := &filter{}
+	f := &filter{regexpWorkLeft: regexpWorkLeft}
 	if element != nil {
 		if spec.Filter.Guard = string(element.Detach()); len(spec.Filter.Guard) > maxFilterBytes {
 			return refuse(faultInvalidFilter, "with the namespace declarations in scope, the Filter is larger than the limit of %d bytes", maxFilterBytes).
@@ -147,10 +149,12 @@ func (f *filter) appendCondition(conditions []*xpath.Condition, element *xmltree
 }
 
 func (f *filter) readPattern(text string) error {
-	pattern, err := language.ParseAt(text, cmp.Or(f.level, level.Latest))
-	switch {
-	case err != nil:
+	pattern, err := language.ParseWithin(text, cmp.Or(f.level, level.Latest), *f.regexpWorkLeft)
+	if err != nil {
 		return refuse(faultInvalidContent, "%v", err)
+	}
+	*f.regexpWorkLeft -= pattern.RegexpCost.Work
+	switch {
 	case f.lead == "":
 		f.lead = text
 	case !pattern.Plain() || pattern.HasRange():

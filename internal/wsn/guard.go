@@ -1,6 +1,8 @@
 package wsn
 
 import (
+	"math"
+
 	"bytes"
 	"sync/atomic"
 
@@ -34,7 +36,7 @@ const (
 
 // CompileGuard is the broker's Options.CompileGuard.
 func CompileGuard(guard string, at level.Level) (subscription.Guard, error) {
-	f := &filter{level: max(at, level.First)}
+	f := &filter{level: max(at, level.First), regexpWorkLeft: new(math.MaxInt)}
 	switch guard {
 	case guardDirect:
 		return subscription.Guard{Passes: func(e publication.Event) (bool, int) { return isDirect(e), 0 }}, nil
@@ -51,6 +53,7 @@ func CompileGuard(guard string, at level.Level) (subscription.Guard, error) {
 	}
 	for _, pattern := range f.patterns {
 		compiled.WorkPerByte += pattern.WorkPerByte()
+		compiled.RegexpBytes += pattern.RegexpCost.Bytes
 	}
 	if f.content != nil {
 		compiled.WorkPerByte += parseWork

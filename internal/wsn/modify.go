@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/subscription"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
@@ -94,10 +95,11 @@ func readChange(component *xmltree.Node, current properties) (c change, err erro
 
 func (s *service) apply(q *request, spec *subscription.Spec, changes []change) (err error) {
 	adopt(&spec.Policy, q)
+	regexpWorkLeft := access.MaxRegexpWork(q.Context())
 	for _, c := range changes {
 		switch {
 		case c.property == propertyFilter:
-			err = setFilter(spec, c.value)
+			err = setFilter(spec, c.value, &regexpWorkLeft)
 		case c.property == propertyPolicy:
 			err = setPolicy(&spec.Policy, c.value)
 		case c.value != nil: // a deleted consumer is replaced further on

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
@@ -24,7 +25,7 @@ func (s *service) subscribe(q *request) (markup, error) {
 	d, now := subscription.Definition{Name: newName("wsn-")}, present()
 	adopt(&d.Policy, q)
 	if err := cmp.Or(
-		setFilter(&d.Spec, parts["Filter"]),
+		setFilter(&d.Spec, parts["Filter"], new(access.MaxRegexpWork(q.Context()))),
 		setPolicy(&d.Policy, parts["SubscriptionPolicy"]),
 		s.setConsumer(q, &d.Consumer, parts["ConsumerReference"]),
 	); err != nil {

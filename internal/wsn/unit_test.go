@@ -30,7 +30,7 @@ func TestTopicsGoThroughTheIndex(t *testing.T) {
 		{"a", composite, "{[n, eq, $N][topic, eq, a]} * 2"},
 	} {
 		var spec subscription.Spec
-		err := setFilter(&spec, parsed(t, "wsnt:Filter", "<wsnt:TopicExpression>"+c[0]+"</wsnt:TopicExpression>"+c[1]))
+		err := setFilter(&spec, parsed(t, "wsnt:Filter", "<wsnt:TopicExpression>"+c[0]+"</wsnt:TopicExpression>"+c[1]), new(0))
 		if err != nil || spec.Filter.Text != c[2] {
 			t.Errorf("%s became %s, %v", c[0], spec.Filter.Text, err)
 		}

@@ -41,7 +41,7 @@ func superset(targets []*target) string {
 }
 
 func parses(text string) bool {
-	_, err := language.ParseAt(text, level.Latest)
+	_, err := language.ParseWithin(text, level.Latest, language.MaxRegexpWork)
 	return err == nil
 }
 

@@ -72,7 +72,7 @@ func parseTarget(filter, where string) (t target, err error) {
 }
 
 func (t *target) addWhere(text string) error {
-	pattern, err := language.ParseAt(text, level.Latest)
+	pattern, err := language.ParseWithin(text, level.Latest, language.MaxRegexpWork)
 	if err != nil {
 		return errFilter("where: %w", err)
 	}
