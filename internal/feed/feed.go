@@ -77,7 +77,8 @@ type program struct {
 	work, quarterWorkPerByte int
 	spans                    []span
 	guards                   []subscription.Guard
-	pattern                  *language.Pattern
+	// pattern is nil after DropPattern.
+	pattern *language.Pattern
 }
 
 // Parse reads a filter that is in the journal already.
@@ -91,11 +92,14 @@ func Parse(filter subscription.Filter) (*language.Pattern, error) {
 
 // WorkToCompile is what Compile is expected to take beyond the ordinary.
 func (f *Feed) WorkToCompile() int {
-	if f.program != nil {
+	if f.program != nil && !f.PatternDropped() {
 		return 0
 	}
-	return regexpWork(&f.Filter)
+	return f.SlowParseWork()
 }
+
+// SlowParseWork is what compiling the feed's filter afresh would take beyond the ordinary.
+func (f *Feed) SlowParseWork() int { return regexpWork(&f.Filter) }
 
 // regexpWork counts two parses, which is what compiling an expression takes.
 func regexpWork(filter *subscription.Filter) int {
@@ -105,8 +109,11 @@ func regexpWork(filter *subscription.Filter) int {
 // Compile makes a feed ready to run, with nothing held, unless it is ready
 // already. pattern, if it is not nil, is the filter as parsed.
 func (f *Feed) Compile(c *Config, pattern *language.Pattern) (err error) {
+	if f.PatternDropped() {
+		f.pattern, err = Parse(f.Filter)
+	}
 	if f.program != nil {
-		return nil
+		return err
 	}
 	if f.program, err = c.compile(&f.Range, f.Filter, pattern); err == nil && !f.Ended {
 		f.engine = engine.New(f.pattern, c.Pool)
@@ -172,11 +179,31 @@ func (f *Feed) StandIn() { f.program = unbounded }
 
 var unbounded = &program{end: Point{Time: Never}}
 
+// CanDropPattern reports whether a feed has a pattern that only an index needs.
+func (f *Feed) CanDropPattern() bool {
+	return f.program != nil && f.pattern != nil && !f.Ended && f.isUnending()
+}
+
+// DropPattern frees it, if so. The feed still runs, but has no Pattern or Filters until Compile.
+func (f *Feed) DropPattern() {
+	if f.CanDropPattern() {
+		f.pattern = nil
+	}
+}
+
+// PatternDropped reports whether DropPattern has freed it.
+func (f *Feed) PatternDropped() bool {
+	return f.program != nil && f.program != unbounded && f.pattern == nil
+}
+
 // Pattern returns that of a compiled feed.
 func (f *Feed) Pattern() *language.Pattern { return f.pattern }
 
 // Filters returns its terms.
 func (f *Feed) Filters() []*language.Filter { return f.pattern.Filters }
+
+// Terms is how many there are.
+func (f *Feed) Terms() int { return len(f.spans) }
 
 // MayCorrelate is false for a compiled feed with no engine. Such a feed can be
 // moved back to any publication that its version has seen.
@@ -187,9 +214,12 @@ func (f *Feed) AddTo(fetcher *engine.Fetcher) { fetcher.Add(f.engine) }
 
 // Redundant reports whether, after at, an index alone gives the same result.
 func (f *Feed) Redundant(at Point) bool {
-	first := f.spans[0]
-	return f.engine == nil && len(f.guards) == 0 && len(f.spans) == 1 &&
-		first.until == endless && first.from.Position <= at.Position+1 && first.from.Time <= at.Time
+	return f.isUnending() && f.begunBy(at)
+}
+
+// isUnending reports whether a compiled feed is one plain filter, with no guard and no end.
+func (f *Feed) isUnending() bool {
+	return f.engine == nil && len(f.guards) == 0 && len(f.spans) == 1 && f.spans[0].until == endless
 }
 
 // LastPosition returns the position at which its range ends, or 0 if it has none.

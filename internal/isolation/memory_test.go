@@ -197,3 +197,31 @@ func TestLargeRegularExpressionsStayUnderTheMemoryLimit(t *testing.T) {
 		}
 	}
 }
+
+// Parsed, each of these filters takes several times what it does in an index.
+func TestLongFiltersThatFallBehindStayUnderTheMemoryLimit(t *testing.T) {
+	skipIfShort(t)
+	const batch, publications = 100, 12
+	b := serveUnderLimit(t)
+	other, count := b.startBystander(), 0
+	for ; ; count += batch {
+		all := make([]client.Definition, batch)
+		for i := range all {
+			var filter strings.Builder
+			for k := range 500 {
+				fmt.Fprintf(&filter, "[n,<,%d]", 1_000_000+500*(count+i)+k)
+			}
+			all[i] = client.Definition{Name: fmt.Sprint("s", count+i), Filter: filter.String(), Consumer: client.Consumer{Inbox: "long"}}
+		}
+		if err := b.once.CreateAll(b.patiently(), all); codeOf(err) == "limit_reached" {
+			break
+		} else if err != nil || count > 100_000 {
+			t.Fatalf("with %d subscriptions, more get %v", count, err)
+		}
+	}
+	b.publish(lines(publications, func(i int) string { return fmt.Sprintf(`{"n":%d}`, i) }))
+	if got := len(b.drain("long")); got != count*publications {
+		t.Errorf("%d subscriptions get %d matches", count, got)
+	}
+	other.wantServed()
+}

@@ -41,6 +41,8 @@ type Pattern struct {
 	Warnings []*Error
 	// RegexpCost is what its regular expressions took to read beyond the ordinary, and may keep.
 	RegexpCost regex.Cost
+	// Regexps is how many there are.
+	Regexps int
 
 	source string
 }

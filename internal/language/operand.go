@@ -187,6 +187,7 @@ func (p *parser) regexp(l literal) (*regex.Expression, error) {
 		return nil, p.errorAt(l.at, "with repetitions written out, the regular expressions are larger than the limit of 10,000 steps")
 	}
 	p.pattern.RegexpCost.Bytes += parsed.Cost.Bytes
+	p.pattern.Regexps++
 	return parsed.Compile(), nil
 }
 

@@ -41,6 +41,9 @@ type Member[O any] struct {
 	indexed bool
 	handles []index.Handle
 	turn    *list.Element
+	weight  weight
+	// keptWork is its part of the scanner's.
+	keptWork int
 	// from is its position when the step began. While active it takes the
 	// publications up to stop.
 	from, stop uint64
@@ -51,6 +54,10 @@ type Member[O any] struct {
 
 // A Scanner is used by one goroutine.
 type Scanner[O any] struct {
+	// MaxKeptWork bounds keptWork, which weighs the patterns that members keep and could drop.
+	MaxKeptWork int
+	keptWork    int
+
 	worker    feed.Worker
 	firstWork int
 	// index has the terms of all members, each under its slot in members.
@@ -68,7 +75,7 @@ type Scanner[O any] struct {
 // New returns a scanner. It runs no single operation that is expected to cost
 // more than firstWork: a member that needs one stops short of it.
 func New[O any](c *feed.Config, firstWork int) *Scanner[O] {
-	return &Scanner[O]{worker: feed.Worker{Config: c}, firstWork: firstWork, index: index.NewMetered()}
+	return &Scanner[O]{MaxKeptWork: maxKeptWork, worker: feed.Worker{Config: c}, firstWork: firstWork, index: index.NewMetered()}
 }
 
 // Idle reports whether it has no members.
@@ -94,6 +101,7 @@ func (sc *Scanner[O]) Keep(m *Member[O]) {
 		sc.turns.MoveToBack(m.turn)
 	}
 	m.Slice, m.Marks = feed.Slice{}, nil
+	sc.keepOrDropPattern(m)
 	sc.join(m)
 }
 
@@ -115,7 +123,8 @@ func (sc *Scanner[O]) unindex(m *Member[O]) {
 	for _, handle := range m.handles {
 		sc.index.Remove(handle)
 	}
-	m.handles, m.indexed = m.handles[:0], false
+	sc.keptWork -= m.keptWork
+	m.handles, m.indexed, m.keptWork = m.handles[:0], false, 0
 }
 
 // Plan returns the next step towards head, or nil if there are no members. lend

@@ -18,8 +18,6 @@ const (
 	maxStepWork = 4 * sharedWork
 	// maxStepBytes bounds what a step produces, but for its last operation.
 	maxStepBytes = 4 << 20
-	// compileWork is for each byte of a filter that is parsed and indexed.
-	compileWork = 100
 	// Past this many filters, asking a summary about each costs more than it saves.
 	maxSkipFilters = 256
 	// A step with less than this part of a scanner's members indexes them afresh.
@@ -91,20 +89,6 @@ func (st *Step[O]) Prepare() bool {
 
 func (st *Step[O]) spent() bool { return st.work >= maxStepWork || st.bytes >= maxStepBytes }
 
-// compile leaves a filter that is too slow to compile for the lane of costly feeds.
-func (st *Step[O]) compile(m *Member[O]) bool {
-	if m.indexed {
-		return m.Slice.Err == nil
-	}
-	work := m.Feed.WorkToCompile()
-	if m.Slice.Heaviest = max(m.Slice.Heaviest, work); work > m.Slice.FirstWork {
-		return false
-	}
-	st.work += work + compileWork*len(m.Feed.Filter.Text)
-	m.Slice.Err = m.Feed.Compile(st.scanner.worker.Config, nil)
-	return m.Slice.Err == nil
-}
-
 func (st *Step[O]) index(m *Member[O]) {
 	if !m.indexed {
 		m.handles, m.indexed = engine.AddTerms(st.scanner.index, m.Feed.Pattern(), m.slot, m.handles), true
@@ -128,7 +112,8 @@ func (st *Step[O]) settle(m *Member[O]) bool {
 		}
 		switch m.Marks = m.Marks[1:]; mark.Kind {
 		case feed.MarkFilter:
-			st.work += compileWork * len(f.Filter.Text)
+			m.weight = weigh(f)
+			st.work += m.weight.work - m.weight.slowWork
 			st.scanner.unindex(m)
 		case feed.MarkAllowance:
 			sl.Allowance = feed.AllowanceBefore(m.Marks, m.Allowance)
@@ -138,7 +123,9 @@ func (st *Step[O]) settle(m *Member[O]) bool {
 	if f.Position < st.head.Position && !f.Ended {
 		return true
 	}
-	m.CaughtUp = w.CatchUp(f, sl, st.head.Time)
+	if m.CaughtUp = w.CatchUp(f, sl, st.head.Time); m.CaughtUp {
+		st.reparseToRejoin(m)
+	}
 	return false
 }
 
@@ -155,26 +142,32 @@ func (st *Step[O]) nextStop(m *Member[O]) uint64 {
 }
 
 func (st *Step[O]) planSkip() {
+	count := 0
 	for _, m := range st.Members {
-		if f := m.Feed; m.active && f.Position == st.After {
+		if f := m.Feed; st.isFirst(m) {
 			f.Limit(m.Slice.Allowance)
 			st.SkipThrough, st.SkipBefore = min(st.SkipThrough, m.stop), min(st.SkipBefore, f.Due(f.Position))
 			st.NotBefore = min(st.NotBefore, f.StartTime())
-			if len(st.Filters) <= maxSkipFilters {
-				st.Filters = append(st.Filters, f.Filters()...)
-			}
+			count += f.Terms()
 		}
 	}
-	if len(st.Filters) > maxSkipFilters {
-		st.Filters = nil
+	if count > maxSkipFilters || !st.havePatterns(st.isFirst) {
+		return
+	}
+	for _, m := range st.Members {
+		if st.isFirst(m) {
+			st.Filters = append(st.Filters, m.Feed.Filters()...)
+		}
 	}
 }
+
+func (st *Step[O]) isFirst(m *Member[O]) bool { return m.active && m.Feed.Position == st.After }
 
 // Skip moves the members at After past publications that they need not read,
 // to the one at a point.
 func (st *Step[O]) Skip(to feed.Point) {
 	for _, m := range st.Members {
-		if m.active && m.Feed.Position == st.After {
+		if st.isFirst(m) {
 			st.halt(m, to, nil)
 		}
 		m.active = false
@@ -204,7 +197,8 @@ func (st *Step[O]) Run(events []publication.Event) (read int) {
 
 // chooseIndex spares a few members the cost of matching for thousands that are elsewhere.
 func (st *Step[O]) chooseIndex() *index.Index {
-	if st.active*smallStepShare >= st.scanner.turns.Len() || st.activeTextBytes() > maxReindexedBytes+st.active*shortFilterBytes {
+	if st.active*smallStepShare >= st.scanner.turns.Len() || st.activeTextBytes() > maxReindexedBytes+st.active*shortFilterBytes ||
+		!st.havePatterns(func(m *Member[O]) bool { return m.active }) {
 		return st.scanner.index
 	}
 	own := index.NewMetered()
@@ -258,9 +252,17 @@ func (st *Step[O]) decide(tags []uint64) []uint64 {
 		if !st.wants(m) {
 			continue
 		}
+		dropped := m.Feed.PatternDropped()
+		if dropped && (!st.Allow(tag, m.weight.slowWork) || !st.reparse(m)) {
+			continue
+		}
 		term := m.Feed.Filters()[engine.TermOf(tag)]
 		if st.Allow(tag, len(st.event.Data)*term.WorkPerByte()) && term.Matches(st.event.Data) {
 			tags = append(tags, tag)
+		}
+		if dropped {
+			st.work += m.weight.work - m.weight.slowWork
+			m.Feed.DropPattern()
 		}
 	}
 	st.undecided = st.undecided[:0]

@@ -18,6 +18,23 @@ func (s *State) Shrink(firstAllowance int64, work int) {
 	s.firstAllowance, s.recordWork = cmp.Or(firstAllowance, s.firstAllowance), cmp.Or(work, s.recordWork)
 }
 
+// KeepNoPatterns has the lanes parse a plain filter whenever they need it.
+func (s *State) KeepNoPatterns() {
+	for _, l := range s.lanes {
+		l.read.MaxKeptWork, l.unread.MaxKeptWork = 0, 0
+	}
+}
+
+// ParsedText returns the length of the filters whose feeds have a pattern that they could drop.
+func (s *State) ParsedText() (size int) {
+	for _, sub := range s.slots {
+		if sub != nil && sub.feed != nil && sub.feed.CanDropPattern() {
+			size += len(sub.feed.Filter.Text)
+		}
+	}
+	return size
+}
+
 // SnapshotFrames ends the snapshot under way, and returns what it has of each
 // subscription, in an order that does not depend on which came first.
 func (s *State) SnapshotFrames() (frames []string) {

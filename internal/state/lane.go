@@ -24,6 +24,8 @@ const (
 	// While both kinds are waiting, feeds that nobody reads get one step in this many.
 	unreadStepEvery = 8
 	maxAdmissions   = 1 << 16
+	// After a step, feeds may take maxRejoinWork to rejoin the live index, and as much again in equal parts.
+	maxRejoinWork = 10_000_000
 )
 
 type lane struct {
@@ -78,6 +80,8 @@ type Step struct {
 
 	lane    *lane
 	scanner *scan.Scanner[loan]
+	// rejoinWork is what FinishScan has spent on feeds that took more than their part.
+	rejoinWork int
 }
 
 // PlanScan returns a lane's next step. If there is none, Wakeups.Scan says when
@@ -95,7 +99,7 @@ func (s *State) PlanScan(which Lane) *Step {
 	for _, scanner := range [...]*scan.Scanner[loan]{first, second} {
 		if step := scanner.Plan(s.here(), s.lend); step != nil {
 			s.steps++
-			return &Step{step, which == OrdinaryLane && l.nearHead && step.Routine(), l, scanner}
+			return &Step{Step: step, Brief: which == OrdinaryLane && l.nearHead && step.Routine(), lane: l, scanner: scanner}
 		}
 	}
 	s.wakeups.Scan = s.wakeups.Scan || len(l.waiting) > 0
@@ -142,7 +146,7 @@ func (s *State) FinishScan(step *Step, took time.Duration) {
 			continue
 		}
 		m.Owner.sub.cpu += int64(float64(took) * float64(m.Slice.Work) / float64(work))
-		s.takeBack(step.scanner, m)
+		s.takeBack(step, m)
 	}
 	s.relieve()
 }
@@ -153,13 +157,14 @@ func (s *State) closeVoid(l loan) {
 	s.closeFeed(l.feed)
 }
 
-func (s *State) takeBack(scanner *scan.Scanner[loan], m *scan.Member[loan]) {
-	sub, l, f := m.Owner.sub, m.Owner.lag, m.Owner.feed
+func (s *State) takeBack(step *Step, m *scan.Member[loan]) {
+	scanner, sub, l, f := step.scanner, m.Owner.sub, m.Owner.lag, m.Owner.feed
+	wasCostly := f.costly
 	l.lent, l.settings, l.marks = false, f.Settings, l.marks[m.MarksLent-len(m.Marks):]
 	s.collect(sub, &m.Slice)
 	s.moveLag(sub, f.Position)
 	switch stop := m.Slice.Stop; {
-	case m.CaughtUp && len(l.marks) == 0 && (f.Ended || f.Position == s.head.Position):
+	case m.CaughtUp && len(l.marks) == 0 && (f.Ended || f.Position == s.head.Position) && s.readyToRejoin(step, m):
 		scanner.Remove(m)
 		s.setLag(sub, nil)
 		s.goLive(sub)
@@ -167,8 +172,31 @@ func (s *State) takeBack(scanner *scan.Scanner[loan], m *scan.Member[loan]) {
 		scanner.Keep(m)
 	default:
 		scanner.Remove(m)
-		l.scanning = false
+		// The ordinary lane may be unable to parse what comes from the costly one.
+		if l.scanning = false; f.costly || !wasCostly {
+			f.DropPattern()
+		}
 		s.stopped(sub, stop)
 	}
 	s.markReady(sub)
+}
+
+// readyToRejoin reports whether a feed at the head has its pattern, and there is time to index it.
+// If not, a later step will bring it here again.
+func (s *State) readyToRejoin(step *Step, m *scan.Member[loan]) bool {
+	f, work := m.Feed, m.CompileWork()
+	if f.Ended {
+		return true
+	}
+	if f.PatternDropped() && !m.QuickToParse() {
+		return false
+	}
+	if work > maxRejoinWork/len(step.Members) {
+		if step.rejoinWork >= maxRejoinWork {
+			return false
+		}
+		step.rejoinWork += work
+	}
+	s.fail(f.Compile(&s.feeds, nil))
+	return s.err == nil
 }

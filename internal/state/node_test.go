@@ -24,6 +24,8 @@ type node struct {
 	options state.Options
 	// recordWork, if it is set, replaces the budget of a record.
 	recordWork int
+	// keepsNoPatterns: its lanes parse a plain filter whenever they need it.
+	keepsNoPatterns bool
 	// watched: a snapshot begins before each of its entries and steps. So that one
 	// can, it leaves no step or other snapshot half done.
 	watched bool
@@ -78,7 +80,7 @@ func guard(e publication.Event) bool { return e.Position%5 != 0 }
 func (n *node) restart(from *snapshot) {
 	defer func(watched bool) { n.watched = watched }(n.watched) // a replay has been watched before
 	*n = node{
-		State: state.New(n.options), world: n.world, options: n.options, recordWork: n.recordWork, lastWritten: from,
+		State: state.New(n.options), world: n.world, options: n.options, recordWork: n.recordWork, keepsNoPatterns: n.keepsNoPatterns, lastWritten: from,
 		asleep: map[string]bool{}, wasScanning: map[string]bool{},
 		wokenWatches: map[*state.Watch]bool{}, reserved: map[uint64]bool{},
 	}
@@ -87,7 +89,9 @@ func (n *node) restart(from *snapshot) {
 		must(err)
 		n.State, n.applied = restored, from.applied
 	}
-	n.Shrink(n.world.firstAllowance, n.recordWork)
+	if n.Shrink(n.world.firstAllowance, n.recordWork); n.keepsNoPatterns {
+		n.KeepNoPatterns()
+	}
 	for n.applied < len(n.world.journal) {
 		if n.applyNext(); n.world.chance(20) {
 			n.scan()

@@ -76,6 +76,7 @@ func (s *State) markWoken(d *demand) {
 
 // park makes sure that a feed is tried again when its consumer next asks.
 func (s *State) park(sub *sub) {
+	sub.feed.DropPattern()
 	// What a work queue has may be stuck, while its workers want what comes next.
 	if sub.parked || sub.paused || s.deliverable(sub, sub.acked) && !sub.workQueue {
 		return // resuming it, or settling what it has, brings it back
@@ -193,4 +194,5 @@ func (s *State) rewind(sub *sub, keep int) {
 		s.setLag(sub, &lag{position: position, settings: sub.lag.settings, marks: sub.lag.marks})
 	}
 	sub.lag.overflowed = true
+	sub.feed.DropPattern()
 }

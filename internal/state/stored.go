@@ -199,6 +199,9 @@ func (in *subReader) read(r *codec.Reader) (stored storedSub) {
 		if sub.feed.Ended = sub.ended; compiled {
 			d.State(&sub.feed.Feed, in.feeds, r)
 		}
+		if stored.lag != nil {
+			sub.feed.DropPattern()
+		}
 	} else if bare, err := in.bareFilter(settings.Filter); err != nil || sub.ended {
 		r.Fail(cmp.Or(err, codec.ErrMalformed))
 	} else {

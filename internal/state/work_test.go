@@ -132,16 +132,21 @@ func TestAFilterThatIsSlowToParseIsCompiledOnlyInTheCostlyLane(t *testing.T) {
 	})
 }
 
+// distinctReading returns the i-th of eight ways to read the numbers of the attribute list.
+func distinctReading(i int) string {
+	name := "list"
+	for bit := range 3 {
+		name = []string{"number", "text"}[i>>bit&1] + "(" + name + ")"
+	}
+	return "number(" + name + ")"
+}
+
 func TestFiltersWhoseReadingsFindNoRoomAreStillJudged(t *testing.T) {
 	const filters, elements = 8, 135_000
 	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
 		var terms []string
 		for i := range filters {
-			name := "list"
-			for bit := range 3 {
-				name = []string{"number", "text"}[i>>bit&1] + "(" + name + ")"
-			}
-			terms = append(terms, fmt.Sprintf("{[number(%s),eq,%d]}", name, i+1))
+			terms = append(terms, fmt.Sprintf("{[%s,eq,%d]}", distinctReading(i), i+1))
 		}
 		d := define("s", strings.Join(terms, " || "), "s")
 		d.Filter.Level = level.Latest
