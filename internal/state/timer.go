@@ -60,8 +60,13 @@ func (s *State) fireTimers() {
 		if !due {
 			break
 		}
-		sub.timer = feed.Never
-		s.handleDue(sub)
+		// A feed's deadline counts only where the feed is live, so a ledger waits for its own turn.
+		fired, own := sub.timer, sub.due()
+		if sub.timer = feed.Never; fired < own && own <= s.now {
+			s.setTimer(sub, own)
+		} else {
+			s.handleDue(sub)
+		}
 	}
 }
 
