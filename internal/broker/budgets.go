@@ -31,6 +31,10 @@ type budgets struct {
 	queued, held, deadLetters, attempts, deliveries, watches, latestValues *share.Budget
 	// general is the memory that has no budget of its own.
 	general, disk *share.Budget
+	// These add up the spaces' subscriptions, their lagging feeds, and state.Usage.VacatedBytes.
+	subscriptions, lagging, vacated *share.Budget
+	// pendingSubscriptions counts those that are being created.
+	pendingSubscriptions atomic.Int64
 
 	cache      *history.Cache
 	heap       heapGauge
@@ -53,6 +57,7 @@ func newBudgets(o *Options) *budgets {
 		attempts:    share.New(int64(o.share(attemptDivisor, maxAttemptBytes))), deliveries: share.New(dedupe.MaxDeliveries),
 		watches: share.New(maxWatches), latestValues: share.New(maxSharedLatestValues),
 		general: share.New(rankingBytes), disk: share.New(rankingBytes),
+		subscriptions: share.New(rankingBytes / subscriptionBytes), lagging: share.New(rankingBytes), vacated: share.New(rankingBytes),
 		cache: history.NewCache(historyCacheBytes), snapshots: make(chan struct{}, maxSnapshots),
 	}
 	b.previews = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
@@ -65,6 +70,7 @@ func newBudgets(o *Options) *budgets {
 // shares is one space's accounts with its host's budgets.
 type shares struct {
 	queued, held, deadLetters, attempts, deliveries, watches, latestValues, general, disk *share.Account
+	subscriptions, lagging, vacated                                                       *share.Account
 	// squeezed asks keepAllowances to give up what is over a limit.
 	squeezed atomic.Bool
 	// grantedBytes is the memory that has been reserved for texts since the start.
@@ -83,6 +89,7 @@ func (b *Broker) openShares() {
 	own.queued, own.held, own.general = all.queued.Open(squeeze), all.held.Open(b.waiters.allower.Ring), all.general.Open(squeeze)
 	own.deadLetters, own.attempts, own.deliveries = all.deadLetters.Open(squeeze), all.attempts.Open(squeeze), all.deliveries.Open(squeeze)
 	own.watches, own.latestValues, own.disk = all.watches.Open(nil), all.latestValues.Open(nil), all.disk.Open(nil)
+	own.subscriptions, own.lagging, own.vacated = all.subscriptions.Open(nil), all.lagging.Open(nil), all.vacated.Open(nil)
 }
 
 func (b *Broker) closeShares() {
@@ -90,6 +97,7 @@ func (b *Broker) closeShares() {
 	b.locked(func(*state.State) { own.closed = true })
 	for _, a := range []*share.Account{
 		own.queued, own.held, own.deadLetters, own.attempts, own.deliveries, own.watches, own.latestValues, own.general, own.disk,
+		own.subscriptions, own.lagging, own.vacated,
 	} {
 		a.Close()
 	}
@@ -116,6 +124,9 @@ func (b *Broker) reportUsage() {
 	own.attempts.Set(int64(u.AttemptBytes))
 	own.deliveries.Set(int64(u.Deliveries))
 	own.watches.Set(int64(watches))
+	own.subscriptions.Set(int64(u.Subscriptions))
+	own.lagging.Set(int64(u.Lagging))
+	own.vacated.Set(int64(u.VacatedBytes))
 	watches += len(b.waiters.followers)
 	own.disk.Set(b.journal.Bytes())
 	// Nothing counts the texts that are still in use, so they are known only by two bounds.

@@ -21,6 +21,8 @@ import (
 //	1  more for idempotency keys and producers alone, shared among tokens, so
 //	   that a client that fills the rest does not stop the publishers
 //	3  garbage
+//
+// Feeds that fall behind come on top of that. They are bounded by the number of subscriptions.
 const (
 	generalSixteenths    = 6
 	publishingSixteenths = 7
@@ -40,6 +42,8 @@ type growth struct {
 	memoryBytes, diskBytes int
 	// publisher is set to draw on the share that is kept for publishers.
 	publisher *access.Principal
+	// kept is set for a reservation.
+	kept bool
 }
 
 // reserve is the one check of every command that makes the state larger.
@@ -69,12 +73,13 @@ func (b *Broker) reserveMemory(g growth) error {
 	limit, heap := b.options.MemoryBytes, &b.host.budgets.heap
 	ceiling := limit / 16 * generalSixteenths
 	// The smaller a space is beside the largest, the later it is refused.
-	ceiling += int64(float64(limit/32) * (1 - b.shares.general.Weight()))
+	weight, vacated := b.shares.general.Weight(), b.shares.vacated
+	ceiling += int64(float64(limit/32)*(1-weight) - float64(vacated.Used()+vacated.Elsewhere())*weight)
 	if g.publisher != nil && b.host.budgets.publishers.draw(b.space+"/"+g.publisher.Name(), int64(g.memoryBytes), limit/16) {
 		ceiling = limit / 16 * publishingSixteenths
 	}
-	if heap.promise(int64(g.memoryBytes), ceiling+b.bytesWithOwnShare()) {
-		if g.memoryBytes > requestIDBytes {
+	if heap.promise(g, ceiling+b.bytesWithOwnShare()) {
+		if g.memoryBytes > requestIDBytes && !g.kept {
 			b.shares.grantedBytes.Add(int64(g.memoryBytes))
 		}
 		return nil
@@ -84,10 +89,10 @@ func (b *Broker) reserveMemory(g growth) error {
 		"the broker is too near its memory limit of %d MiB to keep this; delete subscriptions, or give it more memory", limit>>20)
 }
 
-// bytesWithOwnShare returns what all spaces have queued and held.
+// bytesWithOwnShare returns what all spaces have queued and held, and what their feeds take by lagging.
 func (b *Broker) bytesWithOwnShare() int64 {
-	queued, held := b.shares.queued, b.shares.held
-	return queued.Used() + queued.Elsewhere() + held.Used() + held.Elsewhere()
+	queued, held, lagging := b.shares.queued, b.shares.held, b.shares.lagging
+	return queued.Used() + queued.Elsewhere() + held.Used() + held.Elsewhere() + (lagging.Used()+lagging.Elsewhere())*lagBytes
 }
 
 // specBytes returns the size of a subscription's texts.

@@ -116,3 +116,23 @@ func TestMemoryThatIsFreedCanBeUsedAgain(t *testing.T) {
 	runtime.KeepAlive(ballast)
 	testkit.Eventually(t, "room", func() bool { return errorOf(b.Create(ctx, long)) == nil })
 }
+
+func TestAMemoryLimitBoundsTheNumberOfSubscriptions(t *testing.T) {
+	const memoryBytes, most = 195 << 20, 100 << 20 / 1000
+	openSpace, ctx := spaceOpener(t, broker.Options{MemoryBytes: memoryBytes}), operator(t)
+	large, small := openSpace("large"), openSpace("small")
+	create := func(b *broker.Broker, count int) error {
+		return errorOf(b.CreateAll(ctx, slices.Repeat([]subscription.Definition{define("", "[a,eq,1]", "all")}, count)))
+	}
+	must(small.Create(ctx, define("first", "[a,eq,1]", "")))
+	must(large.Create(ctx, define("first", "[a,eq,1]", "")))
+	for left := most - 2; left > 0; left -= 5000 {
+		testkit.Eventually(t, "garbage to go", func() bool { return create(large, min(left, 5000)) == nil })
+	}
+	if err := create(large, 1); err == nil || !strings.Contains(err.Error(), "enough for 104857 subscriptions") {
+		t.Fatalf("one more gets %v", err)
+	}
+	must(0, large.Delete(ctx, "first"))
+	testkit.Eventually(t, "room for one", func() bool { return create(large, 1) == nil })
+	testkit.Eventually(t, "room in the smaller space", func() bool { return create(small, 100) == nil })
+}

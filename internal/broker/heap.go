@@ -18,12 +18,14 @@ type heapGauge struct {
 	sampled       time.Time
 	collections   uint64
 	promisedBytes int64
+	// keptBytes is promised until release, whatever is collected meanwhile.
+	keptBytes int64
 	// collecting is set from the start of a forced collection until another may start.
 	collecting bool
 }
 
-// promise counts more bytes, unless they would take the heap past a ceiling.
-func (h *heapGauge) promise(bytes, ceilingBytes int64) bool {
+// promise counts a growth's bytes, unless they would take the heap past a ceiling.
+func (h *heapGauge) promise(g growth, ceilingBytes int64) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if time.Since(h.sampled) > heapSampleAge {
@@ -33,11 +35,28 @@ func (h *heapGauge) promise(bytes, ceilingBytes int64) bool {
 			h.collections, h.promisedBytes = collections, 0
 		}
 	}
+	bytes := int64(g.memoryBytes)
+	if g.publisher == nil { // what is kept may be live already, and must not take the publishers' share by counting twice
+		ceilingBytes -= h.keptBytes
+	}
 	if int64(h.samples[0].Value.Uint64())+h.promisedBytes+bytes > ceilingBytes {
 		return false
 	}
-	h.promisedBytes += bytes
+	if g.kept {
+		h.keptBytes += bytes
+	} else {
+		h.promisedBytes += bytes
+	}
 	return true
+}
+
+// release ends the keeping of some bytes. If they were used, they count until the next collection.
+func (h *heapGauge) release(bytes int64, used bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.keptBytes -= bytes; used {
+		h.promisedBytes += bytes
+	}
 }
 
 // collectSoon brings the estimate up to date for a client's next try. An idle

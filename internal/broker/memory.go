@@ -16,6 +16,7 @@ const (
 	holdingDivisor    = 4
 	queueDivisor      = 8
 	deadLetterDivisor = 8
+	scannerDivisor    = 64
 	maxQueueBytes     = 128 << 20
 )
 
@@ -32,7 +33,8 @@ func (o *Options) share(divisor int64, most int) int {
 func (o *Options) forState() state.Options {
 	return state.Options{
 		QueueBytes:   cmp.Or(o.QueueBytes, o.share(queueDivisor, maxQueueBytes)),
-		HoldingBytes: o.MemoryBytes / holdingDivisor, CompileGuard: o.CompileGuard,
+		HoldingBytes: o.MemoryBytes / holdingDivisor, ScannerBytes: int(o.MemoryBytes / scannerDivisor),
+		CompileGuard: o.CompileGuard,
 	}
 }
 

@@ -68,7 +68,8 @@ func (b *Broker) resolveOwnership(caller *access.Principal, d *subscription.Defi
 }
 
 // resolveOwners checks each definition of an entry, and states the entry's conditions on their owners.
-func (b *Broker) resolveOwners(ctx context.Context, caller *access.Principal, e *entry.Create) error {
+// It adds each to a reservation, unless that is nil.
+func (b *Broker) resolveOwners(ctx context.Context, caller *access.Principal, e *entry.Create, room *reservation) error {
 	e.Patterns = make([]*language.Pattern, len(e.Definitions))
 	seen, checked, synced := map[*access.Principal]bool{}, map[*access.Principal]bool{}, false
 	regexpWorkLeft := access.MaxRegexpWork(ctx)
@@ -94,7 +95,11 @@ func (b *Broker) resolveOwners(ctx context.Context, caller *access.Principal, e 
 		if err != nil {
 			return problem.AtItem(err, i+1)
 		}
-		regexpWorkLeft -= e.Patterns[i].RegexpCost.Work
+		if regexpWorkLeft -= e.Patterns[i].RegexpCost.Work; room != nil {
+			if err := room.add(d, e.Patterns[i]); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

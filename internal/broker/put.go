@@ -85,7 +85,7 @@ func (b *Broker) putNew(ctx context.Context, caller *access.Principal, name stri
 	}
 	e := &entry.Create{Owner: caller.Owner(), Definitions: []subscription.Definition{d}}
 	if put.DryRun {
-		if err := b.resolveOwners(ctx, caller, e); err != nil {
+		if err := b.resolveOwners(ctx, caller, e, nil); err != nil {
 			return result, false, problem.AtItem(err, 0)
 		}
 		d = e.Definitions[0]

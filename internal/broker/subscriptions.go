@@ -43,14 +43,18 @@ func (b *Broker) CreateAll(ctx context.Context, definitions []subscription.Defin
 
 func (b *Broker) create(ctx context.Context, e *entry.Create, caller *access.Principal) (state.Result, error) {
 	definitions := e.Definitions
-	if err := b.resolveOwners(ctx, caller, e); err != nil {
+	room, err := b.reserveSubscriptions(len(definitions))
+	proposed := false
+	defer func() { room.end(proposed) }()
+	if err != nil {
+		return state.Result{}, err
+	}
+	if err := b.resolveOwners(ctx, caller, e, room); err != nil {
 		return state.Result{}, err
 	}
 	names := make(map[string]struct{}, len(definitions))
-	memoryBytes := 0
 	for i := range definitions {
 		d := &definitions[i]
-		memoryBytes += subscriptionBytes + specBytes(&d.Spec) + compiledBytes(&d.Filter) + boundBytes(&d.Filter)
 		if names[d.Name] = struct{}{}; len(names) == i {
 			return state.Result{}, problem.AtItem(problem.New(problem.AlreadyExists, "the name %q is given twice", d.Name), i+1)
 		}
@@ -58,7 +62,11 @@ func (b *Broker) create(ctx context.Context, e *entry.Create, caller *access.Pri
 	if err := b.stampCreate(ctx, e); err != nil {
 		return state.Result{}, err
 	}
-	return b.proposeGrowth(ctx, e, memoryBytes)
+	if err := room.settle(); err != nil {
+		return state.Result{}, err
+	}
+	proposed = true
+	return b.proposeGrowth(ctx, e, 0)
 }
 
 // resolveDefinition checks a definition, and fills in what the broker decides.

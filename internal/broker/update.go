@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
@@ -59,7 +60,7 @@ func (b *Broker) Update(ctx context.Context, name string, change Change) (subscr
 
 func (b *Broker) proposeChange(ctx context.Context, view *state.View, e *entry.Change) (*subscription.Status, error) {
 	p := newProposal(e)
-	if err := b.reserve(changeGrowth(view, &e.Spec, len(p.encoded))); err != nil {
+	if err := b.reserve(changeGrowth(view, e, len(p.encoded))); err != nil {
 		return nil, err
 	}
 	p.resolved = make(chan state.Resolution, 1)
@@ -78,19 +79,32 @@ func (b *Broker) proposeChange(ctx context.Context, view *state.View, e *entry.C
 	}
 }
 
-// changeGrowth is nothing for a change that shrinks a subscription, or what it holds.
-func changeGrowth(view *state.View, next *subscription.Spec, entryBytes int) growth {
+// changeGrowth is nothing for a change that shrinks a subscription, or what it holds. But a new
+// filter may take more than a longer one did, and the old one stays until the feed has reached the change.
+func changeGrowth(view *state.View, e *entry.Change, entryBytes int) (g growth) {
+	next := &e.Spec
 	before, after := specBytes(&view.Spec), specBytes(next)
 	bound, nextBound := view.Policy.MaxHolding, next.Policy.MaxHolding
-	if holdsLess := nextBound > 0 && (bound == 0 || nextBound < bound); after < before || after == before && holdsLess {
-		return growth{}
+	holdsLess := nextBound > 0 && (bound == 0 || nextBound < bound)
+	shrinks := after < before || after == before && holdsLess
+	if !shrinks {
+		g = growth{memoryBytes: after - before, diskBytes: entryBytes}
 	}
-	g := growth{memoryBytes: after - before, diskBytes: entryBytes}
-	if next.Filter != view.Filter {
-		// The old filter stays until the feed has reached the change.
-		g.memoryBytes += subscriptionBytes + 2*compiledBytes(&next.Filter) + boundBytes(&next.Filter)
+	if next.Filter == view.Filter {
+		return g
+	}
+	if added := indexBytes(nil, e.Pattern); !shrinks || view.Unevaluated > 0 || added > indexBytesOf(view.Filter) {
+		g.memoryBytes += subscriptionBytes + 2*compiledBytes(&next.Filter) + boundBytes(&next.Filter) + added
 	}
 	return g
+}
+
+func indexBytesOf(stored subscription.Filter) int {
+	pattern, err := parseFilter(stored)
+	if err != nil {
+		return 0 // the change has been refused for that
+	}
+	return indexBytes(nil, pattern)
 }
 
 // newChange checks a change, and returns its entry.
@@ -137,7 +151,10 @@ func (b *Broker) newChange(ctx context.Context, view *state.View, change Change,
 		return nil, err
 	}
 	if e.Spec.Filter != old.Filter {
-		fresh, err := b.checkFilterChange(ctx, view, e.Spec.Filter, cmp.Or(change.Continuity, levels.Filter))
+		if e.Pattern, err = b.checkFilter(e.Spec.Filter, access.MaxRegexpWork(ctx)); err != nil {
+			return nil, err
+		}
+		fresh, err := b.checkFilterChange(view, e.Pattern, cmp.Or(change.Continuity, levels.Filter))
 		if err != nil {
 			return nil, err
 		}
@@ -151,11 +168,7 @@ func errWait() error {
 }
 
 // checkFilterChange reports whether the new filter must start empty.
-func (b *Broker) checkFilterChange(ctx context.Context, view *state.View, filter subscription.Filter, continuity subscription.Level) (fresh bool, err error) {
-	next, err := b.checkFilter(filter, access.MaxRegexpWork(ctx))
-	if err != nil {
-		return false, err
-	}
+func (b *Broker) checkFilterChange(view *state.View, next *language.Pattern, continuity subscription.Level) (fresh bool, err error) {
 	if view.State == subscription.Ended {
 		return false, problem.New(problem.SubscriptionEnded, "the range of %q is over, so a new filter would see nothing; create another subscription", view.Name)
 	}

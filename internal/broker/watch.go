@@ -91,7 +91,7 @@ func (b *Broker) Watch(ctx context.Context, r WatchRequest) (*Watch, error) {
 			return nil, err
 		}
 	}
-	if err := b.reserve(growth{memoryBytes: watchBytes + 2*compiledBytes(&filter)}); err != nil {
+	if err := b.reserve(growth{memoryBytes: watchBytes + 2*compiledBytes(&filter) + indexBytes(nil, pattern)}); err != nil {
 		return nil, err
 	}
 	if r.Until = onClock(r.Until); r.After == "" && b.needsClock(pattern, r.Until) {

@@ -83,6 +83,8 @@ type Change struct {
 	// NewOwner is nil if the owner stays. It and Tenants need level.Rules.
 	NewOwner *string
 	Tenants  []Tenant
+	// Pattern is not stored. It is like one of a Create's Patterns.
+	Pattern *language.Pattern
 }
 
 func (*Change) kind() kind { return kindChange }

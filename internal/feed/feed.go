@@ -99,10 +99,10 @@ func (f *Feed) WorkToCompile() int {
 }
 
 // SlowParseWork is what compiling the feed's filter afresh would take beyond the ordinary.
-func (f *Feed) SlowParseWork() int { return regexpWork(&f.Filter) }
+func (f *Feed) SlowParseWork() int { return ParseWork(&f.Filter) }
 
-// regexpWork counts two parses, which is what compiling an expression takes.
-func regexpWork(filter *subscription.Filter) int {
+// ParseWork is what a filter takes beyond the ordinary. Compiling a regular expression parses it twice.
+func ParseWork(filter *subscription.Filter) int {
 	return 2 * (regex.ParseWork(filter.Text) + regex.ParseWork(filter.Guard) + regex.ParseWork(filter.Scope) + regex.ParseWork(filter.Bound))
 }
 

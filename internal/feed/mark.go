@@ -107,12 +107,12 @@ func (f *Feed) workToMeet(m *Mark) int {
 	held := f.Stats().Holding
 	switch {
 	case m.Kind == MarkFilter && m.Fresh:
-		return held*trimWork + regexpWork(&m.Filter)
+		return held*trimWork + ParseWork(&m.Filter)
 	case m.Kind == MarkFilter && f.engine != nil && f.engine.HoldingBytes() > 0:
 		// Handing over may search once for each publication, and cannot be sliced.
-		return CostlyWork + 1 + held*engineWork + regexpWork(&m.Filter)
+		return CostlyWork + 1 + held*engineWork + ParseWork(&m.Filter)
 	case m.Kind == MarkFilter:
-		return regexpWork(&m.Filter)
+		return ParseWork(&m.Filter)
 	case m.Kind == MarkTrim && f.engine != nil && f.engine.MayTrim(m.Trimmed):
 		return held * trimWork
 	default:

@@ -43,6 +43,9 @@ type core struct {
 	// Publications are guessed to use a value about as often as filters do.
 	popularity [2048]uint32
 
+	// unplaced counts the entries that have ever left the tree, and vacated those of suspended filters, but for one each.
+	unplaced, vacated int
+
 	root     ref
 	nodes    arena[node]
 	entries  arena[entry]
@@ -88,7 +91,7 @@ func New() *Index { return new(Index) }
 // NewMetered returns an empty index that is AlwaysMetered.
 func NewMetered() *Index { return &Index{AlwaysMetered: true} }
 
-// Len returns the number of filters.
+// Len returns the number of filters, suspended ones included.
 func (x *Index) Len() int {
 	if x.core == nil {
 		return 0
@@ -137,11 +140,19 @@ func (x *Index) Remove(h Handle) {
 		return
 	}
 	record := ref(h)
+	if header := x.header(record); header.copies == suspended {
+		x.vacated -= int(header.position)
+	} else {
+		x.stopSearchingFor(record)
+	}
+	x.discard(record)
+}
+
+func (x *core) stopSearchingFor(record ref) {
 	x.countTunable(record, -1)
 	x.stopReadingEarly(record)
 	delete(x.parsed, record)
 	x.takeOut(record)
-	x.discard(record)
 }
 
 // takeOut undoes putIn.
@@ -158,6 +169,7 @@ func (x *core) unplace(record ref) {
 	for p := record; p != 0; {
 		at := *x.placement(p)
 		x.removeEntry(p)
+		x.unplaced++
 		x.prune(at.node)
 		if p != record {
 			x.records.free(p, 1)

@@ -25,9 +25,11 @@ func parse(t testing.TB, text string) *language.Filter {
 // A model is an index beside the plain list of its filters.
 type model struct {
 	*Index
-	t       testing.TB
-	held    []held
-	lastTag uint64
+	t    testing.TB
+	held []held
+	// suspended holds those that are still to be removed.
+	suspended []Handle
+	lastTag   uint64
 }
 
 type held struct {
@@ -46,7 +48,17 @@ func (m *model) add(text string) {
 }
 
 func (m *model) remove(i int) {
-	m.Remove(m.held[i].handle)
+	// Some are suspended for a while first, as those of a lagging feed are.
+	if handle := m.held[i].handle; m.held[i].tag%3 == 0 {
+		m.Suspend(handle)
+		m.suspended = append(m.suspended, handle)
+	} else {
+		m.Remove(handle)
+	}
+	for len(m.suspended) > len(m.held)/4 {
+		m.Remove(m.suspended[0])
+		m.suspended = m.suspended[1:]
+	}
 	m.held[i] = m.held[len(m.held)-1]
 	pop(&m.held)
 }
@@ -74,7 +86,7 @@ func (m *model) check(json string) int {
 		}
 		delete(got, h.tag)
 	}
-	if len(got) > 0 || m.Len() != len(m.held) {
+	if len(got) > 0 || m.Len() != len(m.held)+len(m.suspended) {
 		m.t.Fatalf("removed filters were reported: %v; Len is %d of %d", got, m.Len(), len(m.held))
 	}
 	return len(tags)

@@ -76,7 +76,7 @@ func (p Parsed) standard() *regexp.Regexp {
 }
 
 func (p Parsed) hasLargeTables() bool {
-	return isAnchored(p.tree) && p.Size.tableBytes() > ordinaryBytes(p.source)
+	return isAnchored(p.tree) && p.Size.tableBytes() > OrdinaryBytes(p.source)
 }
 
 func (e *Expression) isCostly() bool { return e.cost != Cost{} }

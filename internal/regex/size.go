@@ -40,12 +40,12 @@ const (
 	workPerCompiledByte                  = 1
 )
 
-// ordinaryBytes is the most that an ordinary expression takes.
-func ordinaryBytes(source string) int { return 4<<10 + 256*len(source) }
+// OrdinaryBytes is the most that an ordinary expression takes.
+func OrdinaryBytes(source string) int { return 4<<10 + 256*len(source) }
 
 // excessBytes is all that the compiled expression and its tree take, or 0 if that is ordinary.
 func (s Size) excessBytes(source string) int {
-	if bytes := stepBytes*s.Steps + 2*runeBytes*s.classRunes; bytes > ordinaryBytes(source) {
+	if bytes := stepBytes*s.Steps + 2*runeBytes*s.classRunes; bytes > OrdinaryBytes(source) {
 		return bytes
 	}
 	return 0

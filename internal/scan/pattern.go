@@ -70,7 +70,8 @@ func (st *Step[O]) compile(m *Member[O]) bool {
 		return false
 	}
 	m.weight = weigh(m.Feed)
-	st.work += m.weight.work - m.weight.slowWork + work
+	work += m.weight.work - m.weight.slowWork
+	st.work, st.compileWork = st.work+work, st.compileWork+work
 	return true
 }
 

@@ -44,6 +44,8 @@ type Member[O any] struct {
 	weight  weight
 	// keptWork is its part of the scanner's.
 	keptWork int
+	// bytes is its part of the scanner's.
+	bytes int
 	// from is its position when the step began. While active it takes the
 	// publications up to stop.
 	from, stop uint64
@@ -57,6 +59,12 @@ type Scanner[O any] struct {
 	// MaxKeptWork bounds keptWork, which weighs the patterns that members keep and could drop.
 	MaxKeptWork int
 	keptWork    int
+	// MaxBytes bounds the memory of the members, but for the last.
+	MaxBytes int
+	bytes    int
+	// waiting holds the feeds that there was no room for, and runWorkLeft what the members may do before they make some.
+	waiting     []applicant[O]
+	runWorkLeft int
 
 	worker    feed.Worker
 	firstWork int
@@ -74,17 +82,13 @@ type Scanner[O any] struct {
 
 // New returns a scanner. It runs no single operation that is expected to cost
 // more than firstWork: a member that needs one stops short of it.
-func New[O any](c *feed.Config, firstWork int) *Scanner[O] {
-	return &Scanner[O]{MaxKeptWork: maxKeptWork, worker: feed.Worker{Config: c}, firstWork: firstWork, index: index.NewMetered()}
+func New[O any](c *feed.Config, firstWork, maxBytes int) *Scanner[O] {
+	return &Scanner[O]{MaxKeptWork: maxKeptWork, MaxBytes: maxBytes, worker: feed.Worker{Config: c}, firstWork: firstWork, index: index.NewMetered()}
 }
 
-// Idle reports whether it has no members.
-func (sc *Scanner[O]) Idle() bool { return sc.turns.Len() == 0 }
-
-// Add makes a feed a member. Until Remove, only a step may touch the feed's
-// position or its filter, unless the lender then refuses to lend it.
-func (sc *Scanner[O]) Add(owner O, f *feed.Feed) {
-	m := &Member[O]{Owner: owner, Feed: f}
+func (sc *Scanner[O]) admit(a applicant[O]) {
+	m := &Member[O]{Owner: a.owner, Feed: a.feed}
+	sc.resize(m, a.bytes)
 	if last := len(sc.freeSlots) - 1; last >= 0 {
 		m.slot, sc.freeSlots = sc.freeSlots[last], sc.freeSlots[:last]
 		sc.members[m.slot] = m
@@ -92,21 +96,27 @@ func (sc *Scanner[O]) Add(owner O, f *feed.Feed) {
 		m.slot, sc.members = uint32(len(sc.members)), append(sc.members, m)
 	}
 	m.turn = sc.turns.PushBack(m)
-	sc.join(m)
+	sc.join(m, a.position)
 }
 
 // Keep takes a member back after a step, for a later one.
 func (sc *Scanner[O]) Keep(m *Member[O]) {
 	if m.Slice.Work > 0 || m.Feed.Position > m.from {
+		if sc.givesWay() {
+			sc.Remove(m)
+			m.Feed.DropPattern()
+			sc.Add(m.Owner, m.Feed)
+			return
+		}
 		sc.turns.MoveToBack(m.turn)
 	}
 	m.Slice, m.Marks = feed.Slice{}, nil
 	sc.keepOrDropPattern(m)
-	sc.join(m)
+	sc.join(m, m.Feed.Position)
 }
 
-func (sc *Scanner[O]) join(m *Member[O]) {
-	m.from = m.Feed.Position
+func (sc *Scanner[O]) join(m *Member[O], position uint64) {
+	m.from = position
 	group, _ := sc.groups.Get(m.from)
 	sc.groups.Set(m.from, append(group, m))
 }
@@ -114,6 +124,7 @@ func (sc *Scanner[O]) join(m *Member[O]) {
 // Remove lets a member go after a step.
 func (sc *Scanner[O]) Remove(m *Member[O]) {
 	sc.unindex(m)
+	sc.resize(m, 0)
 	sc.turns.Remove(m.turn)
 	sc.members[m.slot] = nil
 	sc.freeSlots = append(sc.freeSlots, m.slot)
@@ -134,7 +145,7 @@ func (sc *Scanner[O]) unindex(m *Member[O]) {
 // never waits for a long one, and to the group furthest back, so that groups
 // meet and merge.
 func (sc *Scanner[O]) Plan(head feed.Point, lend func(*Member[O]) bool) *Step[O] {
-	for !sc.Idle() {
+	for sc.admitWaiting(); sc.turns.Len() > 0; sc.admitWaiting() {
 		first, _, _ := sc.groups.Min()
 		if sc.steps++; sc.steps%2 == 0 {
 			first = sc.turns.Front().Value.(*Member[O]).from

@@ -38,6 +38,8 @@ type Step[O any] struct {
 	head    feed.Point
 	// work and bytes are the sums of what the members have spent.
 	work, bytes int
+	// compileWork is part of work.
+	compileWork int
 	active      int
 	event       *publication.Event
 	undecided   []uint64 // tags, for that event
@@ -92,8 +94,12 @@ func (st *Step[O]) spent() bool { return st.work >= maxStepWork || st.bytes >= m
 func (st *Step[O]) index(m *Member[O]) {
 	if !m.indexed {
 		m.handles, m.indexed = engine.AddTerms(st.scanner.index, m.Feed.Pattern(), m.slot, m.handles), true
+		st.scanner.resize(m, memberBytes+(*index.Sizer)(nil).Bytes(m.Feed.Pattern()))
 	}
 }
+
+// Finish comes before the members are kept or removed.
+func (st *Step[O]) Finish() { st.scanner.countRun(st.work, st.compileWork) }
 
 // charge adds to the step what a member's slice has spent since it stood at work and bytes.
 func (st *Step[O]) charge(m *Member[O], work, bytes int) {

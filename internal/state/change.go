@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/feed"
+	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/subscription"
@@ -15,6 +16,8 @@ import (
 type pendingChange struct {
 	spec  subscription.Spec
 	fresh bool
+	// pattern is not stored. It is the Change's.
+	pattern *language.Pattern
 	// owner is who asked. It is "" for a change from before level.Isolation.
 	owner string
 	// ticket is the log time of the request.
@@ -52,7 +55,7 @@ func (s *State) change(e *entry.Change, result *Result) error {
 			if e.Wait <= 0 || owner != sub.owner {
 				return errInDoubt(sub)
 			}
-			pending := &pendingChange{spec: e.Spec, fresh: e.Fresh, ticket: s.now, deadline: feed.Later(s.now, int64(e.Wait))}
+			pending := &pendingChange{spec: e.Spec, fresh: e.Fresh, pattern: e.Pattern, ticket: s.now, deadline: feed.Later(s.now, int64(e.Wait))}
 			if s.level >= level.Isolation {
 				pending.owner = e.Owner
 			}
@@ -62,7 +65,7 @@ func (s *State) change(e *entry.Change, result *Result) error {
 			return nil
 		}
 	}
-	s.nextVersion(sub, e.Spec, owner, e.Fresh, e.Handover)
+	s.nextVersion(sub, e.Spec, e.Pattern, owner, e.Fresh, e.Handover)
 	s.refresh(sub)
 	result.Status = s.status(sub)
 	return nil
@@ -90,8 +93,8 @@ func (sub *sub) changesHands(spec *subscription.Spec, owner string) bool {
 	return !spec.SameConsumer(new(sub.spec())) || sub.webhook != nil && sub.webhook.Endpoint(owner) != sub.webhook.Endpoint(sub.owner)
 }
 
-// nextVersion takes effect here, between two publications.
-func (s *State) nextVersion(sub *sub, spec subscription.Spec, owner string, fresh bool, handover subscription.Level) {
+// nextVersion takes effect here, between two publications. pattern, if it is not nil, is the filter as parsed.
+func (s *State) nextVersion(sub *sub, spec subscription.Spec, pattern *language.Pattern, owner string, fresh bool, handover subscription.Level) {
 	old, before, changesHands := sub.spec(), sub.settings(), sub.changesHands(&spec, owner)
 	if owner != sub.owner {
 		s.setOwner(sub, owner)
@@ -113,7 +116,9 @@ func (s *State) nextVersion(sub *sub, spec subscription.Spec, owner string, fres
 	if spec.Filter == old.Filter {
 		m.Kind, m.Filter, m.Fresh = feed.MarkVersion, subscription.Filter{}, false
 	}
-	s.addLedgerMark(sub, m, before)
+	if s.addLedgerMark(sub, m, before); m.Kind == feed.MarkFilter && sub.lag != nil && !sub.ended {
+		s.addLaterPlaces(sub, m.Settings, pattern)
+	}
 }
 
 // handOver moves a subscription to an inbox, or to its webhook. The new epoch
@@ -159,7 +164,7 @@ func (s *State) completeChange(sub *sub) {
 		s.resolveChange(sub, nil, err)
 		return
 	}
-	s.nextVersion(sub, p.spec, sub.owner, p.fresh, subscription.ExactlyOnce)
+	s.nextVersion(sub, p.spec, p.pattern, sub.owner, p.fresh, subscription.ExactlyOnce)
 	status := s.status(sub)
 	status.Pending = nil
 	s.resolveChange(sub, status, nil)

@@ -150,9 +150,13 @@ func (s *State) restartFeed(sub *sub, sent, position, firstLost uint64, settings
 	s.dropDispatch(sub)
 	sub.seq = h.through
 
+	if sub.lag == nil {
+		s.fallBehind(sub, s.head.Position)
+	}
+	kept := sub.feed.takePlaces()
 	s.stopFeed(sub)
 	sub.active().feed, sub.ended = sub.newFeed(settings, position), false
-	sub.feed.correlates = true // until it is compiled, it may
+	sub.feed.places, sub.feed.correlates = kept, true // until it is compiled, it may
 	if w := sub.watch; w != nil && w.observe != nil {
 		if err := sub.feed.Compile(&s.feeds, nil); err != nil {
 			s.fail(err)
@@ -160,5 +164,6 @@ func (s *State) restartFeed(sub *sub, sent, position, firstLost uint64, settings
 		sub.feed.Observe(w.observe)
 	}
 	s.setLag(sub, &lag{position: position, settings: settings, marks: marks, overflowed: true})
+	s.removePassedPlaces(sub)
 	s.refresh(sub)
 }

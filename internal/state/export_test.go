@@ -103,3 +103,25 @@ const SubBytes = unsafe.Sizeof(sub{})
 
 // IdleIsIntact reports whether nothing has written to the activity that idle subscriptions share.
 func IdleIsIntact() bool { return reflect.DeepEqual(idle, activity{timer: feed.Never}) }
+
+// StrayTerms returns how many more filters the live index has than its feeds know of.
+func (s *State) StrayTerms() int {
+	count := s.index.Len()
+	for _, sub := range s.slots {
+		switch {
+		case sub == nil:
+		case sub.feed != nil:
+			if count -= len(sub.feed.handles); sub.feed.later != nil {
+				for _, later := range *sub.feed.later {
+					count -= len(later.handles)
+				}
+			}
+		case !sub.ended:
+			count--
+		}
+	}
+	return count
+}
+
+// Terms counts the filters in the live index, suspended or not.
+func (s *State) Terms() int { return s.index.Len() }

@@ -24,9 +24,12 @@ type lag struct {
 
 // fallBehind takes a feed that has seen a position off the live path.
 func (s *State) fallBehind(sub *sub, position uint64) {
-	if s.unindex(sub); sub.feed == nil {
-		sub.active().feed = sub.newFeed(sub.settings(), position)
+	if sub.feed == nil {
+		sub.giveFeed(sub.settings())
+	} else if !sub.ended {
+		s.forgetPositionEnd(sub)
 	}
+	s.suspend(sub.feed.handles)
 	sub.feed.Position = position
 	s.setLag(sub, &lag{position: position, settings: sub.feed.Settings})
 	s.reschedule(sub)

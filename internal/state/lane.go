@@ -46,12 +46,12 @@ type loan struct {
 
 func (l loan) void() bool { return l.sub.lag != l.lag }
 
-func newLane(c *feed.Config, which Lane) lane {
+func newLane(c *feed.Config, which Lane, scannerBytes int) lane {
 	firstWork := feed.CostlyWork
 	if which == CostlyLane {
 		firstWork = math.MaxInt / 2
 	}
-	return lane{read: scan.New[loan](c, firstWork), unread: scan.New[loan](c, firstWork)}
+	return lane{read: scan.New[loan](c, firstWork, scannerBytes), unread: scan.New[loan](c, firstWork, scannerBytes)}
 }
 
 func (f *subFeed) lane() Lane {
@@ -137,6 +137,7 @@ func (s *State) FinishScan(step *Step, took time.Duration) {
 		work += m.Slice.Work
 	}
 	s.steps--
+	step.Finish()
 	step.lane.nearHead = true
 	for _, m := range step.Members {
 		step.lane.nearHead = step.lane.nearHead && m.CaughtUp
@@ -163,6 +164,7 @@ func (s *State) takeBack(step *Step, m *scan.Member[loan]) {
 	l.lent, l.settings, l.marks = false, f.Settings, l.marks[m.MarksLent-len(m.Marks):]
 	s.collect(sub, &m.Slice)
 	s.moveLag(sub, f.Position)
+	s.removePassedPlaces(sub)
 	switch stop := m.Slice.Stop; {
 	case m.CaughtUp && len(l.marks) == 0 && (f.Ended || f.Position == s.head.Position) && s.readyToRejoin(step, m):
 		scanner.Remove(m)

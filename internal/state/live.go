@@ -27,8 +27,7 @@ type subFeed struct {
 	// costly: its latest slice had an operation too heavy for the live path.
 	costly bool
 	feed.Feed
-	// handles are its terms in the live index.
-	handles []index.Handle
+	places
 }
 
 const reasonBeforeRetained = "the range starts before the earliest publication retained"
@@ -53,6 +52,9 @@ func (s *State) start(sub *sub, pattern *language.Pattern, floor feed.Point, ear
 	// A range that is over by position needs none of history.
 	if f.Position < s.head.Position && !f.OverAt(feed.Point{Position: f.Position}) {
 		s.setLag(sub, &lag{position: f.Position, settings: f.Settings})
+		if !f.OverAt(s.here()) { // or else it will never be live
+			f.handles = s.addSuspended(sub, f.Pattern())
+		}
 	} else {
 		s.goLive(sub)
 	}
@@ -70,8 +72,9 @@ func (s *State) goLive(sub *sub) {
 	}
 }
 
-// addToIndex drops the feed, if the index alone can stand for it.
+// addToIndex replaces any terms that a feed has there. It drops the feed, if the index alone can stand for it.
 func (s *State) addToIndex(sub *sub) {
+	defer s.removePlaces(sub.feed.takePlaces()) // last, so that what the old and the new share is not built again
 	switch f := sub.feed; {
 	case sub.ended:
 	case f.Redundant(s.here()):
@@ -89,19 +92,26 @@ func (s *State) addBare(sub *sub, filter *language.Filter) {
 	sub.handle = s.index.Add(filter, engine.Tag(sub.slot, 0)|engine.TagBare)
 }
 
-// unindex takes a feed off the live path.
+// unindex takes a feed off the live path for good.
 func (s *State) unindex(sub *sub) {
 	switch f := sub.feed; {
 	case sub.ended:
 	case f == nil:
 		s.index.Remove(sub.handle)
 	default:
-		for _, handle := range f.handles {
-			s.index.Remove(handle)
-		}
-		f.handles = nil
-		s.positionEnds.remove(int64(f.LastPosition()), sub.number)
+		s.removePlaces(f.takePlaces())
+		s.forgetPositionEnd(sub)
 	}
+}
+
+func (s *State) forgetPositionEnd(sub *sub) {
+	s.positionEnds.remove(int64(sub.feed.LastPosition()), sub.number)
+}
+
+// giveFeed is for a subscription that the index alone has served.
+func (sub *sub) giveFeed(settings feed.Settings) {
+	sub.active().feed = sub.newFeed(settings, 0)
+	sub.feed.handles = []index.Handle{sub.handle}
 }
 
 // workLeftFor returns how much more of this record's budget a feed may spend.
@@ -206,12 +216,11 @@ func (s *State) addMark(sub *sub, m feed.Mark, before feed.Settings) {
 // meetLive reports whether a live feed met a mark. If not, it has fallen behind.
 func (s *State) meetLive(sub *sub, m *feed.Mark, before feed.Settings) (met bool) {
 	switches, bare := m.Kind == feed.MarkFilter && !sub.ended, sub.feed == nil
-	if switches {
-		s.unindex(sub)
-	}
 	if bare {
-		sub.active().feed = sub.newFeed(before, 0)
+		sub.giveFeed(before)
 		sub.feed.StandIn()
+	} else if switches {
+		s.forgetPositionEnd(sub)
 	}
 	f, sl := &sub.feed.Feed, s.beginLive(sub, s.head.Position)
 	after := sl.Allowance

@@ -120,7 +120,9 @@ func (n *node) applyNext() (result state.Result) {
 }
 
 func (n *node) collect() {
-	must(n.Err())
+	if must(n.Err()); n.applied%16 == 0 && n.Terms() < 100 && n.StrayTerms() != 0 {
+		failf("the live index has %d filters of no feed", n.StrayTerms())
+	}
 	woken := n.TakeWakeups()
 	n.allowDue, n.buryDue = n.allowDue || woken.Allow, n.buryDue || woken.Exhausted
 	for lane := range n.scanWanted {

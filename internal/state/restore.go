@@ -215,6 +215,8 @@ func (s *State) restoreSub(stored *storedSub) {
 	switch {
 	case stored.lag != nil:
 		s.setLag(sub, stored.lag)
+		s.restorePlaces(sub, stored.patterns)
+		stored.patterns = nil // the batch is reused
 	case sub.feed == nil:
 		s.addBare(sub, &stored.bare)
 	default:

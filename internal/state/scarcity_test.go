@@ -43,6 +43,7 @@ type viewer struct {
 func newScarcity(seed uint64, allowances bool) *scarcity {
 	s := &scarcity{world: newOldWorld(seed, roomyQueues, tinyQueues, 6<<10)}
 	s.nodes[2].recordWork, s.nodes[2].keepsNoPatterns = 20_000, seed%2 == 0
+	s.nodes[2].options.ScannerBytes = int(seed % 3 * 2000)
 	if allowances {
 		s.firstAllowance = pick(s.world, int64(400), 1000)
 	}

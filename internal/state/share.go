@@ -23,6 +23,8 @@ type Usage struct {
 	HoldingBytes                               int64
 	// RequestIDs counts idempotency keys and producers.
 	Subscriptions, RequestIDs, Deliveries int
+	// Lagging counts feeds. VacatedBytes is memory that they have left to others, and will need again.
+	Lagging, VacatedBytes int
 }
 
 // Usage is cheap enough for every turn at the state.
@@ -31,6 +33,7 @@ func (s *State) Usage() Usage {
 	return Usage{
 		QueuedBytes: s.queuedBytes(), DeadLetterBytes: s.stats.DeadLetterBytes, AttemptBytes: s.attemptLog.Bytes(),
 		HoldingBytes: s.feeds.Pool.HeldBytes(), Subscriptions: s.byNumber.count, RequestIDs: ids, Deliveries: deliveries,
+		Lagging: s.stats.Scanning, VacatedBytes: s.index.VacatedBytes(),
 	}
 }
 

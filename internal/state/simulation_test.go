@@ -31,6 +31,7 @@ func seedCount() uint64 {
 func simulate(seed uint64, tamper map[subscription.Level]subscription.Level) (seen map[string]int, err error) {
 	w := newOldWorld(seed, roomyQueues, tinyQueues, 16<<10)
 	w.nodes[2].recordWork, w.nodes[2].keepsNoPatterns = 20_000, seed%2 == 0
+	w.nodes[2].options.ScannerBytes = int(seed % 3 * 2000)
 	w.nodes[2].restart(nil)
 	w.tamper, w.nodes[seed%3].watched = tamper, tamper == nil
 	return w.seen, w.run(func() {

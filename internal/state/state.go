@@ -11,6 +11,7 @@ package state
 import (
 	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/tidings/tidings/internal/attempt"
 	"github.com/tidings/tidings/internal/bodies"
@@ -35,6 +36,8 @@ type Options struct {
 	QueueBytes int
 	// HoldingBytes bounds the memory of all that patterns hold; 0 is no bound.
 	HoldingBytes int64
+	// ScannerBytes bounds the memory that each of a lane's two scanners adds to its feeds'; 0 is no bound.
+	ScannerBytes int
 	// CompileGuard compiles subscription.Filter.Guard.
 	CompileGuard subscription.GuardCompiler
 }
@@ -170,7 +173,7 @@ func New(options Options) *State {
 	}
 	s.worker.Config, s.scratch.meter.State = &s.feeds, s
 	for which := range Lanes {
-		s.lanes[which] = newLane(&s.feeds, which)
+		s.lanes[which] = newLane(&s.feeds, which, cmp.Or(options.ScannerBytes, math.MaxInt))
 	}
 	return s
 }

@@ -131,6 +131,8 @@ type storedSub struct {
 	lag   *lag
 	// bare is the filter, if the subscription is live and has no feed.
 	bare language.Filter
+	// patterns is for one that lags and has not ended: its filter, and then each that it has yet to meet.
+	patterns []*language.Pattern
 }
 
 // A subReader reads the subscriptions of one snapshot.
@@ -199,7 +201,8 @@ func (in *subReader) read(r *codec.Reader) (stored storedSub) {
 		if sub.feed.Ended = sub.ended; compiled {
 			d.State(&sub.feed.Feed, in.feeds, r)
 		}
-		if stored.lag != nil {
+		if stored.lag != nil && !sub.ended && r.Err() == nil {
+			stored.parsePatterns(compiled, r)
 			sub.feed.DropPattern()
 		}
 	} else if bare, err := in.bareFilter(settings.Filter); err != nil || sub.ended {
@@ -211,6 +214,25 @@ func (in *subReader) read(r *codec.Reader) (stored storedSub) {
 		sub.readLaterFields(r)
 	}
 	return stored
+}
+
+func (stored *storedSub) parsePatterns(compiled bool, r *codec.Reader) {
+	parse := func(filter subscription.Filter) {
+		pattern, err := feed.Parse(filter)
+		if stored.patterns = append(stored.patterns, pattern); err != nil {
+			r.Fail(err)
+		}
+	}
+	if compiled {
+		stored.patterns = []*language.Pattern{stored.sub.feed.Pattern()}
+	} else {
+		parse(stored.lag.settings.Filter)
+	}
+	for _, m := range stored.lag.marks {
+		if m.Kind == feed.MarkFilter {
+			parse(m.Filter)
+		}
+	}
 }
 
 func (l *ledger) writeLaterFields(w *codec.Writer) {

@@ -214,6 +214,7 @@ func (s *State) stopFeed(sub *sub) {
 	lent := sub.lag != nil && sub.lag.lent
 	if sub.lag != nil {
 		s.setLag(sub, nil)
+		s.removePlaces(sub.feed.takePlaces())
 	} else {
 		s.unindex(sub)
 	}
