@@ -38,6 +38,7 @@ const (
 	MarkAllowance
 	MarkRestart // where a cut has put the feed
 	MarkGap     // its Letters are gaps, for what links have lost
+	MarkEnd     // it had ended before a cut, whatever filter it has been given since
 )
 
 // AllowanceBefore returns the allowance of a feed that has yet to meet marks,
@@ -86,8 +87,8 @@ func (w *Worker) Meet(f *Feed, sl *Slice, m *Mark) bool {
 		if f.engine != nil {
 			f.engine.Trim(m.Trimmed)
 		}
-	case MarkRestart:
-		if !f.Ended && f.OverAt(m.At) { // the cut has taken it past its last position
+	case MarkRestart, MarkEnd:
+		if !f.Ended && (m.Kind == MarkEnd || f.OverAt(m.At)) { // or the cut has taken it past its last position
 			f.ending = m.At
 		}
 	case MarkCaughtUp:

@@ -44,6 +44,9 @@ func (s *State) describeCut(sub *sub) entry.CutFeed {
 	// A feed that holds nothing from before a trim has no use for its mark.
 	marks := slices.DeleteFunc(slices.Clone(sub.lag.marks), func(m feed.Mark) bool { return m.Kind == feed.MarkTrim })
 	settings, marks := sub.passMarks(sub.lag.settings, marks, s.trimmed.Position)
+	if sub.ended {
+		marks = slices.Insert(marks, 0, feed.Mark{Kind: feed.MarkEnd, At: s.trimmed})
+	}
 	if len(marks) == 0 && settings == sub.settings() {
 		return cut
 	}
@@ -90,7 +93,7 @@ func (sub *sub) passMarks(settings feed.Settings, marks []feed.Mark, position ui
 		switch {
 		case m.At.Position >= position:
 			rest = append(rest, m)
-		case m.Kind == feed.MarkCaughtUp: // its reader is still to be told
+		case m.Kind == feed.MarkCaughtUp || m.Kind == feed.MarkEnd: // its reader is still to be told
 			m.At.Position = position
 			rest = append(rest, m)
 		case m.Kind == feed.MarkFilter && new(sub.covers()).EndsBefore(settings.Filter, &m):

@@ -116,3 +116,28 @@ func TestACutsGapCoversWhatTheClockWouldHaveCompleted(t *testing.T) {
 		expect(n.Queued(number), "gap 1-1 @1-2")
 	})
 }
+
+func TestACutDoesNotReviveWhatHasEndedAndMetAChange(t *testing.T) {
+	alone(t, level.Latest, roomyQueues, func(w *world, n *node) {
+		w.store(1, `{"k":"b"}`)
+		w.elapse(time.Minute)
+		d, next := define("s", "[k,eq,a][_end_time,eq,-2s]", "s"), define("s", "[k,eq,b]", "s").Spec
+		d.From = earliest
+		number := w.subscribe("", d)
+		must(w.append(&entry.Change{Number: number, Base: 1, Spec: next}).Err)
+		// A change that comes during its last step keeps it lagging after its end.
+		step := n.PlanScan(state.OrdinaryLane)
+		n.runStep(step)
+		must(w.append(&entry.Change{Number: number, Base: 2, Spec: next}).Err)
+		n.FinishScan(step, 0)
+		for range 2 { // the second cut comes before it has met the marks of the first
+			w.store(1, `{"k":"b"}`)
+			w.trimThrough(n.Position())
+			w.append(n.PlanCut())
+		}
+		w.store(1, `{"k":"b"}`)
+		w.append(n.take("s", 1))
+		n.scanAll()
+		expect(n.Queued(number), "end 2")
+	})
+}
