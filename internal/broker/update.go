@@ -58,8 +58,14 @@ func (b *Broker) Update(ctx context.Context, name string, change Change) (subscr
 	}
 }
 
-func (b *Broker) proposeChange(ctx context.Context, view *state.View, e *entry.Change) (*subscription.Status, error) {
-	p := newProposal(e)
+// A checkedChange is a Change's entry, with the filter that it replaces as parsed. That is nil if the filter stays.
+type checkedChange struct {
+	entry.Change
+	replaced *language.Pattern
+}
+
+func (b *Broker) proposeChange(ctx context.Context, view *state.View, e *checkedChange) (*subscription.Status, error) {
+	p := newProposal(&e.Change)
 	if err := b.reserve(changeGrowth(view, e, len(p.encoded))); err != nil {
 		return nil, err
 	}
@@ -81,7 +87,7 @@ func (b *Broker) proposeChange(ctx context.Context, view *state.View, e *entry.C
 
 // changeGrowth is nothing for a change that shrinks a subscription, or what it holds. But a new
 // filter may take more than a longer one did, and the old one stays until the feed has reached the change.
-func changeGrowth(view *state.View, e *entry.Change, entryBytes int) (g growth) {
+func changeGrowth(view *state.View, e *checkedChange, entryBytes int) (g growth) {
 	next := &e.Spec
 	before, after := specBytes(&view.Spec), specBytes(next)
 	bound, nextBound := view.Policy.MaxHolding, next.Policy.MaxHolding
@@ -93,28 +99,20 @@ func changeGrowth(view *state.View, e *entry.Change, entryBytes int) (g growth) 
 	if next.Filter == view.Filter {
 		return g
 	}
-	if added := indexBytes(nil, e.Pattern); !shrinks || view.Unevaluated > 0 || added > indexBytesOf(view.Filter) {
+	if added := indexBytes(nil, e.Pattern); !shrinks || view.Unevaluated > 0 || added > indexBytes(nil, e.replaced) {
 		g.memoryBytes += subscriptionBytes + 2*compiledBytes(&next.Filter) + boundBytes(&next.Filter) + added
 	}
 	return g
 }
 
-func indexBytesOf(stored subscription.Filter) int {
-	pattern, err := parseFilter(stored)
-	if err != nil {
-		return 0 // the change has been refused for that
-	}
-	return indexBytes(nil, pattern)
-}
-
 // newChange checks a change, and returns its entry.
-func (b *Broker) newChange(ctx context.Context, view *state.View, change Change, caller *access.Principal) (*entry.Change, error) {
+func (b *Broker) newChange(ctx context.Context, view *state.View, change Change, caller *access.Principal) (*checkedChange, error) {
 	old := view.Spec
 	levels := old.Policy.Continuity.WithDefaults()
-	e := &entry.Change{
+	e := &checkedChange{Change: entry.Change{
 		Number: view.Number, Base: view.Version, Spec: old, Owner: caller.Owner(),
 		Handover: cmp.Or(change.Continuity, levels.Consumer), Wait: defaultChangeWait,
-	}
+	}}
 	if change.Wait != nil {
 		e.Wait = *change.Wait
 	}
@@ -140,7 +138,7 @@ func (b *Broker) newChange(ctx context.Context, view *state.View, change Change,
 		return nil, err
 	}
 	filter := &e.Spec.Filter
-	if err := b.changeOwnership(ctx, view, &change, caller, e); err != nil {
+	if err := b.changeOwnership(ctx, view, &change, caller, &e.Change); err != nil {
 		return nil, err
 	}
 	if filter.Text != old.Filter.Text && !change.WritesGuard {
@@ -154,7 +152,10 @@ func (b *Broker) newChange(ctx context.Context, view *state.View, change Change,
 		if e.Pattern, err = b.checkFilter(e.Spec.Filter, access.MaxRegexpWork(ctx)); err != nil {
 			return nil, err
 		}
-		fresh, err := b.checkFilterChange(view, e.Pattern, cmp.Or(change.Continuity, levels.Filter))
+		if e.replaced, err = parseFilter(old.Filter); err != nil {
+			return nil, err
+		}
+		fresh, err := b.checkFilterChange(view, e.replaced, e.Pattern, cmp.Or(change.Continuity, levels.Filter))
 		if err != nil {
 			return nil, err
 		}
@@ -168,13 +169,9 @@ func errWait() error {
 }
 
 // checkFilterChange reports whether the new filter must start empty.
-func (b *Broker) checkFilterChange(view *state.View, next *language.Pattern, continuity subscription.Level) (fresh bool, err error) {
+func (b *Broker) checkFilterChange(view *state.View, current, next *language.Pattern, continuity subscription.Level) (fresh bool, err error) {
 	if view.State == subscription.Ended {
 		return false, problem.New(problem.SubscriptionEnded, "the range of %q is over, so a new filter would see nothing; create another subscription", view.Name)
-	}
-	current, err := parseFilter(view.Filter)
-	if err != nil {
-		return false, err
 	}
 	if current.Plain() && !next.Plain() {
 		if err := b.checkHolding(b.tokens.named(view.Owner)); err != nil {
