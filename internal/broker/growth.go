@@ -73,8 +73,8 @@ func (b *Broker) reserveMemory(g growth) error {
 	limit, heap := b.options.MemoryBytes, &b.host.budgets.heap
 	ceiling := limit / 16 * generalSixteenths
 	// The smaller a space is beside the largest, the later it is refused.
-	weight, vacated := b.shares.general.Weight(), b.shares.vacated
-	ceiling += int64(float64(limit/32)*(1-weight) - float64(vacated.Used()+vacated.Elsewhere())*weight)
+	weight := b.shares.general.Weight()
+	ceiling += int64(float64(limit/32)*(1-weight) - float64(b.shares.vacated.Total())*weight)
 	if g.publisher != nil && b.host.budgets.publishers.draw(b.space+"/"+g.publisher.Name(), int64(g.memoryBytes), limit/16) {
 		ceiling = limit / 16 * publishingSixteenths
 	}
@@ -91,8 +91,7 @@ func (b *Broker) reserveMemory(g growth) error {
 
 // bytesWithOwnShare returns what all spaces have queued and held, and what their feeds take by lagging.
 func (b *Broker) bytesWithOwnShare() int64 {
-	queued, held, lagging := b.shares.queued, b.shares.held, b.shares.lagging
-	return queued.Used() + queued.Elsewhere() + held.Used() + held.Elsewhere() + (lagging.Used()+lagging.Elsewhere())*lagBytes
+	return b.shares.queued.Total() + b.shares.held.Total() + b.shares.lagging.Total()*lagBytes
 }
 
 // specBytes returns the size of a subscription's texts.

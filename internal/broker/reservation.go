@@ -31,7 +31,7 @@ func (b *Broker) reserveSubscriptions(count int) (*reservation, error) {
 	pending, own := b.host.budgets.pendingSubscriptions.Add(r.count), b.shares.subscriptions
 	most := limit / limitPerSubscription
 	// The smaller a space is beside the largest, the later it is refused.
-	if limit > 0 && pending+own.Used()+own.Elsewhere() > most+int64(float64(most/16)*(1-own.Weight())) {
+	if limit > 0 && pending+own.Total() > most+int64(float64(most/16)*(1-own.Weight())) {
 		return r, problem.New(problem.LimitReached,
 			"a memory limit of %d MiB is enough for %d subscriptions in all; delete some, or give the broker more memory", limit>>20, most)
 	}

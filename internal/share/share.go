@@ -133,6 +133,9 @@ func (a *Account) Used() int64 { return a.used.Load() }
 // Elsewhere returns how much the others have.
 func (a *Account) Elsewhere() int64 { return max(0, a.budget.used.Load()-a.used.Load()) }
 
+// Total returns how much all the users have.
+func (a *Account) Total() int64 { return a.Used() + a.Elsewhere() }
+
 // Alone reports whether the budget has no other user.
 func (a *Account) Alone() bool { return a.budget.count.Load() <= 1 }
 
