@@ -10,16 +10,16 @@ import (
 	"github.com/tidings/tidings/client"
 )
 
-// subscribeToTheLimit adds batches to an inbox until one is refused, and returns the number after the last that it made.
-func (b *broker) subscribeToTheLimit(inbox string, first, batch int, filter func(int) string) int {
-	for count := first; ; count += batch {
+// subscribeToTheLimit adds batches to an inbox until one is refused, and returns how many subscriptions it made. More than most is a failure.
+func (b *broker) subscribeToTheLimit(inbox string, batch, most int, filter func(int) string) int {
+	for count := 0; ; count += batch {
 		all := make([]client.Definition, batch)
 		for i := range all {
 			all[i] = client.Definition{Name: fmt.Sprint("s", count+i), Filter: filter(count + i), Consumer: client.Consumer{Inbox: inbox}}
 		}
 		if err := b.once.CreateAll(b.patiently(), all); codeOf(err) == "limit_reached" {
 			return count
-		} else if err != nil || count > 1_000_000 {
+		} else if err != nil || count > most {
 			b.t.Fatalf("with %d subscriptions, more get %v", count, err)
 		}
 	}
@@ -75,7 +75,7 @@ func TestLongFiltersThatFallBehindStayUnderTheMemoryLimit(t *testing.T) {
 	const batch, publications = 100, 12
 	b := serveUnderLimit(t)
 	other := b.startBystander()
-	count := b.subscribeToTheLimit("long", 0, batch, func(i int) string {
+	count := b.subscribeToTheLimit("long", batch, 100_000, func(i int) string {
 		var filter strings.Builder
 		for k := range 500 {
 			fmt.Fprintf(&filter, "[n,<,%d]", 1_000_000+500*i+k)
@@ -95,7 +95,7 @@ func TestAllTheSubscriptionsThatFitCanFallBehindAtOnce(t *testing.T) {
 	b := serveUnderLimit(t)
 	other := b.startBystander()
 	check(t, "subscribing", b.once.CreateAll(b.patiently(), []client.Definition{{Name: "apart", Filter: "[n,>=,0]"}}))
-	count := b.subscribeToTheLimit("all", 0, 5000, func(i int) string { return fmt.Sprintf("[n,<,%d][n,>=,0][k,isAbsent]", 1000+i) })
+	count := b.subscribeToTheLimit("all", 5000, 1_000_000, func(i int) string { return fmt.Sprintf("[n,<,%d][n,>=,0][k,isAbsent]", 1000+i) })
 	t.Logf("%d subscriptions fit", count)
 	b.publish(numbered(publications))
 	if got := len(b.pull("all", "").Notifications); got == 0 {
@@ -120,10 +120,10 @@ func TestOneRequestForFiltersOfManyNamesStaysUnderTheMemoryLimit(t *testing.T) {
 		return text.String()
 	}
 	b := serveUnderLimit(t)
-	if count := b.subscribeToTheLimit("all", 0, 10_000, filter); count != 0 {
+	if count := b.subscribeToTheLimit("all", 10_000, 100_000, filter); count != 0 {
 		t.Errorf("%d are accepted", count)
 	}
-	if count := b.subscribeToTheLimit("all", 0, 500, filter); count < 1000 {
+	if count := b.subscribeToTheLimit("all", 500, 100_000, filter); count < 1000 {
 		t.Errorf("only %d are accepted", count)
 	}
 	b.Crash()
