@@ -8,6 +8,7 @@
 package feed
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -247,6 +248,19 @@ func (f *Feed) Due(position uint64) int64 {
 		}
 	}
 	return f.dueWith(due, position)
+}
+
+// Unfinished returns a log time before which a feed will stamp no match or gap,
+// if it is given no other publication and no mark.
+func (f *Feed) Unfinished(a Allowance) int64 {
+	if f.engine == nil {
+		return Never
+	}
+	limit, waitAbove := f.limits(a)
+	if held := f.engine.HoldingBytes(); limit > 0 && held > limit || waitAbove > 0 && held > waitAbove {
+		return 0 // what it drops is stamped as of where it stopped
+	}
+	return min(f.Due(f.Position), cmp.Or(f.ending.Time, f.end.Time, Never))
 }
 
 // DueAfter is Due for a feed that has just got through a slice, which knows the answer.

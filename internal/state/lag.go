@@ -13,6 +13,8 @@ type lag struct {
 	settings feed.Settings
 	// marks holds what has happened to the subscription since, in order.
 	marks []feed.Mark
+	// unfinished is the feed's Unfinished there, which cannot be asked while it is lent.
+	unfinished int64
 
 	// scanning: a lane has it, or is about to. lent: a step is running it, and
 	// nothing else may touch the feed.
@@ -52,7 +54,13 @@ func (s *State) stopped(sub *sub, why feed.Stop) {
 func (s *State) setLag(sub *sub, l *lag) {
 	s.countLag(sub, -1)
 	sub.active().lag = l
-	s.countLag(sub, +1)
+	if s.countLag(sub, +1); l != nil {
+		s.noteUnfinished(sub)
+	}
+}
+
+func (s *State) noteUnfinished(sub *sub) {
+	sub.lag.unfinished = sub.feed.Unfinished(feed.AllowanceBefore(sub.lag.marks, s.allowanceOf(sub)))
 }
 
 func (s *State) moveLag(sub *sub, position uint64) {
@@ -60,6 +68,7 @@ func (s *State) moveLag(sub *sub, position uint64) {
 		s.belowTrim--
 	}
 	sub.lag.position = position
+	s.noteUnfinished(sub)
 }
 
 func (s *State) countLag(sub *sub, change int) {

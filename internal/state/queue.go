@@ -135,7 +135,7 @@ func (s *State) acknowledge(sub *sub, seq uint64) {
 // deliverable reports whether the feed knows what follows the given seq. A hole
 // is not known until it has stopped growing.
 func (s *State) deliverable(sub *sub, after uint64) bool {
-	return sub.seq > after && !s.behindTrim(sub) && !sub.inHole(sub.seq)
+	return sub.seq > after && !s.behindTrim(sub) && !sub.inHole(sub.seq) && !s.mayLoseMore(sub)
 }
 
 // describe sets b to the notification that follows the given seq, and returns its approximate size.

@@ -77,6 +77,13 @@ func (s *State) behindTrim(sub *sub) bool {
 	return sub.lag != nil && sub.lag.position < s.trimmed.Position
 }
 
+// mayLoseMore reports whether a pattern with nothing queued is still working through the last
+// publication that retention took. That needs no history, so it does not hold the trim up.
+func (s *State) mayLoseMore(sub *sub) bool {
+	l := sub.lag
+	return l != nil && len(sub.items) == 0 && l.position == s.trimmed.Position && l.unfinished <= s.trimmed.Time
+}
+
 // Trimmed returns the last position that retention took, and whether every
 // feed has passed it, so that nothing will read up to there again.
 func (s *State) Trimmed() (position uint64, settled bool) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidings/tidings/internal/level"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
@@ -80,6 +81,24 @@ func TestAFeedThatLagsWithNothingToLoseGetsNoGap(t *testing.T) {
 		if _, settled := n.Trimmed(); !settled {
 			failf("history may not go, though every feed has passed it")
 		}
+	})
+}
+
+func TestAPatternThatStoppedWithinTheLastTrimmedPublicationGetsOneGap(t *testing.T) {
+	alone(t, level.Latest, tinyQueues, func(w *world, n *node) {
+		w.subscribe("", define("s", "{[k,eq,a]} -> {[k,eq,b]} by ts late 1s", "s"))
+		w.store(50, fmt.Sprintf(`{"k":"a","ts":%d}`, 1_700_000_000_000))
+		w.store(50, fmt.Sprintf(`{"k":"b","ts":%d}`, 1_700_000_000_001))
+		n.scanAll()
+		w.store(1, fmt.Sprintf(`{"k":"a","ts":%d}`, 1_700_000_005_000)) // which lets all the others be matched
+		w.trimThrough(101)
+		for range 2 {
+			expect(n.peek("s", 10).Notifications(), "")
+			n.restart(n.wholeSnapshot())
+		}
+		n.peek("s", 10)
+		n.scanAll()
+		expect(n.peek("s", 10).Notifications(), "gap 1-2500 @101-101")
 	})
 }
 
