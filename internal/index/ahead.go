@@ -10,8 +10,7 @@ import (
 // A Result is what MatchAhead found for one publication.
 type Result struct {
 	Tags []uint64
-	// Candidates counts the filters that the tree could not rule out.
-	Candidates int
+	Work Work
 	// Charges are what MatchMetered would have asked of its meter.
 	Charges []Charge
 	// TooCostly says that the tests were given up, and that Tags means nothing.
@@ -202,8 +201,8 @@ func (b *batch) matchTogether(t team, first int) (matched int) {
 		x.search()
 		m.tags = x.finish(m.tags)
 		r := &b.results[first+matched]
-		r.Tags, r.Candidates, r.Charges, r.TooCostly = slices.Clip(m.tags[firstTag:]), x.candidateCount(), m.charges[m.firstCharge:], m.workLeft < 0
-		work += x.lastWork() + b.maxSlowWork - max(m.workLeft, 0)
+		r.Tags, r.Work, r.Charges, r.TooCostly = slices.Clip(m.tags[firstTag:]), x.lastWork(), m.charges[m.firstCharge:], m.workLeft < 0
+		work += r.Work.Total() + b.maxSlowWork - max(m.workLeft, 0)
 	}
 	b.work.Add(int64(work))
 	return matched

@@ -82,12 +82,12 @@ func (x *matcher) readEarly(r *reading, first bool) {
 		return
 	}
 	if !r.lowersName {
-		switch excerpt := e.excerptFor(r); {
-		case !x.someReaderPays(r, len(excerpt)):
+		switch {
+		case !x.someReaderPays(r, e.excerptBytes(r)):
 		case readsEverything(r.path) && !e.hasStandIn(r):
 			e.computeEverything(r)
 		default:
-			e.compute(r, r.path, excerpt)
+			e.compute(r, r.path, e.excerptFor(r))
 		}
 		return
 	}
@@ -185,15 +185,25 @@ func (x *matcher) readLate(r *reading) {
 }
 
 // lateBytes is how much of the publication readLate goes through.
-func (e *event) lateBytes(r *reading) (size int) {
+func (e *event) lateBytes(r *reading) int {
 	if raw := e.soleValue(r); raw != nil {
 		return len(raw)
 	}
 	if r.lowersName || !r.keepsKeys {
 		return len(e.data)
 	}
+	return e.excerptBytes(r)
+}
+
+// excerptBytes is about the size of excerptFor, which would take as long to make.
+func (e *event) excerptBytes(r *reading) (size int) {
 	for _, key := range r.keys {
-		size += len(e.valueOf(key.argument))
+		if key.parent == nil {
+			return len(e.data)
+		}
+		if raw := e.valueOf(key.argument); raw != nil {
+			size += len(key.key) + len(raw)
+		}
 	}
 	return size
 }

@@ -86,7 +86,7 @@ func (d *document) list(object []byte) {
 	}
 }
 
-// embeddedExcerpt returns an object of the document's members that a reading looks at, or nil if there are none.
+// embeddedExcerpt returns an object of the document's members that a reading looks at.
 func (e *event) embeddedExcerpt(m *embedding) []byte {
 	excerpt := e.excerpt[:0]
 	for _, key := range m.keys {
@@ -103,19 +103,22 @@ func (x *matcher) readEmbedded(r *reading, paid func(size int) bool) bool {
 		return false
 	}
 	if !e.hasDocumentOf(m) {
-		object := e.excerptFor(r)
-		if !paid(len(object)) {
+		if !paid(e.excerptBytes(r)) {
 			return true
 		}
-		e.parseDocument(m, object)
+		e.parseDocument(m, e.excerptFor(r))
 	}
 	if !e.document.simple {
 		return false
 	}
-	if excerpt := e.embeddedExcerpt(m); excerpt == nil {
+	size := 0
+	for _, key := range m.keys {
+		size += len(e.document.members[key])
+	}
+	if size == 0 {
 		e.marks[r.mark].seen = e.number
-	} else if paid(len(excerpt)) {
-		e.compute(r, m.rest, excerpt)
+	} else if paid(size) {
+		e.compute(r, m.rest, e.embeddedExcerpt(m))
 	}
 	return true
 }

@@ -41,6 +41,7 @@ type event struct {
 	number, scanNumber uint64
 	columns            []column
 	reaches            []reach     // by column
+	arrayBytes         []int       // by column: textBytes, where there are several values
 	values             []value     // those of one column lie together, ascending
 	text               []byte      // what had to be decoded or derived
 	arguments          []*argument // those that the publication has
@@ -59,12 +60,16 @@ type event struct {
 	homes  []uintptr // for keepLikely
 	finds  []find
 	found  []uint64 // a bit for each of those, by its literal's number
+	// literalWork is the cost of finding those, besides that of the passes. Past maxLiteralWork they are given up.
+	literalWork, maxLiteralWork int
 
 	// lowersLater says that the scan must leave lower(NAME) to readEarly.
 	lowersLater bool
 	// scattered says that some column has several values, and that
 	// they may not lie together yet.
 	scattered bool
+	// hasArray says that some column has several values.
+	hasArray bool
 	// needsRescan says that a key such as "a.b" came after {"a": {"b": ...}}, which it
 	// hides. The hidden values are in the columns by then, so the scan is repeated.
 	needsRescan bool
@@ -75,9 +80,22 @@ func (e *event) valuesOf(column uint32) []value {
 	return e.values[c.start : c.start+c.count]
 }
 
+// textBytes returns the size of a column's values, counting one byte more for each.
+func (e *event) textBytes(column uint32) int {
+	switch c := &e.columns[column]; c.count {
+	case 0:
+		return 0
+	case 1:
+		return len(e.values[c.start].text) + 1
+	default:
+		return e.arrayBytes[column]
+	}
+}
+
 func (e *event) read(s *schema, data []byte) {
 	for len(e.columns) < len(s.columns) {
 		e.columns, e.reaches, e.literalColumns = append(e.columns, column{}), append(e.reaches, 0), append(e.literalColumns, literalColumn{})
+		e.arrayBytes = append(e.arrayBytes, 0)
 	}
 	for len(e.marks) < int(s.marks) {
 		e.marks = append(e.marks, mark{})
@@ -123,7 +141,7 @@ func (e *event) clearColumns() {
 	if len(e.searchedColumns) > 0 {
 		e.clearLiterals()
 	}
-	e.scattered, e.needsRescan = false, false
+	e.scattered, e.hasArray, e.needsRescan = false, false, false
 }
 
 // A haystack and its pass take about as much as a value.
@@ -137,11 +155,11 @@ func (e *event) derivedBytes() int {
 // free gives up the working memory. It is seldom called, and inlined it would slow its caller.
 //
 //go:noinline
-func (e *event) free() { *e = event{data: e.data} }
+func (e *event) free() { *e = event{data: e.data, literalWork: e.literalWork} }
 
 // group sorts the values from an index on, so that those of each column lie together.
 func (e *event) group(from int) {
-	e.scattered = false
+	e.scattered, e.hasArray = false, true
 	slices.SortFunc(e.values[from:], func(a, b value) int {
 		if a.column != b.column {
 			return cmp.Compare(a.column, b.column)
@@ -154,6 +172,10 @@ func (e *event) group(from int) {
 		c.start = uint32(i)
 		i += int(c.count)
 		e.reaches[first.column] = reachOf(e.values[i-1].order, first.order)
+		e.arrayBytes[first.column] = int(c.count)
+		for j := range e.values[c.start:i] {
+			e.arrayBytes[first.column] += len(e.values[int(c.start)+j].text)
+		}
 	}
 }
 

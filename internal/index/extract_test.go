@@ -81,8 +81,8 @@ func TestOnlyTheExpressionsWhoseLiteralsALineHasAreRun(t *testing.T) {
 		m.add(fmt.Sprintf(`[extract(line,'(?i)\bservice%d: refused .* from (\S+)'),cidr,10.0.0.0/8]`, i))
 		b.left[m.lastTag] = 1 << 30
 	}
-	tags, candidates := m.MatchMetered([]byte(`{"line":"Service17: refused ada from 10.1.2.3"}`), nil, b, false)
-	if !slices.Equal(tags, []uint64{18}) || candidates > 2 || b.asked > 2 {
+	tags, _ := m.MatchMetered([]byte(`{"line":"Service17: refused ada from 10.1.2.3"}`), nil, b, false)
+	if candidates := m.own.candidateCount(); !slices.Equal(tags, []uint64{18}) || candidates > 2 || b.asked > 2 {
 		t.Errorf("tags %v, from %d candidates, with %d charges", tags, candidates, b.asked)
 	}
 }
@@ -92,8 +92,8 @@ func TestFiltersThatShareAnExtractAreFoundByItsValue(t *testing.T) {
 	for i := range 2000 {
 		m.add(fmt.Sprintf(`[extract(line,'user (\w+)'),eq,u%d]`, i))
 	}
-	tags, candidates := m.MatchMetered([]byte(`{"line":"user u1500"}`), nil, &purse{limit: 1 << 30}, false)
-	if !slices.Equal(tags, []uint64{1501}) || candidates > maxLateExtracts+2 {
+	tags, _ := m.MatchMetered([]byte(`{"line":"user u1500"}`), nil, &purse{limit: 1 << 30}, false)
+	if candidates := m.own.candidateCount(); !slices.Equal(tags, []uint64{1501}) || candidates > maxLateExtracts+2 {
 		t.Errorf("tags %v, from %d candidates", tags, candidates)
 	}
 }

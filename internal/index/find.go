@@ -28,18 +28,36 @@ func (e *event) clearLiterals() {
 // findLiterals makes the passes that the new haystacks need.
 func (e *event) findLiterals() {
 	store := e.schema.literals
-	for passes := e.passes; len(passes) > 0; {
+	for passes := e.passes; len(passes) > 0 && !e.gaveUpLiterals(); {
 		var hits []bytescan.Hit
 		hits, passes = e.sifter.Sift(e.text, passes)
 		for _, hit := range e.keepLikely(hits) {
 			if number := ref(hit.Key); hit.At == sureHit {
 				e.addFind(hit.Tag/tierTags, number, store.at(number))
-			} else {
+			} else if !e.gaveUpLiterals() {
 				e.tryChain(hit)
 			}
 		}
 	}
 	e.passes = e.passes[:0]
+}
+
+// Many literals can share a window, and a text can be little else. Under a meter
+// the search is then given up, and every filter that might have been found is undecided.
+func (e *event) gaveUpLiterals() bool { return e.literalWork > e.maxLiteralWork }
+
+// assumeLiterals takes the publication to have all early literals, in the columns where it has any text.
+func (e *event) assumeLiterals() {
+	for _, column := range e.searchedColumns {
+		d := e.schema.dictionaryOf(column)
+		d.tables.eachKey(&d.byText, func(key uint32) {
+			for number := d.tables.find(&d.byText, key); number != 0; number = d.at(number).sameHash {
+				if e.literalWork += linkWork; d.at(number).earlyUses > 0 {
+					e.addFind(column, number, d.at(number))
+				}
+			}
+		})
+	}
 }
 
 // tryChain looks for the literals that are anchored at a hit's window. None can
@@ -48,6 +66,7 @@ func (e *event) tryChain(hit bytescan.Hit) {
 	column := hit.Tag / tierTags
 	for number := ref(hit.Key); number != 0; {
 		l := e.schema.literals.at(number)
+		e.literalWork += linkWork
 		if start := int(hit.At) - int(l.offset); start >= 0 && start+int(l.length) <= len(e.text) {
 			if text := between(e.text, start, start+int(l.length)); l.anchor == 0 {
 				e.tryFamily(column, text)
@@ -61,6 +80,7 @@ func (e *event) tryChain(hit bytescan.Hit) {
 
 func (e *event) tryFamily(column uint32, text string) {
 	d := e.schema.dictionaryOf(column)
+	e.literalWork += 2 * linkWork
 	if member := d.lookup(text); member != 0 {
 		e.addFind(column, member, d.at(member))
 	}
@@ -83,6 +103,11 @@ func literalOrder(number ref) uint64 { return uint64(number) << 32 }
 func literalNumber(order uint64) ref { return ref(order >> 32) }
 
 func (e *event) hasLiteral(number ref) bool { return e.found[number/64]>>(number%64)&1 != 0 }
+
+// anyLiteralWork is about what hasAnyLiteral may cost.
+func (e *event) anyLiteralWork(ts tests) int {
+	return min(int(e.literalColumns[ts[0].column].finds)*cheapTestWork, ts.list().len)
+}
 
 // hasAnyLiteral reports whether the publication has a literal of an opLiterals.
 func (e *event) hasAnyLiteral(ts tests) bool {

@@ -20,6 +20,8 @@ type literalColumn struct {
 	last haystack
 	// lastFind is a place in event.finds, counting from 1.
 	lastFind, finds uint32
+	// searchWork is the cost of looking for one literal in all of its haystacks.
+	searchWork uint32
 }
 
 // before returns the haystack that a column had before one, or nil.
@@ -47,7 +49,9 @@ func (e *event) addHaystack(d *dictionary, start int) {
 	if uint64(len(e.text)) > math.MaxUint32-bytescan.Padding {
 		panic("index: out of addresses")
 	}
-	h := &e.literalColumns[d.column].last
+	c, work := &e.literalColumns[d.column], lateSearchWork+(len(e.text)-start)/searchBytesPerWork
+	c.searchWork += uint32(work)
+	h := &c.last
 	if h.end == 0 {
 		e.searchedColumns = append(e.searchedColumns, d.column)
 	} else {
@@ -56,7 +60,8 @@ func (e *event) addHaystack(d *dictionary, start int) {
 	}
 	h.start, h.end = uint32(start), uint32(len(e.text))
 	e.passes = append(e.passes, bytescan.Pass{Sieve: d.sieves, From: h.start, To: h.end})
-	if len(d.direct) > 0 {
+	if len(d.direct) > 0 && !e.gaveUpLiterals() {
+		e.literalWork += len(d.direct) * (valueWork + (len(e.text)-start)/compareBytesPerWork)
 		e.searchDirectly(d, e.text[start:])
 	}
 }

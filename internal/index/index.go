@@ -142,6 +142,7 @@ func (x *Index) Remove(h Handle) {
 	record := ref(h)
 	if header := x.header(record); header.copies == suspended {
 		x.vacated -= int(header.position)
+		x.seekLiterals(header.tests()) // for discard to undo
 	} else {
 		x.stopSearchingFor(record)
 	}

@@ -181,9 +181,6 @@ func (e *event) hasLikely(t *test, likely uint32, h *haystack) bool {
 }
 
 // lateWork is the most that hasLateLiteral may cost.
-func (e *event) lateWork(t *test) (work int) {
-	for h := &e.literalColumns[t.column].last; h != nil && h.end > 0; h = e.before(h) {
-		work += lateSearchWork + int(h.end-h.start)/searchBytesPerWork
-	}
-	return work * len(t.lateItems())
+func (e *event) lateWork(t *test) int {
+	return int(e.literalColumns[t.column].searchWork) * len(t.lateItems())
 }

@@ -305,7 +305,7 @@ func TestCheapPublicationsDoNotOpenTheWayForATeamOfCostlyOnes(t *testing.T) {
 	for lead := range maxTeam {
 		x.MatchAhead([][]byte{cheap}, 0)
 		results := x.MatchAhead(slices.Concat(slices.Repeat([][]byte{cheap}, lead), slices.Repeat([][]byte{costly}, 2*maxTeam)), 0)
-		if matched := len(results) - lead; matched < 1 || matched > 1+maxAheadWork/(filters*CandidateWork) {
+		if matched := len(results) - lead; matched < 1 || matched > 1+maxAheadWork/(filters*candidateWork) {
 			t.Fatalf("%d costly ones were matched after %d", matched, lead)
 		}
 		for i, result := range results {

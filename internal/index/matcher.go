@@ -12,13 +12,17 @@ type matcher struct {
 	meter    Meter
 	meterAll bool
 	account  account
-	refused  []uint64 // the tags that could not pay for a reading
+	refused  []uint64 // the tags that could not pay for a reading, or a bill
+	// unusual are the ops that satisfied cannot simply run on this publication.
+	unusual opSet
+	// searchWork and testsWork are parts of lastWork. owed is yet to be billed, and draws picks who pays.
+	searchWork, testsWork, owed int
+	draws                       uint64
 	// undecided holds, when there is no meter, the filters that had no room for a reading. It may have repeats.
 	undecided []ref
 
-	queue      []ref // the nodes that the search has come to
-	visited    int   // of those
-	entriesMet int
+	queue   []ref // the nodes that the search has come to
+	visited int   // of those
 	// candidates are the entries whose prefilters have passed, and placements what each points to.
 	candidates []*entry
 	placements []*placement
@@ -53,14 +57,17 @@ func (x *matcher) match(data []byte, dst []uint64) []uint64 {
 
 // begin fills the columns that the search needs, and puts it at the root.
 func (x *matcher) begin(data []byte) {
+	x.beginWork(len(data))
 	x.event.read(&x.schema, data)
 	if x.refused, x.undecided = x.refused[:0], x.undecided[:0]; len(x.earlyReadings) > 0 {
 		x.readAllEarly()
 	}
 	if len(x.event.passes) > 0 {
-		x.event.findLiterals()
+		if x.event.findLiterals(); x.event.gaveUpLiterals() {
+			x.event.assumeLiterals()
+		}
 	}
-	x.candidates, x.placements, x.named, x.entriesMet = x.candidates[:0], x.placements[:0], x.named[:0], 0
+	x.candidates, x.placements, x.named = x.candidates[:0], x.placements[:0], x.named[:0]
 	x.queueFirstLevel()
 }
 
@@ -70,7 +77,13 @@ func (x *matcher) finish(dst []uint64) []uint64 {
 	if len(x.undecided) > 0 {
 		x.dropUndecided()
 	}
-	if dst = x.verify(dst); len(x.undecided) > 0 {
+	if !x.event.gaveUpLiterals() {
+		dst = x.verify(dst)
+	}
+	if x.event.gaveUpLiterals() { // which a late reading can do too
+		x.leaveOutCandidates()
+		dst = dst[:start]
+	} else if len(x.undecided) > 0 {
 		dst = x.evaluateUndecided(dst)
 	}
 	if x.event.derivedBytes() > maxKeptBytes {
@@ -86,11 +99,3 @@ func (x *matcher) finish(dst []uint64) []uint64 {
 	})
 	return dst[:start+len(kept)]
 }
-
-// lastWork estimates what the last publication cost, besides its slow tests.
-func (x *matcher) lastWork() int {
-	const nodeWork = 40
-	return len(x.event.data) + nodeWork*len(x.queue) + x.entriesMet + CandidateWork*x.candidateCount()
-}
-
-func (x *matcher) candidateCount() int { return len(x.candidates) + len(x.named) }

@@ -1,57 +1,70 @@
 package index
 
+import "math/bits"
+
 // A Meter lets the owner of the filters bound what each of them costs. Work is
 // an estimate, in about nanoseconds.
 type Meter interface {
 	// Allow is asked before work is done for the filter with a tag. If it says
 	// no, the filter is not reported, whether or not it holds.
 	Allow(tag uint64, work int) bool
-	// Undecided is told of a filter that is not reported, whether or not it holds, because
-	// the publication's readings have taken all the memory that they may. It can be told twice.
+	// Undecided is told of a filter that is not reported, whether or not it holds, because the publication's
+	// readings have taken all the memory that they may, or its literals all the time. It can be told twice.
 	Undecided(tag uint64)
 }
 
 const (
-	// CandidateWork is the cost of verifying a filter that has no slow test.
-	CandidateWork = 30
-	slowOps       = opSet(1<<opExpression | 1<<opPredicate | 1<<opContains | 1<<opTopic | 1<<opLateLiteral | 1<<opLateLiterals)
+	slowOps = opSet(1<<opExpression | 1<<opPredicate | 1<<opContains | 1<<opTopic | 1<<opLateLiteral | 1<<opLateLiterals)
+	// eachValueOps are slow as well, on a publication with an array.
+	eachValueOps = opSet(1<<opPrefix | 1<<opSuffix | 1<<opList)
 	// A search of less text than this is not worth asking about.
 	minMeteredTextBytes = 4 << 10
 
-	// In a group, a test costs cheapTestWork, and valueWork for each value that it goes through.
+	// A test costs cheapTestWork, and valueWork for each value that it goes through.
 	cheapTestWork = 8
 	valueWork     = 4
 	// A search of a short text reads this many bytes in a nanosecond.
 	searchBytesPerWork = 8
-	// freeWork is what a filter may spend on its groups before the meter is asked.
+	// A comparison of two texts reads this many.
+	compareBytesPerWork = 32
+	// freeWork is what a filter may spend on its groups, or on one test, before the meter is asked.
 	freeWork = 256
 )
 
-// MatchMetered is Match, but asks m before each test that can be slow, and with
-// everyCandidate before verifying any filter. It also returns how many filters
-// the tree could not rule out.
-func (x *Index) MatchMetered(data []byte, dst []uint64, m Meter, everyCandidate bool) (tags []uint64, candidates int) {
+// MatchMetered is Match, but asks m before each test that can be slow. It returns the rest
+// of its work, and with everything it also charges that to the filters that caused it.
+func (x *Index) MatchMetered(data []byte, dst []uint64, m Meter, everything bool) (tags []uint64, rest Work) {
 	if x.core == nil {
-		return dst, 0
+		return dst, Work{}
 	}
-	x.own.meter, x.own.meterAll = m, everyCandidate
+	x.own.meter, x.own.meterAll = m, everything
 	tags = x.Match(data, dst)
 	x.own.meter, x.own.meterAll = nil, false
-	return tags, x.own.candidateCount()
+	return tags, x.own.lastWork()
 }
 
-// allowed asks the meter about the first test, which is one of slowOps.
+// allowed asks the meter about the first test, which is one of slowOps or eachValueOps, unless it is quick this time.
 func (x *matcher) allowed(tag uint64, ts tests) bool {
-	if ts[0].isLate() {
-		work := x.event.lateWork(&ts[0])
-		return work <= freeWork || x.meter.Allow(tag, work)
-	}
-	work := x.slowWork(&ts[0])
-	if ts[0].op == opExpression {
+	switch t := &ts[0]; t.op {
+	case opExpression:
 		x.account = account{tag: tag}
-		return x.spend(work)
+		return x.spend(x.slowWork(t))
+	case opPredicate:
+		return x.meter.Allow(tag, x.slowWork(t))
+	case opContains, opTopic:
+		if work := x.slowWork(t); work >= minMeteredTextBytes {
+			return x.meter.Allow(tag, work)
+		}
+		x.testsWork += x.testWork(ts)
+		return true
+	default:
+		work := x.testWork(ts) - cheapTestWork
+		if work > freeWork {
+			return x.meter.Allow(tag, work)
+		}
+		x.testsWork += work
+		return true
 	}
-	return (ts[0].op == opContains || ts[0].op == opTopic) && work < minMeteredTextBytes || x.meter.Allow(tag, work)
 }
 
 // slowWork is the most that a test which reads text or the publication may cost. A regular expression may ask for more.
@@ -59,10 +72,7 @@ func (x *matcher) slowWork(t *test) int {
 	if t.op == opPredicate {
 		return len(x.event.data) * x.operands.byNumber[t.order].workPerByte
 	}
-	size := 0
-	for _, v := range x.event.valuesOf(t.column) {
-		size += len(v.text) + 1
-	}
+	size := x.event.textBytes(t.column)
 	if t.op == opExpression {
 		return size * x.operands.byNumber[t.order].firstWorkPerByte()
 	}
@@ -83,11 +93,11 @@ func (x *matcher) testWork(ts tests) int {
 		}
 		return cheapTestWork + values*valueWork + work
 	case opPrefix, opSuffix:
-		return cheapTestWork + values*valueWork
+		return cheapTestWork + values*valueWork + min(values*len(ts.payload()), x.event.textBytes(t.column))/compareBytesPerWork
 	case opList:
-		return cheapTestWork + min(values, ts.list().len)*cheapTestWork
+		return cheapTestWork + min(values, ts.list().len)*valueWork*bits.Len(uint(max(values, ts.list().len)))
 	case opLiterals:
-		return cheapTestWork + min(int(x.event.literalColumns[t.column].finds)*cheapTestWork, ts.list().len)
+		return cheapTestWork + x.event.anyLiteralWork(ts)
 	case opLateLiteral, opLateLiterals:
 		return cheapTestWork + x.event.lateWork(&ts[0])
 	case opRead:

@@ -47,6 +47,16 @@ func (x *matcher) leaveOutLate() {
 	}
 }
 
+// leaveOutCandidates is for a publication whose literals were given up.
+func (x *matcher) leaveOutCandidates() {
+	for _, h := range x.named {
+		x.meter.Undecided(h.tag)
+	}
+	for _, p := range x.placements {
+		x.meter.Undecided(x.header(p.record).tag)
+	}
+}
+
 // dropUndecided keeps from verify the filters that lack an early reading, whose records could hold by mistake.
 func (x *matcher) dropUndecided() {
 	slices.Sort(x.undecided)

@@ -37,7 +37,10 @@ func (x *matcher) visitLevel() bool {
 	level, earlier := x.queue[x.visited:], len(x.candidates)
 	x.visited = len(x.queue)
 	for _, at := range level {
-		x.visit(x.nodes.at(at))
+		n, before := x.nodes.at(at), x.searchWork
+		if x.visit(n); x.meterAll {
+			x.billVisit(n, before)
+		}
 	}
 	for _, at := range x.queue[x.visited:] {
 		prefetch.Value(x.nodes.at(at))
@@ -59,7 +62,7 @@ func (x *matcher) fetchContents() {
 }
 
 func (x *matcher) visit(n *node) {
-	x.entriesMet += int(n.entries.len)
+	x.searchWork += int(n.entries.len + n.branches.len)
 	columns := x.event.columns
 	for entries := x.entries.view(n.entries); len(entries) > 0; {
 		i := firstPassing(entries, x.event.reaches)
@@ -129,6 +132,7 @@ func (x *matcher) probe(b *branch, values []value) {
 	default:
 		for i := range values {
 			if text := values[i].text; len(text) >= int(b.size) {
+				x.searchWork += int(b.size) / searchBytesPerWork
 				x.queueChild(b, b.endKey(text))
 			}
 		}
@@ -137,6 +141,7 @@ func (x *matcher) probe(b *branch, values []value) {
 
 func (x *matcher) probeBounds(b *branch, order uint64) {
 	if order >= b.base {
+		x.searchWork += int(b.table.count)
 		x.queue = x.tables.appendUpTo(x.queue, &b.table, uint32(min((order-b.base)>>b.size, math.MaxUint32)))
 	}
 }
@@ -176,6 +181,7 @@ func (x *matcher) probeLiterals(b *branch) {
 		}
 		return
 	}
+	x.searchWork += probeWork * int(b.table.count)
 	x.tables.eachKey(&b.table, func(key uint32) {
 		if e.hasLiteral(literalOfKey(key)) {
 			x.queueChild(b, key)
@@ -184,6 +190,7 @@ func (x *matcher) probeLiterals(b *branch) {
 }
 
 func (x *matcher) queueChild(b *branch, key uint32) {
+	x.searchWork += probeWork
 	if child := x.tables.find(&b.table, key); child != 0 {
 		x.queue = append(x.queue, child)
 	}

@@ -16,6 +16,7 @@ func (x *Index) Suspend(h Handle) {
 	before := x.unplaced
 	x.stopSearchingFor(ref(h))
 	header := x.header(ref(h))
+	x.eachEarlyLiteral(header.tests(), (*dictionary).stopSeeking)
 	header.copies, header.position = suspended, uint32(max(x.unplaced-before-1, 0))
 	x.vacated += int(header.position)
 }

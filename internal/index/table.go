@@ -100,6 +100,22 @@ func (s *tables) appendUpTo(dst []ref, t *table, limit uint32) []ref {
 	return dst
 }
 
+// someChild returns the first child from where a key would be, or zero if there is none.
+func (s *tables) someChild(t *table, key uint32) ref {
+	if t.size == sharded {
+		for s.holder(t, key).count == 0 { // some shard has one
+			key += 1 << shardShift
+		}
+	}
+	places := s.places(s.holder(t, key))
+	for i := range places {
+		if child := places[(int(key>>1)+i)%len(places)].child; child != 0 {
+			return child
+		}
+	}
+	return 0
+}
+
 func (s *tables) eachKey(t *table, visit func(key uint32)) {
 	if t.size == sharded {
 		for i := range ref(shardCount) {

@@ -61,7 +61,7 @@ func (t team) search() {
 	for going := true; going; {
 		going = false
 		for _, x := range t {
-			if going = x.visitLevel() || going; x.lastWork() > maxMemberWork {
+			if going = x.visitLevel() || going; x.lastWork().Total() > maxMemberWork {
 				return
 			}
 		}

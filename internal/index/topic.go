@@ -64,6 +64,7 @@ func levelKey(level string) uint32 { return hashText(level[:min(len(level), maxF
 func (x *matcher) probeLevel(b *branch, values []value) {
 	for i := range values {
 		if name := values[i].text; len(name) <= topic.MaxBytes {
+			x.searchWork += int(b.size)*valueWork + len(name)/compareBytesPerWork
 			x.queueChild(b, levelKey(levelAt(name, int(b.size))))
 		}
 	}

@@ -93,7 +93,7 @@ func (t *tuner) observe(data []byte) (work int) {
 	// The literals of a reading that was left out would look rare.
 	if m.ahead.workLeft >= 0 {
 		m.search()
-		work += m.lastWork() + windowWork*t.frequencies.add(&m.event)
+		work += m.lastWork().Total() + windowWork*t.frequencies.add(&m.event)
 		if count := m.candidateCount(); count > 0 && t.frequencies.samples >= minSamples {
 			first := t.draw(count)
 			for i := range min(count, maxReviews) {

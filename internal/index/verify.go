@@ -24,7 +24,10 @@ type candidate struct {
 // verify appends the tags of the candidates whose records hold.
 func (x *matcher) verify(dst []uint64) []uint64 {
 	x.matched, x.waiting = dst, x.waiting[:0]
-	x.verified.reset(2 * x.candidateCount())
+	x.verified.reset(min(2*x.candidateCount(), x.recordCount))
+	if x.unusual = unusualOps; x.event.hasArray && x.meter != nil {
+		x.unusual |= eachValueOps
+	}
 	for i, h := range x.named {
 		if i%recordsAhead == 0 && i+recordsAhead < len(x.named) {
 			fetchFrom(x.named, i+recordsAhead)
@@ -45,12 +48,12 @@ func (x *matcher) verify(dst []uint64) []uint64 {
 			continue
 		}
 		// This is the rest of try, without the call: most are like this, and hundreds may match.
-		if ts := x.event.passEqualities(c.header.tests()); len(ts) == 0 || x.satisfied(c, ts) {
+		if ts := x.passEqualities(c.header.tests()); len(ts) == 0 || x.satisfied(c, ts) {
 			x.matched = append(x.matched, c.header.tag)
 		}
 	}
 	for i := 0; i < len(x.waiting); i++ { //nolint:intrange // It grows: a lead adds its record.
-		x.try(x.waiting[i])
+		x.decide(x.waiting[i])
 	}
 	dst, x.matched = x.matched, nil
 	return dst
@@ -60,33 +63,59 @@ func fetchFrom[T any](records []*T, first int) {
 	prefetch.Each(records[first:min(first+recordsAhead, len(records))])
 }
 
-// tryLater is for a record that has yet to be fetched. The entry may be nil.
+// isRepeat reports whether the publication has reached a record before.
+func (x *matcher) isRepeat(record ref) bool {
+	if x.verified.add(record) {
+		return false
+	}
+	if x.meterAll {
+		x.billRepeat(record)
+	}
+	return true
+}
+
+// tryLater is try for a record that has yet to be fetched. The entry may be nil.
 func (x *matcher) tryLater(e *entry, record ref) {
+	if x.isRepeat(record) {
+		return
+	}
 	h := x.header(record)
 	prefetch.Bytes(h, usualRecordBytes)
 	x.waiting = append(x.waiting, candidate{e, h})
 }
 
-// try notes a candidate's tag if its tests hold, unless the publication has reached it before.
 func (x *matcher) try(c candidate) {
-	h := c.header
-	if h.copies != 1 && !x.verified.add(h.record) || x.meterAll && !x.meter.Allow(h.tag, CandidateWork) {
-		return
+	if c.header.copies == 1 || !x.isRepeat(c.header.record) {
+		x.decide(c)
 	}
+}
+
+// decide notes a candidate's tag if its tests hold.
+func (x *matcher) decide(c candidate) {
+	h, before := c.header, x.testsWork
 	ts := h.tests()
 	if len(ts) > 0 && !unusualOps.has(ts[0].op) {
-		ts = x.event.passEqualities(ts)
+		ts = x.passEqualities(ts)
 	}
 	if len(ts) == 0 || x.satisfied(c, ts) {
 		x.matched = append(x.matched, h.tag)
 	}
+	if x.meterAll && !x.meter.Allow(h.tag, candidateWork+x.testsWork-before) {
+		x.refused = append(x.refused, h.tag)
+	}
+}
+
+func (x *matcher) passEqualities(ts tests) tests {
+	rest := x.event.passEqualities(ts)
+	x.testsWork += len(ts) - len(rest)
+	return rest
 }
 
 // satisfied runs the rest of a candidate's tests.
 func (x *matcher) satisfied(c candidate, ts tests) bool {
 	for ; len(ts) > 0; ts = ts.next() {
 		t := &ts[0]
-		if unusualOps.has(t.op) {
+		if x.testsWork += valueWork; x.unusual.has(t.op) {
 			switch {
 			case t.isImplied():
 				return true
@@ -97,8 +126,10 @@ func (x *matcher) satisfied(c candidate, ts tests) bool {
 				return false
 			case t.op == opGroup:
 				return x.restHolds(c.header, ts)
-			case x.meter != nil && slowOps.has(t.op) && !x.allowed(c.header.tag, ts):
+			case x.meter != nil && (slowOps | eachValueOps).has(t.op) && !x.allowed(c.header.tag, ts):
 				return false
+			case t.op == opLiterals:
+				x.testsWork += x.event.anyLiteralWork(ts)
 			case t.isLate():
 				if x.event.hasLateLiteral(t) == t.negated {
 					return false
@@ -132,7 +163,9 @@ const unusualOps = slowOps | impliableOps | 1<<opLead
 // so they are all counted.
 func (x *matcher) restHolds(h *header, ts tests) bool {
 	x.account = account{tag: h.tag, record: h.record, paid: freeWork}
-	return x.allHold(ts) && !x.account.refused
+	holds := x.allHold(ts) && !x.account.refused
+	x.testsWork += min(x.account.spent, freeWork)
+	return holds
 }
 
 func (x *matcher) allHold(ts tests) bool {

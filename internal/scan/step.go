@@ -186,9 +186,9 @@ func (st *Step[O]) Run(events []publication.Event) (read int) {
 	defer sc.worker.Forget()
 	for x := st.chooseIndex(); read < len(events) && st.active > 0 && (read == 0 || !st.spent()); read++ {
 		st.event = &events[read]
-		tags, candidates := x.MatchMetered(st.event.Data, sc.tags[:0], st, false)
+		tags, work := x.MatchMetered(st.event.Data, sc.tags[:0], st, false)
 		tags = st.decide(tags)
-		sc.tags, st.work = tags, st.work+candidates*index.CandidateWork
+		sc.tags, st.work = tags, st.work+work.Total()
 		st.dispatch(slices.DeleteFunc(tags, func(tag uint64) bool { return !st.wants(sc.members[engine.SlotOf(tag)]) }), events)
 	}
 	last := events[read-1].Position

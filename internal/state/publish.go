@@ -19,9 +19,6 @@ const (
 	maxFetchTags = 1024
 	// A publication whose slow tests cost more is matched again, with each paid for beforehand.
 	maxAheadSlowWork = 4 * feed.CostlyWork
-	// Once the index has verified this many filters for one record, each further
-	// one counts against its feed, whether or not it holds.
-	freeCandidates = 4 * recordWork / index.CandidateWork
 )
 
 func (s *State) publish(e *entry.Publish, result *Result) error {
@@ -75,6 +72,13 @@ func (m *liveMeter) Allow(tag uint64, work int) bool {
 // Undecided leaves the filter to a lane.
 func (m *liveMeter) Undecided(tag uint64) { m.refused = append(m.refused, m.slots[engine.SlotOf(tag)]) }
 
+// indexOverworked reports whether all that the index does for the rest of this record counts against
+// feeds. A search is allowed as much more as it would take to bill every filter, as that may not end it sooner.
+func (s *State) indexOverworked() bool {
+	free := 4 * s.recordWork
+	return s.recordIndexWork.Verifying > free || s.recordIndexWork.Finding > free+index.BillWork*s.index.Len()
+}
+
 // routeAll matches publications ahead, on several cores, and then routes them in
 // order. A publication can take feeds off the live path, but never adds one, so
 // matching ahead finds too many at worst. The first may have results already.
@@ -84,7 +88,7 @@ func (s *State) routeAll(events []publication.Event, ahead []index.Result) {
 		data[i] = events[i].Data
 	}
 	for next := 0; next < len(events); ahead = nil {
-		if s.recordCandidates > freeCandidates {
+		if s.indexOverworked() {
 			s.routeMetered(&events[next])
 			next++
 			continue
@@ -159,7 +163,7 @@ func (s *State) routeResult(event *publication.Event, result *index.Result) {
 		s.routeMetered(event)
 		return
 	}
-	s.recordCandidates += result.Candidates
+	s.recordIndexWork.Add(result.Work)
 	for _, charge := range result.Charges {
 		if s.slots[engine.SlotOf(charge.Tag)].isLive() {
 			s.scratch.meter.Allow(charge.Tag, charge.Work)
@@ -171,8 +175,9 @@ func (s *State) routeResult(event *publication.Event, result *index.Result) {
 
 // routeMetered matches one publication, and does no slow test that its feed cannot pay for.
 func (s *State) routeMetered(event *publication.Event) {
-	tags, candidates := s.index.MatchMetered(event.Data, s.scratch.tags[:0], &s.scratch.meter, s.recordCandidates > freeCandidates)
-	s.scratch.tags, s.recordCandidates = tags, s.recordCandidates+candidates
+	tags, work := s.index.MatchMetered(event.Data, s.scratch.tags[:0], &s.scratch.meter, s.indexOverworked())
+	s.scratch.tags = tags
+	s.recordIndexWork.Add(work)
 	s.leaveRefused()
 	s.route(event, tags)
 }

@@ -122,12 +122,13 @@ type computed struct {
 
 	// The live path. record counts the records begun, and the next two are what
 	// the latest has used.
-	index                         *index.Index
-	worker                        feed.Worker
-	positionEnds                  schedule[*sub]
-	record                        uint16
-	recordSpent, recordCandidates int
-	recordWork                    int
+	index           *index.Index
+	worker          feed.Worker
+	positionEnds    schedule[*sub]
+	record          uint16
+	recordSpent     int
+	recordIndexWork index.Work
+	recordWork      int
 
 	lanes [Lanes]lane
 	// steps counts the steps that are out, and belowTrim the feeds that have not
@@ -227,7 +228,7 @@ func (s *State) TakeWakeups() Wakeups {
 // BeginRecord decides whether to apply a record. It returns false for a repeat,
 // and an error if the writer's previous record is missing.
 func (s *State) BeginRecord(h entry.Header) (bool, error) {
-	s.record, s.recordSpent, s.recordCandidates = s.record+1, 0, 0
+	s.record, s.recordSpent, s.recordIndexWork = s.record+1, 0, index.Work{}
 	last := s.writers[h.Writer]
 	if h.Counter > last+1 {
 		return false, fmt.Errorf("records %d to %d of writer %016x are missing", last+1, h.Counter-1, h.Writer)
