@@ -2,8 +2,6 @@ package broker
 
 import (
 	"fmt"
-	"slices"
-	"sync"
 
 	"github.com/tidings/tidings/internal/commit"
 	"github.com/tidings/tidings/internal/entry"
@@ -25,16 +23,8 @@ func (b *Broker) applyRecord(r commit.Record[*proposal]) (err error) {
 	for _, p := range r.Proposals {
 		p.preview.wait()
 	}
-	effect := effects.Get().(*history.Record)
-	*effect = history.Record{Number: r.Number, Bytes: r.Bytes, Events: effect.Events[:0]}
-	err = b.applyGroup(r.Header, r.Proposals, effect)
-	clear(effect.Events)
-	effects.Put(effect)
-	return err
+	return b.applyGroup(r.Header, r.Proposals, &history.Record{Number: r.Number, Bytes: r.Bytes})
 }
-
-// effects keeps the lists of events, which history copies.
-var effects = sync.Pool{New: func() any { return new(history.Record) }}
 
 func unreadable(number uint64, err error) error {
 	return &journal.Damage{First: number, Last: number, What: err.Error()}
@@ -77,7 +67,7 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	}
 	tailBytes := effect.Bytes
 	if isNew {
-		effect.Events = slices.Grow(effect.Events, countPublications(proposals))
+		effect.Batches = make([]history.Batch, 0, len(proposals))
 		for i, p := range proposals {
 			tailBytes += b.applyEntry(header, i+1, p, effect)
 			if p.applied != nil && b.state.Err() == nil {
@@ -92,7 +82,7 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	}
 	b.history.Append(effect)
 	b.applied = effect.Number
-	if len(effect.Events) > 0 || effect.Trims {
+	if len(effect.Batches) > 0 || effect.Trims {
 		b.federation.changed.Raise()
 	}
 	wasDue := b.snapshots.due()
@@ -101,15 +91,6 @@ func (b *Broker) applyGroup(header entry.Header, proposals []*proposal, effect *
 	}
 	b.waiters.wakeUpkeep()
 	return nil
-}
-
-func countPublications(proposals []*proposal) (count int) {
-	for _, p := range proposals {
-		if stored := entry.PublicationsOf(p.entry); stored != nil {
-			count += stored.Count
-		}
-	}
-	return count
 }
 
 // applyEntry returns the size of the publications that it stored.
@@ -128,7 +109,7 @@ func (b *Broker) applyEntry(header entry.Header, place int, p *proposal, effect 
 			effect.Ignored = append(effect.Ignored, history.Ignored{Record: effect.Number, Entry: place})
 			break
 		}
-		effect.Events = slices.AppendSeq(effect.Events, stored.Events(p.result.First, p.result.Time))
+		effect.Batches = append(effect.Batches, history.Batch{First: p.result.First, Time: p.result.Time, Publications: *stored})
 		return len(stored.Body)
 	case *entry.Change:
 		if p.result.Waiting && p.resolved != nil {

@@ -100,8 +100,8 @@ func (b *Broker) Latest(ctx context.Context, filter string, guard func(publicati
 	return event, false, err
 }
 
-// blockBackFrom returns the retained publications of the block that holds a
-// position, unless its summary rules them out, and the position before it.
+// blockBackFrom returns some retained publications that end at a position, and the position
+// before them. It passes over a block whose summary rules it out.
 func (b *Broker) blockBackFrom(ctx context.Context, position uint64, filters []*language.Filter) ([]publication.Event, uint64, error) {
 	b.retained.RLock()
 	defer b.retained.RUnlock()
@@ -115,9 +115,11 @@ func (b *Broker) blockBackFrom(ctx context.Context, position uint64, filters []*
 	case closed && b.history.Excludes(block, filters):
 		return nil, block.First - 1, nil
 	}
-	events, err := b.history.From(ctx, max(block.First, first))
+	const most = 8192
+	first = max(first, block.First, position+1-min(position, most))
+	events, err := b.history.Between(ctx, first, position)
 	if err != nil {
 		return nil, 0, b.errUnread(err)
 	}
-	return events, block.First - 1, nil
+	return events, first - 1, nil
 }

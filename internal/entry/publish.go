@@ -66,6 +66,10 @@ func (e *Publish) Add(data, origin []byte) {
 // Locate notes where the publications are, once all have been added. That spares Events
 // a walk through the body, which by then is in another core's cache, or in none.
 func (e *Publish) Locate() {
+	const placeBytes = 8
+	if e.Count*placeBytes > len(e.Body) {
+		return // the notes would be larger than the body
+	}
 	places := make([]place, 0, e.Count)
 	for r := codec.NewReader(e.Body); r.More(); {
 		data := r.Bytes()
@@ -91,6 +95,22 @@ func (e *Publish) Events(first uint64, logTime int64) iter.Seq[publication.Event
 				data, origin = r.Bytes(), r.Bytes()
 			}
 			if !yield(publication.Event{Position: first + uint64(i), Time: logTime, Data: data, Origin: origin}) {
+				return
+			}
+		}
+	}
+}
+
+// Parts yields the publications, so many at a time. They share the body's memory.
+func (e *Publish) Parts(count int) iter.Seq[Publish] {
+	return func(yield func(Publish) bool) {
+		for r := codec.NewReader(e.Body); r.More(); {
+			part, start := Publish{}, len(e.Body)-r.Len()
+			for ; part.Count < count && r.More(); part.Count++ {
+				r.Bytes() // the data
+				r.Bytes() // the origin
+			}
+			if part.Body = slices.Clip(e.Body[start : len(e.Body)-r.Len()]); !yield(part) {
 				return
 			}
 		}

@@ -3,11 +3,7 @@ package history
 import (
 	"container/list"
 	"sync"
-
-	"github.com/tidings/tidings/internal/publication"
 )
-
-const eventOverheadBytes = 64
 
 // A Cache holds the decoded blocks of any number of histories, up to a size. The
 // history that has the most gives up the block that it used longest ago.
@@ -36,11 +32,11 @@ type cachePart struct {
 }
 
 type cached struct {
-	events []publication.Event
-	bytes  int
+	*contents
+	first uint64
 }
 
-func (c *cachePart) get(first uint64) []publication.Event {
+func (c *cachePart) get(first uint64) *contents {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	element := c.byFirst[first]
@@ -48,19 +44,18 @@ func (c *cachePart) get(first uint64) []publication.Event {
 		return nil
 	}
 	c.byUse.MoveToFront(element)
-	return element.Value.(cached).events
+	return element.Value.(cached).contents
 }
 
 // add keeps the newest block even if it alone is too large.
-func (c *cachePart) add(events []publication.Event) {
-	block := cached{events, sizeOf(events) + cap(events)*eventOverheadBytes}
+func (c *cachePart) add(first uint64, block *contents) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.byFirst[events[0].Position] != nil {
+	if c.byFirst[first] != nil {
 		return
 	}
-	c.byFirst[events[0].Position], c.holders[c] = c.byUse.PushFront(block), struct{}{}
-	for c.bytes, c.freeBytes = c.bytes+block.bytes, c.freeBytes-block.bytes; c.freeBytes < 0; {
+	c.byFirst[first], c.holders[c] = c.byUse.PushFront(cached{block, first}), struct{}{}
+	for c.bytes, c.freeBytes = c.bytes+block.memoryBytes(), c.freeBytes-block.memoryBytes(); c.freeBytes < 0; {
 		var largest *cachePart
 		for part := range c.holders {
 			if (part != c || c.byUse.Len() > 1) && (largest == nil || part.bytes > largest.bytes) {
@@ -76,8 +71,8 @@ func (c *cachePart) add(events []publication.Event) {
 
 func (c *cachePart) dropOldest() {
 	oldest := c.byUse.Remove(c.byUse.Back()).(cached)
-	delete(c.byFirst, oldest.events[0].Position)
-	if c.bytes, c.freeBytes = c.bytes-oldest.bytes, c.freeBytes+oldest.bytes; c.byUse.Len() == 0 {
+	delete(c.byFirst, oldest.first)
+	if c.bytes, c.freeBytes = c.bytes-oldest.memoryBytes(), c.freeBytes+oldest.memoryBytes(); c.byUse.Len() == 0 {
 		delete(c.holders, c)
 	}
 }

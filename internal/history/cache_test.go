@@ -1,21 +1,15 @@
 package history
 
-import (
-	"testing"
-
-	"github.com/tidings/tidings/internal/publication"
-)
+import "testing"
 
 func TestTheHistoryWithMostOfTheCacheGivesWay(t *testing.T) {
 	const sizeBytes = 100_000
 	cache := NewCache(sizeBytes)
 	small, large := New(nil, t.TempDir(), cache), New(nil, t.TempDir(), cache)
-	block := func(first uint64) []publication.Event {
-		return []publication.Event{{Position: first, Data: make([]byte, 1000)}}
-	}
-	small.cache.add(block(1))
+	block := &contents{dataBytes: 1000}
+	small.cache.add(1, block)
 	for first := range uint64(1000) {
-		large.cache.add(block(first))
+		large.cache.add(first, block)
 	}
 	if small.cache.get(1) == nil || large.cache.get(999) == nil || small.cache.bytes+large.cache.bytes > sizeBytes {
 		t.Errorf("they have %d and %d bytes", small.cache.bytes, large.cache.bytes)

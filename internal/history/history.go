@@ -50,7 +50,9 @@ type Block struct {
 }
 
 // MemoryBytes is about what the block takes once it has been read.
-func (b Block) MemoryBytes() int { return b.bytes + int(b.Last+1-b.First)*eventOverheadBytes }
+func (b Block) MemoryBytes() int {
+	return b.bytes + int(min(b.Last+1-b.First, maxDecodedEvents))*eventOverheadBytes
+}
 
 // Ignored is a Publish entry that stored nothing, or a repeated record.
 type Ignored struct {
@@ -66,9 +68,9 @@ type History struct {
 
 	mu     sync.Mutex
 	blocks []Block
-	// If open, the last block is still growing, and recent holds its events.
+	// If open, the last block is still growing, and recent holds its publications.
 	open   bool
-	recent []publication.Event
+	recent contents
 	cache  *cachePart
 	// closed rings when a block closes.
 	closed timing.Bell
@@ -88,18 +90,19 @@ type Record struct {
 	// Before is log time before it.
 	Before int64
 	// Bytes is its size in the journal.
-	Bytes   int
-	Events  []publication.Event
+	Bytes int
+	// Batches has no empty one.
+	Batches []Batch
 	Ignored []Ignored
 	// Trims closes the open block, so that it can be dropped.
 	Trims bool
 }
 
-// Append must see every record, in order. It keeps the events' bytes.
+// Append must see every record, in order. It keeps the publications' bytes.
 func (h *History) Append(r *Record) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if len(r.Events) > 0 {
+	if len(r.Batches) > 0 {
 		h.extend(r)
 	}
 	if !h.open {
@@ -107,7 +110,7 @@ func (h *History) Append(r *Record) {
 	}
 	block := &h.blocks[len(h.blocks)-1]
 	block.ignored = append(block.ignored, r.Ignored...)
-	if len(r.Events) == 0 {
+	if len(r.Batches) == 0 {
 		block.bytes += r.Bytes / 4 // read along, but never decoded
 	}
 	if r.Trims || block.bytes >= blockBytes || r.Number-block.firstRecord >= blockRecords {
@@ -116,30 +119,26 @@ func (h *History) Append(r *Record) {
 }
 
 func (h *History) extend(r *Record) {
-	first, last := &r.Events[0], &r.Events[len(r.Events)-1]
+	first, last := &r.Batches[0], &r.Batches[len(r.Batches)-1]
 	if h.open && last.Time-h.blocks[len(h.blocks)-1].FirstTime > int64(blockSpan) {
 		h.close()
 	}
 	if !h.open {
-		h.blocks = append(h.blocks, Block{First: first.Position, FirstTime: first.Time, firstRecord: r.Number, before: r.Before})
+		h.blocks = append(h.blocks, Block{First: first.First, FirstTime: first.Time, firstRecord: r.Number, before: r.Before})
 		h.open = true
 	}
 	block := &h.blocks[len(h.blocks)-1]
-	block.Last, block.LastTime, block.lastRecord = last.Position, last.Time, r.Number
-	block.bytes += sizeOf(r.Events)
-	h.recent = append(h.recent, r.Events...)
-}
-
-func sizeOf(events []publication.Event) (bytes int) {
-	for i := range events {
-		bytes += len(events[i].Data) + len(events[i].Origin)
+	block.Last, block.LastTime, block.lastRecord = last.last(), last.Time, r.Number
+	before := h.recent.dataBytes
+	for i := range r.Batches {
+		h.recent.add(&r.Batches[i])
 	}
-	return bytes
+	block.bytes += h.recent.dataBytes - before
 }
 
 func (h *History) close() {
-	h.cache.add(h.recent)
-	h.open, h.recent = false, make([]publication.Event, 0, min(len(h.recent), 4096))
+	h.cache.add(h.blocks[len(h.blocks)-1].First, new(h.recent))
+	h.open, h.recent = false, contents{events: make([]publication.Event, 0, min(h.recent.count, 4096))}
 	h.closed.Ring()
 }
 

@@ -63,8 +63,8 @@ func (l *log) write(entries ...entry.Entry) {
 				effect.Ignored = append(effect.Ignored, Ignored{effect.Number, i + 1})
 				break
 			}
-			events := slices.Collect(e.Events(uint64(len(l.events))+1, l.now))
-			l.events, effect.Events = append(l.events, events...), append(effect.Events, events...)
+			batch := Batch{uint64(len(l.events)) + 1, l.now, *e}
+			l.events, effect.Batches = slices.AppendSeq(l.events, batch.events()), append(effect.Batches, batch)
 		}
 	}
 }
@@ -158,6 +158,48 @@ func TestAReadNumbersPublicationsAsApplyingDid(t *testing.T) {
 	}
 }
 
+func TestABlockOfVeryManyPublicationsIsReadInParts(t *testing.T) {
+	r, l := testkit.Rand(t), &log{header: entry.Header{Time: int64(time.Hour)}}
+	numbered := func(count int) entry.Entry {
+		e := publish()
+		for range count {
+			e.Add(fmt.Appendf(nil, `{"n":%d}`, r.IntN(10)), []byte("origin")[:r.IntN(2)])
+		}
+		return e
+	}
+	l.write(numbered(5))
+	l.write(numbered(7), numbered(maxDecodedEvents+r.IntN(pageEvents)), numbered(1), numbered(pageEvents), publish(`{"n":10}`, `{"n":11}`))
+	l.write(numbered(2*maxDecodedEvents), numbered(3))
+	l.write(numbered(2), &entry.Trim{})
+	last := uint64(len(l.events))
+	for _, cacheBytes := range []int{0, 8 << 20} {
+		h := l.history(t, cacheBytes)
+		if !reflect.DeepEqual(readAll(t, h, 1, last), l.events) {
+			t.Fatal("the publications differ")
+		}
+		for range 20 {
+			first := 1 + r.Uint64N(last)
+			through := min(last, first+r.Uint64N(3*pageEvents))
+			if got, err := h.Between(t.Context(), first, through); err != nil || !reflect.DeepEqual(got, l.events[first-1:through]) {
+				t.Fatalf("publications %d to %d differ, or give %v", first, through, err)
+			}
+		}
+		for _, effect := range l.effects {
+			for _, b := range effect.Batches {
+				if got, err := h.LastThrough(t.Context(), b.Time); err != nil || got.Position != b.last() || got.Time != b.Time {
+					t.Fatalf("the last through %d is %+v, %v; want %d", b.Time, got, err, b.last())
+				}
+			}
+		}
+		if err := h.summarizeBlock(t.Context(), h.blocks[0]); err != nil || h.Excludes(h.blocks[0], []*language.Filter{filterOf(t, "[n,eq,11]")}) {
+			t.Errorf("the summary leaves out the last page, or gives %v", err)
+		}
+		if cacheBytes > 0 && len(h.cache.byFirst) != len(h.blocks) {
+			t.Errorf("only %d of %d blocks fit in the cache", len(h.cache.byFirst), len(h.blocks))
+		}
+	}
+}
+
 func TestARestoredTableGoesOnWithTheSameBlocks(t *testing.T) {
 	r := testkit.Rand(t)
 	for range 20 {
@@ -233,7 +275,7 @@ func TestTheCacheKeepsWhatWasUsedLastWithinItsBound(t *testing.T) {
 		readAll(t, h, position, position)
 		held := 0
 		for _, element := range h.cache.byFirst {
-			held += sizeOf(element.Value.(cached).events)
+			held += element.Value.(cached).dataBytes
 		}
 		if held > cacheBytes {
 			t.Fatalf("the cache holds %d bytes", held)

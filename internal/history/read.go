@@ -4,30 +4,61 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sort"
 
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// From returns the publications from a position to the end of its block. They
-// are shared, and must not be changed.
+// From returns the publications from a position to the end of its block, or in a
+// large block the first of those. They are shared, and must not be changed.
 func (h *History) From(ctx context.Context, position uint64) ([]publication.Event, error) {
-	block, events, err := h.lookup(position)
+	held, err := h.read(ctx, position)
 	if err != nil {
 		return nil, err
 	}
-	if events == nil {
-		if events, err = h.load(ctx, block); err != nil {
-			return nil, err
-		}
-		h.cache.add(events)
-	}
-	return events[position-block.First:], nil
+	return held.from(position), nil
 }
 
-// lookup returns a position's block, and its events if they are in memory.
-func (h *History) lookup(position uint64) (Block, []publication.Event, error) {
+// Between returns the publications from first to last, which must not be changed.
+func (h *History) Between(ctx context.Context, first, last uint64) ([]publication.Event, error) {
+	return gather(first, last, func(position uint64) (*contents, error) { return h.read(ctx, position) })
+}
+
+// InMemory is Between, but returns nil if that would need the journal.
+func (h *History) InMemory(first, last uint64) []publication.Event {
+	all, _ := gather(first, last, func(position uint64) (*contents, error) {
+		_, held, err := h.lookup(position)
+		return held, err
+	})
+	return all
+}
+
+func gather(first, last uint64, blockAt func(position uint64) (*contents, error)) (all []publication.Event, _ error) {
+	for position := first; position <= last; position = first + uint64(len(all)) {
+		held, err := blockAt(position)
+		if held == nil {
+			return nil, err
+		}
+		events := held.from(position)
+		all = append(all, events[:min(uint64(len(events)), last+1-position)]...)
+	}
+	return all, nil
+}
+
+// read returns the contents of a position's block.
+func (h *History) read(ctx context.Context, position uint64) (*contents, error) {
+	block, held, err := h.lookup(position)
+	if held != nil || err != nil {
+		return held, err
+	}
+	if held, err = h.load(ctx, block); err == nil {
+		h.cache.add(block.First, held)
+	}
+	return held, err
+}
+
+// lookup returns a position's block, and its contents if they are in memory.
+func (h *History) lookup(position uint64) (Block, *contents, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	i := h.find(position)
@@ -35,28 +66,18 @@ func (h *History) lookup(position uint64) (Block, []publication.Event, error) {
 	case i == len(h.blocks) || h.blocks[i].First > position:
 		return Block{}, nil, ErrTrimmed
 	case h.open && i == len(h.blocks)-1:
-		return h.blocks[i], slices.Clip(h.recent), nil
+		return h.blocks[i], new(h.recent), nil
 	default:
 		return h.blocks[i], h.cache.get(h.blocks[i].First), nil
 	}
 }
 
-// InMemory returns the publications from first to last, or nil if that would
-// need the journal.
-func (h *History) InMemory(first, last uint64) (all []publication.Event) {
-	for position := first; position <= last; position = first + uint64(len(all)) {
-		block, events, _ := h.lookup(position)
-		if events == nil {
-			return nil
-		}
-		all = append(all, events[position-block.First:min(last, block.Last)+1-block.First]...)
-	}
-	return all
-}
-
 // load numbers a block's publications, and times them, as applying them did.
-func (h *History) load(ctx context.Context, block Block) ([]publication.Event, error) {
-	events := make([]publication.Event, 0, block.Last+1-block.First)
+func (h *History) load(ctx context.Context, block Block) (*contents, error) {
+	count, held := block.Last+1-block.First, new(contents)
+	if count <= maxDecodedEvents {
+		held.events = make([]publication.Event, 0, count)
+	}
 	logTime := block.before
 	err := h.source.Read(ctx, block.firstRecord, block.lastRecord, func(number uint64, record []byte) error {
 		if slices.Contains(block.ignored, Ignored{Record: number}) {
@@ -75,17 +96,17 @@ func (h *History) load(ctx context.Context, block Block) ([]publication.Event, e
 			if err != nil {
 				return fmt.Errorf("record %d: %w", number, err)
 			}
-			events = slices.AppendSeq(events, entry.PublicationsOf(opened).Events(block.First+uint64(len(events)), logTime))
+			held.add(&Batch{block.First + uint64(held.count), logTime, *entry.PublicationsOf(opened)})
 		}
 		return nil
 	})
-	if err == nil && uint64(len(events)) != block.Last+1-block.First {
-		err = fmt.Errorf("records %d to %d hold %d publications", block.firstRecord, block.lastRecord, len(events))
+	if err == nil && uint64(held.count) != count {
+		err = fmt.Errorf("records %d to %d hold %d publications", block.firstRecord, block.lastRecord, held.count)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read publications %d to %d: %w", block.First, block.Last, err)
 	}
-	return events, nil
+	return held, nil
 }
 
 // LastThrough returns the last publication with a log time up to the given
@@ -97,10 +118,9 @@ func (h *History) LastThrough(ctx context.Context, logTime int64) (publication.E
 	if !found || next.FirstTime > logTime {
 		return last, nil
 	}
-	events, err := h.From(ctx, next.First)
+	held, err := h.read(ctx, next.First)
 	if err != nil {
 		return last, err
 	}
-	i := sort.Search(len(events), func(i int) bool { return events[i].Time > logTime })
-	return publication.Event{Position: events[i-1].Position, Time: events[i-1].Time}, nil
+	return held.lastThrough(logTime), nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/tidings/tidings/internal/codec"
-	"github.com/tidings/tidings/internal/publication"
 )
 
 // Write appends the table of blocks, for a snapshot.
@@ -51,7 +50,7 @@ func ReadTable(r *codec.Reader) Table {
 
 // Restore replaces the blocks with a snapshot's, and reads the open one back.
 func (h *History) Restore(ctx context.Context, t Table) (err error) {
-	var recent []publication.Event
+	recent := new(contents)
 	if t.open {
 		if recent, err = h.load(ctx, t.blocks[len(t.blocks)-1]); err != nil {
 			return err
@@ -59,6 +58,6 @@ func (h *History) Restore(ctx context.Context, t Table) (err error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.blocks, h.open, h.recent = t.blocks, t.open, recent
+	h.blocks, h.open, h.recent = t.blocks, t.open, *recent
 	return nil
 }

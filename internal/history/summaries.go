@@ -50,11 +50,11 @@ func (h *History) summarizeBlock(ctx context.Context, block Block) error {
 	if _, found := h.summaries.read(block); found {
 		return nil
 	}
-	events, err := h.From(ctx, block.First)
+	held, err := h.read(ctx, block.First)
 	if err != nil {
 		return err
 	}
 	z := h.cache.summarizers.Get().(*summarizer)
 	defer h.cache.summarizers.Put(z)
-	return h.summaries.write(block, z.summarize(events))
+	return h.summaries.write(block, z.summarize(held.data))
 }

@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -86,12 +87,12 @@ type field struct {
 	place    int // of its range, plus one; 0 if that is not known
 }
 
-func (z *summarizer) summarize(events []publication.Event) []byte {
+func (z *summarizer) summarize(publications iter.Seq[[]byte]) []byte {
 	z.items, z.ranges, z.places = z.items[:0], z.ranges[:0], map[uint64]int{}
 	clear(z.seen[:])
-	for i := range events {
+	for data := range publications {
 		z.lastName = 0
-		z.value(&field{}, events[i].Data, 0)
+		z.value(&field{}, data, 0)
 	}
 	clear(z.recent[:])
 

@@ -24,14 +24,14 @@ func filterOf(t *testing.T, text string) *language.Filter {
 
 func summaryOf(t *testing.T, z *summarizer, publications []string) summary {
 	t.Helper()
-	events := make([]publication.Event, len(publications))
+	data := make([][]byte, len(publications))
 	for i, text := range publications {
 		var err error
-		if events[i].Data, err = publication.AppendJSON(nil, []byte(text)); err != nil {
+		if data[i], err = publication.AppendJSON(nil, []byte(text)); err != nil {
 			t.Fatalf("%s: %v", text, err)
 		}
 	}
-	s, ok := parseSummary(z.summarize(events))
+	s, ok := parseSummary(z.summarize(slices.Values(data)))
 	if !ok {
 		t.Fatalf("the summary of %s does not parse", publications)
 	}

@@ -24,7 +24,7 @@ const (
 	// linkWork is the cost of trying one literal, or one family, at one place.
 	linkWork = 8
 
-	// A search may take this much for each byte of its publication, and be nobody's fault.
+	// A search may take freeWork, and this much for each byte of its publication, and be nobody's fault.
 	freeWorkPerByte = 16
 	// BillWork is what one filter is charged at a time for work that several have caused. It
 	// is about what it takes an owner to get that filter out of the way.
@@ -58,7 +58,7 @@ func (x *matcher) beginWork(size int) {
 
 // billVisit follows a visit to a node, when everything is metered. searchWork was at before.
 func (x *matcher) billVisit(n *node, before int) {
-	if nodeWork*len(x.queue)+x.searchWork <= freeWorkPerByte*len(x.event.data) {
+	if nodeWork*len(x.queue)+x.searchWork <= freeWork+freeWorkPerByte*len(x.event.data) {
 		return
 	}
 	for x.owed += nodeWork + x.searchWork - before; x.owed >= BillWork; x.owed -= BillWork {
