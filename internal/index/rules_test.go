@@ -141,12 +141,12 @@ func TestAMeterLosesOnlyTheFiltersThatItRefuses(t *testing.T) {
 		m.add(languagetest.RuleFilter(r))
 	}
 	refusals := 0
-	for range 200 {
+	for round := range 400 {
 		b, data := newBudget(map[uint64]int{}), languagetest.RulePublication(r)
 		for _, h := range m.held {
 			b.left[h.tag] = r.IntN(1 << r.IntN(20))
 		}
-		tags, _ := m.MatchMetered(data, nil, b, false)
+		tags, _ := m.MatchMetered(data, nil, b, round%2 == 0)
 		for _, h := range m.held {
 			if got, holds := slices.Contains(tags, h.tag), h.filter.Matches(data); got != (holds && !b.refused[h.tag]) {
 				t.Fatalf("%s on %s: reported %t, holds %t, refused %t", h.text, data, got, holds, b.refused[h.tag])
@@ -156,6 +156,43 @@ func TestAMeterLosesOnlyTheFiltersThatItRefuses(t *testing.T) {
 	}
 	if refusals == 0 {
 		t.Error("nothing was refused")
+	}
+}
+
+func TestLiteralsThatAreGivenUpLeaveEveryFilterThatHoldsUndecided(t *testing.T) {
+	const sides = 30
+	crowded := strings.Repeat("aaaaaaabaaaaaaac", 200) + strings.Repeat("a", 20) + "b" + strings.Repeat("a", 20)
+	// A negated reading is computed only when a filter is verified.
+	for _, form := range []string{`[t,str-contains,%s]`, `[t,not str-contains,%s]`, `[k,eq,1] not {[lower(t),str-contains,%s]}`} {
+		m := newModel(t)
+		for i := range sides * sides {
+			m.add(fmt.Sprintf(form, strings.Repeat("a", 8+i/sides)+"b"+strings.Repeat("a", 8+i%sides)))
+		}
+		m.add(`[t,str-contains,cab][k,eq,1]`)
+		m.add(`[k,eq,1]`)
+		data, b := []byte(`{"k":1,"t":"`+crowded+`"}`), newBudget(map[uint64]int{})
+		for _, h := range m.held {
+			b.left[h.tag] = 1 << 30
+		}
+		tags, _ := m.MatchMetered(data, nil, b, true)
+		for _, h := range m.held {
+			if got := slices.Contains(tags, h.tag); !b.refused[h.tag] && got != h.filter.Matches(data) || b.refused[h.tag] && got {
+				t.Fatalf("%s: reported %t, undecided %t", h.text, got, b.refused[h.tag])
+			}
+		}
+		if len(b.refused) == 0 {
+			t.Errorf("%s: nothing was given up", form)
+		}
+		m.check(string(data))
+
+		// Suspended filters cost nothing.
+		for _, h := range m.held[:sides*sides] {
+			m.Suspend(h.handle)
+		}
+		clear(b.refused)
+		if tags, _ = m.MatchMetered(data, nil, b, true); len(tags) != 1 || len(b.refused) > 0 {
+			t.Errorf("%s: with those suspended, %d match and %d are undecided", form, len(tags), len(b.refused))
+		}
 	}
 }
 

@@ -26,9 +26,8 @@ const (
 
 	// A search may take freeWork, and this much for each byte of its publication, and be nobody's fault.
 	freeWorkPerByte = 16
-	// BillWork is what one filter is charged at a time for work that several have caused. It
-	// is about what it takes an owner to get that filter out of the way.
-	BillWork = 2000
+	// billWork is what one filter is charged at a time for work that several have caused.
+	billWork = 500
 )
 
 // lastWork is that of the last publication.
@@ -46,14 +45,14 @@ func (x *matcher) beginWork(size int) {
 	x.searchWork, x.testsWork, x.event.literalWork, x.event.maxLiteralWork = 0, 0, 0, math.MaxInt
 	switch {
 	case x.meterAll:
-		x.event.maxLiteralWork = BillWork + freeWorkPerByte*size
+		x.event.maxLiteralWork = 8*freeWork + freeWorkPerByte*size
 	case x.meter != nil:
 		x.event.maxLiteralWork = maxAheadWork/2 + freeWorkPerByte*size
 	}
 }
 
 // Asking the meter about each entry of a node would cost far more than passing over it.
-// So such work adds up, and whichever filter is at hand when it reaches BillWork pays that.
+// So such work adds up, and whichever filter is at hand when it reaches billWork pays that.
 // On average each then pays its own part.
 
 // billVisit follows a visit to a node, when everything is metered. searchWork was at before.
@@ -61,7 +60,7 @@ func (x *matcher) billVisit(n *node, before int) {
 	if nodeWork*len(x.queue)+x.searchWork <= freeWork+freeWorkPerByte*len(x.event.data) {
 		return
 	}
-	for x.owed += nodeWork + x.searchWork - before; x.owed >= BillWork; x.owed -= BillWork {
+	for x.owed += nodeWork + x.searchWork - before; x.owed >= billWork; x.owed -= billWork {
 		if record := x.someRecordUnder(n); record != 0 {
 			x.bill(record)
 		}
@@ -70,14 +69,14 @@ func (x *matcher) billVisit(n *node, before int) {
 
 // billRepeat is for a record that a publication has reached again, when everything is metered.
 func (x *matcher) billRepeat(record ref) {
-	if x.owed += candidateWork; x.owed >= BillWork {
-		x.owed -= BillWork
+	if x.owed += candidateWork; x.owed >= billWork {
+		x.owed -= billWork
 		x.bill(record)
 	}
 }
 
 func (x *matcher) bill(record ref) {
-	if tag := x.header(record).tag; !x.meter.Allow(tag, BillWork) {
+	if tag := x.header(record).tag; !x.meter.Allow(tag, billWork) {
 		x.refused = append(x.refused, tag)
 	}
 }

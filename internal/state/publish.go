@@ -19,6 +19,8 @@ const (
 	maxFetchTags = 1024
 	// A publication whose slow tests cost more is matched again, with each paid for beforehand.
 	maxAheadSlowWork = 4 * feed.CostlyWork
+	// fallBehindWork is the cost of taking one feed off the live path.
+	fallBehindWork = 2000
 )
 
 func (s *State) publish(e *entry.Publish, result *Result) error {
@@ -73,10 +75,10 @@ func (m *liveMeter) Allow(tag uint64, work int) bool {
 func (m *liveMeter) Undecided(tag uint64) { m.refused = append(m.refused, m.slots[engine.SlotOf(tag)]) }
 
 // indexOverworked reports whether all that the index does for the rest of this record counts against
-// feeds. A search is allowed as much more as it would take to bill every filter, as that may not end it sooner.
+// feeds. A search is allowed as much more as it would take to leave every feed behind, since ending it may take that.
 func (s *State) indexOverworked() bool {
 	free := 4 * s.recordWork
-	return s.recordIndexWork.Verifying > free || s.recordIndexWork.Finding > free+index.BillWork*s.index.Len()
+	return s.recordIndexWork.Verifying > free || s.recordIndexWork.Finding > free+fallBehindWork*s.index.Len()
 }
 
 // routeAll matches publications ahead, on several cores, and then routes them in
