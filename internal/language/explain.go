@@ -2,6 +2,7 @@ package language
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -154,18 +155,21 @@ func whyNot(p *Predicate, data []byte) string {
 		return explainGroup(p, data)
 	}
 	found := describe(p.Path, data)
-	values := valuesAt(p.Path, data)
-	if len(values) == 0 || p.Op == OpPresent || p.Op == OpAbsent {
+	if p.Op == OpPresent || p.Op == OpAbsent {
 		return found
 	}
-	best, example := Ignored, values[0]
-	for _, v := range values {
-		if got := p.Test(v); got > best {
+	var example publication.Value
+	best, count := Ignored, 0
+	for v := range valuesAt(p.Path, data) {
+		if got := p.Test(v); got > best || count == 0 {
 			best, example = got, v
 		}
+		count++
 	}
-	one := len(values) == 1
+	one := count == 1
 	switch {
+	case count == 0:
+		return found
 	case best == Ignored && one:
 		return found + ", not " + looksAt(p)
 	case best == Ignored:
@@ -235,19 +239,27 @@ func demand(p *Predicate) string {
 	return fmt.Sprintf(demands[p.Op], p.Operand)
 }
 
-func valuesAt(path publication.Path, data []byte) (values []publication.Value) {
-	path.Values(data, func(raw []byte) bool {
-		values = append(values, publication.ValueOf(raw))
-		return true
-	})
-	return values
+func valuesAt(path publication.Path, data []byte) iter.Seq[publication.Value] {
+	return func(yield func(publication.Value) bool) {
+		path.Values(data, func(raw []byte) bool { return yield(publication.ValueOf(raw)) })
+	}
+}
+
+// firstValues returns some of the values at a path, and how many there are.
+func firstValues(path publication.Path, data []byte, most int) (values []publication.Value, count int) {
+	for v := range valuesAt(path, data) {
+		if count++; count <= most {
+			values = append(values, v)
+		}
+	}
+	return values, count
 }
 
 // describe says what a publication has at a path.
 func describe(path publication.Path, data []byte) string {
 	const shown = 3
 	name := "`" + prose.Shorten(path.String(), 60) + "`"
-	values := valuesAt(path, data)
+	values, count := firstValues(path, data, shown)
 	switch {
 	case len(values) == 1:
 		return name + " is " + describeValue(values[0])
@@ -259,13 +271,13 @@ func describe(path publication.Path, data []byte) string {
 		return name + " is missing" + similarKey(path, data)
 	}
 	var some []string
-	for _, v := range values[:min(len(values), shown)] {
+	for _, v := range values {
 		some = append(some, prose.Shorten(v.String(), 30))
 	}
-	if len(values) > shown {
+	if count > shown {
 		some = append(some, "...")
 	}
-	return fmt.Sprintf("%s has %d values (%s)", name, len(values), strings.Join(some, ", "))
+	return fmt.Sprintf("%s has %d values (%s)", name, count, strings.Join(some, ", "))
 }
 
 // similarKey points out a key that differs from the path's first only in letter case.

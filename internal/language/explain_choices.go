@@ -34,12 +34,11 @@ func whatPasses(p *Predicate, data []byte) string {
 	if p.Negated || p.Op == OpPresent || p.Op == OpAbsent {
 		return found
 	}
-	values := valuesAt(p.Path, data)
-	for _, v := range values {
+	for v := range valuesAt(p.Path, data) {
 		if p.Test(v) != Passed {
 			continue
 		}
-		if len(values) > 1 {
+		if _, count := firstValues(p.Path, data, 0); count > 1 {
 			found += ", among them " + describeValue(v)
 		}
 		if p.Choices() != nil {

@@ -27,7 +27,7 @@ func whyUnread(r *publication.Reading, data []byte) string {
 		return ", as there is no text, number or boolean"
 	}
 	found := ", as " + describe(r.Of, data)
-	if len(valuesAt(r.Of, data)) == 0 {
+	if _, count := firstValues(r.Of, data, 0); count == 0 {
 		return found
 	}
 	if r.Inside != nil {
@@ -58,7 +58,7 @@ func explainArithmetic(p *Predicate, data []byte, values []publication.Value) (h
 	case open == nil:
 		return p.HoldsWith(data, operand), fmt.Sprintf("%s, and %s is %s", found, expression, operand)
 	}
-	for _, v := range valuesAt(p.Path, data) {
+	for v := range valuesAt(p.Path, data) {
 		if v.Kind() == publication.Number {
 			return true, fmt.Sprintf("%s; the outcome depends on the value that %s gets in a match", found, open)
 		}
