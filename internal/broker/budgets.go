@@ -29,6 +29,8 @@ const (
 // budgets is what the spaces of a host share. One that is alone has all of each.
 type budgets struct {
 	queued, held, deadLetters, attempts, deliveries, watches, latestValues *share.Budget
+	// replies is the memory of pulls and lists that are being sent.
+	replies *share.Budget
 	// general is the memory that has no budget of its own.
 	general, disk *share.Budget
 	// These add up the spaces' subscriptions, their lagging feeds, and state.Usage.VacatedBytes.
@@ -60,6 +62,8 @@ func newBudgets(o *Options) *budgets {
 		subscriptions: share.New(rankingBytes / subscriptionBytes), lagging: share.New(rankingBytes), vacated: share.New(rankingBytes),
 		cache: history.NewCache(historyCacheBytes), snapshots: make(chan struct{}, maxSnapshots),
 	}
+	// One that is alone is as large as it may be.
+	b.replies = share.New(int64(max(o.share(replyDivisor, maxRepliesBytes), 2*maxPullBytes)))
 	b.previews = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 	// One costly step can take a minute, so there is a second place for those.
 	half := runtime.GOMAXPROCS(0) / 2
@@ -70,7 +74,7 @@ func newBudgets(o *Options) *budgets {
 // shares is one space's accounts with its host's budgets.
 type shares struct {
 	queued, held, deadLetters, attempts, deliveries, watches, latestValues, general, disk *share.Account
-	subscriptions, lagging, vacated                                                       *share.Account
+	subscriptions, lagging, vacated, replies                                              *share.Account
 	// squeezed asks keepAllowances to give up what is over a limit.
 	squeezed atomic.Bool
 	// grantedBytes is the memory that has been reserved for texts since the start.
@@ -90,6 +94,7 @@ func (b *Broker) openShares() {
 	own.deadLetters, own.attempts, own.deliveries = all.deadLetters.Open(squeeze), all.attempts.Open(squeeze), all.deliveries.Open(squeeze)
 	own.watches, own.latestValues, own.disk = all.watches.Open(nil), all.latestValues.Open(nil), all.disk.Open(nil)
 	own.subscriptions, own.lagging, own.vacated = all.subscriptions.Open(nil), all.lagging.Open(nil), all.vacated.Open(nil)
+	own.replies = all.replies.Open(nil)
 }
 
 func (b *Broker) closeShares() {
@@ -97,7 +102,7 @@ func (b *Broker) closeShares() {
 	b.locked(func(*state.State) { own.closed = true })
 	for _, a := range []*share.Account{
 		own.queued, own.held, own.deadLetters, own.attempts, own.deliveries, own.watches, own.latestValues, own.general, own.disk,
-		own.subscriptions, own.lagging, own.vacated,
+		own.subscriptions, own.lagging, own.vacated, own.replies,
 	} {
 		a.Close()
 	}

@@ -13,6 +13,12 @@ import (
 // complete reads the publications of plain matches, which the state holds as
 // positions only. The caller has b.retained read-locked.
 func (b *Broker) complete(list *notification.List) error {
+	_, err := b.completeWithin(list, usualSharedBytes)
+	return err
+}
+
+// completeWithin is complete, and returns the size of the blocks that the list then keeps in memory.
+func (b *Broker) completeWithin(list *notification.List, maxSharedBytes int) (sharedBytes int, err error) {
 	briefs := list.Briefs
 	positionOf := func(i int) uint64 {
 		if briefs[i].Rest != nil {
@@ -20,20 +26,25 @@ func (b *Broker) complete(list *notification.List) error {
 		}
 		return briefs[i].Position
 	}
-	return b.readEvents(len(briefs), positionOf, func(i int, event *publication.Event) { briefs[i].Event = event })
+	return b.readEvents(len(briefs), maxSharedBytes, positionOf, func(i int, event *publication.Event) { briefs[i].Event = event })
 }
 
 // completeEvents is complete for events that have only their positions, or are zero.
 func (b *Broker) completeEvents(events []publication.Event) error {
-	return b.readEvents(len(events), func(i int) uint64 { return events[i].Position }, func(i int, event *publication.Event) { events[i] = *event })
+	positionOf := func(i int) uint64 { return events[i].Position }
+	_, err := b.readEvents(len(events), usualSharedBytes, positionOf, func(i int, event *publication.Event) { events[i] = *event })
+	return err
 }
 
 // An event of history's keeps its whole block in memory. So those that are less than
 // this part of theirs are copied, or a few thousand rare matches would take gigabytes.
-const leastSharedPart = 16
+// So are all that would make one list keep too many blocks.
+const leastSharedPart, usualSharedBytes = 16, 2 << 20
 
 // readEvents gives each of some items its publication, which must not be changed. The position 0 is for one that needs none.
-func (b *Broker) readEvents(count int, positionOf func(item int) uint64, set func(item int, event *publication.Event)) (err error) {
+func (b *Broker) readEvents(
+	count, maxSharedBytes int, positionOf func(item int) uint64, set func(item int, event *publication.Event),
+) (sharedBytes int, err error) {
 	var (
 		events []publication.Event
 		shared bool
@@ -45,10 +56,13 @@ func (b *Broker) readEvents(count int, positionOf func(item int) uint64, set fun
 		}
 		if len(events) == 0 || position-events[0].Position >= uint64(len(events)) {
 			if events, err = b.history.From(b.healthy, position); err != nil {
-				return b.errUnread(err)
+				return 0, b.errUnread(err)
 			}
 			block, _, _ := b.history.BlockAt(position)
-			shared = fillsBytes(block.MemoryBytes()/leastSharedPart, events, item, count, positionOf)
+			size := block.MemoryBytes()
+			if shared = sharedBytes+size <= maxSharedBytes && fillsBytes(size/leastSharedPart, events, item, count, positionOf); shared {
+				sharedBytes += size
+			}
 		}
 		if event := &events[position-events[0].Position]; shared {
 			set(item, event)
@@ -56,7 +70,7 @@ func (b *Broker) readEvents(count int, positionOf func(item int) uint64, set fun
 			set(item, new(event.Clone()))
 		}
 	}
-	return nil
+	return sharedBytes, nil
 }
 
 // fillsBytes reports whether the items from one on take so many bytes of some events, before any needs others.

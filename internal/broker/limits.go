@@ -28,8 +28,10 @@ const (
 
 	defaultPull, maxPull = 100, 10_000
 	maxPullBytes         = 16 << 20
-	maxWaitingPulls      = 10_000
-	maxWait              = 5 * time.Minute
+	// A pull or a list may have this much, however many others are being sent.
+	minReplyBytes   = 32 << 10
+	maxWaitingPulls = 10_000
+	maxWait         = 5 * time.Minute
 
 	defaultLease, maxLease = 30 * time.Second, 24 * time.Hour
 	defaultChangeWait      = 10 * time.Second

@@ -11,6 +11,7 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
+	"github.com/tidings/tidings/internal/share"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -38,11 +39,12 @@ type Pulled struct {
 	// Subscriptions counts those that feed the inbox.
 	Subscriptions int
 	offer         *state.Offer
+	loan          share.Loan
 }
 
-// Recycle lets a later pull reuse the memory of the notifications. It is optional.
+// Recycle must be called once, when the notifications have been sent. A later pull reuses their memory.
 func (p Pulled) Recycle() {
-	if p.offer != nil {
+	if p.loan.Set(0); p.offer != nil {
 		p.offer.Recycle()
 	}
 }
@@ -61,8 +63,9 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 	if err := b.beginPull(ctx, r); err != nil {
 		return Pulled{}, err
 	}
-	p := pull{PullRequest: r, owner: caller.Owner(), began: time.Now()}
+	p := pull{PullRequest: r, owner: caller.Owner(), began: time.Now(), loan: b.shares.replies.Loan()}
 	defer b.leaveWaiters(&p)
+	defer p.loan.Set(0)
 	for {
 		offer, ready, err := b.offerInbox(&p)
 		switch {
@@ -76,9 +79,15 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 		case len(offer.Briefs) == 0:
 			return Pulled{List: &offer.List, CaughtUp: !offer.Scanning, Subscriptions: offer.Members}, nil
 		default:
-			if pulled, err := b.lease(ctx, r, offer); err != nil || len(pulled.Briefs) > 0 {
-				return pulled, err
+			pulled, err := b.lease(ctx, r, offer)
+			if err != nil {
+				return Pulled{}, err
 			}
+			if len(pulled.Briefs) > 0 {
+				pulled.loan, p.loan = p.loan, share.Loan{}
+				return pulled, nil
+			}
+			p.loan.Set(0)
 			p.skip = rand.N(maxSkippedKeys) // another node was first
 		}
 	}
@@ -119,6 +128,8 @@ type pull struct {
 	// waiting: it counts among its inbox's waiters.
 	waiting bool
 	skip    int
+	// loan is the memory of its offer.
+	loan share.Loan
 }
 
 // maxSkippedKeys bounds how far from the oldest key a pull looks after a lost race.
@@ -129,23 +140,28 @@ const maxSkippedKeys = 64
 func (b *Broker) offerInbox(p *pull) (offer *state.Offer, ready <-chan struct{}, err error) {
 	b.retained.RLock()
 	defer b.retained.RUnlock()
+	var room int
 	unread := b.lockedWithKeys(p.Inbox, false, func(s *state.State) {
 		b.waiters.leaveInbox(p)
 		if err = s.CheckInbox(p.Inbox, p.owner); err != nil {
 			return
 		}
-		share := state.Share{Skip: p.skip}
+		part := state.Share{Skip: p.skip}
 		if waiting := b.waiters.inboxes[p.Inbox]; waiting != nil {
-			share.Others = waiting.count
+			part.Others = waiting.count
 		}
-		if offer = s.OfferInbox(p.Inbox, p.Max, maxPullBytes, share); len(offer.Briefs) == 0 && time.Since(p.began) < p.patience(offer) {
+		room = p.loan.Room(minReplyBytes, maxPullBytes)
+		offer = s.OfferInbox(p.Inbox, p.Max, room, part)
+		if p.loan.Set(offer.Bytes()); len(offer.Briefs) == 0 && time.Since(p.began) < p.patience(offer) {
 			ready, err = b.waiters.joinInbox(p)
 		}
 	})
 	if err = cmp.Or(unread, err); err == nil {
-		if err = b.complete(&offer.List); err != nil {
+		var blocksBytes int
+		if blocksBytes, err = b.completeWithin(&offer.List, room); err != nil {
 			b.withdraw(offer)
 		}
+		p.loan.Set(max(offer.Bytes(), blocksBytes))
 	}
 	return offer, ready, err
 }

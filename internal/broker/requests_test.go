@@ -250,4 +250,18 @@ func TestLatestLooksBackThroughHistory(t *testing.T) {
 	}
 }
 
+func TestLatestLooksThroughAllOfAVastRequest(t *testing.T) {
+	const count = 200_000
+	b, ctx, batch := open(t, broker.Options{}), operator(t), new(broker.Batch)
+	for n := range count {
+		must(0, batch.Add(fmt.Appendf(nil, `{"n":%d}`, n+1)))
+	}
+	must(b.Publish(ctx, batch, broker.RequestID{}))
+	for _, want := range []uint64{1, 8192, count - 8192, count - 8191, count} {
+		if event, _, err := b.Latest(ctx, fmt.Sprintf("[n,<=,%d]", want), anyEvent); event.Position != want || err != nil {
+			t.Errorf("position %d, %v; want %d", event.Position, err, want)
+		}
+	}
+}
+
 func anyEvent(publication.Event) bool { return true }

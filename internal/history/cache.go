@@ -3,6 +3,8 @@ package history
 import (
 	"container/list"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // A Cache holds the decoded blocks of any number of histories, up to a size. The
@@ -14,12 +16,15 @@ type Cache struct {
 	holders map[*cachePart]struct{}
 	// summarizers lends working memory, which an idle history then need not keep.
 	summarizers sync.Pool
+	// loading has room for the blocks that all histories are reading from their journals.
+	loading *semaphore.Weighted
 }
 
 // NewCache returns an empty cache.
 func NewCache(sizeBytes int) *Cache {
 	return &Cache{
 		freeBytes: sizeBytes, holders: map[*cachePart]struct{}{}, summarizers: sync.Pool{New: func() any { return new(summarizer) }},
+		loading: semaphore.NewWeighted(2 * maxLoadingBytes),
 	}
 }
 

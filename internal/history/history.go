@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidings/tidings/internal/publication"
 	"github.com/tidings/tidings/internal/timing"
 )
@@ -65,6 +67,8 @@ type Ignored struct {
 type History struct {
 	source    Source
 	summaries *summaries
+	// loading has room for the blocks that this history is reading from its journal.
+	loading *semaphore.Weighted
 
 	mu     sync.Mutex
 	blocks []Block
@@ -79,7 +83,7 @@ type History struct {
 // New returns an empty history, whose summaries live in dir.
 func New(source Source, dir string, cache *Cache) *History {
 	return &History{
-		source: source, summaries: newSummaries(dir), closed: timing.NewBell(),
+		source: source, summaries: newSummaries(dir), closed: timing.NewBell(), loading: semaphore.NewWeighted(maxLoadingBytes),
 		cache: &cachePart{Cache: cache, byFirst: map[uint64]*list.Element{}},
 	}
 }

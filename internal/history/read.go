@@ -45,12 +45,28 @@ func gather(first, last uint64, blockAt func(position uint64) (*contents, error)
 	return all, nil
 }
 
+// One history reads this much from its journal at once, or else one block, and all together twice as much.
+// Otherwise every consumer of a backlog could have a block of its own in memory.
+const maxLoadingBytes = 8 << 20
+
 // read returns the contents of a position's block.
 func (h *History) read(ctx context.Context, position uint64) (*contents, error) {
 	block, held, err := h.lookup(position)
 	if held != nil || err != nil {
 		return held, err
 	}
+	size := int64(min(block.MemoryBytes(), maxLoadingBytes))
+	if err := h.loading.Acquire(ctx, size); err != nil {
+		return nil, err
+	}
+	defer h.loading.Release(size)
+	if _, held, err = h.lookup(position); held != nil || err != nil {
+		return held, err // those before it in the queue often want the same block
+	}
+	if err := h.cache.loading.Acquire(ctx, size); err != nil {
+		return nil, err
+	}
+	defer h.cache.loading.Release(size)
 	if held, err = h.load(ctx, block); err == nil {
 		h.cache.add(block.First, held)
 	}

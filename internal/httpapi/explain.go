@@ -13,6 +13,7 @@ import (
 	"github.com/tidings/tidings/internal/input"
 	"github.com/tidings/tidings/internal/language"
 	"github.com/tidings/tidings/internal/level"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
 )
 
@@ -41,6 +42,11 @@ func (a *api) explain(w http.ResponseWriter, r *http.Request) error {
 	}
 	if pattern == nil || data == nil {
 		return invalid(`the request needs a "filter" and a "publication"`)
+	}
+	// A suggestion keeps every distinct value of an array.
+	const memoryPerByte = 16
+	if err := limit.Reserve(r.Context(), memoryPerByte*int64(len(data))); err != nil {
+		return err
 	}
 	explanation := language.Explain(pattern, data)
 	wire := client.Explanation{Match: explanation.Match, Predicates: []client.Verdict{}, Warnings: wireWarnings(pattern)}

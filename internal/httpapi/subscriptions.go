@@ -124,16 +124,12 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	statuses, more := listing.Page, listing.More
-	if fit := fitting(statuses, func(s *subscription.Status) int {
-		return 512 + len(s.Filter.Text) + len(s.Filter.Bound) + s.Notes.Bytes()
-	}); fit < len(statuses) {
-		statuses, more = statuses[:fit], true
-	}
+	defer listing.Close()
+	statuses := listing.Page
 	page := client.SubscriptionPage{Subscriptions: make([]client.Subscription, len(statuses)), Total: listing.Total}
 	for i := range statuses {
 		page.Subscriptions[i] = wireStatus(&statuses[i])
-		if more {
+		if listing.More {
 			page.Next = &statuses[i].Name
 		}
 	}

@@ -5,6 +5,10 @@ package isolation
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
 	"testing"
 )
 
@@ -22,5 +26,75 @@ func TestRequestsOfMillionsOfPublicationsStayUnderTheMemoryLimit(t *testing.T) {
 	b.Crash()
 	if got := outline(b.drain("rare")); got != want {
 		t.Errorf("it gets\n%sand not\n%s", got, want)
+	}
+}
+
+// atOnce sends requests together, and returns how many of them got each status.
+func (b *broker) atOnce(count int, method, body string, path func(i int) string) map[int]int {
+	var (
+		sending  sync.WaitGroup
+		statuses = make([]int, count)
+	)
+	for i := range statuses {
+		request, err := http.NewRequestWithContext(b.patiently(), method, b.URL+path(i), strings.NewReader(body))
+		check(b.t, path(i), err)
+		if strings.HasPrefix(body, "<") {
+			request.Header.Set("Content-Type", "text/xml")
+		}
+		sending.Go(func() {
+			if reply, err := http.DefaultClient.Do(request); err == nil {
+				defer reply.Body.Close()
+				if _, err = io.Copy(io.Discard, reply.Body); err == nil {
+					statuses[i] = reply.StatusCode
+				}
+			}
+		})
+	}
+	sending.Wait()
+	counts := map[int]int{}
+	for _, status := range statuses {
+		counts[status]++
+	}
+	return counts
+}
+
+func TestManyReadersOfOneBacklogStayUnderTheMemoryLimit(t *testing.T) {
+	skipIfShort(t)
+	const readers, requests, perRequest = 60, 4, 4000
+	b := serveUnderLimit(t)
+	dense, rare := b.subscribe("dense", readers, "[class,eq,order]"), b.subscribe("rare", readers, "[id,eq,5]")
+	body := orders(0, perRequest, 4000)
+	for range requests {
+		b.publish(body)
+	}
+	for what, path := range map[string]func(int) string{
+		"all":   func(i int) string { return "/v1/inboxes/" + dense[i] + "/pull" },
+		"a few": func(i int) string { return "/v1/inboxes/" + rare[i] + "/pull" },
+	} {
+		if got := b.atOnce(readers, http.MethodPost, `{"max":10000,"lease":"1h"}`, path); got[http.StatusOK] != readers {
+			t.Fatalf("pulls of %s get %v", what, got)
+		}
+	}
+	query := func(i int) string { return fmt.Sprintf("/v1/watch?from=earliest&until=now&filter=[id,eq,%d]", i) }
+	if got := b.atOnce(readers, http.MethodGet, "", query); got[http.StatusOK] != readers {
+		t.Fatalf("queries get %v", got)
+	}
+	b.publish(numbered(1))
+}
+
+func TestRequestsThatGrowInMemoryStayUnderTheLimit(t *testing.T) {
+	skipIfShort(t)
+	const requests = 24
+	b := serveUnderLimit(t)
+	message := "<w:NotificationMessage><w:Message><r>" + strings.Repeat("<a/>", 4900) + "</r></w:Message></w:NotificationMessage>"
+	for path, body := range map[string]string{
+		"/wsn": `<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/" xmlns:w="http://docs.oasis-open.org/wsn/b-2"><s:Body><w:Notify>` +
+			strings.Repeat(message, 100) + "</w:Notify></s:Body></s:Envelope>",
+		"/v1/explain": `{"filter":"[a,>,1][text(a),eq,y]","publication":{"a":[` + strings.Repeat("0,", 500_000) + "0]}}",
+	} {
+		got := b.atOnce(requests, http.MethodPost, body, func(int) string { return path })
+		if served := got[http.StatusOK] + got[http.StatusAccepted]; served == 0 || served+got[http.StatusTooManyRequests] != requests {
+			t.Fatalf("%s gets %v", path, got)
+		}
 	}
 }

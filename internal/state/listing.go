@@ -8,7 +8,7 @@ import (
 )
 
 // One turn of a listing looks at about this many bytes, counting each subscription
-// as listedBytes, and each status that it makes as statusBytes.
+// as listedBytes, and each status that it makes as statusBytes more than its texts.
 const listingTurnBytes, listedBytes, statusBytes = 512 << 10, 128, 512
 
 // pastEveryName sorts after any character of a name.
@@ -20,10 +20,12 @@ type Listing struct {
 	Page  []subscription.Status
 	More  bool
 	Total int
+	// Bytes is about the size of the page.
+	Bytes int
 
-	query subscription.Query
-	after string
-	limit int
+	query           subscription.Query
+	after           string
+	limit, maxBytes int
 	// byOwnerAlone: the total is known without a look at each.
 	byOwnerAlone bool
 	// next is the name at which the next turn starts.
@@ -31,9 +33,10 @@ type Listing struct {
 }
 
 // NewListing asks for up to limit subscriptions with names beyond after, in the query's order.
-func NewListing(q subscription.Query, after string, limit int) *Listing {
+// It stops short of maxBytes, but for the first.
+func NewListing(q subscription.Query, after string, limit, maxBytes int) *Listing {
 	q.Search = strings.ToLower(q.Search)
-	l := &Listing{query: q, after: after, limit: limit, next: q.Prefix}
+	l := &Listing{query: q, after: after, limit: limit, maxBytes: maxBytes, next: q.Prefix}
 	if q.Reverse {
 		l.after, l.next = cmp.Or(after, pastEveryName), q.Prefix+pastEveryName
 	}
@@ -61,8 +64,8 @@ func (s *State) ContinueListing(l *Listing) (done bool) {
 		}
 		l.Total++
 		if name != l.after && (name < l.after) == l.query.Reverse {
-			if l.More = len(l.Page) == l.limit; !l.More {
-				l.Page, left = append(l.Page, *s.status(sub)), left-statusBytes
+			if l.More = l.More || len(l.Page) == l.limit; !l.More {
+				left -= l.add(s.status(sub))
 			}
 		}
 		return true
@@ -73,6 +76,15 @@ func (s *State) ContinueListing(l *Listing) (done bool) {
 		}
 	}
 	return done
+}
+
+// add puts a status on the page if it fits, and returns its size.
+func (l *Listing) add(status *subscription.Status) int {
+	size := statusBytes + len(status.Filter.Text) + len(status.Filter.Bound) + status.Notes.Bytes()
+	if l.More = l.Bytes+size > l.maxBytes && len(l.Page) > 0; !l.More {
+		l.Page, l.Bytes = append(l.Page, *status), l.Bytes+size
+	}
+	return size
 }
 
 // selectedBy also returns about how much text it had to read.

@@ -47,6 +47,9 @@ func (o *Offer) Recycle() {
 	idleOffers.Put(o)
 }
 
+// Bytes is about the size of its notifications, with their publications.
+func (o *Offer) Bytes() int { return o.bytes }
+
 // beginOffer dates an empty offer.
 func (s *State) beginOffer(o *Offer) *Offer {
 	o.AsOf, o.head, o.Space = s.asOf(), s.head.Position, s.options.Space

@@ -127,7 +127,7 @@ func BenchmarkListingTurn(b *testing.B) {
 	var l *state.Listing
 	for done := true; b.Loop(); done = s.ContinueListing(l) {
 		if done {
-			l = state.NewListing(subscription.Query{Search: "nowhere"}, "", 100)
+			l = state.NewListing(subscription.Query{Search: "nowhere"}, "", 100, 1<<30)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/wsn/xmltree"
 )
@@ -77,6 +78,9 @@ func newRequest(r *http.Request) *request {
 	return q
 }
 
+// A node can be four bytes of a request, and takes some 200 in the tree. It counts as this much more in flight.
+const nodeInFlightBytes = 64
+
 var errTooLarge = problem.New(problem.TooLarge,
 	"the request is larger than the limit of %d MiB; send its messages in several", broker.MaxRequestBytes>>20)
 
@@ -102,6 +106,9 @@ func (q *request) read() error {
 	text, err := xmltree.Decode(data.Bytes(), q.charset)
 	if err != nil {
 		return refuse("", "%v", err)
+	}
+	if err := limit.Reserve(q.Context(), int64(len(text)+nodeInFlightBytes*xmltree.MostNodes(text))); err != nil {
+		return err
 	}
 	root, err := xmltree.Parse(text)
 	if err != nil {

@@ -178,7 +178,7 @@ func (sh *Shared) findGroups(ctx context.Context) error {
 				sh.lockGroup(after).mu.Unlock()
 			}
 		}
-		if len(listing.Page) < pageSize {
+		if listing.Close(); !listing.More {
 			return nil
 		}
 	}

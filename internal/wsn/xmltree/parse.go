@@ -49,6 +49,11 @@ func Parse(source string) (*Node, error) {
 	return root, nil
 }
 
+// MostNodes bounds the nodes that Parse would make of a document, and is far quicker.
+func MostNodes(source string) int {
+	return min(2*strings.Count(source, "<")+strings.Count(source, "="), MaxNodes)
+}
+
 func (p *parser) skipMiscellany() {
 	for {
 		switch p.space(); {
