@@ -60,7 +60,8 @@ func (b *Broker) readEvents(
 			}
 			block, _, _ := b.history.BlockAt(position)
 			size := block.MemoryBytes()
-			if shared = sharedBytes+size <= maxSharedBytes && fillsBytes(size/leastSharedPart, events, item, count, positionOf); shared {
+			hasRoom := sharedBytes == 0 || sharedBytes+size <= maxSharedBytes
+			if shared = hasRoom && fillsBytes(size/leastSharedPart, events, item, count, positionOf); shared {
 				sharedBytes += size
 			}
 		}
