@@ -44,6 +44,17 @@ type description struct {
 }
 
 func (j *Journal) openShelf(ctx context.Context) (s shelf, err error) {
+	// A sweep can delete a snapshot between its being listed and its being read.
+	const attempts = 5
+	for range attempts {
+		if s, err = j.readShelf(ctx); !errors.Is(err, jetstream.ErrMsgNotFound) {
+			break
+		}
+	}
+	return s, err
+}
+
+func (j *Journal) readShelf(ctx context.Context) (s shelf, err error) {
 	s.names = &j.names
 	if s.stream, err = j.js.Stream(ctx, j.names.snapshotStream); err != nil {
 		return s, err

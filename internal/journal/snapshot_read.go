@@ -37,23 +37,41 @@ type Snapshot struct {
 // LoadSnapshot opens the latest snapshot, which is not deleted until it is
 // closed. ctx bounds the reads as well.
 func (j *Journal) LoadSnapshot(ctx context.Context) (*Snapshot, error) {
-	s, err := j.openShelf(ctx)
+	s, release, err := j.holdLatest(ctx)
 	if err != nil {
 		return nil, j.asNoMajority(err)
 	}
 	latest := s.latest()
 	if latest == nil {
-		return &Snapshot{err: io.EOF, release: func() {}}, nil
+		return &Snapshot{err: io.EOF, release: release}, nil
 	}
 	number, err := strconv.ParseUint(latest.Name, 10, 64)
 	if err != nil {
+		release()
 		return nil, fmt.Errorf("a snapshot has the name %q", latest.Name)
 	}
 	return &Snapshot{
 		Number: number, StoredBytes: int64(latest.Size),
-		ctx: ctx, journal: j, stream: s.stream, description: latest, release: j.inUse.hold(latest.NUID),
+		ctx: ctx, journal: j, stream: s.stream, description: latest, release: release,
 		digest: sha256.New(),
 	}, nil
+}
+
+// holdLatest returns a shelf whose latest snapshot no sweep will delete until the function is called. A sweep
+// that has missed the hold had seen a later snapshot before, so a second look shows that one too.
+func (j *Journal) holdLatest(ctx context.Context) (s shelf, _ func(), err error) {
+	for held, release := "", func() {}; ; {
+		if s, err = j.openShelf(ctx); err != nil {
+			release()
+			return s, nil, err
+		}
+		latest := s.latest()
+		if latest == nil || latest.NUID == held {
+			return s, release, nil
+		}
+		release()
+		held, release = latest.NUID, j.inUse.hold(latest.NUID)
+	}
 }
 
 func (s *Snapshot) Read(p []byte) (int, error) {

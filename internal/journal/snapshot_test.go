@@ -54,6 +54,34 @@ func mustOpenShelf(t *testing.T, j *Journal) shelf {
 	return s
 }
 
+func TestASnapshotCanBeLoadedWhileLaterOnesReplaceIt(t *testing.T) {
+	j := mustOpen(t, t.TempDir())
+	content := noise(100)
+	save(t, j, 1, content)
+	saving, saved := context.WithCancel(t.Context())
+	var readers errgroup.Group
+	for range 4 {
+		readers.Go(func() error {
+			for saving.Err() == nil {
+				snapshot, err := j.LoadSnapshot(t.Context())
+				if err != nil {
+					return err
+				}
+				got, err := io.ReadAll(snapshot)
+				if err = errors.Join(err, snapshot.Close()); err != nil || !bytes.Equal(got, content) {
+					return fmt.Errorf("snapshot %d has %d bytes: %w", snapshot.Number, len(got), err)
+				}
+			}
+			return nil
+		})
+	}
+	for number := range uint64(100) {
+		save(t, j, 2+number, content)
+	}
+	saved()
+	check(t, readers.Wait())
+}
+
 func TestOnlyTheLatestSnapshotIsKept(t *testing.T) {
 	j := mustOpen(t, t.TempDir())
 	wantSnapshot(t, j, 0, nil)
