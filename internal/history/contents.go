@@ -15,7 +15,11 @@ import (
 const (
 	eventOverheadBytes = 64
 	maxDecodedEvents   = 1 << 17
-	pageEvents         = 2048
+	// maxOpenEvents is for a block that may stay open, as that is outside the cache's bound.
+	maxOpenEvents = 1 << 14
+	pageEvents    = 2048
+	// lengthsBytes is the least that a stored publication has beside its data and origin.
+	lengthsBytes = 2
 )
 
 // A Batch is the publications that one entry has stored.
@@ -39,7 +43,11 @@ type contents struct {
 }
 
 func (c *contents) add(b *Batch) {
-	if c.count += b.Publications.Count; c.count <= maxDecodedEvents {
+	most := maxOpenEvents
+	if c.dataBytes+len(b.Publications.Body)-lengthsBytes*b.Publications.Count >= blockBytes {
+		most = maxDecodedEvents
+	}
+	if c.count += b.Publications.Count; c.count <= most && len(c.pages) == 0 {
 		c.events = slices.Grow(c.events, b.Publications.Count)
 		for event := range b.events() {
 			c.events, c.dataBytes = append(c.events, event), c.dataBytes+len(event.Data)+len(event.Origin)
@@ -56,7 +64,7 @@ func (c *contents) add(b *Batch) {
 }
 
 func (c *contents) memoryBytes() int {
-	const lengthsBytes, pageBytes = 2, 160
+	const pageBytes = 160
 	return c.dataBytes + cap(c.events)*eventOverheadBytes + (c.count-len(c.events))*lengthsBytes + cap(c.pages)*pageBytes
 }
 

@@ -128,6 +128,10 @@ func (h *History) extend(r *Record) {
 		h.close()
 	}
 	if !h.open {
+		if len(h.blocks) > 0 { // it is likely to be as long as the last
+			previous := &h.blocks[len(h.blocks)-1]
+			h.recent.events = make([]publication.Event, 0, min(previous.Last+1-previous.First, 4096))
+		}
 		h.blocks = append(h.blocks, Block{First: first.First, FirstTime: first.Time, firstRecord: r.Number, before: r.Before})
 		h.open = true
 	}
@@ -142,7 +146,7 @@ func (h *History) extend(r *Record) {
 
 func (h *History) close() {
 	h.cache.add(h.blocks[len(h.blocks)-1].First, new(h.recent))
-	h.open, h.recent = false, contents{events: make([]publication.Event, 0, min(h.recent.count, 4096))}
+	h.open, h.recent = false, contents{}
 	h.closed.Ring()
 }
 

@@ -200,6 +200,17 @@ func TestABlockOfVeryManyPublicationsIsReadInParts(t *testing.T) {
 	}
 }
 
+func TestAnOpenBlockOfTinyPublicationsIsSmall(t *testing.T) {
+	l := &log{}
+	for _, count := range []int{10, blockBytes / 3, 10} {
+		l.write(publish(slices.Repeat([]string{`{}`}, count)...))
+	}
+	h := l.history(t, 0)
+	if size := h.recent.memoryBytes(); !h.open || size > 4*blockBytes || !reflect.DeepEqual(readAll(t, h, 1, uint64(len(l.events))), l.events) {
+		t.Errorf("it takes %d bytes, or its publications differ; open: %t", size, h.open)
+	}
+}
+
 func TestARestoredTableGoesOnWithTheSameBlocks(t *testing.T) {
 	r := testkit.Rand(t)
 	for range 20 {

@@ -91,7 +91,7 @@ func (h *History) lookup(position uint64) (Block, *contents, error) {
 // load numbers a block's publications, and times them, as applying them did.
 func (h *History) load(ctx context.Context, block Block) (*contents, error) {
 	count, held := block.Last+1-block.First, new(contents)
-	if count <= maxDecodedEvents {
+	if count <= maxOpenEvents {
 		held.events = make([]publication.Event, 0, count)
 	}
 	logTime := block.before
