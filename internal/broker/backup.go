@@ -17,11 +17,18 @@ import (
 	"github.com/tidings/tidings/internal/store"
 )
 
+// maxBackups of one space are written at once, as each has some records in memory. Others wait.
+const maxBackups = 2
+
 // Backup writes all that the broker holds at this moment, while it goes on serving.
 func (b *Broker) Backup(ctx context.Context, w io.Writer) error {
 	if _, err := access.Require(ctx, access.Admin); err != nil {
 		return err
 	}
+	if !acquire(ctx, b.backupTurns) {
+		return errGaveUp(ctx)
+	}
+	defer func() { <-b.backupTurns }()
 	if err := b.barrier(ctx); err != nil {
 		return err
 	}

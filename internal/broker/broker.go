@@ -118,6 +118,7 @@ type Broker struct {
 	retained sync.RWMutex
 	// backups is read-locked by each backup, and holds purges off.
 	backups       sync.RWMutex
+	backupTurns   chan struct{}
 	deadLettering deadLettering
 	// appliedLevel is a copy of the state's level, for those who do not hold mu.
 	appliedLevel atomic.Uint32
@@ -204,6 +205,7 @@ func (h *Host) openJournal(ctx context.Context, space string) (*Broker, error) {
 	}
 	b := &Broker{
 		host: h, space: space, options: o, journal: j, log: commit.NewLog(j), waiters: newWaiters(), watchTurn: make(chan struct{}, 1), heldTurns: newHeldTurns(),
+		backupTurns:  make(chan struct{}, maxBackups),
 		replayWanted: timing.NewBell(),
 		history:      history.New(j, h.store.SpaceFile(space, store.SummariesFolder), h.budgets.cache),
 	}

@@ -44,8 +44,8 @@ type budgets struct {
 	// promisedDisk counts the bytes that have ever been admitted.
 	promisedDisk atomic.Int64
 	// These are semaphores, whose waiters are served in order.
-	snapshots chan struct{}
-	laneTurns [state.Lanes]chan struct{}
+	snapshots, oversizedPulls chan struct{}
+	laneTurns                 [state.Lanes]chan struct{}
 	// previews has a place for each until its entry has been applied. Nobody waits for one.
 	previews chan struct{}
 	alarms   alarms
@@ -62,8 +62,7 @@ func newBudgets(o *Options) *budgets {
 		subscriptions: share.New(rankingBytes / subscriptionBytes), lagging: share.New(rankingBytes), vacated: share.New(rankingBytes),
 		cache: history.NewCache(historyCacheBytes), snapshots: make(chan struct{}, maxSnapshots),
 	}
-	// One that is alone is as large as it may be.
-	b.replies = share.New(int64(max(o.share(replyDivisor, maxRepliesBytes), 2*maxPullBytes)))
+	b.replies, b.oversizedPulls = newRepliesBudget(o), make(chan struct{}, maxOversizedPulls)
 	b.previews = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 	// One costly step can take a minute, so there is a second place for those.
 	half := runtime.GOMAXPROCS(0) / 2

@@ -42,7 +42,7 @@ func (b *Broker) consume(ctx context.Context, at level.Level, owner, inbox strin
 			send(nil)
 			return nil
 		}
-		defer pulled.loan.Set(0) // not Recycle, as the caller may keep what it was passed
+		defer pulled.memory.release() // not Recycle, as the caller may keep what it was passed
 		h := handout{broker: b, owner: owner, inbox: inbox, Pulled: pulled}
 		h.fit(maxMessages)
 		sent := send(h.fitting)

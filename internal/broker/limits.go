@@ -28,10 +28,8 @@ const (
 
 	defaultPull, maxPull = 100, 10_000
 	maxPullBytes         = 16 << 20
-	// A pull or a list may have this much, however many others are being sent.
-	minReplyBytes   = 32 << 10
-	maxWaitingPulls = 10_000
-	maxWait         = 5 * time.Minute
+	maxWaitingPulls      = 10_000
+	maxWait              = 5 * time.Minute
 
 	defaultLease, maxLease = 30 * time.Second, 24 * time.Hour
 	defaultChangeWait      = 10 * time.Second

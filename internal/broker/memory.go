@@ -17,9 +17,7 @@ const (
 	queueDivisor      = 8
 	deadLetterDivisor = 8
 	scannerDivisor    = 64
-	replyDivisor      = 16
 	maxQueueBytes     = 128 << 20
-	maxRepliesBytes   = 256 << 20
 )
 
 // minAllowanceInterval keeps a shortage from having every pattern looked at again and again.

@@ -11,7 +11,6 @@ import (
 	"github.com/tidings/tidings/internal/entry"
 	"github.com/tidings/tidings/internal/notification"
 	"github.com/tidings/tidings/internal/problem"
-	"github.com/tidings/tidings/internal/share"
 	"github.com/tidings/tidings/internal/state"
 	"github.com/tidings/tidings/internal/subscription"
 )
@@ -39,12 +38,12 @@ type Pulled struct {
 	// Subscriptions counts those that feed the inbox.
 	Subscriptions int
 	offer         *state.Offer
-	loan          share.Loan
+	memory        pullMemory
 }
 
 // Recycle must be called once, when the notifications have been sent. A later pull reuses their memory.
 func (p Pulled) Recycle() {
-	if p.loan.Set(0); p.offer != nil {
+	if p.memory.release(); p.offer != nil {
 		p.offer.Recycle()
 	}
 }
@@ -63,16 +62,21 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 	if err := b.beginPull(ctx, r); err != nil {
 		return Pulled{}, err
 	}
-	p := pull{PullRequest: r, owner: caller.Owner(), began: time.Now(), loan: b.shares.replies.Loan()}
+	p := pull{PullRequest: r, owner: caller.Owner(), began: time.Now(), memory: pullMemory{Loan: b.shares.replies.Loan()}}
 	defer b.leaveWaiters(&p)
-	defer p.loan.Set(0)
+	defer p.memory.release()
 	for {
 		offer, ready, err := b.offerInbox(&p)
 		switch {
 		case err != nil:
 			return Pulled{}, err
+		case p.needsPlace:
+			if err := p.memory.awaitPlace(ctx, b.host.budgets.oversizedPulls); err != nil {
+				return Pulled{}, err
+			}
 		case ready != nil:
 			p.skip = 0
+			p.memory.release()
 			if err := b.awaitInbox(ctx, ready, r.patience(offer)-time.Since(p.began)); err != nil {
 				return Pulled{}, err
 			}
@@ -84,10 +88,10 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 				return Pulled{}, err
 			}
 			if len(pulled.Briefs) > 0 {
-				pulled.loan, p.loan = p.loan, share.Loan{}
+				pulled.memory, p.memory = p.memory, pullMemory{}
 				return pulled, nil
 			}
-			p.loan.Set(0)
+			p.memory.release()
 			p.skip = rand.N(maxSkippedKeys) // another node was first
 		}
 	}
@@ -128,8 +132,9 @@ type pull struct {
 	// waiting: it counts among its inbox's waiters.
 	waiting bool
 	skip    int
-	// loan is the memory of its offer.
-	loan share.Loan
+	memory  pullMemory
+	// needsPlace: its last offer was too large, and has been withdrawn.
+	needsPlace bool
 }
 
 // maxSkippedKeys bounds how far from the oldest key a pull looks after a lost race.
@@ -150,18 +155,20 @@ func (b *Broker) offerInbox(p *pull) (offer *state.Offer, ready <-chan struct{},
 		if waiting := b.waiters.inboxes[p.Inbox]; waiting != nil {
 			part.Others = waiting.count
 		}
-		room = p.loan.Room(minReplyBytes, maxPullBytes)
+		room = p.memory.room()
 		offer = s.OfferInbox(p.Inbox, p.Max, room, part)
-		if p.loan.Set(offer.Bytes()); len(offer.Briefs) == 0 && time.Since(p.began) < p.patience(offer) {
+		if p.needsPlace = !p.memory.take(offer.Bytes(), room, b.host.budgets.oversizedPulls); p.needsPlace {
+			s.Withdraw(offer)
+		} else if len(offer.Briefs) == 0 && time.Since(p.began) < p.patience(offer) {
 			ready, err = b.waiters.joinInbox(p)
 		}
 	})
-	if err = cmp.Or(unread, err); err == nil {
+	if err = cmp.Or(unread, err); err == nil && !p.needsPlace {
 		var blocksBytes int
 		if blocksBytes, err = b.completeWithin(&offer.List, room); err != nil {
 			b.withdraw(offer)
 		}
-		p.loan.Set(max(offer.Bytes(), blocksBytes))
+		p.memory.Set(max(offer.Bytes(), blocksBytes))
 	}
 	return offer, ready, err
 }

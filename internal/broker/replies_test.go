@@ -49,3 +49,41 @@ func TestRepliesThatAreBeingSentMakeLaterOnesOfTheirSpaceShorter(t *testing.T) {
 		t.Errorf("once they are sent, a pull has %d", got)
 	}
 }
+
+func TestOnlySomePullsAtOnceMayBeLargerThanTheirRoom(t *testing.T) {
+	const inboxes = 120
+	b, ctx := open(t, broker.Options{MemoryBytes: 512 << 20}), operator(t)
+	for i := range inboxes {
+		must(b.Create(ctx, define(fmt.Sprint("s", i), "[n,eq,1]", fmt.Sprint("box", i))))
+	}
+	must(b.Create(ctx, define("small", "[n,eq,2]", "small")))
+	must(b.Publish(ctx, batchOf(fmt.Sprintf(`{"n":1,"padding":"%01000000d"}`, 0), `{"n":2}`), broker.RequestID{}))
+	answers := make(chan broker.Pulled)
+	for i := range inboxes {
+		go func() { answers <- must(b.Pull(ctx, broker.PullRequest{Inbox: fmt.Sprint("box", i)})) }()
+	}
+	var sending []broker.Pulled
+	for broker.OversizedPullsLeft(b) > 0 {
+		sending = append(sending, <-answers)
+	}
+	if small := must(b.Pull(ctx, broker.PullRequest{Inbox: "small"})); len(small.Briefs) != 1 {
+		t.Errorf("a small pull gets %d notifications", len(small.Briefs))
+	}
+	claimed := 0
+	for i := range inboxes {
+		claimed += int(must(b.Get(ctx, fmt.Sprint("s", i))).InDoubt)
+	}
+	if claimed > inboxes*2/3 {
+		t.Errorf("%d are being sent at once", claimed)
+	}
+	for left := inboxes; left > 0; left-- {
+		if len(sending) == 0 {
+			sending = append(sending, <-answers)
+		}
+		if len(sending[0].Briefs) != 1 {
+			t.Fatalf("a pull gets %d notifications", len(sending[0].Briefs))
+		}
+		sending[0].Recycle()
+		sending = sending[1:]
+	}
+}
