@@ -17,7 +17,7 @@ func (b *Broker) complete(list *notification.List) error {
 	return err
 }
 
-// completeWithin is complete, and returns the size of the blocks that the list then keeps in memory.
+// completeWithin is complete, and returns how much of history the list then keeps in memory.
 func (b *Broker) completeWithin(list *notification.List, maxSharedBytes int) (sharedBytes int, err error) {
 	briefs := list.Briefs
 	positionOf := func(i int) uint64 {
@@ -36,9 +36,9 @@ func (b *Broker) completeEvents(events []publication.Event) error {
 	return err
 }
 
-// An event of history's keeps its whole block in memory. So those that are less than
-// this part of theirs are copied, or a few thousand rare matches would take gigabytes.
-// So are all that would make one list keep too many blocks.
+// An event of history's keeps its neighbours in memory. So those that are less than
+// this part of that are copied, or a few thousand rare matches would take gigabytes.
+// So are all that would make one list keep too much.
 const leastSharedPart, usualSharedBytes = 16, 2 << 20
 
 // readEvents gives each of some items its publication, which must not be changed. The position 0 is for one that needs none.
@@ -55,11 +55,10 @@ func (b *Broker) readEvents(
 			continue
 		}
 		if len(events) == 0 || position-events[0].Position >= uint64(len(events)) {
-			if events, err = b.history.From(b.healthy, position); err != nil {
+			var size int
+			if events, size, err = b.history.PartFrom(b.healthy, position); err != nil {
 				return 0, b.errUnread(err)
 			}
-			block, _, _ := b.history.BlockAt(position)
-			size := block.MemoryBytes()
 			hasRoom := sharedBytes == 0 || sharedBytes+size <= maxSharedBytes
 			if shared = hasRoom && fillsBytes(size/leastSharedPart, events, item, count, positionOf); shared {
 				sharedBytes += size

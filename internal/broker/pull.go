@@ -164,11 +164,11 @@ func (b *Broker) offerInbox(p *pull) (offer *state.Offer, ready <-chan struct{},
 		}
 	})
 	if err = cmp.Or(unread, err); err == nil && !p.needsPlace {
-		var blocksBytes int
-		if blocksBytes, err = b.completeWithin(&offer.List, room); err != nil {
+		var keptBytes int
+		if keptBytes, err = b.completeWithin(&offer.List, room); err != nil {
 			b.withdraw(offer)
 		}
-		p.memory.Set(max(offer.Bytes(), blocksBytes))
+		p.memory.Set(max(offer.Bytes(), keptBytes))
 	}
 	return offer, ready, err
 }

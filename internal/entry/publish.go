@@ -101,12 +101,12 @@ func (e *Publish) Events(first uint64, logTime int64) iter.Seq[publication.Event
 	}
 }
 
-// Parts yields the publications, so many at a time. They share the body's memory.
-func (e *Publish) Parts(count int) iter.Seq[Publish] {
+// Parts yields the publications, so many at a time, or as soon as they have passed a size. They share the body's memory.
+func (e *Publish) Parts(count, bytes int) iter.Seq[Publish] {
 	return func(yield func(Publish) bool) {
 		for r := codec.NewReader(e.Body); r.More(); {
 			part, start := Publish{}, len(e.Body)-r.Len()
-			for ; part.Count < count && r.More(); part.Count++ {
+			for ; part.Count < count && len(e.Body)-r.Len()-start < bytes && r.More(); part.Count++ {
 				r.Bytes() // the data
 				r.Bytes() // the origin
 			}

@@ -6,7 +6,7 @@ func TestTheHistoryWithMostOfTheCacheGivesWay(t *testing.T) {
 	const sizeBytes = 100_000
 	cache := NewCache(sizeBytes)
 	small, large := New(nil, t.TempDir(), cache), New(nil, t.TempDir(), cache)
-	block := &contents{dataBytes: 1000}
+	block := &contents{decodedBytes: 1000}
 	small.cache.add(1, block)
 	for first := range uint64(1000) {
 		large.cache.add(first, block)

@@ -9,17 +9,13 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-// An event takes eventOverheadBytes however short it is, and one request can have
-// millions. So a block has only so many as events. The rest stay as they were
-// stored, in pages, and are decoded for each read.
+// One request can have 16 MiB, or millions of publications. But an event takes eventOverheadBytes
+// however short it is, and whoever has one keeps all that it points into. So a block has only its
+// first publications as events. The rest are in pages, each with its own memory, and are decoded for each read.
 const (
-	eventOverheadBytes = 64
-	maxDecodedEvents   = 1 << 17
-	// maxOpenEvents is for a block that may stay open, as that is outside the cache's bound.
-	maxOpenEvents = 1 << 14
-	pageEvents    = 2048
-	// lengthsBytes is the least that a stored publication has beside its data and origin.
-	lengthsBytes = 2
+	eventOverheadBytes                = 64
+	maxDecodedEvents, maxDecodedBytes = 1 << 14, 1 << 20
+	pageEvents, pageBytes             = 2048, 256 << 10
 )
 
 // A Batch is the publications that one entry has stored.
@@ -37,48 +33,55 @@ func (b *Batch) events() iter.Seq[publication.Event] { return b.Publications.Eve
 type contents struct {
 	events []publication.Event
 	pages  []Batch
-	// dataBytes is the size of all the publications, with their origins.
-	dataBytes int
-	count     int
+	count  int
+	// These are the memory that the events point into, and that of the pages.
+	decodedBytes, pagedBytes int
 }
 
-func (c *contents) add(b *Batch) {
-	most := maxOpenEvents
-	if c.dataBytes+len(b.Publications.Body)-lengthsBytes*b.Publications.Count >= blockBytes {
-		most = maxDecodedEvents
-	}
-	if c.count += b.Publications.Count; c.count <= most && len(c.pages) == 0 {
-		c.events = slices.Grow(c.events, b.Publications.Count)
+// add returns the size of the publications, with their origins.
+func (c *contents) add(b *Batch) (dataBytes int) {
+	all := &b.Publications
+	c.count += all.Count
+	if len(c.pages) == 0 && c.count <= maxDecodedEvents && c.decodedBytes+len(all.Body) <= maxDecodedBytes {
+		c.events, c.decodedBytes = slices.Grow(c.events, all.Count), c.decodedBytes+len(all.Body)
 		for event := range b.events() {
-			c.events, c.dataBytes = append(c.events, event), c.dataBytes+len(event.Data)+len(event.Origin)
+			c.events, dataBytes = append(c.events, event), dataBytes+len(event.Data)+len(event.Origin)
 		}
-		return
+		return dataBytes
 	}
 	for event := range b.events() {
-		c.dataBytes += len(event.Data) + len(event.Origin)
+		dataBytes += len(event.Data) + len(event.Origin)
 	}
 	first := b.First
-	for part := range b.Publications.Parts(pageEvents) {
+	for part := range all.Parts(pageEvents, pageBytes) {
+		if part.Count < all.Count {
+			part.Body = slices.Clone(part.Body)
+		}
 		c.pages, first = append(c.pages, Batch{first, b.Time, part}), first+uint64(part.Count)
+		c.pagedBytes += len(part.Body)
 	}
+	return dataBytes
 }
 
 func (c *contents) memoryBytes() int {
-	const pageBytes = 160
-	return c.dataBytes + cap(c.events)*eventOverheadBytes + (c.count-len(c.events))*lengthsBytes + cap(c.pages)*pageBytes
+	const batchBytes = 160
+	return c.decodedBytes + cap(c.events)*eventOverheadBytes + c.pagedBytes + cap(c.pages)*batchBytes
 }
 
-// from returns at least the publication at a position, and those that are at hand after it.
-func (c *contents) from(position uint64) []publication.Event {
+// from returns at least the publication at a position, and those that are at hand
+// after it. It also returns how much memory any of them keeps.
+func (c *contents) from(position uint64) (events []publication.Event, keptBytes int) {
 	if len(c.pages) == 0 || position < c.pages[0].First {
-		return slices.Clip(c.events[position-c.events[0].Position:])
+		return slices.Clip(c.events[position-c.events[0].Position:]), c.decodedBytes + len(c.events)*eventOverheadBytes
 	}
-	i := sort.Search(len(c.pages), func(i int) bool { return c.pages[i].last() >= position })
-	first, events := c.pages[i].First, make([]publication.Event, 0, pageEvents)
-	for ; i < len(c.pages) && len(events)+c.pages[i].Publications.Count <= pageEvents; i++ {
-		events = slices.AppendSeq(events, c.pages[i].events())
+	rest := c.pages[sort.Search(len(c.pages), func(i int) bool { return c.pages[i].last() >= position }):]
+	for _, page := range rest {
+		if len(events)+page.Publications.Count > pageEvents || keptBytes >= pageBytes {
+			break
+		}
+		events, keptBytes = slices.AppendSeq(slices.Grow(events, page.Publications.Count), page.events()), keptBytes+len(page.Publications.Body)
 	}
-	return events[position-first:]
+	return events[position-rest[0].First:], keptBytes + len(events)*eventOverheadBytes
 }
 
 // data yields every publication.

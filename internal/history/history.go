@@ -51,11 +51,6 @@ type Block struct {
 	ignored []Ignored
 }
 
-// MemoryBytes is about what the block takes once it has been read.
-func (b Block) MemoryBytes() int {
-	return b.bytes + int(min(b.Last+1-b.First, maxDecodedEvents))*eventOverheadBytes
-}
-
 // Ignored is a Publish entry that stored nothing, or a repeated record.
 type Ignored struct {
 	Record uint64
@@ -137,11 +132,9 @@ func (h *History) extend(r *Record) {
 	}
 	block := &h.blocks[len(h.blocks)-1]
 	block.Last, block.LastTime, block.lastRecord = last.last(), last.Time, r.Number
-	before := h.recent.dataBytes
 	for i := range r.Batches {
-		h.recent.add(&r.Batches[i])
+		block.bytes += h.recent.add(&r.Batches[i])
 	}
-	block.bytes += h.recent.dataBytes - before
 }
 
 func (h *History) close() {

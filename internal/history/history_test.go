@@ -200,6 +200,22 @@ func TestABlockOfVeryManyPublicationsIsReadInParts(t *testing.T) {
 	}
 }
 
+func TestALargePublicationKeepsLittleElseOfItsRequest(t *testing.T) {
+	l, large := &log{}, `{"a":"`+strings.Repeat("x", pageBytes)+`"}`
+	l.write(publish(slices.Repeat([]string{large}, 20)...))
+	for _, h := range []*History{l.history(t, 1<<30), New(l, t.TempDir(), NewCache(0))} {
+		h.blocks = l.history(t, 0).blocks
+		events, keptBytes, err := h.PartFrom(t.Context(), 7)
+		if err != nil || !reflect.DeepEqual(events, l.events[6:7]) || keptBytes > 2*pageBytes {
+			t.Fatalf("%d publications keep %d bytes, or give %v", len(events), keptBytes, err)
+		}
+		again, _ := h.From(t.Context(), 7)
+		if &again[0].Data[0] != &events[0].Data[0] || &events[0].Data[0] == &l.events[6].Data[0] {
+			t.Error("readers must share a copy")
+		}
+	}
+}
+
 func TestAnOpenBlockOfTinyPublicationsIsSmall(t *testing.T) {
 	l := &log{}
 	for _, count := range []int{10, blockBytes / 3, 10} {
@@ -286,7 +302,7 @@ func TestTheCacheKeepsWhatWasUsedLastWithinItsBound(t *testing.T) {
 		readAll(t, h, position, position)
 		held := 0
 		for _, element := range h.cache.byFirst {
-			held += element.Value.(cached).dataBytes
+			held += element.Value.(cached).decodedBytes
 		}
 		if held > cacheBytes {
 			t.Fatalf("the cache holds %d bytes", held)

@@ -12,11 +12,17 @@ import (
 // From returns the publications from a position to the end of its block, or in a
 // large block the first of those. They are shared, and must not be changed.
 func (h *History) From(ctx context.Context, position uint64) ([]publication.Event, error) {
+	events, _, err := h.PartFrom(ctx, position)
+	return events, err
+}
+
+// PartFrom is From, and also returns how much memory is kept by keeping any of them.
+func (h *History) PartFrom(ctx context.Context, position uint64) (events []publication.Event, keptBytes int, err error) {
 	held, err := h.read(ctx, position)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		events, keptBytes = held.from(position)
 	}
-	return held.from(position), nil
+	return events, keptBytes, err
 }
 
 // Between returns the publications from first to last, which must not be changed.
@@ -39,7 +45,7 @@ func gather(first, last uint64, blockAt func(position uint64) (*contents, error)
 		if held == nil {
 			return nil, err
 		}
-		events := held.from(position)
+		events, _ := held.from(position)
 		all = append(all, events[:min(uint64(len(events)), last+1-position)]...)
 	}
 	return all, nil
@@ -55,7 +61,7 @@ func (h *History) read(ctx context.Context, position uint64) (*contents, error) 
 	if held != nil || err != nil {
 		return held, err
 	}
-	size := int64(min(block.MemoryBytes(), maxLoadingBytes))
+	size := int64(min(block.bytes+int(block.Last+1-block.First)*eventOverheadBytes, maxLoadingBytes))
 	if err := h.loading.Acquire(ctx, size); err != nil {
 		return nil, err
 	}
@@ -91,7 +97,7 @@ func (h *History) lookup(position uint64) (Block, *contents, error) {
 // load numbers a block's publications, and times them, as applying them did.
 func (h *History) load(ctx context.Context, block Block) (*contents, error) {
 	count, held := block.Last+1-block.First, new(contents)
-	if count <= maxOpenEvents {
+	if count <= maxDecodedEvents && block.bytes <= maxDecodedBytes {
 		held.events = make([]publication.Event, 0, count)
 	}
 	logTime := block.before
