@@ -7,9 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+
+	"github.com/tidings/tidings/client"
+	"github.com/tidings/tidings/internal/testkit"
 )
 
 // Such a request is a few kilobytes in the journal, and every restart meets it again.
@@ -97,4 +102,23 @@ func TestRequestsThatGrowInMemoryStayUnderTheLimit(t *testing.T) {
 			t.Fatalf("%s gets %v", path, got)
 		}
 	}
+}
+
+func TestLargePublicationsForManyWebhooksStayUnderTheMemoryLimit(t *testing.T) {
+	skipIfShort(t)
+	const endpoints = 1500
+	var delivered atomic.Int64
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, err := io.Copy(io.Discard, r.Body); err == nil {
+			delivered.Add(1)
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	b, all := serveUnderLimit(t), make([]client.Definition, endpoints)
+	for i := range all {
+		all[i] = client.Definition{Filter: "[id,eq,7]", Consumer: client.Consumer{URL: fmt.Sprint(receiver.URL, "/", i)}}
+	}
+	check(t, "subscribing", b.once.CreateAll(b.patiently(), all))
+	b.publish(orders(0, 30, 500_000))
+	testkit.Eventually(t, "every delivery", func() bool { return delivered.Load() == endpoints || t.Failed() })
 }

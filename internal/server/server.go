@@ -140,7 +140,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 func (s *Server) open(ctx context.Context) (err error) {
 	o := s.options
 	s.sender = webhook.New(webhook.Options{
-		Rule: s.dialRule(), Formats: map[string]webhook.Format{"soap": wsn.Format}, Logger: o.Logger,
+		Rule: s.dialRule(), Formats: map[string]webhook.Format{"soap": wsn.Format}, MemoryBytes: o.Broker.MemoryBytes, Logger: o.Logger,
 	})
 	o.Broker.Logger, o.Broker.CompileGuard, o.Broker.Keyring = o.Logger, wsn.CompileGuard, s.authenticator.keyring
 	o.Broker.CheckWebhook, o.Broker.PostWebhook = s.sender.Check, s.sender.Post

@@ -26,7 +26,7 @@ const (
 	// while it is full and no request ends.
 	firstWindow, widestWindow = 4, 64
 
-	laneBytes = 128 << 20
+	maxLaneBytes, minLaneBytes, laneMemoryDivisor = 128 << 20, 16 << 20, 32
 	// remembered is how many idle endpoints, at least, keep their standing.
 	remembered = 50_000
 )
@@ -77,7 +77,9 @@ type allLanes struct {
 	bytes *semaphore.Weighted
 }
 
-func newAllLanes() *allLanes { return &allLanes{bytes: semaphore.NewWeighted(2 * laneBytes)} }
+func newAllLanes(laneBytes int64) *allLanes {
+	return &allLanes{bytes: semaphore.NewWeighted(2 * laneBytes)}
+}
 
 // limit gives a space half of the slots that the others leave, so the largest
 // is the first to wait. Each has one at least, whose end starts its next request.
@@ -104,7 +106,7 @@ func newSchedule(slots [standings]int) *schedule {
 	s := &schedule{active: map[string]*endpoint{}, recent: map[string]*endpoint{}, nap: func(*endpoint) bool { return false }}
 	s.watch = func(*endpoint) {}
 	for i := range s.lanes {
-		s.lanes[i] = lane{slots: slots[i], hosts: map[string]*host{}, bytes: semaphore.NewWeighted(laneBytes), all: newAllLanes()}
+		s.lanes[i] = lane{slots: slots[i], hosts: map[string]*host{}, all: new(allLanes)}
 	}
 	return s
 }

@@ -40,8 +40,10 @@ type Options struct {
 	Timeout time.Duration
 	// Grace is how long requests under way may go on once Run is told to stop.
 	// The default is 3 seconds.
-	Grace  time.Duration
-	Logger *slog.Logger
+	Grace time.Duration
+	// MemoryBytes is the process's limit, or 0 for none.
+	MemoryBytes int64
+	Logger      *slog.Logger
 }
 
 // A Sender delivers webhooks. Run it once for each space, and they share its connections.
@@ -52,21 +54,23 @@ type Sender struct {
 	dialer         *dialer
 	pool           *httpconn.Pool
 	slots          [standings]int
+	laneBytes      int64
 	lanes          [standings]*allLanes
 }
 
 // New returns a sender. It is made before its broker, which needs Check.
 func New(o Options) *Sender {
 	s := &Sender{
-		formats: map[string]Format{subscription.FormatJSON: formatJSON, subscription.FormatCloudEvents: formatCloudEvents, subscription.FormatData: formatData},
-		timeout: cmp.Or(o.Timeout, 15*time.Second),
-		grace:   cmp.Or(o.Grace, 3*time.Second),
-		logger:  cmp.Or(o.Logger, slog.Default()),
-		dialer:  o.Rule.dialer(),
-		slots:   laneSlots,
+		formats:   map[string]Format{subscription.FormatJSON: formatJSON, subscription.FormatCloudEvents: formatCloudEvents, subscription.FormatData: formatData},
+		timeout:   cmp.Or(o.Timeout, 15*time.Second),
+		grace:     cmp.Or(o.Grace, 3*time.Second),
+		logger:    cmp.Or(o.Logger, slog.Default()),
+		dialer:    o.Rule.dialer(),
+		slots:     laneSlots,
+		laneBytes: min(max(cmp.Or(o.MemoryBytes/laneMemoryDivisor, maxLaneBytes), minLaneBytes), maxLaneBytes),
 	}
 	for i := range s.lanes {
-		s.lanes[i] = newAllLanes()
+		s.lanes[i] = newAllLanes(s.laneBytes)
 	}
 	maps.Copy(s.formats, o.Formats)
 	s.pool = newPool(s.dialer)
@@ -80,7 +84,7 @@ func (s *Sender) Run(ctx context.Context, b *broker.Broker) {
 	r := &run{Sender: s, broker: b, schedule: newSchedule(s.slots), taking: ctx}
 	r.schedule.nap, r.schedule.watch = r.nap, r.watchForStall
 	for i, all := range s.lanes {
-		r.schedule.lanes[i].all = all
+		r.schedule.lanes[i].all, r.schedule.lanes[i].bytes = all, semaphore.NewWeighted(s.laneBytes)
 	}
 	var stopSending, stopSettling context.CancelFunc
 	r.sending, stopSending = context.WithCancel(context.WithoutCancel(ctx))
@@ -203,7 +207,7 @@ func (r *run) send(ctx context.Context, g grant, j *job) (outcome broker.Outcome
 	if len(d.Notifications) == 0 {
 		return broker.Outcome{Kind: broker.Taken}, wasHung
 	}
-	if size := min(mostBodyBytes(d), laneBytes); size > largeBody {
+	if size := min(mostBodyBytes(d), r.laneBytes); size > largeBody {
 		limited, cancel := context.WithTimeout(r.taking, largeBodyWait)
 		defer cancel()
 		for _, bytes := range [...]*semaphore.Weighted{l.bytes, l.all.bytes} {

@@ -7,7 +7,7 @@ import (
 
 func TestSpacesWhoseEndpointsHangLeaveSlotsToTheNext(t *testing.T) {
 	const spaces = 20
-	all, total := newAllLanes(), 0
+	all, total := newAllLanes(maxLaneBytes), 0
 	for space := range spaces {
 		s := newSchedule(laneSlots)
 		s.lanes[untried].all = all
