@@ -33,6 +33,8 @@ type lane struct {
 	// none had come since the step before. readThrough ends the block last read.
 	head, readThrough uint64
 	idle              bool
+	// ahead is reading the block after that.
+	ahead sync.WaitGroup
 }
 
 func newLane(b *Broker, which state.Lane) *lane {
@@ -40,6 +42,7 @@ func newLane(b *Broker, which state.Lane) *lane {
 }
 
 func (l *lane) run(ctx context.Context) {
+	defer l.ahead.Wait()
 	for stepped := false; ; {
 		endTurn, ok := l.awaitTurn(ctx, stepped)
 		if !ok || !acquire(ctx, l.stepping) {
@@ -140,6 +143,10 @@ func (l *lane) readAndRun(ctx context.Context, step *state.Step) error {
 	if last := l.lastSkippable(&step.Want); last.Last > step.After {
 		return l.compute(ctx, func() { step.Skip(feed.Point{Position: last.Last, Time: last.LastTime}) })
 	}
+	block, _, _ := l.history.BlockAt(step.After + 1)
+	if block.Last != l.readThrough {
+		l.ahead.Wait()
+	}
 	events, err := l.readBlock(ctx, step.After+1)
 	if errors.Is(err, history.ErrTrimmed) {
 		return nil // the feed that needed them was cut or deleted meanwhile
@@ -147,11 +154,13 @@ func (l *lane) readAndRun(ctx context.Context, step *state.Step) error {
 		return err
 	}
 	// A scan that goes from block to block decodes the next on another core, if nobody is publishing.
-	last, inOrder := events[len(events)-1].Position, step.After == l.readThrough
-	if l.readThrough = last; inOrder && l.idle && last < step.SkipThrough {
-		var ahead sync.WaitGroup
-		ahead.Go(func() { _, _ = l.readBlock(ctx, last+1) }) // the step that needs it reports a failure
-		defer ahead.Wait()
+	inOrder := step.After == l.readThrough
+	if l.readThrough = block.Last; inOrder && l.idle && block.Last < step.SkipThrough {
+		l.ahead.Go(func() {
+			l.retained.RLock()
+			defer l.retained.RUnlock()
+			l.history.ReadAhead(ctx, block.Last+1)
+		})
 	}
 	return l.compute(ctx, func() { step.Run(events[:min(uint64(len(events)), step.Through-step.After)]) })
 }

@@ -29,6 +29,14 @@ func (b *Batch) last() uint64 { return b.First + uint64(b.Publications.Count) - 
 
 func (b *Batch) events() iter.Seq[publication.Event] { return b.Publications.Events(b.First, b.Time) }
 
+// dataBytes returns the size of the publications, with their origins.
+func (b *Batch) dataBytes() (size int) {
+	for event := range b.events() {
+		size += len(event.Data) + len(event.Origin)
+	}
+	return size
+}
+
 // contents are a block's publications. They only grow, so a copy is safe to read.
 type contents struct {
 	events []publication.Event
@@ -38,19 +46,12 @@ type contents struct {
 	decodedBytes, pagedBytes int
 }
 
-// add returns the size of the publications, with their origins.
-func (c *contents) add(b *Batch) (dataBytes int) {
+func (c *contents) add(b *Batch) {
 	all := &b.Publications
 	c.count += all.Count
 	if len(c.pages) == 0 && c.count <= maxDecodedEvents && c.decodedBytes+len(all.Body) <= maxDecodedBytes {
-		c.events, c.decodedBytes = slices.Grow(c.events, all.Count), c.decodedBytes+len(all.Body)
-		for event := range b.events() {
-			c.events, dataBytes = append(c.events, event), dataBytes+len(event.Data)+len(event.Origin)
-		}
-		return dataBytes
-	}
-	for event := range b.events() {
-		dataBytes += len(event.Data) + len(event.Origin)
+		c.events, c.decodedBytes = slices.AppendSeq(slices.Grow(c.events, all.Count), b.events()), c.decodedBytes+len(all.Body)
+		return
 	}
 	first := b.First
 	for part := range all.Parts(pageEvents, pageBytes) {
@@ -60,7 +61,6 @@ func (c *contents) add(b *Batch) (dataBytes int) {
 		c.pages, first = append(c.pages, Batch{first, b.Time, part}), first+uint64(part.Count)
 		c.pagedBytes += len(part.Body)
 	}
-	return dataBytes
 }
 
 func (c *contents) memoryBytes() int {

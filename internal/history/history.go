@@ -133,7 +133,8 @@ func (h *History) extend(r *Record) {
 	block := &h.blocks[len(h.blocks)-1]
 	block.Last, block.LastTime, block.lastRecord = last.last(), last.Time, r.Number
 	for i := range r.Batches {
-		block.bytes += h.recent.add(&r.Batches[i])
+		h.recent.add(&r.Batches[i])
+		block.bytes += r.Batches[i].dataBytes()
 	}
 }
 

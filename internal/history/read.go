@@ -25,6 +25,14 @@ func (h *History) PartFrom(ctx context.Context, position uint64) (events []publi
 	return events, keptBytes, err
 }
 
+// ReadAhead brings a position's block into the cache, unless it is so large that it might
+// push out the one in use. A failure is left for the next read to meet.
+func (h *History) ReadAhead(ctx context.Context, position uint64) {
+	if block, _, _ := h.BlockAt(position); block.bytes <= maxLoadingBytes {
+		_, _ = h.read(ctx, position)
+	}
+}
+
 // Between returns the publications from first to last, which must not be changed.
 func (h *History) Between(ctx context.Context, first, last uint64) ([]publication.Event, error) {
 	return gather(first, last, func(position uint64) (*contents, error) { return h.read(ctx, position) })
