@@ -30,7 +30,8 @@ const (
 type budgets struct {
 	queued, held, deadLetters, attempts, deliveries, watches, latestValues *share.Budget
 	// replies is the memory of pulls and lists that are being sent.
-	replies *share.Budget
+	replies        *share.Budget
+	oversizedPulls *share.Places[puller]
 	// general is the memory that has no budget of its own.
 	general, disk *share.Budget
 	// These add up the spaces' subscriptions, their lagging feeds, and state.Usage.VacatedBytes.
@@ -44,8 +45,8 @@ type budgets struct {
 	// promisedDisk counts the bytes that have ever been admitted.
 	promisedDisk atomic.Int64
 	// These are semaphores, whose waiters are served in order.
-	snapshots, oversizedPulls chan struct{}
-	laneTurns                 [state.Lanes]chan struct{}
+	snapshots chan struct{}
+	laneTurns [state.Lanes]chan struct{}
 	// previews has a place for each until its entry has been applied. Nobody waits for one.
 	previews chan struct{}
 	alarms   alarms
@@ -62,7 +63,7 @@ func newBudgets(o *Options) *budgets {
 		subscriptions: share.New(rankingBytes / subscriptionBytes), lagging: share.New(rankingBytes), vacated: share.New(rankingBytes),
 		cache: history.NewCache(historyCacheBytes), snapshots: make(chan struct{}, maxSnapshots),
 	}
-	b.replies, b.oversizedPulls = newRepliesBudget(o), make(chan struct{}, maxOversizedPulls)
+	b.replies, b.oversizedPulls = newRepliesBudget(o), share.NewPlaces[puller](maxOversizedPulls, maxOversizedOfToken)
 	b.previews = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 	// One costly step can take a minute, so there is a second place for those.
 	half := runtime.GOMAXPROCS(0) / 2

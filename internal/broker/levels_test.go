@@ -72,6 +72,3 @@ func TestTheFirstLevelPublishesAsItAlwaysDid(t *testing.T) {
 		t.Errorf("a producer: %v", err)
 	}
 }
-
-// OversizedPullsLeft returns how many more there is a place for.
-func OversizedPullsLeft(b *Broker) int { return maxOversizedPulls - len(b.host.budgets.oversizedPulls) }

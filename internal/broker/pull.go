@@ -62,7 +62,7 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 	if err := b.beginPull(ctx, r); err != nil {
 		return Pulled{}, err
 	}
-	p := pull{PullRequest: r, owner: caller.Owner(), began: time.Now(), memory: pullMemory{Loan: b.shares.replies.Loan()}}
+	p := pull{PullRequest: r, owner: caller.Owner(), began: time.Now(), memory: newPullMemory(b, caller.Owner())}
 	defer b.leaveWaiters(&p)
 	defer p.memory.release()
 	for {
@@ -71,7 +71,7 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 		case err != nil:
 			return Pulled{}, err
 		case p.needsPlace:
-			if err := p.memory.awaitPlace(ctx, b.host.budgets.oversizedPulls); err != nil {
+			if err := p.memory.awaitPlace(ctx); err != nil {
 				return Pulled{}, err
 			}
 		case ready != nil:
@@ -157,7 +157,7 @@ func (b *Broker) offerInbox(p *pull) (offer *state.Offer, ready <-chan struct{},
 		}
 		room = p.memory.room()
 		offer = s.OfferInbox(p.Inbox, p.Max, room, part)
-		if p.needsPlace = !p.memory.take(offer.Bytes(), room, b.host.budgets.oversizedPulls); p.needsPlace {
+		if p.needsPlace = !p.memory.take(offer.Bytes(), room); p.needsPlace {
 			s.Withdraw(offer)
 		} else if len(offer.Briefs) == 0 && time.Since(p.began) < p.patience(offer) {
 			ready, err = b.waiters.joinInbox(p)

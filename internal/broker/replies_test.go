@@ -1,10 +1,12 @@
 package broker_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/subscription"
@@ -50,40 +52,39 @@ func TestRepliesThatAreBeingSentMakeLaterOnesOfTheirSpaceShorter(t *testing.T) {
 	}
 }
 
-func TestOnlySomePullsAtOnceMayBeLargerThanTheirRoom(t *testing.T) {
-	const inboxes = 120
-	b, ctx := open(t, broker.Options{MemoryBytes: 512 << 20}), operator(t)
+func TestATokensOversizedPullsWaitForEachOtherAlone(t *testing.T) {
+	const inboxes = 80
+	b, red, blue := open(t, broker.Options{MemoryBytes: 512 << 20}), tenant(t, "red", nil), tenant(t, "blue", nil)
 	for i := range inboxes {
-		must(b.Create(ctx, define(fmt.Sprint("s", i), "[n,eq,1]", fmt.Sprint("box", i))))
+		must(b.Create(red, define(fmt.Sprint("s", i), "[n,eq,1]", fmt.Sprint("box", i))))
 	}
-	must(b.Create(ctx, define("small", "[n,eq,2]", "small")))
-	must(b.Publish(ctx, batchOf(fmt.Sprintf(`{"n":1,"padding":"%01000000d"}`, 0), `{"n":2}`), broker.RequestID{}))
-	answers := make(chan broker.Pulled)
-	for i := range inboxes {
-		go func() { answers <- must(b.Pull(ctx, broker.PullRequest{Inbox: fmt.Sprint("box", i)})) }()
-	}
+	must(b.Create(red, define("small", "[n,eq,2]", "small")))
+	must(b.Create(blue, define("blue", "[n,eq,1]", "blue")))
+	must(b.Publish(red, batchOf(fmt.Sprintf(`{"n":1,"padding":"%01000000d"}`, 0), `{"n":2}`), broker.RequestID{}))
+
 	var sending []broker.Pulled
-	for broker.OversizedPullsLeft(b) > 0 {
-		sending = append(sending, <-answers)
+	pull := func(ctx context.Context, inbox string) (broker.Pulled, error) {
+		return b.Pull(ctx, broker.PullRequest{Inbox: inbox})
 	}
-	if small := must(b.Pull(ctx, broker.PullRequest{Inbox: "small"})); len(small.Briefs) != 1 {
-		t.Errorf("a small pull gets %d notifications", len(small.Briefs))
-	}
-	claimed := 0
-	for i := range inboxes {
-		claimed += int(must(b.Get(ctx, fmt.Sprint("s", i))).InDoubt)
-	}
-	if claimed > inboxes*2/3 {
-		t.Errorf("%d are being sent at once", claimed)
-	}
-	for left := inboxes; left > 0; left-- {
-		if len(sending) == 0 {
-			sending = append(sending, <-answers)
+	for i := 0; ; i++ {
+		impatient, cancel := context.WithTimeout(red, time.Second)
+		pulled, err := pull(impatient, fmt.Sprint("box", i))
+		if cancel(); err != nil {
+			break
 		}
-		if len(sending[0].Briefs) != 1 {
-			t.Fatalf("a pull gets %d notifications", len(sending[0].Briefs))
+		if sending = append(sending, pulled); i == inboxes-1 {
+			t.Fatal("none has to wait")
 		}
-		sending[0].Recycle()
-		sending = sending[1:]
+	}
+	if small, other := must(pull(red, "small")), must(pull(blue, "blue")); len(small.Briefs) != 1 || len(other.Briefs) != 1 {
+		t.Errorf("a small pull gets %d notifications, and another token's %d", len(small.Briefs), len(other.Briefs))
+	}
+	waited := make(chan broker.Pulled)
+	go func() { waited <- must(pull(red, fmt.Sprint("box", inboxes-1))) }()
+	for _, pulled := range sending {
+		pulled.Recycle()
+	}
+	if got := len((<-waited).Briefs); got != 1 {
+		t.Errorf("the pull that waited gets %d notifications", got)
 	}
 }

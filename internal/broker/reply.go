@@ -13,29 +13,35 @@ const (
 	// minReplyBytes is what one may have, however many others there are.
 	minReplyBytes = 32 << 10
 	// A pull has at least one notification. Only so many at once may be too large for that reason, and others wait.
-	maxOversizedPulls = 32
+	maxOversizedPulls, maxOversizedOfToken = 32, 8
 )
 
 func newRepliesBudget(o *Options) *share.Budget {
 	return share.New(int64(max(o.share(replyDivisor, maxRepliesBytes), 2*maxPullBytes))) // one that is alone may be of any size
 }
 
+// A puller is a token of a space.
+type puller struct{ space, owner string }
+
 // A pullMemory is what one pull has of its host's, until it has been sent.
 type pullMemory struct {
 	share.Loan
-	// oversized is the semaphore in which it has a place, if it has one.
-	oversized chan struct{}
+	puller puller
+	places *share.Places[puller]
+	// releasePlace is nil unless it has one.
+	releasePlace func()
+}
+
+func newPullMemory(b *Broker, owner string) pullMemory {
+	return pullMemory{Loan: b.shares.replies.Loan(), puller: puller{b.space, owner}, places: b.host.budgets.oversizedPulls}
 }
 
 func (m *pullMemory) room() int { return m.Room(minReplyBytes, maxPullBytes) }
 
 // take notes the size of an offer that was made for some room. It reports false if the pull must first wait for a place.
-func (m *pullMemory) take(bytes, room int, places chan struct{}) bool {
-	if bytes > 2*room && room < maxPullBytes && m.oversized == nil {
-		select {
-		case places <- struct{}{}:
-			m.oversized = places
-		default:
+func (m *pullMemory) take(bytes, room int) bool {
+	if bytes > 2*room && room < maxPullBytes && m.releasePlace == nil {
+		if m.releasePlace = m.places.TryTake(m.puller); m.releasePlace == nil {
 			return false
 		}
 	}
@@ -43,17 +49,16 @@ func (m *pullMemory) take(bytes, room int, places chan struct{}) bool {
 	return true
 }
 
-func (m *pullMemory) awaitPlace(ctx context.Context, places chan struct{}) error {
-	if !acquire(ctx, places) {
+func (m *pullMemory) awaitPlace(ctx context.Context) error {
+	if m.releasePlace = m.places.Take(m.puller, ctx.Done()); m.releasePlace == nil {
 		return errGaveUp(ctx)
 	}
-	m.oversized = places
 	return nil
 }
 
 func (m *pullMemory) release() {
-	if m.Set(0); m.oversized != nil {
-		<-m.oversized
-		m.oversized = nil
+	if m.Set(0); m.releasePlace != nil {
+		m.releasePlace()
+		m.releasePlace = nil
 	}
 }
