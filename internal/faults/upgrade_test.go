@@ -3,11 +3,13 @@
 package faults
 
 import (
+	"context"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/testkit"
 	"github.com/tidings/tidings/internal/testkit/process"
 )
@@ -49,6 +51,11 @@ func TestUpgradingAClusterOneMemberAtATime(t *testing.T) {
 	t.Log("the last member upgrades")
 	w.upgrade(last)
 	c.awaitLatestLevel()
+	// From this level on a lapsed pull comes back one to a pull, which can outlast any short retention.
+	c.insist("a longer retention", func(ctx context.Context) error {
+		_, err := c.PutSpace(ctx, defaultSpace, client.SpaceSettings{Retain: "1h"})
+		return err
+	})
 
 	t.Log("a member restarts from a snapshot of the upgraded cluster")
 	follower := c.others(c.leader())[0]
