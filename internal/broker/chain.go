@@ -18,6 +18,8 @@ const (
 	// A round serves up to chainRoundSubscriptions, whose claims share an fsync, as
 	// their results mostly do.
 	chainRoundSubscriptions = 64
+	// It takes no more of them once their matches have this much.
+	chainRoundBytes = 4 << 20
 	// An entry takes no more results once it has this much, since a template may
 	// make them far larger than their matches.
 	chainEntryBytes = 256 << 10
@@ -66,8 +68,12 @@ type chainStep struct {
 
 // round reports whether there may be more to do.
 func (c *chainer) round(ctx context.Context) bool {
-	b := c.broker
-	deliveries, more, err := b.Take(ctx, subscription.ChainURL, chainRoundSubscriptions, nil, Outcome{})
+	b, left := c.broker, chainRoundBytes
+	room := func(_ *subscription.Webhook, _, bytes int) (_ func(), ok bool) {
+		ok, left = left > 0, left-bytes
+		return nil, ok
+	}
+	deliveries, more, err := b.Take(ctx, subscription.ChainURL, chainRoundSubscriptions, room, nil, Outcome{})
 	steps, proposals := make([]chainStep, len(deliveries)), make([]*proposal, len(deliveries))
 	for i, d := range deliveries {
 		steps[i] = c.prepare(d)

@@ -137,6 +137,8 @@ func TestAChainWaitsForRoom(t *testing.T) {
 	}
 }
 
+func anyRoom(*subscription.Webhook, int, int) (func(), bool) { return nil, true }
+
 func TestDeepBacklogsStarveNoOtherSubscriptionOfTheirEndpoint(t *testing.T) {
 	const url, deep, slots = "https://example.com", 6, 4
 	// With no sender, the test takes the deliveries itself, as the chainer does for its endpoint.
@@ -149,7 +151,7 @@ func TestDeepBacklogsStarveNoOtherSubscriptionOfTheirEndpoint(t *testing.T) {
 	publishTimes(ctx, b, 100, `{"a":0}`)
 	publishTimes(ctx, b, 1, `{"a":1}`)
 	for range deep + 1 {
-		deliveries, _, err := b.Take(ctx, url, slots, nil, broker.Outcome{})
+		deliveries, _, err := b.Take(ctx, url, slots, anyRoom, nil, broker.Outcome{})
 		must(0, err)
 		for _, d := range deliveries {
 			must(0, b.Settle(ctx, d, broker.Outcome{Kind: broker.Taken}))
@@ -158,6 +160,29 @@ func TestDeepBacklogsStarveNoOtherSubscriptionOfTheirEndpoint(t *testing.T) {
 	for i := range deep + 1 {
 		if s := must(b.Get(ctx, fmt.Sprint("s", i))); s.Acknowledged == 0 {
 			t.Errorf("%s has had no turn", s.Name)
+		}
+	}
+}
+
+func TestADeliveryThatHasNoRoomKeepsItsTurn(t *testing.T) {
+	const url = "https://example.com"
+	for _, unordered := range []bool{false, true} {
+		b, ctx := openRaised(t, broker.Options{CheckWebhook: func(*subscription.Webhook) error { return nil }}), operator(t)
+		for i := range 3 {
+			d := define(fmt.Sprint("s", i), fmt.Sprintf("[a,eq,%d]", i), "")
+			d.Consumer.Webhook, d.Policy.Unordered = &subscription.Webhook{URL: url}, unordered
+			must(b.Create(ctx, d))
+			publishTimes(ctx, b, 1, fmt.Sprintf(`{"a":%d}`, i))
+		}
+		noRoom := func(*subscription.Webhook, int, int) (func(), bool) { return nil, false }
+		if refused, more, err := b.Take(ctx, url, 1, noRoom, nil, broker.Outcome{}); len(refused) > 0 || !more || err != nil {
+			t.Fatalf("with no room it takes %d, and says %v, %v", len(refused), more, err)
+		}
+		for i := range 3 {
+			taken, _, err := b.Take(ctx, url, 1, anyRoom, nil, broker.Outcome{})
+			if must(0, err); len(taken) != 1 || taken[0].Notifications[0].Subscription != fmt.Sprint("s", i) {
+				t.Fatalf("turn %d goes to %+v", i, taken)
+			}
 		}
 	}
 }

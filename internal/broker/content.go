@@ -41,6 +41,9 @@ func (b *Broker) completeEvents(events []publication.Event) error {
 // So are all that would make one list keep too much.
 const leastSharedPart, usualSharedBytes = 16, 2 << 20
 
+// sharesNothing, as a bound on shared bytes, has every event copied. Any other bound lets the first be shared.
+const sharesNothing = 0
+
 // readEvents gives each of some items its publication, which must not be changed. The position 0 is for one that needs none.
 func (b *Broker) readEvents(
 	count, maxSharedBytes int, positionOf func(item int) uint64, set func(item int, event *publication.Event),
@@ -59,7 +62,7 @@ func (b *Broker) readEvents(
 			if events, size, err = b.history.PartFrom(b.healthy, position); err != nil {
 				return 0, b.errUnread(err)
 			}
-			hasRoom := sharedBytes == 0 || sharedBytes+size <= maxSharedBytes
+			hasRoom := maxSharedBytes != sharesNothing && (sharedBytes == 0 || sharedBytes+size <= maxSharedBytes)
 			if shared = hasRoom && fillsBytes(size/leastSharedPart, events, item, count, positionOf); shared {
 				sharedBytes += size
 			}

@@ -15,7 +15,7 @@ import (
 	"github.com/tidings/tidings/internal/subscription"
 )
 
-// webhookLease outlasts a request, with its wait for memory and its time-out.
+// webhookLease outlasts a request, with its wait for a turn and its time-out.
 const webhookLease = 30 * time.Second
 
 // A Delivery is one request's worth of a subscription's notifications. It must
@@ -31,7 +31,19 @@ type Delivery struct {
 	url     string
 	receipt int64
 	run     entry.Run
+	release func()
 }
+
+// Release gives back what the delivery has of its Room. It must be called once.
+func (d *Delivery) Release() {
+	if d.release != nil {
+		d.release()
+	}
+}
+
+// A Room says whether there is memory for a delivery, before its publications are read. It must
+// not block. release, if it is not nil, is called when that memory is no longer needed.
+type Room func(w *subscription.Webhook, notifications, bytes int) (release func(), ok bool)
 
 // An OutcomeKind is how a request ended.
 type OutcomeKind = entry.Verdict
@@ -82,12 +94,12 @@ func (b *Broker) ReadyEndpoints(ctx context.Context) (urls []string, err error) 
 	}
 }
 
-// Take claims up to most deliveries for an endpoint, and reports whether others
-// are ready. Only a work queue has more than one at a time.
+// Take claims up to most deliveries for an endpoint, as far as there is room, and reports
+// whether others are ready. Only a work queue has more than one at a time.
 //
 // Unless done is nil, Take first settles it, with the same fsync, and so may take
 // what follows it in its subscription. After an error done may be unsettled.
-func (b *Broker) Take(ctx context.Context, url string, most int, done *Delivery, o Outcome) (deliveries []*Delivery, more bool, err error) {
+func (b *Broker) Take(ctx context.Context, url string, most int, room Room, done *Delivery, o Outcome) (deliveries []*Delivery, more bool, err error) {
 	if _, err := access.Require(ctx, access.Admin); err != nil {
 		return nil, false, err
 	}
@@ -98,38 +110,75 @@ func (b *Broker) Take(ctx context.Context, url string, most int, done *Delivery,
 			taken = &done.run
 		}
 	}
-	offers, rate, more, err := b.offerEndpoint(url, most, taken)
+	offered, err := b.offerEndpoint(url, most, room, taken)
+	defer offered.releaseRest()
 	if err != nil {
-		b.withdraw(offers...)
-		return nil, more, err
+		b.withdraw(offered.offers...)
+		return nil, offered.more, err
 	}
-	for _, offer := range offers {
+	firstClaim := len(proposals)
+	for _, offer := range offered.offers {
 		p := newProposal(&entry.Claim{Sender: b.log.Node(), Lease: webhookLease, Runs: offer.Runs, AsOf: offer.AsOf})
 		p.offer, proposals = offer, append(proposals, p)
 	}
 	if len(proposals) == 0 {
-		return nil, more, nil
+		return nil, offered.more, nil
 	}
 	b.submitTogether(proposals)
-	for _, p := range proposals {
+	for i, p := range proposals {
 		if result, failed := b.await(ctx, p); failed != nil {
 			err = failed
 		} else if offer := p.offer; offer != nil && len(result.Lost) == 0 {
 			deliveries = append(deliveries, &Delivery{
 				Webhook: offer.Webhook, Policy: offer.Policy, Notifications: offer.Notifications(),
-				More: offer.More, Rate: rate, url: url, receipt: result.Time, run: offer.Runs[0],
+				More: offer.More, Rate: offered.rate, url: url, receipt: result.Time, run: offer.Runs[0],
+				release: offered.releases[i-firstClaim],
 			})
+			offered.releases[i-firstClaim] = nil
 		}
 	}
 	if err != nil {
-		b.withdraw(offers...)
+		b.withdraw(offered.offers...)
 	}
-	return deliveries, more, err
+	return deliveries, offered.more, err
+}
+
+// endpointOffers are the requests that an endpoint may be sent next.
+type endpointOffers struct {
+	offers []*state.Offer
+	// releases has, for each offer, what its Room gave. One that a Delivery has taken over is nil.
+	releases []func()
+	rate     float64
+	more     bool
+}
+
+// admit puts back the offers from the first that has no room on.
+func (e *endpointOffers) admit(s *state.State, room Room) {
+	for _, offer := range e.offers {
+		release, ok := room(offer.Webhook, len(offer.Briefs), offer.Bytes())
+		if !ok {
+			break
+		}
+		e.releases = append(e.releases, release)
+	}
+	for _, offer := range e.offers[len(e.releases):] {
+		s.PutBack(offer)
+		e.more = true
+	}
+	e.offers = e.offers[:len(e.releases)]
+}
+
+func (e *endpointOffers) releaseRest() {
+	for _, release := range e.releases {
+		if release != nil {
+			release()
+		}
+	}
 }
 
 // offerEndpoint lets a subscription go on from the run that was taken only if
 // none of the endpoint's others has to wait for that.
-func (b *Broker) offerEndpoint(url string, most int, taken *entry.Run) (offers []*state.Offer, rate float64, more bool, err error) {
+func (b *Broker) offerEndpoint(url string, most int, room Room, taken *entry.Run) (e endpointOffers, err error) {
 	var numberings []state.Numbering
 	b.retained.RLock()
 	defer b.retained.RUnlock()
@@ -137,22 +186,24 @@ func (b *Broker) offerEndpoint(url string, most int, taken *entry.Run) (offers [
 		if !b.isSenderOf(url) {
 			return
 		}
-		rate = s.EndpointRate(url)
-		most = claimsAtRate(most, rate)
-		if offers, more = s.OfferEndpoint(url, most, maxWebhookBatchBytes); taken != nil && len(offers) < most {
+		e.rate = s.EndpointRate(url)
+		most = claimsAtRate(most, e.rate)
+		if e.offers, e.more = s.OfferEndpoint(url, most, maxWebhookBatchBytes); taken != nil && len(e.offers) < most {
 			if following := s.OfferFollowing(*taken, maxWebhookBatchBytes); following != nil {
-				offers = append(offers, following)
+				e.offers = append(e.offers, following)
 			}
 		}
-		for _, offer := range offers {
+		e.admit(s, room)
+		for _, offer := range e.offers {
 			numberings = append(numberings, s.NumberingOf(offer))
 		}
 	})
-	for i := 0; err == nil && i < len(offers); i++ {
-		err = b.complete(&offers[i].List)
-		numberings[i].Stamp(offers[i].Notifications())
+	for i := 0; err == nil && i < len(e.offers); i++ {
+		// Thousands may be under way, and none has room for its publications' neighbours.
+		_, err = b.completeWithin(&e.offers[i].List, sharesNothing)
+		numberings[i].Stamp(e.offers[i].Notifications())
 	}
-	return offers, rate, more, err
+	return e, err
 }
 
 // Settle records how a delivery went. Repeating it is harmless.

@@ -4,6 +4,7 @@ package isolation
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -106,19 +107,28 @@ func TestRequestsThatGrowInMemoryStayUnderTheLimit(t *testing.T) {
 
 func TestLargePublicationsForManyWebhooksStayUnderTheMemoryLimit(t *testing.T) {
 	skipIfShort(t)
-	const endpoints = 1500
+	const endpoints, publications = 1500, 1000
 	var delivered atomic.Int64
+	answering, answer := context.WithCancel(t.Context())
+	defer answer()
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if _, err := io.Copy(io.Discard, r.Body); err == nil {
+			<-answering.Done()
 			delivered.Add(1)
 		}
 	}))
 	t.Cleanup(receiver.Close)
 	b, all := serveUnderLimit(t), make([]client.Definition, endpoints)
 	for i := range all {
-		all[i] = client.Definition{Filter: "[id,eq,7]", Consumer: client.Consumer{URL: fmt.Sprint(receiver.URL, "/", i)}}
+		// Hundreds share one publication, and the others have one each.
+		filter := fmt.Sprintf("[id,eq,%d]", min(i, publications-1))
+		all[i] = client.Definition{Filter: filter, Consumer: client.Consumer{URL: fmt.Sprint(receiver.URL, "/", i)}}
 	}
 	check(t, "subscribing", b.once.CreateAll(b.patiently(), all))
-	b.publish(orders(0, 30, 500_000))
+	text := strings.Repeat("x", 500_000)
+	for id := range publications {
+		b.publish(fmt.Appendf(nil, `{"id":%d,"text":"%s"}`, id, text))
+	}
+	answer()
 	testkit.Eventually(t, "every delivery", func() bool { return delivered.Load() == endpoints || t.Failed() })
 }

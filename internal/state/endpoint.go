@@ -51,6 +51,14 @@ func (s *State) OfferEndpoint(url string, limit, maxBytes int) (offers []*Offer,
 	return offers, s.wantsKeys(box)
 }
 
+// PutBack withdraws an offer for an endpoint, and keeps its subscription's turn. The caller must come back for it.
+func (s *State) PutBack(o *Offer) {
+	sub := o.subs[0]
+	sub.listed = true
+	sub.inbox.ready.push(readyEntry{sub: sub})
+	s.Withdraw(o)
+}
+
 // newRequest returns an empty offer for a webhook, and the most notifications that it may get.
 func (s *State) newRequest(sub *sub) (o *Offer, batch int) {
 	o = s.beginOffer(&Offer{Webhook: sub.webhook, Policy: sub.policy})

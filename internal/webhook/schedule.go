@@ -26,7 +26,6 @@ const (
 	// while it is full and no request ends.
 	firstWindow, widestWindow = 4, 64
 
-	maxLaneBytes, minLaneBytes, laneMemoryDivisor = 128 << 20, 16 << 20, 32
 	// remembered is how many idle endpoints, at least, keep their standing.
 	remembered = 50_000
 )
@@ -65,8 +64,7 @@ type lane struct {
 	slots, busy int
 	hosts       map[string]*host
 	turns       []*host // those with a queue
-	// bytes is shared by large bodies, and is safe for concurrent use.
-	bytes *semaphore.Weighted
+	memory      bodyMemory
 	// all is the lanes of this standing in every space.
 	all *allLanes
 }
@@ -79,6 +77,11 @@ type allLanes struct {
 
 func newAllLanes(laneBytes int64) *allLanes {
 	return &allLanes{bytes: semaphore.NewWeighted(2 * laneBytes)}
+}
+
+// join makes a lane one of those of its standing.
+func (l *lane) join(all *allLanes, laneBytes int64) {
+	l.all, l.memory = all, bodyMemory{size: laneBytes, own: semaphore.NewWeighted(laneBytes), all: all.bytes}
 }
 
 // limit gives a space half of the slots that the others leave, so the largest

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/httpconn"
@@ -26,9 +24,6 @@ const (
 	brokerPause = 250 * time.Millisecond
 	// settleTime is how long, after the grace, outcomes may still be recorded.
 	settleTime = 2 * time.Second
-	// Bodies above largeBody wait for memory, but briefly enough that the
-	// request still ends within its lease.
-	largeBody, largeBodyWait = 32 << 10, 10 * time.Second
 )
 
 // Options are all optional.
@@ -84,7 +79,7 @@ func (s *Sender) Run(ctx context.Context, b *broker.Broker) {
 	r := &run{Sender: s, broker: b, schedule: newSchedule(s.slots), taking: ctx}
 	r.schedule.nap, r.schedule.watch = r.nap, r.watchForStall
 	for i, all := range s.lanes {
-		r.schedule.lanes[i].all, r.schedule.lanes[i].bytes = all, semaphore.NewWeighted(s.laneBytes)
+		r.schedule.lanes[i].join(all, s.laneBytes)
 	}
 	var stopSending, stopSettling context.CancelFunc
 	r.sending, stopSending = context.WithCancel(context.WithoutCancel(ctx))
@@ -153,6 +148,7 @@ func (r *run) work(g grant, j *job) {
 	for j != nil {
 		d := j.Delivery
 		outcome, hung := r.send(sending, g, j)
+		d.Release()
 		r.logFailure(d, outcome)
 		var granted bool
 		r.update(func() {
@@ -176,9 +172,14 @@ func (r *run) work(g grant, j *job) {
 // take settles done, unless it is nil, and claims a grant's deliveries. It returns
 // one of them, and starts a worker for each of the others.
 func (r *run) take(g grant, done *broker.Delivery, outcome broker.Outcome) *job {
+	room := room{memory: &g.lane.memory}
 	// A claim that is abandoned halfway would leave its notifications in doubt.
-	deliveries, more, err := r.broker.Take(r.sending, g.key, g.slots, done, outcome)
-	if err != nil {
+	deliveries, more, err := r.broker.Take(r.sending, g.key, g.slots, room.admit, done, outcome)
+	for err == nil && len(deliveries) == 0 && room.awaitLacking(r.taking) {
+		done = nil
+		deliveries, more, err = r.broker.Take(r.sending, g.key, g.slots, room.admit, nil, broker.Outcome{})
+	}
+	if room.close(); err != nil {
 		if done != nil {
 			r.workers.Go(func() { r.settle(done, outcome) })
 		}
@@ -201,21 +202,11 @@ func (r *run) take(g grant, done *broker.Delivery, outcome broker.Outcome) *job 
 }
 
 func (r *run) send(ctx context.Context, g grant, j *job) (outcome broker.Outcome, hung bool) {
-	l, d := g.lane, j.sent
+	d := j.sent
 	// Without a request, nothing is learnt about the endpoint.
-	wasHung := l == &r.schedule.lanes[hanging]
+	wasHung := g.lane == &r.schedule.lanes[hanging]
 	if len(d.Notifications) == 0 {
 		return broker.Outcome{Kind: broker.Taken}, wasHung
-	}
-	if size := min(mostBodyBytes(d), r.laneBytes); size > largeBody {
-		limited, cancel := context.WithTimeout(r.taking, largeBodyWait)
-		defer cancel()
-		for _, bytes := range [...]*semaphore.Weighted{l.bytes, l.all.bytes} {
-			if bytes.Acquire(limited, size) != nil {
-				return broker.Outcome{Kind: broker.Unsent}, wasHung
-			}
-			defer bytes.Release(size)
-		}
 	}
 	if !r.awaitTurn(g.endpoint, j) || r.taking.Err() != nil {
 		return broker.Outcome{Kind: broker.Unsent}, wasHung

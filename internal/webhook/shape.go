@@ -3,7 +3,6 @@ package webhook
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/notification"
@@ -46,15 +45,4 @@ func fillTemplate(d *broker.Delivery) ([]byte, error) {
 		return nil, fmt.Errorf("%w: a body may have at most %d MiB", err, maxTemplatedBytes>>20)
 	}
 	return body, nil
-}
-
-// mostBodyBytes estimates, from above, the body that a delivery will have.
-func mostBodyBytes(d *broker.Delivery) int64 {
-	const longestEscape = len("&amp;")
-	size, source := int64(sizeOf(d)), d.Webhook.Template
-	if source == "" {
-		return size
-	}
-	filled := int64(len(d.Notifications))*int64(len(source)) + int64(strings.Count(source, "{{")*longestEscape)*size
-	return max(size, min(filled, maxTemplatedBytes))
 }
