@@ -9,11 +9,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/spaces"
 )
+
+const maxReportsOfAll = 2
 
 // An Exporter has the metrics of a process and of the spaces that are open in it.
 //
@@ -22,6 +26,8 @@ import (
 // the others, are only in the report of all.
 type Exporter struct {
 	process *prometheus.Registry
+	// turns bounds the reports of all spaces that are under way, since each can take tens of megabytes.
+	turns *semaphore.Weighted
 
 	mu     sync.Mutex
 	spaces map[string]*metrics
@@ -29,7 +35,7 @@ type Exporter struct {
 
 // NewExporter reports on the Go runtime and the process, besides these.
 func NewExporter(ofProcess ...prometheus.Collector) *Exporter {
-	e := &Exporter{process: prometheus.NewRegistry(), spaces: map[string]*metrics{}}
+	e := &Exporter{process: prometheus.NewRegistry(), turns: semaphore.NewWeighted(maxReportsOfAll), spaces: map[string]*metrics{}}
 	e.process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	e.process.MustRegister(ofProcess...)
 	return e
@@ -80,6 +86,10 @@ func (a *api) serveMetrics(w http.ResponseWriter, r *http.Request) error {
 		plain.MustRegister(a.metrics)
 		report(w, r, e.process, plain)
 	case checkAllSpaces(r) == nil:
+		if err := e.turns.Acquire(r.Context(), 1); err != nil {
+			return problem.New(problem.Unavailable, "gave up waiting for other scrapes: %w", err)
+		}
+		defer e.turns.Release(1)
 		report(w, r, e.process, labelled(e.all()...))
 	case a.broker == nil:
 		return checkAllSpaces(r)
