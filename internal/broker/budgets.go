@@ -31,7 +31,9 @@ type budgets struct {
 	queued, held, deadLetters, attempts, deliveries, watches, latestValues *share.Budget
 	// replies is the memory of pulls and lists that are being sent.
 	replies        *share.Budget
-	oversizedPulls *share.Places[puller]
+	oversizedPulls *share.Places[reader]
+	// streams is that of watches' and MQTT clients' batches.
+	streams *share.Gate[reader]
 	// general is the memory that has no budget of its own.
 	general, disk *share.Budget
 	// These add up the spaces' subscriptions, their lagging feeds, and state.Usage.VacatedBytes.
@@ -63,7 +65,8 @@ func newBudgets(o *Options) *budgets {
 		subscriptions: share.New(rankingBytes / subscriptionBytes), lagging: share.New(rankingBytes), vacated: share.New(rankingBytes),
 		cache: history.NewCache(historyCacheBytes), snapshots: make(chan struct{}, maxSnapshots),
 	}
-	b.replies, b.oversizedPulls = newRepliesBudget(o), share.NewPlaces[puller](maxOversizedPulls, maxOversizedOfToken)
+	b.replies, b.oversizedPulls = share.New(int64(o.repliesBytes())), share.NewPlaces[reader](maxOversizedPulls, maxOversizedOfToken)
+	b.streams = share.NewGate[reader](o.repliesBytes(), freeStreamBytes)
 	b.previews = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 	// One costly step can take a minute, so there is a second place for those.
 	half := runtime.GOMAXPROCS(0) / 2

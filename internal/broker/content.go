@@ -29,11 +29,10 @@ func (b *Broker) completeWithin(list *notification.List, maxSharedBytes int) (sh
 	return b.readEvents(len(briefs), maxSharedBytes, positionOf, func(i int, event *publication.Event) { briefs[i].Event = event })
 }
 
-// completeEvents is complete for events that have only their positions, or are zero.
-func (b *Broker) completeEvents(events []publication.Event) error {
+// completeEvents is completeWithin for events that have only their positions, or are zero.
+func (b *Broker) completeEvents(events []publication.Event, maxSharedBytes int) (sharedBytes int, err error) {
 	positionOf := func(i int) uint64 { return events[i].Position }
-	_, err := b.readEvents(len(events), usualSharedBytes, positionOf, func(i int, event *publication.Event) { events[i] = *event })
-	return err
+	return b.readEvents(len(events), maxSharedBytes, positionOf, func(i int, event *publication.Event) { events[i] = *event })
 }
 
 // An event of history's keeps its neighbours in memory. So those that are less than

@@ -63,18 +63,22 @@ type Followed struct {
 	Through uint64
 	// Drained: there is no more until wake is called. Otherwise it may not be called.
 	Drained bool
+	// Lacking is 0, unless nothing was taken as the next match needs so much room.
+	Lacking int
 }
 
 // Take passes on up to limit of the matches that are ready, and stops after about maxBytes.
 // The notice of a loss goes to gap, in its place among them. Either is valid during its call.
-// With a limit of 0, it only learns Through.
-func (f *Follower) Take(ctx context.Context, limit, maxBytes int, each func(*publication.Event), gap func(*notification.Notification)) (taken Followed, err error) {
+// With a limit of 0, it only learns Through. It takes no more than memory has room for, and adds that to it.
+func (f *Follower) Take(
+	ctx context.Context, limit, maxBytes int, memory *StreamMemory, each func(*publication.Event), gap func(*notification.Notification),
+) (taken Followed, err error) {
 	w := f.watch
 	if !acquire(ctx, w.broker.watchTurn) {
 		return Followed{}, errGaveUp(ctx)
 	}
 	defer w.recycleBatch()
-	if taken.Through, err = w.readQueue(limit, maxBytes); err != nil {
+	if taken.Through, err = w.readQueue(limit, maxBytes, memory); err != nil {
 		return Followed{}, err
 	}
 	notices := w.batch.Notices()
@@ -89,7 +93,7 @@ func (f *Follower) Take(ctx context.Context, limit, maxBytes int, each func(*pub
 		}
 		notices = notices[1:]
 	}
-	taken.Drained = w.drained
+	taken.Drained, taken.Lacking = w.drained, w.lacking
 	return taken, nil
 }
 
@@ -112,7 +116,7 @@ func (b *Broker) PublicationAt(ctx context.Context, position uint64) (event publ
 		return event, false, nil
 	}
 	events := []publication.Event{{Position: position}}
-	if err = b.completeEvents(events); err != nil || !caller.Filter().MaySee(events[0].Data) {
+	if _, err = b.completeEvents(events, usualSharedBytes); err != nil || !caller.Filter().MaySee(events[0].Data) {
 		return event, false, err
 	}
 	return events[0], true, nil

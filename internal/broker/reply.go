@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 
+	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/share"
 )
 
@@ -14,26 +15,37 @@ const (
 	minReplyBytes = 32 << 10
 	// A pull has at least one notification. Only so many at once may be too large for that reason, and others wait.
 	maxOversizedPulls, maxOversizedOfToken = 32, 8
+	// freeStreamBytes is what a watch or an MQTT client may be sent at a time, however many others there are.
+	freeStreamBytes = 4 << 10
 )
 
-func newRepliesBudget(o *Options) *share.Budget {
-	return share.New(int64(max(o.share(replyDivisor, maxRepliesBytes), 2*maxPullBytes))) // one that is alone may be of any size
+// repliesBytes is the size of the budget for pulls and lists, and also of that for streams.
+func (o *Options) repliesBytes() int {
+	return max(o.share(replyDivisor, maxRepliesBytes), 2*maxPullBytes) // a pull that is alone may be of any size
 }
 
-// A puller is a token of a space.
-type puller struct{ space, owner string }
+// A reader is a token of a space.
+type reader struct{ space, owner string }
+
+// A StreamMemory is what a watch or an MQTT client has of its host's, for what it is being sent.
+type StreamMemory = share.Pass[reader]
+
+// NewStreamMemory returns one that has nothing yet.
+func (b *Broker) NewStreamMemory(caller *access.Principal) StreamMemory {
+	return b.host.budgets.streams.Pass(reader{b.space, caller.Owner()})
+}
 
 // A pullMemory is what one pull has of its host's, until it has been sent.
 type pullMemory struct {
 	share.Loan
-	puller puller
-	places *share.Places[puller]
+	reader reader
+	places *share.Places[reader]
 	// releasePlace is nil unless it has one.
 	releasePlace func()
 }
 
 func newPullMemory(b *Broker, owner string) pullMemory {
-	return pullMemory{Loan: b.shares.replies.Loan(), puller: puller{b.space, owner}, places: b.host.budgets.oversizedPulls}
+	return pullMemory{Loan: b.shares.replies.Loan(), reader: reader{b.space, owner}, places: b.host.budgets.oversizedPulls}
 }
 
 func (m *pullMemory) room() int { return m.Room(minReplyBytes, maxPullBytes) }
@@ -41,7 +53,7 @@ func (m *pullMemory) room() int { return m.Room(minReplyBytes, maxPullBytes) }
 // take notes the size of an offer that was made for some room. It reports false if the pull must first wait for a place.
 func (m *pullMemory) take(bytes, room int) bool {
 	if bytes > 2*room && room < maxPullBytes && m.releasePlace == nil {
-		if m.releasePlace = m.places.TryTake(m.puller); m.releasePlace == nil {
+		if m.releasePlace = m.places.TryTake(m.reader); m.releasePlace == nil {
 			return false
 		}
 	}
@@ -50,7 +62,7 @@ func (m *pullMemory) take(bytes, room int) bool {
 }
 
 func (m *pullMemory) awaitPlace(ctx context.Context) error {
-	if m.releasePlace = m.places.Take(m.puller, ctx.Done()); m.releasePlace == nil {
+	if m.releasePlace = m.places.Take(m.reader, ctx.Done()); m.releasePlace == nil {
 		return errGaveUp(ctx)
 	}
 	return nil

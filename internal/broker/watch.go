@@ -51,6 +51,9 @@ type Watch struct {
 	// batch is what Next returned last. If drained, there is no more until ready rings.
 	batch   *WatchBatch
 	drained bool
+	// memory is for the batch. If that is empty for want of room, lacking is how much the next notification needs.
+	memory  StreamMemory
+	lacking int
 	// history is how many publications it had to pass when it opened, until Progress has said so.
 	history uint64
 	// latest is nil unless it is still giving the latest matches.
@@ -165,7 +168,7 @@ func (b *Broker) openWatch(s *state.State, caller *access.Principal, filter subs
 		return nil, problem.New(problem.LimitReached, "this broker has its limit of %d watches reading history", maxScanningWatches)
 	}
 	s.OwnWatch(feed, caller.Owner())
-	w := &Watch{broker: b, feed: feed, ready: timing.NewBell(), pattern: pattern}
+	w := &Watch{broker: b, feed: feed, ready: timing.NewBell(), pattern: pattern, memory: b.NewStreamMemory(caller)}
 	if cursor.Traced {
 		w.startTrace()
 	}
@@ -215,10 +218,17 @@ func (w *Watch) Next(ctx context.Context) (*WatchBatch, error) {
 		}
 	}
 	serving := w.broker.servingNow()
+	if w.batch != nil {
+		w.memory.Set(0)
+	}
 	for w.recycleBatch(); serving.Err() == nil; w.recycleBatch() {
-		if w.drained {
+		if w.drained || w.lacking > 0 {
+			var ready <-chan struct{} = w.ready
+			if w.lacking > 0 {
+				ready = w.memory.Ask(w.lacking)
+			}
 			select {
-			case <-w.ready:
+			case <-ready:
 			case <-serving.Done():
 				return nil, context.Cause(serving)
 			case <-ctx.Done():
@@ -228,7 +238,7 @@ func (w *Watch) Next(ctx context.Context) (*WatchBatch, error) {
 		if w.drained = false; !acquire(ctx, w.broker.watchTurn) {
 			return nil, errGaveUp(ctx)
 		}
-		if _, err := w.readQueue(watchBatch, watchBatchBytes); err != nil {
+		if _, err := w.readQueue(watchBatch, watchBatchBytes, &w.memory); err != nil {
 			return nil, err
 		}
 		if len(w.batch.Events) > 0 {
@@ -246,9 +256,10 @@ func (w *Watch) recycleBatch() {
 	}
 }
 
-// readQueue gives up the watches' turn as soon as it has been in the state. It returns state.TakenThrough.
-func (w *Watch) readQueue(limit, maxBytes int) (through uint64, err error) {
-	b := w.broker
+// readQueue takes what memory has room for, and adds that to it. It gives up the watches' turn
+// as soon as it has been in the state, and returns state.TakenThrough.
+func (w *Watch) readQueue(limit, maxBytes int, memory *StreamMemory) (through uint64, err error) {
+	b, before, maxSharedBytes := w.broker, memory.Used(), usualSharedBytes
 	w.batch = idleBatches.Get().(*WatchBatch)
 	b.retained.RLock()
 	defer b.retained.RUnlock()
@@ -257,18 +268,29 @@ func (w *Watch) readQueue(limit, maxBytes int) (through uint64, err error) {
 		case <-w.ready: // it rang for what is taken now
 		default:
 		}
-		if s.TakeWatch(w.feed, w.batch, limit, maxBytes); len(w.batch.Events) == 0 && w.feed.Ended() {
+		next := s.NextWatchBytes(w.feed)
+		room := memory.Room(max(maxBytes, next))
+		if room < maxBytes {
+			maxSharedBytes = sharesNothing
+		}
+		if w.lacking = 0; next > room && limit > 0 {
+			w.lacking, limit = next, 0
+		}
+		if s.TakeWatch(w.feed, w.batch, limit, min(room, maxBytes)); len(w.batch.Events) > 0 || w.lacking > 0 {
+			memory.Set(before + w.batch.Bytes)
+		} else if memory.Set(before); w.feed.Ended() {
 			err = io.EOF
-		} else if len(w.batch.Events) == 0 {
+		} else {
 			err = w.feed.Err()
 		}
 		through = s.TakenThrough(w.feed)
 	})
 	<-b.watchTurn
-	w.drained = w.batch.Drained
-	if err == nil {
-		err = b.completeEvents(w.batch.Events)
+	if w.drained = w.batch.Drained; err != nil {
+		return through, err
 	}
+	sharedBytes, err := b.completeEvents(w.batch.Events, maxSharedBytes)
+	memory.Set(before + max(w.batch.Bytes, sharedBytes))
 	return through, err
 }
 
@@ -296,6 +318,7 @@ func (w *Watch) Progress() (done, total uint64) {
 // Close ends the watch, and any scan for it.
 func (w *Watch) Close() {
 	w.endLatest()
+	w.memory.Set(0)
 	w.broker.releaseWatch(w.feed)
 	w.broker.locked(w.closeIn)
 	if w.uncount != nil {

@@ -12,9 +12,6 @@ import (
 	"github.com/tidings/tidings/internal/timing"
 )
 
-// maxBatchBytes ends a batch early, as aliases can make a few bytes stand for many.
-const maxBatchBytes = 256 << 10
-
 // A batch is the publications and releases that arrived together, and will be one entry.
 type batch struct {
 	publications       broker.SessionBatch
@@ -141,7 +138,7 @@ func (in *inbound) store(p *packet.Publish, ack packet.Ack) error {
 		in.awaitRelease(p.ID)
 		in.batch.received = append(in.batch.received, p.ID)
 	}
-	if in.batch.publications.Bytes() >= maxBatchBytes {
+	if in.batch.publications.Bytes() >= c.hub.memory.batchBytes() {
 		return in.submit()
 	}
 	return nil
@@ -188,31 +185,34 @@ func (in *inbound) release(frame packet.Frame) error {
 
 // submit proposes the batch, if there is one, and leaves its answers to the pipeline.
 func (in *inbound) submit() error {
-	c, b := in.c, in.batch
+	b := in.batch
 	if b == nil {
 		return nil
 	}
-	in.batch = nil
-	defer func() {
-		b.received, b.released, b.answers = b.received[:0], b.released[:0], b.answers[:0]
-		batches.Put(b)
-	}()
+	r, err := in.replyTo(b)
+	// It goes back before the wait for the pipeline, in which thousands of connections may be.
+	in.batch, b.received, b.released, b.answers = nil, b.received[:0], b.released[:0], b.answers[:0]
+	if batches.Put(b); err == nil && (r.hasEntry || len(r.packets) > 0) {
+		in.c.pipeline.add(r)
+	}
+	return err
+}
+
+// replyTo proposes a batch, and returns the answers that are due once it is durable.
+func (in *inbound) replyTo(b *batch) (reply, error) {
 	r := in.propose(b)
 	if refusal := r.entry.Refused(); refusal != nil {
-		c.noteRefusal(r.publications, refusal)
+		in.c.noteRefusal(r.publications, refusal)
 		if err := in.refuseAdded(b, refusal); err != nil {
-			return err
+			return reply{}, err
 		}
 		r = in.propose(b) // releases need no room
 	}
 	r.packets = make([]byte, 0, 4*len(b.answers))
 	for i := range b.answers {
-		r.packets = b.answers[i].Append(r.packets, c.version)
+		r.packets = b.answers[i].Append(r.packets, in.c.version)
 	}
-	if r.hasEntry || len(r.packets) > 0 {
-		c.pipeline.add(r)
-	}
-	return nil
+	return r, nil
 }
 
 func (in *inbound) propose(b *batch) reply {

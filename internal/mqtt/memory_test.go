@@ -10,10 +10,10 @@ func TestOneTokenCannotTakeAllTheRoomForLargePackets(t *testing.T) {
 	var m Memory
 	greedy, other := new(access.Principal), new(access.Principal)
 	taken := 0
-	for taken <= arrivingBytes && m.reserve(greedy, MaxPacketBytes) {
+	for taken <= m.arrivingBytes() && m.reserve(greedy, MaxPacketBytes) {
 		taken += MaxPacketBytes
 	}
-	if taken != arrivingBytes/2 || !m.reserve(other, MaxPacketBytes) {
+	if taken != m.arrivingBytes()/2 || !m.reserve(other, MaxPacketBytes) {
 		t.Fatalf("one token took %d bytes, or left none for another", taken)
 	}
 	m.release(greedy, taken)

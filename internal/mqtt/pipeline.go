@@ -65,6 +65,8 @@ func (p *pipeline) drain() {
 
 func (p *pipeline) run() {
 	var failure error
+	p.c.hub.memory.storers.Add(1)
+	defer p.c.hub.memory.storers.Add(-1)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(p.replies) > 0 {

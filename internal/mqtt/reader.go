@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// smallPacketBytes is how much of a packet a connection may hold without room in Memory.
-	smallPacketBytes = 32 << 10
+	// A large packet must grow by trickleBytes in each stallTime.
+	trickleBytes = 32 << 10
 	// A large packet waits for room this long, and looks for it this often.
 	roomPatience, roomPause = 5 * time.Second, 20 * time.Millisecond
 )
@@ -29,21 +29,21 @@ var started = time.Now()
 type reader struct {
 	c      *connection
 	frames *packet.Reader
-	// unreadBytes have come and are not yet returned as a frame, and reservedBytes is their room in Memory.
-	unreadBytes, reservedBytes int
+	// reservedBytes is the room in Memory of the large packet that is arriving.
+	reservedBytes int
 
 	// waitingSince is the time since started at which the read under way began, or 0 if
 	// there is none. A client is not silent while it is the broker that does not read.
 	waitingSince atomic.Int64
 	keepAlive    *time.Timer
-	// trickle ends a connection whose large packet has not grown by smallPacketBytes in stallTime.
-	trickle      *time.Timer
-	trickleBytes int
+	// trickle ends a connection whose large packet stalls. grownBytes have come since it was set.
+	trickle    *time.Timer
+	grownBytes int
 }
 
 func (r *reader) start(c *connection, keepAliveSeconds uint16) {
 	r.c, r.frames = c, packet.NewReader(r, MaxPacketBytes)
-	if keepAliveSeconds == 0 {
+	if r.frames.Reserve = r.reserveRoom; keepAliveSeconds == 0 {
 		return
 	}
 	patience := time.Duration(keepAliveSeconds) * time.Second * 3 / 2
@@ -79,7 +79,6 @@ func (r *reader) stop() {
 func (r *reader) next() (packet.Frame, error) {
 	frame, err := r.frames.Next()
 	if err == nil {
-		r.unreadBytes -= len(frame)
 		r.releaseRoom()
 	} else if !errors.As(err, new(*packet.Error)) {
 		err = errGone
@@ -89,33 +88,30 @@ func (r *reader) next() (packet.Frame, error) {
 
 // Read is for the packet.Reader, which calls it only when it has no whole frame.
 func (r *reader) Read(p []byte) (int, error) {
-	if r.unreadBytes >= smallPacketBytes {
-		if err := r.reserveRoom(r.unreadBytes + len(p)); err != nil {
-			return 0, err
-		}
-	}
 	r.waitingSince.Store(int64(max(time.Since(started), 1)))
 	n, err := r.c.conn.Read(p)
 	r.waitingSince.Store(0)
-	r.unreadBytes += n
+	if r.trickle != nil {
+		if r.grownBytes += n; r.grownBytes >= trickleBytes {
+			r.trickle.Reset(stallTime)
+			r.grownBytes = 0
+		}
+	}
 	return n, err
 }
 
+// reserveRoom takes all that a packet needs at once, or many could each have a part, and wait for the others'.
 func (r *reader) reserveRoom(bytes int) error {
 	c := r.c
-	for waited := time.Duration(0); bytes > r.reservedBytes; waited += roomPause {
-		if c.hub.memory.reserve(c.caller, bytes-r.reservedBytes) {
-			r.reservedBytes = bytes
-		} else if waited >= roomPatience || !timing.Pause(c.ctx, roomPause) {
+	if r.reservedBytes > 0 {
+		return nil
+	}
+	for waited := time.Duration(0); !c.hub.memory.reserve(c.caller, bytes); waited += roomPause {
+		if waited >= roomPatience || !timing.Pause(c.ctx, roomPause) {
 			return errNoRoom
 		}
 	}
-	if r.trickle == nil {
-		r.trickle, r.trickleBytes = time.AfterFunc(stallTime, func() { c.end(errTrickles) }), r.unreadBytes
-	} else if r.unreadBytes-r.trickleBytes >= smallPacketBytes {
-		r.trickle.Reset(stallTime)
-		r.trickleBytes = r.unreadBytes
-	}
+	r.reservedBytes, r.trickle, r.grownBytes = bytes, time.AfterFunc(stallTime, func() { c.end(errTrickles) }), 0
 	return nil
 }
 

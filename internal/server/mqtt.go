@@ -66,6 +66,7 @@ func (s *Server) listenForMQTT() (net.Listener, error) {
 
 // startMQTT takes the listener of listenForMQTT.
 func (s *Server) startMQTT(listener net.Listener) {
+	s.mqtt.memory.LimitBytes = s.options.Broker.MemoryBytes
 	s.mqtt.gateway = gateway.New(s.http, s.options.Logger)
 	if listener != nil {
 		s.mqtt.gateway.Listen(listener, s.mqttHandler(""))

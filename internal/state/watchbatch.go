@@ -10,7 +10,11 @@ import (
 	"github.com/tidings/tidings/internal/publication"
 )
 
-const watchName = "watch"
+const (
+	watchName = "watch"
+	// envelopeBytes is about what a notification takes besides its publications.
+	envelopeBytes = 400
+)
 
 // A WatchBatch is what a watch has taken from the state. One publication can go
 // to thousands of watches, so a plain match is taken as a position alone, and
@@ -38,7 +42,7 @@ func (b *WatchBatch) Reset() {
 }
 
 // TakeWatch moves a watch's next notifications into an empty batch: at most limit,
-// and no more once they pass maxBytes. Wakeups.Watches says when there are more.
+// and beyond the first no more than fit in maxBytes. Wakeups.Watches says when there are more.
 func (s *State) TakeWatch(w *Watch, b *WatchBatch, limit, maxBytes int) {
 	sub := w.sub
 	w.woken, b.id, b.cursor = false, w.id, w.cursor
@@ -49,6 +53,8 @@ func (s *State) TakeWatch(w *Watch, b *WatchBatch, limit, maxBytes int) {
 			b.addOther(w, &notification.Notification{Subscription: watchName, Kind: notification.CaughtUp, Position: at.Position, Time: at.Time})
 		case !s.deliverable(sub, sub.acked):
 			b.Drained = true
+		case len(b.Events) > 0 && b.Bytes+s.NextWatchBytes(w) > maxBytes:
+			maxBytes = 0
 		case sub.hole == nil && sub.itemAt(sub.acked+1).Notice == nil:
 			s.takePlain(w, b, limit, maxBytes)
 		default:
@@ -69,6 +75,18 @@ func (s *State) TakeWatch(w *Watch, b *WatchBatch, limit, maxBytes int) {
 	b.Drained = b.Drained && !w.Ended() && w.err == nil
 	s.markRead(&w.demand)
 	s.askForScan(sub)
+}
+
+// NextWatchBytes returns about the size of the next notification that a watch has queued, or 0 if it has none.
+func (s *State) NextWatchBytes(w *Watch) int {
+	switch sub := w.sub; {
+	case !s.deliverable(sub, sub.acked):
+		return 0
+	case sub.inHole(sub.acked):
+		return envelopeBytes
+	default:
+		return envelopeBytes + int(sub.itemAt(sub.acked+1).Size)
+	}
 }
 
 // TakenThrough returns a position up to which a plain watch has nothing left to take, or 0 if a notice comes first.
@@ -98,7 +116,6 @@ func (b *WatchBatch) addOther(w *Watch, n *notification.Notification) {
 
 // takePlain takes the plain matches at the front of a watch's queue.
 func (s *State) takePlain(w *Watch, b *WatchBatch, limit, maxBytes int) {
-	const envelopeBytes = 400
 	sub, last := w.sub, w.sub.seq
 	if w.caughtUpAt.Time != 0 {
 		last = min(last, w.caughtUpAfter)
@@ -106,7 +123,7 @@ func (s *State) takePlain(w *Watch, b *WatchBatch, limit, maxBytes int) {
 	seq := sub.acked
 	for ; seq < last && len(b.Events) < limit && b.Bytes < maxBytes; seq++ {
 		it := sub.itemAt(seq + 1)
-		if it.Notice != nil {
+		if it.Notice != nil || len(b.Events) > 0 && b.Bytes+envelopeBytes+int(it.Size) > maxBytes {
 			break
 		}
 		b.Events, b.Bytes = append(b.Events, publication.Event{Position: it.Position}), b.Bytes+envelopeBytes+int(it.Size)

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// batchBytes, and one message more, is all that a client which does not read makes us hold.
+	// A batch has no more than batchBytes and one message, and less while memory is short.
 	batchBytes = 128 << 10
 	// maxLooked ends a batch that finds little to send, so that a SUBSCRIBE gets its turn.
 	maxLooked = 2048
@@ -32,6 +32,8 @@ type batch struct {
 	// room is how many more messages of QoS 1 or 2 the client takes, and looked how many have been considered.
 	room, looked int
 	messages     int
+	// lacking is the room that the next message needs, if the batch has ended for want of it.
+	lacking int
 	// handed holds those that the journal must know of first.
 	handed []session.Delivery
 	// followed: it has messages from the watch, so a session's cursor must move first.
@@ -61,7 +63,17 @@ func (b *batch) recycle() {
 }
 
 func (b *batch) full() bool {
-	return b.room <= 0 || len(b.packets) >= batchBytes || b.looked >= maxLooked
+	return b.room <= 0 || len(b.packets) >= batchBytes || b.looked >= maxLooked || b.lacking > 0
+}
+
+// makeRoom reports whether there is memory for a message of about a size. If not, the batch is full.
+func (o *Outbox) makeRoom(b *batch, size int) bool {
+	if o.memory.Room(size) < size {
+		b.lacking = size
+		return false
+	}
+	o.memory.Set(len(b.packets) + size)
+	return true
 }
 
 // addPublish encodes a message, and gives it an identifier if it needs one and has none.

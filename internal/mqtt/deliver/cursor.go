@@ -112,7 +112,7 @@ func (k *cursorKeeper) skip(ctx context.Context, filter string, cursor, head uin
 	defer follower.Close()
 	for {
 		match, lost := uint64(0), false
-		followed, err := follower.Take(ctx, 1, batchBytes,
+		followed, err := follower.Take(ctx, 1, batchBytes, new(broker.StreamMemory),
 			func(e *publication.Event) { match = e.Position }, func(*notification.Notification) { lost = true })
 		switch {
 		case err != nil || lost:

@@ -3,6 +3,7 @@ package deliver
 import (
 	"context"
 
+	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/mqtt/message"
 	"github.com/tidings/tidings/internal/publication"
 )
@@ -39,7 +40,7 @@ func (o *Outbox) skipUnmatched(ctx context.Context) error {
 	if o.follower == nil {
 		return nil
 	}
-	followed, err := o.follower.Take(ctx, 0, 0, nil, nil)
+	followed, err := o.follower.Take(ctx, 0, 0, new(broker.StreamMemory), nil, nil)
 	o.read = max(o.read, followed.Through)
 	o.onMatch() // only a Take that drains it is sure to be followed by a call
 	return err
@@ -52,10 +53,12 @@ func (o *Outbox) addFollowed(b *batch) error {
 		if o.table.acknowledged == 0 {
 			limit = maxLooked
 		}
-		followed, err := o.follower.Take(o.ctx, limit, batchBytes-len(b.packets), func(e *publication.Event) { o.addMatch(b, e) }, o.noteGap)
+		followed, err := o.follower.Take(o.ctx, limit, batchBytes-len(b.packets), &o.memory, func(e *publication.Event) { o.addMatch(b, e) }, o.noteGap)
 		if err != nil {
 			return err
 		}
+		o.memory.Set(len(b.packets))
+		b.lacking = followed.Lacking
 		if o.read = max(o.read, followed.Through); !followed.Drained {
 			o.matched.Store(true)
 		}

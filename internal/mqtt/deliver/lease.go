@@ -96,6 +96,9 @@ func (o *Outbox) stopSending(l *lease) {
 func (o *Outbox) addLeased(b *batch) {
 	for len(o.leases) > 0 && !b.full() {
 		l := o.leases[0]
+		if !o.makeRoom(b, l.notifications[l.sent].Size()) {
+			return
+		}
 		from := leasedMessage{l, l.sent}
 		if m, found := o.leasedAsMessage(b, from); found {
 			o.addLeasedMessage(b, &m, from)

@@ -79,6 +79,8 @@ type Outbox struct {
 	// turn is held for one batch, or one change of subscriptions. It guards the rest.
 	turn  sync.Mutex
 	table table
+	// memory is for the batch.
+	memory broker.StreamMemory
 	// follower is nil with no plain subscriptions. Its filter is followed.
 	follower *broker.Follower
 	followed string
@@ -111,6 +113,7 @@ func Open(ctx context.Context, shared *Shared, options Options) (*Outbox, error)
 		sender: message.SenderOf(caller.Name(), options.ClientID), filter: caller.Filter(),
 	}}
 	o.ctx, o.cancel = context.WithCancel(ctx)
+	o.memory = o.broker.NewStreamMemory(caller)
 	o.flight.window = int(min(cmp.Or(c.ReceiveMaximum, MaxInFlight), MaxInFlight))
 	if options.Session == nil {
 		return o, nil
@@ -149,6 +152,7 @@ func (o *Outbox) Close() {
 	}
 	o.shared.subscriptions.Add(-int64(o.table.current))
 	o.table = table{}
+	o.memory.Set(0)
 	o.turn.Unlock()
 	o.pulls.Wait()
 }
@@ -163,7 +167,7 @@ func (o *Outbox) wake() {
 func (o *Outbox) run() {
 	for {
 		seen := o.wakes.Load()
-		more, err := o.step()
+		more, room, err := o.step()
 		if err != nil {
 			// wakes stays above 0, so nothing runs again.
 			if o.ctx.Err() == nil {
@@ -171,36 +175,50 @@ func (o *Outbox) run() {
 			}
 			return
 		}
-		if !more && o.wakes.Add(-seen) == 0 {
+		if room != nil {
+			select {
+			case <-room:
+			case <-o.ctx.Done():
+			}
+		} else if !more && o.wakes.Add(-seen) == 0 {
 			return
 		}
 	}
 }
 
-// step sends one batch, and reports whether there may be more.
-func (o *Outbox) step() (more bool, err error) {
+// step sends one batch, and reports whether there may be more. If there was no memory for any, room is closed once there is.
+func (o *Outbox) step() (more bool, room <-chan struct{}, err error) {
 	o.turn.Lock()
 	defer o.turn.Unlock()
 	if err := o.ctx.Err(); err != nil || o.broken {
-		return false, err
+		return false, nil, err
 	}
 	b := newBatch(o.flight.room())
 	defer b.recycle()
 	hadRoom := b.room > 0
+	err = o.send(b)
+	if o.memory.Set(0); err == nil && b.lacking > 0 && len(b.packets) == 0 {
+		room = o.memory.Ask(b.lacking)
+	}
+	return hadRoom && b.full(), room, err
+}
+
+func (o *Outbox) send(b *batch) (err error) {
 	if err = o.fill(b); err == nil {
+		o.memory.Set(cap(b.packets) + cap(b.json))
 		err = o.record(b)
 	}
 	if o.broken = err != nil; o.broken {
-		return false, err
+		return err
 	}
 	if err := o.write(b.packets); err != nil {
-		return false, err
+		return err
 	}
 	o.shared.sent.Add(uint64(b.messages))
 	for _, m := range b.leased {
 		m.finish("")
 	}
-	return hadRoom && b.full(), nil
+	return nil
 }
 
 func (o *Outbox) fill(b *batch) error {

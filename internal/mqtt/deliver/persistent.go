@@ -110,20 +110,20 @@ func (o *Outbox) saveLast() {
 func (o *Outbox) addResent(b *batch) error {
 	for ; len(o.resend) > 0 && (!b.full() || o.resend[0].Released); o.resend = o.resend[1:] {
 		d := &o.resend[0]
+		event, found, err := o.eventOf(d)
+		if err != nil || found && !o.makeRoom(b, len(event.Data)) {
+			return err
+		}
 		awaits, due := o.flight.markResent(d.ID)
 		switch {
 		case !due:
 		case d.Released:
 			o.addPubrel(b, d.ID)
 			b.room--
-		default:
-			if sent, err := o.resendMessage(b, d); err != nil {
-				return err
-			} else if !sent {
-				// As if the client had answered. For QoS 2 a PUBREL follows, in case it holds the identifier.
-				o.flight.acknowledge(&packet.Ack{Type: awaits, ID: d.ID})
-				b.room, b.looked = b.room-1, b.looked+1
-			}
+		case !o.resendMessage(b, d, event, found):
+			// As if the client had answered. For QoS 2 a PUBREL follows, in case it holds the identifier.
+			o.flight.acknowledge(&packet.Ack{Type: awaits, ID: d.ID})
+			b.room, b.looked = b.room-1, b.looked+1
 		}
 	}
 	if len(o.resend) == 0 {
@@ -132,23 +132,22 @@ func (o *Outbox) addResent(b *batch) error {
 	return nil
 }
 
-func (o *Outbox) resendMessage(b *batch, d *session.Delivery) (sent bool, err error) {
-	event, found, err := o.eventOf(d)
-	if err != nil {
-		return false, err
-	}
+func (o *Outbox) resendMessage(b *batch, d *session.Delivery, event publication.Event, found bool) (sent bool) {
 	m, valid := message.FromEvent(event)
 	if !found || !valid {
 		o.noteGap(&notification.Notification{Reason: "no longer there to send again", FirstPosition: d.Position, LastPosition: d.Position})
-		return false, nil
+		return false
 	}
 	p := m.Publish(b.now)
 	p.ID, p.QoS, p.Retain, p.Dup, p.SubscriptionIDs = d.ID, d.QoS, d.Retain, true, d.SubscriptionIDs
-	return o.addPublish(b, &p, leasedMessage{}), nil
+	return o.addPublish(b, &p, leasedMessage{})
 }
 
-// eventOf finds a message that is in flight. A retained one may be older than all of history.
+// eventOf finds a message that is in flight, unless the client has it. A retained one may be older than all of history.
 func (o *Outbox) eventOf(d *session.Delivery) (event publication.Event, found bool, err error) {
+	if d.Released {
+		return event, false, nil
+	}
 	if event, found, err = o.broker.PublicationAt(o.ctx, d.Position); err != nil || found || d.Topic == "" {
 		return event, found, err
 	}

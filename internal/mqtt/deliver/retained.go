@@ -43,7 +43,7 @@ func (o *Outbox) addRetained(b *batch) error {
 			return err
 		}
 		for _, r := range page {
-			if b.full() {
+			if b.full() || !o.makeRoom(b, len(r.Event.Data)) {
 				return nil
 			}
 			if walk.after, b.looked = r.Topic, b.looked+1; r.Event.Position <= walk.position {

@@ -16,6 +16,9 @@ var busyBuffers = sync.Pool{New: func() any { return new([busyBytes]byte) }}
 // A Reader cuts a stream into frames. It waits on a small buffer of its own, and borrows
 // a large one only while bytes come faster than that holds, so idle connections are cheap.
 type Reader struct {
+	// Reserve, if set, is given the size of a frame before that outgrows the borrowed buffer, and can refuse it.
+	Reserve func(size int) error
+
 	from     io.Reader
 	maxBytes int
 	// unread has what has come and was not yet returned, and its spare capacity is the room for more.
@@ -54,6 +57,11 @@ func (r *Reader) Next() (Frame, error) {
 			return nil, io.ErrUnexpectedEOF
 		case r.err != nil:
 			return nil, r.err
+		}
+		if len(r.unread) == busyBytes && r.Reserve != nil {
+			if err := r.Reserve(size); err != nil {
+				return nil, err
+			}
 		}
 		r.makeRoom(size)
 		var n int
