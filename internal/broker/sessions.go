@@ -47,6 +47,11 @@ func (s Sessions) Sync(ctx context.Context) error {
 	return s.broker.barrier(ctx)
 }
 
+// Reserve fails unless there is memory for a connection to keep so much more.
+func (s Sessions) Reserve(memoryBytes int) error {
+	return s.broker.reserve(growth{memoryBytes: memoryBytes})
+}
+
 // A SessionPending is an entry that has been submitted, or refused at once.
 type SessionPending struct {
 	broker   *Broker

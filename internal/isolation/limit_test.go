@@ -20,9 +20,9 @@ import (
 const memoryLimitBytes = 512 << 20
 
 // serveUnderLimit starts a broker that dies if it passes the memory limit, in any of its runs.
-func serveUnderLimit(t *testing.T) *broker {
+func serveUnderLimit(t *testing.T, flags ...string) *broker {
 	cgroup, err := newCgroup(t)
-	p := process.Tested().NewBroker(t, "")
+	p := process.Tested().NewBroker(t, "", flags...)
 	if err == nil {
 		t.Log("a cgroup enforces the memory limit")
 		p.Prepare = func(command *exec.Cmd) {

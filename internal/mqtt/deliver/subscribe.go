@@ -92,6 +92,9 @@ func (o *Outbox) prepare(p *packet.Subscribe, position uint64) []request {
 	for i, asked := range p.Subscriptions {
 		s, err := o.newSub(asked, where, p.SubscriptionID)
 		if err = cmp.Or(whereErr, err); err == nil {
+			err = o.reserveFor(s)
+		}
+		if err == nil {
 			err = used.admit(s, o.table.find(s.Filter))
 		}
 		switch {
@@ -106,6 +109,14 @@ func (o *Outbox) prepare(p *packet.Subscribe, position uint64) []request {
 		}
 	}
 	return requests
+}
+
+// reserveFor lets a client repeat what it has, as many do when they reconnect, however short memory is.
+func (o *Outbox) reserveFor(s *sub) error {
+	if old := o.table.find(s.Filter); old != nil && s.sameAs(old) {
+		return nil
+	}
+	return o.broker.Sessions().Reserve(s.memoryBytes())
 }
 
 func whereOf(properties []packet.UserProperty) (where string, err error) {

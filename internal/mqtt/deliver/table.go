@@ -34,6 +34,12 @@ func (s *sub) appendID(ids []uint32) []uint32 {
 
 func (s *sub) bytes() int { return len(s.Filter) + len(s.Where) }
 
+// memoryBytes estimates what a table takes for it, with its parsed wheres.
+func (s *sub) memoryBytes() int {
+	const fixedBytes, perTopicByte, perWhereByte = 512, 4, 32
+	return fixedBytes + perTopicByte*len(s.topics) + perWhereByte*(s.bytes()-len(s.topics))
+}
+
 // sameAs reports whether two versions agree in all but their ranges.
 func (s *sub) sameAs(other *sub) bool {
 	settings := other.Subscription

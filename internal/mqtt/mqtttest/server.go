@@ -24,6 +24,7 @@ type Server struct {
 	t             testing.TB
 	brokerOptions broker.Options
 	hubOptions    mqtt.Options
+	address       string
 	listener      net.Listener
 	serving       sync.WaitGroup
 	clients       []*Client
@@ -39,6 +40,17 @@ func Start(t testing.TB, brokerOptions broker.Options, hubOptions mqtt.Options) 
 	return s
 }
 
+// Attach returns a Server that only makes clients, for a broker in another process.
+func Attach(t testing.TB, address string) *Server {
+	s := &Server{t: t, address: address}
+	t.Cleanup(func() {
+		for _, c := range s.clients {
+			c.Drop()
+		}
+	})
+	return s
+}
+
 func (s *Server) start() {
 	var err error
 	s.Broker, err = broker.Open(context.Background(), s.brokerOptions)
@@ -46,6 +58,7 @@ func (s *Server) start() {
 	s.Hub = mqtt.Start(s.Broker, s.hubOptions)
 	s.listener, err = net.Listen("tcp", "127.0.0.1:0")
 	check(s.t, err)
+	s.address = s.listener.Addr().String()
 	s.serving.Go(func() {
 		for conn, err := s.listener.Accept(); err == nil; conn, err = s.listener.Accept() {
 			s.serving.Go(func() { s.serve(conn) })

@@ -1,0 +1,158 @@
+//go:build linux
+
+package isolation
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tidings/tidings/internal/mqtt/mqtttest"
+	"github.com/tidings/tidings/internal/mqtt/packet"
+	"github.com/tidings/tidings/internal/testkit/process"
+)
+
+func serveMQTT(t *testing.T) (*broker, *mqtttest.Server) {
+	skipIfShort(t)
+	address := process.FreeAddress()
+	return serveUnderLimit(t, "--mqtt-listen", address), mqtttest.Attach(t, address)
+}
+
+func connectMany(devices *mqtttest.Server, count int) (all []*mqtttest.Client) {
+	for range count {
+		all = append(all, devices.Connect(packet.Connect{CleanStart: true}))
+	}
+	return all
+}
+
+// narrow keeps the system from taking much of what a client does not read.
+func narrow(t *testing.T, conn net.Conn) {
+	check(t, "narrowing a connection", conn.(*net.TCPConn).SetReadBuffer(8<<10))
+}
+
+func TestMQTTClientsThatDoNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testing.T) {
+	const stalled, readers, messages = 1000, 20, 8
+	b, devices := serveMQTT(t)
+	all := connectMany(devices, stalled+readers)
+	for i, c := range all {
+		if c.Subscribe("firmware", 1); i < stalled {
+			narrow(t, c.Conn)
+		}
+	}
+	sender, text := connectMany(devices, 1)[0], strings.Repeat("x", 900_000)
+	for i := range messages {
+		sender.Publish("firmware", fmt.Sprint(text, i))
+	}
+	wantLargeWatched(t, b.space("other", "{}"))
+	for _, c := range all[:stalled] {
+		c.Drop()
+	}
+	var reading sync.WaitGroup
+	for _, c := range all[stalled:] {
+		reading.Go(func() {
+			for i := range messages {
+				c.ExpectMessage("firmware", fmt.Sprint(text, i))
+			}
+		})
+	}
+	reading.Wait()
+}
+
+// wantLargeWatched sends a publication of nearly the largest size through a query.
+func wantLargeWatched(t *testing.T, b *broker) {
+	t.Helper()
+	b.publish(orders(0, 1, 900_000))
+	query := func(int) string { return "/v1/watch?from=earliest&until=now&filter=[id,eq,0]" }
+	if got := b.atOnce(1, http.MethodGet, "", query); got[http.StatusOK] != 1 {
+		t.Fatalf("a query in another space gets %v", got)
+	}
+}
+
+func TestWatchesThatAreNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testing.T) {
+	skipIfShort(t)
+	const stalled, publications = 1500, 8
+	b := serveUnderLimit(t)
+	open := func() (net.Conn, *bufio.Reader) {
+		address := strings.TrimPrefix(b.URL, "http://")
+		conn, err := net.Dial("tcp", address)
+		check(t, "dialling", err)
+		t.Cleanup(func() { conn.Close() })
+		_, err = fmt.Fprintf(conn, "GET /v1/watch?filter=[class,eq,order] HTTP/1.1\r\nHost: %s\r\n\r\n", address)
+		check(t, "asking", err)
+		reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // its connection is closed
+		check(t, "opening a watch", err)
+		return conn, bufio.NewReader(reply.Body)
+	}
+	var all []net.Conn
+	for range stalled {
+		conn, _ := open()
+		narrow(t, conn)
+		all = append(all, conn)
+	}
+	_, last := open()
+	b.publish(orders(0, publications, 900_000))
+	wantLargeWatched(t, b.space("other", "{}"))
+	for _, conn := range all {
+		conn.Close()
+	}
+	for id := 0; id < publications; {
+		line, err := last.ReadBytes('\n')
+		if check(t, "reading the last watch", err); !bytes.Contains(line, []byte(`"kind":"match"`)) {
+			continue
+		}
+		if !bytes.Contains(line, fmt.Appendf(nil, `"id":%d,`, id)) {
+			t.Fatalf("in place of order %d came %.300s", id, line)
+		}
+		id++
+	}
+}
+
+func TestManyMQTTPublishersStayUnderTheMemoryLimit(t *testing.T) {
+	large := &packet.Publish{Topic: "a", Payload: bytes.Repeat([]byte{0xff}, 700_000), QoS: 1, ID: 1}
+	tiny := &packet.Publish{Topic: "a", Payload: []byte("1")}
+	for name, c := range map[string]struct {
+		clients int
+		wire    []byte
+	}{
+		"large": {600, large.Append(nil, packet.V5)},
+		"tiny":  {2000, append(bytes.Repeat(tiny.Append(nil, packet.V5), 4000), (&packet.Publish{Topic: "a", QoS: 1, ID: 1}).Append(nil, packet.V5)...)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, devices := serveMQTT(t)
+			var sending sync.WaitGroup
+			for _, client := range connectMany(devices, c.clients) {
+				sending.Go(func() {
+					// One that waits too long for room is told that the broker is busy, and cut off.
+					if _, err := client.Conn.Write(c.wire); err == nil {
+						client.Next()
+					}
+				})
+			}
+			b.publish(numbered(1))
+			sending.Wait()
+			connectMany(devices, 1)[0].Publish("a", "1")
+		})
+	}
+}
+
+func TestMQTTSubscriptionsThatFillMemoryStopNoPublisher(t *testing.T) {
+	b, devices := serveMQTT(t)
+	for client, refusals := 0, 0; refusals < 50; client++ {
+		asked := &packet.Subscribe{ID: 1, Subscriptions: make([]packet.Subscription, 1000)}
+		for i := range asked.Subscriptions {
+			asked.Subscriptions[i].Filter = fmt.Sprintf("%d/%d/%s", client, i, strings.Repeat("a/", 100))
+		}
+		c := connectMany(devices, 1)[0]
+		c.Send(asked)
+		if codes := mqtttest.Expect[*packet.Suback](c).Codes; codes[len(codes)-1] == packet.QuotaExceeded {
+			refusals++
+			c.Drop()
+		}
+		b.publish(numbered(1))
+	}
+}
