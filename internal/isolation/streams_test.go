@@ -11,11 +11,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidings/tidings/internal/mqtt/mqtttest"
 	"github.com/tidings/tidings/internal/mqtt/packet"
 	"github.com/tidings/tidings/internal/testkit/process"
 )
+
+// fillingTime is long enough for a broker with no bound to pass the limit, and it must not.
+const fillingTime = 4 * time.Second
 
 func serveMQTT(t *testing.T) (*broker, *mqtttest.Server) {
 	skipIfShort(t)
@@ -36,7 +40,7 @@ func narrow(t *testing.T, conn net.Conn) {
 }
 
 func TestMQTTClientsThatDoNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testing.T) {
-	const stalled, readers, messages = 1000, 20, 8
+	const stalled, readers, messages = 2000, 20, 8
 	b, devices := serveMQTT(t)
 	all := connectMany(devices, stalled+readers)
 	for i, c := range all {
@@ -48,6 +52,7 @@ func TestMQTTClientsThatDoNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testin
 	for i := range messages {
 		sender.Publish("firmware", fmt.Sprint(text, i))
 	}
+	observe(fillingTime)
 	wantLargeWatched(t, b.space("other", "{}"))
 	for _, c := range all[:stalled] {
 		c.Drop()
@@ -96,6 +101,7 @@ func TestWatchesThatAreNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testing.T
 	}
 	_, last := open()
 	b.publish(orders(0, publications, 900_000))
+	observe(fillingTime)
 	wantLargeWatched(t, b.space("other", "{}"))
 	for _, conn := range all {
 		conn.Close()
@@ -142,7 +148,7 @@ func TestManyMQTTPublishersStayUnderTheMemoryLimit(t *testing.T) {
 
 func TestMQTTSubscriptionsThatFillMemoryStopNoPublisher(t *testing.T) {
 	b, devices := serveMQTT(t)
-	for client, refusals := 0, 0; refusals < 50; client++ {
+	for client, refusals := 0, 0; refusals < 1200; client++ {
 		asked := &packet.Subscribe{ID: 1, Subscriptions: make([]packet.Subscription, 1000)}
 		for i := range asked.Subscriptions {
 			asked.Subscriptions[i].Filter = fmt.Sprintf("%d/%d/%s", client, i, strings.Repeat("a/", 100))
@@ -151,8 +157,7 @@ func TestMQTTSubscriptionsThatFillMemoryStopNoPublisher(t *testing.T) {
 		c.Send(asked)
 		if codes := mqtttest.Expect[*packet.Suback](c).Codes; codes[len(codes)-1] == packet.QuotaExceeded {
 			refusals++
-			c.Drop()
 		}
-		b.publish(numbered(1))
 	}
+	b.publish(numbered(1))
 }
