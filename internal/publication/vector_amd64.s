@@ -80,6 +80,10 @@
 	ANDNQ      AX, DX, AX       \
 	INSIDE
 
+// FETCH asks early for a later block of the text at r, since the processor's own reading ahead
+// stops at the end of each page. Past the end of the text it does no harm.
+#define FETCH(r) PREFETCHT0 2048(r)(DI*1)
+
 // LIST moves the lowest quote in AX to place n of the list. If there is none, it writes rubbish.
 #define LIST(n) \
 	TZCNTQ AX, DX \
@@ -124,6 +128,7 @@ TEXT ·listQuotes(SB), NOSPLIT, $0-97
 	JMP     notPlain
 
 plain:
+	FETCH(R14)
 	VMOVDQU   (R14)(DI*1), Y0
 	VMOVDQU   32(R14)(DI*1), Y1
 	VPCMPEQB  Y0, Y9, Y2
@@ -157,6 +162,7 @@ block:
 	MOVQ    SI, CX
 	CMPQ    DI, source_len+32(FP)
 	CMOVQLT source_base+24(FP), CX
+	FETCH(CX)
 	STRINGS(CX)
 	VMOVDQU Y0, (SI)(DI*1)
 	VMOVDQU Y1, 32(SI)(DI*1)
