@@ -1,11 +1,14 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/spaces"
@@ -14,7 +17,34 @@ import (
 type object = map[string]any
 
 func (a *api) openAPI(w http.ResponseWriter, r *http.Request) error {
-	routes := a.routes()
+	own, err := marshal(object{
+		"info": object{
+			"title": "Tidings", "version": a.Version, "description": "A content-based publish/subscribe broker.",
+			"license": object{"name": "MIT", "identifier": "MIT"},
+		},
+		"servers": []object{{"url": cmp.Or(strings.TrimRight(a.PublicURL, "/")+spaces.BasePath(r.Context()), "/")}},
+	})
+	common := &commonDescription
+	common.once.Do(func() { common.text, common.err = describeRoutes() })
+	if err = cmp.Or(err, common.err); err != nil {
+		return err
+	}
+	// The members of the two objects make one.
+	start, rest := append(bytes.TrimSuffix(own, []byte("}\n")), ','), common.text[1:]
+	setContent(w, typeJSON, len(start)+len(rest))
+	_, _ = (&net.Buffers{start, rest}).WriteTo(w) // the client has gone
+	return nil
+}
+
+// commonDescription is what is the same for every request. It takes milliseconds to make.
+var commonDescription struct {
+	once sync.Once
+	text []byte
+	err  error
+}
+
+func describeRoutes() ([]byte, error) {
+	routes := new(api).routes()
 	d := newDescriber(routes)
 	paths := map[string]object{}
 	for _, route := range routes {
@@ -28,13 +58,8 @@ func (a *api) openAPI(w http.ResponseWriter, r *http.Request) error {
 		"headers":     replyHeaders([]string{"Retry-After"}),
 		"content":     d.content(content{typeProblem: client.Problem{}}, inReply),
 	}
-	return a.reply(w, http.StatusOK, object{
-		"openapi": "3.1.0",
-		"info": object{
-			"title": "Tidings", "version": a.Version, "description": "A content-based publish/subscribe broker.",
-			"license": object{"name": "MIT", "identifier": "MIT"},
-		},
-		"servers":  []object{{"url": cmp.Or(strings.TrimRight(a.PublicURL, "/")+spaces.BasePath(r.Context()), "/")}},
+	return marshal(object{
+		"openapi":  "3.1.0",
 		"paths":    paths,
 		"security": []object{{}, {"token": []string{}}},
 		"components": object{
