@@ -3,7 +3,6 @@ package mqtt
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/tidings/tidings/internal/broker"
@@ -13,9 +12,12 @@ import (
 const (
 	// retryTime follows a step that the journal did not take.
 	retryTime = time.Second
-	// stepsAtOnce is how many sessions' steps are submitted before the first is waited for.
-	stepsAtOnce = 1024
+	// So many sessions' steps, with so many bytes of wills, are submitted before the first is waited for.
+	stepsAtOnce, willBytesAtOnce = 1024, 2 << 20
+	largeWillBytes               = 2 << 10
 )
+
+func willBytes(w *session.Will) int { return len(w.Data) + len(w.Origin) }
 
 // nextStep returns what is next to be done for a session whose client is away, and when. It may be nothing.
 //
@@ -92,33 +94,37 @@ func (h *Hub) takeSteps() {
 		if len(due) == 0 {
 			return
 		}
-		for keys := range slices.Chunk(due, stepsAtOnce) {
-			if h.ctx.Err() == nil && h.leads() {
-				h.stepTogether(keys)
-			}
+		for len(due) > 0 && h.ctx.Err() == nil && h.leads() {
+			due = due[h.stepTogether(due[:min(len(due), stepsAtOnce)]):]
 		}
 	}
 }
 
-// stepTogether needs no lock against a client that returns meanwhile, as the ledger then refuses the old epoch.
-func (h *Hub) stepTogether(keys []session.Key) {
+// stepTogether returns how many of the sessions it has seen to. It needs no lock against
+// a client that returns meanwhile, as the ledger then refuses the old epoch.
+func (h *Hub) stepTogether(keys []session.Key) (count int) {
 	pending := make([]broker.SessionPending, len(keys))
 	submitted := make([]bool, len(keys))
-	for i, key := range keys {
+	for bytes := 0; count < len(keys) && bytes < willBytesAtOnce; count++ {
 		var step session.Command
 		var due time.Time
-		h.withAbsent(key, func(s *session.Session) { step, due = nextStep(s, time.Time{}) })
-		if submitted[i] = step != nil && !time.Now().Before(due); submitted[i] {
-			pending[i] = h.submit(step)
+		h.withAbsent(keys[count], func(s *session.Session) {
+			if step, due = nextStep(s, time.Time{}); s.Will != nil {
+				bytes += willBytes(s.Will)
+			}
+		})
+		if submitted[count] = step != nil && !time.Now().Before(due); submitted[count] {
+			pending[count] = h.submit(step)
 		}
 	}
-	for i, key := range keys {
+	for i, key := range keys[:count] {
 		var pause time.Duration
 		if submitted[i] && awaitStep(h.ctx, pending[i]) != nil {
 			pause = retryTime
 		}
 		h.schedule(key, pause)
 	}
+	return count
 }
 
 // submit proposes a command as the operator.

@@ -14,6 +14,12 @@ type Connect struct {
 	Raw []byte
 }
 
+// shrink drops what can be large, once the packet has been answered. Its connection may last for months.
+func (c *Connect) shrink() {
+	c.Raw, c.Password, c.Will, c.AuthData, c.User = nil, nil, nil, nil, nil
+	c.ClientID, c.Username, c.AuthMethod = "", packet.Optional[string]{}, packet.Optional[string]{}
+}
+
 // ReadConnect reads a connection's first packet, and not a byte more. It answers one that
 // is at fault. The caller sets the deadline for reading, and closes the connection.
 func ReadConnect(conn net.Conn) (*Connect, error) {
@@ -31,9 +37,10 @@ func ReadConnect(conn net.Conn) (*Connect, error) {
 	return c, nil
 }
 
-// Refuse tells a client why it may not connect. The caller closes the connection.
+// Refuse tells a client why it may not connect, and empties most of c. The caller closes the connection.
 func Refuse(conn net.Conn, c *Connect, why error) {
 	answer := packet.Connack{Code: connackCode(why), Reason: reasonText(why, c.MaxPacketBytes)}
+	c.shrink() // thousands may be lingering
 	_ = conn.SetWriteDeadline(time.Now().Add(farewellTime))
 	_, _ = conn.Write(answer.Append(nil, c.Version)) // the client is turned away in any case
 }

@@ -36,8 +36,9 @@ type connection struct {
 	fence         session.Fence
 	persistent    bool
 	expirySeconds uint32
-	// will is nil if there is none, or none any more.
-	will *session.Will
+	// The will itself is in the ledger. A large one is left to absences, which publish only a few at a time.
+	hasWill, willIsLarge bool
+	willDelaySeconds     uint32
 
 	reader   reader
 	writer   writer
@@ -210,7 +211,7 @@ func (c *connection) disconnect(p *packet.Disconnect) error {
 	}
 	c.expirySeconds = p.SessionExpirySeconds.Or(c.expirySeconds)
 	if p.Code == packet.Success {
-		c.will = nil
+		c.hasWill = false
 	}
 	return errDisconnected
 }

@@ -51,7 +51,10 @@ func (c *connection) openSession(connect *Connect) (effects session.Effects, _ e
 			return effects, err
 		}
 	}
-	c.fence, c.expirySeconds, c.will = session.Fence{Key: c.key}, command.Expiry, command.Will
+	c.fence, c.expirySeconds = session.Fence{Key: c.key}, command.Expiry
+	if c.hasWill = command.Will != nil; c.hasWill {
+		c.willDelaySeconds, c.willIsLarge = command.Will.Delay, willBytes(command.Will) > largeWillBytes
+	}
 	if effects.Session != nil {
 		c.fence, c.persistent = effects.Session.Fence, effects.Resumed || command.Expiry > 0
 	}
@@ -92,8 +95,7 @@ func (c *connection) accept(connect *Connect, opened session.Effects) (err error
 	if _, err := c.writer.Write(answer.Append(nil, c.version)); err != nil {
 		c.fail(err)
 	}
-	// The connection may last for months, and these can be large.
-	connect.Raw, connect.Password, connect.Will, connect.AuthData, connect.User = nil, nil, nil, nil, nil
+	connect.shrink()
 	options := deliver.Options{Writer: &c.writer, Connect: &connect.Connect, ClientID: c.key.Client, Fail: c.fail}
 	if c.persistent {
 		options.Session = opened.Session
@@ -103,21 +105,21 @@ func (c *connection) accept(connect *Connect, opened session.Effects) (err error
 	return err
 }
 
-// closeSession records the end of the connection, and publishes the will if that has no delay.
+// closeSession records the end of the connection, and publishes the will if that is small and has no delay.
 // What cannot be stored now is left to absences, as after a crash.
 func (c *connection) closeSession(cause error) {
 	h := c.hub
 	if problem.Is(cause, problem.Unauthorized) {
-		c.will = nil // the token is revoked
+		c.hasWill = false // the token is revoked
 	}
-	if c.fence.Epoch == 0 || c.will != nil && isBrokersFault(cause) {
+	if c.fence.Epoch == 0 || c.hasWill && isBrokersFault(cause) {
 		return
 	}
 	// The hub waits for this as it stops.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(h.ctx), closeTime)
 	defer cancel()
-	pending := []broker.SessionPending{h.submit(&session.Close{Fence: c.fence, Expiry: c.expirySeconds, KeepWill: c.will != nil})}
-	if c.will != nil && min(c.will.Delay, c.expirySeconds) == 0 {
+	pending := []broker.SessionPending{h.submit(&session.Close{Fence: c.fence, Expiry: c.expirySeconds, KeepWill: c.hasWill})}
+	if c.hasWill && !c.willIsLarge && min(c.willDelaySeconds, c.expirySeconds) == 0 {
 		pending = append(pending, h.submit(&session.PublishWill{Fence: c.fence}))
 	}
 	for _, p := range pending {
