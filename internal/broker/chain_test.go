@@ -84,8 +84,8 @@ func TestABadResultIsADeadLetterAndHoldsNothingUp(t *testing.T) {
 	awaitStatus(t, b, "unwrap", reaches(5))
 	awaitStatus(t, b, "double", reaches(1))
 	for name, reasons := range map[string][]string{"unwrap": {"owner's filter", "owner's filter", "not a publication"}, "double": {"larger than"}} {
-		letters, _, err := b.DeadLetters(red, name, 0, 10)
-		if must(0, err); len(letters) != len(reasons) {
+		letters := must(b.DeadLetters(red, name, 0, 10)).Letters
+		if len(letters) != len(reasons) {
 			t.Fatalf("%s has %d dead letters", name, len(letters))
 		}
 		for i, reason := range reasons {

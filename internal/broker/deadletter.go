@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/entry"
@@ -87,23 +88,67 @@ func letterFor(n notification.Notification) *notification.Notification {
 	return &n
 }
 
-// DeadLetters returns up to limit of a subscription's dead letters beyond a seq.
-func (b *Broker) DeadLetters(ctx context.Context, name string, after uint64, limit int) (page []notification.Notification, more bool, err error) {
+// A LetterPage is some of a subscription's dead letters.
+type LetterPage struct {
+	Letters []notification.Notification
+	More    bool
+	memory  StreamMemory
+}
+
+// Close must be called when the page has been sent.
+func (p *LetterPage) Close() { p.memory.Set(0) }
+
+// sendingBytes estimates the memory for sending it. The publications are the state's, and are encoded a piece at a time.
+func (p *LetterPage) sendingBytes() int {
+	const pieceBytes = 1 << 20
+	total, largest := 0, 0
+	for i := range p.Letters {
+		size := p.Letters[i].Size()
+		total, largest = total+size, max(largest, size)
+	}
+	return len(p.Letters)*int(unsafe.Sizeof(p.Letters[0])) + min(total, max(largest, pieceBytes))
+}
+
+// DeadLetters returns up to limit of a subscription's dead letters beyond a seq, once there is memory to send them.
+func (b *Broker) DeadLetters(ctx context.Context, name string, after uint64, limit int) (*LetterPage, error) {
 	caller, err := access.Require(ctx, access.Subscribe)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	err = b.read(ctx, func(s *state.State) error {
-		view, err := s.Lookup(name, caller.Owner())
-		if err == nil {
-			page, more = s.DeadLetters(view.Number, after, limit, maxPullBytes)
+	page := &LetterPage{memory: b.NewStreamMemory(caller)}
+	for {
+		var lacking int
+		err = b.read(ctx, func(s *state.State) error {
+			view, err := s.Lookup(name, caller.Owner())
+			if err != nil {
+				return err
+			}
+			page.Letters, page.More = s.DeadLetters(view.Number, after, limit, maxPullBytes)
+			if size := page.sendingBytes(); page.memory.Room(size) < size {
+				page.Letters, lacking = nil, size
+			} else {
+				page.memory.Set(size)
+			}
+			return nil
+		})
+		if err != nil {
+			page.Close()
+			return nil, err
 		}
-		return err
-	})
-	for i := range page {
-		page[i].Error = reasonFor(caller, page[i].Error)
+		if lacking == 0 {
+			break
+		}
+		select {
+		case <-page.memory.Ask(lacking):
+		case <-ctx.Done():
+			page.Close()
+			return nil, errGaveUp(ctx)
+		}
 	}
-	return page, more, err
+	for i := range page.Letters {
+		page.Letters[i].Error = reasonFor(caller, page.Letters[i].Error)
+	}
+	return page, nil
 }
 
 // Redrive sends dead letters again, all if seqs is empty, and returns how many.

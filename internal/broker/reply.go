@@ -27,7 +27,7 @@ func (o *Options) repliesBytes() int {
 // A reader is a token of a space.
 type reader struct{ space, owner string }
 
-// A StreamMemory is what a watch or an MQTT client has of its host's, for what it is being sent.
+// A StreamMemory is what a watch, an MQTT client or a page of dead letters has of its host's, for what it is being sent.
 type StreamMemory = share.Pass[reader]
 
 // NewStreamMemory returns one that has nothing yet.

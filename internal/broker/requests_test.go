@@ -173,9 +173,9 @@ func TestALapsedLeaseEndsInADeadLetter(t *testing.T) {
 	must(b.Publish(ctx, batchOf(`{"n":1}`, `{"n":2}`), broker.RequestID{}))
 	must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Max: 1, Lease: time.Millisecond}))
 	next := must(b.Pull(ctx, broker.PullRequest{Inbox: "s", Wait: time.Minute})).Notifications()
-	letters, _, err := b.DeadLetters(ctx, "s", 0, 10)
+	letters := must(b.DeadLetters(ctx, "s", 0, 10)).Letters
 	if len(next) != 1 || next[0].Seq != 2 || len(letters) != 1 || string(letters[0].Events[0].Data) != `{"n":1}` {
-		t.Errorf("pulled %+v, with dead letters %+v, %v", next, letters, err)
+		t.Errorf("pulled %+v, with dead letters %+v", next, letters)
 	}
 }
 

@@ -22,12 +22,13 @@ func (a *api) deadLetters(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return invalid(`"after" must be a seq, not %.40q`, query.Get("after"))
 	}
-	page, more, err := a.broker.DeadLetters(r.Context(), r.PathValue("name"), after, limit)
+	found, err := a.broker.DeadLetters(r.Context(), r.PathValue("name"), after, limit)
 	if err != nil {
 		return err
 	}
-	next := "null"
-	if fit := fitting(page, (*notification.Notification).Size); (more || fit < len(page)) && fit > 0 {
+	defer found.Close()
+	page, next := found.Letters, "null"
+	if fit := fitting(page, (*notification.Notification).Size); (found.More || fit < len(page)) && fit > 0 {
 		page, next = page[:fit], fmt.Sprintf(`"%d"`, page[fit-1].Seq)
 	}
 	annotations, err := a.annotationsFor(r)

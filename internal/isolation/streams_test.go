@@ -13,8 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/client"
 	"github.com/tidings/tidings/internal/mqtt/mqtttest"
 	"github.com/tidings/tidings/internal/mqtt/packet"
+	"github.com/tidings/tidings/internal/testkit"
 	"github.com/tidings/tidings/internal/testkit/process"
 )
 
@@ -37,6 +39,18 @@ func connectMany(devices *mqtttest.Server, count int) (all []*mqtttest.Client) {
 // narrow keeps the system from taking much of what a client does not read.
 func narrow(t *testing.T, conn net.Conn) {
 	check(t, "narrowing a connection", conn.(*net.TCPConn).SetReadBuffer(8<<10))
+}
+
+// askNarrowly sends a GET on a narrow connection of its own.
+func (b *broker) askNarrowly(path string) net.Conn {
+	address := strings.TrimPrefix(b.URL, "http://")
+	conn, err := net.Dial("tcp", address)
+	check(b.t, "dialling", err)
+	b.t.Cleanup(func() { conn.Close() })
+	narrow(b.t, conn)
+	_, err = fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", path, address)
+	check(b.t, "asking", err)
+	return conn
 }
 
 func TestMQTTClientsThatDoNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testing.T) {
@@ -83,12 +97,7 @@ func TestWatchesThatAreNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testing.T
 	const stalled, publications = 1500, 8
 	b := serveUnderLimit(t)
 	open := func() (net.Conn, *bufio.Reader) {
-		address := strings.TrimPrefix(b.URL, "http://")
-		conn, err := net.Dial("tcp", address)
-		check(t, "dialling", err)
-		t.Cleanup(func() { conn.Close() })
-		_, err = fmt.Fprintf(conn, "GET /v1/watch?filter=[class,eq,order] HTTP/1.1\r\nHost: %s\r\n\r\n", address)
-		check(t, "asking", err)
+		conn := b.askNarrowly("/v1/watch?filter=[class,eq,order]")
 		reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // its connection is closed
 		check(t, "opening a watch", err)
 		return conn, bufio.NewReader(reply.Body)
@@ -96,10 +105,10 @@ func TestWatchesThatAreNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testing.T
 	var all []net.Conn
 	for range stalled {
 		conn, _ := open()
-		narrow(t, conn)
 		all = append(all, conn)
 	}
-	_, last := open()
+	conn, last := open()
+	check(t, "widening a connection", conn.(*net.TCPConn).SetReadBuffer(1<<20))
 	b.publish(orders(0, publications, 900_000))
 	observe(fillingTime)
 	wantLargeWatched(t, b.space("other", "{}"))
@@ -160,4 +169,46 @@ func TestMQTTSubscriptionsThatFillMemoryStopNoPublisher(t *testing.T) {
 		}
 	}
 	b.publish(numbered(1))
+}
+
+func TestLargeWillsStopNoPublisherAndAreAllPublished(t *testing.T) {
+	b, devices := serveMQTT(t)
+	var all []*mqtttest.Client
+	other := b.space("other", "{}")
+	for range 2000 {
+		// As JSON it is six times as large, so most are refused.
+		c := devices.Try(packet.Connect{CleanStart: true, Will: &packet.Will{Topic: "gone", Payload: make([]byte, 65_000)}})
+		if c.Connack.Code == packet.Success {
+			all = append(all, c)
+		}
+	}
+	for _, c := range all {
+		c.Drop()
+	}
+	testkit.Eventually(t, "every will", func() bool {
+		other.publish(numbered(1))
+		space, err := b.once.Space(b.patiently(), "default")
+		check(t, "reading the space", err)
+		return len(all) > 0 && space.Position == uint64(len(all))
+	})
+}
+
+func TestReadersOfLargeDeadLettersStayUnderTheMemoryLimit(t *testing.T) {
+	skipIfShort(t)
+	const stalled = 1500
+	b := serveUnderLimit(t)
+	_, err := b.once.Create(b.patiently(), client.Definition{Name: "s", Filter: "[for,eq,s]", Policy: client.Policy{MaxAttempts: 1}})
+	check(t, "subscribing", err)
+	b.failDeliveries("s", 8)
+	var all []net.Conn
+	for range stalled {
+		all = append(all, b.askNarrowly("/v1/subscriptions/s/dead-letters"))
+	}
+	observe(fillingTime)
+	for _, conn := range all {
+		conn.Close()
+	}
+	if page := b.request(http.MethodGet, "/v1/subscriptions/s/dead-letters", ""); len(page) < 8*letterBytes {
+		t.Errorf("the page has %d bytes", len(page))
+	}
 }
