@@ -65,8 +65,8 @@ func newBudgets(o *Options) *budgets {
 		subscriptions: share.New(rankingBytes / subscriptionBytes), lagging: share.New(rankingBytes), vacated: share.New(rankingBytes),
 		cache: history.NewCache(historyCacheBytes), snapshots: make(chan struct{}, maxSnapshots),
 	}
-	b.replies, b.oversizedPulls = share.New(int64(o.repliesBytes())), share.NewPlaces[reader](maxOversizedPulls, maxOversizedOfToken)
-	b.streams = share.NewGate[reader](o.repliesBytes(), freeStreamBytes)
+	b.replies, b.oversizedPulls = newRepliesBudget(o), share.NewPlaces[reader](maxOversizedPulls, maxOversizedOfToken)
+	b.streams = newStreamsGate(o)
 	b.previews = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 	// One costly step can take a minute, so there is a second place for those.
 	half := runtime.GOMAXPROCS(0) / 2

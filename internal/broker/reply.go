@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 
-	"github.com/tidings/tidings/internal/access"
 	"github.com/tidings/tidings/internal/share"
 )
 
@@ -15,25 +14,14 @@ const (
 	minReplyBytes = 32 << 10
 	// A pull has at least one notification. Only so many at once may be too large for that reason, and others wait.
 	maxOversizedPulls, maxOversizedOfToken = 32, 8
-	// freeStreamBytes is what a watch or an MQTT client may be sent at a time, however many others there are.
-	freeStreamBytes = 4 << 10
 )
 
-// repliesBytes is the size of the budget for pulls and lists, and also of that for streams.
-func (o *Options) repliesBytes() int {
-	return max(o.share(replyDivisor, maxRepliesBytes), 2*maxPullBytes) // a pull that is alone may be of any size
+func newRepliesBudget(o *Options) *share.Budget {
+	return share.New(int64(max(o.share(replyDivisor, maxRepliesBytes), 2*maxPullBytes))) // one that is alone may be of any size
 }
 
 // A reader is a token of a space.
 type reader struct{ space, owner string }
-
-// A StreamMemory is what a watch, an MQTT client or a page of dead letters has of its host's, for what it is being sent.
-type StreamMemory = share.Pass[reader]
-
-// NewStreamMemory returns one that has nothing yet.
-func (b *Broker) NewStreamMemory(caller *access.Principal) StreamMemory {
-	return b.host.budgets.streams.Pass(reader{b.space, caller.Owner()})
-}
 
 // A pullMemory is what one pull has of its host's, until it has been sent.
 type pullMemory struct {

@@ -17,7 +17,7 @@ import (
 
 // units has what may follow a figure in the manual, and the constants of the package time.
 var units = map[string]int64{
-	"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "MB": 1e6,
+	"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "MB": 1e6,
 	"ms": int64(time.Millisecond), "s": int64(time.Second), "minute": int64(time.Minute), "hour": int64(time.Hour), "day": int64(24 * time.Hour),
 	"Second": int64(time.Second), "Minute": int64(time.Minute), "Hour": int64(time.Hour),
 }
@@ -62,7 +62,7 @@ func readText(t *testing.T, path string) string {
 	return string(text)
 }
 
-var figure = regexp.MustCompile(`(\d+(?:,\d{3})*)(?: (KiB|MiB|MB|ms|s\b|minute|hour|day))?`)
+var figure = regexp.MustCompile(`(\d+(?:,\d{3})*)(?: (KiB|MiB|GiB|MB|ms|s\b|minute|hour|day))?`)
 
 // figures returns the numbers in a text, with sizes in bytes and times in nanoseconds.
 func figures(text string) (all []int64) {
