@@ -24,7 +24,7 @@ import (
 const fillingTime = 4 * time.Second
 
 func serveMQTT(t *testing.T) (*broker, *mqtttest.Server) {
-	skipIfShort(t)
+	testkit.Long(t)
 	address := process.FreeAddress()
 	return serveUnderLimit(t, "--mqtt-listen", address), mqtttest.Attach(t, address)
 }
@@ -93,7 +93,7 @@ func wantLargeWatched(t *testing.T, b *broker) {
 }
 
 func TestWatchesThatAreNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testing.T) {
-	skipIfShort(t)
+	testkit.Long(t)
 	const stalled, publications = 1500, 8
 	b := serveUnderLimit(t)
 	open := func() (net.Conn, *bufio.Reader) {
@@ -194,7 +194,7 @@ func TestLargeWillsStopNoPublisherAndAreAllPublished(t *testing.T) {
 }
 
 func TestReadersOfLargeDeadLettersStayUnderTheMemoryLimit(t *testing.T) {
-	skipIfShort(t)
+	testkit.Long(t)
 	const stalled = 1500
 	b := serveUnderLimit(t)
 	_, err := b.once.Create(b.patiently(), client.Definition{Name: "s", Filter: "[for,eq,s]", Policy: client.Policy{MaxAttempts: 1}})
