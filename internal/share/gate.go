@@ -49,8 +49,7 @@ func NewGate[User comparable](size, free int) *Gate[User] {
 type Pass[User comparable] struct {
 	gate *Gate[User]
 	user User
-	// counted is what the gate knows of, which is nothing while used is free.
-	counted, used int
+	used int
 	// asked is nil unless Ask has been called since Set.
 	asked *gateWaiter
 }
@@ -63,14 +62,14 @@ func (p *Pass[User]) Room(most int) int {
 	if p.gate == nil {
 		return most
 	}
-	own := max(p.counted, p.gate.free) - p.used
+	own := max(p.gate.free-p.used, 0)
 	if p.asked != nil && p.asked.isAdmitted() {
 		own = p.asked.amount
 	}
 	if own >= most {
 		return most
 	}
-	return min(most, max(own, 0)+p.gate.spare(p.user, most))
+	return min(most, own+p.gate.spare(p.user, most))
 }
 
 // Used returns what was last set.
@@ -81,16 +80,21 @@ func (p *Pass[User]) Set(used int) {
 	if p.gate == nil {
 		return
 	}
+	before := p.counted()
 	if p.asked != nil {
-		p.counted, p.asked = p.gate.leave(p.user, p.asked), nil
+		before, p.asked = p.gate.leave(p.user, p.asked), nil
 	}
-	before := p.counted
-	if p.used, p.counted = used, used; used <= p.gate.free {
-		p.counted = 0
+	if p.used = used; p.counted() != before {
+		p.gate.change(p.user, p.counted()-before)
 	}
-	if p.counted != before {
-		p.gate.change(p.user, p.counted-before)
+}
+
+// counted returns what the gate knows of, which is nothing while the task's use is free.
+func (p *Pass[User]) counted() int {
+	if p.used <= p.gate.free {
+		return 0
 	}
+	return p.used
 }
 
 // Ask gives back what the task has, and returns a channel that is closed once it has
