@@ -41,18 +41,6 @@ func narrow(t *testing.T, conn net.Conn) {
 	check(t, "narrowing a connection", conn.(*net.TCPConn).SetReadBuffer(8<<10))
 }
 
-// askNarrowly sends a GET on a narrow connection of its own.
-func (b *broker) askNarrowly(path string) net.Conn {
-	address := strings.TrimPrefix(b.URL, "http://")
-	conn, err := net.Dial("tcp", address)
-	check(b.t, "dialling", err)
-	b.t.Cleanup(func() { conn.Close() })
-	narrow(b.t, conn)
-	_, err = fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", path, address)
-	check(b.t, "asking", err)
-	return conn
-}
-
 func TestMQTTClientsThatDoNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testing.T) {
 	const stalled, readers, messages = 2000, 20, 8
 	b, devices := serveMQTT(t)
@@ -96,19 +84,16 @@ func TestWatchesThatAreNotReadStayUnderTheMemoryLimitAndLoseNothing(t *testing.T
 	testkit.Long(t)
 	const stalled, publications = 1500, 8
 	b := serveUnderLimit(t)
-	open := func() (net.Conn, *bufio.Reader) {
-		conn := b.askNarrowly("/v1/watch?filter=[class,eq,order]")
-		reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // its connection is closed
-		check(t, "opening a watch", err)
-		return conn, bufio.NewReader(reply.Body)
-	}
 	var all []net.Conn
 	for range stalled {
-		conn, _ := open()
-		all = append(all, conn)
+		all = append(all, b.stallWatch("[class,eq,order]"))
 	}
-	conn, last := open()
-	check(t, "widening a connection", conn.(*net.TCPConn).SetReadBuffer(1<<20))
+	request, err := http.NewRequestWithContext(b.patiently(), http.MethodGet, b.URL+"/v1/watch?filter=[class,eq,order]", nil)
+	check(t, "making a request", err)
+	reply, err := http.DefaultClient.Do(request)
+	check(t, "opening the last watch", err)
+	defer reply.Body.Close()
+	last := bufio.NewReader(reply.Body)
 	b.publish(orders(0, publications, 900_000))
 	observe(fillingTime)
 	wantLargeWatched(t, b.space("other", "{}"))

@@ -17,8 +17,8 @@ import (
 	"github.com/tidings/tidings/internal/testkit"
 )
 
-// stallWatch opens a watch, and reads no more than its headers.
-func (b *broker) stallWatch(filter string) {
+// askNarrowly sends a GET on a connection of its own, and reads nothing.
+func (b *broker) askNarrowly(path string) net.Conn {
 	b.t.Helper()
 	// Small segments and a small buffer keep the kernel from reading on the client's behalf.
 	dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error {
@@ -32,13 +32,21 @@ func (b *broker) stallWatch(filter string) {
 	check(b.t, "connecting", err)
 	b.t.Cleanup(func() { conn.Close() })
 	check(b.t, "setting a deadline", conn.SetDeadline(time.Now().Add(testkit.Patience)))
-	_, err = fmt.Fprintf(conn, "GET /v1/watch?filter=%s HTTP/1.1\r\nHost: %s\r\n\r\n", url.QueryEscape(filter), address)
-	check(b.t, "asking for a watch", err)
+	_, err = fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", path, address)
+	check(b.t, "asking for "+path, err)
+	return conn
+}
+
+// stallWatch opens a watch, and reads no more than its headers.
+func (b *broker) stallWatch(filter string) net.Conn {
+	b.t.Helper()
+	conn := b.askNarrowly("/v1/watch?filter=" + url.QueryEscape(filter))
 	reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // its connection is closed
 	check(b.t, "starting a watch", err)
 	if reply.StatusCode != http.StatusOK {
 		b.t.Fatalf("a watch got %s", reply.Status)
 	}
+	return conn
 }
 
 func TestStalledWatchesDoNotHoldUpPublishers(t *testing.T) {
