@@ -178,9 +178,7 @@ func TestACostlySubscriptionStallsNoMemberOfACluster(t *testing.T) {
 	skipIfShort(t)
 	var members []*broker
 	for _, p := range process.Tested().ServeCluster(t, t.TempDir()) {
-		member := attach(t, p)
-		member.once = p.Client // a busy machine may cause an election, and with it a 503
-		members = append(members, member)
+		members = append(members, attachMember(t, p))
 	}
 	other := members[1].startBystander()
 	names := members[0].overload(bandLoad)

@@ -5,4 +5,6 @@
 // also log how long the other clients waited:
 //
 //	go test ./internal/isolation -v -timeout 2h -full
+//
+// With -cluster, those that have a memory limit use a follower of three members.
 package isolation

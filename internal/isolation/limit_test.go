@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidings/tidings/internal/testkit"
 	"github.com/tidings/tidings/internal/testkit/process"
 )
 
@@ -21,24 +22,60 @@ const memoryLimitBytes = 512 << 20
 
 // serveUnderLimit starts a broker that dies if it passes the memory limit, in any of its runs.
 func serveUnderLimit(t *testing.T, flags ...string) *broker {
-	cgroup, err := newCgroup(t)
+	if *inCluster {
+		follower, _, _ := serveClusterUnderLimit(t, flags...)
+		return follower
+	}
+	limit := newMemoryLimit(t)
 	p := process.Tested().NewBroker(t, "", flags...)
+	limit(p)
+	return start(t, p)
+}
+
+// serveClusterUnderLimit starts three members with a limit each. The follower alone has the flags.
+func serveClusterUnderLimit(t *testing.T, flags ...string) (follower, leader, third *broker) {
+	limits := []func(*process.Broker){newMemoryLimit(t), newMemoryLimit(t), newMemoryLimit(t)}
+	members := process.Tested().NewCluster(t, t.TempDir())
+	for i, p := range members {
+		limits[i](p)
+		endWithTest(p)
+	}
+	members[0].Flags = append(members[0].Flags, flags...)
+	process.StartCluster(members)
+	follower, leader, third = attachMember(t, members[0]), attachMember(t, members[1]), attachMember(t, members[2])
+	testkit.Eventually(t, "another member to lead", func() bool {
+		if follower.leads() {
+			follower.Stop()
+			follower.Start()
+		}
+		leader, third = third, leader
+		return leader.leads()
+	})
+	return follower, leader, third
+}
+
+func (b *broker) leads() bool { return b.metric("cluster_leader") == 1 }
+
+// newMemoryLimit returns what puts a broker under the limit. It must come before that broker, which then ends first.
+func newMemoryLimit(t *testing.T) func(*process.Broker) {
+	cgroup, err := newCgroup(t)
+	prepare := func(command *exec.Cmd) {
+		// It must be inside before it starts, which is when it reads its limit.
+		command.Args = append([]string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, cgroup}, command.Args...)
+		command.Path = "/bin/sh"
+	}
 	if err == nil {
 		t.Log("a cgroup enforces the memory limit")
-		p.Prepare = func(command *exec.Cmd) {
-			// It must be inside before it starts, which is when it reads its limit.
-			command.Args = append([]string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, cgroup}, command.Args...)
-			command.Path = "/bin/sh"
-		}
 	} else {
 		t.Logf("GOMEMLIMIT and a watcher stand in for a cgroup: %v", err)
-		p.Prepare = func(command *exec.Cmd) {
+		prepare = func(command *exec.Cmd) {
 			// This is the share of a cgroup's limit that the broker would choose.
 			command.Env = append(command.Env, fmt.Sprint("GOMEMLIMIT=", memoryLimitBytes*8/10))
 		}
 	}
-	p.Started = func(run *os.Process) { watchMemory(t, run) }
-	return start(t, p)
+	return func(p *process.Broker) {
+		p.Prepare, p.Started = prepare, func(run *os.Process) { watchMemory(t, run) }
+	}
 }
 
 // newCgroup makes a child of the test's own cgroup, so that every limit on the test still holds.

@@ -24,7 +24,10 @@ import (
 	"github.com/tidings/tidings/internal/testkit/process"
 )
 
-var full = flag.Bool("full", false, "run at full size")
+var (
+	full      = flag.Bool("full", false, "run at full size")
+	inCluster = flag.Bool("cluster", false, "put a follower of three members in the place of each broker that has a memory limit")
+)
 
 func TestMain(m *testing.M) {
 	flag.DurationVar(&testkit.Patience, "patience", testkit.Patience, "how long to wait for an answer or a condition")
@@ -64,15 +67,20 @@ func serve(t *testing.T, flags ...string) *broker {
 }
 
 func start(t *testing.T, p *process.Broker) *broker {
+	endWithTest(p)
+	p.Start()
+	return attach(t, p)
+}
+
+// endWithTest sees to it that a test that times out leaves no process behind.
+func endWithTest(p *process.Broker) {
 	prepare := p.Prepare
 	p.Prepare = func(command *exec.Cmd) {
-		command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a test that times out leaves none behind
+		command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		if prepare != nil {
 			prepare(command)
 		}
 	}
-	p.Start()
-	return attach(t, p)
 }
 
 func attach(t *testing.T, p *process.Broker) *broker {
@@ -80,6 +88,9 @@ func attach(t *testing.T, p *process.Broker) *broker {
 	check(t, "making a client", err)
 	return &broker{p, t, once}
 }
+
+// attachMember retries, as a busy machine may cause an election, and with it a 503.
+func attachMember(t *testing.T, p *process.Broker) *broker { return &broker{p, t, p.Client} }
 
 func check(t *testing.T, what string, err error) {
 	t.Helper()
@@ -212,14 +223,33 @@ func (b *broker) drain(inbox string) (all []client.Notification) {
 func (b *broker) restartFromSnapshot() {
 	b.t.Helper()
 	const requests = 18
-	for range requests {
-		b.publish(fmt.Appendf(nil, `{"padding":%q}`, strings.Repeat("x", 1_000_000)))
+	restart := func() (fromSnapshot bool) {
+		for range requests {
+			b.publish(fmt.Appendf(nil, `{"padding":%q}`, strings.Repeat("x", 1_000_000)))
+		}
+		b.Stop()
+		b.Start()
+		_, rest, _ := strings.Cut(b.Log(), "replayed_records=")
+		var replayed int
+		_, err := fmt.Sscan(rest, &replayed)
+		return err == nil && replayed < requests
 	}
-	b.Stop()
-	b.Start()
-	_, rest, _ := strings.Cut(b.Log(), "replayed_records=")
-	var replayed int
-	if _, err := fmt.Sscan(rest, &replayed); err != nil || replayed >= requests {
+	if *inCluster { // a follower takes none as it stops
+		testkit.Eventually(b.t, "a start from the leader's snapshot", restart)
+	} else if !restart() {
 		b.t.Fatal("the broker did not start from a recent snapshot")
 	}
+}
+
+// Start is that of the process, but waits for a member to catch up.
+func (b *broker) Start() {
+	b.t.Helper()
+	b.Broker.Start()
+	b.AwaitServing()
+}
+
+func (b *broker) Crash() {
+	b.t.Helper()
+	b.Kill()
+	b.Start()
 }

@@ -228,6 +228,9 @@ func TestSpacesThatAllHoldAndQueueTooMuchStayUnderTheMemoryLimit(t *testing.T) {
 	}
 	b.Crash()
 	for _, s := range greedy {
+		if *inCluster {
+			testkit.Eventually(t, "a space to catch up", func() bool { return s.once.Ready(s.patiently()) == nil })
+		}
 		s.request(http.MethodGet, "/v1/subscriptions/misspelt", "")
 	}
 	modest.publish([]byte(`{"class":"payment","id":0}`))

@@ -17,18 +17,19 @@ import (
 	"github.com/tidings/tidings/internal/testkit"
 )
 
+// Small segments and a small buffer keep the kernel from reading on the client's behalf.
+var narrowDialer = net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error {
+	return raw.Control(func(socket uintptr) {
+		_ = syscall.SetsockoptInt(int(socket), syscall.IPPROTO_TCP, syscall.TCP_MAXSEG, 1000) // without them it only stalls later
+		_ = syscall.SetsockoptInt(int(socket), syscall.SOL_SOCKET, syscall.SO_RCVBUF, 4096)
+	})
+}}
+
 // askNarrowly sends a GET on a connection of its own, and reads nothing.
 func (b *broker) askNarrowly(path string) net.Conn {
 	b.t.Helper()
-	// Small segments and a small buffer keep the kernel from reading on the client's behalf.
-	dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error {
-		return raw.Control(func(socket uintptr) {
-			_ = syscall.SetsockoptInt(int(socket), syscall.IPPROTO_TCP, syscall.TCP_MAXSEG, 1000) // without them it only stalls later
-			_ = syscall.SetsockoptInt(int(socket), syscall.SOL_SOCKET, syscall.SO_RCVBUF, 4096)
-		})
-	}}
 	address := strings.TrimPrefix(b.URL, "http://")
-	conn, err := dialer.Dial("tcp", address)
+	conn, err := narrowDialer.Dial("tcp", address)
 	check(b.t, "connecting", err)
 	b.t.Cleanup(func() { conn.Close() })
 	check(b.t, "setting a deadline", conn.SetDeadline(time.Now().Add(testkit.Patience)))

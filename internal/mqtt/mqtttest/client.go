@@ -27,7 +27,7 @@ type Client struct {
 // Dial returns a client that has sent nothing.
 func (s *Server) Dial(version packet.Version) *Client {
 	s.t.Helper()
-	conn, err := net.Dial("tcp", s.address)
+	conn, err := s.Dialer.Dial("tcp", s.address)
 	check(s.t, err)
 	c := &Client{Conn: conn, Version: version, t: s.t}
 	s.clients = append(s.clients, c)

@@ -17,6 +17,9 @@ import (
 
 // A Server stops when its test ends. A client with no password is the operator.
 type Server struct {
+	// Dialer makes the connections.
+	Dialer net.Dialer
+
 	// Broker and Hub are replaced by Restart.
 	Broker *broker.Broker
 	Hub    *mqtt.Hub

@@ -20,17 +20,35 @@ func URLs(brokers []*Broker) string {
 // ServeCluster starts the members a, b and c, in folders of those names under dir.
 func (b Binary) ServeCluster(t testing.TB, dir string, flags ...string) (members []*Broker) {
 	t.Helper()
+	members = b.NewCluster(t, dir, flags...)
+	StartCluster(members)
+	return members
+}
+
+// NewCluster is ServeCluster without the start.
+func (b Binary) NewCluster(t testing.TB, dir string, flags ...string) (members []*Broker) {
 	peers := []string{FreeAddress(), FreeAddress(), FreeAddress()}
 	for i, name := range []string{"a", "b", "c"} {
-		member := b.NewBroker(t, filepath.Join(dir, name), append([]string{
+		members = append(members, b.NewBroker(t, filepath.Join(dir, name), append([]string{
 			"--node", name, "--cluster-listen", peers[i], "--peers", strings.Join(peers, ","), "--cluster-secret", "open sesame",
-		}, flags...)...)
+		}, flags...)...))
+	}
+	return members
+}
+
+// StartCluster runs the members together, and returns when all of them serve.
+func StartCluster(members []*Broker) {
+	for _, member := range members {
 		member.Launch()
-		members = append(members, member)
 	}
 	for _, member := range members {
 		member.awaitReady()
-		testkit.Eventually(t, "a member to serve", func() bool { return member.Ready(t.Context()) == nil })
+		member.AwaitServing()
 	}
-	return members
+}
+
+// AwaitServing is for a member, which gives its address before it has caught up.
+func (b *Broker) AwaitServing() {
+	b.t.Helper()
+	testkit.Eventually(b.t, "a member to serve", func() bool { return b.Ready(b.t.Context()) == nil })
 }
