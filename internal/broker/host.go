@@ -24,7 +24,7 @@ type Host struct {
 // OpenHost locks o.Dir, and starts the store in it. A member does not wait for the others.
 func OpenHost(o Options) (*Host, error) {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
-	s, err := store.Open(store.Options{Dir: o.Dir, Logger: o.Logger, Cluster: o.Cluster})
+	s, err := store.Open(store.Options{Dir: o.Dir, Logger: o.Logger, Cluster: o.Cluster, MemoryBytes: o.MemoryBytes})
 	if err != nil {
 		return nil, err
 	}

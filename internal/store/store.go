@@ -20,6 +20,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Cluster is nil for a standalone store.
 	Cluster *Cluster
+	// MemoryBytes is the process's limit, or 0 for none.
+	MemoryBytes int64
 }
 
 // A Store is safe for concurrent use.
@@ -72,6 +74,7 @@ func Open(o Options) (_ *Store, err error) {
 	s.watching.Go(func() { s.watchHealth(watching) })
 	if node != "" {
 		s.watching.Go(func() { s.followPlacement(watching) })
+		s.watching.Go(func() { s.boundUnread(watching, o.MemoryBytes) })
 	}
 	return s, nil
 }
