@@ -74,7 +74,7 @@ func (r *Replica) subscribeToRecords() (err error) {
 	if r.records, err = r.journal.store.Conn().SubscribeSync(r.journal.names.stored); err != nil {
 		return err
 	}
-	return r.records.SetPendingLimits(1<<14, maxUnfollowedBytes)
+	return r.records.SetPendingLimits(store.MaxWaitingMessages, maxUnfollowedBytes)
 }
 
 // Follow calls yield with every record after a number, as it is committed,

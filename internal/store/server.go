@@ -14,6 +14,8 @@ import (
 const (
 	// MaxMessageBytes bounds one message, with its headers.
 	MaxMessageBytes = 31 << 20
+	// MaxWaitingMessages bounds the queue of a subscription on Conn. Each space of a cluster has one, at 8 bytes a place.
+	MaxWaitingMessages = 1 << 14
 	// RequestTimeout is how long this process's own store may take to answer.
 	RequestTimeout = time.Minute
 	// DirectGetPrefix and a stream's name make the subject that reads this node's copy of it.
@@ -68,6 +70,7 @@ func (s *Store) startServer(o Options) (err error) {
 		return errors.New("the store did not start")
 	}
 	s.conn, err = nats.Connect("", nats.InProcessServer(s.server), nats.Timeout(RequestTimeout), nats.MaxReconnects(-1),
+		nats.SyncQueueLen(MaxWaitingMessages),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Debug(err.Error()) }))
 	if err != nil {
 		return fmt.Errorf("connect to the store: %w", err)
