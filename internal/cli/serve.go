@@ -85,7 +85,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 
 	flags.Var(parsed(&f.Connections, parseCount), "max-connections", fmt.Sprintf("serve `N` connections at once (default %d)", limit.DefaultConnections))
 	flags.Var(parsed(&f.InFlightBytes, limit.ParseBytes), "max-in-flight",
-		fmt.Sprintf("the `SIZE` of the request bodies that are held at once (default %dMiB)", limit.DefaultInFlightBytes>>20))
+		fmt.Sprintf("the `SIZE` of the request bodies that are held at once (default %dMiB, or less on a member with little memory)", limit.DefaultInFlightBytes>>20))
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "log from this `LEVEL` up: debug, info, warn or error")
 	flags.Var(parsed(&f.logJSON, parseLogFormat), "log-format", "log in this `FORMAT`: text or json (default text)")
 }

@@ -14,8 +14,8 @@ type Connect struct {
 	Raw []byte
 }
 
-// shrink drops what can be large, once the packet has been answered. Its connection may last for months.
-func (c *Connect) shrink() {
+// Shrink drops what can be large, once the packet has been answered or passed on. Its connection may last for months.
+func (c *Connect) Shrink() {
 	c.Raw, c.Password, c.Will, c.AuthData, c.User = nil, nil, nil, nil, nil
 	c.ClientID, c.Username, c.AuthMethod = "", packet.Optional[string]{}, packet.Optional[string]{}
 }
@@ -40,7 +40,7 @@ func ReadConnect(conn net.Conn) (*Connect, error) {
 // Refuse tells a client why it may not connect, and empties most of c. The caller closes the connection.
 func Refuse(conn net.Conn, c *Connect, why error) {
 	answer := packet.Connack{Code: connackCode(why), Reason: reasonText(why, c.MaxPacketBytes)}
-	c.shrink() // thousands may be lingering
+	c.Shrink() // thousands may be lingering
 	_ = conn.SetWriteDeadline(time.Now().Add(farewellTime))
 	_, _ = conn.Write(answer.Append(nil, c.Version)) // the client is turned away in any case
 }

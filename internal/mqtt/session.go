@@ -95,7 +95,7 @@ func (c *connection) accept(connect *Connect, opened session.Effects) (err error
 	if _, err := c.writer.Write(answer.Append(nil, c.version)); err != nil {
 		c.fail(err)
 	}
-	connect.shrink()
+	connect.Shrink()
 	options := deliver.Options{Writer: &c.writer, Connect: &connect.Connect, ClientID: c.key.Client, Fail: c.fail}
 	if c.persistent {
 		options.Session = opened.Session

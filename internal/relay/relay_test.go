@@ -41,7 +41,7 @@ func newRig(t *testing.T, hold func(*rig, http.ResponseWriter, *http.Request)) *
 	t.Parallel()
 	quiet := slog.New(slog.DiscardHandler)
 	s := must(store.Open(store.Options{Dir: t.TempDir(), Logger: quiet}))
-	near, g := must(tunnel.New(s.Conn())), &rig{t: t, holder: must(tunnel.New(s.Conn()))}
+	near, g := must(tunnel.New(s.Conn(), 0)), &rig{t: t, holder: must(tunnel.New(s.Conn(), 0))}
 	g.relay = New(Options{
 		StreamBytes: tunnel.WindowBytes, Entrance: Entrance{Guarded: true},
 		Dial: func(ctx context.Context, space string) (Stream, error) {

@@ -56,7 +56,7 @@ func (s *Server) dialLeader(ctx context.Context, space string) (net.Conn, error)
 		case name == s.host.Store().Node():
 			return nil, nil
 		default:
-			if stream, err := s.members.Dial(ctx, memberAddress(name), mqttService); err == nil {
+			if stream, err := s.members.DialNarrow(ctx, memberAddress(name), mqttService); err == nil {
 				return stream, nil
 			}
 		}
@@ -107,6 +107,7 @@ func (s *Server) passMQTT(ctx context.Context, conn net.Conn, connect *mqtt.Conn
 	if _, err := leader.Write(slices.Concat(connect.Raw, []byte{byte(len(about))}, about)); err != nil {
 		return errNoMQTTLeader
 	}
+	connect.Shrink()
 	gateway.Splice(ctx, conn, leader)
 	return nil
 }

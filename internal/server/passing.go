@@ -19,7 +19,7 @@ const httpService = "http"
 
 // joinMembers lets a member pass requests on, and be passed them.
 func (s *Server) joinMembers(b *backend) (err error) {
-	if s.members, err = tunnel.New(s.host.Store().Conn()); err != nil {
+	if s.members, err = tunnel.New(s.host.Store().Conn(), s.options.wideningBytes()); err != nil {
 		return err
 	}
 	entrance := relay.Entrance{Remote: !s.local, Guarded: s.authenticator.keyring != nil}

@@ -13,10 +13,6 @@ import (
 )
 
 const (
-	// WindowBytes is how far a stream's writer may be ahead of its reader. A
-	// reader that stops therefore costs this much, and holds up no other stream.
-	WindowBytes = 128 << 10
-
 	maxPayloadBytes = 32 << 10
 	// Payloads that are smaller than this are joined while they wait to be read, as each has its overhead.
 	smallPayloadBytes = 1 << 10
@@ -39,7 +35,11 @@ type Conn struct {
 	err      error
 	payloads [][]byte
 	// credit is what may still be written. Of what came, unread is in payloads, and the writer has yet to hear of consumed.
-	credit, unread, consumed    int
+	credit, unread, consumed int
+	// window bounds unread and consumed together. A stream is busy if half of it was unread since the last grant.
+	window        int
+	busy, widened bool
+
 	readDeadline, writeDeadline time.Time
 }
 
@@ -86,6 +86,7 @@ func (c *Conn) store(payload []byte) {
 		c.payloads = append(c.payloads, payload)
 	}
 	c.unread += len(payload)
+	c.busy = c.busy || c.unread >= c.window/2
 	c.readable.Ring()
 }
 
@@ -98,9 +99,8 @@ func (c *Conn) consume(p []byte) (n int) {
 		}
 	}
 	c.unread, c.consumed = c.unread-n, c.consumed+n
-	if c.consumed >= WindowBytes/2 && c.err == nil {
-		c.session.send(frame{kind: creditFrame, stream: c.id, payload: binary.BigEndian.AppendUint32(nil, uint32(c.consumed))})
-		c.consumed = 0
+	if c.consumed >= c.window/2 && c.err == nil {
+		c.session.send(frame{kind: creditFrame, stream: c.id, payload: binary.BigEndian.AppendUint32(nil, uint32(c.grant()))})
 	}
 	return n
 }
@@ -150,7 +150,10 @@ func (c *Conn) close() {
 	if c.err == nil {
 		c.session.send(frame{kind: closeFrame, stream: c.id})
 	}
-	c.payloads, c.unread = nil, 0
+	if c.widened {
+		c.session.network.spare.giveBack()
+	}
+	c.payloads, c.unread, c.widened = nil, 0, false
 	c.stop(net.ErrClosed)
 }
 

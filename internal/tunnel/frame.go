@@ -27,7 +27,10 @@ const (
 	dataFrame
 	creditFrame // the payload is how many more bytes have been read, in 4 bytes
 	closeFrame
+	openNarrowFrame // as openFrame
 )
+
+func (k frameKind) opens() bool { return k == openFrame || k == openNarrowFrame }
 
 const headerBytes = 25
 

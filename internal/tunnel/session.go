@@ -57,15 +57,15 @@ func (n *Network) addSession(id, theirs, dialled string) *session {
 	return s
 }
 
-func (s *session) dial(ctx context.Context, to Addr) (*Conn, error) {
+func (s *session) dial(ctx context.Context, to Addr, opening frameKind) (*Conn, error) {
 	s.mu.Lock()
 	if s.err != nil {
 		s.mu.Unlock()
 		return nil, s.err
 	}
 	s.lastStream++
-	c := s.addStream(s.lastStream, to)
-	s.send(frame{kind: openFrame, stream: c.id, payload: []byte(to.String())})
+	c := s.addStream(s.lastStream, to, opening)
+	s.send(frame{kind: opening, stream: c.id, payload: []byte(to.String())})
 	s.mu.Unlock()
 
 	select {
@@ -88,11 +88,15 @@ func (s *session) dial(ctx context.Context, to Addr) (*Conn, error) {
 
 // The methods below need s.mu, but for onBeat.
 
-func (s *session) addStream(id uint64, address Addr) *Conn {
+func (s *session) addStream(id uint64, address Addr, opening frameKind) *Conn {
 	if s.timer == nil {
 		s.timer = time.AfterFunc(s.network.beat, s.onBeat)
 	}
-	c := &Conn{session: s, id: id, address: address, credit: WindowBytes, readable: timing.NewBell(), writable: timing.NewBell()}
+	window := WindowBytes
+	if opening == openNarrowFrame {
+		window = narrowBytes
+	}
+	c := &Conn{session: s, id: id, address: address, credit: window, window: window, readable: timing.NewBell(), writable: timing.NewBell()}
 	s.streams[id] = c
 	return c
 }
@@ -139,7 +143,7 @@ func (s *session) receive(f frame) {
 		return
 	}
 	s.receivedFrames, s.receivedBytes, s.confirmedBytes, s.silentBeats = s.receivedFrames+1, s.receivedBytes+f.size(), f.received, 0
-	if f.kind == openFrame {
+	if f.kind.opens() {
 		s.accept(f)
 	} else if c := s.streams[f.stream]; c != nil {
 		s.deliver(c, f)
@@ -152,7 +156,7 @@ func (s *session) receive(f frame) {
 
 func (s *session) accept(f frame) {
 	space, service, _ := bytes.Cut(f.payload, []byte("."))
-	c := s.addStream(f.stream, Addr{string(space), string(service)})
+	c := s.addStream(f.stream, Addr{string(space), string(service)}, f.kind)
 	if s.network.enqueue(c) {
 		s.send(frame{kind: acceptFrame, stream: c.id})
 	} else {
@@ -165,7 +169,7 @@ func (s *session) deliver(c *Conn, f frame) {
 	case f.kind == acceptFrame:
 		c.accepted = true
 		c.writable.Ring()
-	case f.kind == dataFrame && c.unread+len(f.payload) <= WindowBytes:
+	case f.kind == dataFrame && c.unread+len(f.payload) <= c.window:
 		c.store(f.payload)
 	case f.kind == creditFrame && len(f.payload) == 4:
 		c.credit += int(binary.BigEndian.Uint32(f.payload))

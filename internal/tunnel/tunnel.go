@@ -46,7 +46,8 @@ type Network struct {
 	finds   chan *nats.Msg
 	closing chan struct{}
 	// beat is how often a session checks on the other member.
-	beat time.Duration
+	beat  time.Duration
+	spare spare
 
 	// mu may be taken under a session's.
 	mu        sync.Mutex
@@ -56,13 +57,14 @@ type Network struct {
 	sessions, dialled map[string]*session
 }
 
-// New joins the network. The connection stays the caller's.
-func New(conn *nats.Conn) (*Network, error) {
+// New joins the network. The connection stays the caller's. Narrow streams may be widened by spareBytes in all.
+func New(conn *nats.Conn, spareBytes int64) (*Network, error) {
 	n := &Network{
 		nats: conn, address: addressPrefix + rand.Text(), beat: 500 * time.Millisecond,
 		finds: make(chan *nats.Msg, 4096), closing: make(chan struct{}),
 		listeners: map[string]*listener{}, sessions: map[string]*session{}, dialled: map[string]*session{},
 	}
+	n.spare.Store(spareBytes)
 	var err error
 	if n.frames, err = conn.Subscribe(n.address+".*", n.receive); err != nil {
 		return nil, fmt.Errorf("listen for other members: %w", err)
@@ -112,7 +114,16 @@ func (a Addr) check() error {
 
 // Dial connects to the listener that answers first, which a dead or frozen one never does.
 func (n *Network) Dial(ctx context.Context, space, service string) (*Conn, error) {
-	to := Addr{space, service}
+	return n.dial(ctx, Addr{space, service}, openFrame)
+}
+
+// DialNarrow is Dial for a service with thousands of streams, whose readers may all stop. Such a
+// stream holds a few kilobytes at each end, and WindowBytes only if it is busy and there is memory to spare.
+func (n *Network) DialNarrow(ctx context.Context, space, service string) (*Conn, error) {
+	return n.dial(ctx, Addr{space, service}, openNarrowFrame)
+}
+
+func (n *Network) dial(ctx context.Context, to Addr, opening frameKind) (*Conn, error) {
 	if err := to.check(); err != nil {
 		return nil, err
 	}
@@ -131,7 +142,7 @@ func (n *Network) Dial(ctx context.Context, space, service string) (*Conn, error
 	if s == nil {
 		return nil, fmt.Errorf("%w: this member is stopping", ErrBroken)
 	}
-	return s.dial(ctx, to)
+	return s.dial(ctx, to, opening)
 }
 
 func (n *Network) answerFinds() {
@@ -166,7 +177,7 @@ func (n *Network) receive(m *nats.Msg) {
 	f, valid := parseFrame(m.Data)
 	n.mu.Lock()
 	s := n.sessions[id]
-	if s == nil && valid && f.number == 0 && f.kind == openFrame && !n.closed {
+	if s == nil && valid && f.number == 0 && f.kind.opens() && !n.closed {
 		s = n.addSession(id, m.Reply, "")
 	}
 	n.mu.Unlock()

@@ -33,7 +33,7 @@ type pair struct {
 func newPair(t *testing.T) *pair {
 	t.Parallel()
 	s := must(store.Open(store.Options{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}))
-	p := &pair{t: t, near: must(New(s.Conn())), far: must(New(s.Conn()))}
+	p := &pair{t: t, near: must(New(s.Conn(), wideningBytes)), far: must(New(s.Conn(), wideningBytes))}
 	p.listener = must(p.far.Listen("eu", "echo"))
 	t.Cleanup(func() {
 		p.near.Close()
@@ -47,6 +47,10 @@ func (p *pair) connect() (near, far *Conn) {
 	return must(p.near.Dial(p.t.Context(), "eu", "echo")), must(p.listener.Accept()).(*Conn)
 }
 
+func (p *pair) connectNarrowly() (near, far *Conn) {
+	return must(p.near.DialNarrow(p.t.Context(), "eu", "echo")), must(p.listener.Accept()).(*Conn)
+}
+
 func wantError(t *testing.T, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
@@ -58,7 +62,7 @@ func TestStreamsKeepTheirBytesApartAndInOrder(t *testing.T) {
 	p, seed := newPair(t), testkit.Seed(t)
 	var all sync.WaitGroup
 	for i := range uint64(20) {
-		near, far := p.connect()
+		near, far := []func() (_, _ *Conn){p.connect, p.connectNarrowly}[i%2]()
 		random := rand.New(rand.NewPCG(seed, i))
 		sent := make([]byte, random.IntN(4*WindowBytes))
 		for j := range sent {
@@ -105,6 +109,37 @@ func TestAReaderThatStopsHoldsUpOnlyItsWriter(t *testing.T) {
 	go func() { _ = far.SetReadDeadline(time.Now()) }()
 	_, err := far.Read(make([]byte, 1))
 	wantError(t, err, os.ErrDeadlineExceeded)
+}
+
+func TestNarrowStreamsAreWidenedOnlyIfBusyAndWithinWhatIsSpare(t *testing.T) {
+	p := newPair(t) // which can spare one widening
+	// windowAfter passes a narrow window's worth in pieces, and then has the reader stop.
+	windowAfter := func(pieceBytes int) (bytes int, far *Conn) {
+		near, far := p.connectNarrowly()
+		for range narrowBytes / pieceBytes {
+			must(near.Write(make([]byte, pieceBytes)))
+			must(io.ReadFull(far, make([]byte, pieceBytes)))
+		}
+		must(far.Write([]byte("x"))) // it follows the last grant
+		must(near.Read(make([]byte, 1)))
+		near.session.mu.Lock()
+		defer near.session.mu.Unlock()
+		return near.credit, far
+	}
+	want := func(what string, pieceBytes, wantedBytes int) *Conn {
+		t.Helper()
+		got, far := windowAfter(pieceBytes)
+		if got != wantedBytes {
+			t.Fatalf("%s may be sent %d bytes, not %d", what, got, wantedBytes)
+		}
+		return far
+	}
+	want("a quiet stream", 128, narrowBytes)
+	first := want("the first busy stream", narrowBytes, WindowBytes)
+	want("the second", narrowBytes, narrowBytes)
+	_, _ = first.Close(), first.Close()
+	want("one that comes after the first has closed", narrowBytes, WindowBytes)
+	want("the next", narrowBytes, narrowBytes)
 }
 
 func TestAFrozenMemberIsSentLittleAndGivenUp(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 const (
 	// A pump waits with a small buffer, since most connections are idle, and takes a large one while it is kept full.
-	idleBufferBytes, busyBufferBytes = 1 << 10, 32 << 10
+	idleBufferBytes, busyBufferBytes = 1 << 10, 8 << 10
 	// stallTime is how long one buffer may wait for a client that has been spliced.
 	stallTime = 30 * time.Second
 	// lastWordsTime is for the last packets of a client that no longer reads, such as its DISCONNECT.
