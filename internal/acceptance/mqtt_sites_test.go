@@ -53,9 +53,9 @@ func TestMQTTMessagesCrossALinkAsTheyWereSent(t *testing.T) {
 
 // joinCluster starts the member d, which holds none of the spaces that there are.
 func joinCluster(t *testing.T, members []*process.Broker, flags ...string) node {
-	valueOf := func(flag string) string { return members[0].Flags[slices.Index(members[0].Flags, flag)+1] }
-	own := process.FreeAddress()
-	return serve(t, append(flags, "--node", "d", "--cluster-listen", own, "--peers", own+","+valueOf("--peers"), "--cluster-secret", valueOf("--cluster-secret"))...)
+	fourth := members[0].NewFourth(flags...)
+	fourth.Start()
+	return node{fourth, t}
 }
 
 func TestALeaderWithNoTokenRefusesTheMQTTClientsOfAMemberWithOne(t *testing.T) {

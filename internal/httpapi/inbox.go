@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/publication"
 )
 
@@ -29,6 +30,9 @@ func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
 		}
 		return err
 	})
+	if err == nil && request.Wait > 0 {
+		err = limit.Stay(r.Context())
+	}
 	if err != nil {
 		return err
 	}

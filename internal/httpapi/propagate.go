@@ -28,7 +28,7 @@ func propagationWait(r *http.Request) (time.Duration, error) {
 		return 0, invalid("%q must be a duration of at most %s, such as 10s, not %.40q",
 			propagateParameter, publication.FormatDuration(broker.MaxPropagationWait), text)
 	}
-	return wait, nil
+	return wait, limit.Stay(r.Context())
 }
 
 // awaitPropagation must not be called while the request's body is still in memory.

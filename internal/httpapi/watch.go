@@ -29,6 +29,9 @@ const (
 
 func (a *api) watch(w http.ResponseWriter, r *http.Request) error {
 	request, progress, err := readWatch(r)
+	if err == nil {
+		err = limit.Stay(r.Context())
+	}
 	if err != nil {
 		return err
 	}

@@ -7,4 +7,5 @@
 //	go test ./internal/isolation -v -timeout 2h -full
 //
 // With -cluster, those that have a memory limit use a follower of three members.
+// With -outsider they use a fourth member, which passes their requests on.
 package isolation

@@ -22,6 +22,9 @@ const memoryLimitBytes = 512 << 20
 
 // serveUnderLimit starts a broker that dies if it passes the memory limit, in any of its runs.
 func serveUnderLimit(t *testing.T, flags ...string) *broker {
+	if *throughOutsider {
+		return serveOutsiderUnderLimit(t, flags...)
+	}
 	if *inCluster {
 		follower, _, _ := serveClusterUnderLimit(t, flags...)
 		return follower
@@ -52,6 +55,17 @@ func serveClusterUnderLimit(t *testing.T, flags ...string) (follower, leader, th
 		return leader.leads()
 	})
 	return follower, leader, third
+}
+
+// serveOutsiderUnderLimit returns a fourth member, which passes the default space's requests on to the other three.
+func serveOutsiderUnderLimit(t *testing.T, flags ...string) *broker {
+	holder, _, _ := serveClusterUnderLimit(t)
+	limit := newMemoryLimit(t)
+	p := holder.NewFourth(flags...)
+	limit(p)
+	endWithTest(p)
+	process.StartCluster([]*process.Broker{p})
+	return attachMember(t, p)
 }
 
 func (b *broker) leads() bool { return b.metric("cluster_leader") == 1 }

@@ -25,8 +25,9 @@ import (
 )
 
 var (
-	full      = flag.Bool("full", false, "run at full size")
-	inCluster = flag.Bool("cluster", false, "put a follower of three members in the place of each broker that has a memory limit")
+	full            = flag.Bool("full", false, "run at full size")
+	inCluster       = flag.Bool("cluster", false, "put a follower of three members in the place of each broker that has a memory limit")
+	throughOutsider = flag.Bool("outsider", false, "as -cluster, but with a fourth member, which has no copy of the space")
 )
 
 func TestMain(m *testing.M) {
@@ -234,7 +235,7 @@ func (b *broker) restartFromSnapshot() {
 		_, err := fmt.Sscan(rest, &replayed)
 		return err == nil && replayed < requests
 	}
-	if *inCluster { // a follower takes none as it stops
+	if *inCluster || *throughOutsider { // a follower takes none as it stops
 		testkit.Eventually(b.t, "a start from the leader's snapshot", restart)
 	} else if !restart() {
 		b.t.Fatal("the broker did not start from a recent snapshot")

@@ -228,7 +228,7 @@ func TestSpacesThatAllHoldAndQueueTooMuchStayUnderTheMemoryLimit(t *testing.T) {
 	}
 	b.Crash()
 	for _, s := range greedy {
-		if *inCluster {
+		if *inCluster || *throughOutsider {
 			testkit.Eventually(t, "a space to catch up", func() bool { return s.once.Ready(s.patiently()) == nil })
 		}
 		s.request(http.MethodGet, "/v1/subscriptions/misspelt", "")

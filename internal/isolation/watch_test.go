@@ -8,13 +8,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/tidings/tidings/client"
-	"github.com/tidings/tidings/internal/testkit"
 )
 
 // Small segments and a small buffer keep the kernel from reading on the client's behalf.
@@ -28,14 +26,7 @@ var narrowDialer = net.Dialer{Control: func(_, _ string, raw syscall.RawConn) er
 // askNarrowly sends a GET on a connection of its own, and reads nothing.
 func (b *broker) askNarrowly(path string) net.Conn {
 	b.t.Helper()
-	address := strings.TrimPrefix(b.URL, "http://")
-	conn, err := narrowDialer.Dial("tcp", address)
-	check(b.t, "connecting", err)
-	b.t.Cleanup(func() { conn.Close() })
-	check(b.t, "setting a deadline", conn.SetDeadline(time.Now().Add(testkit.Patience)))
-	_, err = fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\n\r\n", path, address)
-	check(b.t, "asking for "+path, err)
-	return conn
+	return b.sendNarrowly(1, b.head(http.MethodGet, path, 0))[0]
 }
 
 // stallWatch opens a watch, and reads no more than its headers.

@@ -35,7 +35,7 @@ func (l listener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		c := &conn{Conn: raw, server: s, count: &s.served}
-		if s.served.Load() >= int64(s.options.Connections) {
+		if s.served.Load() >= int64(s.options.Connections) || s.roomBytes(openPercent) < 0 {
 			s.turnedAway.Add(1)
 			if !s.hasRoomForExcess() {
 				_ = raw.Close()
@@ -67,6 +67,7 @@ type conn struct {
 	body     body
 	reply    reply
 	reserved int64
+	charge   charge
 	// gathered holds writes back, during Gather.
 	gathered *[]byte
 }
@@ -87,17 +88,26 @@ func (c *conn) Read(p []byte) (int, error) {
 	if c.serving.Load() {
 		return c.Conn.Read(p)
 	}
-	if c.headerBytes.Load() > freeBytes+headerRead && !c.largeHeader.Swap(true) && c.server.largeHeaders.Add(1) > maxLargeHeaders {
+	if !c.hasRoomForMoreHeader() {
 		c.server.turnedAway.Add(1)
 		_ = c.Close()
 	}
 	n, err := c.Conn.Read(p[:min(len(p), headerRead)])
+	c.server.account.extraBytes.Add(int64(n))
 	c.headerBytes.Add(int64(n))
 	return n, err
 }
 
+func (c *conn) hasRoomForMoreHeader() bool {
+	s, read := c.server, c.headerBytes.Load()
+	if read > freeBytes+headerRead && !c.largeHeader.Swap(true) && s.largeHeaders.Add(1) > maxLargeHeaders {
+		return false
+	}
+	return read < headerRead || s.roomBytes(requestPercent) > 0
+}
+
 func (c *conn) forgetHeader() {
-	c.headerBytes.Store(0)
+	c.server.account.extraBytes.Add(-c.headerBytes.Swap(0))
 	if c.largeHeader.Swap(false) {
 		c.server.largeHeaders.Add(-1)
 	}

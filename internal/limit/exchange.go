@@ -20,16 +20,27 @@ const (
 )
 
 // CheckRequest refuses a request that came on a connection past the limit, or for
-// whose body there is no room. A body longer than maxBodyBytes is left
+// which or for whose body there is no room. A body longer than maxBodyBytes is left
 // to its route to refuse.
-func CheckRequest(r *http.Request, maxBodyBytes int64) error {
-	if c := connOf(r.Context()); c != nil && c.isExcess() {
-		return problem.New(problem.Unavailable, "the broker has its limit of %d connections", c.server.options.Connections)
-	}
-	if r.ContentLength > maxBodyBytes {
+func CheckRequest(r *http.Request, space string, maxBodyBytes int64) error {
+	c := connOf(r.Context())
+	if c == nil {
 		return nil
 	}
+	if c.isExcess() {
+		return c.server.errFull()
+	}
+	if err := c.admit(space, r.ContentLength); err != nil || r.ContentLength > maxBodyBytes {
+		return err
+	}
 	return Reserve(r.Context(), r.ContentLength)
+}
+
+func (s *Server) errFull() error {
+	if s.roomBytes(lastingPercent) < 0 && s.served.Load() < int64(s.options.Connections) {
+		return problem.New(problem.Unavailable, "the broker has as many connections as its memory allows")
+	}
+	return problem.New(problem.Unavailable, "the broker has its limit of %d connections", s.options.Connections)
 }
 
 // Reserve raises to size the bytes that a request holds until it is answered.
@@ -124,6 +135,7 @@ func (c *conn) exchange(handler http.Handler, w http.ResponseWriter, r *http.Req
 	raw := r.Body
 	defer func() {
 		c.release()
+		c.discharge()
 		r.Body, c.body, c.reply = raw, body{}, reply{conn: c}
 		c.forgetHeader()
 		c.serving.Store(false)

@@ -46,6 +46,8 @@ type Options struct {
 	// InFlightBytes bounds the bodies of the requests under way, and separately
 	// the replies that wait for a slow client.
 	InFlightBytes int64
+	// MemoryBytes is the process's limit, of which connections get a share. With 0 they are only counted.
+	MemoryBytes int64
 	// Stall is how long a client may take over each 256 KiB of a body or a reply.
 	Stall time.Duration
 	// BaseContext is what every request's context derives from.
@@ -60,6 +62,7 @@ type Server struct {
 	http              *http.Server
 	bodies, strangers pool
 	arrivals          arrivals
+	account           account
 	// stopping ends when Shutdown begins.
 	stopping context.Context
 
@@ -75,6 +78,7 @@ func NewServer(handler http.Handler, o Options) *Server {
 	o.Stall = cmp.Or(o.Stall, DefaultStall)
 	stopping, stop := context.WithCancel(context.Background())
 	s := &Server{options: o, bodies: newPool(o.InFlightBytes), strangers: newPool(o.InFlightBytes / 4), stopping: stopping}
+	s.account.byPayer = map[payer]int64{}
 	s.http = &http.Server{
 		Handler:     http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { connOf(r.Context()).exchange(handler, w, r) }),
 		BaseContext: func(net.Listener) context.Context { return cmp.Or(o.BaseContext, context.Background()) },

@@ -19,8 +19,12 @@ import (
 const mostBody = 4 << 20
 
 // respond reads the body, waits if asked to, and replies with as many bytes as the path says.
+// The host is the space, and a GET lasts.
 func respond(w http.ResponseWriter, r *http.Request) {
-	err := CheckRequest(r, mostBody)
+	err := CheckRequest(r, r.Host, mostBody)
+	if err == nil && r.Method == http.MethodGet {
+		err = Stay(r.Context())
+	}
 	if err == nil && r.ContentLength > mostBody {
 		err = problem.New(problem.TooLarge, "too large")
 	}
@@ -58,7 +62,7 @@ func start(t *testing.T, o Options) fixture {
 	t.Cleanup(func() {
 		s.Shutdown(time.Minute)
 		testkit.Eventually(t, "every account to be settled", func() bool {
-			return s.served.Load()|s.excess.Load()|s.largeHeaders.Load()|s.bodyBytes.Load()|s.waitingBytes.Load() == 0
+			return s.served.Load()|s.excess.Load()|s.largeHeaders.Load()|s.bodyBytes.Load()|s.waitingBytes.Load()|s.account.extraBytes.Load() == 0
 		})
 	})
 	return fixture{s, t, l.Addr().String()}

@@ -25,7 +25,9 @@ func (s *Server) Collectors() []prometheus.Collector {
 		gauge("connections", "Connections that are being served, those of MQTT included.", s.served.Load),
 		gauge("in_flight_bytes", "The memory reserved for requests under way.", s.bodyBytes.Load),
 		gauge("unread_reply_bytes", "The memory of replies that wait for a slow client.", s.waitingBytes.Load),
+		gauge("connection_bytes", "The memory that connections and their requests are estimated to take.", s.connectionsBytes),
 		refusals("connections", s.turnedAway.Load),
+		refusals("connection_bytes", s.account.refusals.Load),
 		refusals("in_flight_bytes", s.overloads.Load),
 		refusals("slow_client", s.cutOff.Load),
 	}

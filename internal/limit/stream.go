@@ -29,7 +29,7 @@ func (p Place) Free() {
 // PlaceStream counts a long-lived connection of another protocol, since it uses
 // the same files as those of HTTP. Without a place, it must be closed unanswered.
 func (s *Server) PlaceStream() (place Place, found bool) {
-	if s.served.Add(1) <= s.streamConnections() {
+	if s.served.Add(1); s.hasRoomForStreams() {
 		return Place{count: &s.served, Patience: headerTimeout}, true
 	}
 	s.served.Add(-1)
@@ -47,15 +47,17 @@ func (s *Server) PlaceUpgraded(r *http.Request) Place {
 	if c != nil && c.isExcess() {
 		return Place{Excess: true, Patience: excessLife}
 	}
-	if s.served.Load() > s.streamConnections() {
+	// Its space is not known yet, so all such connections count as one space's.
+	if !s.hasRoomForStreams() || c != nil && c.recharge(charge{payer{lasting: true}, requestBytes}) != nil {
 		s.turnedAway.Add(1)
 		return Place{Excess: true, Patience: excessLife}
 	}
 	return Place{Patience: headerTimeout}
 }
 
-func (s *Server) streamConnections() int64 {
-	return int64(s.options.Connections - s.options.Connections/keptForHTTP)
+// hasRoomForStreams reports whether those that are counted may all be kept.
+func (s *Server) hasRoomForStreams() bool {
+	return s.served.Load() <= int64(s.options.Connections-s.options.Connections/keptForHTTP) && s.roomBytes(lastingPercent) >= 0
 }
 
 func (s *Server) hasRoomForExcess() bool {

@@ -15,7 +15,8 @@ import (
 	"github.com/tidings/tidings/internal/problem"
 )
 
-const pieceBytes = 32 << 10
+// pieceBytes is small, as each of thousands of slow clients keeps a piece.
+const pieceBytes = 8 << 10
 
 var pieces = sync.Pool{New: func() any { return new([pieceBytes]byte) }}
 
@@ -101,22 +102,32 @@ func (x *exchange) send(c *conn) (awaitBody func() error) {
 	}
 	head.WriteString("\r\n")
 	head.Write(x.body)
-	if _, err := c.Write(head.Bytes()); err != nil {
-		return func() error { return errUnsent }
+	sendHead := func() error {
+		if _, err := c.Write(head.Bytes()); err != nil {
+			return errUnsent
+		}
+		return nil
 	}
-	if !x.streamsBody {
-		return func() error { return nil }
+	if len(x.body) > unreadBodyBytes {
+		return inBackground(sendHead)
+	}
+	if err := sendHead(); err != nil || !x.streamsBody {
+		return func() error { return err }
 	}
 	limit.PassingOn(r.Context())
-	sent := make(chan error, 1)
-	go func() {
+	return inBackground(func() error {
 		err := sendBody(c, r.Body, r.ContentLength < 0)
 		if err != nil && !errors.Is(err, errUnsent) {
 			c.close() // so the holder sees a body that is cut short
 		}
-		sent <- err
-	}()
-	return sync.OnceValue(func() error { return <-sent })
+		return err
+	})
+}
+
+func inBackground(work func() error) (await func() error) {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	return sync.OnceValue(func() error { return <-done })
 }
 
 func sendBody(c *conn, body io.Reader, chunked bool) error {

@@ -23,8 +23,10 @@ const (
 	holderPatience, holderPause = 3 * time.Second, 100 * time.Millisecond
 	// drainTime lets a write finish when the member stops, and no watch or pull hold it up for long.
 	drainTime = time.Second
-	// A body of up to smallBodyBytes is read first, and goes with its header in one message.
+	// A body of up to smallBodyBytes is read first, and is written with its header.
 	smallBodyBytes = 16 << 10
+	// Any stream has room for a body of unreadBodyBytes, even if the holder replies before it reads that.
+	unreadBodyBytes = 4 << 10
 )
 
 // A Stream leads to a member that holds a space.

@@ -46,7 +46,7 @@ func newRig(t *testing.T, hold func(*rig, http.ResponseWriter, *http.Request)) *
 		StreamBytes: tunnel.WindowBytes, Entrance: Entrance{Guarded: true},
 		Dial: func(ctx context.Context, space string) (Stream, error) {
 			g.dials.Add(1)
-			return near.Dial(ctx, space, "http")
+			return near.DialNarrow(ctx, space, "http")
 		},
 		WorthWaiting: func(_ context.Context, space string) bool { return space != "typo" },
 	})
@@ -219,6 +219,16 @@ func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
 	}
 	if status, _ := g.call(http.MethodPost, "/eu", bytes.NewReader(make([]byte, 4<<20))); status != http.StatusUnauthorized {
 		t.Errorf("got %d", status)
+	}
+}
+
+func TestALargeReplyDoesNotWaitForASmallBodyToBeRead(t *testing.T) {
+	reply := strings.Repeat("y", tunnel.WindowBytes)
+	g := newRig(t, func(_ *rig, w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, reply) })
+	for _, size := range []int{unreadBodyBytes, unreadBodyBytes + 1, smallBodyBytes} {
+		if status, text := g.call(http.MethodPost, "/eu/", bytes.NewReader(make([]byte, size))); status != http.StatusOK || text != reply {
+			t.Errorf("a body of %d bytes gets %d, and %d bytes", size, status, len(text))
+		}
 	}
 }
 

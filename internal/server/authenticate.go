@@ -92,7 +92,7 @@ func (a *authenticator) admit(w http.ResponseWriter, r *http.Request, t target) 
 		if a.keyring != nil && token == nil {
 			reserveUpTo = 0 // a stranger holds only what it has sent, and not what it announces
 		}
-		err = limit.CheckRequest(r, reserveUpTo)
+		err = limit.CheckRequest(r, t.space, reserveUpTo)
 	}
 	switch {
 	case err != nil:

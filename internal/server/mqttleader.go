@@ -100,6 +100,11 @@ func tellLeaderName(l net.Listener, b *broker.Broker) error {
 // passMQTT has the leader serve a client. It is the leader that authenticates.
 func (s *Server) passMQTT(ctx context.Context, conn net.Conn, connect *mqtt.Connect, space string, leader net.Conn) error {
 	defer leader.Close()
+	done, err := s.http.PassStream(space)
+	if err != nil {
+		return err
+	}
+	defer done()
 	about, err := json.Marshal(passedClient{Space: space, Remote: !s.local || s.mqtt.remote, Guarded: s.authenticator.keyring != nil})
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"strings"
 
 	"github.com/tidings/tidings/internal/broker"
 	"github.com/tidings/tidings/internal/limit"
@@ -30,7 +31,7 @@ func (s *Server) joinMembers(b *backend) (err error) {
 	s.relay = relay.New(relay.Options{
 		StreamBytes: tunnel.WindowBytes, Entrance: entrance,
 		Dial: func(ctx context.Context, space string) (relay.Stream, error) {
-			return s.members.Dial(ctx, space, httpService)
+			return s.members.DialNarrow(ctx, space, httpService)
 		},
 		// While the cluster starts, or this member's own copy has failed, the reason is better than a wait.
 		WorthWaiting: func(ctx context.Context, space string) bool {
@@ -42,10 +43,13 @@ func (s *Server) joinMembers(b *backend) (err error) {
 		if r.URL.Path == base+"/readyz" && b.spaces.Holds(space) && !relay.Passed(r) {
 			return false // whoever asks is waiting for this member's copy
 		}
-		if limit.CheckRequest(r, 0) != nil {
-			return false
+		err := limit.CheckRequest(r, space, 0)
+		if err == nil {
+			err = limit.Passing(r.Context(), mayLast(r))
 		}
-		err := s.relay.Pass(w, r, space)
+		if err == nil {
+			err = s.relay.Pass(w, r, space)
+		}
 		if errors.Is(err, relay.ErrNoHolder) {
 			return false
 		} else if err != nil {
@@ -54,6 +58,11 @@ func (s *Server) joinMembers(b *backend) (err error) {
 		return true
 	}
 	return nil
+}
+
+// mayLast goes by the path, as only the holder reads the rest.
+func mayLast(r *http.Request) bool {
+	return strings.HasSuffix(r.URL.Path, "/v1/watch") || strings.HasSuffix(r.URL.Path, "/pull") || strings.HasSuffix(r.URL.Path, "/v1/link")
 }
 
 // refuseUnrouted is for a request whose path still names its space.

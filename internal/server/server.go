@@ -123,7 +123,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	s.url = s.urlOf("http", listener)
 	s.router = &router{authenticator: s.authenticator, serveMQTT: s.serveMQTTOverWebSocket}
 	s.http = limit.NewServer(s.handler(), limit.Options{
-		Connections: o.Connections, InFlightBytes: o.inFlightBytes(), Stall: o.Stall,
+		Connections: o.Connections, InFlightBytes: o.inFlightBytes(), MemoryBytes: o.Broker.MemoryBytes, Stall: o.Stall,
 		BaseContext: s.authenticator.baseContext(), TLS: s.certificate.config("http/1.1"), Logger: o.Logger,
 	})
 	s.startMQTT(mqttListener)

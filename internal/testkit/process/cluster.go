@@ -2,6 +2,7 @@ package process
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,11 +30,19 @@ func (b Binary) ServeCluster(t testing.TB, dir string, flags ...string) (members
 func (b Binary) NewCluster(t testing.TB, dir string, flags ...string) (members []*Broker) {
 	peers := []string{FreeAddress(), FreeAddress(), FreeAddress()}
 	for i, name := range []string{"a", "b", "c"} {
-		members = append(members, b.NewBroker(t, filepath.Join(dir, name), append([]string{
-			"--node", name, "--cluster-listen", peers[i], "--peers", strings.Join(peers, ","), "--cluster-secret", "open sesame",
-		}, flags...)...))
+		members = append(members, b.newMember(t, filepath.Join(dir, name), name, peers[i], strings.Join(peers, ","), flags))
 	}
 	return members
+}
+
+// NewFourth returns the member d, which joins that one's cluster once it is started, and holds no space at first.
+func (b *Broker) NewFourth(flags ...string) *Broker {
+	own := FreeAddress()
+	return b.Binary.newMember(b.t, "", "d", own, own+","+b.Flags[slices.Index(b.Flags, "--peers")+1], flags)
+}
+
+func (b Binary) newMember(t testing.TB, dir, name, address, peers string, flags []string) *Broker {
+	return b.NewBroker(t, dir, append([]string{"--node", name, "--cluster-listen", address, "--peers", peers, "--cluster-secret", "open sesame"}, flags...)...)
 }
 
 // StartCluster runs the members together, and returns when all of them serve.
