@@ -9,9 +9,14 @@ import (
 	"github.com/tidings/tidings/internal/problem"
 )
 
-// About what a connection takes in stacks and buffers, and a request or passing on in addition.
+// About what a connection takes in stacks and buffers, and what each of the others adds.
 // At these sizes, DefaultConnections would take more than a small machine has.
-const connectionBytes, requestBytes, passingBytes = 24 << 10, 24 << 10, 24 << 10
+const (
+	connectionBytes = 24 << 10
+	tlsBytes        = 24 << 10
+	requestBytes    = 24 << 10
+	passingBytes    = 24 << 10
+)
 
 const (
 	// As connections fill these percentages of the memory limit, those that last are
@@ -25,7 +30,7 @@ const (
 
 // An account adds up the memory of connections.
 type account struct {
-	// extraBytes is beyond connectionBytes for each.
+	// extraBytes is beyond bytesEach.
 	extraBytes atomic.Int64
 	refusals   atomic.Uint64
 
@@ -39,14 +44,21 @@ type payer struct {
 	lasting bool
 }
 
-// A charge is what one connection's present use takes, beyond connectionBytes.
+// A charge is what one connection's present use takes, beyond bytesEach.
 type charge struct {
 	payer
 	bytes int64
 }
 
+func (s *Server) bytesEach() int64 {
+	if s.options.TLS != nil {
+		return connectionBytes + tlsBytes
+	}
+	return connectionBytes
+}
+
 func (s *Server) connectionsBytes() int64 {
-	return s.served.Load()*connectionBytes + s.account.extraBytes.Load()
+	return s.served.Load()*s.bytesEach() + s.account.extraBytes.Load()
 }
 
 // roomBytes is negative if connections take more than that much of memory.
@@ -72,7 +84,7 @@ func (s *Server) book(c charge) error {
 	a := &s.account
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	own := a.byPayer[c.payer] + connectionBytes + c.bytes
+	own := a.byPayer[c.payer] + s.bytesEach() + c.bytes
 	if left := own + s.roomBytes(percent) - c.bytes; own > left/8*spaceEighths {
 		a.refusals.Add(1)
 		return refusal
@@ -86,7 +98,7 @@ func (s *Server) refund(c charge) {
 	a := &s.account
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.byPayer[c.payer] -= connectionBytes + c.bytes; a.byPayer[c.payer] == 0 {
+	if a.byPayer[c.payer] -= s.bytesEach() + c.bytes; a.byPayer[c.payer] == 0 {
 		delete(a.byPayer, c.payer)
 	}
 	a.extraBytes.Add(-c.bytes)

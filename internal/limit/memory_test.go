@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"strings"
@@ -100,6 +101,15 @@ func TestLongHeadersAreCutOffWhenMemoryIsShort(t *testing.T) {
 	p := f.dial().send(request).want(200)
 	f.leaveRoom(requestPercent, -waitingRequestBytes)
 	p.send(request).want(0)
+}
+
+func TestAConnectionCountsForMoreWithTLS(t *testing.T) {
+	plain, secure := NewServer(nil, Options{}), NewServer(nil, Options{TLS: new(tls.Config)})
+	plain.PlaceStream()
+	secure.PlaceStream()
+	if more := secure.connectionsBytes() - plain.connectionsBytes(); more != tlsBytes {
+		t.Errorf("it counts for %d bytes more", more)
+	}
 }
 
 func TestPassedStreamsCountAsLasting(t *testing.T) {
