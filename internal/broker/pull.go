@@ -27,6 +27,8 @@ type PullRequest struct {
 	Wait, Lease time.Duration
 	// Ack is a receipt to acknowledge first.
 	Ack string
+	// MayWait, if set, is asked once nothing is ready. Its error ends the pull.
+	MayWait func() error
 }
 
 // Pulled is leased notifications. With none, there is no receipt.
@@ -77,6 +79,9 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 		case ready != nil:
 			p.skip = 0
 			p.memory.release()
+			if err := r.askToWait(); err != nil {
+				return Pulled{}, err
+			}
 			if err := b.awaitInbox(ctx, ready, r.patience(offer)-time.Since(p.began)); err != nil {
 				return Pulled{}, err
 			}
@@ -105,6 +110,13 @@ func (r PullRequest) check() error {
 		return errWait()
 	}
 	return cmp.Or(subscription.CheckName("an inbox", r.Inbox), checkLease(r.Lease))
+}
+
+func (r PullRequest) askToWait() error {
+	if r.Wait == 0 || r.MayWait == nil {
+		return nil
+	}
+	return r.MayWait()
 }
 
 func (r PullRequest) patience(empty *state.Offer) time.Duration {

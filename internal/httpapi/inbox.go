@@ -16,7 +16,7 @@ var (
 )
 
 func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
-	request := broker.PullRequest{Inbox: r.PathValue("name")}
+	request := broker.PullRequest{Inbox: r.PathValue("name"), MayWait: func() error { return limit.Stay(r.Context()) }}
 	err := a.readFields(w, r, pullFields, func(f field) (err error) {
 		switch f.name {
 		case "max":
@@ -30,9 +30,6 @@ func (a *api) pull(w http.ResponseWriter, r *http.Request) error {
 		}
 		return err
 	})
-	if err == nil && request.Wait > 0 {
-		err = limit.Stay(r.Context())
-	}
 	if err != nil {
 		return err
 	}

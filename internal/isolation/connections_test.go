@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -39,6 +40,19 @@ func (b *broker) head(method, path string, bodyBytes int) string {
 	return fmt.Sprintf("%s %s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n", method, path, b.address(), bodyBytes)
 }
 
+func (b *broker) waitingPull(inbox string) string {
+	const body = `{"wait":"30s"}`
+	return b.head(http.MethodPost, "/v1/inboxes/"+inbox+"/pull", len(body)) + body
+}
+
+// statusOn reads no more of a reply than its headers.
+func (b *broker) statusOn(conn net.Conn) int {
+	b.t.Helper()
+	reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // its connection is closed
+	check(b.t, "reading a reply", err)
+	return reply.StatusCode
+}
+
 // wantServedAfter ends a crowd, and wants the broker to be alive and to have its room back.
 func (b *broker) wantServedAfter(all []net.Conn) {
 	b.t.Helper()
@@ -51,23 +65,40 @@ func (b *broker) wantServedAfter(all []net.Conn) {
 	})
 }
 
-func TestOneSpacesWatchesLeaveRoomForPublishersAndOtherSpaces(t *testing.T) {
+func skipUnlessCrowdFits(t *testing.T) {
 	skipUnlessLong(t)
+	const filesKept = 6000 // by the broker, for its journal
+	var files syscall.Rlimit
+	if check(t, "reading the limit on files", syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files)); files.Cur < crowd+filesKept+1000 {
+		t.Skipf("a process may open only %d files", files.Cur)
+	}
+}
+
+func TestOneSpacesWatchesLeaveRoomForPublishersAndOtherSpaces(t *testing.T) {
+	skipUnlessCrowdFits(t)
 	b := serveUnderLimit(t)
 	other := b.space("other", "{}")
+	b.subscribe("idle", 1, "[n,<,0]")
+	b.subscribe("busy", 1, "[n,>=,0]")
+	b.publish(numbered(1))
 	var kept []net.Conn
 	for range crowd {
 		conn := b.askNarrowly("/v1/watch?filter=[class,eq,order]")
-		reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // its connection is closed
-		check(t, "starting a watch", err)
-		if reply.StatusCode == http.StatusOK {
+		if status := b.statusOn(conn); status == http.StatusOK {
 			kept = append(kept, conn)
-		} else if conn.Close(); reply.StatusCode != http.StatusTooManyRequests {
-			t.Fatalf("a watch got %s", reply.Status)
+		} else if conn.Close(); status != http.StatusTooManyRequests {
+			t.Fatalf("a watch got %d", status)
 		}
 	}
 	if t.Logf("%d watches were opened", len(kept)); len(kept) < 3000 {
 		t.Error("that is too few")
+	}
+	if got := b.statusOn(b.sendNarrowly(1, b.waitingPull("idle"))[0]); got != http.StatusTooManyRequests {
+		t.Errorf("a pull that must wait gets %d", got)
+	}
+	// An outsider cannot know that this one will not wait.
+	if got := b.statusOn(b.sendNarrowly(1, b.waitingPull("busy"))[0]); got != http.StatusOK && !*throughOutsider {
+		t.Errorf("a pull of what is ready gets %d", got)
 	}
 	wantLargeWatched(t, other)
 	for i := range 10 {
@@ -78,10 +109,10 @@ func TestOneSpacesWatchesLeaveRoomForPublishersAndOtherSpaces(t *testing.T) {
 }
 
 func TestCrowdsOfConnectionsStayUnderTheMemoryLimit(t *testing.T) {
-	skipUnlessLong(t)
-	const small, large, pull = 16 << 10, 500_000, `{"wait":"1m"}`
+	skipUnlessCrowdFits(t)
+	const small, large = 16 << 10, 500_000
 	for name, text := range map[string]func(*broker) string{
-		"waiting pulls": func(b *broker) string { return b.head(http.MethodPost, "/v1/inboxes/s/pull", len(pull)) + pull },
+		"waiting pulls": func(b *broker) string { return b.waitingPull("s") },
 		"slow headers":  func(*broker) string { return "GET / HTTP/1.1\r\nPadding: " + strings.Repeat("x", small) },
 		"slow bodies": func(b *broker) string {
 			return b.head(http.MethodPost, "/v1/publications", small) + `{"a":"` + strings.Repeat("x", small-100)

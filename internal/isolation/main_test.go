@@ -235,7 +235,9 @@ func (b *broker) restartFromSnapshot() {
 		_, err := fmt.Sscan(rest, &replayed)
 		return err == nil && replayed < requests
 	}
-	if *inCluster || *throughOutsider { // a follower takes none as it stops
+	if *throughOutsider {
+		b.Crash() // it has no copy to load
+	} else if *inCluster { // a follower takes none as it stops
 		testkit.Eventually(b.t, "a start from the leader's snapshot", restart)
 	} else if !restart() {
 		b.t.Fatal("the broker did not start from a recent snapshot")

@@ -26,7 +26,13 @@ func (b *broker) space(name, settings string) *broker {
 	b.request(http.MethodPut, "/v1/spaces/"+name, settings)
 	p := *b.Broker
 	p.URL += "/spaces/" + name
-	return attach(b.t, &p)
+	if b.once != b.Client {
+		return attach(b.t, &p)
+	}
+	var err error
+	p.Client, err = client.New(p.URL)
+	check(b.t, "making a client", err)
+	return attachMember(b.t, &p)
 }
 
 func (b *broker) spaces(prefix string, count int) (all []*broker) {

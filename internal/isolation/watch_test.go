@@ -3,7 +3,6 @@
 package isolation
 
 import (
-	"bufio"
 	"fmt"
 	"net"
 	"net/http"
@@ -33,10 +32,8 @@ func (b *broker) askNarrowly(path string) net.Conn {
 func (b *broker) stallWatch(filter string) net.Conn {
 	b.t.Helper()
 	conn := b.askNarrowly("/v1/watch?filter=" + url.QueryEscape(filter))
-	reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // its connection is closed
-	check(b.t, "starting a watch", err)
-	if reply.StatusCode != http.StatusOK {
-		b.t.Fatalf("a watch got %s", reply.Status)
+	if status := b.statusOn(conn); status != http.StatusOK {
+		b.t.Fatalf("a watch got %d", status)
 	}
 	return conn
 }

@@ -19,9 +19,9 @@ const (
 )
 
 const (
-	// As connections fill these percentages of the memory limit, those that last are
-	// refused, then new ones, and last the requests of those that are open.
-	lastingPercent, openPercent, requestPercent = 56, 59, 62
+	// As connections fill these percentages of the memory limit, streams of other protocols are refused,
+	// then requests that last, then new connections, and last the requests of those that are open.
+	streamPercent, lastingPercent, openPercent, requestPercent = 52, 56, 59, 62
 	// A lower limit is taken to be this one: it is a goal for the collector, and no machine's size.
 	minMemoryBytes = 256 << 20
 	// A space may have so many eighths of what the others leave.
@@ -146,7 +146,9 @@ func amend(ctx context.Context, change func(*charge)) error {
 		return nil
 	}
 	next := c.charge
-	change(&next)
+	if change(&next); next == c.charge {
+		return nil
+	}
 	return c.recharge(next)
 }
 

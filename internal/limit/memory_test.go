@@ -103,6 +103,19 @@ func TestLongHeadersAreCutOffWhenMemoryIsShort(t *testing.T) {
 	p.send(request).want(0)
 }
 
+func TestStreamsLeaveRoomForLastingRequests(t *testing.T) {
+	f := start(t, Options{MemoryBytes: minMemoryBytes})
+	f.leaveRoom(streamPercent, connectionBytes)
+	for _, wantExcess := range []bool{false, true} {
+		place, _ := f.PlaceStream()
+		t.Cleanup(place.Free)
+		if place.Excess != wantExcess {
+			t.Errorf("a stream gets %+v", place)
+		}
+	}
+	f.dial().send("GET / HTTP/1.1\r\nHost: a\r\n\r\n").want(200)
+}
+
 func TestAConnectionCountsForMoreWithTLS(t *testing.T) {
 	plain, secure := NewServer(nil, Options{}), NewServer(nil, Options{TLS: new(tls.Config)})
 	plain.PlaceStream()

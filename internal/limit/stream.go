@@ -57,7 +57,7 @@ func (s *Server) PlaceUpgraded(r *http.Request) Place {
 
 // hasRoomForStreams reports whether those that are counted may all be kept.
 func (s *Server) hasRoomForStreams() bool {
-	return s.served.Load() <= int64(s.options.Connections-s.options.Connections/keptForHTTP) && s.roomBytes(lastingPercent) >= 0
+	return s.served.Load() <= int64(s.options.Connections-s.options.Connections/keptForHTTP) && s.roomBytes(streamPercent) >= 0
 }
 
 func (s *Server) hasRoomForExcess() bool {
