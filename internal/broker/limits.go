@@ -30,6 +30,8 @@ const (
 	maxPullBytes         = 16 << 20
 	maxWaitingPulls      = 10_000
 	maxWait              = 5 * time.Minute
+	// A stored token may have so much of the waiting pulls that the others leave.
+	tokenPullSixteenths = 15
 
 	defaultLease, maxLease = 30 * time.Second, 24 * time.Hour
 	defaultChangeWait      = 10 * time.Second

@@ -65,6 +65,9 @@ func (b *Broker) Pull(ctx context.Context, r PullRequest) (Pulled, error) {
 		return Pulled{}, err
 	}
 	p := pull{PullRequest: r, owner: caller.Owner(), began: time.Now(), memory: newPullMemory(b, caller.Owner())}
+	if caller.Stored() != "" {
+		p.token = caller.Name()
+	}
 	defer b.leaveWaiters(&p)
 	defer p.memory.release()
 	for {
@@ -140,6 +143,8 @@ func (b *Broker) beginPull(ctx context.Context, r PullRequest) error {
 type pull struct {
 	PullRequest
 	owner string
+	// token is the name of the caller's, if that is a stored one.
+	token string
 	began time.Time
 	// waiting: it counts among its inbox's waiters.
 	waiting bool
@@ -220,6 +225,13 @@ func (w *waiters) joinInbox(p *pull) (ready <-chan struct{}, err error) {
 	if w.pulls >= maxWaitingPulls {
 		return nil, problem.New(problem.LimitReached, "%d pulls are waiting already; let subscriptions share an inbox", maxWaitingPulls)
 	}
+	if p.token != "" {
+		own := w.pullsByToken[p.token]
+		if own >= (maxWaitingPulls-w.pulls+own)*tokenPullSixteenths/16 && own > 0 {
+			return nil, problem.New(problem.LimitReached, "%d pulls of this token are waiting already, which is its share; let subscriptions share an inbox", own)
+		}
+		w.pullsByToken[p.token]++
+	}
 	waiting := w.inboxes[p.Inbox]
 	if waiting == nil {
 		waiting = &inboxWaiters{}
@@ -239,6 +251,9 @@ func (w *waiters) leaveInbox(p *pull) {
 	waiting := w.inboxes[p.Inbox]
 	if w.pulls, waiting.count, p.waiting = w.pulls-1, waiting.count-1, false; waiting.count == 0 {
 		delete(w.inboxes, p.Inbox)
+	}
+	if w.pullsByToken[p.token]--; w.pullsByToken[p.token] <= 0 {
+		delete(w.pullsByToken, p.token)
 	}
 }
 

@@ -238,6 +238,32 @@ func TestWatchesAndWaitingPullsAreBounded(t *testing.T) {
 	}
 }
 
+func TestOneTokensWaitingPullsLeaveRoomForOthers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector makes this many goroutines slow")
+	}
+	b, all := open(t, broker.Options{}), broker.Limits()["waiting_pulls"]
+	greedy := enterToken(t, b, access.Grant{Name: "greedy", Scopes: []string{"subscribe"}})
+	other := enterToken(t, b, access.Grant{Name: "other", Scopes: []string{"subscribe"}})
+	crowd, giveUp := context.WithCancel(greedy)
+	defer giveUp()
+	ended := make(chan error)
+	for range all {
+		go func() { ended <- errorOf(b.Pull(crowd, broker.PullRequest{Inbox: "empty", Wait: 5 * time.Minute})) }()
+	}
+	for range all / 16 {
+		wantCode(t, "a pull past the token's share", <-ended, problem.LimitReached)
+	}
+	must(b.Pull(other, broker.PullRequest{Inbox: "quiet", Wait: time.Millisecond}))
+	giveUp()
+	for range all - all/16 {
+		if err := <-ended; problem.Is(err, problem.LimitReached) {
+			t.Fatalf("a pull within the share got %v", err)
+		}
+	}
+	must(b.Pull(greedy, broker.PullRequest{Inbox: "empty", Wait: time.Millisecond}))
+}
+
 func TestLatestLooksBackThroughHistory(t *testing.T) {
 	b, ctx := open(t, broker.Options{}), operator(t)
 	for n := range 20 {

@@ -28,7 +28,9 @@ func acquire(ctx context.Context, semaphore chan struct{}) bool {
 type waiters struct {
 	inboxes map[string]*inboxWaiters
 	pulls   int
-	watches map[*state.Watch]timing.Bell
+	// pullsByToken counts those of each stored token.
+	pullsByToken map[string]int
+	watches      map[*state.Watch]timing.Bell
 	// followers are the watches of Followers, to which the limits on watches do not apply.
 	followers map[*state.Watch]func()
 	// changes holds the callers of waiting changes, by ticket.
@@ -64,7 +66,8 @@ func (w *inboxWaiters) wake() {
 
 func newWaiters() waiters {
 	return waiters{
-		inboxes: map[string]*inboxWaiters{}, watches: map[*state.Watch]timing.Bell{}, followers: map[*state.Watch]func(){},
+		inboxes: map[string]*inboxWaiters{}, pullsByToken: map[string]int{},
+		watches: map[*state.Watch]timing.Bell{}, followers: map[*state.Watch]func(){},
 		changes: map[int64]chan<- state.Resolution{}, endpoints: map[string]struct{}{}, plannedTick: math.MaxInt64,
 		sender: timing.NewBell(), chainer: timing.NewBell(), allower: timing.NewBell(), clock: timing.NewBell(), deadLetterer: timing.NewBell(), upkeep: timing.NewBell(),
 	}

@@ -34,7 +34,7 @@ func (l listener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &conn{Conn: raw, server: s, count: &s.served}
+		c := &conn{Conn: raw, seat: seat{server: s}, count: &s.served}
 		if s.served.Load() >= int64(s.options.Connections) || s.roomBytes(openPercent) < 0 {
 			s.turnedAway.Add(1)
 			if !s.hasRoomForExcess() {
@@ -54,7 +54,7 @@ func (l listener) Accept() (net.Conn, error) {
 // A conn lies under TLS, if there is any, where a write can time out and be tried again.
 type conn struct {
 	net.Conn
-	server *Server
+	seat
 	count  *atomic.Int64 // of the served, or of the excess
 	used   func() bool
 	closed sync.Once
@@ -67,7 +67,6 @@ type conn struct {
 	body     body
 	reply    reply
 	reserved int64
-	charge   charge
 	// gathered holds writes back, during Gather.
 	gathered *[]byte
 }
@@ -166,7 +165,10 @@ func (c *conn) CloseWrite() error {
 }
 
 func (c *conn) Close() error {
-	c.closed.Do(func() { c.count.Add(-1) })
+	c.closed.Do(func() {
+		c.vacate()
+		c.count.Add(-1)
+	})
 	c.used()
 	c.forgetHeader()
 	return c.Conn.Close()

@@ -63,11 +63,12 @@ type Server struct {
 	bodies, strangers pool
 	arrivals          arrivals
 	account           account
+	census            census
 	// stopping ends when Shutdown begins.
 	stopping context.Context
 
 	served, excess, largeHeaders, bodyBytes, waitingBytes atomic.Int64
-	turnedAway, overloads, cutOff                         atomic.Uint64
+	turnedAway, overShare, overloads, cutOff              atomic.Uint64
 }
 
 // NewServer returns a server of the handler, which must call CheckRequest for any
@@ -78,7 +79,7 @@ func NewServer(handler http.Handler, o Options) *Server {
 	o.Stall = cmp.Or(o.Stall, DefaultStall)
 	stopping, stop := context.WithCancel(context.Background())
 	s := &Server{options: o, bodies: newPool(o.InFlightBytes), strangers: newPool(o.InFlightBytes / 4), stopping: stopping}
-	s.account.byPayer = map[payer]int64{}
+	s.account.byPayer, s.census.counts = map[payer]int64{}, map[uint64]int64{}
 	s.http = &http.Server{
 		Handler:     http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { connOf(r.Context()).exchange(handler, w, r) }),
 		BaseContext: func(net.Listener) context.Context { return cmp.Or(o.BaseContext, context.Background()) },

@@ -19,8 +19,9 @@ import (
 const mostBody = 4 << 20
 
 // respond reads the body, waits if asked to, and replies with as many bytes as the path says.
-// The host is the space, and a GET lasts.
+// The host is the space, and a GET lasts. Only a request with a Token header has a share of connections.
 func respond(w http.ResponseWriter, r *http.Request) {
+	Assign(w, r, Tenant{Space: r.Host, Secret: r.Header.Get("Token"), Exempt: r.Header.Get("Token") == ""})
 	err := CheckRequest(r, r.Host, mostBody)
 	if err == nil && r.Method == http.MethodGet {
 		err = Stay(r.Context())
@@ -64,6 +65,9 @@ func start(t *testing.T, o Options) fixture {
 		testkit.Eventually(t, "every account to be settled", func() bool {
 			return s.served.Load()|s.excess.Load()|s.largeHeaders.Load()|s.bodyBytes.Load()|s.waitingBytes.Load()|s.account.extraBytes.Load() == 0
 		})
+		if len(s.census.counts) > 0 {
+			t.Errorf("tenants still have %v connections", s.census.counts)
+		}
 	})
 	return fixture{s, t, l.Addr().String()}
 }

@@ -1,7 +1,6 @@
 package limit
 
 import (
-	"context"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -69,6 +68,15 @@ func (s *Server) roomBytes(percent int64) int64 {
 	return max(s.options.MemoryBytes, minMemoryBytes)/100*percent - s.connectionsBytes()
 }
 
+// freeUnder is how many more connections fit under both a number and a percentage of memory.
+func (s *Server) freeUnder(connections int, percent int64) int64 {
+	room := s.roomBytes(percent)
+	if room < 0 {
+		return -1
+	}
+	return min(int64(connections)-s.served.Load(), room/s.bytesEach())
+}
+
 var (
 	errTooManyRequests = problem.New(problem.LimitReached,
 		"this space has as many requests under way as the broker's memory allows; nothing was done, so send this one again")
@@ -76,22 +84,24 @@ var (
 		"this space has as many watches, waiting pulls and other lasting connections as the broker's memory allows; close some, or give it more memory")
 )
 
-func (s *Server) book(c charge) error {
+// book also returns how many more such connections the payer has room for.
+func (s *Server) book(c charge) (spare int64, err error) {
 	percent, refusal := int64(requestPercent), errTooManyRequests
 	if c.lasting {
 		percent, refusal = lastingPercent, errTooManyLasting
 	}
-	a := &s.account
+	a, each := &s.account, s.bytesEach()+c.bytes
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	own := a.byPayer[c.payer] + s.bytesEach() + c.bytes
-	if left := own + s.roomBytes(percent) - c.bytes; own > left/8*spaceEighths {
+	own := a.byPayer[c.payer] + each
+	allowed := (own + s.roomBytes(percent) - c.bytes) / 8 * spaceEighths
+	if own > allowed {
 		a.refusals.Add(1)
-		return refusal
+		return 0, refusal
 	}
 	a.byPayer[c.payer] = own
 	a.extraBytes.Add(c.bytes)
-	return nil
+	return (allowed - own) / each, nil
 }
 
 func (s *Server) refund(c charge) {
@@ -102,61 +112,4 @@ func (s *Server) refund(c charge) {
 		delete(a.byPayer, c.payer)
 	}
 	a.extraBytes.Add(-c.bytes)
-}
-
-// recharge leaves the connection with no charge if it is refused.
-func (c *conn) recharge(next charge) error {
-	c.discharge()
-	err := c.server.book(next)
-	if err == nil {
-		c.charge = next
-	}
-	return err
-}
-
-func (c *conn) discharge() {
-	if c.charge.bytes > 0 {
-		c.server.refund(c.charge)
-		c.charge = charge{}
-	}
-}
-
-// admit charges for a request, with the part of its body that Reserve leaves out.
-func (c *conn) admit(space string, bodyBytes int64) error {
-	if bodyBytes < 0 || bodyBytes > freeBytes {
-		bodyBytes = freeBytes
-	}
-	return c.recharge(charge{payer{space: space}, requestBytes + bodyBytes})
-}
-
-// Stay must come after CheckRequest, and before a request waits for long, as a watch does.
-// It is refused while there is still room for other spaces, and for brief requests.
-func Stay(ctx context.Context) error {
-	return amend(ctx, func(c *charge) { c.lasting = true })
-}
-
-// Passing must come after CheckRequest, and before a request is passed on to another member.
-func Passing(ctx context.Context, lasting bool) error {
-	return amend(ctx, func(c *charge) { c.lasting, c.bytes = lasting, c.bytes+passingBytes })
-}
-
-func amend(ctx context.Context, change func(*charge)) error {
-	c := connOf(ctx)
-	if c == nil || c.charge.bytes == 0 {
-		return nil
-	}
-	next := c.charge
-	if change(&next); next == c.charge {
-		return nil
-	}
-	return c.recharge(next)
-}
-
-// PassStream is Passing for a connection of another protocol. Call done when it has closed.
-func (s *Server) PassStream(space string) (done func(), err error) {
-	passing := charge{payer{space, true}, passingBytes}
-	if err := s.book(passing); err != nil {
-		return nil, err
-	}
-	return func() { s.refund(passing) }, nil
 }

@@ -47,6 +47,12 @@ func (f fixture) hangUp(peers ...*peer) {
 	testkit.Eventually(f.t, "the connections to end", func() bool { return f.served.Load() == left })
 }
 
+func (f fixture) place() Place {
+	place, _ := f.PlaceStream()
+	f.t.Cleanup(place.Free)
+	return place
+}
+
 const waitingRequestBytes = connectionBytes + requestBytes
 
 func TestASpacesLastingRequestsLeaveRoomForOthersAndForBriefOnes(t *testing.T) {
@@ -107,9 +113,7 @@ func TestStreamsLeaveRoomForLastingRequests(t *testing.T) {
 	f := start(t, Options{MemoryBytes: minMemoryBytes})
 	f.leaveRoom(streamPercent, connectionBytes)
 	for _, wantExcess := range []bool{false, true} {
-		place, _ := f.PlaceStream()
-		t.Cleanup(place.Free)
-		if place.Excess != wantExcess {
+		if place := f.place(); place.Excess != wantExcess {
 			t.Errorf("a stream gets %+v", place)
 		}
 	}
@@ -127,14 +131,13 @@ func TestAConnectionCountsForMoreWithTLS(t *testing.T) {
 
 func TestPassedStreamsCountAsLasting(t *testing.T) {
 	f := start(t, Options{MemoryBytes: minMemoryBytes})
+	first, second := f.place(), f.place()
 	f.leaveRoom(lastingPercent, 2*passingBytes)
-	done, err := f.PassStream("a")
-	if err != nil {
+	if err := first.Passing("a"); err != nil {
 		t.Fatal(err)
 	}
 	f.leaveRoom(lastingPercent, passingBytes)
-	if _, err := f.PassStream("a"); err == nil {
+	if second.Passing("a") == nil {
 		t.Error("a space took the last of the room")
 	}
-	done()
 }

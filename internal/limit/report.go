@@ -28,6 +28,7 @@ func (s *Server) Collectors() []prometheus.Collector {
 		gauge("connection_bytes", "The memory that connections and their requests are estimated to take.", s.connectionsBytes),
 		refusals("connections", s.turnedAway.Load),
 		refusals("connection_bytes", s.account.refusals.Load),
+		refusals("connection_share", s.overShare.Load),
 		refusals("in_flight_bytes", s.overloads.Load),
 		refusals("slow_client", s.cutOff.Load),
 	}

@@ -12,6 +12,8 @@ const keptForHTTP = 16
 
 // A Place is a connection's part of the server's limit.
 type Place struct {
+	// seat is nil if nothing is counted for tenants. count is nil if it is a request's, which gives it up itself.
+	seat  *seat
 	count *atomic.Int64
 	// Excess is set for a connection past the limit, which may only be told so.
 	Excess bool
@@ -19,18 +21,49 @@ type Place struct {
 	Patience time.Duration
 }
 
+// Assign counts the connection for a tenant, or refuses it if that has its share.
+func (p Place) Assign(t Tenant) error {
+	s := p.seat
+	if s == nil {
+		return nil
+	}
+	s.assign(t)
+	free := s.server.freeForStreams()
+	if err := s.checkShare(free, free); err != nil {
+		s.server.overShare.Add(1)
+		return err
+	}
+	if s.charge.bytes == 0 {
+		return nil
+	}
+	return s.recharge(charge{payer{t.Space, true}, s.charge.bytes})
+}
+
+// Passing must come after Assign, and before the connection is passed on to another member.
+func (p Place) Passing(space string) error {
+	if p.seat == nil {
+		return nil
+	}
+	return p.seat.recharge(charge{payer{space, true}, p.seat.charge.bytes + passingBytes})
+}
+
 // Free must be called once, when the connection has closed.
 func (p Place) Free() {
-	if p.count != nil {
-		p.count.Add(-1)
+	if p.count == nil {
+		return
 	}
+	if p.seat != nil {
+		p.seat.discharge()
+		p.seat.vacate()
+	}
+	p.count.Add(-1)
 }
 
 // PlaceStream counts a long-lived connection of another protocol, since it uses
 // the same files as those of HTTP. Without a place, it must be closed unanswered.
 func (s *Server) PlaceStream() (place Place, found bool) {
-	if s.served.Add(1); s.hasRoomForStreams() {
-		return Place{count: &s.served, Patience: headerTimeout}, true
+	if s.served.Add(1); s.freeForStreams() >= 0 {
+		return Place{seat: &seat{server: s}, count: &s.served, Patience: headerTimeout}, true
 	}
 	s.served.Add(-1)
 	s.turnedAway.Add(1)
@@ -44,20 +77,22 @@ func (s *Server) PlaceStream() (place Place, found bool) {
 // PlaceUpgraded is PlaceStream for a request's own connection, which is counted already.
 func (s *Server) PlaceUpgraded(r *http.Request) Place {
 	c := connOf(r.Context())
-	if c != nil && c.isExcess() {
+	if c == nil {
+		return Place{Patience: headerTimeout}
+	} else if c.isExcess() {
 		return Place{Excess: true, Patience: excessLife}
 	}
-	// Its space is not known yet, so all such connections count as one space's.
-	if !s.hasRoomForStreams() || c != nil && c.recharge(charge{payer{lasting: true}, requestBytes}) != nil {
+	// Until Assign, all such connections count as one space's.
+	if s.freeForStreams() < 0 || c.admit("", 0) != nil {
 		s.turnedAway.Add(1)
 		return Place{Excess: true, Patience: excessLife}
 	}
-	return Place{Patience: headerTimeout}
+	return Place{seat: &c.seat, Patience: headerTimeout}
 }
 
-// hasRoomForStreams reports whether those that are counted may all be kept.
-func (s *Server) hasRoomForStreams() bool {
-	return s.served.Load() <= int64(s.options.Connections-s.options.Connections/keptForHTTP) && s.roomBytes(streamPercent) >= 0
+// freeForStreams is negative if those that are counted may not all be kept.
+func (s *Server) freeForStreams() int64 {
+	return s.freeUnder(s.options.Connections-s.options.Connections/keptForHTTP, streamPercent)
 }
 
 func (s *Server) hasRoomForExcess() bool {

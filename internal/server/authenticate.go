@@ -179,15 +179,22 @@ func (a *authenticator) findToken(r *http.Request, t target) (*access.Token, err
 }
 
 func (a *authenticator) secretOf(r *http.Request) (string, error) {
-	// A browser adds a remembered password to any page's request, but never a bearer token.
+	secret, basic := presentedSecret(r)
+	if basic { // a browser adds a remembered password to any page's request, but never a bearer token
+		return secret, a.sites.checkOrigin(r, a.keyring == nil)
+	}
+	return secret, nil
+}
+
+func presentedSecret(r *http.Request) (secret string, basic bool) {
 	if _, password, basic := r.BasicAuth(); basic {
-		return password, a.sites.checkOrigin(r, a.keyring == nil)
+		return password, true
 	}
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		secret = ""
 	}
-	return strings.TrimSpace(secret), nil
+	return strings.TrimSpace(secret), false
 }
 
 func refuse(w http.ResponseWriter, r *http.Request, err error) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tidings/tidings/internal/access"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/mqtt"
 	"github.com/tidings/tidings/internal/mqtt/gateway"
 	"github.com/tidings/tidings/internal/port"
@@ -104,8 +105,11 @@ func (a *authenticator) checkWebSocketSite(r *http.Request) error {
 
 // mqttHandler serves the clients of a space. With "", each one's token picks the space.
 func (s *Server) mqttHandler(named string) gateway.Handler {
-	return func(ctx context.Context, conn net.Conn, connect *mqtt.Connect) error {
+	return func(ctx context.Context, conn net.Conn, connect *mqtt.Connect, place limit.Place) error {
 		space, err := s.authenticator.spaceOfPassword(string(connect.Password), named)
+		if err == nil {
+			err = place.Assign(tenantOf(space, string(connect.Password)))
+		}
 		if err != nil {
 			return err
 		}
@@ -117,7 +121,7 @@ func (s *Server) mqttHandler(named string) gateway.Handler {
 			if err != nil {
 				return s.whyNoMQTT(ctx, space, connect, err)
 			} else if leader != nil {
-				return s.passMQTT(ctx, conn, connect, space, leader)
+				return s.passMQTT(ctx, conn, connect, place, space, leader)
 			}
 		}
 		return s.serveMQTTHere(ctx, conn, connect, space)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidings/tidings/internal/broker"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/mqtt"
 	"github.com/tidings/tidings/internal/mqtt/gateway"
 	"github.com/tidings/tidings/internal/problem"
@@ -98,13 +99,11 @@ func tellLeaderName(l net.Listener, b *broker.Broker) error {
 }
 
 // passMQTT has the leader serve a client. It is the leader that authenticates.
-func (s *Server) passMQTT(ctx context.Context, conn net.Conn, connect *mqtt.Connect, space string, leader net.Conn) error {
+func (s *Server) passMQTT(ctx context.Context, conn net.Conn, connect *mqtt.Connect, place limit.Place, space string, leader net.Conn) error {
 	defer leader.Close()
-	done, err := s.http.PassStream(space)
-	if err != nil {
+	if err := place.Passing(space); err != nil {
 		return err
 	}
-	defer done()
 	about, err := json.Marshal(passedClient{Space: space, Remote: !s.local || s.mqtt.remote, Guarded: s.authenticator.keyring != nil})
 	if err != nil {
 		return err
@@ -123,7 +122,7 @@ func (s *Server) acceptPassedMQTT() error {
 	if err != nil {
 		return err
 	}
-	s.mqtt.gateway.Listen(listener, func(ctx context.Context, conn net.Conn, connect *mqtt.Connect) error {
+	s.mqtt.gateway.Listen(listener, func(ctx context.Context, conn net.Conn, connect *mqtt.Connect, place limit.Place) error {
 		from, err := readPassedClient(conn)
 		switch {
 		case err != nil:
@@ -132,6 +131,9 @@ func (s *Server) acceptPassedMQTT() error {
 			return errLaxHolder
 		case s.router.backend.Load() == nil:
 			return spaces.ErrOpening
+		}
+		if err := place.Assign(tenantOf(from.Space, string(connect.Password))); err != nil {
+			return err
 		}
 		return s.serveMQTTHere(ctx, conn, connect, from.Space)
 	})

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tidings/tidings/internal/console"
+	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/problem"
 	"github.com/tidings/tidings/internal/spaces"
 )
@@ -57,6 +58,7 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		rt.serveMQTT(w, r, space)
 		return
 	}
+	limit.Assign(w, r, tenantOfRequest(r, space))
 	t, b := target{space: space}, rt.backend.Load()
 	if b == nil || r.URL.Path == "/readyz" && !rt.started.Load() {
 		t.closed = func() error { return spaces.ErrOpening }

@@ -32,7 +32,7 @@ var errFull = problem.New(problem.Unavailable, "the broker has its limit of conn
 
 // A Handler serves a client that has sent its CONNECT, and returns when it has done.
 // It returns an error only if it has written nothing: the client is then refused with that.
-type Handler func(ctx context.Context, conn net.Conn, connect *mqtt.Connect) error
+type Handler func(ctx context.Context, conn net.Conn, connect *mqtt.Connect, place limit.Place) error
 
 // A Gateway is safe for concurrent use.
 type Gateway struct {
@@ -103,7 +103,7 @@ func (g *Gateway) serve(conn net.Conn, place limit.Place, handle Handler) {
 		return
 	}
 	if err = errFull; !place.Excess {
-		err = handle(g.running, conn, connect)
+		err = handle(g.running, conn, connect, place)
 	}
 	if err != nil {
 		g.logRefusal(conn, err)

@@ -58,7 +58,7 @@ func dialWebSocket(t *testing.T, g *Gateway, handle Handler) *websocket.Conn {
 	return socket
 }
 
-func greet(_ context.Context, conn net.Conn, _ *mqtt.Connect) error {
+func greet(_ context.Context, conn net.Conn, _ *mqtt.Connect, _ limit.Place) error {
 	_, _ = io.WriteString(conn, "served") // the test sees if it is missing
 	return nil
 }
@@ -104,7 +104,7 @@ func TestPastTheLimitAClientIsToldOrClosed(t *testing.T) {
 
 func TestAWebSocketIsAStreamThatOutlivesAReadsDeadline(t *testing.T) {
 	t.Parallel()
-	socket := dialWebSocket(t, newGateway(t, 10), func(_ context.Context, conn net.Conn, _ *mqtt.Connect) error {
+	socket := dialWebSocket(t, newGateway(t, 10), func(_ context.Context, conn net.Conn, _ *mqtt.Connect, _ limit.Place) error {
 		rest := make([]byte, len("rest"))
 		must(io.ReadFull(conn, rest))
 		must(0, conn.SetReadDeadline(time.Now().Add(time.Millisecond)))
@@ -136,7 +136,7 @@ func TestAWriteToAWebSocketThatIsNotReadCanBeEnded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			conns, failures := make(chan net.Conn, 1), make(chan error, 1)
-			socket := dialWebSocket(t, newGateway(t, 10), func(_ context.Context, conn net.Conn, _ *mqtt.Connect) error {
+			socket := dialWebSocket(t, newGateway(t, 10), func(_ context.Context, conn net.Conn, _ *mqtt.Connect, _ limit.Place) error {
 				conns <- conn
 				_, err := conn.Write(make([]byte, 64<<20))
 				failures <- err
@@ -156,7 +156,7 @@ func TestAWriteToAWebSocketThatIsNotReadCanBeEnded(t *testing.T) {
 func TestASpliceCarriesTheLastBytesEachWay(t *testing.T) {
 	t.Parallel()
 	members := make(chan net.Conn, 1)
-	dial := listen(t, newGateway(t, 10), func(ctx context.Context, conn net.Conn, _ *mqtt.Connect) error {
+	dial := listen(t, newGateway(t, 10), func(ctx context.Context, conn net.Conn, _ *mqtt.Connect, _ limit.Place) error {
 		near, far := net.Pipe()
 		members <- far
 		Splice(ctx, conn, near)
