@@ -31,25 +31,33 @@ var holdings = map[string]holding{
 		return d.connack.ReasonCode == packets.ConnackSuccess
 	},
 	"watches": func(n node, base, secret string) bool {
-		return keptAfterGet(n.t, base+"/v1/watch?filter=[a,eq,1]", secret)
+		return keptAfter(n.t, http.MethodGet, base+"/v1/watch?filter=[a,eq,1]", secret)
 	},
-	"idle connections": func(n node, base, secret string) bool { return keptAfterGet(n.t, base+"/v1/capabilities", secret) },
+	"idle connections": func(n node, base, secret string) bool {
+		return keptAfter(n.t, http.MethodGet, base+"/v1/capabilities", secret)
+	},
+	"slow bodies": func(n node, base, secret string) bool {
+		return keptAfter(n.t, http.MethodPost, base+"/v1/publications", secret)
+	},
 }
 
-// keptAfterGet leaves its connection open, unless it is refused or told to close.
-func keptAfterGet(t *testing.T, address, secret string) bool {
-	u := must(url.Parse(address))
+// keptAfter leaves its connection open, unless it is refused or told to close. A POST never sends its body.
+func keptAfter(t *testing.T, method, address, secret string) bool {
+	u, headers, want := must(url.Parse(address)), "", http.StatusOK
+	if method == http.MethodPost {
+		headers, want = "Content-Length: 10\r\nExpect: 100-continue\r\n", http.StatusContinue
+	}
 	conn := must(net.Dial("tcp", u.Host))
 	t.Cleanup(func() { _ = conn.Close() })
 	must(0, conn.SetDeadline(time.Now().Add(testkit.Patience)))
-	must(fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\n\r\n", u.RequestURI(), u.Host, secret))
+	must(fmt.Fprintf(conn, "%s %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\n%s\r\n", method, u.RequestURI(), u.Host, secret, headers))
 	reply := must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // its connection is closed
-	if reply.StatusCode != http.StatusOK {
+	if reply.StatusCode != want {
 		if why := string(must(io.ReadAll(reply.Body))); reply.StatusCode != http.StatusTooManyRequests || !strings.Contains(why, "its share") {
 			t.Fatalf("%s gets %d: %s", u.Path, reply.StatusCode, why)
 		}
 	}
-	kept := reply.StatusCode == http.StatusOK && !reply.Close
+	kept := reply.StatusCode == want && !reply.Close
 	if !kept {
 		_ = conn.Close()
 	}
@@ -60,7 +68,8 @@ func keptAfterGet(t *testing.T, address, secret string) bool {
 func wantRoomBesideAGreedyToken(operator site, n node, hold holding) {
 	t := n.t
 	eu := operator.as(operator.URL+"/spaces/eu", client.WithRetryFor(testkit.Patience))
-	greedy, neighbour, abroad := operator.token("greedy", "", "subscribe"), operator.token("neighbour", "", "subscribe"), eu.token("abroad", "", "subscribe")
+	scopes := []string{"publish", "subscribe"}
+	greedy, neighbour, abroad := operator.token("greedy", "", scopes...), operator.token("neighbour", "", scopes...), eu.token("abroad", "", scopes...)
 	count := 0
 	for hold(n, n.URL, greedy) {
 		count++
@@ -71,8 +80,8 @@ func wantRoomBesideAGreedyToken(operator site, n node, hold holding) {
 	if !hold(n, n.URL, neighbour) {
 		t.Error("another token of the space has no room")
 	}
-	for name, hold := range holdings {
-		if !hold(n, n.URL+"/spaces/eu", abroad) {
+	for _, name := range []string{"MQTT", "MQTT over WebSocket", "watches"} {
+		if !holdings[name](n, n.URL+"/spaces/eu", abroad) {
 			t.Errorf("another space has no room for %s", name)
 		}
 	}

@@ -84,8 +84,8 @@ var (
 		"this space has as many watches, waiting pulls and other lasting connections as the broker's memory allows; close some, or give it more memory")
 )
 
-// book also returns how many more such connections the payer has room for.
-func (s *Server) book(c charge) (spare int64, err error) {
+// book also returns how many such connections the payer now has, and how many more it has room for.
+func (s *Server) book(c charge) (held, spare int64, err error) {
 	percent, refusal := int64(requestPercent), errTooManyRequests
 	if c.lasting {
 		percent, refusal = lastingPercent, errTooManyLasting
@@ -97,11 +97,11 @@ func (s *Server) book(c charge) (spare int64, err error) {
 	allowed := (own + s.roomBytes(percent) - c.bytes) / 8 * spaceEighths
 	if own > allowed {
 		a.refusals.Add(1)
-		return 0, refusal
+		return 0, 0, refusal
 	}
 	a.byPayer[c.payer] = own
 	a.extraBytes.Add(c.bytes)
-	return (allowed - own) / each, nil
+	return own / each, (allowed - own) / each, nil
 }
 
 func (s *Server) refund(c charge) {

@@ -11,14 +11,14 @@ type seat struct {
 	vacated bool
 }
 
-// recharge leaves the connection with no charge if it is refused. One that is to last must be within its tenant's share.
+// recharge leaves the connection with no charge if it is refused.
 func (s *seat) recharge(next charge) error {
 	s.discharge()
-	spare, err := s.server.book(next)
+	held, spare, err := s.server.book(next)
 	if err != nil {
 		return err
 	}
-	if s.charge = next; next.lasting {
+	if s.charge = next; next.lasting || held > briefPastShare {
 		if err = s.checkShare(s.server.freeForRequests(), spare); err != nil {
 			s.server.overShare.Add(1)
 			s.discharge()

@@ -12,6 +12,10 @@ import (
 // meets its share before its space does, which leaves room for the space's other tokens.
 const tokenTimes, spaceTimes = 15, 31
 
+// briefPastShare is how many brief requests a space may have under way whatever the
+// shares, so that a tenant whose devices or watches fill its share can still publish.
+const briefPastShare = 64
+
 // A Tenant is whom a connection counts for. It need not be authenticated, since a
 // stranger who can fill a tenant's share can as easily take all connections.
 type Tenant struct {
