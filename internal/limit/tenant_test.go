@@ -74,10 +74,12 @@ func TestATokenLeavesSomeOfItsSpacesMemoryForLastingRequests(t *testing.T) {
 		}
 		return place.Passing(t.Space)
 	}
+	count := 0
 	for pass(first) == nil {
+		count++
 	}
-	if err := pass(second); err != nil {
-		t.Error(err)
+	if err := pass(second); err != nil || count < 2000 {
+		t.Errorf("the first token gets %d, and the second %v", count, err)
 	}
 }
 
