@@ -36,8 +36,18 @@ func (a *api) issueTicket(w http.ResponseWriter, r *http.Request) error {
 // TicketOf returns the ticket of a watch. It is "" for any other request,
 // where a ticket is worth nothing.
 func TicketOf(r *http.Request) string {
-	if !isWatch(r) || !strings.Contains(r.URL.RawQuery, "ticket=") {
+	if !isWatch(r) {
 		return ""
 	}
-	return queryOf(r).Get("ticket")
+	text, _ := PresentedTicket(r)
+	return text
+}
+
+// PresentedTicket is TicketOf for a request with any path, such as one that still names its space.
+func PresentedTicket(r *http.Request) (text string, found bool) {
+	if !strings.Contains(r.URL.RawQuery, "ticket=") {
+		return "", false
+	}
+	query := queryOf(r)
+	return query.Get("ticket"), query.Has("ticket")
 }

@@ -2,9 +2,9 @@ package server
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/tidings/tidings/internal/access"
+	"github.com/tidings/tidings/internal/httpapi"
 	"github.com/tidings/tidings/internal/limit"
 	"github.com/tidings/tidings/internal/spaces"
 )
@@ -21,8 +21,9 @@ func tenantOf(space, secret string) limit.Tenant {
 func tenantOfRequest(r *http.Request, space string) limit.Tenant {
 	secret, _ := presentedSecret(r)
 	t := tenantOf(space, secret)
-	if t.Exempt && strings.Contains(r.URL.RawQuery, "ticket=") { // any token may have made it
-		t.Exempt = !r.URL.Query().Has("ticket")
+	if t.Exempt {
+		_, hasTicket := httpapi.PresentedTicket(r) // any token may have made it
+		t.Exempt = !hasTicket
 	}
 	return t
 }
