@@ -252,7 +252,10 @@ func (w *waiters) leaveInbox(p *pull) {
 	if w.pulls, waiting.count, p.waiting = w.pulls-1, waiting.count-1, false; waiting.count == 0 {
 		delete(w.inboxes, p.Inbox)
 	}
-	if w.pullsByToken[p.token]--; w.pullsByToken[p.token] <= 0 {
+	if p.token == "" {
+		return
+	}
+	if w.pullsByToken[p.token]--; w.pullsByToken[p.token] == 0 {
 		delete(w.pullsByToken, p.token)
 	}
 }

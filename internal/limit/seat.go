@@ -20,7 +20,6 @@ func (s *seat) recharge(next charge) error {
 	}
 	if s.charge = next; next.lasting || held > briefPastShare {
 		if err = s.checkShare(s.server.freeForRequests(), spare); err != nil {
-			s.server.overShare.Add(1)
 			s.discharge()
 		}
 	}

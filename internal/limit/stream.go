@@ -12,7 +12,7 @@ const keptForHTTP = 16
 
 // A Place is a connection's part of the server's limit.
 type Place struct {
-	// seat is nil if nothing is counted for tenants. count is nil if it is a request's, which gives it up itself.
+	// seat is nil unless the server counts the connection as served. count is nil if it is a request's, which gives it up itself.
 	seat  *seat
 	count *atomic.Int64
 	// Excess is set for a connection past the limit, which may only be told so.
@@ -21,16 +21,12 @@ type Place struct {
 	Patience time.Duration
 }
 
-// Assign counts the connection for a tenant, or refuses it if that has its share.
+// Assign counts the connection for a tenant, or refuses it if that has its share. It is not for one that is Excess.
 func (p Place) Assign(t Tenant) error {
 	s := p.seat
-	if s == nil {
-		return nil
-	}
 	s.assign(t)
 	free := s.server.freeForStreams()
 	if err := s.checkShare(free, free); err != nil {
-		s.server.overShare.Add(1)
 		return err
 	}
 	if s.charge.bytes == 0 {
@@ -41,9 +37,6 @@ func (p Place) Assign(t Tenant) error {
 
 // Passing must come after Assign, and before the connection is passed on to another member.
 func (p Place) Passing(space string) error {
-	if p.seat == nil {
-		return nil
-	}
 	return p.seat.recharge(charge{payer{space, true}, p.seat.charge.bytes + passingBytes})
 }
 

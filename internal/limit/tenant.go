@@ -49,7 +49,10 @@ type census struct {
 
 func (c *census) add(k tenantKeys, n int64) {
 	for _, key := range [...]uint64{k.space, k.token} {
-		if c.counts[key] += n; key == 0 || c.counts[key] == 0 {
+		if key == 0 {
+			continue
+		}
+		if c.counts[key] += n; c.counts[key] == 0 {
 			delete(c.counts, key)
 		}
 	}
@@ -85,7 +88,7 @@ var (
 )
 
 // checkShare is told how many more connections there is room for in all, and in the tenant's space.
-func (s *seat) checkShare(free, freeInSpace int64) error {
+func (s *seat) checkShare(free, freeInSpace int64) (err error) {
 	free, freeInSpace = max(free, 0), max(min(free, freeInSpace), 0)
 	if s.tenant == (tenantKeys{}) || s.server.served.Load() <= freeInSpace {
 		return nil // nobody can be near a share
@@ -95,11 +98,14 @@ func (s *seat) checkShare(free, freeInSpace int64) error {
 	defer c.mu.Unlock()
 	switch { // this connection is left out, so that a tenant's first is always within its share
 	case c.counts[s.tenant.token]-1 > tokenTimes*freeInSpace:
-		return errTokenHasItsShare
+		err = errTokenHasItsShare
 	case c.counts[s.tenant.space]-1 > spaceTimes*free:
-		return errSpaceHasItsShare
+		err = errSpaceHasItsShare
+	default:
+		return nil
 	}
-	return nil
+	s.server.overShare.Add(1)
+	return err
 }
 
 // freeForRequests counts as for streams, so that watches leave room for other tenants' devices too.
@@ -119,7 +125,6 @@ func Assign(w http.ResponseWriter, r *http.Request, t Tenant) {
 		return
 	}
 	if free := c.server.freeForRequests(); c.checkShare(free, free) != nil {
-		c.server.overShare.Add(1)
 		w.Header().Set("Connection", "close")
 	}
 }
